@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+
+file(STRINGS include/ferrule/library.h version_lines REGEX "^#define FRL_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version_numbers "${version_lines}")
+list(JOIN version_numbers "." version)
+project(ferrule VERSION ${version} LANGUAGES C
+        DESCRIPTION "A neural-network inference runtime for programs that stay up")
+
+option(FERRULE_TESTS "Build the C tests, which need cmocka" OFF)
+option(FERRULE_WERROR "Treat warnings as errors" OFF)
+set(FERRULE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/flags.cmake)
+include(cmake/core.cmake)

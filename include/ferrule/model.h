@@ -1,0 +1,93 @@
+/* Models: a loaded network that can be replaced while it serves. */
+#ifndef FERRULE_MODEL_H
+#define FERRULE_MODEL_H
+
+#include <ferrule/tensor.h>
+
+typedef struct frl_model {
+    uint64_t id;
+} frl_model;
+
+/* How float32 products and convolutions are computed. Inputs and outputs keep their types. A device
+ * that lacks the precision refuses it with FRL_UNSUPPORTED. */
+typedef enum frl_precision {
+    FRL_PRECISION_FP32 = 0,
+    FRL_PRECISION_TF32 = 1,
+    FRL_PRECISION_FP16 = 2,
+    FRL_PRECISION_BF16 = 3
+} frl_precision;
+
+typedef struct frl_model_options {
+    size_t size;
+    /* For a model in memory: the folder of its external data. NULL refuses external data. */
+    const char *data_folder;
+    /* How many sets of input shapes keep their plan. 0: 32. */
+    size_t plan_cache_size;
+    frl_precision precision;
+    /* Runs every node as written, on the portable kernels: slow, and the reference for the rest. */
+    bool reference;
+    /* Reads the description only. Unsupported operators are then no error, and it cannot run. */
+    bool describe_only;
+} frl_model_options;
+
+/* Loads an ONNX model. The weights are read, so the file may be changed or deleted afterwards. */
+FRL_API frl_status frl_model_load(frl_device device, const char *path,
+                                  const frl_model_options *options, frl_model *out);
+
+/* The same from `size` bytes at `data`, which are not needed after the call. */
+FRL_API frl_status frl_model_load_memory(frl_device device, const void *data, size_t size,
+                                         const frl_model_options *options, frl_model *out);
+
+/* Makes the model at `path` current, for all predictors. Runs in flight finish on the old version;
+ * on failure the old version serves on. The names and types of inputs and outputs must stay, and
+ * their order stays that of the first version. Reloads of one model take turns. */
+FRL_API frl_status frl_model_reload(frl_model model, const char *path);
+FRL_API frl_status frl_model_reload_memory(frl_model model, const void *data, size_t size);
+
+/* The model's predictors keep it alive. */
+FRL_API frl_status frl_model_release(frl_model model);
+
+/* Of the current version. In this and the structs below, pointers are good for the model's life. */
+typedef struct frl_model_info {
+    size_t size;
+    uint64_t version; /* 1 after the load, and one more after each reload */
+    size_t input_count;
+    size_t output_count;
+    size_t operator_count; /* distinct operators in the file */
+    uint64_t node_count;
+    uint64_t weight_bytes; /* as stored in the file */
+    int64_t opset;
+    const char *producer;
+} frl_model_info;
+
+FRL_API frl_status frl_model_get_info(frl_model model, frl_model_info *out);
+
+/* An input or output as the model declares it. */
+typedef struct frl_value_info {
+    size_t size;
+    const char *name;
+    frl_tensor_kind kind;
+    frl_dtype dtype;
+    int64_t rank;                 /* -1 if it is not declared */
+    const int64_t *shape;         /* -1 for a dimension that varies */
+    const char *const *dim_names; /* "batch" and the like; "" where there is none */
+    bool optional;                /* may be an absent tensor */
+} frl_value_info;
+
+FRL_API frl_status frl_model_get_input(frl_model model, size_t index, frl_value_info *out);
+FRL_API frl_status frl_model_get_output(frl_model model, size_t index, frl_value_info *out);
+
+/* The position of a name. The error lists the names that there are. */
+FRL_API frl_status frl_model_find_input(frl_model model, const char *name, size_t *out);
+FRL_API frl_status frl_model_find_output(frl_model model, const char *name, size_t *out);
+
+typedef struct frl_operator_info {
+    size_t size;
+    const char *name; /* "Conv", or "com.example.Custom" outside the standard domain */
+    uint64_t count;   /* nodes that use it */
+    bool supported;
+} frl_operator_info;
+
+FRL_API frl_status frl_model_get_operator(frl_model model, size_t index, frl_operator_info *out);
+
+#endif

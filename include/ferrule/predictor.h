@@ -1,0 +1,67 @@
+/* Predictors: the working memory for one run at a time of a model. */
+#ifndef FERRULE_PREDICTOR_H
+#define FERRULE_PREDICTOR_H
+
+#include <ferrule/model.h>
+#include <ferrule/stream.h>
+
+typedef struct frl_predictor {
+    uint64_t id;
+} frl_predictor;
+
+FRL_API frl_status frl_predictor_create(frl_model model, frl_predictor *out);
+
+/* Another predictor of the same model, for one small allocation. It shares the weights, and nothing
+ * else with `source`, which may be running. */
+FRL_API frl_status frl_predictor_clone(frl_predictor source, frl_predictor *out);
+
+/* Safe during a run, which finishes. */
+FRL_API frl_status frl_predictor_release(frl_predictor predictor);
+
+/* Runs the model's current version. Inputs and outputs go in the model's order, and may live on the
+ * host or on the model's device. An output of id 0 gets a new tensor, which outlives the predictor
+ * and shares memory with nothing. A live one is written in place, and must have the right type and
+ * shape; after a failure its contents are unspecified. FRL_BUSY if the predictor is running. */
+FRL_API frl_status frl_predictor_run(frl_predictor predictor, const frl_tensor *inputs,
+                                     size_t input_count, frl_tensor *outputs, size_t output_count);
+
+/* One kernel call of a profiled run. The strings are good during the callback. */
+typedef struct frl_profile_step {
+    size_t size;
+    const char *node;   /* its name in the file */
+    const char *op;     /* "Conv", or a fusion such as "FusedConv" */
+    const char *kernel; /* "portable", or the tuned kernel's name */
+    const char *shape;  /* of its first output */
+    frl_device_type device_type;
+    double seconds;
+    double flops; /* 0 where it is not counted */
+} frl_profile_step;
+
+typedef struct frl_run_options {
+    size_t size;
+    /* Gives FRL_TIMEOUT once this long has passed since the call, checked between nodes. 0: none.
+     */
+    double timeout_seconds;
+    /* Queues the run, and returns at once. The predictor is busy only while the run executes, and
+     * errors come back at the stream's wait. Every output must be a live tensor. */
+    frl_stream stream;
+    /* Computes only these outputs: outputs[i] is the model's output output_indices[i]. */
+    const size_t *output_indices;
+    /* Receives the version that served. For a queued run it must stay valid until the wait. */
+    uint64_t *version;
+    /* Called after each kernel. A GPU then runs its kernels one by one, and waits for each. */
+    void (*profile)(void *context, const frl_profile_step *step);
+    void *profile_context;
+    /* New outputs stay in the device's memory; by default they are on the host. */
+    bool outputs_on_device;
+} frl_run_options;
+
+FRL_API frl_status frl_predictor_run_with(frl_predictor predictor, const frl_tensor *inputs,
+                                          size_t input_count, frl_tensor *outputs,
+                                          size_t output_count, const frl_run_options *options);
+
+/* Makes the run in flight, and those queued before this call, give FRL_CANCELLED at their next
+ * node. Later runs are not affected. It does not wait, and is safe in a signal handler. */
+FRL_API frl_status frl_predictor_cancel(frl_predictor predictor);
+
+#endif

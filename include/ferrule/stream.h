@@ -1,0 +1,64 @@
+/* Streams: queues of runs, copies and callbacks that execute in order, and events that mark them.
+ *
+ * A queued job keeps what it uses alive. When one fails, the runs and copies behind it are skipped
+ * until a wait or query has returned that error; callbacks and events still fire.
+ */
+#ifndef FERRULE_STREAM_H
+#define FERRULE_STREAM_H
+
+#include <ferrule/tensor.h>
+
+typedef struct frl_stream {
+    uint64_t id;
+} frl_stream;
+typedef struct frl_event {
+    uint64_t id;
+} frl_event;
+
+/* As a timeout: no limit. */
+#define FRL_FOREVER (-1.0)
+
+FRL_API frl_status frl_stream_create(frl_device device, frl_stream *out);
+
+/* Does not wait for the queued jobs, which still execute. Calls that wait on the stream wake with
+ * FRL_STALE_HANDLE. */
+FRL_API frl_status frl_stream_release(frl_stream stream);
+
+/* Queues frl_tensor_copy. */
+FRL_API frl_status frl_stream_copy(frl_stream stream, frl_tensor source, frl_tensor destination);
+
+/* Queues a call on the stream's thread. `status` is the error that the next wait will return. The
+ * callback runs with no lock held and may call anything; waiting on its own stream gives FRL_BUSY.
+ */
+FRL_API frl_status frl_stream_call(frl_stream stream,
+                                   void (*callback)(void *context, frl_status status),
+                                   void *context);
+
+/* Waits for the jobs queued so far, then returns and clears the first error among them. Gives
+ * FRL_TIMEOUT, and clears nothing, if they take longer than `timeout_seconds`. */
+FRL_API frl_status frl_stream_wait(frl_stream stream, double timeout_seconds);
+
+/* FRL_BUSY while jobs remain; otherwise as frl_stream_wait. */
+FRL_API frl_status frl_stream_query(frl_stream stream);
+
+/* An event that was never recorded counts as reached. */
+FRL_API frl_status frl_event_create(frl_event *out);
+
+/* Calls that wait on the event wake with FRL_STALE_HANDLE. */
+FRL_API frl_status frl_event_release(frl_event event);
+
+/* The event is reached when the jobs queued so far are done. It replaces an earlier record. */
+FRL_API frl_status frl_event_record(frl_event event, frl_stream stream);
+
+/* Holds back the stream's later jobs until the event's present record is reached. */
+FRL_API frl_status frl_stream_wait_event(frl_stream stream, frl_event event);
+
+FRL_API frl_status frl_event_wait(frl_event event, double timeout_seconds);
+
+/* FRL_BUSY until it is reached. */
+FRL_API frl_status frl_event_query(frl_event event);
+
+/* The time between two recorded events. FRL_BUSY until both are reached. */
+FRL_API frl_status frl_event_elapsed(frl_event start, frl_event end, double *seconds);
+
+#endif

@@ -1,0 +1,155 @@
+/* File input and output. */
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fault.h"
+
+static void source_destroy(struct object *object)
+{
+    struct source *source = (struct source *)object;
+
+    if (source->descriptor >= 0)
+        close(source->descriptor);
+    memory_free(source);
+}
+
+static frl_status source_create(const char *name, struct source **out)
+{
+    size_t name_size = strlen(name) + 1;
+    struct source *source = memory_zeroed(1, sizeof *source + name_size);
+
+    if (!source)
+        return FRL_OUT_OF_MEMORY;
+    object_init(&source->object, source_destroy);
+    source->descriptor = -1;
+    memcpy(source->name, name, name_size);
+    *out = source;
+    return FRL_OK;
+}
+
+frl_status source_open(const char *path, struct source **out)
+{
+    FRL_AUTO(source) *source = NULL;
+
+    FRL_TRY(source_create(path, &source));
+    source->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (source->descriptor < 0 || fstat(source->descriptor, &source->opened) != 0)
+        return error_from_errno(errno, "cannot open %s", path);
+    FRL_CHECK(!S_ISDIR(source->opened.st_mode), FRL_IO_ERROR, "%s is a folder, not a file", path);
+    FRL_CHECK(S_ISREG(source->opened.st_mode), FRL_IO_ERROR,
+              "%s is a pipe, socket or device. Save it as a regular file first", path);
+    source->size = (uint64_t)source->opened.st_size;
+    *out = FRL_MOVE(source);
+    return FRL_OK;
+}
+
+frl_status source_wrap(const void *data, size_t size, struct source **out)
+{
+    FRL_TRY(source_create("the model in memory", out));
+    (*out)->memory = data;
+    (*out)->size = size;
+    return FRL_OK;
+}
+
+static frl_status changed(const struct source *source)
+{
+    return FRL_FAIL(
+        FRL_IO_ERROR,
+        "%s changed while it was being read. Write it under another name, then rename it",
+        source->name);
+}
+
+frl_status source_read(const struct source *source, uint64_t offset, size_t bytes, void *out)
+{
+    FRL_CHECK(offset <= source->size && bytes <= source->size - offset, FRL_IO_ERROR,
+              "%s is truncated: it ends at byte %" PRIu64, source->name, source->size);
+    if (source->descriptor < 0 && bytes > 0) {
+        memcpy(out, source->memory + offset, bytes);
+        return FRL_OK;
+    }
+    for (size_t done = 0; done < bytes;) {
+        if (fault_fires(FAULT_FILE_READ))
+            return error_from_errno(EIO, "cannot read %s", source->name);
+        ssize_t count =
+            pread(source->descriptor, (char *)out + done, bytes - done, (off_t)(offset + done));
+        if (count == 0)
+            return changed(source);
+        if (count < 0 && errno != EINTR)
+            return error_from_errno(errno, "cannot read %s", source->name);
+        done += count > 0 ? (size_t)count : 0;
+    }
+    return FRL_OK;
+}
+
+static bool same_time(struct timespec a, struct timespec b)
+{
+    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+frl_status source_check_unchanged(const struct source *source)
+{
+    const struct stat *before = &source->opened;
+    struct stat now;
+
+    if (source->descriptor < 0)
+        return FRL_OK;
+    if (fstat(source->descriptor, &now) != 0)
+        return error_from_errno(errno, "cannot examine %s", source->name);
+    /* Publishing the next version by rename unlinks this one, which moves its change time but not
+     * its contents. */
+    bool relinked = now.st_nlink != before->st_nlink || now.st_nlink == 0;
+    if (now.st_size != before->st_size || !same_time(now.st_mtim, before->st_mtim) ||
+        (!relinked && !same_time(now.st_ctim, before->st_ctim)))
+        return changed(source);
+    return FRL_OK;
+}
+
+/* Returns 0 or an errno. */
+static int write_parts(int descriptor, const struct file_part *parts, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        for (size_t done = 0; done < parts[i].bytes;) {
+            ssize_t written =
+                write(descriptor, (const char *)parts[i].data + done, parts[i].bytes - done);
+
+            if (written < 0 && errno != EINTR)
+                return errno;
+            done += written > 0 ? (size_t)written : 0;
+        }
+    }
+    return 0;
+}
+
+frl_status file_publish(const char *path, const struct file_part *parts, size_t count)
+{
+    static _Atomic unsigned serial;
+    const char *slash = strrchr(path, '/');
+    char temporary[PATH_MAX];
+    struct stat existing;
+
+    FRL_CHECK(stat(path, &existing) != 0 || S_ISREG(existing.st_mode), FRL_IO_ERROR,
+              "cannot write %s: it exists and is not a regular file", path);
+    int length = snprintf(temporary, sizeof temporary, "%.*s.ferrule-%d-%u.tmp",
+                          slash ? (int)(slash - path + 1) : 0, path, (int)getpid(), serial++);
+    if (length >= (int)sizeof temporary)
+        return error_from_errno(ENAMETOOLONG, "cannot write %s", path);
+    int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0)
+        return error_from_errno(errno, "cannot write %s", path);
+
+    int code = write_parts(descriptor, parts, count);
+    if (close(descriptor) != 0 && code == 0)
+        code = errno;
+    if (code == 0 && rename(temporary, path) != 0)
+        code = errno;
+    if (code == 0)
+        return FRL_OK;
+    unlink(temporary);
+    return error_from_errno(code, "cannot write %s", path);
+}

@@ -1,0 +1,38 @@
+/* Reading from a file or a block of memory alike, and writing files whole or not at all. */
+#ifndef FRL_BASE_FILE_H
+#define FRL_BASE_FILE_H
+
+#include <sys/stat.h>
+
+#include "base/object.h"
+
+/* Reference-counted. Reads have no position, so threads may share one. */
+struct source {
+    struct object object;
+    uint64_t size;
+    int descriptor; /* -1 for memory */
+    const char *memory;
+    struct stat opened;
+    char name[]; /* for messages */
+};
+
+/* Regular files only, so that a FIFO or a device cannot hang a load. */
+frl_status source_open(const char *path, struct source **out);
+
+/* Borrows `data`. */
+frl_status source_wrap(const void *data, size_t size, struct source **out);
+
+frl_status source_read(const struct source *source, uint64_t offset, size_t bytes, void *out);
+
+/* Fails if the file's size or times differ from when it was opened. */
+frl_status source_check_unchanged(const struct source *source);
+
+struct file_part {
+    const void *data;
+    size_t bytes;
+};
+
+/* Writes the parts under a temporary name, then renames that to `path`. */
+frl_status file_publish(const char *path, const struct file_part *parts, size_t count);
+
+#endif

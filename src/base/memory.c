@@ -1,0 +1,191 @@
+/* The one allocator: malloc for small blocks, mmap for large ones, and budgets over both. */
+#include "base/memory.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/arithmetic.h"
+#include "base/fault.h"
+#include "base/sanitizer.h"
+
+enum {
+    ALIGN_FROM = 1024,
+    /* From here on a block is mapped, so that freeing it returns it to the system. */
+    MAP_FROM = 256 << 10,
+    HUGE_PAGE = 2 << 20,
+};
+
+static const size_t largest_block = (size_t)1 << 46;
+
+/* Stands just before every block. */
+struct header {
+    size_t bytes;
+    struct budget *budget;
+};
+
+struct budget {
+    /* The bytes in use, plus one while the budget is open. It is freed when this reaches zero. */
+    _Atomic uint64_t claims;
+    _Atomic uint64_t peak_bytes;
+    uint64_t limit;
+};
+
+static _Atomic int64_t live_blocks;
+static _Thread_local struct budget *current_budget;
+
+frl_status budget_open(uint64_t limit, struct budget **out)
+{
+    BUDGET_SCOPE(NULL);
+
+    FRL_TRY(MEMORY_NEW(*out, 1));
+    (*out)->claims = 1;
+    (*out)->limit = limit;
+    return FRL_OK;
+}
+
+void budget_close(struct budget *budget)
+{
+    budget_refund(budget, 1);
+}
+
+frl_status budget_charge(struct budget *budget, size_t bytes)
+{
+    if (!budget)
+        return FRL_OK;
+    uint64_t claims = atomic_load_explicit(&budget->claims, memory_order_relaxed);
+    do {
+        FRL_CHECK(!budget->limit || claims - 1 + bytes <= budget->limit, FRL_OUT_OF_MEMORY,
+                  "%zu more bytes would pass the device's memory cap (%" PRIu64 " of %" PRIu64
+                  " are in use). Raise the cap, or trim the device",
+                  bytes, claims - 1, budget->limit);
+    } while (!atomic_compare_exchange_weak(&budget->claims, &claims, claims + bytes));
+
+    uint64_t used = claims - 1 + bytes;
+    uint64_t peak = atomic_load_explicit(&budget->peak_bytes, memory_order_relaxed);
+    while (used > peak && !atomic_compare_exchange_weak(&budget->peak_bytes, &peak, used))
+        continue;
+    return FRL_OK;
+}
+
+void budget_refund(struct budget *budget, size_t bytes)
+{
+    if (budget && bytes && atomic_fetch_sub(&budget->claims, bytes) == bytes)
+        memory_free(budget);
+}
+
+struct budget_figures budget_figures(const struct budget *budget)
+{
+    return (struct budget_figures){budget->limit, budget->claims - 1, budget->peak_bytes};
+}
+
+struct budget *budget_enter(struct budget *budget)
+{
+    struct budget *previous = current_budget;
+
+    current_budget = budget;
+    return previous;
+}
+
+static bool is_mapped(size_t bytes)
+{
+    return !FRL_ASAN && bytes >= MAP_FROM;
+}
+
+/* The distance from the start of the system's block to ours. */
+static size_t front_bytes(size_t bytes)
+{
+    return bytes >= ALIGN_FROM ? MEMORY_ALIGNMENT : sizeof(struct header);
+}
+
+/* Large blocks start on a huge-page boundary: streaming weights is otherwise bound by the TLB. */
+static char *map_pages(size_t bytes)
+{
+    size_t slack = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
+    size_t length = (size_t)round_up((int64_t)bytes, getpagesize());
+    char *start =
+        mmap(NULL, length + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (start == MAP_FAILED)
+        return NULL;
+    if (slack) {
+        size_t before = -(uintptr_t)start % HUGE_PAGE;
+
+        if (before)
+            munmap(start, before);
+        start += before;
+        munmap(start + length, slack - before);
+        madvise(start, length, MADV_HUGEPAGE);
+    }
+    return start;
+}
+
+static char *system_alloc(size_t bytes)
+{
+    size_t total = front_bytes(bytes) + bytes;
+    void *start = NULL;
+
+    if (is_mapped(bytes))
+        return map_pages(total);
+    if (bytes < ALIGN_FROM)
+        return malloc(total);
+    return posix_memalign(&start, MEMORY_ALIGNMENT, total) == 0 ? start : NULL;
+}
+
+void *memory_alloc(size_t bytes)
+{
+    struct budget *budget = current_budget;
+    char *start = NULL;
+
+    if (bytes <= largest_block && !fault_fires(FAULT_ALLOCATION)) {
+        if (budget_charge(budget, bytes + sizeof(struct header)) != FRL_OK)
+            return NULL;
+        start = system_alloc(bytes);
+        if (!start)
+            budget_refund(budget, bytes + sizeof(struct header));
+    }
+    if (!start) {
+        error_record("out of memory: %zu bytes could not be allocated", bytes);
+        return NULL;
+    }
+    struct header *block = (struct header *)(start + front_bytes(bytes));
+    block[-1] = (struct header){bytes, budget};
+    POISON(start, front_bytes(bytes));
+    atomic_fetch_add_explicit(&live_blocks, 1, memory_order_relaxed);
+    return block;
+}
+
+void *memory_zeroed(size_t count, size_t size)
+{
+    size_t bytes = 0;
+
+    if (__builtin_mul_overflow(count, size, &bytes))
+        bytes = SIZE_MAX;
+    void *block = memory_alloc(bytes);
+    if (block && !is_mapped(bytes))
+        memset(block, 0, bytes);
+    return block;
+}
+
+void memory_free(void *block)
+{
+    if (!block)
+        return;
+    UNPOISON((struct header *)block - 1, sizeof(struct header));
+    struct header header = ((struct header *)block)[-1];
+    char *start = (char *)block - front_bytes(header.bytes);
+
+    if (is_mapped(header.bytes))
+        munmap(start, front_bytes(header.bytes) + header.bytes);
+    else
+        free(start);
+    budget_refund(header.budget, header.bytes + sizeof(struct header));
+    atomic_fetch_sub_explicit(&live_blocks, 1, memory_order_relaxed);
+}
+
+int64_t memory_live_blocks(void)
+{
+    return live_blocks;
+}

@@ -1,0 +1,71 @@
+/* The one allocator. It counts, enforces caps, injects faults, and records why it failed. */
+#ifndef FRL_BASE_MEMORY_H
+#define FRL_BASE_MEMORY_H
+
+#include "base/status.h"
+
+enum {
+    MEMORY_ALIGNMENT = 64
+};
+
+/* Blocks of 1 KiB or more are aligned to MEMORY_ALIGNMENT, smaller ones to 16. NULL means failure,
+ * with the error recorded; zero bytes succeed. */
+void *memory_alloc(size_t bytes) __attribute__((malloc));
+void *memory_zeroed(size_t count, size_t size) __attribute__((malloc));
+void memory_free(void *block);
+
+/* Points `pointer` at `count` zeroed elements; yields a status, for FRL_TRY. */
+#define MEMORY_NEW(pointer, count) \
+    (((pointer) = memory_zeroed((size_t)(count), sizeof *(pointer))) ? FRL_OK : FRL_OUT_OF_MEMORY)
+
+static inline void memory_cleanup(void *pointer_address)
+{
+    void *block;
+
+    __builtin_memcpy(&block, pointer_address, sizeof block);
+    memory_free(block);
+}
+
+/* A block that is freed when it leaves scope: FRL_BUFFER(float) *row = NULL; */
+#define FRL_BUFFER(type) __attribute__((cleanup(memory_cleanup))) type
+
+/* Yields `pointer` and clears it, to hand over what a scoped variable owns. */
+#define FRL_MOVE(pointer)                       \
+    __extension__({                             \
+        __typeof__(pointer) moved_ = (pointer); \
+        (pointer) = NULL;                       \
+        moved_;                                 \
+    })
+
+/* Blocks that are allocated now, for leak tests. */
+int64_t memory_live_blocks(void);
+
+/* A device's bytes and cap. It lives until it is closed and its last block is freed. */
+struct budget;
+
+frl_status budget_open(uint64_t limit, struct budget **out);
+void budget_close(struct budget *budget);
+frl_status budget_charge(struct budget *budget, size_t bytes);
+void budget_refund(struct budget *budget, size_t bytes);
+
+struct budget_figures {
+    uint64_t limit;
+    uint64_t bytes;
+    uint64_t peak_bytes;
+};
+
+struct budget_figures budget_figures(const struct budget *budget);
+
+/* Makes `budget` (or none) pay for this thread's allocations; returns the previous one. */
+struct budget *budget_enter(struct budget *budget);
+
+static inline void budget_leave(struct budget **previous)
+{
+    budget_enter(*previous);
+}
+
+#define BUDGET_SCOPE(payer)                                                       \
+    __attribute__((cleanup(budget_leave), unused)) struct budget *outer_budget_ = \
+        budget_enter(payer)
+
+#endif

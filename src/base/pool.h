@@ -1,0 +1,30 @@
+/* The thread pool: a parallel for in which the calling thread works too. */
+#ifndef FRL_BASE_POOL_H
+#define FRL_BASE_POOL_H
+
+#include "base/object.h"
+
+enum {
+    POOL_MAX_THREADS = 1024
+};
+
+/* `worker` is below pool_threads and unique among the tasks that run at once: it picks scratch
+ * memory. A task cannot fail, so it must not allocate. */
+typedef void (*pool_task)(const void *context, int64_t index, int worker);
+
+/* Reference-counted. It has no threads until pool_start; they end with the last reference. */
+struct pool;
+
+frl_status pool_create(int threads, struct pool **out);
+
+/* Starts the workers unless this process has them already. */
+frl_status pool_start(struct pool *pool);
+
+/* The caller included. 1 for a NULL pool. */
+int pool_threads(const struct pool *pool);
+
+/* Runs task(context, 0 .. count - 1) and returns when all are done. The caller goes on alone if the
+ * pool is NULL, not started, or in use. */
+void pool_for(struct pool *pool, int64_t count, pool_task task, const void *context);
+
+#endif

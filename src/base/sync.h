@@ -1,0 +1,62 @@
+/* Locks, sleeping, threads and the clock, all of which stay usable after fork. */
+#ifndef FRL_BASE_SYNC_H
+#define FRL_BASE_SYNC_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/status.h"
+
+/* Objects own no mutex: they borrow one of a fixed set, chosen by address, so that fork can take
+ * them all. Two objects may share one. So under a lock never take another, drop a reference, block
+ * or call out. */
+pthread_mutex_t *lock_acquire(const void *address);
+
+static inline void lock_release(pthread_mutex_t **lock)
+{
+    pthread_mutex_unlock(*lock);
+}
+
+#define LOCK_SCOPE(address) \
+    __attribute__((cleanup(lock_release), unused)) pthread_mutex_t *lock_ = lock_acquire(address)
+
+/* Starts at 1, and is higher in each forked child than in its parent. What was marked with an
+ * earlier generation belongs to threads that this process does not have. */
+uint32_t process_generation(void);
+
+#define NO_DEADLINE INT64_MAX
+
+/* Monotonic nanoseconds. */
+int64_t clock_now(void);
+
+/* The moment `seconds` from now; NO_DEADLINE if that is negative or too far off. */
+int64_t deadline_after(double seconds);
+
+/* Sleeps while `*word == expected`, and may return early. False once the deadline has passed. */
+bool word_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline);
+void word_wake_all(_Atomic uint32_t *word);
+
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+/* A lock that may be held for long. A child does not inherit its holder. All zeros is free. */
+struct turn {
+    _Atomic uint32_t holder_generation;
+};
+
+struct turn *turn_take(struct turn *turn);
+void turn_give(struct turn **turn);
+
+#define TURN_SCOPE(turn_address) \
+    __attribute__((cleanup(turn_give), unused)) struct turn *turn_ = turn_take(turn_address)
+
+/* Starts a thread that leaves asynchronous signals to the host's threads. */
+frl_status thread_start(const char *name, void *(*body)(void *), void *argument, pthread_t *out);
+
+#endif

@@ -1,0 +1,91 @@
+/* Building and editing graphs. */
+#include "graph/graph.h"
+
+#include <stdio.h>
+
+frl_status graph_add_value(struct graph *graph, const char *name, struct value **out)
+{
+    FRL_TRY(REGION_NEW(&graph->module->region, *out, 1));
+    (*out)->name = name;
+    (*out)->id = graph->value_count++;
+    return FRL_OK;
+}
+
+frl_status graph_new_node(struct graph *graph, const char *type, size_t input_count,
+                          size_t output_count, struct node **out)
+{
+    struct module *module = graph->module;
+    struct node *node = NULL;
+
+    FRL_TRY(REGION_NEW(&module->region, node, 1));
+    FRL_TRY(REGION_NEW(&module->region, node->inputs, input_count));
+    FRL_TRY(REGION_NEW(&module->region, node->outputs, output_count));
+    node->name = "";
+    node->domain = "";
+    node->type = type;
+    node->id = module->node_count++;
+    node->input_count = input_count;
+    node->output_count = output_count;
+    *out = node;
+    return FRL_OK;
+}
+
+void node_list_insert(struct node_list *list, struct node *position, struct node *node)
+{
+    node->next = position;
+    node->previous = position ? position->previous : list->last;
+    *(node->previous ? &node->previous->next : &list->first) = node;
+    *(position ? &position->previous : &list->last) = node;
+}
+
+void node_list_remove(struct node_list *list, struct node *node)
+{
+    *(node->previous ? &node->previous->next : &list->first) = node->next;
+    *(node->next ? &node->next->previous : &list->last) = node->previous;
+    node->previous = NULL;
+    node->next = NULL;
+}
+
+static void reset_uses(struct value **values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        while (values[i] && values[i]->replacement)
+            values[i] = values[i]->replacement;
+        if (values[i])
+            values[i]->use_count = 0;
+    }
+}
+
+static void add_uses(struct value *const *values, size_t count, struct node *user)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (values[i]) {
+            values[i]->use_count++;
+            values[i]->user = user;
+        }
+    }
+}
+
+void graph_count_uses(struct graph *graph)
+{
+    reset_uses(graph->inputs.items, graph->inputs.count);
+    reset_uses(graph->outputs.items, graph->outputs.count);
+    NODE_LIST_FOR_EACH (node, graph->nodes) {
+        reset_uses(node->inputs, node->input_count);
+        for (size_t i = 0; i < node->output_count; i++)
+            node->outputs[i]->use_count = 0;
+    }
+    NODE_LIST_FOR_EACH (node, graph->nodes)
+        add_uses(node->inputs, node->input_count, node);
+    add_uses(graph->outputs.items, graph->outputs.count, NULL);
+}
+
+struct node_text node_format(const struct node *node)
+{
+    struct node_text result;
+    bool by_output = !*node->name && node->output_count > 0 && node->outputs[0];
+
+    snprintf(result.text, sizeof result.text, "%.48s %s\"%.120s\"", node->type,
+             by_output ? "that makes " : "", by_output ? node->outputs[0]->name : node->name);
+    return result;
+}

@@ -1,0 +1,164 @@
+/* The graph: what a model file says, in a form that passes can rewrite. */
+#ifndef FRL_GRAPH_GRAPH_H
+#define FRL_GRAPH_GRAPH_H
+
+#include "base/region.h"
+#include "graph/constant.h"
+
+/* Made by a node, a constant, or an input of its graph. */
+struct value {
+    const char *name;
+    size_t id; /* below its graph's value_count */
+    struct node *producer;
+    struct constant *constant;
+    /* Set by graph_count_uses. `user` is the last node that reads it; NULL if it is an output. */
+    size_t use_count;
+    struct node *user;
+    /* Set by a pass: the uses that follow move to this value. */
+    struct value *replacement;
+};
+
+enum attribute_type {
+    ATTRIBUTE_OTHER, /* one that no operator here reads */
+    ATTRIBUTE_FLOATS,
+    ATTRIBUTE_INTS,
+    ATTRIBUTE_STRINGS,
+    ATTRIBUTE_TENSOR,
+    ATTRIBUTE_GRAPH,
+    ATTRIBUTE_TYPE,
+};
+
+/* A scalar is a list of one. */
+struct attribute {
+    const char *name;
+    enum attribute_type type;
+    size_t count;
+    union {
+        const float *floats;
+        const int64_t *ints;
+        const frl_string *strings; /* each is terminated too */
+        struct constant *tensor;
+        struct graph *graph;
+        const struct port *declared;
+    };
+};
+
+struct node_list {
+    struct node *first;
+    struct node *last;
+};
+
+struct node {
+    const char *name;
+    const char *domain; /* "" for the standard's */
+    const char *type;
+    int opset;
+    size_t id; /* below its module's node_count */
+    /* NULL for an optional input that is left out. Once bound, the list is padded with NULL up to
+     * the operator's max_inputs. It ends with the values that the node's subgraphs capture. */
+    struct value **inputs;
+    size_t input_count;
+    struct value **outputs; /* never NULL */
+    size_t output_count;
+    struct attribute *attributes;
+    size_t attribute_count;
+
+    const struct op *op; /* set by op_bind, with the parsed attributes */
+    void *params;
+    /* For a fused node, the nodes that it stands for. They define its meaning, and run in its
+     * place wherever a back end cannot run it whole. */
+    struct node_list body;
+
+    struct node *previous;
+    struct node *next;
+};
+
+/* An input or output as the file declares it. */
+struct port {
+    const char *name;
+    frl_tensor_kind kind;
+    frl_dtype dtype; /* FRL_UNDEFINED if it is not declared */
+    bool optional;
+    bool ranked;
+    struct shape shape; /* -1 for a dimension that varies */
+    const char *dim_names[MAX_RANK];
+};
+
+/* A subgraph is closed: what it reads from outside arrives as its last `capture_count` inputs,
+ * which are the owning node's inputs from `first_capture` on. */
+struct graph {
+    struct module *module;
+    struct node_list nodes; /* each after the producers of its inputs */
+    LIST(struct value *) inputs;
+    LIST(struct value *) outputs;
+    LIST(struct port) input_ports; /* none for captures */
+    LIST(struct port) output_ports;
+    size_t capture_count;
+    size_t first_capture;
+    size_t value_count;
+};
+
+/* A model's graphs, and all that they point at. Reference-counted. */
+struct module {
+    struct object object;
+    struct region region;
+    struct graph *graph;
+    struct constant *constants;
+    LIST(struct source *) sources;
+    size_t node_count;
+    uint64_t weight_bytes;
+    const char *producer;
+    int opset;
+};
+
+/* The body may remove `node`, but not its successor. */
+#define NODE_LIST_FOR_EACH(node, list)                          \
+    for (struct node *node = (list).first, *node##_next = NULL; \
+         (node) && (node##_next = (node)->next, true); (node) = node##_next)
+
+frl_status module_create(struct module **out);
+frl_status module_add_graph(struct module *module, struct graph **out);
+
+/* With no elements yet: the caller gives it a source or a recipe. */
+frl_status module_add_constant(struct module *module, frl_dtype dtype, const struct shape *shape,
+                               struct constant **out);
+
+/* Resident in `tensor`, which is retained. */
+frl_status module_add_tensor(struct module *module, struct tensor *tensor, struct constant **out);
+
+/* Keeps `source` open until module_close_sources. */
+frl_status module_keep_source(struct module *module, struct source *source);
+
+/* Fails if a file has changed since it was opened. */
+frl_status module_check_sources(const struct module *module);
+
+/* Constants that are not resident cannot be read after this. */
+void module_close_sources(struct module *module);
+
+frl_status graph_add_value(struct graph *graph, const char *name, struct value **out);
+
+/* In no list yet, with NULL inputs and outputs. */
+frl_status graph_new_node(struct graph *graph, const char *type, size_t input_count,
+                          size_t output_count, struct node **out);
+
+/* Before `position`, or at the end if that is NULL. */
+void node_list_insert(struct node_list *list, struct node *position, struct node *node);
+void node_list_remove(struct node_list *list, struct node *node);
+
+/* Applies pending replacements, and sets every value's use_count and user. */
+void graph_count_uses(struct graph *graph);
+
+/* Orders the nodes so that producers come first, keeping the present order where it can. */
+frl_status graph_sort(struct graph *graph);
+
+/* Checks that each value is defined once, before its uses. A failure is a bug in a pass. */
+frl_status graph_verify(const struct graph *graph);
+
+/* For messages: node_format(node).text is `Conv "stem/conv1"`. */
+struct node_text {
+    char text[192];
+};
+
+struct node_text node_format(const struct node *node);
+
+#endif

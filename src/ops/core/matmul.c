@@ -1,0 +1,222 @@
+/* The portable matrix products. */
+#include "ops/core/matmul.h"
+
+/* Columns summed at once, on the stack. */
+enum {
+    STRIP = 128
+};
+
+/* Element (i, j) is at offset + i * row_stride + j * column_stride. */
+struct matrix {
+    const void *data;
+    int64_t offset, row_stride, column_stride;
+};
+
+struct product {
+    frl_dtype dtype;
+    int64_t m, n, k;
+    struct matrix a, b, addend;
+    double alpha, beta;
+    void *output;
+    struct walk batches;
+};
+
+static int64_t at(const struct matrix *matrix, int64_t row, int64_t column)
+{
+    return matrix->offset + row * matrix->row_stride + column * matrix->column_stride;
+}
+
+static void real_strip(const struct product *product, int64_t row, int64_t first,
+                       int64_t output_row)
+{
+    frl_dtype dtype = product->dtype;
+    int64_t count = min64(STRIP, product->n - first);
+    int64_t step = product->b.column_stride;
+    double sums[STRIP] = {0};
+
+    for (int64_t i = 0; i < product->k; i++) {
+        double left = element_get(dtype, product->a.data, at(&product->a, row, i));
+        int64_t start = at(&product->b, i, first);
+
+        for (int64_t j = 0; j < count && dtype == FRL_FLOAT32; j++)
+            sums[j] += left * ((const float *)product->b.data)[start + j * step];
+        for (int64_t j = 0; j < count && dtype != FRL_FLOAT32; j++)
+            sums[j] += left * element_get(dtype, product->b.data, start + j * step);
+    }
+    for (int64_t j = 0; j < count; j++) {
+        double value = product->alpha * sums[j];
+
+        if (product->addend.data)
+            value += product->beta *
+                     element_get(dtype, product->addend.data, at(&product->addend, row, first + j));
+        element_set(dtype, product->output, output_row + first + j, value);
+    }
+}
+
+/* Integers wrap, exactly. */
+static void integer_strip(const struct product *product, int64_t row, int64_t first,
+                          int64_t output_row)
+{
+    frl_dtype dtype = product->dtype;
+
+    for (int64_t j = first; j < min64(first + STRIP, product->n); j++) {
+        uint64_t sum = 0;
+
+        for (int64_t i = 0; i < product->k; i++) {
+            sum += (uint64_t)element_get_int(dtype, product->a.data, at(&product->a, row, i)) *
+                   (uint64_t)element_get_int(dtype, product->b.data, at(&product->b, i, j));
+        }
+        if (product->addend.data)
+            sum += (uint64_t)element_get_int(dtype, product->addend.data,
+                                             at(&product->addend, row, j));
+        element_set_int(dtype, product->output, output_row + j, (int64_t)sum);
+    }
+}
+
+static void multiply_row(const void *context, int64_t index, int worker)
+{
+    struct product product = *(const struct product *)context;
+    bool exact = dtype_in(product.dtype, DTYPES_INTEGER) && product.alpha == 1 && product.beta == 1;
+    int64_t offsets[WALK_MAX_OPERANDS] = {0};
+
+    walk_offsets(&product.batches, index / product.m, offsets);
+    product.a.offset = offsets[1];
+    product.b.offset = offsets[2];
+    for (int64_t first = 0; first < product.n; first += STRIP)
+        (exact ? integer_strip : real_strip)(&product, index % product.m, first, index * product.n);
+}
+
+frl_status matmul_shape(const struct op_call *call)
+{
+    struct matmul_geometry geometry;
+
+    FRL_TRY(matmul_resolve(&call->inputs[0].shape, &call->inputs[1].shape, &geometry));
+    call->outputs[0] = (struct view){call->inputs[0].dtype, geometry.output, NULL};
+    return FRL_OK;
+}
+
+double matmul_flops(const struct op_call *call)
+{
+    const struct shape *a = &call->inputs[0].shape;
+
+    return 2 * (double)shape_count(&call->outputs[0].shape) * (double)a->dims[a->rank - 1];
+}
+
+static frl_status matmul_run(const struct op_call *call)
+{
+    const struct view *a = &call->inputs[0];
+    const struct view *b = &call->inputs[1];
+    struct matmul_geometry geometry;
+
+    FRL_TRY(matmul_resolve(&a->shape, &b->shape, &geometry));
+    struct product product = {
+        .dtype = a->dtype,
+        .m = geometry.m,
+        .n = geometry.n,
+        .k = geometry.k,
+        .a = {a->data, 0, geometry.k, 1},
+        .b = {b->data, 0, geometry.n, 1},
+        .alpha = 1,
+        .beta = 1,
+        .output = call->outputs[0].data,
+        .batches = matmul_batches(&geometry, &a->shape, NULL, &b->shape, NULL),
+    };
+    pool_for(call->pool, shape_count(&geometry.batch) * geometry.m, multiply_row, &product);
+    return FRL_OK;
+}
+
+const struct op op_mat_mul = {
+    .name = "MatMul",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .dtypes = DTYPES_NUMBER,
+    .same_type = INPUT_BIT(1),
+    .flags = OP_WIDENS_HALF,
+    .shape = matmul_shape,
+    .run = matmul_run,
+    .flops = matmul_flops,
+};
+
+static frl_status gemm_parse(const struct node *node, struct region *region, void *params)
+{
+    struct gemm_params *gemm = params;
+
+    *gemm = (struct gemm_params){.alpha = 1, .beta = 1};
+    FRL_TRY(attribute_float(node, "alpha", &gemm->alpha));
+    FRL_TRY(attribute_float(node, "beta", &gemm->beta));
+    FRL_TRY(attribute_bool(node, "transA", &gemm->transpose_a));
+    return attribute_bool(node, "transB", &gemm->transpose_b);
+}
+
+static frl_status gemm_shape(const struct op_call *call)
+{
+    const struct gemm_params *gemm = call->params;
+    const struct shape *a = &call->inputs[0].shape;
+    const struct shape *b = &call->inputs[1].shape;
+    const struct shape *addend = &call->inputs[2].shape;
+
+    OP_CHECK(a->rank == 2 && b->rank == 2 &&
+                 a->dims[!gemm->transpose_a] == b->dims[gemm->transpose_b],
+             "%s%s cannot be multiplied by %s%s", shape_format(a).text,
+             gemm->transpose_a ? " transposed" : "", shape_format(b).text,
+             gemm->transpose_b ? " transposed" : "");
+    struct shape output = {2, {a->dims[gemm->transpose_a], b->dims[!gemm->transpose_b]}};
+    OP_CHECK(shape_broadcasts_to(addend, &output), "C, %s, does not broadcast to %s",
+             shape_format(addend).text, shape_format(&output).text);
+    call->outputs[0] = (struct view){call->inputs[0].dtype, output, NULL};
+    return FRL_OK;
+}
+
+static double gemm_flops(const struct op_call *call)
+{
+    return 2 * (double)shape_count(&call->inputs[0].shape) * (double)call->outputs[0].shape.dims[1];
+}
+
+static struct matrix matrix_of(const struct view *view, bool transposed)
+{
+    int64_t width = view->shape.dims[1];
+
+    return (struct matrix){view->data, 0, transposed ? 1 : width, transposed ? width : 1};
+}
+
+static frl_status gemm_run(const struct op_call *call)
+{
+    const struct gemm_params *gemm = call->params;
+    const struct view *addend = &call->inputs[2];
+    const struct view *output = &call->outputs[0];
+    struct layout own = layout_row_major(&addend->shape);
+    struct layout spread = layout_broadcast(&addend->shape, &own, &output->shape);
+    struct product product = {
+        .dtype = output->dtype,
+        .m = output->shape.dims[0],
+        .n = output->shape.dims[1],
+        .k = call->inputs[0].shape.dims[!gemm->transpose_a],
+        .a = matrix_of(&call->inputs[0], gemm->transpose_a),
+        .b = matrix_of(&call->inputs[1], gemm->transpose_b),
+        .addend = {gemm->beta != 0 ? addend->data : NULL, 0, spread.strides[0], spread.strides[1]},
+        .alpha = gemm->alpha,
+        .beta = gemm->beta,
+        .output = output->data,
+    };
+
+    pool_for(call->pool, product.m, multiply_row, &product);
+    return FRL_OK;
+}
+
+const struct op op_gemm = {
+    .name = "Gemm",
+    .min_inputs = 2,
+    .max_inputs = 3,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .dtypes = DTYPES_NUMBER,
+    .same_type = INPUT_BIT(1) | INPUT_BIT(2),
+    .flags = OP_WIDENS_HALF,
+    .params_size = sizeof(struct gemm_params),
+    .parse = gemm_parse,
+    .shape = gemm_shape,
+    .run = gemm_run,
+    .flops = gemm_flops,
+};

@@ -1,0 +1,158 @@
+/* The portable softmax and layer normalization. */
+#include "ops/core/normalize.h"
+
+#include <math.h>
+
+#include "ops/arguments.h"
+
+static frl_status softmax_parse(const struct node *node, struct region *region, void *params)
+{
+    struct softmax_params *softmax = params;
+
+    softmax->logarithm = node_is(node, "LogSoftmax");
+    softmax->flattens = node->opset < 13;
+    softmax->axis = softmax->flattens ? 1 : -1;
+    return attribute_int(node, "axis", &softmax->axis);
+}
+
+static frl_status softmax_shape(const struct op_call *call)
+{
+    const struct softmax_params *softmax = call->params;
+    int axis = 0;
+
+    FRL_TRY(shape_axis(softmax->axis, call->inputs[0].shape.rank, &axis));
+    return op_shape_like_input(call);
+}
+
+static frl_status softmax_run(const struct op_call *call)
+{
+    const struct softmax_params *softmax = call->params;
+    const struct view *input = &call->inputs[0];
+    struct softmax_geometry geometry = softmax_resolve(softmax, &input->shape);
+    int64_t step = geometry.inner;
+
+    for (int64_t row = 0; row < geometry.outer * step; row++) {
+        int64_t first = row / step * geometry.length * step + row % step;
+        int64_t end = first + geometry.length * step;
+        double largest = -INFINITY;
+        double sum = 0;
+
+        for (int64_t i = first; i < end; i += step)
+            largest = fmax(largest, element_get(input->dtype, input->data, i));
+        for (int64_t i = first; i < end; i += step)
+            sum += exp(element_get(input->dtype, input->data, i) - largest);
+        for (int64_t i = first; i < end; i += step) {
+            double shifted = element_get(input->dtype, input->data, i) - largest;
+
+            element_set(input->dtype, call->outputs[0].data, i,
+                        softmax->logarithm ? shifted - log(sum) : exp(shifted) / sum);
+        }
+    }
+    return FRL_OK;
+}
+
+#define SOFTMAX_OP(op_name)                                                                      \
+    {                                                                                            \
+        .name = (op_name), .min_inputs = 1, .max_inputs = 1, .min_outputs = 1, .max_outputs = 1, \
+        .dtypes = DTYPES_FLOAT, .flags = OP_WIDENS_HALF,                                         \
+        .params_size = sizeof(struct softmax_params), .parse = softmax_parse,                    \
+        .shape = softmax_shape, .run = softmax_run,                                              \
+    }
+
+const struct op op_softmax = SOFTMAX_OP("Softmax");
+const struct op op_log_softmax = SOFTMAX_OP("LogSoftmax");
+
+static frl_status layer_norm_parse(const struct node *node, struct region *region, void *params)
+{
+    struct layer_norm_params *norm = params;
+
+    *norm = (struct layer_norm_params){.axis = -1, .epsilon = 1e-5F};
+    FRL_TRY(attribute_int(node, "axis", &norm->axis));
+    return attribute_float(node, "epsilon", &norm->epsilon);
+}
+
+static frl_status layer_norm_shape(const struct op_call *call)
+{
+    const struct layer_norm_params *norm = call->params;
+    const struct shape *input = &call->inputs[0].shape;
+    struct view statistic = {FRL_FLOAT32, *input, NULL};
+    int first_axis = 0;
+
+    FRL_TRY(shape_axis(norm->axis, input->rank, &first_axis));
+    for (size_t i = 1; i < 3; i++) {
+        OP_CHECK(shape_broadcasts_to(&call->inputs[i].shape, input),
+                 "the %s, %s, does not fit the input %s", i == 1 ? "scale" : "bias",
+                 shape_format(&call->inputs[i].shape).text, shape_format(input).text);
+    }
+    for (int axis = first_axis; axis < input->rank; axis++)
+        statistic.shape.dims[axis] = 1;
+    call->outputs[1] = statistic;
+    call->outputs[2] = statistic;
+    return op_shape_like_input(call);
+}
+
+/* Element `index` of `operand` when it is broadcast to `shape`. */
+static double broadcast_element(const struct view *operand, const struct shape *shape,
+                                int64_t index)
+{
+    int64_t offset = 0;
+    int64_t stride = 1;
+
+    for (int back = 1; back <= operand->shape.rank; back++) {
+        int64_t own = operand->shape.dims[operand->shape.rank - back];
+
+        offset += own == 1 ? 0 : index % own * stride;
+        index /= shape->dims[shape->rank - back];
+        stride *= own;
+    }
+    return element_get(operand->dtype, operand->data, offset);
+}
+
+static frl_status layer_norm_run(const struct op_call *call)
+{
+    const struct layer_norm_params *norm = call->params;
+    const struct view *input = &call->inputs[0];
+    int axis = (int)(norm->axis < 0 ? norm->axis + input->shape.rank : norm->axis);
+    int64_t length = shape_span(&input->shape, axis, input->shape.rank);
+
+    for (int64_t row = 0; row < shape_span(&input->shape, 0, axis); row++) {
+        int64_t first = row * length;
+        double mean = 0;
+        double variance = 0;
+
+        for (int64_t i = first; i < first + length; i++)
+            mean += element_get(input->dtype, input->data, i);
+        mean /= (double)length;
+        for (int64_t i = first; i < first + length; i++)
+            variance += pow(element_get(input->dtype, input->data, i) - mean, 2);
+        double scale = 1 / sqrt(variance / (double)length + norm->epsilon);
+
+        for (int64_t i = first; i < first + length; i++) {
+            double value = (element_get(input->dtype, input->data, i) - mean) * scale *
+                           broadcast_element(&call->inputs[1], &input->shape, i);
+
+            if (op_has_input(call, 2))
+                value += broadcast_element(&call->inputs[2], &input->shape, i);
+            element_set(input->dtype, call->outputs[0].data, i, value);
+        }
+        for (size_t i = 1; i < call->output_count; i++)
+            element_set(FRL_FLOAT32, call->outputs[i].data, row, i == 1 ? mean : scale);
+    }
+    return FRL_OK;
+}
+
+/* ONNX Runtime's optimizer writes it into models of any opset. */
+const struct op op_layer_normalization = {
+    .name = "LayerNormalization",
+    .min_inputs = 2,
+    .max_inputs = 3,
+    .min_outputs = 1,
+    .max_outputs = 3,
+    .dtypes = DTYPES_FLOAT,
+    .same_type = INPUT_BIT(1) | INPUT_BIT(2),
+    .flags = OP_WIDENS_HALF,
+    .params_size = sizeof(struct layer_norm_params),
+    .parse = layer_norm_parse,
+    .shape = layer_norm_shape,
+    .run = layer_norm_run,
+};

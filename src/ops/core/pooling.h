@@ -1,0 +1,36 @@
+/* MaxPool, AveragePool and their global forms. */
+#ifndef FRL_OPS_CORE_POOLING_H
+#define FRL_OPS_CORE_POOLING_H
+
+#include "ops/core/window.h"
+
+struct pooling_params {
+    struct window_params window;
+    bool global;
+    bool average;
+    bool count_padding;
+    bool column_major_indices;
+};
+
+static inline frl_status pooling_window(const struct pooling_params *params,
+                                        const struct shape *input, struct window *out)
+{
+    return params->global ? window_global(input, out)
+                          : window_resolve(&params->window, input, NULL, out);
+}
+
+/* This axis's factor of what an average at `position` divides by. */
+static inline int64_t pooling_divisor(const struct window_axis *axis, int64_t position,
+                                      bool count_padding)
+{
+    struct window_axis counted = *axis;
+
+    if (count_padding) {
+        counted.input += axis->pad_before + axis->pad_after;
+        counted.pad_before = 0;
+    }
+    struct tap_range taps = window_taps(&counted, position);
+    return taps.end - taps.first;
+}
+
+#endif

@@ -1,0 +1,117 @@
+/* The shape rules of the fused operators. */
+#include "ops/fused/fused.h"
+
+#include "ops/arguments.h"
+#include "ops/core/matmul.h"
+
+/* No message: the planner goes on with the body, whose own rules have the last word. */
+#define HOLDS_IF(condition)         \
+    do {                            \
+        if (!(condition))           \
+            return FRL_UNSUPPORTED; \
+    } while (0)
+
+/* A body may hold constants of shape [1], which would raise the rank of a scalar. */
+static frl_status check_epilogue(const struct op_call *call)
+{
+    const struct shape *output = &call->outputs[0].shape;
+
+    HOLDS_IF(output->rank > 0);
+    HOLDS_IF(!op_has_input(call, FUSED_RESIDUAL) ||
+             shape_equal(&call->inputs[FUSED_RESIDUAL].shape, output));
+    return FRL_OK;
+}
+
+static frl_status fused_conv_shape(const struct op_call *call)
+{
+    FRL_TRY(conv_shape(call));
+    return check_epilogue(call);
+}
+
+static frl_status fused_dense_shape(const struct op_call *call)
+{
+    FRL_TRY(matmul_shape(call));
+    return check_epilogue(call);
+}
+
+static bool is_last_axis(int64_t axis, int rank)
+{
+    return axis == -1 || axis == rank - 1;
+}
+
+static frl_status fused_layer_norm_shape(const struct op_call *call)
+{
+    const struct fused_layer_norm_params *norm = call->params;
+    const struct shape *input = &call->inputs[FUSED_INPUT].shape;
+
+    FRL_TRY(op_shape_like_input(call));
+    FRL_TRY(check_epilogue(call));
+    HOLDS_IF(is_last_axis(norm->axes[0], input->rank) && is_last_axis(norm->axes[1], input->rank));
+    for (size_t i = FUSED_WEIGHTS; i <= FUSED_BIAS; i++) {
+        HOLDS_IF(!op_has_input(call, i) ||
+                 shape_equal(&call->inputs[i].shape,
+                             &(struct shape){1, {input->dims[input->rank - 1]}}));
+    }
+    return FRL_OK;
+}
+
+static frl_status fused_attention_shape(const struct op_call *call)
+{
+    const struct fused_attention_params *attention = call->params;
+    const struct shape *query = &call->inputs[ATTENTION_QUERY].shape;
+    const struct shape *keys = &call->inputs[ATTENTION_KEYS].shape;
+    const struct shape *values = &call->inputs[ATTENTION_VALUES].shape;
+    int rank = query->rank;
+    struct matmul_geometry scores;
+    struct matmul_geometry result;
+
+    HOLDS_IF((rank == 3 || rank == 4) && keys->rank == rank && values->rank == rank);
+    HOLDS_IF(is_last_axis(attention->softmax_axis, rank));
+    FRL_TRY(matmul_resolve(query, keys, &scores));
+    FRL_TRY(matmul_resolve(&scores.output, values, &result));
+    HOLDS_IF(shape_equal(&scores.batch, &result.batch) && scores.n > 0 && scores.k > 0);
+    HOLDS_IF(shape_broadcasts_to(&call->inputs[ATTENTION_MASK].shape, &scores.output));
+    call->outputs[0] = (struct view){call->inputs[0].dtype, result.output, NULL};
+    return FRL_OK;
+}
+
+static double fused_attention_flops(const struct op_call *call)
+{
+    const struct shape *output = &call->outputs[0].shape;
+    const struct shape *keys = &call->inputs[ATTENTION_KEYS].shape;
+    int last = output->rank - 1;
+
+    return 2 * (double)shape_span(output, 0, last) * (double)keys->dims[last] *
+           (double)(keys->dims[last - 1] + output->dims[last]);
+}
+
+static frl_status fused_pointwise_shape(const struct op_call *call)
+{
+    struct shape *output = &call->outputs[0].shape;
+
+    FRL_TRY(op_shape_like_input(call));
+    for (size_t i = 1; i < call->input_count; i++)
+        FRL_TRY(shape_broadcast(output, &call->inputs[i].shape, output));
+    HOLDS_IF(output->rank > 0);
+    return FRL_OK;
+}
+
+#define FUSED_OP(op_name, inputs, params_type, rule, count_flops)                            \
+    {                                                                                        \
+        .name = (op_name), .domain = FUSED_DOMAIN, .min_inputs = 1, .max_inputs = (inputs),  \
+        .min_outputs = 1, .max_outputs = 1, .dtypes = DTYPES_FLOAT, .same_type = UINT32_MAX, \
+        .params_size = sizeof(params_type), .shape = (rule), .flops = (count_flops),         \
+    }
+
+const struct op op_fused_conv = FUSED_OP("FusedConv", FUSED_INPUT_COUNT,
+                                         struct fused_product_params, fused_conv_shape, conv_flops);
+const struct op op_fused_dense = FUSED_OP(
+    "FusedDense", FUSED_INPUT_COUNT, struct fused_product_params, fused_dense_shape, matmul_flops);
+const struct op op_fused_layer_norm =
+    FUSED_OP("FusedLayerNorm", FUSED_INPUT_COUNT, struct fused_layer_norm_params,
+             fused_layer_norm_shape, NULL);
+const struct op op_fused_attention =
+    FUSED_OP("FusedAttention", ATTENTION_INPUT_COUNT, struct fused_attention_params,
+             fused_attention_shape, fused_attention_flops);
+const struct op op_fused_pointwise =
+    FUSED_OP("FusedPointwise", VARIADIC, struct pointwise_program, fused_pointwise_shape, NULL);

@@ -1,0 +1,73 @@
+/* The operators that passes make. Each stands for the nodes in its body, and has no kernel of its
+ * own. Passes see no shapes, so the shape rule also decides whether the fusion holds: if it fails,
+ * or the back end declines, the body is planned in the node's place. */
+#ifndef FRL_OPS_FUSED_FUSED_H
+#define FRL_OPS_FUSED_FUSED_H
+
+#include "ops/core/conv.h"
+#include "ops/fused/scalar_function.h"
+
+/* The reader refuses this domain, so that a file cannot bring a fused node without a body. */
+#define FUSED_DOMAIN "ferrule.fused"
+
+/* The inputs of FusedConv and FusedDense. The result is activation(product + bias + residual).
+ * The weights are a constant, and so is the bias, of shape [filters]. FusedDense's weights are
+ * [k, n]. The residual has the output's shape. */
+enum {
+    FUSED_INPUT,
+    FUSED_WEIGHTS,
+    FUSED_BIAS,
+    FUSED_RESIDUAL,
+    FUSED_INPUT_COUNT
+};
+
+struct fused_product_params {
+    struct conv_params conv; /* unused by FusedDense */
+    struct scalar_function activation;
+};
+
+/* FusedLayerNorm normalizes input + residual along the last axis. Its inputs are in the order
+ * above, with the scale as the weights; the scale and the bias have that axis's length. */
+struct fused_layer_norm_params {
+    int64_t axes[2]; /* as the body's nodes name them; each must be the last */
+    float epsilon;
+};
+
+/* FusedAttention is softmax(scale * query @ keys + mask) @ values, with query [batch..., m, d],
+ * keys [batch..., d, n], values [batch..., n, e] and a mask that broadcasts to [batch..., m, n].
+ * The rank is 3 or 4. */
+enum {
+    ATTENTION_QUERY,
+    ATTENTION_KEYS,
+    ATTENTION_VALUES,
+    ATTENTION_MASK,
+    ATTENTION_INPUT_COUNT
+};
+
+struct fused_attention_params {
+    float scale;
+    int64_t softmax_axis; /* must be the last */
+    /* Probabilities that are NaN, as those of a wholly masked row are, become 0. */
+    bool zero_nan;
+};
+
+/* FusedPointwise runs a list of instructions on its inputs, broadcast together. */
+enum {
+    POINTWISE_MAX_INPUTS = WALK_MAX_OPERANDS - 1,
+    POINTWISE_MAX_INSTRUCTIONS = 16
+};
+
+/* Registers 0 .. POINTWISE_MAX_INPUTS - 1 are the inputs; instruction i writes the register
+ * POINTWISE_MAX_INPUTS + i, and the last one's is the result. A unary function ignores `right`. */
+struct pointwise_instruction {
+    struct scalar_function function;
+    uint8_t left, right;
+};
+
+struct pointwise_program {
+    int input_count;
+    int count;
+    struct pointwise_instruction instructions[POINTWISE_MAX_INSTRUCTIONS];
+};
+
+#endif

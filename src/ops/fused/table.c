@@ -1,0 +1,13 @@
+/* The fusions that passes make. */
+#include "ops/table.h"
+
+/* clang-format off */
+#define OPERATORS(ROW) \
+    ROW(fused_attention) \
+    ROW(fused_conv) \
+    ROW(fused_dense) \
+    ROW(fused_layer_norm) \
+    ROW(fused_pointwise)
+/* clang-format on */
+
+OP_FAMILY(fused);

@@ -1,0 +1,8 @@
+/* Resampling, regions and boxes. */
+#include "ops/table.h"
+
+/* clang-format off */
+#define OPERATORS(ROW)
+/* clang-format on */
+
+OP_FAMILY(image);

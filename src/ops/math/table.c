@@ -1,0 +1,8 @@
+/* Element-wise operators. */
+#include "ops/table.h"
+
+/* clang-format off */
+#define OPERATORS(ROW)
+/* clang-format on */
+
+OP_FAMILY(math);

@@ -1,0 +1,8 @@
+/* Sequences and optional values. */
+#include "ops/table.h"
+
+/* clang-format off */
+#define OPERATORS(ROW)
+/* clang-format on */
+
+OP_FAMILY(sequence);

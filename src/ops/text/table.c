@@ -1,0 +1,8 @@
+/* Operators on strings. */
+#include "ops/table.h"
+
+/* clang-format off */
+#define OPERATORS(ROW)
+/* clang-format on */
+
+OP_FAMILY(text);

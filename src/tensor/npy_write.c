@@ -1,0 +1,86 @@
+/* Writing .npy files. */
+#include <string.h>
+
+#include "base/text.h"
+#include "tensor/npy.h"
+
+enum {
+    PREFIX_BYTES = 10,
+    HEADER_ALIGNMENT = 64,
+    HEADER_CAPACITY = 6 * HEADER_ALIGNMENT
+};
+
+/* `letter` and `size` are NumPy's description of an element. */
+static frl_status write_array(const char *path, char letter, size_t size, const struct shape *shape,
+                              const struct view *elements)
+{
+    char header[HEADER_CAPACITY] = "\x93NUMPY\x01";
+    char *dictionary = header + PREFIX_BYTES;
+    const size_t capacity = sizeof header - PREFIX_BYTES;
+
+    text_append(dictionary, capacity, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
+                frl_dtype_size(elements->dtype) == 1 ? '|' : '<', letter, size);
+    for (int axis = 0; axis < shape->rank; axis++)
+        text_append(dictionary, capacity, "%s%" PRId64, axis ? ", " : "", shape->dims[axis]);
+    text_append(dictionary, capacity, "%s), }", shape->rank == 1 ? "," : "");
+
+    size_t used = PREFIX_BYTES + strlen(dictionary);
+    size_t total = (size_t)round_up((int64_t)used + 1, HEADER_ALIGNMENT);
+    uint16_t length = (uint16_t)(total - PREFIX_BYTES);
+
+    memset(header + used, ' ', total - used);
+    header[total - 1] = '\n';
+    memcpy(header + PREFIX_BYTES - sizeof length, &length, sizeof length);
+    return file_publish(
+        path, (struct file_part[]){{header, total}, {elements->data, view_bytes(elements)}}, 2);
+}
+
+/* As UTF-32, padded to the longest string. */
+static frl_status write_strings(const struct view *view, const char *path)
+{
+    FRL_AUTO(tensor) *wide = NULL;
+    const frl_string *strings = view->data;
+    int64_t count = shape_count(&view->shape);
+    int64_t width = 1;
+
+    for (int64_t i = 0; i < count; i++)
+        width = max64(width, (int64_t)strings[i].length);
+    FRL_TRY(tensor_create(FRL_UINT32, &(struct shape){2, {count, width}}, &wide));
+    memset(wide->view.data, 0, view_bytes(&wide->view));
+    for (int64_t i = 0; i < count; i++) {
+        uint32_t *next = (uint32_t *)wide->view.data + i * width;
+
+        for (size_t at = 0, step = 0; at < strings[i].length; at += step) {
+            step = utf8_decode(strings[i].data + at, strings[i].length - at, next++);
+            FRL_CHECK(step, FRL_INVALID_ARGUMENT,
+                      "cannot write %s: string %" PRId64 " is not UTF-8", path, i);
+        }
+    }
+    return write_array(path, 'U', (size_t)width, &view->shape, &wide->view);
+}
+
+frl_status npy_write(struct tensor *tensor, const char *path)
+{
+    FRL_AUTO(tensor) *plain = NULL;
+    FRL_AUTO(tensor) *widened = NULL;
+
+    FRL_CHECK(tensor_is_dense(tensor), FRL_INVALID_ARGUMENT,
+              "cannot write %s: a .npy file cannot hold %s", path, tensor_format(tensor).text);
+    FRL_TRY(tensor_make_plain(tensor, NULL, &plain));
+    const struct view *view = &plain->view;
+    enum dtype_class class = dtype_class(view->dtype);
+
+    if (view->dtype == FRL_STRING)
+        return write_strings(view, path);
+    if (view->dtype > FRL_COMPLEX128) {
+        frl_dtype integer = class == CLASS_SIGNED ? FRL_INT8 : FRL_UINT8;
+
+        FRL_TRY(
+            tensor_create(class == CLASS_FLOAT ? FRL_FLOAT32 : integer, &view->shape, &widened));
+        dtype_convert(widened->view.dtype, widened->view.data, view->dtype, view->data,
+                      shape_count(&view->shape));
+        view = &widened->view;
+    }
+    return write_array(path, npy_letter(view->dtype), frl_dtype_size(view->dtype), &view->shape,
+                       view);
+}

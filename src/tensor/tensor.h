@@ -1,0 +1,76 @@
+/* Tensors that own or keep alive their memory. Reference-counted. */
+#ifndef FRL_TENSOR_TENSOR_H
+#define FRL_TENSOR_TENSOR_H
+
+#include "tensor/space.h"
+
+enum tensor_storage {
+    STORAGE_BORROWED, /* a caller's, or another tensor's */
+    STORAGE_INLINE,   /* follows the tensor in its own block */
+    STORAGE_HOST,
+    STORAGE_DEVICE,
+    STORAGE_STAGING,
+};
+
+struct tensor {
+    struct object object;
+    frl_tensor_kind kind;
+    /* A sequence has its items' type and rank 0. */
+    struct view view;
+    /* Its offset is 0. Only a caller's tensor can be other than row-major and aligned. */
+    struct layout layout;
+    bool plain; /* row-major and aligned */
+    bool read_only;
+    struct space *space; /* where the data is; NULL for the host */
+    struct tensor **items;
+    size_t item_count;
+
+    enum tensor_storage storage;
+    struct object *owner; /* keeps the data valid */
+    char *characters;     /* what a string tensor's elements point into */
+    void (*release)(void *context);
+    void *release_context;
+};
+
+/* Row-major on the host. The elements are not initialized, except that strings are empty. */
+frl_status tensor_create(frl_dtype dtype, const struct shape *shape, struct tensor **out);
+
+/* The same in `space`, or on the host if that is NULL. */
+frl_status tensor_create_in(struct space *space, frl_dtype dtype, const struct shape *shape,
+                            struct tensor **out);
+frl_status tensor_create_staging(struct space *space, frl_dtype dtype, const struct shape *shape,
+                                 struct tensor **out);
+
+/* Over memory that `owner` (retained; may be NULL) keeps valid. A NULL layout is row-major. */
+frl_status tensor_borrow(const struct view *view, const struct layout *layout, struct object *owner,
+                         struct tensor **out);
+
+/* A sequence of `count` NULL items, for the caller to fill with references that it hands over. */
+frl_status tensor_create_sequence(frl_dtype dtype, size_t count, struct tensor **out);
+frl_status tensor_create_absent(struct tensor **out);
+
+/* Copies the characters that a row-major string tensor's elements point at into the tensor. So a
+ * kernel may point them at anything that lasts until this call. Does nothing for other types. */
+frl_status tensor_own_strings(struct tensor *tensor);
+
+/* Copies the elements, across spaces and layouts. The two must have one type and shape. */
+frl_status tensor_assign(struct tensor *destination, const struct tensor *source);
+
+/* A deep, row-major copy in `space`. The items of a sequence, and strings, go to the host. */
+frl_status tensor_clone(const struct tensor *source, struct space *space, struct tensor **out);
+
+/* A reference to `source` if it is plain and in `space`, or else a clone that is. */
+frl_status tensor_make_plain(struct tensor *source, struct space *space, struct tensor **out);
+
+/* Whether the address ranges of two dense tensors meet. */
+bool tensor_overlaps(const struct tensor *a, const struct tensor *b);
+
+static inline bool tensor_is_dense(const struct tensor *tensor)
+{
+    return tensor->kind == FRL_KIND_DENSE || tensor->kind == FRL_KIND_STRING;
+}
+
+/* For messages: "float32 [1,3]", "a sequence of int64", "an absent value". */
+struct shape_text tensor_format(const struct tensor *tensor);
+
+#endif
