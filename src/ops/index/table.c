@@ -2,7 +2,11 @@
 #include "ops/table.h"
 
 /* clang-format off */
-#define OPERATORS(ROW)
+#define OPERATORS(ROW) \
+    ROW(concat) \
+    ROW(constant_of_shape) \
+    ROW(gather) \
+    ROW(range)
 /* clang-format on */
 
 OP_FAMILY(index);

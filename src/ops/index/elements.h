@@ -1,0 +1,53 @@
+/* Reading indices, and moving elements of any type by their size. */
+#ifndef FRL_OPS_INDEX_ELEMENTS_H
+#define FRL_OPS_INDEX_ELEMENTS_H
+
+#include <string.h>
+
+#include "ops/arguments.h"
+
+/* Entry `position` of int32 or int64 indices. */
+static inline int64_t index_read(const struct view *indices, int64_t position)
+{
+    return indices->dtype == FRL_INT64 ? ((const int64_t *)indices->data)[position]
+                                       : ((const int32_t *)indices->data)[position];
+}
+
+/* For an index, or an axis, that is known to be in -size .. size - 1. */
+static inline int64_t index_wrap(int64_t index, int64_t size)
+{
+    return index < 0 ? index + size : index;
+}
+
+static inline frl_status index_check(int64_t index, int64_t size)
+{
+    OP_CHECK(index >= -size && index < size,
+             "index %" PRId64 " is out of range for a dimension of %" PRId64, index, size);
+    return FRL_OK;
+}
+
+frl_status index_check_all(const struct view *indices, int64_t size);
+
+/* memcpy, without the call where `bytes` is the size of a common element. */
+static inline void index_move(void *destination, const void *source, int64_t bytes)
+{
+    if (bytes == 4)
+        memcpy(destination, source, 4);
+    else if (bytes == 8)
+        memcpy(destination, source, 8);
+    else if (bytes == 2)
+        memcpy(destination, source, 2);
+    else
+        memcpy(destination, source, (size_t)bytes);
+}
+
+static inline int64_t index_element_size(const struct view *view)
+{
+    return (int64_t)frl_dtype_size(view->dtype);
+}
+
+/* Writes `count` copies of an element. NULL stands for all zero bits, which is an empty string too.
+ */
+void index_fill(void *destination, int64_t count, const void *element, int64_t size);
+
+#endif
