@@ -2,7 +2,9 @@
 #include "ops/table.h"
 
 /* clang-format off */
-#define OPERATORS(ROW)
+#define OPERATORS(ROW) \
+    ROW(batch_normalization) \
+    ROW(conv_transpose)
 /* clang-format on */
 
 OP_FAMILY(nn);

@@ -1,0 +1,21 @@
+/* The elements of a view as doubles, without a call for float32. */
+#ifndef FRL_OPS_NN_REAL_H
+#define FRL_OPS_NN_REAL_H
+
+#include "tensor/shape.h"
+
+static inline double real_get(const struct view *view, int64_t index)
+{
+    return view->dtype == FRL_FLOAT32 ? ((const float *)view->data)[index]
+                                      : element_get(view->dtype, view->data, index);
+}
+
+static inline void real_set(const struct view *view, int64_t index, double value)
+{
+    if (view->dtype == FRL_FLOAT32)
+        ((float *)view->data)[index] = (float)value;
+    else
+        element_set(view->dtype, view->data, index, value);
+}
+
+#endif
