@@ -1,0 +1,24 @@
+/* The params of Cast, CastLike and BitCast. */
+#ifndef FRL_OPS_MATH_CAST_H
+#define FRL_OPS_MATH_CAST_H
+
+#include "ops/op.h"
+
+/* The signed 8-bit floats: all but float8_e8m0. */
+#define DTYPES_FLOAT8                                                                             \
+    (DTYPE_BIT(FRL_FLOAT8_E4M3FN) | DTYPE_BIT(FRL_FLOAT8_E4M3FNUZ) | DTYPE_BIT(FRL_FLOAT8_E5M2) | \
+     DTYPE_BIT(FRL_FLOAT8_E5M2FNUZ))
+
+enum cast_rounding {
+    CAST_ROUND_UP,
+    CAST_ROUND_DOWN,
+    CAST_ROUND_NEAREST
+};
+
+struct cast_params {
+    frl_dtype to;                /* FRL_UNDEFINED for CastLike */
+    bool saturate;               /* only for 8-bit floats */
+    enum cast_rounding rounding; /* only for float8_e8m0 */
+};
+
+#endif
