@@ -51,33 +51,33 @@ static frl_status gelu_choose(const struct node *node, struct elementwise_params
     return choose_approximation(node, &gelu_tanh_loops, params);
 }
 
-#define ACTIVATION_OP(op_name, ...) \
-    ELEMENTWISE_OP(op_name, 1, DTYPES_FLOAT, .defaults = __VA_ARGS__)
+#define ACTIVATION_OP(op_name, ...) ELEMENTWISE_OP(op_name, 1, DTYPES_FLOAT, __VA_ARGS__)
 
-const struct op op_celu = ACTIVATION_OP("Celu", {&celu_loops, 1}, "alpha");
-const struct op op_elu = ACTIVATION_OP("Elu", {&elu_loops, 1}, "alpha");
-const struct op op_gelu = ACTIVATION_OP("Gelu", {&gelu_loops}, .choose = gelu_choose);
-const struct op op_hard_sigmoid =
-    ACTIVATION_OP("HardSigmoid", {&hard_sigmoid_loops, 0.2F, 0.5F}, "alpha", "beta");
-const struct op op_hard_swish = ACTIVATION_OP("HardSwish", {&hard_swish_loops});
-const struct op op_leaky_relu = ACTIVATION_OP("LeakyRelu", {&leaky_relu_loops, 0.01F}, "alpha");
-const struct op op_mish = ACTIVATION_OP("Mish", {&mish_loops});
-const struct op op_selu =
-    ACTIVATION_OP("Selu", {&selu_loops, 1.67326319F, 1.05070102F}, "alpha", "gamma");
-const struct op op_sigmoid = ACTIVATION_OP("Sigmoid", {&sigmoid_loops});
-const struct op op_softplus = ACTIVATION_OP("Softplus", {&softplus_loops});
-const struct op op_softsign = ACTIVATION_OP("Softsign", {&softsign_loops});
-const struct op op_swish = ACTIVATION_OP("Swish", {&swish_loops, 1}, "alpha");
+const struct op op_celu = ACTIVATION_OP("Celu", .loops = &celu_loops, .alpha = {"alpha", 1});
+const struct op op_elu = ACTIVATION_OP("Elu", .loops = &elu_loops, .alpha = {"alpha", 1});
+const struct op op_gelu = ACTIVATION_OP("Gelu", .loops = &gelu_loops, .choose = gelu_choose);
+const struct op op_hard_sigmoid = ACTIVATION_OP("HardSigmoid", .loops = &hard_sigmoid_loops,
+                                                .alpha = {"alpha", 0.2F}, .beta = {"beta", 0.5F});
+const struct op op_hard_swish = ACTIVATION_OP("HardSwish", .loops = &hard_swish_loops);
+const struct op op_leaky_relu =
+    ACTIVATION_OP("LeakyRelu", .loops = &leaky_relu_loops, .alpha = {"alpha", 0.01F});
+const struct op op_mish = ACTIVATION_OP("Mish", .loops = &mish_loops);
+const struct op op_selu = ACTIVATION_OP(
+    "Selu", .loops = &selu_loops, .alpha = {"alpha", 1.67326319F}, .beta = {"gamma", 1.05070102F});
+const struct op op_sigmoid = ACTIVATION_OP("Sigmoid", .loops = &sigmoid_loops);
+const struct op op_softplus = ACTIVATION_OP("Softplus", .loops = &softplus_loops);
+const struct op op_softsign = ACTIVATION_OP("Softsign", .loops = &softsign_loops);
+const struct op op_swish = ACTIVATION_OP("Swish", .loops = &swish_loops, .alpha = {"alpha", 1});
 const struct op op_thresholded_relu =
-    ACTIVATION_OP("ThresholdedRelu", {&thresholded_relu_loops, 1}, "alpha");
-const struct op op_shrink = ELEMENTWISE_OP("Shrink", 1, DTYPES_NUMBER,
-                                           .defaults = {&shrink_loops, 0.5F, 0}, "lambd", "bias");
+    ACTIVATION_OP("ThresholdedRelu", .loops = &thresholded_relu_loops, .alpha = {"alpha", 1});
+const struct op op_shrink = ELEMENTWISE_OP("Shrink", 1, DTYPES_NUMBER, .loops = &shrink_loops,
+                                           .alpha = {"lambd", 0.5F}, .beta = {"bias", 0});
 
 FLOAT_LOOPS(relu, x < 0 ? 0 : x)
 BLOCK_LOOP(relu_integer, int64_t, int64_t, max64(x, 0))
 static const struct loops relu_loops = {FLOAT_LOOP_FIELDS(relu), .integer = relu_integer};
 const struct op op_relu =
-    ELEMENTWISE_OP("Relu", 1, DTYPES_FLOAT | DTYPES_SIGNED, .defaults = {&relu_loops});
+    ELEMENTWISE_OP("Relu", 1, DTYPES_FLOAT | DTYPES_SIGNED, .loops = &relu_loops);
 
 FLOAT_LOOPS(prelu, x < 0 ? x * y : x)
 BLOCK_LOOP(prelu_integer, int64_t, uint64_t, (uint64_t)(x < 0 ? y : 1) * (uint64_t)x)
@@ -96,7 +96,7 @@ static frl_status prelu_shape(const struct op_call *call)
 }
 
 const struct op op_prelu = {
-    ELEMENTWISE_FIELDS("PRelu", 2, 2, DTYPES_NUMBER, .defaults = {&prelu_loops}),
+    ELEMENTWISE_FIELDS("PRelu", 2, 2, DTYPES_NUMBER, .loops = &prelu_loops),
     .same_type = INPUT_BIT(1),
     .shape = prelu_shape,
     .run = elementwise_run,
@@ -123,9 +123,9 @@ static frl_status gated_shape(const struct op_call *call)
 
 #define GATED_OP(op_name, ...)                                                      \
     {                                                                               \
-        ELEMENTWISE_FIELDS(op_name, 2, 2, DTYPES_FLOAT, .defaults = __VA_ARGS__),   \
+        ELEMENTWISE_FIELDS(op_name, 2, 2, DTYPES_FLOAT, __VA_ARGS__),               \
             .same_type = INPUT_BIT(1), .shape = gated_shape, .run = elementwise_run \
     }
 
-const struct op op_geglu = GATED_OP("GeGLU", {&geglu_loops}, .choose = geglu_choose);
-const struct op op_swiglu = GATED_OP("SwiGLU", {&swiglu_loops, 1}, "alpha");
+const struct op op_geglu = GATED_OP("GeGLU", .loops = &geglu_loops, .choose = geglu_choose);
+const struct op op_swiglu = GATED_OP("SwiGLU", .loops = &swiglu_loops, .alpha = {"alpha", 1});

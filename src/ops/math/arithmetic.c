@@ -9,32 +9,38 @@
 typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
 
 /* These fold whole weight tensors at load, and compilers do not vectorize a plain loop at -O2. */
-#define BASIC_LOOPS(name, operator)                                                       \
-    static void name##_single(struct block *block)                                        \
-    {                                                                                     \
-        float *results = block->output;                                                   \
-        const float *xs = block->inputs[0], *ys = block->inputs[1];                       \
-        int64_t i = 0, count = block->count;                                              \
-                                                                                          \
-        for (; i + 4 <= count; i += 4)                                                    \
-            *(quad *)&results[i] = *(const quad *)&xs[i] operator*(const quad *) & ys[i]; \
-        for (; i < count; i++)                                                            \
-            results[i] = xs[i] operator ys[i];                                            \
-    }                                                                                     \
-    BLOCK_LOOP(name##_real, double, double, x operator y)
+#define BASIC_LOOPS(name, expression)                                      \
+    static void name##_single(struct block *block)                         \
+    {                                                                      \
+        float *results = block->output;                                    \
+        const float *xs = block->inputs[0], *ys = block->inputs[1];        \
+        int64_t i = 0, count = block->count;                               \
+                                                                           \
+        for (; i + 4 <= count; i += 4) {                                   \
+            quad x = *(const quad *)(xs + i), y = *(const quad *)(ys + i); \
+                                                                           \
+            *(quad *)(results + i) = (expression);                         \
+        }                                                                  \
+        for (; i < count; i++) {                                           \
+            float x = xs[i], y = ys[i];                                    \
+                                                                           \
+            results[i] = (expression);                                     \
+        }                                                                  \
+    }                                                                      \
+    BLOCK_LOOP(name##_real, double, double, expression)
 
-#define WRAPPING_LOOPS(name, operator)                           \
-    BASIC_LOOPS(name, operator)                                  \
-    BLOCK_LOOP(name##_integer, uint64_t, uint64_t, x operator y) \
+#define WRAPPING_LOOPS(name, expression)                       \
+    BASIC_LOOPS(name, expression)                              \
+    BLOCK_LOOP(name##_integer, uint64_t, uint64_t, expression) \
     static const struct loops name##_loops = {FLOAT_LOOP_FIELDS(name), .integer = name##_integer}
 
 #define NUMBER_LOOPS(name)                                                                        \
     static const struct loops name##_loops = {FLOAT_LOOP_FIELDS(name), .integer = name##_integer, \
                                               .natural = name##_natural}
 
-WRAPPING_LOOPS(add, +);
-WRAPPING_LOOPS(sub, -);
-WRAPPING_LOOPS(mul, *);
+WRAPPING_LOOPS(add, x + y);
+WRAPPING_LOOPS(sub, x - y);
+WRAPPING_LOOPS(mul, (x * y));
 
 static uint64_t zero_divisor(struct block *block)
 {
@@ -48,15 +54,15 @@ static uint64_t quotient(int64_t x, int64_t y)
     return y == -1 ? -(uint64_t)x : (uint64_t)(x / y);
 }
 
-BASIC_LOOPS(div, /)
+BASIC_LOOPS(div, x / y)
 BLOCK_LOOP(div_integer, int64_t, uint64_t, y ? quotient(x, y) : zero_divisor(block))
 BLOCK_LOOP(div_natural, uint64_t, uint64_t, y ? x / y : zero_divisor(block))
 NUMBER_LOOPS(div);
 
-const struct op op_add = ELEMENTWISE_OP("Add", 2, DTYPES_NUMBER, .defaults = {&add_loops});
-const struct op op_sub = ELEMENTWISE_OP("Sub", 2, DTYPES_NUMBER, .defaults = {&sub_loops});
-const struct op op_mul = ELEMENTWISE_OP("Mul", 2, DTYPES_NUMBER, .defaults = {&mul_loops});
-const struct op op_div = ELEMENTWISE_OP("Div", 2, DTYPES_NUMBER, .defaults = {&div_loops});
+const struct op op_add = ELEMENTWISE_OP("Add", 2, DTYPES_NUMBER, .loops = &add_loops);
+const struct op op_sub = ELEMENTWISE_OP("Sub", 2, DTYPES_NUMBER, .loops = &sub_loops);
+const struct op op_mul = ELEMENTWISE_OP("Mul", 2, DTYPES_NUMBER, .loops = &mul_loops);
+const struct op op_div = ELEMENTWISE_OP("Div", 2, DTYPES_NUMBER, .loops = &div_loops);
 
 static uint64_t integer_remainder(int64_t x, int64_t y, bool floored)
 {
@@ -130,7 +136,7 @@ static frl_status pow_shape(const struct op_call *call)
 }
 
 const struct op op_pow = {
-    ELEMENTWISE_FIELDS("Pow", 2, 2, DTYPES_FLOAT | DTYPES_INDEX, .defaults = {&pow_loops}),
+    ELEMENTWISE_FIELDS("Pow", 2, 2, DTYPES_FLOAT | DTYPES_INDEX, .loops = &pow_loops),
     .shape = pow_shape,
     .run = elementwise_run,
 };
@@ -169,10 +175,10 @@ static frl_status mean_run(const struct op_call *call)
                              call->pool);
 }
 
-#define VARIADIC_OP(op_name, types, loops, ...)                                  \
-    {                                                                            \
-        ELEMENTWISE_FIELDS(op_name, 1, VARIADIC, types, .defaults = {&(loops)}), \
-            .same_type = ~0U, .shape = elementwise_shape, __VA_ARGS__            \
+#define VARIADIC_OP(op_name, types, function, ...)                             \
+    {                                                                          \
+        ELEMENTWISE_FIELDS(op_name, 1, VARIADIC, types, .loops = &(function)), \
+            .same_type = ~0U, .shape = elementwise_shape, __VA_ARGS__          \
     }
 
 const struct op op_min = VARIADIC_OP("Min", DTYPES_NUMBER, min_loops, .run = variadic_run);
@@ -213,8 +219,8 @@ static frl_status clip_7_run(const struct op_call *call)
 }
 
 const struct op op_clip_7 = {
-    ELEMENTWISE_FIELDS("Clip", 1, 1, DTYPES_FLOAT, .defaults = {NULL, -FLT_MAX, FLT_MAX}, "min",
-                       "max"),
+    ELEMENTWISE_FIELDS("Clip", 1, 1, DTYPES_FLOAT, .alpha = {"min", -FLT_MAX},
+                       .beta = {"max", FLT_MAX}),
     .shape = op_shape_like_input,
     .run = clip_7_run,
 };

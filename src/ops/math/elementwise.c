@@ -166,11 +166,12 @@ frl_status elementwise_parse(const struct node *node, struct region *region, voi
     const struct elementwise_variant *variant = node->op->variant;
     struct elementwise_params *parsed = params;
 
-    *parsed = variant->defaults;
-    if (variant->alpha_name)
-        FRL_TRY(attribute_float(node, variant->alpha_name, &parsed->alpha));
-    if (variant->beta_name)
-        FRL_TRY(attribute_float(node, variant->beta_name, &parsed->beta));
+    *parsed = (struct elementwise_params){variant->loops, variant->alpha.by_default,
+                                          variant->beta.by_default};
+    if (variant->alpha.attribute)
+        FRL_TRY(attribute_float(node, variant->alpha.attribute, &parsed->alpha));
+    if (variant->beta.attribute)
+        FRL_TRY(attribute_float(node, variant->beta.attribute, &parsed->beta));
     return variant->choose ? variant->choose(node, parsed) : FRL_OK;
 }
 

@@ -36,10 +36,14 @@ struct elementwise_params {
     float alpha, beta;
 };
 
-/* An operator's variant: its params by default, and the attributes that change them. */
+struct coefficient {
+    const char *attribute; /* NULL if the operator has none */
+    float by_default;
+};
+
 struct elementwise_variant {
-    struct elementwise_params defaults;
-    const char *alpha_name, *beta_name;
+    const struct loops *loops;
+    struct coefficient alpha, beta;
     /* Optional: picks other loops by an attribute. */
     frl_status (*choose)(const struct node *node, struct elementwise_params *params);
 };

@@ -5,18 +5,17 @@
 #include "ops/math/cast.h"
 #include "ops/math/elementwise.h"
 
-#define COMPARISON_LOOPS(name, operator)                    \
-    BLOCK_LOOP(name##_single, float, uint8_t, x operator y) \
-    BLOCK_LOOP(name##_real, double, uint8_t, x operator y)  \
-    BLOCK_LOOP(name##_integer, int64_t, uint8_t, x operator y)
+#define COMPARISON_LOOPS(name, relation)                    \
+    BLOCK_LOOP(name##_single, float, uint8_t, x relation y) \
+    BLOCK_LOOP(name##_real, double, uint8_t, x relation y)  \
+    BLOCK_LOOP(name##_integer, int64_t, uint8_t, x relation y)
 
-#define ORDER_OP(name, op_name, operator)                                                         \
-    COMPARISON_LOOPS(name, operator)                                                              \
-    BLOCK_LOOP(name##_natural, uint64_t, uint8_t, x operator y)                                   \
+#define ORDER_OP(name, op_name, relation)                                                         \
+    COMPARISON_LOOPS(name, relation)                                                              \
+    BLOCK_LOOP(name##_natural, uint64_t, uint8_t, x relation y)                                   \
     static const struct loops name##_loops = {FLOAT_LOOP_FIELDS(name), .integer = name##_integer, \
                                               .natural = name##_natural, .predicate = true};      \
-    const struct op op_##name =                                                                   \
-        ELEMENTWISE_OP(op_name, 2, DTYPES_NUMBER, .defaults = {&name##_loops})
+    const struct op op_##name = ELEMENTWISE_OP(op_name, 2, DTYPES_NUMBER, .loops = &name##_loops)
 
 ORDER_OP(less, "Less", <);
 ORDER_OP(less_or_equal, "LessOrEqual", <=);
@@ -34,16 +33,15 @@ BLOCK_LOOP(equal_text, frl_string, uint8_t, same_text(x, y))
 static const struct loops equal_loops = {FLOAT_LOOP_FIELDS(equal), .integer = equal_integer,
                                          .logical = equal_logical, .text = equal_text,
                                          .predicate = true};
-const struct op op_equal =
-    ELEMENTWISE_OP("Equal", 2, DTYPES_NUMBER | DTYPE_BIT(FRL_BOOL) | DTYPE_BIT(FRL_STRING),
-                   .defaults = {&equal_loops});
+const struct op op_equal = ELEMENTWISE_OP(
+    "Equal", 2, DTYPES_NUMBER | DTYPE_BIT(FRL_BOOL) | DTYPE_BIT(FRL_STRING), .loops = &equal_loops);
 
 #define TEST_OP(name, op_name, expression, ...)                                            \
     BLOCK_LOOP(name##_single, float, uint8_t, expression)                                  \
     BLOCK_LOOP(name##_real, double, uint8_t, expression)                                   \
     static const struct loops name##_loops = {FLOAT_LOOP_FIELDS(name), .predicate = true}; \
     const struct op op_##name = ELEMENTWISE_OP(op_name, 1, DTYPES_FLOAT | DTYPES_FLOAT8,   \
-                                               .defaults = {&name##_loops}, __VA_ARGS__)
+                                               .loops = &name##_loops, __VA_ARGS__)
 
 /* alpha and beta become the two values to look for. NaN equals nothing. */
 static frl_status is_inf_choose(const struct node *node, struct elementwise_params *params)
@@ -65,7 +63,7 @@ TEST_OP(is_nan, "IsNaN", isnan(x) != 0, .choose = NULL);
     BLOCK_LOOP(name##_logical, uint8_t, uint8_t, expression)              \
     static const struct loops name##_loops = {.logical = name##_logical}; \
     const struct op op_##name =                                           \
-        ELEMENTWISE_OP(op_name, inputs, DTYPE_BIT(FRL_BOOL), .defaults = {&name##_loops})
+        ELEMENTWISE_OP(op_name, inputs, DTYPE_BIT(FRL_BOOL), .loops = &name##_loops)
 
 LOGICAL_OP(not, "Not", 1, !x);
 LOGICAL_OP(and, "And", 2, (x != 0) & (y != 0));
@@ -76,7 +74,7 @@ LOGICAL_OP(xor, "Xor", 2, !x != !y);
     BLOCK_LOOP(name##_integer, uint64_t, uint64_t, expression)            \
     static const struct loops name##_loops = {.integer = name##_integer}; \
     const struct op op_##name =                                           \
-        ELEMENTWISE_OP(op_name, inputs, DTYPES_INTEGER, .defaults = {&name##_loops})
+        ELEMENTWISE_OP(op_name, inputs, DTYPES_INTEGER, .loops = &name##_loops)
 
 BITWISE_OP(bitwise_not, "BitwiseNot", 1, ~x);
 BITWISE_OP(bitwise_and, "BitwiseAnd", 2, (x & y));

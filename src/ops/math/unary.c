@@ -5,8 +5,7 @@
 
 #define FUNCTION_OP(name, op_name, expression) \
     FLOAT_FUNCTION(name, expression);          \
-    const struct op op_##name =                \
-        ELEMENTWISE_OP(op_name, 1, DTYPES_FLOAT, .defaults = {&name##_loops})
+    const struct op op_##name = ELEMENTWISE_OP(op_name, 1, DTYPES_FLOAT, .loops = &name##_loops)
 
 FUNCTION_OP(acos, "Acos", acos(x));
 FUNCTION_OP(acosh, "Acosh", acosh(x));
@@ -32,21 +31,21 @@ FUNCTION_OP(tanh, "Tanh", tanh(x));
 
 /* Opsets before 13 allow integers. */
 FLOAT_FUNCTION(erf, erf(x));
-const struct op op_erf = ELEMENTWISE_OP("Erf", 1, DTYPES_NUMBER, .defaults = {&erf_loops});
+const struct op op_erf = ELEMENTWISE_OP("Erf", 1, DTYPES_NUMBER, .loops = &erf_loops);
 
 FLOAT_LOOPS(abs, fabs(x))
 BLOCK_LOOP(abs_integer, int64_t, uint64_t, x < 0 ? -(uint64_t)x : (uint64_t)x)
 BLOCK_LOOP(abs_natural, uint64_t, uint64_t, x)
 static const struct loops abs_loops = {FLOAT_LOOP_FIELDS(abs), .integer = abs_integer,
                                        .natural = abs_natural};
-const struct op op_abs = ELEMENTWISE_OP("Abs", 1, DTYPES_NUMBER, .defaults = {&abs_loops});
+const struct op op_abs = ELEMENTWISE_OP("Abs", 1, DTYPES_NUMBER, .loops = &abs_loops);
 
 FLOAT_LOOPS(neg, -x)
 BLOCK_LOOP(neg_integer, uint64_t, uint64_t, -x)
 static const struct loops neg_loops = {FLOAT_LOOP_FIELDS(neg), .integer = neg_integer};
 const struct op op_neg =
-    ELEMENTWISE_OP("Neg", 1, DTYPES_FLOAT | DTYPES_SIGNED, .defaults = {&neg_loops});
+    ELEMENTWISE_OP("Neg", 1, DTYPES_FLOAT | DTYPES_SIGNED, .loops = &neg_loops);
 
 /* Rounding an integer to a double keeps its sign. */
 FLOAT_FUNCTION(sign, isnan(x) ? x : (float)((x > 0) - (x < 0)));
-const struct op op_sign = ELEMENTWISE_OP("Sign", 1, DTYPES_NUMBER, .defaults = {&sign_loops});
+const struct op op_sign = ELEMENTWISE_OP("Sign", 1, DTYPES_NUMBER, .loops = &sign_loops);
