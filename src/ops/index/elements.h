@@ -6,6 +6,11 @@
 
 #include "ops/arguments.h"
 
+enum {
+    /* Moving less than this is not worth waking a thread for. */
+    INDEX_TASK_BYTES = 128 << 10
+};
+
 /* Entry `position` of int32 or int64 indices. */
 static inline int64_t index_read(const struct view *indices, int64_t position)
 {
@@ -28,6 +33,12 @@ static inline frl_status index_check(int64_t index, int64_t size)
 
 frl_status index_check_all(const struct view *indices, int64_t size);
 
+/* That the input named `what` is a list of `count` int32 or int64 values. */
+frl_status index_check_list(const struct view *list, int64_t count, const char *what);
+
+/* `axis` counts in the grown shape, from the end if it is negative. */
+frl_status index_insert_axis(struct shape *shape, int64_t axis, int64_t dim);
+
 /* memcpy, without the call where `bytes` is the size of a common element. */
 static inline void index_move(void *destination, const void *source, int64_t bytes)
 {
@@ -49,5 +60,16 @@ static inline int64_t index_element_size(const struct view *view)
 /* Writes `count` copies of an element. NULL stands for all zero bits, which is an empty string too.
  */
 void index_fill(void *destination, int64_t count, const void *element, int64_t size);
+
+/* Repeats the first `period` bytes until there are `total`. */
+void index_repeat(void *bytes, int64_t period, int64_t total);
+
+/* For `evaluate` functions: the one output of a shape rule and kernel, as a new tensor. `call`
+ * gives the params, the inputs and the pool. */
+frl_status index_evaluate(const struct op *op, struct op_call call, struct tensor **out);
+
+/* Gather, as a new tensor. */
+frl_status index_take(const struct view *data, int axis, const struct view *indices,
+                      struct pool *pool, struct tensor **out);
 
 #endif

@@ -1,11 +1,7 @@
-/* Gather: whole slices, chosen along one axis. */
+/* Gather, GatherElements and GatherND. */
+#include "ops/index/addresses.h"
 #include "ops/index/axis.h"
 #include "ops/index/elements.h"
-
-enum {
-    /* Less than this is not worth waking a thread for. */
-    TASK_BYTES = 128 << 10
-};
 
 static frl_status gather_shape(const struct op_call *call)
 {
@@ -73,7 +69,7 @@ static frl_status gather_run(const struct op_call *call)
 
     FRL_TRY(index_check_all(&call->inputs[1], job.axis_size));
     job.rows = shape_span(data, 0, axis) * job.index_count;
-    job.rows_per_task = ceil_div(TASK_BYTES, job.row_bytes);
+    job.rows_per_task = ceil_div(INDEX_TASK_BYTES, job.row_bytes);
     pool_for(call->pool, ceil_div(job.rows, job.rows_per_task), gather_rows, &job);
     return FRL_OK;
 }
@@ -88,4 +84,79 @@ const struct op op_gather = {
     .parse = axis_params_parse,
     .shape = gather_shape,
     .run = gather_run,
+};
+
+frl_status index_take(const struct view *data, int axis, const struct view *indices,
+                      struct pool *pool, struct tensor **out)
+{
+    const struct view inputs[] = {*data, *indices};
+    const struct axis_params params = {axis};
+
+    return index_evaluate(
+        &op_gather,
+        (struct op_call){.params = &params, .inputs = inputs, .input_count = 2, .pool = pool}, out);
+}
+
+static frl_status addressed_shape(const struct op_call *call)
+{
+    struct addresses addresses;
+
+    FRL_TRY(addresses_resolve(call, &addresses));
+    call->outputs[0] = (struct view){call->inputs[0].dtype, addresses.selected, NULL};
+    return FRL_OK;
+}
+
+static frl_status addressed_run(const struct op_call *call)
+{
+    const char *data = call->inputs[0].data;
+    char *next = call->outputs[0].data;
+    int64_t size = index_element_size(&call->inputs[0]);
+    struct addresses addresses;
+    int64_t offsets[ADDRESS_BATCH];
+
+    FRL_TRY(addresses_resolve(call, &addresses));
+    int64_t bytes = addresses.slice * size;
+
+    for (int64_t first = 0; first < addresses.count; first += ADDRESS_BATCH) {
+        int64_t count = min64(ADDRESS_BATCH, addresses.count - first);
+
+        FRL_TRY(addresses_read(&addresses, first, count, offsets));
+        for (int64_t i = 0; i < count; i++, next += bytes)
+            index_move(next, data + offsets[i] * size, bytes);
+    }
+    return FRL_OK;
+}
+
+static frl_status gather_nd_parse(const struct node *node, struct region *region, void *params)
+{
+    struct address_params *address = params;
+
+    address->tuples = true;
+    return attribute_int(node, "batch_dims", &address->batch_dims);
+}
+
+const struct op op_gather_elements = {
+    .name = "GatherElements",
+    .since = 11,
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .params_size = sizeof(struct address_params),
+    .parse = axis_params_parse,
+    .shape = addressed_shape,
+    .run = addressed_run,
+};
+
+const struct op op_gather_nd = {
+    .name = "GatherND",
+    .since = 11,
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .params_size = sizeof(struct address_params),
+    .parse = gather_nd_parse,
+    .shape = addressed_shape,
+    .run = addressed_run,
 };

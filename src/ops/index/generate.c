@@ -1,6 +1,7 @@
-/* Tensors made from a few numbers: Range and ConstantOfShape. */
+/* Tensors made from a few numbers: Range, ConstantOfShape, EyeLike and OneHot. */
 #include <math.h>
 
+#include "ops/index/axis.h"
 #include "ops/index/elements.h"
 
 static frl_status count_integers(const struct op_call *call, int64_t *out)
@@ -134,4 +135,117 @@ const struct op op_constant_of_shape = {
     .parse = constant_of_shape_parse,
     .shape = constant_of_shape_shape,
     .run = constant_of_shape_run,
+};
+
+struct eye_params {
+    frl_dtype dtype; /* FRL_UNDEFINED for the input's */
+    int64_t diagonal;
+};
+
+static frl_status eye_parse(const struct node *node, struct region *region, void *params)
+{
+    struct eye_params *eye = params;
+
+    FRL_TRY(attribute_dtype(node, "dtype", &eye->dtype));
+    return attribute_int(node, "k", &eye->diagonal);
+}
+
+static frl_status eye_shape(const struct op_call *call)
+{
+    const struct eye_params *eye = call->params;
+    const struct view *input = &call->inputs[0];
+
+    OP_CHECK(input->shape.rank == 2, "the input must be a matrix, not %s", view_format(input).text);
+    call->outputs[0] = (struct view){eye->dtype ? eye->dtype : input->dtype, input->shape, NULL};
+    return argument_check_dtype(&call->outputs[0], DTYPES_NUMBER | DTYPE_BIT(FRL_BOOL),
+                                "an output");
+}
+
+static frl_status eye_run(const struct op_call *call)
+{
+    const struct eye_params *eye = call->params;
+    const struct view *output = &call->outputs[0];
+    int64_t rows = output->shape.dims[0];
+    int64_t columns = output->shape.dims[1];
+    int64_t diagonal = clamp64(eye->diagonal, -rows, columns);
+
+    memset(output->data, 0, view_bytes(output));
+    for (int64_t row = max64(-diagonal, 0); row < min64(rows, columns - diagonal); row++)
+        element_set_int(output->dtype, output->data, row * columns + row + diagonal, 1);
+    return FRL_OK;
+}
+
+const struct op op_eye_like = {
+    .name = "EyeLike",
+    .since = 9,
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .shape_inputs = INPUT_BIT(0),
+    .params_size = sizeof(struct eye_params),
+    .parse = eye_parse,
+    .shape = eye_shape,
+    .run = eye_run,
+};
+
+static frl_status one_hot_parse(const struct node *node, struct region *region, void *params)
+{
+    ((struct axis_params *)params)->axis = -1;
+    return axis_params_parse(node, region, params);
+}
+
+static frl_status one_hot_shape(const struct op_call *call)
+{
+    const struct axis_params *params = call->params;
+    const struct view *values = &call->inputs[2];
+    int64_t depth = 0;
+
+    OP_CHECK(shape_count(&values->shape) == 2, "values must be an off and an on value, not %s",
+             view_format(values).text);
+    FRL_TRY(argument_int(&call->inputs[1], "depth", &depth));
+    OP_CHECK(depth >= 0, "depth is %" PRId64, depth);
+    call->outputs[0] = (struct view){values->dtype, call->inputs[0].shape, NULL};
+    return index_insert_axis(&call->outputs[0].shape, params->axis, depth);
+}
+
+static frl_status one_hot_run(const struct op_call *call)
+{
+    const struct axis_params *params = call->params;
+    const struct view *indices = &call->inputs[0];
+    const struct view *output = &call->outputs[0];
+    const char *values = call->inputs[2].data;
+    int axis = (int)index_wrap(params->axis, output->shape.rank);
+    int64_t size = index_element_size(output);
+    int64_t depth = output->shape.dims[axis];
+    int64_t inner = shape_span(&output->shape, axis + 1, output->shape.rank);
+    int64_t count = shape_count(&indices->shape);
+    bool wraps = call->opset >= 11 && indices->dtype != FRL_UINT64;
+
+    index_fill(output->data, count * depth, values, size);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t index = element_get_int(indices->dtype, indices->data, i);
+
+        if (index < (wraps ? -depth : 0) || index >= depth)
+            continue;
+        int64_t offset = (i / inner * depth + index_wrap(index, depth)) * inner + i % inner;
+
+        index_move((char *)output->data + offset * size, values + size, size);
+    }
+    return FRL_OK;
+}
+
+const struct op op_one_hot = {
+    .name = "OneHot",
+    .since = 9,
+    .min_inputs = 3,
+    .max_inputs = 3,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .dtypes = DTYPES_NUMBER,
+    .value_inputs = INPUT_BIT(1),
+    .params_size = sizeof(struct axis_params),
+    .parse = one_hot_parse,
+    .shape = one_hot_shape,
+    .run = one_hot_run,
 };

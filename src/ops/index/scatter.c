@@ -1,0 +1,216 @@
+/* Scatter, ScatterElements and ScatterND. Updates apply in order, so the last of a duplicate wins.
+ */
+#include <math.h>
+
+#include "ops/index/addresses.h"
+#include "ops/index/elements.h"
+
+enum scatter_reduction {
+    SCATTER_NONE,
+    SCATTER_ADD,
+    SCATTER_MUL,
+    SCATTER_MAX,
+    SCATTER_MIN,
+    SCATTER_MEAN
+};
+
+struct scatter_params {
+    struct address_params address;
+    int reduction;
+};
+
+static frl_status scatter_parse(const struct node *node, struct region *region, void *params)
+{
+    static const char *const reductions[] = {"none", "add", "mul", "max", "min", "mean", NULL};
+    struct scatter_params *scatter = params;
+
+    FRL_TRY(axis_params_parse(node, region, params));
+    return attribute_choice(node, "reduction", reductions, &scatter->reduction);
+}
+
+static frl_status scatter_nd_parse(const struct node *node, struct region *region, void *params)
+{
+    ((struct address_params *)params)->tuples = true;
+    return scatter_parse(node, region, params);
+}
+
+static frl_status scatter_shape(const struct op_call *call)
+{
+    const struct scatter_params *scatter = call->params;
+    const struct shape *updates = &call->inputs[2].shape;
+    struct addresses addresses;
+
+    FRL_TRY(addresses_resolve(call, &addresses));
+    OP_CHECK(shape_equal(updates, &addresses.selected),
+             "the updates are %s, but the indices select %s", shape_format(updates).text,
+             shape_format(&addresses.selected).text);
+    if (scatter->reduction != SCATTER_NONE) {
+        uint64_t logical = scatter->reduction == SCATTER_MEAN ? 0 : DTYPE_BIT(FRL_BOOL);
+
+        FRL_TRY(argument_check_dtype(&call->inputs[0], DTYPES_NUMBER | logical, "this reduction"));
+    }
+    return op_shape_like_input(call);
+}
+
+static inline double combine_reals(int reduction, double a, double b)
+{
+    if (reduction == SCATTER_ADD)
+        return a + b;
+    if (reduction == SCATTER_MUL)
+        return a * b;
+    return isnan(a) || (reduction == SCATTER_MAX ? a > b : a < b) ? a : b;
+}
+
+static int64_t combine_integers(int reduction, frl_dtype dtype, int64_t a, int64_t b)
+{
+    if (reduction == SCATTER_ADD)
+        return (int64_t)((uint64_t)a + (uint64_t)b);
+    if (reduction == SCATTER_MUL)
+        return (int64_t)((uint64_t)a * (uint64_t)b);
+    bool greater = dtype == FRL_UINT64 ? (uint64_t)a > (uint64_t)b : a > b;
+
+    return greater == (reduction == SCATTER_MAX) ? a : b;
+}
+
+static void combine(int reduction, frl_dtype dtype, void *target, const void *updates,
+                    int64_t count)
+{
+    if (dtype == FRL_FLOAT32) {
+        float *values = target;
+
+        for (int64_t i = 0; i < count; i++)
+            values[i] = (float)combine_reals(reduction, values[i], ((const float *)updates)[i]);
+    } else if (dtype_in(dtype, DTYPES_FLOAT)) {
+        for (int64_t i = 0; i < count; i++) {
+            element_set(dtype, target, i,
+                        combine_reals(reduction, element_get(dtype, target, i),
+                                      element_get(dtype, updates, i)));
+        }
+    } else {
+        for (int64_t i = 0; i < count; i++) {
+            element_set_int(dtype, target, i,
+                            combine_integers(reduction, dtype, element_get_int(dtype, target, i),
+                                             element_get_int(dtype, updates, i)));
+        }
+    }
+}
+
+/* What a mean has seen of one element. Wide, so that the sum does not overflow where the mean fits.
+ */
+struct tally {
+    union {
+        long double real;
+        __int128 integer;
+    };
+    int64_t count;
+};
+
+static void tally_add(struct tally *tally, frl_dtype dtype, const void *data, int64_t index)
+{
+    if (dtype_in(dtype, DTYPES_FLOAT))
+        tally->real += element_get(dtype, data, index);
+    else if (dtype == FRL_UINT64)
+        tally->integer += ((const uint64_t *)data)[index];
+    else
+        tally->integer += element_get_int(dtype, data, index);
+    tally->count++;
+}
+
+static void store_means(struct tally *tallies, const struct view *output)
+{
+    int64_t count = shape_count(&output->shape);
+
+    for (int64_t i = 0; i < count; i++) {
+        struct tally *tally = &tallies[i];
+
+        if (tally->count == 0)
+            continue;
+        tally_add(tally, output->dtype, output->data, i);
+        if (dtype_in(output->dtype, DTYPES_FLOAT)) {
+            element_set(output->dtype, output->data, i, (double)(tally->real / tally->count));
+        } else {
+            __int128 rounded_down =
+                tally->integer / tally->count - (tally->integer % tally->count < 0);
+
+            element_set_int(output->dtype, output->data, i, (int64_t)rounded_down);
+        }
+    }
+}
+
+static frl_status scatter_run(const struct op_call *call)
+{
+    FRL_BUFFER(struct tally) *tallies = NULL;
+    int reduction = ((const struct scatter_params *)call->params)->reduction;
+    const struct view *output = &call->outputs[0];
+    const char *update = call->inputs[2].data;
+    int64_t size = index_element_size(output);
+    struct addresses addresses;
+    int64_t offsets[ADDRESS_BATCH];
+
+    FRL_TRY(addresses_resolve(call, &addresses));
+    if (reduction == SCATTER_MEAN)
+        FRL_TRY(MEMORY_NEW(tallies, shape_count(&output->shape)));
+    memcpy(output->data, call->inputs[0].data, view_bytes(output));
+    for (int64_t first = 0; first < addresses.count; first += ADDRESS_BATCH) {
+        int64_t count = min64(ADDRESS_BATCH, addresses.count - first);
+
+        FRL_TRY(addresses_read(&addresses, first, count, offsets));
+        for (int64_t i = 0; i < count; i++, update += addresses.slice * size) {
+            char *target = (char *)output->data + offsets[i] * size;
+
+            if (reduction == SCATTER_NONE) {
+                index_move(target, update, addresses.slice * size);
+            } else if (reduction == SCATTER_MEAN) {
+                for (int64_t j = 0; j < addresses.slice; j++)
+                    tally_add(&tallies[offsets[i] + j], output->dtype, update, j);
+            } else {
+                combine(reduction, output->dtype, target, update, addresses.slice);
+            }
+        }
+    }
+    if (reduction == SCATTER_MEAN)
+        store_means(tallies, output);
+    return FRL_OK;
+}
+
+const struct op op_scatter = {
+    .name = "Scatter",
+    .since = 9,
+    .min_inputs = 3,
+    .max_inputs = 3,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .same_type = INPUT_BIT(2),
+    .params_size = sizeof(struct scatter_params),
+    .parse = scatter_parse,
+    .shape = scatter_shape,
+    .run = scatter_run,
+};
+
+const struct op op_scatter_elements = {
+    .name = "ScatterElements",
+    .since = 11,
+    .min_inputs = 3,
+    .max_inputs = 3,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .same_type = INPUT_BIT(2),
+    .params_size = sizeof(struct scatter_params),
+    .parse = scatter_parse,
+    .shape = scatter_shape,
+    .run = scatter_run,
+};
+
+const struct op op_scatter_nd = {
+    .name = "ScatterND",
+    .since = 11,
+    .min_inputs = 3,
+    .max_inputs = 3,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .same_type = INPUT_BIT(2),
+    .params_size = sizeof(struct scatter_params),
+    .parse = scatter_nd_parse,
+    .shape = scatter_shape,
+    .run = scatter_run,
+};

@@ -1,0 +1,280 @@
+/* Operators whose output sizes depend on the elements: NonZero, Compress and Unique. */
+#include <math.h>
+
+#include "ops/index/elements.h"
+
+/* A complex element counts as two real ones. */
+static frl_dtype part_dtype(frl_dtype dtype)
+{
+    if (dtype == FRL_COMPLEX64)
+        return FRL_FLOAT32;
+    return dtype == FRL_COMPLEX128 ? FRL_FLOAT64 : dtype;
+}
+
+static inline bool is_nonzero(const struct view *view, int64_t index)
+{
+    switch (view->dtype) {
+    case FRL_BOOL:
+        return ((const uint8_t *)view->data)[index] != 0;
+    case FRL_INT64:
+        return ((const int64_t *)view->data)[index] != 0;
+    case FRL_FLOAT32:
+        return ((const float *)view->data)[index] != 0;
+    case FRL_STRING:
+        return ((const frl_string *)view->data)[index].length != 0;
+    case FRL_COMPLEX64:
+    case FRL_COMPLEX128:
+        return element_get(part_dtype(view->dtype), view->data, 2 * index) != 0 ||
+               element_get(part_dtype(view->dtype), view->data, 2 * index + 1) != 0;
+    default:
+        return element_get(view->dtype, view->data, index) != 0;
+    }
+}
+
+/* A row for each axis, of the coordinates of the elements that are not zero. */
+static frl_status find_nonzero(const struct view *input, struct tensor **out)
+{
+    int rank = input->shape.rank;
+    int64_t total = shape_count(&input->shape);
+    int64_t count = 0;
+    int64_t at[MAX_RANK] = {0};
+
+    for (int64_t i = 0; i < total; i++)
+        count += is_nonzero(input, i);
+    FRL_TRY(tensor_create(FRL_INT64, &(struct shape){2, {rank, count}}, out));
+    int64_t *coordinates = (*out)->view.data;
+
+    for (int64_t i = 0, found = 0; i < total && found < count; i++) {
+        if (is_nonzero(input, i)) {
+            for (int axis = 0; axis < rank; axis++)
+                coordinates[axis * count + found] = at[axis];
+            found++;
+        }
+        for (int axis = rank - 1; axis >= 0 && ++at[axis] == input->shape.dims[axis]; axis--)
+            at[axis] = 0;
+    }
+    return FRL_OK;
+}
+
+static frl_status nonzero_evaluate(const struct op_call *call, struct tensor *const *inputs,
+                                   struct tensor **outputs)
+{
+    return find_nonzero(&call->inputs[0], &outputs[0]);
+}
+
+const struct op op_nonzero = {
+    .name = "NonZero",
+    .since = 9,
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .evaluate = nonzero_evaluate,
+};
+
+struct select_params {
+    int64_t axis;
+    bool flattens; /* no axis is given */
+    bool sorted;   /* for Unique */
+};
+
+static frl_status select_parse(const struct node *node, struct region *region, void *params)
+{
+    struct select_params *select = params;
+
+    select->flattens = !attribute_find(node, "axis");
+    select->sorted = true;
+    FRL_TRY(attribute_int(node, "axis", &select->axis));
+    return attribute_bool(node, "sorted", &select->sorted);
+}
+
+/* Input 0, seen as slices along an axis. */
+struct slices {
+    struct view data;
+    int axis;
+    int64_t outer, count, inner;
+};
+
+static frl_status slices_resolve(const struct op_call *call, struct slices *out)
+{
+    const struct select_params *select = call->params;
+    const struct shape *shape = &out->data.shape;
+
+    out->data = call->inputs[0];
+    if (select->flattens)
+        out->data.shape = (struct shape){1, {shape_count(shape)}};
+    FRL_TRY(shape_axis(select->axis, shape->rank, &out->axis));
+    out->count = shape->dims[out->axis];
+    out->inner = shape_span(shape, out->axis + 1, shape->rank);
+    out->outer = out->inner ? shape_span(shape, 0, out->axis) : 0;
+    return FRL_OK;
+}
+
+static frl_status compress_evaluate(const struct op_call *call, struct tensor *const *inputs,
+                                    struct tensor **outputs)
+{
+    FRL_AUTO(tensor) *positions = NULL;
+    const struct view *condition = &call->inputs[1];
+    struct slices slices = {0};
+
+    OP_CHECK(condition->dtype == FRL_BOOL && condition->shape.rank == 1,
+             "the condition must be a list of bool, not %s", view_format(condition).text);
+    FRL_TRY(slices_resolve(call, &slices));
+    FRL_TRY(find_nonzero(condition, &positions));
+    struct view list = {FRL_INT64, {1, {positions->view.shape.dims[1]}}, positions->view.data};
+
+    return index_take(&slices.data, slices.axis, &list, call->pool, &outputs[0]);
+}
+
+const struct op op_compress = {
+    .name = "Compress",
+    .since = 9,
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .params_size = sizeof(struct select_params),
+    .parse = select_parse,
+    .evaluate = compress_evaluate,
+};
+
+#define THREE_WAY(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_strings(frl_string a, frl_string b)
+{
+    size_t shared = a.length < b.length ? a.length : b.length;
+    int order = shared ? memcmp(a.data, b.data, shared) : 0;
+
+    return order ? order : THREE_WAY(a.length, b.length);
+}
+
+/* NaNs are all equal, and come last. */
+static int compare_elements(frl_dtype dtype, const void *data, int64_t a, int64_t b)
+{
+    if (dtype == FRL_INT64)
+        return THREE_WAY(((const int64_t *)data)[a], ((const int64_t *)data)[b]);
+    if (dtype == FRL_UINT64)
+        return THREE_WAY(((const uint64_t *)data)[a], ((const uint64_t *)data)[b]);
+    if (dtype == FRL_STRING)
+        return compare_strings(((const frl_string *)data)[a], ((const frl_string *)data)[b]);
+    double left = element_get(dtype, data, a);
+    double right = element_get(dtype, data, b);
+
+    return isunordered(left, right) ? !isnan(right) - !isnan(left) : THREE_WAY(left, right);
+}
+
+static int compare_slices(const struct slices *slices, int64_t a, int64_t b)
+{
+    frl_dtype dtype = part_dtype(slices->data.dtype);
+    int64_t inner = dtype == slices->data.dtype ? slices->inner : 2 * slices->inner;
+
+    for (int64_t row = 0; row < slices->outer; row++) {
+        for (int64_t i = 0; i < inner; i++) {
+            int order =
+                compare_elements(dtype, slices->data.data, (row * slices->count + a) * inner + i,
+                                 (row * slices->count + b) * inner + i);
+
+            if (order)
+                return order;
+        }
+    }
+    return 0;
+}
+
+/* A stable merge sort of the slices' positions. Returns whichever array ends up with them. */
+static int64_t *sort_slices(const struct slices *slices, int64_t *order, int64_t *spare)
+{
+    int64_t count = slices->count;
+
+    for (int64_t i = 0; i < count; i++)
+        order[i] = i;
+    for (int64_t width = 1; width < count; width *= 2) {
+        int64_t *merged = spare;
+
+        for (int64_t start = 0; start < count; start += 2 * width) {
+            int64_t middle = min64(start + width, count);
+            int64_t end = min64(middle + width, count);
+
+            for (int64_t i = start, left = start, right = middle; i < end; i++) {
+                bool from_left =
+                    right == end ||
+                    (left < middle && compare_slices(slices, order[left], order[right]) <= 0);
+
+                merged[i] = order[from_left ? left++ : right++];
+            }
+        }
+        spare = order;
+        order = merged;
+    }
+    return order;
+}
+
+/* Unique's outputs after the first, each with room for an entry for every slice. */
+struct groups {
+    int64_t count;
+    int64_t *firsts, *inverse, *sizes;
+};
+
+static void group_slices(const struct slices *slices, bool sorted, struct groups *groups,
+                         int64_t *scratch)
+{
+    const int64_t *order = sort_slices(slices, scratch, scratch + slices->count);
+    int64_t *inverse = groups->inverse;
+
+    /* At first, `inverse` names each slice's first occurrence, which the stable sort put first. */
+    for (int64_t i = 0; i < slices->count; i++) {
+        bool repeats = i > 0 && compare_slices(slices, order[i - 1], order[i]) == 0;
+
+        inverse[order[i]] = repeats ? inverse[order[i - 1]] : order[i];
+    }
+    for (int64_t i = 0; i < slices->count; i++) {
+        int64_t slice = sorted ? order[i] : i;
+
+        if (inverse[slice] == slice) {
+            groups->firsts[groups->count] = slice;
+            inverse[slice] = groups->count++;
+        } else {
+            inverse[slice] = inverse[inverse[slice]];
+        }
+        groups->sizes[inverse[slice]]++;
+    }
+}
+
+static frl_status unique_evaluate(const struct op_call *call, struct tensor *const *inputs,
+                                  struct tensor **outputs)
+{
+    FRL_BUFFER(int64_t) *memory = NULL;
+    const struct select_params *select = call->params;
+    struct slices slices = {0};
+
+    FRL_TRY(slices_resolve(call, &slices));
+    int64_t count = slices.count;
+
+    FRL_TRY(MEMORY_NEW(memory, 5 * count));
+    struct groups groups = {0, memory, memory + count, memory + 2 * count};
+
+    group_slices(&slices, select->sorted, &groups, memory + 3 * count);
+    const struct view lists[] = {
+        {FRL_INT64, {1, {groups.count}}, groups.firsts},
+        {FRL_INT64, {1, {count}}, groups.inverse},
+        {FRL_INT64, {1, {groups.count}}, groups.sizes},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(lists) && i + 1 < call->output_count; i++) {
+        FRL_TRY(tensor_create(FRL_INT64, &lists[i].shape, &outputs[i + 1]));
+        memcpy(outputs[i + 1]->view.data, lists[i].data, view_bytes(&lists[i]));
+    }
+    return index_take(&slices.data, slices.axis, &lists[0], call->pool, &outputs[0]);
+}
+
+const struct op op_unique = {
+    .name = "Unique",
+    .since = 11,
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .min_outputs = 1,
+    .max_outputs = 4,
+    .params_size = sizeof(struct select_params),
+    .parse = select_parse,
+    .evaluate = unique_evaluate,
+};
