@@ -1,0 +1,20 @@
+/* Upper and lower case, one character for one, whatever the process's locale. */
+#ifndef FRL_OPS_TEXT_LETTER_CASE_H
+#define FRL_OPS_TEXT_LETTER_CASE_H
+
+#include <ferrule/tensor.h>
+
+#include "base/region.h"
+
+enum letter_case {
+    CASE_UNCHANGED,
+    CASE_LOWER,
+    CASE_UPPER
+};
+
+/* The result is `text` itself for CASE_UNCHANGED. Otherwise it is in `region`, and `text` must be
+ * UTF-8. */
+frl_status letter_case_apply(enum letter_case wanted, frl_string text, struct region *region,
+                             frl_string *out);
+
+#endif

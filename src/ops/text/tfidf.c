@@ -1,0 +1,210 @@
+/* TfIdfVectorizer: counts the n-grams of a known pool in each row of tokens. */
+#include <string.h>
+
+#include "base/map.h"
+#include "ops/op.h"
+
+enum weighting {
+    WEIGHT_TF,
+    WEIGHT_IDF,
+    WEIGHT_TFIDF
+};
+
+/* A node of the pool's prefix tree. A key is a string's bytes or an int64's. */
+struct gram {
+    struct map longer;
+    const int64_t *column; /* NULL if it is only the start of others */
+};
+
+struct tfidf_params {
+    struct gram root;
+    frl_dtype pool_dtype; /* FRL_STRING or FRL_INT64 */
+    int weighting;
+    int64_t shortest, longest, most_skips;
+    int64_t width;
+    /* By output column, as the standard's reference and ONNX Runtime read them. May be empty. */
+    struct float_list weights;
+};
+
+/* `wide` holds the bytes of an integer that is not stored as int64. */
+static frl_string token_key(const struct view *tokens, int64_t index, int64_t *wide)
+{
+    if (tokens->dtype == FRL_STRING)
+        return ((const frl_string *)tokens->data)[index];
+    if (tokens->dtype == FRL_INT64)
+        return (frl_string){(const char *)((const int64_t *)tokens->data + index), sizeof *wide};
+    *wide = ((const int32_t *)tokens->data)[index];
+    return (frl_string){(const char *)wide, sizeof *wide};
+}
+
+static frl_status add_gram(struct region *region, struct gram *gram, const struct view *pool,
+                           int64_t first, int64_t length, const int64_t *column)
+{
+    for (int64_t i = first; i < first + length; i++) {
+        frl_string key = token_key(pool, i, NULL);
+        struct gram *longer = map_get(&gram->longer, key.data, key.length);
+
+        if (!longer) {
+            FRL_TRY(REGION_NEW(region, longer, 1));
+            FRL_TRY(map_put(region, &gram->longer, key.data, key.length, longer));
+        }
+        gram = longer;
+    }
+    FRL_CHECK(!gram->column, FRL_BAD_MODEL, "the n-gram at %" PRId64 " is in the pool twice",
+              first);
+    gram->column = column;
+    return FRL_OK;
+}
+
+static frl_status read_pool(const struct node *node, struct view *out)
+{
+    struct string_list strings = {0};
+    struct int_list ints = {0};
+
+    FRL_TRY(attribute_strings(node, "pool_strings", &strings));
+    FRL_TRY(attribute_ints(node, "pool_int64s", &ints));
+    FRL_CHECK(!strings.count != !ints.count, FRL_BAD_MODEL,
+              "it needs exactly one of pool_strings and pool_int64s");
+    *out = strings.count
+               ? (struct view){FRL_STRING, {1, {(int64_t)strings.count}}, (void *)strings.items}
+               : (struct view){FRL_INT64, {1, {(int64_t)ints.count}}, (void *)ints.items};
+    return FRL_OK;
+}
+
+static frl_status build_tree(const struct node *node, struct region *region,
+                             struct int_list columns, struct tfidf_params *tfidf)
+{
+    struct int_list starts = {0};
+    struct view pool = {0};
+    size_t entry = 0;
+
+    FRL_TRY(read_pool(node, &pool));
+    FRL_TRY(attribute_ints(node, "ngram_counts", &starts));
+    tfidf->pool_dtype = pool.dtype;
+    for (size_t i = 0; i < starts.count; i++) {
+        int64_t length = (int64_t)i + 1;
+        int64_t first = starts.items[i];
+        int64_t end = i + 1 < starts.count ? starts.items[i + 1] : pool.shape.dims[0];
+
+        FRL_CHECK(first >= 0 && first <= end && end <= pool.shape.dims[0] &&
+                      (end - first) % length == 0,
+                  FRL_BAD_MODEL,
+                  "ngram_counts does not mark off whole %" PRId64 "-grams in the pool", length);
+        for (; first < end; first += length, entry++) {
+            FRL_CHECK(entry < columns.count, FRL_BAD_MODEL,
+                      "the pool has more n-grams than the %zu of ngram_indexes", columns.count);
+            if (length >= tfidf->shortest && length <= tfidf->longest)
+                FRL_TRY(
+                    add_gram(region, &tfidf->root, &pool, first, length, &columns.items[entry]));
+        }
+    }
+    return FRL_OK;
+}
+
+static frl_status tfidf_parse(const struct node *node, struct region *region, void *params)
+{
+    static const char *const required[] = {"mode",           "min_gram_length", "max_gram_length",
+                                           "max_skip_count", "ngram_counts",    "ngram_indexes"};
+    static const char *const modes[] = {"TF", "IDF", "TFIDF", NULL};
+    struct tfidf_params *tfidf = params;
+    struct int_list columns = {0};
+
+    for (size_t i = 0; i < COUNT_OF(required); i++)
+        FRL_TRY(attribute_require(node, required[i]));
+    FRL_TRY(attribute_choice(node, "mode", modes, &tfidf->weighting));
+    FRL_TRY(attribute_int(node, "min_gram_length", &tfidf->shortest));
+    FRL_TRY(attribute_int(node, "max_gram_length", &tfidf->longest));
+    FRL_TRY(attribute_int(node, "max_skip_count", &tfidf->most_skips));
+    FRL_TRY(attribute_ints(node, "ngram_indexes", &columns));
+    if (tfidf->weighting != WEIGHT_TF)
+        FRL_TRY(attribute_floats(node, "weights", &tfidf->weights));
+    FRL_CHECK(tfidf->shortest > 0 && tfidf->shortest <= tfidf->longest, FRL_BAD_MODEL,
+              "n-grams cannot be from %" PRId64 " to %" PRId64 " long", tfidf->shortest,
+              tfidf->longest);
+    FRL_CHECK(tfidf->most_skips >= 0, FRL_BAD_MODEL, "max_skip_count is %" PRId64,
+              tfidf->most_skips);
+    for (size_t i = 0; i < columns.count; i++) {
+        FRL_CHECK(columns.items[i] >= 0 && columns.items[i] < MAX_ELEMENTS, FRL_BAD_MODEL,
+                  "ngram_indexes holds %" PRId64, columns.items[i]);
+        tfidf->width = max64(tfidf->width, columns.items[i] + 1);
+    }
+    FRL_CHECK(tfidf->weights.count == 0 || (int64_t)tfidf->weights.count >= tfidf->width,
+              FRL_BAD_MODEL, "there are %zu weights for %" PRId64 " columns", tfidf->weights.count,
+              tfidf->width);
+    return build_tree(node, region, columns, tfidf);
+}
+
+static frl_status tfidf_shape(const struct op_call *call)
+{
+    const struct tfidf_params *tfidf = call->params;
+    const struct view *input = &call->inputs[0];
+    struct shape shape = input->shape;
+
+    OP_CHECK(shape.rank <= 2, "the input must be [tokens] or [batch,tokens], not %s",
+             shape_format(&shape).text);
+    OP_CHECK((input->dtype == FRL_STRING) == (tfidf->pool_dtype == FRL_STRING),
+             "the input is %s, but the pool is %s", frl_dtype_name(input->dtype),
+             frl_dtype_name(tfidf->pool_dtype));
+    shape.rank += shape.rank == 0;
+    shape.dims[shape.rank - 1] = tfidf->width;
+    call->outputs[0] = (struct view){FRL_FLOAT32, shape, NULL};
+    return FRL_OK;
+}
+
+/* Counts the n-grams made of the tokens at first, first + step and so on, before `end`. */
+static void count_grams(const struct tfidf_params *tfidf, const struct view *tokens, int64_t first,
+                        int64_t step, int64_t end, float *counts)
+{
+    const struct gram *gram = &tfidf->root;
+
+    for (int64_t i = first; gram && i < end; i += step) {
+        int64_t wide = 0;
+        frl_string key = token_key(tokens, i, &wide);
+
+        gram = map_get(&gram->longer, key.data, key.length);
+        /* A single token is the same n-gram at every step. */
+        if (gram && gram->column && (step == 1 || i != first))
+            counts[*gram->column]++;
+    }
+}
+
+static frl_status tfidf_run(const struct op_call *call)
+{
+    const struct tfidf_params *tfidf = call->params;
+    const struct view *output = &call->outputs[0];
+    int64_t rows = shape_count(&output->shape) / tfidf->width;
+    int64_t length = shape_count(&call->inputs[0].shape) / rows;
+    int64_t most_skips = tfidf->longest > 1 ? min64(tfidf->most_skips, length) : 0;
+
+    memset(output->data, 0, view_bytes(output));
+    for (int64_t row = 0; row < rows; row++) {
+        float *values = (float *)output->data + row * tfidf->width;
+        int64_t end = (row + 1) * length;
+
+        for (int64_t skips = 0; skips <= most_skips; skips++) {
+            for (int64_t first = row * length; first < end; first++)
+                count_grams(tfidf, &call->inputs[0], first, skips + 1, end, values);
+        }
+        for (int64_t i = 0; i < tfidf->width; i++) {
+            float weight = tfidf->weights.count ? tfidf->weights.items[i] : 1;
+
+            if (values[i] > 0)
+                values[i] = tfidf->weighting == WEIGHT_IDF ? weight : weight * values[i];
+        }
+    }
+    return FRL_OK;
+}
+
+const struct op op_tfidf_vectorizer = {
+    .name = "TfIdfVectorizer",
+    .since = 9,
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .dtypes = DTYPES_INDEX | DTYPE_BIT(FRL_STRING),
+    .params_size = sizeof(struct tfidf_params),
+    .parse = tfidf_parse,
+    .shape = tfidf_shape,
+    .run = tfidf_run,
+};
