@@ -3,8 +3,13 @@
 
 /* clang-format off */
 #define OPERATORS(ROW) \
+    ROW(affine_grid) \
+    ROW(grid_sample) \
     ROW(legacy_resize) \
+    ROW(max_roi_pool) \
+    ROW(non_max_suppression) \
     ROW(resize) \
+    ROW(roi_align) \
     ROW(upsample)
 /* clang-format on */
 

@@ -3,8 +3,23 @@
 
 /* clang-format off */
 #define OPERATORS(ROW) \
+    ROW(attention) \
     ROW(batch_normalization) \
-    ROW(conv_transpose)
+    ROW(col2im) \
+    ROW(conv_transpose) \
+    ROW(deform_conv) \
+    ROW(global_lp_pool) \
+    ROW(group_normalization) \
+    ROW(instance_normalization) \
+    ROW(lp_normalization) \
+    ROW(lp_pool) \
+    ROW(lrn) \
+    ROW(max_unpool) \
+    ROW(mean_variance_normalization) \
+    ROW(negative_log_likelihood_loss) \
+    ROW(rms_normalization) \
+    ROW(rotary_embedding) \
+    ROW(softmax_cross_entropy_loss)
 /* clang-format on */
 
 OP_FAMILY(nn);
