@@ -188,16 +188,18 @@ static frl_status run_passes(const struct op_call *call, const struct resize_axi
         dtype_convert(current.dtype, held, input->dtype, input->data, shape_count(&input->shape));
     }
     for (int i = 0; i < count; i++) {
-        FRL_BUFFER(char) *spent = FRL_MOVE(held);
+        FRL_BUFFER(char) *made = NULL;
         struct view next = {current.dtype, current.shape, output->data};
 
         next.shape.dims[order[i]] = axes[order[i]].output;
         if (converts || i + 1 < count) {
-            next.data = held = memory_alloc(view_bytes(&next));
-            if (!held)
+            next.data = made = memory_alloc(view_bytes(&next));
+            if (!made)
                 return FRL_OUT_OF_MEMORY;
         }
         FRL_TRY(resample_axis(call, &axes[order[i]], order[i], &current, next.data));
+        memory_free(held);
+        held = FRL_MOVE(made);
         current = next;
     }
     if (converts)
