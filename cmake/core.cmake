@@ -5,6 +5,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${core_patterns})
 
 add_library(ferrule_objects OBJECT ${core_sources})
 target_include_directories(ferrule_objects PUBLIC include src)
+target_compile_definitions(ferrule_objects PUBLIC FERRULE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferrule_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_library(ferrule SHARED $<TARGET_OBJECTS:ferrule_objects>)

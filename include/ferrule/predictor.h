@@ -61,7 +61,7 @@ FRL_API frl_status frl_predictor_run_with(frl_predictor predictor, const frl_ten
                                           size_t output_count, const frl_run_options *options);
 
 /* Makes the run in flight, and those queued before this call, give FRL_CANCELLED at their next
- * node. Later runs are not affected. It does not wait, and is safe in a signal handler. */
+ * node. Later runs are not affected. It does not wait. */
 FRL_API frl_status frl_predictor_cancel(frl_predictor predictor);
 
 #endif

@@ -21,6 +21,12 @@ static inline void object_init(struct object *object, void (*destroy)(struct obj
     object->slot = NULL;
 }
 
+/* The destructor of an object that owns nothing but itself. */
+static inline void object_free(struct object *object)
+{
+    memory_free(object);
+}
+
 /* NULL is allowed here and in object_drop. */
 static inline void *object_retain(void *pointer)
 {

@@ -46,7 +46,7 @@ frl_status constant_make_resident(struct constant *constant)
     if (!constant->tensor)
         FRL_TRY(constant_read(constant, &constant->tensor));
     constant->view.data = constant->tensor->view.data;
-    constant->depth = 0;
+    constant->cost = 0;
     return FRL_OK;
 }
 

@@ -22,10 +22,10 @@ struct constant {
     const struct source *source;
     uint64_t offset;
 
-    /* Computes the elements from other constants; `depth` is the longest chain of such steps. */
+    /* Computes the elements from other constants; `cost` counts the nodes that this runs. */
     frl_status (*derive)(const struct constant *constant, struct tensor **out);
     const struct node *recipe;
-    int depth;
+    int cost;
 
     struct constant *next;
 };

@@ -111,10 +111,10 @@ struct module {
     int opset;
 };
 
-/* The body may remove `node`, but not its successor. */
-#define NODE_LIST_FOR_EACH(node, list)                          \
-    for (struct node *node = (list).first, *node##_next = NULL; \
-         (node) && (node##_next = (node)->next, true); (node) = node##_next)
+/* The body may remove `each`, but not its successor. */
+#define NODE_LIST_FOR_EACH(each, list)                          \
+    for (struct node *each = (list).first, *each##_next = NULL; \
+         (each) && (each##_next = (each)->next, true); (each) = each##_next)
 
 frl_status module_create(struct module **out);
 frl_status module_add_graph(struct module *module, struct graph **out);

@@ -3,10 +3,11 @@
 
 #include <string.h>
 
-#define FAMILIES(ROW)                                                                     \
-    ROW(view)                                                                             \
-    ROW(core) ROW(math) ROW(reduce) ROW(index) ROW(sequence) ROW(text) ROW(nn) ROW(image) \
-        ROW(recurrent) ROW(quantize) ROW(contrib) ROW(fused)
+/* clang-format off */
+#define FAMILIES(ROW) \
+    ROW(view) ROW(core) ROW(math) ROW(reduce) ROW(index) ROW(sequence) ROW(text) ROW(nn) \
+    ROW(image) ROW(fused)
+/* clang-format on */
 
 #define FAMILY_DECLARE(family) extern const struct op *const family##_ops[];
 #define FAMILY_ADDRESS(family) family##_ops,

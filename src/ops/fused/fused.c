@@ -85,6 +85,32 @@ static double fused_attention_flops(const struct op_call *call)
            (double)(keys->dims[last - 1] + output->dims[last]);
 }
 
+/* Whether an instruction's result is smaller than the output, and would be computed many times. */
+static bool repeats_work(const struct op_call *call)
+{
+    const struct pointwise_program *program = call->params;
+    const struct shape *output = &call->outputs[0].shape;
+    uint32_t spanned[POINTWISE_MAX_INPUTS + POINTWISE_MAX_INSTRUCTIONS] = {0};
+    uint32_t all = 0;
+
+    for (size_t i = 0; i < call->input_count; i++) {
+        const struct shape *input = &call->inputs[i].shape;
+
+        for (int axis = 0; axis < input->rank; axis++)
+            spanned[i] |= (uint32_t)(input->dims[axis] > 1) << (input->rank - axis);
+        all |= spanned[i];
+    }
+    for (int i = 0; i < program->count; i++) {
+        const struct pointwise_instruction *instruction = &program->instructions[i];
+
+        spanned[POINTWISE_MAX_INPUTS + i] =
+            spanned[instruction->left] | spanned[instruction->right];
+        if (spanned[POINTWISE_MAX_INPUTS + i] != all)
+            return shape_count(output) > SMALL_CONSTANT;
+    }
+    return false;
+}
+
 static frl_status fused_pointwise_shape(const struct op_call *call)
 {
     struct shape *output = &call->outputs[0].shape;
@@ -92,7 +118,7 @@ static frl_status fused_pointwise_shape(const struct op_call *call)
     FRL_TRY(op_shape_like_input(call));
     for (size_t i = 1; i < call->input_count; i++)
         FRL_TRY(shape_broadcast(output, &call->inputs[i].shape, output));
-    HOLDS_IF(output->rank > 0);
+    HOLDS_IF(output->rank > 0 && !repeats_work(call));
     return FRL_OK;
 }
 

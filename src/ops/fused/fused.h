@@ -58,7 +58,7 @@ enum {
 };
 
 /* Registers 0 .. POINTWISE_MAX_INPUTS - 1 are the inputs; instruction i writes the register
- * POINTWISE_MAX_INPUTS + i, and the last one's is the result. A unary function ignores `right`. */
+ * POINTWISE_MAX_INPUTS + i, and the last one's is the result. A unary one has `right` = `left`. */
 struct pointwise_instruction {
     struct scalar_function function;
     uint8_t left, right;

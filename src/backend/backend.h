@@ -1,0 +1,161 @@
+/* The back-end interface. A back end meets a node three times:
+ *
+ *   lower  at load, without shapes: claim the node, and pack its weights;
+ *   plan   for each set of shapes: choose layouts and sizes, and fill in a step's arguments;
+ *   run    for each call: the step, with its operands' addresses.
+ *
+ * It may pass at either of the first two. The node then goes to the next in line: its body if it is
+ * fused, the CPU's tuned kernel, the portable kernel. The planner adds the copies that this takes.
+ */
+#ifndef FRL_BACKEND_BACKEND_H
+#define FRL_BACKEND_BACKEND_H
+
+#include <ferrule/model.h>
+
+#include "ops/op.h"
+
+struct backend;
+struct step_request;
+
+/* An accelerator's command queue. Each predictor has its own. */
+struct queue;
+
+/* ---- Lowering ---- */
+
+struct kernel {
+    /* NULL: the node is not claimed. */
+    frl_status (*plan)(struct step_request *request);
+    const void *state; /* in the lowering's region */
+    /* INPUT_BITs of the constants that were packed. Their own elements are dropped after the load,
+     * so a kernel that has any must not pass at planning. */
+    uint32_t packed_inputs;
+};
+
+/* One way to lay out a weight. Its bytes are its identity, so it has no padding. */
+struct weight_form {
+    frl_status (*pack)(const struct backend *backend, const struct weight_form *form,
+                       const struct view *weight, struct tensor **out);
+    int64_t details[4];
+};
+
+struct lowering {
+    const struct backend *backend;
+    frl_precision precision;
+    struct region *region; /* lasts as long as the program */
+    /* Packs a constant, once for each form, into memory that the program owns. */
+    frl_status (*pack)(struct lowering *lowering, const struct constant *constant,
+                       const struct weight_form *form, const void **out);
+};
+
+/* ---- Running ---- */
+
+struct step_call {
+    const void *args;
+    /* By the node's inputs and outputs. NULL for an input that the step did not ask for. */
+    void *const *inputs;
+    void *const *outputs;
+    void *scratch;
+    struct pool *pool;
+    struct queue *queue;
+};
+
+typedef frl_status (*step_function)(const struct step_call *call);
+
+/* ---- Planning ---- */
+
+/* How a value lies in memory. An accelerator may store a float32 value in half precision. The
+ * address that a step gets is that of element 0, so the offset is of no concern to it. */
+struct operand {
+    frl_dtype stored;
+    struct layout layout;
+};
+
+struct step_request {
+    const struct backend *backend;
+    const struct node *node;
+    const void *state;
+    /* The types and shapes. An input has its data, on the host, if that is known by now. No output
+     * is empty; nor is an input, unless the kernel has packed weights. */
+    const struct op_call *call;
+    frl_precision precision;
+    int threads;
+    struct region *region; /* lasts as long as the plan */
+    struct operand *inputs;
+
+    /* Asks for an input at run time, in the back end's memory; and if `wanted` is not NULL, in that
+     * form. Updates inputs[index], and so is called before that is relied on. */
+    frl_status (*use_input)(struct step_request *request, size_t index,
+                            const struct operand *wanted);
+
+    /* The answer. Outputs are row-major unless the kernel gives them another dense layout. */
+    struct operand *outputs;
+    step_function run; /* NULL: the back end passes */
+    const void *args;
+    const char *name;
+    size_t scratch_bytes;
+    struct object *keep; /* optional: a reference that the plan takes over */
+};
+
+/* ---- The back end ---- */
+
+struct queue_calls {
+    frl_status (*create)(const struct backend *backend, struct queue **out);
+    void (*destroy)(struct queue *queue);
+    /* Steps are queued between begin and end. Both `wait` and `end` wait for them and report their
+     * errors; `end` follows every `begin` that succeeded. */
+    frl_status (*begin)(struct queue *queue);
+    frl_status (*wait)(struct queue *queue);
+    frl_status (*end)(struct queue *queue);
+    /* A transfer to the host is complete when this returns. */
+    frl_status (*transfer)(struct queue *queue, enum transfer_direction direction,
+                           void *destination, const void *source, size_t bytes);
+    /* Has the effect of launch(context), which queues the same steps whenever `key` and `arena` are
+     * the same. So the back end may record them, and replay the record. */
+    frl_status (*replay)(struct queue *queue, uint64_t key, const void *arena,
+                         frl_status (*launch)(void *context), void *context);
+};
+
+struct backend {
+    frl_device_type type;
+    const char *description;
+    unsigned precisions; /* a bit for each frl_precision that it has */
+    frl_status (*lower)(struct lowering *lowering, const struct node *node, struct kernel *out);
+    /* Plans the copy of inputs[0] into the form outputs[0]. It cannot pass. */
+    frl_status (*plan_copy)(struct step_request *request);
+
+    /* For an accelerator only. Its space owns it. */
+    struct space *space;
+    const struct budget *budget;
+    const struct queue_calls *queues;
+};
+
+/* ---- Conveniences for kernels ---- */
+
+/* Asks for an input in a layout, and in its own type. */
+static inline frl_status step_use_as(struct step_request *request, size_t index,
+                                     struct layout layout)
+{
+    return request->use_input(request, index,
+                              &(struct operand){request->call->inputs[index].dtype, layout});
+}
+
+static inline frl_status step_use_row_major(struct step_request *request, size_t index)
+{
+    return step_use_as(request, index, layout_row_major(&request->call->inputs[index].shape));
+}
+
+/* Accepts the node, with a copy of `args`. */
+static inline frl_status step_accept(struct step_request *request, const char *name,
+                                     step_function run, const void *args, size_t args_size)
+{
+    void *copy = region_alloc(request->region, 1, args_size);
+
+    if (!copy)
+        return FRL_OUT_OF_MEMORY;
+    request->args = __builtin_memcpy(copy, args, args_size);
+    request->name = name;
+    request->run = run;
+    return FRL_OK;
+}
+
+#endif

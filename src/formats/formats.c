@@ -1,0 +1,84 @@
+/* Recognizing files by their content, those that are often mistaken for a model too. */
+#include "formats/formats.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "formats/onnx/onnx.h"
+
+enum {
+    HEAD_BYTES = 512
+};
+
+static const struct near_miss {
+    size_t offset;
+    const char *magic;
+    const char *diagnosis;
+} near_misses[] = {
+    {0, "PK\3\4",
+     "a zip archive or a PyTorch checkpoint. Unpack it, or export it with torch.onnx.export"},
+    {0, "\x80\x02", "a pickle, as PyTorch and Paddle save them. Export the model to ONNX"},
+    {0, "\x80\x04", "a pickle, as PyTorch and Paddle save them. Export the model to ONNX"},
+    {0, "\x1f\x8b", "a gzip archive. Unpack it first"},
+    {0, "BZh", "a bzip2 archive. Unpack it first"},
+    {0,
+     "\xfd"
+     "7zXZ",
+     "an xz archive. Unpack it first"},
+    {0, "\x28\xb5\x2f\xfd", "a zstd archive. Unpack it first"},
+    {257, "ustar", "a tar archive. Unpack it first"},
+    {0, "GGUF", "a GGUF file, for llama.cpp. Use the model's ONNX export"},
+    {0, "IMOD", "an Ascend .om file. Use the ONNX file that it was made from"},
+    {0, "\x89HDF", "an HDF5 file, as Keras saves them. Export the model to ONNX"},
+    {0, "\x93NUMPY", "a NumPy array, not a model"},
+    {4, "TFL3", "a TensorFlow Lite model. Convert it to ONNX"},
+    {4, "ORTM", "in ONNX Runtime's own .ort format. Use the ONNX file that it was made from"},
+    {8, "{\"", "a safetensors file, which holds weights but no graph. Use the model's ONNX export"},
+};
+
+static bool is_web_page(const char *head)
+{
+    const char *start = head + strspn(head, "\xef\xbb\xbf \t\r\n");
+
+    return strncasecmp(start, "<!doctype", 9) == 0 || strncasecmp(start, "<html", 5) == 0 ||
+           strncmp(start, "<?xml", 5) == 0;
+}
+
+/* For a file that did not parse: says what it is instead, if that can be told. */
+static frl_status diagnose(const struct source *source)
+{
+    static const char lfs_magic[] = "version https://git-lfs";
+    char head[HEAD_BYTES + 1] = {0};
+
+    FRL_TRY(source_read(source, 0, (size_t)min64(HEAD_BYTES, (int64_t)source->size), head));
+    FRL_CHECK(strncmp(head, lfs_magic, strlen(lfs_magic)) != 0, FRL_BAD_MODEL,
+              "%s is a Git LFS pointer (%" PRIu64 " bytes), not the model. Run `git lfs pull`",
+              source->name, source->size);
+    FRL_CHECK(!is_web_page(head), FRL_BAD_MODEL,
+              "%s is a saved web page, not the model. Download the file itself, by its raw link",
+              source->name);
+    for (size_t i = 0; i < COUNT_OF(near_misses); i++) {
+        const struct near_miss *miss = &near_misses[i];
+
+        FRL_CHECK(memcmp(head + miss->offset, miss->magic, strlen(miss->magic)) != 0, FRL_BAD_MODEL,
+                  "%s is %s", source->name, miss->diagnosis);
+    }
+    return FRL_OK;
+}
+
+frl_status format_read(const struct model_file *file, struct module **out)
+{
+    FRL_AUTO(module) *module = NULL;
+
+    FRL_CHECK(file->source->size > 0, FRL_BAD_MODEL, "%s is empty (0 bytes)", file->source->name);
+    FRL_TRY(module_create(&module));
+    FRL_TRY(module_keep_source(module, file->source));
+    frl_status status = onnx_read(file, module);
+    if (status == FRL_BAD_MODEL) {
+        FRL_TRY(module_check_sources(module));
+        FRL_TRY(diagnose(file->source));
+    }
+    FRL_TRY(status, "%s", file->source->name);
+    *out = FRL_MOVE(module);
+    return FRL_OK;
+}

@@ -1,0 +1,72 @@
+/* ModelProto. */
+#include <string.h>
+
+#include "formats/onnx/reader.h"
+#include "ops/table.h"
+
+enum {
+    MODEL_PRODUCER = 2,
+    MODEL_GRAPH = 7,
+    MODEL_OPSET = 8
+};
+enum {
+    OPSET_DOMAIN = 1,
+    OPSET_VERSION = 2
+};
+
+frl_status onnx_read_domain(struct onnx_reader *reader, struct wire wire, const char **out)
+{
+    FRL_TRY(wire_name(wire, reader->kept, out));
+    if (strcmp(*out, "ai.onnx") == 0)
+        *out = "";
+    return FRL_OK;
+}
+
+static frl_status read_opset(struct onnx_reader *reader, struct wire message)
+{
+    const char *domain = "";
+    int *version = NULL;
+
+    FRL_TRY(REGION_NEW(reader->scratch, version, 1));
+    for (struct wire_field field; wire_more(&message);) {
+        FRL_TRY(wire_field(&message, &field));
+        if (field.number == OPSET_DOMAIN)
+            FRL_TRY(onnx_read_domain(reader, field.body, &domain));
+        else if (field.number == OPSET_VERSION)
+            *version = (int)clamp64(field.value, 0, INT32_MAX);
+    }
+    if (!*domain)
+        reader->module->opset = *version;
+    return map_put(reader->scratch, &reader->opsets, domain, strlen(domain), version);
+}
+
+frl_status onnx_read(const struct model_file *file, struct module *module)
+{
+    REGION_SCOPE(scratch);
+    struct onnx_reader reader = {
+        .file = file, .module = module, .kept = &module->region, .scratch = &scratch};
+    struct wire message = {.end = file->source->size};
+    struct wire graph = {0};
+
+    FRL_TRY(REGION_NEW(&scratch, message.file, 1));
+    message.file->source = file->source;
+    /* The IR version is not checked: what a newer one adds is refused where it is met. */
+    for (struct wire_field field; wire_more(&message);) {
+        FRL_TRY(wire_field(&message, &field));
+        if (field.number == MODEL_PRODUCER)
+            FRL_TRY(wire_name(field.body, reader.kept, &module->producer));
+        else if (field.number == MODEL_OPSET)
+            FRL_TRY(read_opset(&reader, field.body));
+        else if (field.number == MODEL_GRAPH)
+            graph = field.body;
+    }
+    FRL_CHECK(graph.file, FRL_BAD_MODEL, "it has no graph: it is truncated, or not an ONNX model");
+    FRL_CHECK(reader.opsets.count > 0, FRL_BAD_MODEL,
+              "it names no opset: it is truncated, or not an ONNX model");
+    FRL_CHECK(
+        module->opset <= NEWEST_OPSET, FRL_UNSUPPORTED,
+        "its opset, %d, is newer than %d, the newest that this version of Ferrule knows. Export it "
+        "with an older one",
+        module->opset, NEWEST_OPSET);
+    return onnx_read_graph(&reader, graph, &module->graph);
+}

@@ -1,8 +1,0 @@
-/* Quantized operators. */
-#include "ops/table.h"
-
-/* clang-format off */
-#define OPERATORS(ROW)
-/* clang-format on */
-
-OP_FAMILY(quantize);

@@ -1,8 +1,0 @@
-/* Recurrent layers and signal processing. */
-#include "ops/table.h"
-
-/* clang-format off */
-#define OPERATORS(ROW)
-/* clang-format on */
-
-OP_FAMILY(recurrent);

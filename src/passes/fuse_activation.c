@@ -1,0 +1,125 @@
+/* Recognizing GELU, swish and hard swish where an exporter has spelled them out. Each is x times a
+ * gate of x, and the constant factors may stand anywhere in that product. */
+#include <math.h>
+
+#include "passes/rewrite.h"
+
+struct gate {
+    struct fusion fusion;
+    struct value *x;
+    double coefficient; /* of the whole product */
+    struct scalar_function function;
+};
+
+/* Whether `value` is a constant, which goes to `factor`, times `base`. */
+static bool is_multiple(struct gate *gate, struct value *value, const struct value *base,
+                        double *factor)
+{
+    struct product_terms terms;
+    bool flattened = fusion_add_product(&gate->fusion, value, false, &terms);
+
+    *factor = terms.coefficient;
+    return flattened && terms.count == 1 && terms.factors[0] == base;
+}
+
+/* If `value` is something plus `number`, that something. */
+static struct value *without_addend(struct gate *gate, const struct value *value, double number)
+{
+    struct node *add = fusion_add(&gate->fusion, sole_producer(value, "Add"));
+
+    for (int side = 0; add && side < 2; side++) {
+        if (is_scalar_near(add->inputs[side], number))
+            return add->inputs[!side];
+    }
+    return NULL;
+}
+
+/* 0.044715 * x^3 */
+static bool is_cubic_term(struct gate *gate, struct value *value)
+{
+    struct product_terms terms;
+
+    if (!fusion_add_product(&gate->fusion, value, false, &terms) ||
+        !is_near(terms.coefficient, 0.044715))
+        return false;
+    if (terms.count == 3)
+        return terms.factors[0] == gate->x && terms.factors[1] == gate->x &&
+               terms.factors[2] == gate->x;
+    struct node *power =
+        terms.count == 1 ? fusion_add(&gate->fusion, sole_producer(terms.factors[0], "Pow")) : NULL;
+    return power && power->inputs[0] == gate->x && is_scalar_near(power->inputs[1], 3);
+}
+
+/* sqrt(2 / pi) * (x + 0.044715 * x^3) */
+static bool is_tanh_argument(struct gate *gate, struct value *value)
+{
+    struct product_terms terms;
+
+    if (!fusion_add_product(&gate->fusion, value, false, &terms) || terms.count != 1 ||
+        !is_near(terms.coefficient, sqrt(M_2_PI)))
+        return false;
+    struct node *add = fusion_add(&gate->fusion, sole_producer(terms.factors[0], "Add"));
+    return add && (add->inputs[0] == gate->x || add->inputs[1] == gate->x) &&
+           is_cubic_term(gate, other_input(add, gate->x));
+}
+
+static bool match_gelu(struct gate *gate, const struct value *value)
+{
+    const struct value *curve =
+        is_near(gate->coefficient, 0.5) ? without_addend(gate, value, 1) : NULL;
+    struct node *erf = curve ? fusion_add(&gate->fusion, sole_producer(curve, "Erf")) : NULL;
+    struct node *tanh = curve ? fusion_add(&gate->fusion, sole_producer(curve, "Tanh")) : NULL;
+    double factor = 0;
+
+    gate->function.code = erf ? SCALAR_GELU : SCALAR_GELU_TANH;
+    if (erf)
+        return is_multiple(gate, erf->inputs[0], gate->x, &factor) && is_near(factor, M_SQRT1_2);
+    return tanh && is_tanh_argument(gate, tanh->inputs[0]);
+}
+
+static bool match_gate(struct gate *gate, const struct value *value)
+{
+    struct node *node = value->use_count == 1 ? value->producer : NULL;
+    struct scalar_function inner;
+    struct value *operands[2];
+    double factor = 0;
+
+    if (!node || !as_scalar_function(node, &inner, operands))
+        return false;
+    if (inner.code == SCALAR_ADD)
+        return match_gelu(gate, value);
+    if (!fusion_add(&gate->fusion, node))
+        return false;
+    if (inner.code == SCALAR_SIGMOID && is_multiple(gate, operands[0], gate->x, &factor)) {
+        gate->function = (struct scalar_function){SCALAR_SWISH, (float)factor, 0};
+        return gate->coefficient == 1;
+    }
+    if (inner.code == SCALAR_HARD_SIGMOID) {
+        gate->function = (struct scalar_function){SCALAR_HARD_SWISH, inner.alpha, inner.beta};
+        return gate->coefficient == 1 && operands[0] == gate->x;
+    }
+    gate->function = (struct scalar_function){SCALAR_HARD_SWISH, 1.0F / 6, 0.5F};
+    return inner.code == SCALAR_CLIP && inner.alpha == 0 && inner.beta == 6 &&
+           is_near(gate->coefficient, 1.0 / 6) && without_addend(gate, operands[0], 3) == gate->x;
+}
+
+frl_status fuse_activation(struct graph *graph, struct node *node)
+{
+    struct fusion outer = {0};
+    struct product_terms terms;
+
+    if (!fusion_add_product(&outer, node->outputs[0], true, &terms) || terms.count != 2)
+        return FRL_OK;
+    for (int side = 0; side < 2; side++) {
+        struct gate gate = {
+            .fusion = outer, .x = terms.factors[side], .coefficient = terms.coefficient};
+
+        if (!match_gate(&gate, terms.factors[!side]))
+            continue;
+        struct pointwise_program program = {
+            .input_count = 1, .count = 1, .instructions = {{.function = gate.function}}};
+        return fusion_commit(graph, &gate.fusion,
+                             &(struct fused_node){"FusedPointwise", node, &gate.x, 1, &program});
+    }
+    return FRL_OK;
+}

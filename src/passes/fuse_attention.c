@@ -1,0 +1,90 @@
+/* Recognizing attention. How an exporter splits the heads does not matter: those nodes are views.
+ */
+#include <math.h>
+
+#include "ops/core/normalize.h"
+#include "passes/rewrite.h"
+
+struct attention {
+    struct fusion fusion;
+    struct value *inputs[ATTENTION_INPUT_COUNT];
+    struct fused_attention_params params;
+    double scale;
+};
+
+/* Takes constant factors off `value` and into the scale, if one other factor remains. */
+static struct value *unscaled(struct attention *attention, struct value *value)
+{
+    struct fusion trial = attention->fusion;
+    struct product_terms terms;
+
+    if (!fusion_add_product(&trial, value, false, &terms) || terms.count != 1)
+        return value;
+    attention->fusion = trial;
+    attention->scale *= terms.coefficient;
+    return terms.factors[0];
+}
+
+static bool match_scores(struct attention *attention, struct value *scores)
+{
+    struct node *product =
+        fusion_add(&attention->fusion, sole_producer(unscaled(attention, scores), "MatMul"));
+
+    if (!product || product->inputs[1]->constant)
+        return false;
+    attention->inputs[ATTENTION_QUERY] = unscaled(attention, product->inputs[0]);
+    attention->inputs[ATTENTION_KEYS] = unscaled(attention, product->inputs[1]);
+    return true;
+}
+
+static bool match_logits(struct attention *attention, struct value *logits)
+{
+    struct node *add = fusion_add(&attention->fusion, sole_producer(logits, "Add"));
+
+    for (int side = 0; add && side < 2; side++) {
+        struct attention trial = *attention;
+
+        trial.inputs[ATTENTION_MASK] = add->inputs[!side];
+        if (match_scores(&trial, add->inputs[side])) {
+            *attention = trial;
+            return true;
+        }
+    }
+    return !add && match_scores(attention, logits);
+}
+
+/* The softmax behind `probabilities`, which may be Where(IsNaN(p), 0, p). */
+static struct node *match_softmax(struct attention *attention, const struct value *probabilities)
+{
+    struct node *guard = fusion_add(&attention->fusion, sole_producer(probabilities, "Where"));
+
+    if (!guard)
+        return fusion_add(&attention->fusion, sole_producer(probabilities, "Softmax"));
+    const struct value *raw = guard->inputs[2];
+    struct node *test = fusion_add(&attention->fusion, sole_producer(guard->inputs[0], "IsNaN"));
+
+    if (!test || test->inputs[0] != raw || raw->use_count != 2 ||
+        !is_scalar_near(guard->inputs[1], 0) || !node_is(raw->producer, "Softmax"))
+        return NULL;
+    attention->params.zero_nan = true;
+    return fusion_add(&attention->fusion, raw->producer);
+}
+
+frl_status fuse_attention(struct graph *graph, struct node *node)
+{
+    struct attention attention = {.scale = 1};
+
+    if (!node_is(node, "MatMul") || node->inputs[1]->constant)
+        return FRL_OK;
+    fusion_add(&attention.fusion, node);
+    const struct node *softmax = match_softmax(&attention, node->inputs[0]);
+    if (!softmax || !match_logits(&attention, softmax->inputs[0]) ||
+        !isnormal((float)attention.scale))
+        return FRL_OK;
+    attention.inputs[ATTENTION_VALUES] = node->inputs[1];
+    attention.params.scale = (float)attention.scale;
+    attention.params.softmax_axis = ((const struct softmax_params *)softmax->params)->axis;
+    return fusion_commit(graph, &attention.fusion,
+                         &(struct fused_node){"FusedAttention", node, attention.inputs,
+                                              ATTENTION_INPUT_COUNT, &attention.params});
+}

@@ -1,0 +1,50 @@
+/* Giving a convolution or a product with constant weights its bias, residual and activation. */
+#include "passes/rewrite.h"
+
+static bool is_fusable_conv(const struct node *node)
+{
+    const struct constant *weights = node_is(node, "Conv") ? node->inputs[1]->constant : NULL;
+
+    return weights && is_weight(node->inputs[1], weights->view.shape.rank) &&
+           (!node->inputs[2] || node->inputs[2]->constant);
+}
+
+frl_status fuse_product(struct graph *graph, struct node *node)
+{
+    bool is_conv = is_fusable_conv(node);
+
+    if (!is_conv && !(node_is(node, "MatMul") && is_weight(node->inputs[1], 2)))
+        return FRL_OK;
+    struct value *inputs[FUSED_INPUT_COUNT] = {node->inputs[0], node->inputs[1],
+                                               is_conv ? node->inputs[2] : NULL};
+    struct fused_product_params params = {0};
+    struct fusion fusion = {0};
+    struct node *root = fusion_add(&fusion, node);
+    struct node *add = is_conv ? NULL : bias_add_of(node);
+
+    if (is_conv)
+        params.conv = *(const struct conv_params *)node->params;
+    if (add) {
+        inputs[FUSED_BIAS] = other_input(add, root->outputs[0]);
+        root = fusion_add(&fusion, add);
+    }
+    add = sole_user(root->outputs[0], "Add");
+    if (add && !other_input(add, root->outputs[0])->constant) {
+        inputs[FUSED_RESIDUAL] = other_input(add, root->outputs[0]);
+        root = fusion_add(&fusion, add);
+    }
+    struct node *user = root->outputs[0]->use_count == 1 ? root->outputs[0]->user : NULL;
+    struct scalar_function function;
+    struct value *operands[2];
+
+    if (user && as_scalar_function(user, &function, operands) &&
+        function.code < SCALAR_FIRST_BINARY) {
+        params.activation = function;
+        root = fusion_add(&fusion, user);
+    }
+    if (fusion.count == 1)
+        return FRL_OK;
+    return fusion_commit(graph, &fusion,
+                         &(struct fused_node){is_conv ? "FusedConv" : "FusedDense", root, inputs,
+                                              FUSED_INPUT_COUNT, &params});
+}

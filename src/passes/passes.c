@@ -1,0 +1,75 @@
+/* The order of the passes. */
+#include "passes/passes.h"
+
+#include "base/text.h"
+#include "passes/rewrite.h"
+
+typedef frl_status (*rewrite)(struct graph *graph, struct node *node);
+
+static frl_status check_supported(const struct module *module)
+{
+    REGION_SCOPE(scratch);
+    char names[ERROR_CAPACITY / 2] = "";
+    struct census census;
+    size_t count = 0;
+
+    FRL_TRY(census_take(module, &scratch, &census));
+    for (size_t i = 0; i < census.count; i++) {
+        if (census.entries[i].unsupported)
+            text_append(names, sizeof names, "%s%s", count++ ? ", " : "", census.entries[i].name);
+    }
+    FRL_CHECK(count == 0, FRL_UNSUPPORTED,
+              "%zu operator%s not supported (the model's opset is %d): %s", count,
+              count == 1 ? " is" : "s are", module->opset, names);
+    return FRL_OK;
+}
+
+/* A marker behind the node keeps the place, whatever the rewrite removes. */
+static frl_status sweep(struct graph *graph, rewrite apply)
+{
+    struct node marker = {0};
+
+    graph_count_uses(graph);
+    for (struct node *node = graph->nodes.first; node;) {
+        node_list_insert(&graph->nodes, node->next, &marker);
+        frl_status status = apply(graph, node);
+        node = marker.next;
+        node_list_remove(&graph->nodes, &marker);
+        FRL_TRY(status);
+    }
+    return graph_verify(graph);
+}
+
+static frl_status optimize_graph(struct graph *graph)
+{
+    /* Larger patterns first: each takes nodes that a later one would take singly. */
+    static const rewrite fusions[] = {fuse_activation, fuse_attention, fuse_product,
+                                      fuse_layer_norm, wrap_pointwise, chain_pointwise};
+
+    FRL_TRY(sweep(graph, split_gemm));
+    FRL_TRY(sweep(graph, fold_into_conv));
+    FRL_TRY(merge_products(graph));
+    for (size_t i = 0; i < COUNT_OF(fusions); i++)
+        FRL_TRY(sweep(graph, fusions[i]));
+    return FRL_OK;
+}
+
+static frl_status prepare(struct graph *graph, bool optimize)
+{
+    NODE_LIST_FOR_EACH (node, graph->nodes) {
+        FRL_TRY(op_bind(graph->module, node), "%s", node_format(node).text);
+        for (size_t i = 0; i < node->attribute_count; i++) {
+            if (node->attributes[i].type == ATTRIBUTE_GRAPH)
+                FRL_TRY(prepare(node->attributes[i].graph, optimize));
+        }
+    }
+    FRL_TRY(simplify(graph, optimize));
+    FRL_TRY(graph_verify(graph));
+    return optimize ? optimize_graph(graph) : FRL_OK;
+}
+
+frl_status passes_run(struct module *module, bool optimize)
+{
+    FRL_TRY(check_supported(module));
+    return prepare(module->graph, optimize);
+}

@@ -1,0 +1,26 @@
+/* From a graph as it was read to a better one. Passes know constants, but no shapes. */
+#ifndef FRL_PASSES_PASSES_H
+#define FRL_PASSES_PASSES_H
+
+#include "graph/graph.h"
+
+struct census_entry {
+    const char *name; /* with its domain, outside the standard's */
+    uint64_t count;
+    uint64_t unsupported; /* of those */
+};
+
+/* The operators of a module and its subgraphs, in the order of their first use. */
+struct census {
+    struct census_entry *entries;
+    size_t count;
+    uint64_t node_count;
+};
+
+frl_status census_take(const struct module *module, struct region *region, struct census *out);
+
+/* Binds every node, or names all the operators that are not supported. Then simplifies, and if
+ * `optimize` is set, folds and fuses. */
+frl_status passes_run(struct module *module, bool optimize);
+
+#endif

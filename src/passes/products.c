@@ -1,0 +1,160 @@
+/* Bringing products with constant weights into one form, and joining those that share an input. */
+#include "ops/core/matmul.h"
+#include "passes/rewrite.h"
+
+enum {
+    MOST_MERGED = 4
+};
+
+static frl_status add_binary(struct graph *graph, struct node *position, const char *type,
+                             struct value *left, struct value *right, struct value **result)
+{
+    struct node_recipe recipe = {.type = type,
+                                 .inputs = (struct value *[]){left, right},
+                                 .input_count = 2,
+                                 .outputs = *result ? result : NULL,
+                                 .output_count = 1};
+
+    return add_node(graph, position, &recipe, result);
+}
+
+static frl_status scale_by(struct graph *graph, struct node *position, float factor,
+                           struct value **value)
+{
+    struct value *constant = NULL;
+    struct value *unscaled = *value;
+
+    if (factor == 1)
+        return FRL_OK;
+    *value = NULL;
+    FRL_TRY(add_constant(graph, &(struct view){FRL_FLOAT32, {0}, &factor}, &constant));
+    return add_binary(graph, position, "Mul", unscaled, constant, value);
+}
+
+static frl_status transpose(struct graph *graph, struct node *position, struct value **value)
+{
+    return add_node(graph, position,
+                    &(struct node_recipe){.type = "Transpose", .inputs = value, .input_count = 1},
+                    value);
+}
+
+/* Gemm with constant weights becomes MatMul and Add. */
+frl_status split_gemm(struct graph *graph, struct node *node)
+{
+    const struct gemm_params *gemm = node->params;
+
+    if (!node_is(node, "Gemm") || !is_weight(node->inputs[1], 2))
+        return FRL_OK;
+    struct value *input = node->inputs[0];
+    struct value *weights = node->inputs[1];
+    struct value *addend = gemm->beta != 0 ? node->inputs[2] : NULL;
+    struct value *product = addend ? NULL : node->outputs[0];
+
+    if ((gemm->alpha != 1 || gemm->beta != 1) && weights->constant->view.dtype != FRL_FLOAT32)
+        return FRL_OK;
+    if (gemm->transpose_a)
+        FRL_TRY(transpose(graph, node, &input));
+    if (gemm->transpose_b)
+        FRL_TRY(transpose(graph, node, &weights));
+    FRL_TRY(scale_by(graph, node, gemm->alpha, &weights));
+    FRL_TRY(add_binary(graph, node, "MatMul", input, weights, &product));
+    if (addend) {
+        FRL_TRY(scale_by(graph, node, gemm->beta, &addend));
+        FRL_TRY(add_binary(graph, node, "Add", product, addend, &node->outputs[0]));
+    }
+    node_list_remove(&graph->nodes, node);
+    return FRL_OK;
+}
+
+/* The products of one input that can be joined. */
+struct siblings {
+    struct node *products[MOST_MERGED];
+    size_t count;
+};
+
+static struct value *result_of(const struct node *product)
+{
+    const struct node *add = bias_add_of(product);
+
+    return (add ? add : product)->outputs[0];
+}
+
+/* One that goes on to be split into heads: any other would lose its fused epilogue. Weights with
+ * another use would be kept twice. */
+static bool is_mergeable(const struct node *node)
+{
+    return node_is(node, "MatMul") && is_weight(node->inputs[1], 2) &&
+           node->inputs[1]->use_count == 1 && node_is(result_of(node)->user, "Reshape");
+}
+
+static bool are_alike(const struct node *a, const struct node *b)
+{
+    const struct view *left = &a->inputs[1]->constant->view;
+    const struct view *right = &b->inputs[1]->constant->view;
+
+    return left->dtype == right->dtype && left->shape.dims[0] == right->shape.dims[0] &&
+           !bias_add_of(a) == !bias_add_of(b);
+}
+
+static frl_status merge(struct graph *graph, const struct siblings *siblings)
+{
+    static const int64_t last_axis = -1;
+    struct node *first = siblings->products[0];
+    struct node *adds[MOST_MERGED];
+    struct value *weights[MOST_MERGED], *biases[MOST_MERGED], *results[MOST_MERGED];
+    int64_t widths[MOST_MERGED];
+    struct value *joined = NULL, *product = NULL, *sum = NULL, *sizes = NULL;
+    size_t count = siblings->count;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct node *node = siblings->products[i];
+
+        adds[i] = bias_add_of(node);
+        weights[i] = node->inputs[1];
+        biases[i] = adds[i] ? other_input(adds[i], node->outputs[0]) : NULL;
+        results[i] = result_of(node);
+        widths[i] = weights[i]->constant->view.shape.dims[1];
+    }
+    FRL_TRY(add_node(graph, first,
+                     &(struct node_recipe){"Concat", weights, count, &last_axis, NULL, 0},
+                     &joined));
+    FRL_TRY(add_binary(graph, first, "MatMul", first->inputs[0], joined, &product));
+    if (adds[0]) {
+        FRL_TRY(add_node(graph, first,
+                         &(struct node_recipe){"Concat", biases, count, &last_axis, NULL, 0},
+                         &joined));
+        FRL_TRY(add_binary(graph, first, "Add", product, joined, &sum));
+    }
+    FRL_TRY(add_constant(graph, &(struct view){FRL_INT64, {1, {(int64_t)count}}, widths}, &sizes));
+    FRL_TRY(add_node(graph, first,
+                     &(struct node_recipe){"Split", (struct value *[]){sum ? sum : product, sizes},
+                                           2, &last_axis, results, count},
+                     &joined));
+    for (size_t i = 0; i < count; i++) {
+        node_list_remove(&graph->nodes, siblings->products[i]);
+        if (adds[i])
+            node_list_remove(&graph->nodes, adds[i]);
+    }
+    return FRL_OK;
+}
+
+frl_status merge_products(struct graph *graph)
+{
+    FRL_BUFFER(struct siblings) *by_input = NULL;
+    size_t value_count = graph->value_count;
+
+    graph_count_uses(graph);
+    FRL_TRY(MEMORY_NEW(by_input, value_count));
+    NODE_LIST_FOR_EACH (node, graph->nodes) {
+        struct siblings *siblings = is_mergeable(node) ? &by_input[node->inputs[0]->id] : NULL;
+
+        if (siblings && siblings->count < MOST_MERGED &&
+            (siblings->count == 0 || are_alike(siblings->products[0], node)))
+            siblings->products[siblings->count++] = node;
+    }
+    for (size_t i = 0; i < value_count; i++) {
+        if (by_input[i].count > 1)
+            FRL_TRY(merge(graph, &by_input[i]));
+    }
+    return graph_verify(graph);
+}

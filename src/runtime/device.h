@@ -1,0 +1,26 @@
+/* Devices: a thread pool, a memory budget, and the back ends that lower models for them. */
+#ifndef FRL_RUNTIME_DEVICE_H
+#define FRL_RUNTIME_DEVICE_H
+
+#include "backend/backend.h"
+#include "base/handle.h"
+
+/* Reference-counted and immutable. */
+struct device {
+    struct object object;
+    struct budget *budget;
+    struct pool *pool;
+    const struct backend *cpu;
+    const struct backend *accelerator; /* or NULL */
+    frl_device_info info;
+};
+
+/* A reference. Id 0 gives the default device, which exists only while something needs it. */
+frl_status device_retain(frl_device handle, struct device **out);
+
+static inline struct space *device_space(const struct device *device)
+{
+    return device->accelerator ? device->accelerator->space : NULL;
+}
+
+#endif

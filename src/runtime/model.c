@@ -1,0 +1,166 @@
+/* Loading and reloading models. */
+#include "runtime/model.h"
+
+#include <string.h>
+
+#include "base/sized.h"
+#include "formats/formats.h"
+
+enum {
+    DEFAULT_PLAN_CACHE = 32,
+    LARGEST_PLAN_CACHE = 1 << 16
+};
+
+const struct handle_kind model_kind = {.name = "model", .tag = TAG_MODEL};
+
+/* A file if `path` is set, or else memory. */
+struct whereabouts {
+    const char *path;
+    const void *data;
+    size_t size;
+};
+
+static void model_destroy(struct object *object)
+{
+    struct model *model = (struct model *)object;
+
+    object_drop(model->program);
+    region_free(&model->descriptions.region);
+    object_drop(model->device);
+    memory_free(model);
+}
+
+struct program *model_program(struct model *model)
+{
+    LOCK_SCOPE(model);
+
+    return object_retain(model->program);
+}
+
+/* Returns the old program, for the caller to drop outside the lock. */
+static struct program *publish(struct model *model, struct program *next)
+{
+    LOCK_SCOPE(model);
+    struct program *previous = model->program;
+
+    next->version = previous ? previous->version + 1 : 1;
+    model->program = next;
+    return previous;
+}
+
+static frl_status read_module(const struct model *model, struct whereabouts where,
+                              struct module **out)
+{
+    REGION_SCOPE(scratch);
+    FRL_AUTO(source) *source = NULL;
+    struct model_file file = {.folder = where.path ? "." : model->options.data_folder};
+    const char *slash = where.path ? strrchr(where.path, '/') : NULL;
+
+    FRL_TRY(where.path ? source_open(where.path, &source)
+                       : source_wrap(where.data, where.size, &source));
+    if (slash)
+        FRL_TRY(region_string(&scratch, where.path, (size_t)max64(slash - where.path, 1),
+                              &file.folder));
+    file.source = source;
+    return format_read(&file, out);
+}
+
+/* Runs in flight finish on the old program; on failure it stays. */
+static frl_status load_version(struct model *model, struct whereabouts where)
+{
+    BUDGET_SCOPE(model->device->budget);
+    TURN_SCOPE(&model->reloading);
+    FRL_AUTO(module) *module = NULL;
+    struct program *next = NULL;
+    const struct description *description = NULL;
+
+    FRL_TRY(read_module(model, where, &module));
+    if (model->first_description)
+        FRL_TRY(description_conform(model->first_description, module->graph), "%s",
+                module->sources.items[0]->name);
+    FRL_TRY(description_make(&model->descriptions, module, &description));
+    FRL_TRY(program_create(model->device, module, &model->options, &next));
+    next->description = description;
+    if (!model->first_description)
+        model->first_description = description;
+    object_drop(publish(model, next));
+    return FRL_OK;
+}
+
+static frl_status adopt_options(struct model *model, const frl_model_options *options)
+{
+    static const char *const names[] = {"fp32", "tf32", "fp16", "bf16"};
+    const struct device *device = model->device;
+    const struct backend *backend = device->accelerator ? device->accelerator : device->cpu;
+    frl_model_options *own = &model->options;
+
+    FRL_TRY(sized_read(options, own, sizeof *own));
+    FRL_CHECK((size_t)own->precision < COUNT_OF(names), FRL_INVALID_ARGUMENT,
+              "there is no precision %d", own->precision);
+    FRL_CHECK(backend->precisions >> own->precision & 1, FRL_UNSUPPORTED,
+              "the device %s has no %s kernels. Use fp32", device->info.name,
+              names[own->precision]);
+    FRL_CHECK(own->plan_cache_size <= LARGEST_PLAN_CACHE, FRL_INVALID_ARGUMENT,
+              "plan_cache_size is above %d", LARGEST_PLAN_CACHE);
+    if (own->plan_cache_size == 0)
+        own->plan_cache_size = DEFAULT_PLAN_CACHE;
+    if (!own->data_folder)
+        return FRL_OK;
+    return region_string(&model->descriptions.region, own->data_folder, strlen(own->data_folder),
+                         &own->data_folder);
+}
+
+static frl_status load(frl_device device, struct whereabouts where,
+                       const frl_model_options *options, frl_model *out)
+{
+    FRL_AUTO(model) *model = NULL;
+
+    FRL_TRY(MEMORY_NEW(model, 1));
+    object_init(&model->object, model_destroy);
+    FRL_TRY(device_retain(device, &model->device));
+    FRL_TRY(adopt_options(model, options));
+    FRL_TRY(load_version(model, where));
+    return handle_create(&model_kind, model, &out->id);
+}
+
+frl_status frl_model_load(frl_device device, const char *path, const frl_model_options *options,
+                          frl_model *out)
+{
+    FRL_REQUIRE(path);
+    FRL_REQUIRE(out);
+    return load(device, (struct whereabouts){.path = path}, options, out);
+}
+
+frl_status frl_model_load_memory(frl_device device, const void *data, size_t size,
+                                 const frl_model_options *options, frl_model *out)
+{
+    FRL_REQUIRE(data);
+    FRL_REQUIRE(out);
+    return load(device, (struct whereabouts){.data = data, .size = size}, options, out);
+}
+
+static frl_status reload(frl_model handle, struct whereabouts where)
+{
+    FRL_PINNED(model) *model = NULL;
+
+    FRL_TRY(handle_pin(&model_kind, handle.id, &model));
+    FRL_TRY(load_version(model, where), "the reload failed, and the old version serves on");
+    return FRL_OK;
+}
+
+frl_status frl_model_reload(frl_model model, const char *path)
+{
+    FRL_REQUIRE(path);
+    return reload(model, (struct whereabouts){.path = path});
+}
+
+frl_status frl_model_reload_memory(frl_model model, const void *data, size_t size)
+{
+    FRL_REQUIRE(data);
+    return reload(model, (struct whereabouts){.data = data, .size = size});
+}
+
+frl_status frl_model_release(frl_model model)
+{
+    return handle_release(&model_kind, model.id);
+}

@@ -1,0 +1,83 @@
+/* Plans: a segment, for one key, as a flat list of kernel calls with their arena offsets. */
+#ifndef FRL_RUNTIME_PLAN_H
+#define FRL_RUNTIME_PLAN_H
+
+#include "runtime/program.h"
+
+/* The bases that addresses are relative to. The segment's inputs follow, and then its outputs. */
+enum {
+    BASE_ABSOLUTE,
+    BASE_HOST_ARENA,
+    BASE_DEVICE_ARENA,
+    BASE_FIRST_INPUT
+};
+
+struct address {
+    size_t base;
+    uintptr_t offset;
+    /* The whole buffer, for AddressSanitizer. */
+    size_t buffer_offset;
+    size_t buffer_bytes;
+};
+
+struct step {
+    step_function run;
+    const void *args;
+    /* The inputs, then the outputs, then the scratch memory. */
+    const struct address *addresses;
+    size_t input_count;
+    size_t address_count;
+    frl_device_type device_type;
+
+    const struct node *node;
+    const char *op_name;
+    const char *kernel_name;
+    struct shape shape;
+    double flops;
+};
+
+/* Where the caller wants a segment's output. */
+enum placement {
+    PLACE_NOWHERE,
+    PLACE_ON_HOST,
+    PLACE_ON_DEVICE
+};
+
+/* Reference-counted and immutable. It points into its program but does not own it, so it may be run
+ * only while the program is held. */
+struct plan {
+    struct object object;
+    struct region region;
+    uint64_t serial; /* unique in the process */
+    const int64_t *key;
+    size_t key_length;
+
+    struct step *steps;
+    size_t step_count;
+    struct view *outputs; /* types and shapes */
+    size_t base_count;
+    size_t most_addresses;
+    size_t host_bytes;
+    size_t device_bytes;
+    bool wants_threads;
+    bool uses_device;
+    /* The longest run of device steps that touch only the arena and constants. */
+    size_t replay_first;
+    size_t replay_end;
+    LIST(struct object *) kept;
+};
+
+struct plan_key {
+    const struct stage *stage;
+    /* Plain, and on the host if they are keyed. */
+    struct tensor *const *inputs;
+    const enum placement *placements;
+    /* All of the above that matters, flattened. */
+    const int64_t *words;
+    size_t length;
+};
+
+frl_status plan_create(const struct program *program, const struct plan_key *key,
+                       struct plan **out);
+
+#endif

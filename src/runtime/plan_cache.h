@@ -1,0 +1,16 @@
+/* A segment's most recently used plans. Any thread may use it. */
+#ifndef FRL_RUNTIME_PLAN_CACHE_H
+#define FRL_RUNTIME_PLAN_CACHE_H
+
+#include "runtime/plan.h"
+
+/* It must be cleared before its region is freed. */
+frl_status plan_cache_create(struct region *region, size_t capacity, struct plan_cache **out);
+void plan_cache_clear(struct plan_cache *cache);
+
+/* A reference to the plan for the segment's inputs and placements, made now if need be. */
+frl_status plan_cache_get(const struct program *program, const struct stage *stage,
+                          struct tensor *const *inputs, const enum placement *placements,
+                          struct plan **out);
+
+#endif

@@ -1,0 +1,10 @@
+/* Finding and loading plug-ins. */
+#ifndef FRL_RUNTIME_PLUGIN_H
+#define FRL_RUNTIME_PLUGIN_H
+
+#include "backend/backend.h"
+
+/* The caller gets one reference to the back end's space. */
+frl_status plugin_open_cuda(int ordinal, uint64_t memory_limit, const struct backend **out);
+
+#endif

@@ -1,0 +1,22 @@
+/* Predictors. One holds its model, and no program: an idle one keeps no old weights alive. */
+#ifndef FRL_RUNTIME_PREDICTOR_H
+#define FRL_RUNTIME_PREDICTOR_H
+
+#include "runtime/model.h"
+#include "runtime/run.h"
+
+struct predictor {
+    struct object object;
+    struct model *model;
+    _Atomic uint32_t user; /* of the workspace; see predictor.c */
+    _Atomic uint32_t cancellations;
+    struct workspace workspace;
+};
+
+extern const struct handle_kind predictor_kind;
+
+/* Takes the workspace for one run, or gives FRL_BUSY. Sets `*out`, for predictor_vacate. */
+frl_status predictor_occupy(struct predictor *predictor, struct predictor **out);
+void predictor_vacate(struct predictor **occupied);
+
+#endif

@@ -1,0 +1,162 @@
+/* Running a routine's stages over its slots. */
+#include "runtime/run.h"
+
+#include "base/sync.h"
+#include "runtime/plan_cache.h"
+#include "runtime/tensor_list.h"
+
+struct frame {
+    const struct run *run;
+    const struct routine *routine;
+    const struct delivery *deliveries;
+    struct tensor **slots;
+};
+
+frl_status run_check(const struct run *run)
+{
+    FRL_CHECK(atomic_load_explicit(run->cancellations, memory_order_relaxed) ==
+                  run->cancellations_before,
+              FRL_CANCELLED, "the run was cancelled");
+    FRL_CHECK(run->deadline == NO_DEADLINE || clock_now() < run->deadline, FRL_TIMEOUT,
+              "the run passed its deadline");
+    return FRL_OK;
+}
+
+static struct tensor **slot(const struct frame *frame, const struct value *value)
+{
+    return &frame->slots[frame->routine->slot_of[value->id]];
+}
+
+static struct tensor *tensor_of(const struct frame *frame, const struct value *value)
+{
+    return value->constant ? value->constant->tensor : *slot(frame, value);
+}
+
+static struct delivery delivery_of(const struct frame *frame, const struct stage_output *output)
+{
+    if (!frame->deliveries || output->graph_output == NOT_AN_OUTPUT)
+        return (struct delivery){PLACE_ON_HOST, NULL};
+    return frame->deliveries[output->graph_output];
+}
+
+static frl_status prepare_output(const struct frame *frame, struct delivery delivery,
+                                 const struct view *type, struct tensor **out)
+{
+    const struct tensor *destination = delivery.destination;
+    bool on_device = delivery.placement == PLACE_ON_DEVICE && type->dtype != FRL_STRING;
+
+    if (delivery.placement == PLACE_NOWHERE)
+        return FRL_OK;
+    /* A destination that does not fit is reported, by name, when the result is handed over. */
+    if (destination && destination->view.dtype == type->dtype &&
+        shape_equal(&destination->view.shape, &type->shape)) {
+        *out = object_retain(delivery.destination);
+        return FRL_OK;
+    }
+    return tensor_create_in(on_device ? device_space(frame->run->program->device) : NULL,
+                            type->dtype, &type->shape, out);
+}
+
+static frl_status run_segment(const struct frame *frame, const struct stage *stage)
+{
+    TENSOR_LIST(operands);
+    FRL_AUTO(plan) *plan = NULL;
+    FRL_BUFFER(enum placement) *many_placements = NULL;
+    enum placement few_placements[SHORT_LIST];
+    const struct program *program = frame->run->program;
+
+    FRL_TRY(tensor_list_reserve(&operands, stage->inputs.count + stage->outputs.count));
+    if (stage->outputs.count > SHORT_LIST)
+        FRL_TRY(MEMORY_NEW(many_placements, stage->outputs.count));
+    enum placement *placements = many_placements ? many_placements : few_placements;
+    struct tensor **outputs = operands.items + stage->inputs.count;
+
+    for (size_t i = 0; i < stage->inputs.count; i++) {
+        const struct stage_input *input = &stage->inputs.items[i];
+        struct tensor *tensor = *slot(frame, input->value);
+
+        FRL_CHECK(tensor_is_dense(tensor), FRL_INVALID_ARGUMENT, "\"%s\" must be a tensor, not %s",
+                  input->value->name, tensor_format(tensor).text);
+        FRL_TRY(tensor_make_plain(tensor, input->keyed ? NULL : tensor->space, &operands.items[i]));
+    }
+    for (size_t i = 0; i < stage->outputs.count; i++)
+        placements[i] = delivery_of(frame, &stage->outputs.items[i]).placement;
+    FRL_TRY(plan_cache_get(program, stage, operands.items, placements, &plan));
+    for (size_t i = 0; i < stage->outputs.count; i++)
+        FRL_TRY(prepare_output(frame, delivery_of(frame, &stage->outputs.items[i]),
+                               &plan->outputs[i], &outputs[i]));
+    FRL_TRY(run_plan(frame->run, plan, operands.items));
+    for (size_t i = 0; i < stage->outputs.count; i++) {
+        if (outputs[i])
+            FRL_TRY(tensor_own_strings(outputs[i]));
+        *slot(frame, stage->outputs.items[i].value) = FRL_MOVE(outputs[i]);
+    }
+    return FRL_OK;
+}
+
+static frl_status evaluate(const struct run *run, const struct node *node,
+                           struct tensor *const *inputs, struct tensor **outputs)
+{
+    int64_t start_time = run->profile ? clock_now() : 0;
+
+    FRL_TRY(op_apply(node, inputs, outputs, run->program->device->pool));
+    if (run->profile) {
+        struct step step = {.node = node,
+                            .op_name = node->op->name,
+                            .kernel_name = "portable",
+                            .shape = outputs[0]->view.shape};
+
+        run_report(run, &step, start_time);
+    }
+    return FRL_OK;
+}
+
+static frl_status run_node(const struct frame *frame, const struct stage *stage)
+{
+    TENSOR_LIST(operands);
+    const struct node *node = stage->first;
+
+    FRL_TRY(run_check(frame->run));
+    FRL_TRY(tensor_list_reserve(&operands, node->input_count + node->output_count));
+    struct tensor **outputs = operands.items + node->input_count;
+
+    for (size_t i = 0; i < node->input_count; i++) {
+        struct tensor *tensor = node->inputs[i] ? tensor_of(frame, node->inputs[i]) : NULL;
+
+        if (tensor)
+            FRL_TRY(tensor_make_plain(tensor, NULL, &operands.items[i]));
+    }
+    FRL_TRY(stage->kind == STAGE_CONTROL ? run_control(frame->run, stage, operands.items, outputs)
+                                         : evaluate(frame->run, node, operands.items, outputs),
+            "%s", node_format(node).text);
+    for (size_t i = 0; i < node->output_count; i++)
+        *slot(frame, node->outputs[i]) = FRL_MOVE(outputs[i]);
+    return FRL_OK;
+}
+
+frl_status run_routine(const struct run *run, const struct routine *routine,
+                       struct tensor *const *inputs, const struct delivery *deliveries,
+                       struct tensor **outputs)
+{
+    TENSOR_LIST(slots);
+    const struct graph *graph = routine->graph;
+
+    FRL_TRY(tensor_list_reserve(&slots, routine->slot_count));
+    struct frame frame = {run, routine, deliveries, slots.items};
+
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        slots.items[i] = object_retain(inputs[i]);
+    for (size_t i = 0; i < routine->stages.count; i++) {
+        const struct stage *stage = &routine->stages.items[i];
+
+        FRL_TRY(stage->kind == STAGE_SEGMENT ? run_segment(&frame, stage)
+                                             : run_node(&frame, stage));
+        for (size_t j = 0; j < stage->finished_slots.count; j++)
+            object_drop(FRL_MOVE(slots.items[stage->finished_slots.items[j]]));
+    }
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        if (!deliveries || deliveries[i].placement != PLACE_NOWHERE)
+            outputs[i] = object_retain(tensor_of(&frame, graph->outputs.items[i]));
+    }
+    return FRL_OK;
+}

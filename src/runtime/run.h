@@ -1,0 +1,56 @@
+/* One run of a program: its routines (run.c), their plans (run_plan.c) and control flow
+ * (control.c). */
+#ifndef FRL_RUNTIME_RUN_H
+#define FRL_RUNTIME_RUN_H
+
+#include <ferrule/predictor.h>
+
+#include "runtime/plan.h"
+
+/* What a predictor keeps between runs. All zeros is empty. Segments take turns in it. */
+struct workspace {
+    char *arena;
+    size_t arena_bytes;
+    struct tensor *device_arena;
+    struct queue *queue;
+};
+
+void workspace_clear(struct workspace *workspace, const struct device *device);
+
+struct run {
+    const struct program *program;
+    struct workspace *workspace;
+    /* The run is cancelled once the count differs from what it was when the run was asked for. */
+    const _Atomic uint32_t *cancellations;
+    uint32_t cancellations_before;
+    int64_t deadline;
+    void (*profile)(void *context, const frl_profile_step *step);
+    void *profile_context;
+};
+
+/* What the caller wants of one of the model's outputs. */
+struct delivery {
+    enum placement placement;
+    /* Optional: a plain tensor there, overlapping no input, that a segment may write directly. */
+    struct tensor *destination;
+};
+
+/* FRL_CANCELLED or FRL_TIMEOUT, if the run should stop. */
+frl_status run_check(const struct run *run);
+
+void run_report(const struct run *run, const struct step *step, int64_t start_time);
+
+/* Stores a reference in each of `outputs` that is wanted; the caller drops them after a failure
+ * too. They may be inputs, constants, or each other. NULL deliveries want everything on the host.
+ */
+frl_status run_routine(const struct run *run, const struct routine *routine,
+                       struct tensor *const *inputs, const struct delivery *deliveries,
+                       struct tensor **outputs);
+
+/* `operands` are the segment's inputs and then its outputs, NULL where they are not wanted. */
+frl_status run_plan(const struct run *run, const struct plan *plan, struct tensor *const *operands);
+
+frl_status run_control(const struct run *run, const struct stage *stage,
+                       struct tensor *const *inputs, struct tensor **outputs);
+
+#endif

@@ -1,0 +1,189 @@
+/* Running a plan's steps in a predictor's workspace. */
+#include "base/float_state.h"
+#include "base/sanitizer.h"
+#include "base/sync.h"
+#include "runtime/run.h"
+
+/* A record of fewer steps than this saves nothing. */
+enum {
+    SHORTEST_REPLAY = 3
+};
+
+struct execution {
+    const struct run *run;
+    const struct plan *plan;
+    uintptr_t *bases;
+    void **pointers; /* of the step at hand */
+};
+
+void workspace_clear(struct workspace *workspace, const struct device *device)
+{
+    if (workspace->queue)
+        device->accelerator->queues->destroy(workspace->queue);
+    object_drop(workspace->device_arena);
+    memory_free(workspace->arena);
+    *workspace = (struct workspace){0};
+}
+
+/* An arena that is too small goes first, so that the two never count together. */
+static frl_status reserve_host(struct workspace *workspace, size_t bytes)
+{
+    enum {
+        ALIGNED_BLOCK = 1024
+    };
+
+    if (bytes <= workspace->arena_bytes)
+        return FRL_OK;
+    memory_free(FRL_MOVE(workspace->arena));
+    workspace->arena_bytes = 0;
+    bytes = (size_t)round_up((int64_t)bytes, ALIGNED_BLOCK);
+    workspace->arena = memory_alloc(bytes);
+    if (!workspace->arena)
+        return FRL_OUT_OF_MEMORY;
+    workspace->arena_bytes = bytes;
+    return FRL_OK;
+}
+
+static frl_status reserve_device(struct workspace *workspace, const struct backend *backend,
+                                 size_t bytes)
+{
+    if (!workspace->queue)
+        FRL_TRY(backend->queues->create(backend, &workspace->queue));
+    if (workspace->device_arena && bytes <= view_bytes(&workspace->device_arena->view))
+        return FRL_OK;
+    object_drop(FRL_MOVE(workspace->device_arena));
+    return tensor_create_in(backend->space, FRL_UINT8, &(struct shape){1, {(int64_t)bytes}},
+                            &workspace->device_arena);
+}
+
+void run_report(const struct run *run, const struct step *step, int64_t start_time)
+{
+    struct shape_text shape = shape_format(&step->shape);
+    frl_profile_step report = {
+        .size = sizeof report,
+        .node = *step->node->name ? step->node->name : step->node->outputs[0]->name,
+        .op = step->op_name,
+        .kernel = step->kernel_name,
+        .shape = shape.text,
+        .device_type = step->device_type,
+        .seconds = (double)(clock_now() - start_time) * 1e-9,
+        .flops = step->flops,
+    };
+    BUDGET_SCOPE(NULL);
+    FLOAT_STATE_SCOPE;
+
+    run->profile(run->profile_context, &report);
+}
+
+/* Under AddressSanitizer a step can reach only its own buffers. */
+static void expose_buffers(const struct execution *execution, const struct step *step, bool exposed)
+{
+    for (size_t i = 0; FRL_ASAN && i < step->address_count; i++) {
+        const struct address *address = &step->addresses[i];
+        char *buffer = execution->run->workspace->arena + address->buffer_offset;
+
+        if (address->base == BASE_HOST_ARENA && exposed)
+            UNPOISON(buffer, address->buffer_bytes);
+        if (address->base == BASE_HOST_ARENA && !exposed)
+            POISON(buffer, address->buffer_bytes);
+    }
+}
+
+static frl_status run_step(const struct execution *execution, const struct step *step)
+{
+    const struct run *run = execution->run;
+    void **pointers = execution->pointers;
+
+    for (size_t i = 0; i < step->address_count; i++)
+        pointers[i] =
+            (void *)(execution->bases[step->addresses[i].base] + step->addresses[i].offset);
+    struct step_call call = {
+        .args = step->args,
+        .inputs = pointers,
+        .outputs = pointers + step->input_count,
+        .scratch = pointers[step->address_count - 1],
+        .pool = execution->plan->wants_threads ? run->program->device->pool : NULL,
+        .queue = run->workspace->queue,
+    };
+    expose_buffers(execution, step, true);
+    frl_status status = step->run(&call);
+    expose_buffers(execution, step, false);
+    FRL_TRY(status, "%s", node_format(step->node).text);
+    return FRL_OK;
+}
+
+static frl_status run_steps(const struct execution *execution, size_t first, size_t end)
+{
+    const struct run *run = execution->run;
+
+    for (const struct step *step = execution->plan->steps + first;
+         step < execution->plan->steps + end; step++) {
+        int64_t start_time = run->profile ? clock_now() : 0;
+
+        FRL_TRY(run_check(run));
+        FRL_TRY(run_step(execution, step));
+        if (!run->profile)
+            continue;
+        if (step->device_type != FRL_DEVICE_CPU)
+            FRL_TRY(run->program->device->accelerator->queues->wait(run->workspace->queue));
+        run_report(run, step, start_time);
+    }
+    return FRL_OK;
+}
+
+static frl_status launch_replayable(void *context)
+{
+    const struct execution *execution = context;
+
+    return run_steps(execution, execution->plan->replay_first, execution->plan->replay_end);
+}
+
+static frl_status queue_steps(struct execution *execution, const struct queue_calls *queues)
+{
+    const struct plan *plan = execution->plan;
+    const struct workspace *workspace = execution->run->workspace;
+
+    if (execution->run->profile || plan->replay_end - plan->replay_first < SHORTEST_REPLAY)
+        return run_steps(execution, 0, plan->step_count);
+    FRL_TRY(run_steps(execution, 0, plan->replay_first));
+    FRL_TRY(queues->replay(workspace->queue, plan->serial, workspace->device_arena->view.data,
+                           launch_replayable, execution));
+    return run_steps(execution, plan->replay_end, plan->step_count);
+}
+
+static frl_status run_on_device(struct execution *execution)
+{
+    const struct backend *backend = execution->run->program->device->accelerator;
+    struct workspace *workspace = execution->run->workspace;
+
+    FRL_TRY(reserve_device(workspace, backend, execution->plan->device_bytes));
+    execution->bases[BASE_DEVICE_ARENA] = (uintptr_t)workspace->device_arena->view.data;
+    FRL_TRY(backend->queues->begin(workspace->queue));
+    frl_status status = queue_steps(execution, backend->queues);
+    /* Also after a failure: nothing may be left running on the caller's memory. */
+    FRL_TRY(backend->queues->end(workspace->queue));
+    return status;
+}
+
+frl_status run_plan(const struct run *run, const struct plan *plan, struct tensor *const *operands)
+{
+    struct workspace *workspace = run->workspace;
+    size_t table_bytes = (plan->base_count + plan->most_addresses) * sizeof(void *);
+
+    if (plan->wants_threads)
+        FRL_TRY(pool_start(run->program->device->pool));
+    FRL_TRY(reserve_host(workspace, plan->host_bytes + table_bytes));
+    POISON(workspace->arena, workspace->arena_bytes);
+    UNPOISON(workspace->arena + plan->host_bytes, table_bytes);
+
+    /* The two tables follow the buffers in the arena. */
+    uintptr_t *bases = (uintptr_t *)(workspace->arena + plan->host_bytes);
+    struct execution execution = {run, plan, bases, (void **)(bases + plan->base_count)};
+
+    bases[BASE_ABSOLUTE] = 0;
+    bases[BASE_HOST_ARENA] = (uintptr_t)workspace->arena;
+    for (size_t i = 0; i < plan->base_count - BASE_FIRST_INPUT; i++)
+        bases[BASE_FIRST_INPUT + i] = operands[i] ? (uintptr_t)operands[i]->view.data : 0;
+    return plan->uses_device ? run_on_device(&execution)
+                             : run_steps(&execution, 0, plan->step_count);
+}
