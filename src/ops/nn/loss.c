@@ -73,14 +73,19 @@ static struct softmax_shift log_softmax(const struct op_call *call, int64_t firs
 {
     const struct view *scores = &call->inputs[SCORES];
     int64_t end = first + scores->shape.dims[1] * step;
-    struct softmax_shift shift = {.largest = -INFINITY};
-    double total = 0;
+    int64_t best = first;
+    double rest = 0;
 
+    if (first == end)
+        return (struct softmax_shift){0};
     for (int64_t i = first; i < end; i += step)
-        shift.largest = fmax(shift.largest, real_get(scores, i));
+        best = real_get(scores, i) > real_get(scores, best) ? i : best;
+    struct softmax_shift shift = {.largest = real_get(scores, best)};
+
+    /* The best score's term is 1, and adding it would round a small loss away. */
     for (int64_t i = first; i < end; i += step)
-        total += exp(real_get(scores, i) - shift.largest);
-    shift.log_total = log(total);
+        rest += i == best ? 0 : exp(real_get(scores, i) - shift.largest);
+    shift.log_total = log1p(rest);
     for (int64_t i = first; call->output_count > 1 && i < end; i += step)
         real_set(&call->outputs[1], i, real_get(scores, i) - shift.largest - shift.log_total);
     return shift;
