@@ -37,6 +37,7 @@ const struct op op_optional = {
     .max_inputs = 1,
     .min_outputs = 1,
     .max_outputs = 1,
+    .flags = OP_ANY_KIND,
     .evaluate = optional_evaluate,
 };
 
@@ -46,6 +47,7 @@ const struct op op_optional_has_element = {
     .max_inputs = 1,
     .min_outputs = 1,
     .max_outputs = 1,
+    .flags = OP_ANY_KIND,
     .evaluate = has_evaluate,
 };
 
@@ -56,5 +58,6 @@ const struct op op_optional_get_element = {
     .max_inputs = 1,
     .min_outputs = 1,
     .max_outputs = 1,
+    .flags = OP_ANY_KIND,
     .evaluate = get_evaluate,
 };

@@ -130,6 +130,7 @@ const struct op op_concat_from_sequence = {
     .max_inputs = 1,
     .min_outputs = 1,
     .max_outputs = 1,
+    .flags = OP_ANY_KIND,
     .params_size = sizeof(struct parts_params),
     .parse = join_parse,
     .evaluate = join_evaluate,

@@ -14,6 +14,7 @@ enum weighting {
 struct gram {
     struct map longer;
     const int64_t *column; /* NULL if it is only the start of others */
+    float weight;
 };
 
 struct tfidf_params {
@@ -22,8 +23,7 @@ struct tfidf_params {
     int weighting;
     int64_t shortest, longest, most_skips;
     int64_t width;
-    /* By output column, as the standard's reference and ONNX Runtime read them. May be empty. */
-    struct float_list weights;
+    struct float_list weights; /* in the pool's order; may be empty */
 };
 
 /* `wide` holds the bytes of an integer that is not stored as int64. */
@@ -38,7 +38,7 @@ static frl_string token_key(const struct view *tokens, int64_t index, int64_t *w
 }
 
 static frl_status add_gram(struct region *region, struct gram *gram, const struct view *pool,
-                           int64_t first, int64_t length, const int64_t *column)
+                           int64_t first, int64_t length, const int64_t *column, float weight)
 {
     for (int64_t i = first; i < first + length; i++) {
         frl_string key = token_key(pool, i, NULL);
@@ -53,6 +53,7 @@ static frl_status add_gram(struct region *region, struct gram *gram, const struc
     FRL_CHECK(!gram->column, FRL_BAD_MODEL, "the n-gram at %" PRId64 " is in the pool twice",
               first);
     gram->column = column;
+    gram->weight = weight;
     return FRL_OK;
 }
 
@@ -93,9 +94,10 @@ static frl_status build_tree(const struct node *node, struct region *region,
         for (; first < end; first += length, entry++) {
             FRL_CHECK(entry < columns.count, FRL_BAD_MODEL,
                       "the pool has more n-grams than the %zu of ngram_indexes", columns.count);
-            if (length >= tfidf->shortest && length <= tfidf->longest)
-                FRL_TRY(
-                    add_gram(region, &tfidf->root, &pool, first, length, &columns.items[entry]));
+            if (length < tfidf->shortest || length > tfidf->longest)
+                continue;
+            FRL_TRY(add_gram(region, &tfidf->root, &pool, first, length, &columns.items[entry],
+                             tfidf->weights.count ? tfidf->weights.items[entry] : 1));
         }
     }
     return FRL_OK;
@@ -128,9 +130,8 @@ static frl_status tfidf_parse(const struct node *node, struct region *region, vo
                   "ngram_indexes holds %" PRId64, columns.items[i]);
         tfidf->width = max64(tfidf->width, columns.items[i] + 1);
     }
-    FRL_CHECK(tfidf->weights.count == 0 || (int64_t)tfidf->weights.count >= tfidf->width,
-              FRL_BAD_MODEL, "there are %zu weights for %" PRId64 " columns", tfidf->weights.count,
-              tfidf->width);
+    FRL_CHECK(tfidf->weights.count == 0 || tfidf->weights.count == columns.count, FRL_BAD_MODEL,
+              "there are %zu weights for %zu n-grams", tfidf->weights.count, columns.count);
     return build_tree(node, region, columns, tfidf);
 }
 
@@ -151,9 +152,10 @@ static frl_status tfidf_shape(const struct op_call *call)
     return FRL_OK;
 }
 
-/* Counts the n-grams made of the tokens at first, first + step and so on, before `end`. */
+/* Adds the weights of the n-grams made of the tokens at first, first + step and so on, before
+ * `end`. */
 static void count_grams(const struct tfidf_params *tfidf, const struct view *tokens, int64_t first,
-                        int64_t step, int64_t end, float *counts)
+                        int64_t step, int64_t end, float *values)
 {
     const struct gram *gram = &tfidf->root;
 
@@ -163,8 +165,12 @@ static void count_grams(const struct tfidf_params *tfidf, const struct view *tok
 
         gram = map_get(&gram->longer, key.data, key.length);
         /* A single token is the same n-gram at every step. */
-        if (gram && gram->column && (step == 1 || i != first))
-            counts[*gram->column]++;
+        if (!gram || !gram->column || (step > 1 && i == first))
+            continue;
+        if (tfidf->weighting == WEIGHT_IDF)
+            values[*gram->column] = gram->weight;
+        else
+            values[*gram->column] += gram->weight;
     }
 }
 
@@ -184,12 +190,6 @@ static frl_status tfidf_run(const struct op_call *call)
         for (int64_t skips = 0; skips <= most_skips; skips++) {
             for (int64_t first = row * length; first < end; first++)
                 count_grams(tfidf, &call->inputs[0], first, skips + 1, end, values);
-        }
-        for (int64_t i = 0; i < tfidf->width; i++) {
-            float weight = tfidf->weights.count ? tfidf->weights.items[i] : 1;
-
-            if (values[i] > 0)
-                values[i] = tfidf->weighting == WEIGHT_IDF ? weight : weight * values[i];
         }
     }
     return FRL_OK;
