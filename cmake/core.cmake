@@ -3,6 +3,15 @@ set(core_patterns base tensor graph ops passes formats backend/cpu runtime)
 list(TRANSFORM core_patterns REPLACE "(.+)" "src/\\1/*.c")
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${core_patterns})
 
+# Only these two files get wider instructions, and the core calls them only if the CPU has those.
+set(kernel_folder ${PROJECT_SOURCE_DIR}/src/backend/cpu/kernels)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(${kernel_folder}/avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  set_source_files_properties(${kernel_folder}/avx512.c PROPERTIES COMPILE_OPTIONS "-mavx512f;-mfma")
+else()
+  list(REMOVE_ITEM core_sources ${kernel_folder}/avx2.c ${kernel_folder}/avx512.c)
+endif()
+
 add_library(ferrule_objects OBJECT ${core_sources})
 target_include_directories(ferrule_objects PUBLIC include src)
 target_compile_definitions(ferrule_objects PUBLIC FERRULE_VERSION="${PROJECT_VERSION}")

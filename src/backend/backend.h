@@ -144,6 +144,26 @@ static inline frl_status step_use_row_major(struct step_request *request, size_t
     return step_use_as(request, index, layout_row_major(&request->call->inputs[index].shape));
 }
 
+/* For an element-wise node: takes the inputs as they lie, and gives the output the layout of the
+ * first that is as large. So channels-last stays so. The walk's operand 0 is the output. */
+static inline frl_status step_use_elementwise(struct step_request *request, struct walk *walk)
+{
+    const struct op_call *call = request->call;
+    const struct shape *output = &call->outputs[0].shape;
+
+    for (size_t i = call->input_count; i-- > 0;) {
+        FRL_TRY(request->use_input(request, i, NULL));
+        if (shape_equal(&call->inputs[i].shape, output))
+            request->outputs[0].layout = layout_like(output, &request->inputs[i].layout);
+    }
+    *walk = walk_start(output);
+    walk_add(walk, output, &request->outputs[0].layout);
+    for (size_t i = 0; i < call->input_count; i++)
+        walk_add(walk, &call->inputs[i].shape, &request->inputs[i].layout);
+    walk_simplify(walk);
+    return FRL_OK;
+}
+
 /* Accepts the node, with a copy of `args`. */
 static inline frl_status step_accept(struct step_request *request, const char *name,
                                      step_function run, const void *args, size_t args_size)

@@ -1,0 +1,76 @@
+/* The driver of the product kernels: blocks, panels and tasks, for dense layers and convolutions.
+ *
+ * Weights are packed once, as panels of tile_columns columns. Activations are read where they lie,
+ * through a table of row pointers that each task builds for its block of rows.
+ */
+#ifndef FRL_BACKEND_CPU_GEMM_H
+#define FRL_BACKEND_CPU_GEMM_H
+
+#include "backend/cpu/lowerings.h"
+
+/* The floats that `depth` rows of `columns` columns take when packed. */
+static inline int64_t packed_floats(const struct cpu_kernels *kernels, int64_t depth,
+                                    int64_t columns)
+{
+    return depth * round_up(columns, kernels->lanes);
+}
+
+void gemm_pack(const struct cpu_kernels *kernels, const struct matrix *source, float *packed);
+
+/* An activation as the clamp that a kernel applies itself, and what is left to do after it. */
+struct split_activation {
+    float low, high;
+    struct scalar_function rest;
+};
+
+struct split_activation activation_split(struct scalar_function activation);
+
+/* Where a product's rows come from. It writes the pointers of `count` rows, from row `first` of
+ * `group` on, as table[tap * count + row]. */
+struct gemm_job;
+typedef void (*row_finder)(const struct gemm_job *job, int64_t group, int64_t first, int count,
+                           const float **table);
+
+/* `groups` independent products, side by side in the columns of one output. */
+struct gemm_plan {
+    const struct cpu_kernels *kernels;
+    int64_t groups, rows, columns; /* columns of one group */
+    int64_t taps, depth;
+    struct split_activation activation;
+    row_finder find_rows;
+
+    /* Set by gemm_schedule. */
+    int64_t tiles, blocks, panels;
+    int64_t row_tasks, panel_tasks;
+    int64_t table_length; /* of each thread's, in pointers */
+};
+
+/* Returns the scratch bytes that gemm_run needs. */
+size_t gemm_schedule(struct gemm_plan *plan, int threads);
+
+struct gemm_job {
+    const struct gemm_plan *plan;
+    const float *input; /* for find_rows */
+    const float *zeros; /* likewise */
+    const float *packed;
+    const float *bias, *residual;
+    float *output;
+    const float **tables;
+};
+
+void gemm_run(const struct gemm_job *job, struct pool *pool);
+
+/* Rows that lie `stride` apart, times packed columns, on this thread. For products of activations.
+ */
+struct small_product {
+    const float *input;
+    int64_t input_stride;
+    const float *packed;
+    float *output;
+    int64_t output_stride;
+    int64_t rows, depth, columns;
+};
+
+void gemm_small(const struct cpu_kernels *kernels, const struct small_product *product);
+
+#endif

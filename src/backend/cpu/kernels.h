@@ -1,0 +1,118 @@
+/* The CPU's float32 micro-kernels, one table for each instruction set.
+ *
+ * None reads or writes past what it is given, or needs its data aligned. An output's bits depend on
+ * its own inputs alone, not on where a tile or a vector begins: so any split among threads gives
+ * the same result.
+ */
+#ifndef FRL_BACKEND_CPU_KERNELS_H
+#define FRL_BACKEND_CPU_KERNELS_H
+
+#include "ops/core/window.h"
+#include "ops/fused/scalar_function.h"
+
+enum {
+    MAX_TILE_ROWS = 12,
+    MAX_TILE_COLUMNS = 32
+};
+
+/* What becomes of a sum: clamp(sum + residual, low, high). Sums start from their bias. */
+struct epilogue {
+    const float *bias;     /* by column or channel; or NULL */
+    const float *residual; /* laid out like the output; or NULL */
+    float low, high;
+};
+
+/* output[row][column] = the sum over tap and i of rows[tap * row_count + row][i] *
+ * panel[tap][i][column]. A convolution has a tap for each position of its window, so it needs no
+ * copy of its input; a plain product has one. */
+struct gemm_tile {
+    const float *const *rows;
+    const float *panel;
+    float *output;
+    int64_t output_stride;
+    int64_t taps, depth;
+    int row_count;    /* 1 .. tile_rows */
+    int column_count; /* 1 .. tile_columns */
+    struct epilogue epilogue;
+    /* While it works, the tile prefetches `prefetch_step` bytes from here for each i. */
+    const char *prefetch;
+    int64_t prefetch_step;
+};
+
+/* Element (i, column) is at i * depth_stride + column * column_stride. */
+struct matrix {
+    const float *data;
+    int64_t depth, columns;
+    int64_t depth_stride, column_stride;
+};
+
+enum window_kind {
+    WINDOW_WEIGHTED,
+    WINDOW_MAXIMUM,
+    WINDOW_AVERAGE
+};
+
+/* One output row of a depthwise convolution or a pool, channels-last. */
+struct window_row {
+    enum window_kind kind;
+    const float *input;   /* the first of the `rows` input rows that the window covers */
+    const float *weights; /* [rows][kernel][channels], from that row on */
+    float *output;
+    int64_t rows, row_stride;
+    int64_t channels;
+    int64_t first_channel, end_channel;
+    struct window_axis across;
+    int64_t divisor; /* of an average, to be multiplied by the factor across */
+    bool count_padding;
+    struct epilogue epilogue;
+};
+
+/* softmax(scale * input + mask), which may be in place. */
+struct softmax_row {
+    const float *input;
+    const float *mask; /* or NULL */
+    float *output;
+    int64_t length;
+    float scale;
+    bool zero_nan;
+};
+
+struct layer_norm_row {
+    const float *input;
+    const float *residual, *scale, *bias; /* each may be NULL */
+    float *output;
+    int64_t length;
+    float epsilon;
+};
+
+/* A stream of elements, or with `repeats` one element. */
+struct stream_of_floats {
+    const float *data;
+    bool repeats;
+};
+
+struct cpu_kernels {
+    const char *name;
+    int lanes;
+    int tile_rows, tile_columns;
+    void (*gemm_tile)(const struct gemm_tile *tile);
+    /* Packs up to tile_columns columns as [depth][columns rounded up to lanes], padded with zeros.
+     */
+    void (*pack_panel)(const struct matrix *source, float *panel);
+    void (*window_row)(const struct window_row *row);
+    void (*softmax_row)(const struct softmax_row *row);
+    void (*layer_norm_row)(const struct layer_norm_row *row);
+    /* Both may be in place. */
+    void (*unary)(struct scalar_function function, const float *input, float *output,
+                  int64_t count);
+    void (*binary)(enum scalar_code code, struct stream_of_floats left,
+                   struct stream_of_floats right, float *output, int64_t count);
+};
+
+extern const struct cpu_kernels cpu_kernels_portable;
+#if defined(__x86_64__)
+extern const struct cpu_kernels cpu_kernels_avx2;
+extern const struct cpu_kernels cpu_kernels_avx512;
+#endif
+
+#endif

@@ -1,0 +1,46 @@
+/* The vector operations of vector.h for any LANES, without intrinsics. */
+#include "backend/cpu/kernels/vector.h"
+
+VECTOR_INLINE vec vec_load_first(const float *data, int count)
+{
+    vec result = {0};
+
+    for (int lane = 0; lane < count; lane++)
+        result[lane] = data[lane];
+    return result;
+}
+
+VECTOR_INLINE void vec_store_first(float *data, int count, vec value)
+{
+    for (int lane = 0; lane < count; lane++)
+        data[lane] = value[lane];
+}
+
+VECTOR_INLINE vec vec_fma(vec a, vec b, vec c)
+{
+    return a * b + c;
+}
+
+VECTOR_INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise)
+{
+    ivec chosen = a < b;
+
+    return (vec)((chosen & (ivec)then) | (~chosen & (ivec)otherwise));
+}
+
+VECTOR_INLINE vec vec_min(vec a, vec b)
+{
+    return vec_if_less(a, b, a, b);
+}
+
+VECTOR_INLINE vec vec_max(vec a, vec b)
+{
+    return vec_if_less(b, a, a, b);
+}
+
+VECTOR_INLINE vec vec_sqrt(vec value)
+{
+    for (int lane = 0; lane < LANES; lane++)
+        value[lane] = __builtin_sqrtf(value[lane]);
+    return value;
+}

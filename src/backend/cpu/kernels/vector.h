@@ -1,0 +1,107 @@
+/* The vector layer that the kernels are written over. An instruction set's file defines LANES,
+ * TILE_ROWS, ISA_NAME and KERNEL_TABLE, includes this, defines the seven operations declared below,
+ * and includes table.h. The operators + - * / work on vectors as they are. */
+#ifndef FRL_BACKEND_CPU_KERNELS_VECTOR_H
+#define FRL_BACKEND_CPU_KERNELS_VECTOR_H
+
+#include <math.h>
+#include <string.h>
+
+#include "backend/cpu/kernels.h"
+
+#define VECTOR_INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
+typedef int32_t ivec __attribute__((vector_size(LANES * sizeof(float))));
+typedef uint32_t uvec __attribute__((vector_size(LANES * sizeof(float))));
+
+/* For 0 < count < LANES. The other lanes load as zero. */
+VECTOR_INLINE vec vec_load_first(const float *data, int count);
+VECTOR_INLINE void vec_store_first(float *data, int count, vec value);
+VECTOR_INLINE vec vec_fma(vec a, vec b, vec c);
+VECTOR_INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise);
+/* Each gives `b` if either is NaN. */
+VECTOR_INLINE vec vec_min(vec a, vec b);
+VECTOR_INLINE vec vec_max(vec a, vec b);
+VECTOR_INLINE vec vec_sqrt(vec value);
+
+VECTOR_INLINE vec vec_set(float value)
+{
+    return value - (vec){0};
+}
+
+VECTOR_INLINE vec vec_load(const float *data)
+{
+    vec result;
+
+    memcpy(&result, data, sizeof result);
+    return result;
+}
+
+VECTOR_INLINE void vec_store(float *data, vec value)
+{
+    memcpy(data, &value, sizeof value);
+}
+
+/* A whole vector, or the `available` elements if those are fewer. */
+VECTOR_INLINE vec vec_load_up_to(const float *data, int64_t available)
+{
+    return __builtin_expect(available >= LANES, 1) ? vec_load(data)
+                                                   : vec_load_first(data, (int)available);
+}
+
+VECTOR_INLINE void vec_store_up_to(float *data, int64_t available, vec value)
+{
+    if (__builtin_expect(available >= LANES, 1))
+        vec_store(data, value);
+    else
+        vec_store_first(data, (int)available, value);
+}
+
+/* Puts `filler` in the lanes from `available` on. */
+VECTOR_INLINE vec vec_fill_from(vec value, int64_t available, float filler)
+{
+    static const float lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+    if (__builtin_expect(available >= LANES, 1))
+        return value;
+    return vec_if_less(vec_load(lane_numbers), vec_set((float)available), value, vec_set(filler));
+}
+
+/* A NaN stays one. */
+VECTOR_INLINE vec vec_clamp(vec value, float low, float high)
+{
+    return vec_min(vec_set(high), vec_max(vec_set(low), value));
+}
+
+VECTOR_INLINE vec vec_abs(vec value)
+{
+    return (vec)((ivec)value & INT32_MAX);
+}
+
+VECTOR_INLINE vec vec_with_sign(vec magnitude, vec sign)
+{
+    return (vec)((ivec)magnitude | ((ivec)sign & INT32_MIN));
+}
+
+/* A tree, which is shorter than a chain and rounds less. */
+VECTOR_INLINE float vec_reduce(vec value, bool to_maximum)
+{
+    float lanes[LANES];
+
+    vec_store(lanes, value);
+    UNROLLED
+    for (int width = LANES / 2; width > 0; width /= 2) {
+        UNROLLED
+        for (int lane = 0; lane < width; lane++) {
+            float a = lanes[lane];
+            float b = lanes[lane + width];
+
+            lanes[lane] = to_maximum ? (a > b ? a : b) : a + b;
+        }
+    }
+    return lanes[0];
+}
+
+#endif

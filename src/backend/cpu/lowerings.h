@@ -1,0 +1,46 @@
+/* What the CPU back end's files share. Each lowers one kind of layer, for float32. */
+#ifndef FRL_BACKEND_CPU_LOWERINGS_H
+#define FRL_BACKEND_CPU_LOWERINGS_H
+
+#include "backend/backend.h"
+#include "backend/cpu/kernels.h"
+#include "ops/fused/fused.h"
+
+struct cpu_backend {
+    struct backend backend;
+    const struct cpu_kernels *kernels;
+};
+
+static inline const struct cpu_kernels *kernels_of(const struct backend *backend)
+{
+    return ((const struct cpu_backend *)backend)->kernels;
+}
+
+static inline bool is_float32_call(const struct step_request *request)
+{
+    return request->call->inputs[0].dtype == FRL_FLOAT32;
+}
+
+/* Into how many tasks to cut `units` independent pieces, which together take `work` operations. */
+int64_t cpu_task_count(int threads, int64_t units, double work);
+
+/* Piece `index` of `count` nearly equal ones starts here; it ends where the next starts. */
+static inline int64_t share_start(int64_t total, int64_t count, int64_t index)
+{
+    return total / count * index + min64(index, total % count);
+}
+
+/* Asks for an input whose last axis is contiguous, which need not be row-major as a whole. */
+frl_status cpu_use_rows(struct step_request *request, size_t index);
+
+frl_status cpu_lower_matmul(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status cpu_lower_conv(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status cpu_lower_depthwise(struct lowering *lowering, const struct node *node,
+                               struct kernel *out);
+frl_status cpu_plan_pooling(struct step_request *request);
+frl_status cpu_plan_attention(struct step_request *request);
+frl_status cpu_plan_softmax(struct step_request *request);
+frl_status cpu_plan_layer_norm(struct step_request *request);
+frl_status cpu_plan_pointwise(struct step_request *request);
+
+#endif

@@ -1,0 +1,157 @@
+/* Depthwise convolutions and pools in one and two dimensions, channels-last, a row at a time. */
+#include "backend/cpu/gemm.h"
+#include "backend/cpu/weighted.h"
+#include "ops/core/pooling.h"
+
+/* When rows are too few to share, channels are cut at multiples of this. */
+enum {
+    CHANNEL_GRAIN = 64
+};
+
+struct windowed_args {
+    const struct cpu_kernels *kernels;
+    struct window_row row; /* what all rows have in common */
+    struct window_axis down;
+    struct addends addends;
+    struct scalar_function activation; /* what the kernel's clamp leaves to do */
+    int64_t output_rows;               /* of all images */
+    int64_t row_tasks, channel_tasks;
+};
+
+static void window_one_row(const struct step_call *call, struct window_row *row, int64_t index)
+{
+    const struct windowed_args *args = call->args;
+    const struct window_axis *down = &args->down;
+    int64_t y = index % down->output;
+    struct tap_range taps = window_taps(down, y);
+    int64_t first_y = taps.first < taps.end
+                          ? y * down->stride - down->pad_before + taps.first * down->dilation
+                          : 0;
+    int64_t output_length = row->across.output * row->channels;
+
+    row->input = (const float *)call->inputs[0] +
+                 (index / down->output * down->input + first_y) * row->across.input * row->channels;
+    row->weights = args->row.weights
+                       ? args->row.weights + taps.first * row->across.kernel * row->channels
+                       : NULL;
+    row->output = (float *)call->outputs[0] + index * output_length;
+    row->rows = taps.end - taps.first;
+    row->divisor = pooling_divisor(down, y, row->count_padding);
+    if (args->addends.residual)
+        row->epilogue.residual =
+            (const float *)call->inputs[FUSED_RESIDUAL] + index * output_length;
+    args->kernels->window_row(row);
+    if (args->activation.code != SCALAR_IDENTITY)
+        args->kernels->unary(args->activation, row->output, row->output, output_length);
+}
+
+static void windowed_task(const void *context, int64_t task, int worker)
+{
+    const struct step_call *call = context;
+    const struct windowed_args *args = call->args;
+    struct window_row row = args->row;
+    int64_t grains = ceil_div(row.channels, CHANNEL_GRAIN);
+    int64_t row_task = task / args->channel_tasks;
+    int64_t channel_task = task % args->channel_tasks;
+    int64_t end = share_start(args->output_rows, args->row_tasks, row_task + 1);
+
+    row.first_channel = share_start(grains, args->channel_tasks, channel_task) * CHANNEL_GRAIN;
+    row.end_channel = min64(
+        share_start(grains, args->channel_tasks, channel_task + 1) * CHANNEL_GRAIN, row.channels);
+    if (args->addends.bias)
+        row.epilogue.bias = call->inputs[FUSED_BIAS];
+    for (int64_t index = share_start(args->output_rows, args->row_tasks, row_task); index < end;
+         index++)
+        window_one_row(call, &row, index);
+}
+
+static frl_status run_windowed(const struct step_call *call)
+{
+    const struct windowed_args *args = call->args;
+
+    pool_for(call->pool, args->row_tasks * args->channel_tasks, windowed_task, call);
+    return FRL_OK;
+}
+
+static frl_status plan_windowed(struct step_request *request, const struct window *window,
+                                struct windowed_args *args)
+{
+    /* These loops are bound by loads, so a tap costs as much as this many of a product's
+     * operations. */
+    const double work_per_tap = 6;
+    const struct shape *input = &request->call->inputs[0].shape;
+    const struct shape *output = &request->call->outputs[0].shape;
+    struct window_row *row = &args->row;
+
+    args->kernels = kernels_of(request->backend);
+    args->down = window->rank == 2 ? window->axes[0] : (struct window_axis){1, 1, 1, 1, 1, 0, 0};
+    row->across = window->axes[window->rank - 1];
+    row->channels = input->dims[1];
+    row->row_stride = args->down.dilation * row->across.input * row->channels;
+    args->output_rows = input->dims[0] * args->down.output;
+
+    /* An activation after the kernel takes whole rows. */
+    int64_t grains =
+        args->activation.code == SCALAR_IDENTITY ? ceil_div(row->channels, CHANNEL_GRAIN) : 1;
+    double work = work_per_tap * (double)shape_count(output) *
+                  (double)(args->down.kernel * row->across.kernel);
+    int64_t tasks = cpu_task_count(request->threads, args->output_rows * grains, work);
+
+    args->row_tasks = min64(tasks, args->output_rows);
+    args->channel_tasks = tasks / args->row_tasks;
+    request->outputs[0].layout = layout_channels_last(output);
+    return step_use_as(request, 0, layout_channels_last(input));
+}
+
+frl_status cpu_plan_pooling(struct step_request *request)
+{
+    const struct pooling_params *params = request->node->params;
+    struct windowed_args args = {.row = {.kind = params->average ? WINDOW_AVERAGE : WINDOW_MAXIMUM,
+                                         .count_padding = params->count_padding}};
+    struct window window;
+
+    FRL_TRY(pooling_window(params, &request->call->inputs[0].shape, &window));
+    if (!is_float32_call(request) || window.rank > 2 || request->call->output_count > 1)
+        return FRL_OK;
+    FRL_TRY(plan_windowed(request, &window, &args));
+    return step_accept(request, "pool", run_windowed, &args, sizeof args);
+}
+
+static frl_status plan_depthwise(struct step_request *request)
+{
+    const struct view *inputs = request->call->inputs;
+    struct split_activation activation = activation_split(activation_of(request->node));
+    struct windowed_args args = {
+        .row = {.kind = WINDOW_WEIGHTED,
+                .weights = request->state,
+                .epilogue = {.low = activation.low, .high = activation.high}},
+        .activation = activation.rest,
+    };
+    struct window window;
+
+    FRL_TRY(conv_window(request->node->params, &inputs[FUSED_INPUT].shape,
+                        &inputs[FUSED_WEIGHTS].shape, &window));
+    FRL_TRY(plan_windowed(request, &window, &args));
+    FRL_TRY(use_addends(request, &args.addends));
+    return step_accept(request, "depthwise", run_windowed, &args, sizeof args);
+}
+
+/* As [tap][channel]. */
+static frl_status pack_depthwise(const struct backend *backend, const struct weight_form *form,
+                                 const struct view *weight, struct tensor **out)
+{
+    struct shape shape = {
+        2, {shape_span(&weight->shape, 2, weight->shape.rank), weight->shape.dims[0]}};
+    struct walk walk = walk_of_copy(&shape, NULL, &(struct layout){.strides = {1, shape.dims[0]}});
+
+    FRL_TRY(tensor_create(FRL_FLOAT32, &shape, out));
+    walk_copy(&walk, sizeof(float), (*out)->view.data, weight->data, NULL);
+    return FRL_OK;
+}
+
+frl_status cpu_lower_depthwise(struct lowering *lowering, const struct node *node,
+                               struct kernel *out)
+{
+    return claim_packed(lowering, node, &(struct weight_form){.pack = pack_depthwise},
+                        plan_depthwise, out);
+}
