@@ -17,3 +17,10 @@ endif()
 include(GNUInstallDirs)
 include(cmake/flags.cmake)
 include(cmake/core.cmake)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(ferrule_cli ${cli_sources})
+target_link_libraries(ferrule_cli PRIVATE ferrule m)
+set_target_properties(ferrule_cli PROPERTIES OUTPUT_NAME ferrule)
+
+include(cmake/install.cmake)

@@ -17,7 +17,27 @@ target_include_directories(ferrule_objects PUBLIC include src)
 target_compile_definitions(ferrule_objects PUBLIC FERRULE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferrule_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
+# nodelete: worker threads and fork handlers must never outlive the code that they run.
 add_library(ferrule SHARED $<TARGET_OBJECTS:ferrule_objects>)
 target_link_libraries(ferrule PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_options(ferrule PRIVATE LINKER:-z,nodelete LINKER:--gc-sections)
 set_target_properties(ferrule PROPERTIES VERSION ${PROJECT_VERSION}
                                          SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# The archive is one object whose internal names are local, so that none can clash with the host's.
+set(whole_object ${PROJECT_BINARY_DIR}/ferrule.o)
+add_custom_command(
+  OUTPUT ${whole_object}
+  COMMAND ${CMAKE_LINKER} -r -o ${whole_object} $<TARGET_OBJECTS:ferrule_objects>
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${whole_object}
+  DEPENDS ferrule_objects $<TARGET_OBJECTS:ferrule_objects>
+  COMMAND_EXPAND_LISTS)
+add_library(ferrule_static STATIC ${whole_object})
+target_link_libraries(ferrule_static INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
+set_target_properties(ferrule_static PROPERTIES OUTPUT_NAME ferrule LINKER_LANGUAGE C)
+
+foreach(library ferrule ferrule_static)
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  add_library(ferrule::${library} ALIAS ${library})
+endforeach()

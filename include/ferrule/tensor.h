@@ -120,6 +120,11 @@ FRL_API frl_status frl_tensor_get_item(frl_tensor sequence, size_t index, frl_te
 /* Copies between tensors of one type and shape, on any devices, and returns when it is done. */
 FRL_API frl_status frl_tensor_copy(frl_tensor source, frl_tensor destination);
 
+/* A new row-major host tensor with the elements as `dtype`. Floats round to nearest; a float that
+ * becomes an integer is truncated and saturates; integers wrap. Not for strings or complex numbers.
+ */
+FRL_API frl_status frl_tensor_convert(frl_tensor source, frl_dtype dtype, frl_tensor *out);
+
 /* Reads a .npy file as NumPy writes it, Fortran order and big-endian too, into a host tensor. */
 FRL_API frl_status frl_tensor_load_npy(const char *path, frl_tensor *out);
 

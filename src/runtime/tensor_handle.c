@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/float_state.h"
 #include "base/sized.h"
 #include "runtime/device.h"
 #include "tensor/npy.h"
@@ -237,6 +238,25 @@ frl_status frl_tensor_copy(frl_tensor source, frl_tensor destination)
     FRL_TRY(handle_pin(&tensor_kind, destination.id, &to));
     FRL_TRY(tensor_check_writable(to, from));
     return tensor_assign(to, from);
+}
+
+frl_status frl_tensor_convert(frl_tensor source, frl_dtype dtype, frl_tensor *out)
+{
+    FLOAT_STATE_SCOPE;
+    FRL_PINNED(tensor) *own = NULL;
+    FRL_AUTO(tensor) *plain = NULL;
+    FRL_AUTO(tensor) *result = NULL;
+
+    FRL_REQUIRE(out);
+    FRL_TRY(handle_pin(&tensor_kind, source.id, &own));
+    FRL_CHECK(own->kind == FRL_KIND_DENSE && dtype_is_real(own->view.dtype) && dtype_is_real(dtype),
+              FRL_INVALID_ARGUMENT, "%s cannot be converted to %s", tensor_format(own).text,
+              frl_dtype_name(dtype));
+    FRL_TRY(tensor_make_plain(own, NULL, &plain));
+    FRL_TRY(tensor_create(dtype, &own->view.shape, &result));
+    dtype_convert(dtype, result->view.data, plain->view.dtype, plain->view.data,
+                  shape_count(&own->view.shape));
+    return handle_create(&tensor_kind, result, &out->id);
 }
 
 frl_status frl_tensor_load_npy(const char *path, frl_tensor *out)

@@ -1,0 +1,20 @@
+# What is installed. Nothing records the prefix, so `cmake --install --prefix` and moving both work.
+include(CMakePackageConfigHelpers)
+
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set_target_properties(ferrule_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ferrule)
+configure_file(cmake/ferrule.pc.in ferrule.pc @ONLY)
+write_basic_package_version_file(ferrule-config-version.cmake COMPATIBILITY SameMajorVersion)
+
+install(TARGETS ferrule ferrule_static EXPORT ferrule-targets)
+install(TARGETS ferrule_cli)
+install(DIRECTORY include/ferrule TYPE INCLUDE)
+install(EXPORT ferrule-targets NAMESPACE ferrule:: DESTINATION ${package_folder})
+install(FILES cmake/ferrule-config.cmake ${PROJECT_BINARY_DIR}/ferrule-config-version.cmake
+        DESTINATION ${package_folder})
+install(FILES ${PROJECT_BINARY_DIR}/ferrule.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(FILES LICENSE TYPE DOC)

@@ -1,0 +1,86 @@
+/* The table of commands, and the entry point. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+static const struct command commands[] = {
+    {"run", "MODEL -i [NAME=]FILE.npy... [-o DIR]",
+     "Run a model once, and print a summary or write DIR/<output>.npy", "iodtpjh", true,
+     command_run},
+    {"inspect", "MODEL",
+     "List a model's inputs, outputs, operators and size, and anything unsupported", "sdtpjh", true,
+     command_inspect},
+    {"bench", "MODEL [--shape NAME=1x3x224x224]... [--profile]", "Measure a model's latency",
+     "sirPdtpjh", true, command_bench},
+    {"devices", "", "List what is usable, and why the rest is not", "tjh", false, command_devices},
+};
+
+enum {
+    COMMAND_COUNT = sizeof commands / sizeof *commands
+};
+
+static void print_help(FILE *stream)
+{
+    fputs("Usage: ferrule COMMAND [OPTIONS]\n\nCommands:\n", stream);
+    for (size_t i = 0; i < COMMAND_COUNT; i++)
+        fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].summary);
+    fputs("\n`ferrule COMMAND --help` lists a command's options; `ferrule --version` prints the "
+          "version.\n"
+          "The exit status is 0, 1 for a failure, or 2 for wrong usage.\n",
+          stream);
+}
+
+static int run_command(const struct command *command, int count, char **words)
+{
+    const char **lists = calloc(2 * (size_t)count, sizeof *lists);
+
+    if (!lists)
+        return fail("out of memory");
+    struct arguments arguments = {
+        .device = "cpu", .inputs = {lists, 0}, .shapes = {lists + count, 0}};
+    int status = arguments_parse(command, count, words, &arguments);
+
+    if (status == 0 && arguments.help)
+        print_command_help(command);
+    else if (status == 0)
+        status = command->run(&arguments);
+    free(lists);
+    return status;
+}
+
+static int dispatch(int count, char **words)
+{
+    if (count < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    for (size_t i = 0; i < COMMAND_COUNT; i++) {
+        if (strcmp(words[1], commands[i].name) == 0)
+            return run_command(&commands[i], count - 1, words + 1);
+    }
+    if (strcmp(words[1], "--version") == 0)
+        printf("ferrule %s\n", frl_version());
+    else if (strcmp(words[1], "--help") == 0 || strcmp(words[1], "-h") == 0 ||
+             strcmp(words[1], "help") == 0)
+        print_help(stdout);
+    else
+        return misuse("there is no command \"%s\". See `ferrule --help`", words[1]);
+    return 0;
+}
+
+static void show_notice(void *context, frl_log_level level, const char *message)
+{
+    notice("%s", message);
+}
+
+int main(int count, char **words)
+{
+    frl_set_log_callback(show_notice, NULL);
+    int status = dispatch(count, words);
+
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return fail("cannot write the results: %s", strerror(errno));
+    return status;
+}

@@ -1,0 +1,114 @@
+/* Time by step. A node that runs many times, in a loop, is one row. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+struct row {
+    char node[160], op[48], kernel[32], shape[96];
+    frl_device_type device;
+    double seconds, flops;
+};
+
+struct profile {
+    struct row *rows;
+    size_t count, capacity;
+    size_t next; /* where the next step is expected */
+    bool out_of_memory;
+};
+
+static struct row *find_row(struct profile *profile, const struct row *wanted)
+{
+    for (size_t i = 0; i < profile->count; i++) {
+        struct row *row = &profile->rows[(profile->next + i) % profile->count];
+
+        if (memcmp(row, wanted, offsetof(struct row, device)) == 0)
+            return row;
+    }
+    if (profile->count == profile->capacity) {
+        struct row *grown = reallocarray(profile->rows, 2 * profile->capacity + 1, sizeof *grown);
+
+        if (!grown)
+            return NULL;
+        profile->rows = grown;
+        profile->capacity = 2 * profile->capacity + 1;
+    }
+    profile->rows[profile->count] = *wanted;
+    return &profile->rows[profile->count++];
+}
+
+static void record(void *context, const frl_profile_step *step)
+{
+    struct profile *profile = context;
+    struct row wanted = {.device = step->device_type};
+
+    snprintf(wanted.node, sizeof wanted.node, "%s", step->node);
+    snprintf(wanted.op, sizeof wanted.op, "%s", step->op);
+    snprintf(wanted.kernel, sizeof wanted.kernel, "%s", step->kernel);
+    snprintf(wanted.shape, sizeof wanted.shape, "%s", step->shape);
+    struct row *row = find_row(profile, &wanted);
+    profile->out_of_memory |= !row;
+    if (row) {
+        row->seconds += step->seconds;
+        row->flops += step->flops;
+        profile->next = (size_t)(row - profile->rows) + 1;
+    }
+}
+
+static void print_row(const struct row *row, double runs, double total_seconds, bool json)
+{
+    const char *device = row->device == FRL_DEVICE_CPU ? "cpu" : "cuda";
+    double milliseconds = row->seconds / runs * 1e3;
+    double gflops = row->seconds > 0 ? row->flops / row->seconds * 1e-9 : 0;
+    char rate[32] = "-";
+
+    if (json) {
+        print_json_field("{\"node\":", row->node);
+        print_json_field(",\"shape\":", row->shape);
+        printf(",\"op\":\"%s\",\"kernel\":\"%s\",\"device\":\"%s\",\"ms\":%.6g,\"gflops\":%.6g}",
+               row->op, row->kernel, device, milliseconds, gflops);
+        return;
+    }
+    if (gflops > 0)
+        snprintf(rate, sizeof rate, "%.1f", gflops);
+    printf("%9.4f %5.1f%% %8s  %-6s %-18s %-14s %-20s ", milliseconds,
+           100 * row->seconds / total_seconds, rate, device, row->op, row->kernel, row->shape);
+    print_name(row->node, 0);
+    putchar('\n');
+}
+
+static int collect_and_print(struct session *session, int64_t runs, bool json,
+                             struct profile *profile)
+{
+    frl_run_options options = FRL_SIZED(frl_run_options);
+    double total_seconds = 0;
+
+    options.profile = record;
+    options.profile_context = profile;
+    for (int64_t i = 0; i < runs; i++)
+        TRY(session_run(session, &options));
+    if (profile->out_of_memory)
+        return fail("out of memory");
+    for (size_t i = 0; i < profile->count; i++)
+        total_seconds += profile->rows[i].seconds;
+    if (json)
+        putchar('[');
+    else
+        printf("%9s %6s %8s  %-6s %-18s %-14s %-20s %s\n", "ms", "share", "GFLOP/s", "device",
+               "operator", "kernel", "output", "node");
+    for (size_t i = 0; i < profile->count; i++) {
+        fputs(json && i ? "," : "", stdout);
+        print_row(&profile->rows[i], (double)runs, total_seconds, json);
+    }
+    fputs(json ? "]" : "", stdout);
+    return 0;
+}
+
+int print_profile(struct session *session, int64_t runs, bool json)
+{
+    struct profile profile = {0};
+    int status = collect_and_print(session, runs, json, &profile);
+
+    free(profile.rows);
+    return status;
+}

@@ -1,0 +1,64 @@
+/* Opening the device and the model that the arguments name. */
+#include <stdlib.h>
+
+#include "cli.h"
+
+int session_open(const struct arguments *arguments, bool describe_only, struct session *session)
+{
+    frl_device_options device_options = FRL_SIZED(frl_device_options);
+    frl_model_options model_options = FRL_SIZED(frl_model_options);
+
+    device_options.threads = arguments->threads;
+    model_options.precision = arguments->precision;
+    model_options.describe_only = describe_only;
+    TRY_FRL(frl_device_open(arguments->device, &device_options, &session->device));
+    TRY_FRL(frl_model_load(session->device, arguments->model, &model_options, &session->model));
+    session->info.size = sizeof session->info;
+    TRY_FRL(frl_model_get_info(session->model, &session->info));
+    session->inputs =
+        calloc(session->info.input_count + session->info.output_count, sizeof(frl_tensor));
+    if (!session->inputs)
+        return fail("out of memory");
+    session->outputs = session->inputs + session->info.input_count;
+    if (!describe_only)
+        TRY_FRL(frl_predictor_create(session->model, &session->predictor));
+    return 0;
+}
+
+void session_close(struct session *session)
+{
+    for (size_t i = 0;
+         session->inputs && i < session->info.input_count + session->info.output_count; i++)
+        frl_tensor_release(session->inputs[i]);
+    free(session->inputs);
+    frl_predictor_release(session->predictor);
+    frl_model_release(session->model);
+    frl_device_release(session->device);
+}
+
+int session_run(struct session *session, const frl_run_options *options)
+{
+    for (size_t i = 0; i < session->info.output_count; i++) {
+        frl_tensor_release(session->outputs[i]);
+        session->outputs[i].id = 0;
+    }
+    TRY_FRL(frl_predictor_run_with(session->predictor, session->inputs, session->info.input_count,
+                                   session->outputs, session->info.output_count, options));
+    return 0;
+}
+
+frl_value_info session_input(const struct session *session, size_t index)
+{
+    frl_value_info info = FRL_SIZED(frl_value_info);
+
+    frl_model_get_input(session->model, index, &info);
+    return info;
+}
+
+frl_value_info session_output(const struct session *session, size_t index)
+{
+    frl_value_info info = FRL_SIZED(frl_value_info);
+
+    frl_model_get_output(session->model, index, &info);
+    return info;
+}
