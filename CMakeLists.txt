@@ -6,6 +6,7 @@ list(JOIN version_numbers "." version)
 project(ferrule VERSION ${version} LANGUAGES C
         DESCRIPTION "A neural-network inference runtime for programs that stay up")
 
+option(FERRULE_CUDA "Build the CUDA plug-in, if the toolkit is there" ON)
 option(FERRULE_TESTS "Build the C tests, which need cmocka" OFF)
 option(FERRULE_WERROR "Treat warnings as errors" OFF)
 set(FERRULE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
@@ -24,3 +25,6 @@ target_link_libraries(ferrule_cli PRIVATE ferrule m)
 set_target_properties(ferrule_cli PROPERTIES OUTPUT_NAME ferrule)
 
 include(cmake/install.cmake)
+if(FERRULE_CUDA)
+  include(cmake/cuda.cmake)
+endif()

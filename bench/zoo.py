@@ -32,6 +32,13 @@ def cache_folder() -> Path:
     return Path(os.environ.get("FERRULE_CACHE") or home / "ferrule")
 
 
+def shapes(name: str) -> list[tuple[int, int | tuple[int, int]]]:
+    """Batches and sizes to check a model at."""
+    if name in ENCODERS:
+        return [(1, 128), (3, 37), (1, 1), (2, 300)]
+    return [(1, 224), (2, 224)] if name == "vit" else [(1, 224), (3, (97, 161)), (1, 32)]
+
+
 def feeds(name: str, batch: int, size: int | tuple[int, int], seed: int = 0) -> Feeds:
     """Seeded inputs. `size` is the token count, or the image's side or (height, width)."""
     random = np.random.default_rng(seed)

@@ -10,8 +10,9 @@ find_package(Threads REQUIRED)
 add_compile_definitions(_GNU_SOURCE)
 # Contraction is off so that a result has the bits that the source asks for, on every compiler.
 # Unused parameters are everywhere by design: kernels and rules share their signatures.
+add_compile_options(-ffunction-sections -fdata-sections)
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wconversion -Wvla
-                    -Wmissing-prototypes -Wformat=2 -Wno-unused-parameter)
+                    -Wmissing-prototypes -Wformat=2 -Wno-unused-parameter -Wno-missing-field-initializers)
 if(FERRULE_WERROR)
   add_compile_options(-Werror)
 endif()

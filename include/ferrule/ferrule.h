@@ -12,6 +12,7 @@
 #define FERRULE_FERRULE_H
 
 #include <ferrule/device.h>
+#include <ferrule/dlpack.h>
 #include <ferrule/library.h>
 #include <ferrule/model.h>
 #include <ferrule/predictor.h>

@@ -63,11 +63,18 @@ typedef frl_status (*step_function)(const struct step_call *call);
 
 /* ---- Planning ---- */
 
+enum {
+    OPERAND_ALIGNMENT = 16
+};
+
 /* How a value lies in memory. An accelerator may store a float32 value in half precision. The
- * address that a step gets is that of element 0, so the offset is of no concern to it. */
+ * address that a step gets is that of element 0, so the offset tells it only its alignment. */
 struct operand {
     frl_dtype stored;
     struct layout layout;
+    /* In a request for an input on an accelerator: its address must be a multiple of
+     * OPERAND_ALIGNMENT. */
+    bool aligned;
 };
 
 struct step_request {
@@ -129,7 +136,27 @@ struct backend {
     const struct queue_calls *queues;
 };
 
-/* ---- Conveniences for kernels ---- */
+/* ---- Conveniences for back ends ---- */
+
+/* A row has `lower` if there are weights to pack, and else only `plan`. */
+struct lowering_row {
+    const char *op;
+    frl_status (*lower)(struct lowering *lowering, const struct node *node, struct kernel *out);
+    frl_status (*plan)(struct step_request *request);
+};
+
+static inline frl_status lower_by_table(const struct lowering_row *rows, size_t count,
+                                        struct lowering *lowering, const struct node *node,
+                                        struct kernel *out)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (node_is(node, rows[i].op)) {
+            out->plan = rows[i].plan;
+            return rows[i].lower ? rows[i].lower(lowering, node, out) : FRL_OK;
+        }
+    }
+    return FRL_OK;
+}
 
 /* Asks for an input in a layout, and in its own type. */
 static inline frl_status step_use_as(struct step_request *request, size_t index,

@@ -14,14 +14,14 @@ enum {
 };
 
 /* The core's functions that have state. */
-#define CORE_SERVICES(ROW)                                                                   \
-    ROW(error_record)                                                                        \
-    ROW(frl_last_error)                                                                      \
-    ROW(memory_alloc) ROW(memory_zeroed) ROW(memory_free) ROW(budget_open) ROW(budget_close) \
-        ROW(budget_charge) ROW(budget_refund) ROW(fault_fires) ROW(lock_acquire)             \
-            ROW(process_generation) ROW(tensor_create) ROW(tensor_create_in)
+/* clang-format off */
+#define CORE_SERVICES(ROW) \
+    ROW(error_record) ROW(error_prefix) ROW(memory_alloc) ROW(memory_zeroed) ROW(memory_free) \
+    ROW(budget_open) ROW(budget_close) ROW(budget_charge) ROW(budget_refund) ROW(fault_fires) \
+    ROW(process_generation) ROW(turn_take) ROW(turn_give) ROW(pool_for) ROW(tensor_create_in)
+/* clang-format on */
 
-#define CORE_SERVICE_FIELD(name) __typeof__(name) *(name);
+#define CORE_SERVICE_FIELD(name) __typeof__(name) *name; /* NOLINT: a declarator */
 
 struct core_services {
     int revision;

@@ -17,8 +17,10 @@ static inline void lock_release(pthread_mutex_t **lock)
     pthread_mutex_unlock(*lock);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration */
 #define LOCK_SCOPE(address) \
     __attribute__((cleanup(lock_release), unused)) pthread_mutex_t *lock_ = lock_acquire(address)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Starts at 1, and is higher in each forked child than in its parent. What was marked with an
  * earlier generation belongs to threads that this process does not have. */

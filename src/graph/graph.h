@@ -112,9 +112,11 @@ struct module {
 };
 
 /* The body may remove `each`, but not its successor. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declarator */
 #define NODE_LIST_FOR_EACH(each, list)                          \
     for (struct node *each = (list).first, *each##_next = NULL; \
          (each) && (each##_next = (each)->next, true); (each) = each##_next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 frl_status module_create(struct module **out);
 frl_status module_add_graph(struct module *module, struct graph **out);

@@ -166,9 +166,14 @@ static frl_status upload_now(struct planner *planner, const struct form *source,
 
 static bool form_is(const struct form *form, bool on_device, const struct operand *wanted)
 {
-    return form->buffer->on_device == on_device &&
-           (!wanted || (form->operand.stored == wanted->stored &&
-                        layout_equal(&form->view.shape, &form->operand.layout, &wanted->layout)));
+    const struct operand *own = &form->operand;
+    bool aligned =
+        own->layout.offset * (int64_t)frl_dtype_size(own->stored) % OPERAND_ALIGNMENT == 0;
+
+    if (form->buffer->on_device != on_device || !wanted)
+        return form->buffer->on_device == on_device;
+    return own->stored == wanted->stored && (aligned || !wanted->aligned) &&
+           layout_equal(&form->view.shape, &own->layout, &wanted->layout);
 }
 
 static struct form *find_form(struct form *form, bool on_device, const struct operand *wanted)

@@ -58,6 +58,9 @@ static bool outputs_are_empty(const struct op_call *call)
 static bool should_compute_now(const struct visit *visit, const struct node *node)
 {
     const struct op_call *call = &visit->call;
+    /* For an accelerator more: a step on the host would hold it up in every run. */
+    int64_t most =
+        visit->planner->program->device->accelerator ? 64 * SMALL_CONSTANT : SMALL_CONSTANT;
     bool needed = false;
     bool small = true;
 
@@ -70,8 +73,8 @@ static bool should_compute_now(const struct visit *visit, const struct node *nod
     }
     for (size_t i = 0; i < call->output_count; i++) {
         needed |= visit->planner->routine->needed_by_shapes[node->outputs[i]->id];
-        small &= shape_count(&call->outputs[i].shape) <= SMALL_CONSTANT &&
-                 call->outputs[i].dtype != FRL_STRING;
+        small &=
+            shape_count(&call->outputs[i].shape) <= most && call->outputs[i].dtype != FRL_STRING;
     }
     return (needed || small) && !(node->op->flags & OP_RANDOM);
 }

@@ -17,6 +17,11 @@ Handle = C.c_uint64
 STRING = 8
 SEQUENCE, ABSENT = 2, 3
 PRECISIONS = ["fp32", "tf32", "fp16", "bf16"]
+DL_CPU, DL_CUDA = 1, 2
+CAPSULE, USED_CAPSULE = b"dltensor_versioned", b"used_dltensor_versioned"
+C.pythonapi.PyCapsule_GetPointer.restype = C.c_void_p
+C.pythonapi.PyCapsule_New.restype = C.py_object
+ON_GPU = os.environ.get("FERRULE_TEST_DEVICE", "cpu").startswith("cuda")
 INTS = C.POINTER(C.c_int64)
 
 
@@ -151,6 +156,23 @@ class Tensor:
             data, borrowed = C.c_void_p(array.ctypes.data), array
         arguments = dtype, ints(array.shape), C.c_size_t(array.ndim), data, C.byref(options)
         return cls(make(lib.frl_tensor_import, *arguments), borrowed)
+
+    @classmethod
+    def from_dlpack(cls, array, device=None):
+        stream = {"stream": 1} if array.__dlpack_device__()[0] == DL_CUDA else {}
+        capsule = C.py_object(array.__dlpack__(max_version=(1, 0), **stream))
+        managed = C.c_void_p(C.pythonapi.PyCapsule_GetPointer(capsule, CAPSULE))
+        handle = make(lib.frl_tensor_from_dlpack, device.handle if device else Handle(), managed)
+        C.pythonapi.PyCapsule_SetName(capsule, USED_CAPSULE)
+        return cls(handle)
+
+    def __dlpack__(self, **_options):
+        managed = C.c_void_p()
+        check(lib.frl_tensor_to_dlpack(self.handle, C.byref(managed)))
+        return C.pythonapi.PyCapsule_New(managed, CAPSULE, None)
+
+    def __dlpack_device__(self):
+        return (DL_CUDA if self.info.device_type else DL_CPU, 0)
 
     @property
     def info(self):

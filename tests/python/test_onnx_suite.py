@@ -79,6 +79,11 @@ def test_node_case_passes_or_is_listed(name):
     if not reasons:
         run_case(CASES[name])
         return
+    if reasons[0].startswith("random"):
+        inputs, outputs = CASES[name].data_sets[0]
+        results = Session(CASES[name].model).run([as_value(value) for value in inputs])
+        assert [(r.dtype, r.shape) for r in results] == [(o.dtype, o.shape) for o in outputs]
+        pytest.xfail(reasons[0])
     # A listed case must be refused by name, unless its reason explains why the answers differ.
     differs = reasons[0].startswith("differs")
     with pytest.raises(AssertionError if differs else Error) as failure:

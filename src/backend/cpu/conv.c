@@ -177,7 +177,7 @@ static frl_status plan_conv(struct step_request *request)
                  .columns = weights->dims[0] / params->groups,
                  .taps = shape_span(weights, 2, weights->rank),
                  .depth = weights->dims[1],
-                 .activation = activation_split(activation_of(request->node))},
+                 .activation = activation_split(fused_activation(request->node))},
         .packed = request->state,
         .channels = input->dims[1],
         .group_channels = weights->dims[1],
@@ -188,9 +188,7 @@ static frl_status plan_conv(struct step_request *request)
 
     FRL_TRY(conv_window(params, input, weights, &window));
     for (int i = 0; i < MOST_AXES; i++) {
-        int own = i - (MOST_AXES - window.rank);
-
-        args.axes[i] = own >= 0 ? window.axes[own] : (struct window_axis){1, 1, 1, 1, 1, 0, 0};
+        args.axes[i] = window_axis_of(&window, MOST_AXES, i);
         pointwise &= args.axes[i].stride == 1 && args.axes[i].input == args.axes[i].output;
     }
     const struct window_axis *across = &args.axes[MOST_AXES - 1];

@@ -7,12 +7,7 @@
 #include "backend/cpu/lowerings.h"
 #include "base/text.h"
 
-/* A row has `lower` if there are weights to pack, and else only `plan`. */
-static const struct {
-    const char *op;
-    frl_status (*lower)(struct lowering *lowering, const struct node *node, struct kernel *out);
-    frl_status (*plan)(struct step_request *request);
-} tuned[] = {
+static const struct lowering_row tuned[] = {
     {"AveragePool", NULL, cpu_plan_pooling},      {"Conv", cpu_lower_conv, NULL},
     {"FusedAttention", NULL, cpu_plan_attention}, {"FusedConv", cpu_lower_conv, NULL},
     {"FusedDense", cpu_lower_matmul, NULL},       {"FusedLayerNorm", NULL, cpu_plan_layer_norm},
@@ -23,13 +18,7 @@ static const struct {
 
 static frl_status lower(struct lowering *lowering, const struct node *node, struct kernel *out)
 {
-    for (size_t i = 0; i < COUNT_OF(tuned); i++) {
-        if (node_is(node, tuned[i].op)) {
-            out->plan = tuned[i].plan;
-            return tuned[i].lower ? tuned[i].lower(lowering, node, out) : FRL_OK;
-        }
-    }
-    return FRL_OK;
+    return lower_by_table(tuned, COUNT_OF(tuned), lowering, node, out);
 }
 
 struct copy_args {

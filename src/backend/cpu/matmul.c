@@ -62,7 +62,7 @@ static frl_status plan_dense(struct step_request *request)
                  .columns = weights->dims[1],
                  .taps = 1,
                  .depth = weights->dims[0],
-                 .activation = activation_split(activation_of(request->node)),
+                 .activation = activation_split(fused_activation(request->node)),
                  .find_rows = find_dense_rows},
         .packed = request->state,
     };

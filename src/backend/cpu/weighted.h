@@ -24,13 +24,6 @@ static inline frl_status claim_packed(struct lowering *lowering, const struct no
     return lowering->pack(lowering, float32_weights(node), form, &out->state);
 }
 
-/* The identity for a plain node. */
-static inline struct scalar_function activation_of(const struct node *node)
-{
-    return node->body.first ? ((const struct fused_product_params *)node->params)->activation
-                            : (struct scalar_function){0};
-}
-
 /* Which of the optional inputs a step has: a plain node has no place for them at all. */
 struct addends {
     bool bias, residual;

@@ -84,7 +84,7 @@ static frl_status plan_windowed(struct step_request *request, const struct windo
     struct window_row *row = &args->row;
 
     args->kernels = kernels_of(request->backend);
-    args->down = window->rank == 2 ? window->axes[0] : (struct window_axis){1, 1, 1, 1, 1, 0, 0};
+    args->down = window_axis_of(window, 2, 0);
     row->across = window->axes[window->rank - 1];
     row->channels = input->dims[1];
     row->row_stride = args->down.dilation * row->across.input * row->channels;
@@ -120,7 +120,7 @@ frl_status cpu_plan_pooling(struct step_request *request)
 static frl_status plan_depthwise(struct step_request *request)
 {
     const struct view *inputs = request->call->inputs;
-    struct split_activation activation = activation_split(activation_of(request->node));
+    struct split_activation activation = activation_split(fused_activation(request->node));
     struct windowed_args args = {
         .row = {.kind = WINDOW_WEIGHTED,
                 .weights = request->state,

@@ -35,17 +35,23 @@ static frl_status softmax_run(const struct op_call *call)
         int64_t first = row / step * geometry.length * step + row % step;
         int64_t end = first + geometry.length * step;
         double largest = -INFINITY;
-        double sum = 0;
+        /* The sum less 1, with the terms that are 1 kept apart, so that its logarithm is exact. */
+        double ones = -1;
+        double rest = 0;
 
         for (int64_t i = first; i < end; i += step)
             largest = fmax(largest, element_get(input->dtype, input->data, i));
-        for (int64_t i = first; i < end; i += step)
-            sum += exp(element_get(input->dtype, input->data, i) - largest);
+        for (int64_t i = first; i < end; i += step) {
+            double shifted = element_get(input->dtype, input->data, i) - largest;
+
+            *(shifted == 0 ? &ones : &rest) += exp(shifted);
+        }
+        rest += ones;
         for (int64_t i = first; i < end; i += step) {
             double shifted = element_get(input->dtype, input->data, i) - largest;
 
             element_set(input->dtype, call->outputs[0].data, i,
-                        softmax->logarithm ? shifted - log(sum) : exp(shifted) / sum);
+                        softmax->logarithm ? shifted - log1p(rest) : exp(shifted) / (1 + rest));
         }
     }
     return FRL_OK;

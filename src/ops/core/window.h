@@ -47,6 +47,14 @@ frl_status window_global(const struct shape *input, struct window *out);
 
 struct shape window_output_shape(const struct window *window, int64_t batch, int64_t channels);
 
+/* Axis `index` of the window seen as one of rank `rank`, with axes of size 1 put in front. */
+static inline struct window_axis window_axis_of(const struct window *window, int rank, int index)
+{
+    int own = index - (rank - window->rank);
+
+    return own >= 0 ? window->axes[own] : (struct window_axis){1, 1, 1, 1, 1, 0, 0};
+}
+
 /* The taps first .. end - 1 of output position `position` fall inside the input. */
 struct tap_range {
     int64_t first, end;

@@ -26,6 +26,13 @@ struct fused_product_params {
     struct scalar_function activation;
 };
 
+/* Of a product or a convolution: the identity unless it is fused. */
+static inline struct scalar_function fused_activation(const struct node *node)
+{
+    return node->body.first ? ((const struct fused_product_params *)node->params)->activation
+                            : (struct scalar_function){0};
+}
+
 /* FusedLayerNorm normalizes input + residual along the last axis. Its inputs are in the order
  * above, with the scale as the weights; the scale and the bias have that axis's length. */
 struct fused_layer_norm_params {

@@ -1,0 +1,49 @@
+# The CUDA plug-in, built where nvcc and the cuBLASLt and cuDNN headers are. It links none of
+# NVIDIA's libraries: it loads them when a GPU is opened.
+set(FERRULE_CUDA_ARCHITECTURES "80;90" CACHE STRING
+    "GPUs to compile for; the last is also kept as PTX, for newer ones")
+
+find_program(FERRULE_NVCC nvcc HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
+get_filename_component(cuda_root "${FERRULE_NVCC}/../.." ABSOLUTE)
+find_path(FERRULE_CUDA_INCLUDE cublasLt.h HINTS ${cuda_root}/include /usr/local/cuda/include)
+find_path(FERRULE_CUDNN_INCLUDE cudnn_graph.h HINTS ${cuda_root}/include)
+if(NOT FERRULE_NVCC OR NOT FERRULE_CUDA_INCLUDE OR NOT FERRULE_CUDNN_INCLUDE)
+  message(STATUS "No CUDA plug-in: it needs nvcc, cublasLt.h and cuDNN 9's headers")
+  return()
+endif()
+
+set(cuda_folder ${PROJECT_SOURCE_DIR}/src/backend/cuda)
+set(kernel_image ${PROJECT_BINARY_DIR}/kernels.fatbin)
+set(targets "")
+foreach(architecture IN LISTS FERRULE_CUDA_ARCHITECTURES)
+  list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
+endforeach()
+list(GET FERRULE_CUDA_ARCHITECTURES -1 newest)
+file(GLOB kernel_sources CONFIGURE_DEPENDS ${cuda_folder}/kernels/*)
+add_custom_command(
+  OUTPUT ${kernel_image}
+  COMMAND ${FERRULE_NVCC} -fatbin -O3 -std=c++17 ${targets}
+          -gencode=arch=compute_${newest},code=compute_${newest}
+          $<$<BOOL:${FERRULE_WERROR}>:-Werror=all-warnings> -I${PROJECT_SOURCE_DIR}/include
+          -I${PROJECT_SOURCE_DIR}/src ${cuda_folder}/kernels/kernels.cu -o ${kernel_image}
+  DEPENDS ${kernel_sources} ${PROJECT_SOURCE_DIR}/src/ops/fused/scalar_function.h
+  COMMAND_EXPAND_LISTS)
+
+# The plug-in may link the core's functions that have no state. The files that have some are left
+# out, so that a call to one is a link error unless core_services.c forwards it.
+set(stateful "/src/(runtime/|tensor/tensor|base/(fault|handle|log|memory|origin|pool|status|sync))")
+add_library(ferrule_stateless STATIC "$<FILTER:$<TARGET_OBJECTS:ferrule_objects>,EXCLUDE,${stateful}>")
+add_dependencies(ferrule_stateless ferrule_objects)
+set_target_properties(ferrule_stateless PROPERTIES LINKER_LANGUAGE C)
+target_include_directories(ferrule_stateless INTERFACE include src)
+
+file(GLOB cuda_sources CONFIGURE_DEPENDS ${cuda_folder}/*.c)
+add_library(ferrule_cuda MODULE ${cuda_sources} ${kernel_image})
+set_source_files_properties(${cuda_folder}/image.c PROPERTIES OBJECT_DEPENDS ${kernel_image}
+                            COMPILE_DEFINITIONS GPU_KERNEL_FILE="${kernel_image}")
+target_include_directories(ferrule_cuda SYSTEM PRIVATE ${FERRULE_CUDNN_INCLUDE} ${FERRULE_CUDA_INCLUDE})
+target_compile_definitions(ferrule_cuda PRIVATE FERRULE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ferrule_cuda PRIVATE ferrule_stateless Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_options(ferrule_cuda PRIVATE LINKER:-z,nodelete LINKER:-z,defs LINKER:--gc-sections
+                    LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
+install(TARGETS ferrule_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

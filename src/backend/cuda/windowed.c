@@ -1,0 +1,84 @@
+/* Depthwise convolutions and pools on the GPU, in one and two dimensions. */
+#include "backend/cuda/lowerings.h"
+#include "ops/core/pooling.h"
+
+struct window_step {
+    struct window_arguments arguments;
+    enum gpu_kernel kernel;
+    bool has_residual;
+};
+
+static frl_status run_window(const struct step_call *call)
+{
+    const struct window_step *step = call->args;
+    struct window_arguments arguments = step->arguments;
+
+    arguments.input = call->inputs[0];
+    arguments.residual = step->has_residual ? call->inputs[FUSED_RESIDUAL] : NULL;
+    arguments.output = call->outputs[0];
+    return step_launch(call, step->kernel, arguments.count / (arguments.packed ? GPU_PACK : 1),
+                       &arguments);
+}
+
+static frl_status narrow_axis(const struct window_axis *axis, struct gpu_window_axis *out)
+{
+    FRL_CHECK(axis->input + axis->pad_before + axis->pad_after < INT32_MAX / 2, FRL_UNSUPPORTED,
+              "an axis of %" PRId64 " is too long for the GPU", axis->input);
+    *out = (struct gpu_window_axis){(int)axis->input,    (int)axis->output,   (int)axis->kernel,
+                                    (int)axis->stride,   (int)axis->dilation, (int)axis->pad_before,
+                                    (int)axis->pad_after};
+    return FRL_OK;
+}
+
+static frl_status accept_window(struct step_request *request, const char *name,
+                                const struct window *window, frl_dtype stored,
+                                struct window_arguments arguments)
+{
+    /* With fewer outputs than this, one thread for each keeps more of the GPU busy. */
+    const int64_t fewest_to_pack = 1 << 17;
+    const struct shape *output = &request->call->outputs[0].shape;
+    struct window_step step = {arguments, kernel_for(KERNEL_window_f32, stored),
+                               op_has_input(request->call, FUSED_RESIDUAL)};
+    struct window_axis down = window_axis_of(window, 2, 0);
+
+    step.arguments.count = shape_count(output);
+    step.arguments.channels = output->dims[1];
+    step.arguments.packed =
+        output->dims[1] % GPU_PACK == 0 && step.arguments.count >= fewest_to_pack;
+    FRL_TRY(narrow_axis(&down, &step.arguments.down));
+    FRL_TRY(narrow_axis(&window->axes[window->rank - 1], &step.arguments.across));
+    request->outputs[0] =
+        (struct operand){.stored = stored, .layout = layout_channels_last(output)};
+    FRL_TRY(use_stored(request, 0, stored, layout_channels_last(&request->call->inputs[0].shape)));
+    FRL_TRY(use_stored(request, FUSED_RESIDUAL, stored, request->outputs[0].layout));
+    return step_accept(request, name, run_window, &step, sizeof step);
+}
+
+frl_status gpu_plan_pooling(struct step_request *request)
+{
+    const struct pooling_params *params = request->node->params;
+    struct window window;
+
+    FRL_TRY(pooling_window(params, &request->call->inputs[0].shape, &window));
+    if (!is_float_call(request) || window.rank > 2 || request->call->output_count > 1)
+        return FRL_OK;
+    return accept_window(
+        request, "pool", &window, request->inputs[0].stored,
+        (struct window_arguments){.kind = params->average ? GPU_AVERAGE : GPU_MAXIMUM,
+                                  .count_padding = params->count_padding});
+}
+
+frl_status gpu_plan_depthwise(struct step_request *request)
+{
+    const struct gpu_weights *state = request->state;
+    const struct view *inputs = request->call->inputs;
+    struct window window;
+
+    FRL_TRY(conv_window(request->node->params, &inputs[FUSED_INPUT].shape,
+                        &inputs[FUSED_WEIGHTS].shape, &window));
+    return accept_window(request, "depthwise", &window, state->stored,
+                         (struct window_arguments){.kind = GPU_DEPTHWISE,
+                                                   .weights = state->weights,
+                                                   .bias = state->bias,
+                                                   .activation = state->activation});
+}

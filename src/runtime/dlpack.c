@@ -1,0 +1,134 @@
+/* DLPack. The structs are declared here by their layout, which is fixed within a major version. */
+#include <ferrule/dlpack.h>
+
+#include "runtime/tensor_handle.h"
+
+enum {
+    DL_MAJOR = 1,
+    DL_READ_ONLY = 1
+};
+enum {
+    DL_CPU = 1,
+    DL_CUDA = 2,
+    DL_CUDA_HOST = 3
+};
+enum {
+    DL_INT,
+    DL_UINT,
+    DL_FLOAT,
+    DL_BFLOAT = 4,
+    DL_COMPLEX,
+    DL_BOOL
+};
+
+struct DLManagedTensorVersioned {
+    uint32_t major, minor;
+    void *manager;
+    void (*deleter)(struct DLManagedTensorVersioned *self);
+    uint64_t flags;
+    void *data;
+    int32_t device_type, device_id;
+    int32_t rank;
+    uint8_t code, bits;
+    uint16_t lanes;
+    int64_t *shape, *strides;
+    uint64_t byte_offset;
+};
+
+/* -1 for a type that version 1.0 lacks. */
+static int code_of(frl_dtype dtype)
+{
+    static const int codes[] = {[CLASS_FLOAT] = DL_FLOAT,
+                                [CLASS_SIGNED] = DL_INT,
+                                [CLASS_UNSIGNED] = DL_UINT,
+                                [CLASS_BOOL] = DL_BOOL,
+                                [CLASS_OTHER] = DL_COMPLEX};
+
+    if (dtype == FRL_BFLOAT16)
+        return DL_BFLOAT;
+    return dtype > FRL_BFLOAT16 || dtype == FRL_STRING ? -1 : codes[dtype_class(dtype)];
+}
+
+static void release_import(void *context)
+{
+    struct DLManagedTensorVersioned *managed = context;
+
+    if (managed->deleter)
+        managed->deleter(managed);
+}
+
+static frl_status check_device(frl_device device, const struct DLManagedTensorVersioned *managed)
+{
+    frl_device_info info = FRL_SIZED(frl_device_info);
+
+    FRL_CHECK(managed->device_type == DL_CUDA, FRL_UNSUPPORTED,
+              "DLPack's device type %d is not supported", managed->device_type);
+    FRL_TRY(frl_device_get_info(device, &info));
+    FRL_CHECK(info.type == FRL_DEVICE_CUDA && info.ordinal == managed->device_id,
+              FRL_INVALID_ARGUMENT, "the tensor is on cuda:%d, but the device given is %s",
+              managed->device_id, info.name);
+    return FRL_OK;
+}
+
+frl_status frl_tensor_from_dlpack(frl_device device, struct DLManagedTensorVersioned *managed,
+                                  frl_tensor *out)
+{
+    frl_dtype dtype = FRL_BFLOAT16;
+
+    FRL_REQUIRE(managed);
+    FRL_CHECK(managed->major == DL_MAJOR, FRL_UNSUPPORTED, "DLPack version %u is not supported",
+              managed->major);
+    while (dtype != FRL_UNDEFINED &&
+           (code_of(dtype) != managed->code || dtype_bits(dtype) != managed->bits))
+        dtype--;
+    FRL_CHECK(dtype != FRL_UNDEFINED && managed->lanes == 1, FRL_UNSUPPORTED,
+              "DLPack's type %d, of %d bits and %d lanes, is not supported", managed->code,
+              managed->bits, managed->lanes);
+    frl_import_options options = {.size = sizeof options,
+                                  .strides = managed->strides,
+                                  .release = release_import,
+                                  .context = managed,
+                                  .read_only = managed->flags & DL_READ_ONLY};
+    if (managed->device_type != DL_CPU && managed->device_type != DL_CUDA_HOST) {
+        FRL_TRY(check_device(device, managed));
+        options.device = device;
+    }
+    return frl_tensor_import(dtype, managed->shape, (size_t)managed->rank,
+                             (void *)((uintptr_t)managed->data + managed->byte_offset), &options,
+                             out);
+}
+
+static void delete_export(struct DLManagedTensorVersioned *managed)
+{
+    object_drop(managed->manager);
+    memory_free(managed);
+}
+
+frl_status frl_tensor_to_dlpack(frl_tensor tensor, struct DLManagedTensorVersioned **out)
+{
+    FRL_PINNED(tensor) *own = NULL;
+    struct DLManagedTensorVersioned *managed = NULL;
+
+    FRL_REQUIRE(out);
+    FRL_TRY(handle_pin(&tensor_kind, tensor.id, &own));
+    FRL_CHECK(own->kind == FRL_KIND_DENSE && code_of(own->view.dtype) >= 0, FRL_UNSUPPORTED,
+              "DLPack cannot hold %s", tensor_format(own).text);
+    FRL_TRY(MEMORY_NEW(managed, 1));
+    *managed = (struct DLManagedTensorVersioned){
+        .major = DL_MAJOR,
+        .manager = object_retain(own),
+        .deleter = delete_export,
+        .flags = own->read_only ? DL_READ_ONLY : 0,
+        .data = own->view.data,
+        .device_type = own->space ? DL_CUDA : DL_CPU,
+        .device_id = own->space ? own->space->ordinal : 0,
+        .rank = own->view.shape.rank,
+        .code = (uint8_t)code_of(own->view.dtype),
+        .bits = (uint8_t)dtype_bits(own->view.dtype),
+        .lanes = 1,
+        .shape = own->view.shape.dims,
+        .strides = own->layout.strides,
+    };
+    *out = managed;
+    return FRL_OK;
+}

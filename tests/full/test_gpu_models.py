@@ -1,0 +1,85 @@
+"""Whole networks, with seeded weights, on a GPU. Run by `make gpu-check`."""
+
+import functools
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import zoo
+from capi import ON_GPU, Device, Error, Session, Tensor
+from graphs import Builder, assert_close
+
+pytestmark = pytest.mark.skipif(not ON_GPU, reason="FERRULE_TEST_DEVICE is not a GPU")
+
+
+@functools.cache
+def cpu_answers(name):
+    session = Session(zoo.model_path(name, pretrained=False), Device("cpu"))
+    cases = [zoo.feeds(name, *shape) for shape in zoo.shapes(name)]
+    return [(feeds, session.run(feeds)[0]) for feeds in cases]
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("fp16", 2e-2)])
+@pytest.mark.parametrize("name", zoo.NAMES)
+def test_answers_match_the_cpu_and_no_node_falls_back(name, precision, tolerance):
+    session = Session(zoo.model_path(name, pretrained=False), precision=precision)
+    # Three times: launched, recorded, replayed.
+    for feeds, expected in cpu_answers(name) * 3:
+        assert_close(session.run(feeds)[0], expected, tolerance)
+        assert [step for step in session.steps(feeds) if not step["on_gpu"]] == []
+
+
+def test_sessions_run_side_by_side():
+    device = Device()
+    path = zoo.model_path("resnet18", pretrained=False)
+
+    def work(_):
+        session = Session(path, device, "fp16")
+        for feeds, expected in cases * 10:
+            assert_close(session.run(feeds)[0], expected, 2e-2)
+
+    cases = cpu_answers("resnet18")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+
+
+def test_an_operator_with_no_gpu_kernel_runs_on_the_cpu():
+    g = Builder()
+    x = np.random.default_rng(0).standard_normal((4, 64), dtype=np.float32)
+    identity = np.eye(64, dtype=np.float32)
+    session = Session(
+        g.model(g.MatMul(g.Sin(g.MatMul(g.input(x), identity)), identity)), precision="fp16"
+    )
+    placement = [
+        (step["op"], step["on_gpu"]) for step in session.steps([x]) if step["op"] != "Copy"
+    ]
+    assert placement == [("MatMul", True), ("Sin", False), ("MatMul", True)]
+    for _ in range(3):
+        assert_close(session.run([x])[0], np.sin(x), 2e-2)
+
+
+def test_an_index_out_of_range_is_an_error_that_the_next_run_survives():
+    g = Builder()
+    table = np.arange(4000, dtype=np.float32).reshape(100, 40)
+    session = Session(g.model(g.Relu(g.Gather(table, g.input(np.array([0]))))))
+    with pytest.raises(Error, match="out of range"):
+        session.run([np.array([100])])
+    assert_close(session.run([np.array([-1])])[0], table[-1:])
+
+
+def test_dlpack_goes_both_ways_with_no_copy_and_waits_for_the_producer():
+    import torch
+
+    g = Builder()
+    session = Session(g.model(g.Relu(g.input(np.float32([0])))))
+    with torch.cuda.stream(torch.cuda.Stream()):
+        x = torch.zeros(300, 200, device="cuda")
+        torch.cuda._sleep(200_000_000)
+        x += torch.arange(-100, 100, device="cuda")
+        given = Tensor.from_dlpack(x.T, session.device)
+    assert given.info.data == x.data_ptr()
+    (result,) = session.run_tensors([given], outputs_on_device=True)
+    y = torch.from_dlpack(result)
+    assert y.is_cuda and y.data_ptr() == result.info.data
+    del result, session, given
+    assert torch.equal(y, x.T.relu())

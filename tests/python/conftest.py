@@ -1,0 +1,37 @@
+"""The engines that a test of tuned kernels runs on."""
+
+import os
+from dataclasses import dataclass
+from unittest import mock
+
+import pytest
+from capi import ON_GPU, Device, Error, Session
+
+# Of the largest output. bfloat16 has 8 bits where float16 has 11.
+GPU_TOLERANCES = {"fp32": 1e-4, "tf32": 2e-2, "fp16": 2e-2, "bf16": 1.6e-1}
+INSTRUCTION_SETS = ["portable", "avx2", "avx512"]
+
+
+@dataclass
+class Engine:
+    name: str
+    tolerance: float
+
+    def session(self, model, threads=2):
+        if ON_GPU:
+            return Session(model, precision=self.name)
+        with mock.patch.dict(os.environ, FERRULE_ISA=self.name):
+            return Session(model, Device("cpu", threads))
+
+
+@pytest.fixture(params=GPU_TOLERANCES if ON_GPU else INSTRUCTION_SETS)
+def engine(request):
+    """Each instruction set of the CPU; or, on a GPU, each precision."""
+    if ON_GPU:
+        return Engine(request.param, GPU_TOLERANCES[request.param])
+    with mock.patch.dict(os.environ, FERRULE_ISA=request.param):
+        try:
+            Device("cpu")
+        except Error as error:
+            pytest.skip(str(error))
+    return Engine(request.param, 1e-5)

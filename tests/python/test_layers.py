@@ -1,0 +1,290 @@
+"""Tuned kernels and fusions give ONNX Runtime's answers, on seeded random layers."""
+
+import math
+
+import numpy as np
+import pytest
+from capi import ON_GPU
+from graphs import Builder, assert_close, run_onnxruntime
+
+SEEDS = range(12)
+
+
+def normal(random, *shape, scale=1.0):
+    return (random.standard_normal(shape) * scale).astype(np.float32)
+
+
+def pick(random, *choices):
+    return choices[random.integers(len(choices))]
+
+
+def check(engine, g, *outputs, ops=None):
+    """Also that the bits do not depend on threads or on replay. `ops` are the steps, bar copies."""
+    model = g.model(*outputs)
+    session = engine.session(model)
+    results = session.run(g.feeds)
+    for actual, expected in zip(results, run_onnxruntime(model, g.feeds), strict=True):
+        assert_close(actual, expected, engine.tolerance)
+    for other in [session, session] if ON_GPU else [engine.session(model, t) for t in (1, 5)]:
+        for again, first in zip(other.run(g.feeds), results, strict=True):
+            assert again.tobytes() == first.tobytes()
+    steps = [step for step in session.steps(g.feeds) if step["op"] != "Copy"]
+    if ops is not None:
+        assert [step["op"] for step in steps] == ops
+        assert all(step["kernel"] != "portable" and step["on_gpu"] == ON_GPU for step in steps)
+    return steps
+
+
+def gelu_tanh(g, x, cube):
+    inner = g.Mul(g.Add(x, g.Mul(cube, 0.044715)), math.sqrt(2 / math.pi))
+    return g.Mul(g.Mul(0.5, x), g.Add(1.0, g.Tanh(inner)))
+
+
+ACTIVATIONS = {
+    "relu": lambda g, x: g.Relu(x),
+    "relu6": lambda g, x: g.Clip(x, 0.0, 6.0),
+    "leaky": lambda g, x: g.LeakyRelu(x, alpha=0.2),
+    "tanh": lambda g, x: g.Tanh(x),
+    "gelu": lambda g, x: g.Gelu(x),
+    "gelu_torchscript": lambda g, x: g.Mul(g.Mul(x, g.Add(g.Erf(g.Div(x, 2**0.5)), 1.0)), 0.5),
+    "gelu_dynamo": lambda g, x: g.Mul(x, g.Mul(0.5, g.Add(g.Erf(g.Mul(x, 0.5**0.5)), 1.0))),
+    "gelu_tanh_pow": lambda g, x: gelu_tanh(g, x, g.Pow(x, 3.0)),
+    "gelu_tanh_mul": lambda g, x: gelu_tanh(g, x, g.Mul(x, g.Mul(x, x))),
+    "swish": lambda g, x: g.Mul(x, g.Sigmoid(x)),
+    "quick_gelu": lambda g, x: g.Mul(g.Sigmoid(g.Mul(x, 1.702)), x),
+    "hard_swish": lambda g, x: g.Mul(x, g.HardSigmoid(x, alpha=1 / 6)),
+    "hard_swish_paddle": lambda g, x: g.Div(g.Mul(x, g.Clip(g.Add(x, 3.0), 0.0, 6.0)), 6.0),
+}
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_dense_takes_its_bias_residual_and_activation(engine, activation):
+    random, g = np.random.default_rng(list(activation.encode())), Builder()
+    rows, depth, columns = (int(n) for n in random.integers(1, 300, 3))
+    x = g.MatMul(
+        g.input(normal(random, 2, rows, depth)), normal(random, depth, columns, scale=depth**-0.5)
+    )
+    x = g.Add(g.input(normal(random, 2, rows, columns)), g.Add(normal(random, columns), x))
+    check(engine, g, ACTIVATIONS[activation](g, x), ops=["FusedDense"])
+
+
+def test_a_near_miss_of_gelu_is_not_taken_for_it(engine):
+    g = Builder()
+    x = g.input(normal(np.random.default_rng(0), 4, 50))
+    check(engine, g, g.Mul(g.Mul(x, g.Add(g.Erf(g.Div(x, 1.41)), 1.0)), 0.5))
+
+
+def random_window(random, rank):
+    kernel = [pick(random, 1, 1, 2, 3, 3, 5) for _ in range(rank)]
+    return {
+        "kernel_shape": kernel,
+        "strides": [pick(random, 1, 1, 2, 3) for _ in range(rank)],
+        "dilations": [pick(random, 1, 1, 2) for _ in range(rank)],
+        "pads": [int(random.integers(size)) for size in kernel * 2],
+    }
+
+
+@pytest.mark.parametrize("kind", ["dense", "few_channels", "grouped", "depthwise", "3x3", "1x1"])
+@pytest.mark.parametrize("seed", range(6))
+def test_conv_takes_its_batch_norm_residual_and_activation(engine, kind, seed):
+    random, g = np.random.default_rng([seed, *kind.encode()]), Builder()
+    rank = 2 if kind == "3x3" else pick(random, 1, 2, 2, 2 if ON_GPU or kind == "depthwise" else 3)
+    window = random_window(random, rank)
+    if kind in ("3x3", "1x1"):
+        window = {
+            "kernel_shape": [int(kind[0])] * rank,
+            "pads": [seed % 2 * (kind == "3x3")] * 2 * rank,
+        }
+    groups = {"grouped": 3, "depthwise": pick(random, 5, 32, 77)}.get(kind, 1)
+    depth = {"few_channels": 3, "depthwise": 1}.get(kind, pick(random, 16, 21, 40, 64))
+    filters = groups * (1 if kind == "depthwise" else pick(random, 1, 8, 19, 32, 72))
+    image = normal(
+        random, pick(random, 1, 3), groups * depth, *random.integers(9, 60 // rank, rank)
+    )
+    weights = normal(random, filters, depth, *window["kernel_shape"])
+    x = g.Conv(g.input(image), weights / weights[0].size ** 0.5, group=groups, **window)
+    x = g.BatchNormalization(
+        x, *(normal(random, filters) for _ in range(3)), 1 + normal(random, filters) ** 2
+    )
+    if seed % 3:
+        x = g.Add(x, g.input(normal(random, *run_onnxruntime(g.model(x), g.feeds)[0].shape)))
+    check(
+        engine,
+        g,
+        ACTIVATIONS[["relu", "relu", "relu6", "swish"][seed % 4]](g, x),
+        ops=["FusedConv"],
+    )
+
+
+def test_a_residual_that_broadcasts_falls_back_to_tuned_nodes(engine):
+    random, g = np.random.default_rng(0), Builder()
+    x = g.Conv(g.input(normal(random, 2, 16, 9, 9)), normal(random, 24, 16, 3, 3, scale=0.1))
+    x = g.Relu(g.Add(x, g.input(normal(random, 2, 24, 1, 1))))
+    check(engine, g, x, ops=["Conv", "FusedPointwise", "FusedPointwise"])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_pools(engine, seed):
+    random, g = np.random.default_rng(seed), Builder()
+    rank = pick(random, 1, 2, 2)
+    x = g.input(normal(random, 2, pick(random, 3, 16, 70, 200), *random.integers(9, 40, rank)))
+    average = g.AveragePool(x, count_include_pad=seed % 2, **random_window(random, rank))
+    maximum = g.MaxPool(x, ceil_mode=seed % 2, **random_window(random, rank))
+    ops = ["AveragePool", "MaxPool", "GlobalAveragePool", "GlobalMaxPool"]
+    check(engine, g, average, maximum, g.GlobalAveragePool(x), g.GlobalMaxPool(x), ops=ops)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ((37,), (37,)),
+        ((3, 20, 37), (37,)),
+        ((37,), (2, 37, 50)),
+        ((2, 1, 30, 16), (3, 16, 41)),
+        ((70, 64), (64, 96)),
+        ((2, 3, 16, 8), (2, 3, 8, 24)),
+    ],
+)
+def test_products_of_activations_broadcast(engine, a, b):
+    random, g = np.random.default_rng(0), Builder()
+    check(
+        engine,
+        g,
+        g.MatMul(g.input(normal(random, *a) + 1), g.input(normal(random, *b) + 1)),
+        ops=["MatMul"],
+    )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_gemm_in_each_form(engine, seed):
+    random, g = np.random.default_rng(seed), Builder()
+    a, b = normal(random, 19, 40), normal(random, 40, 33)
+    flips = {"transA": seed % 2, "transB": seed // 2 % 2}
+    a, b = (a.T if flips["transA"] else a), (b.T if flips["transB"] else b)
+    addend = normal(random, *pick(random, (33,), (1, 33), (19, 1), (19, 33)))
+    check(engine, g, g.Gemm(g.input(a), b, addend, alpha=0.5 + seed // 4 / 2, beta=2.0, **flips))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_self_attention_is_one_product_and_one_kernel(engine, seed):
+    random, g = np.random.default_rng(seed), Builder()
+    batch, heads, tokens = pick(random, 1, 3), pick(random, 1, 2, 5), pick(random, 1, 7, 64, 150)
+    depth = [32, 64, 128, 24][seed % 4]
+    x = g.input(normal(random, batch, tokens, 40))
+
+    def project(order):
+        y = g.Add(
+            g.MatMul(x, normal(random, 40, heads * depth, scale=0.2)), normal(random, heads * depth)
+        )
+        return g.Transpose(g.Reshape(y, np.array([0, 0, heads, depth])), perm=order)
+
+    query, keys, values = project([0, 2, 1, 3]), project([0, 2, 3, 1]), project([0, 2, 1, 3])
+    if seed % 2:
+        scores = g.Div(g.MatMul(query, keys), depth**0.5)
+    else:
+        scores = g.MatMul(g.Mul(query, depth**-0.25), g.Mul(keys, depth**-0.25))
+    if seed % 3:
+        # With the guard, whole rows may be masked.
+        hidden = random.random((batch, 1, tokens if seed % 3 == 2 else 1, tokens)) < 0.3
+        hidden[..., 0, :] |= seed % 3 == 2
+        hidden[..., 0] &= seed % 3 == 2
+        scores = g.Add(scores, g.input(np.where(hidden, -np.inf, 0).astype(np.float32)))
+    weights = g.Softmax(scores, axis=pick(random, -1, 3))
+    if seed % 3 == 2:
+        weights = g.Where(g.IsNaN(weights), 0.0, weights)
+    y = g.Reshape(g.Transpose(g.MatMul(weights, values), perm=[0, 2, 1, 3]), np.array([0, 0, -1]))
+    whole = not ON_GPU or (engine.name in ("fp16", "bf16") and depth != 24)
+    steps = check(engine, g, y, ops=["FusedDense", "FusedAttention"] if whole else None)
+    assert all(step["on_gpu"] == ON_GPU for step in steps)
+
+
+@pytest.mark.parametrize("length", [1, 5, 64, 100, 384, 1500, 2048])
+@pytest.mark.parametrize("spelled_out", [False, True])
+def test_layer_norm_takes_the_sum_before_it(engine, length, spelled_out):
+    random, g = np.random.default_rng(length), Builder(opset=17)
+    x = g.Add(g.input(normal(random, 3, 9, length) + 3), g.input(normal(random, 3, 9, length)))
+    scale, bias = normal(random, length), normal(random, length)
+    if spelled_out:
+        centered = g.Sub(x, g.ReduceMean(x, axes=[-1]))
+        deviation = g.Sqrt(g.Add(g.ReduceMean(g.Pow(centered, 2.0), axes=[2]), 1e-5))
+        y = g.Add(g.Mul(g.Div(centered, deviation), scale), bias)
+    else:
+        y = g.LayerNormalization(x, scale, bias)
+    check(engine, g, y, g.Softmax(y), ops=["FusedLayerNorm", "Softmax"])
+
+
+def test_normalizing_another_axis_is_not_taken_for_layer_norm(engine):
+    g = Builder(opset=17)
+    x = g.input(normal(np.random.default_rng(0), 6, 6, 6))
+    centered = g.Sub(x, g.ReduceMean(x, axes=[1]))
+    variance = g.ReduceMean(g.Mul(centered, centered), axes=[1])
+    check(engine, g, g.Div(centered, g.Sqrt(g.Add(variance, 1e-5))))
+
+
+def test_an_elementwise_chain_is_one_kernel(engine):
+    random, g = np.random.default_rng(0), Builder()
+    x, y = g.input(normal(random, 4, 30, 70)), g.input(normal(random, 70, 30, 4))
+    z = g.Max(g.Exp(g.Sub(g.Mul(x, normal(random, 30, 1)), g.Abs(g.Transpose(y)))), 0.5)
+    steps = check(engine, g, g.Div(z, 3.0))
+    assert [step["op"] for step in steps] == ["FusedPointwise"]
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_a_feature_pyramid_of_resize_concat_and_reductions(engine, mode):
+    random, g = np.random.default_rng(0), Builder()
+    x = g.Conv(
+        g.input(normal(random, 2, 8, 12, 10)), normal(random, 16, 8, 3, 3, scale=0.1), pads=[1] * 4
+    )
+    small = g.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2])
+    y = g.Concat(x, g.Resize(small, None, np.float32([1, 1, 2, 2]), mode=mode), axis=1)
+    reductions = [g.ReduceMean(y, np.array([0, 2])), g.ReduceMax(y, np.array([1]), keepdims=0)]
+    steps = check(engine, g, y, *reductions, g.LogSoftmax(y, axis=1))
+    assert all(step["on_gpu"] == ON_GPU for step in steps)
+
+
+def random_node(random, g, x, shape, others):
+    """Returns a node's output and its shape."""
+    axis, kind = int(random.integers(len(shape))), random.integers(9)
+    if kind == 0:
+        order = random.permutation(len(shape)).tolist()
+        return g.Transpose(x, perm=order), tuple(shape[i] for i in order)
+    if kind == 1:
+        step = pick(random, -2, -1, 2)
+        ends = [[0], [99]] if step > 0 else [[-1], [-99]]
+        kept = math.ceil(shape[axis] / abs(step))
+        return g.Slice(x, *map(np.array, [*ends, [axis], [step]])), (
+            *shape[:axis],
+            kept,
+            *shape[axis + 1 :],
+        )
+    if kind == 2:
+        new = tuple(random.permutation(shape).tolist())
+        return g.Reshape(x, np.array(new)), new
+    if kind == 3:
+        columns = int(random.integers(1, 20))
+        return g.MatMul(x, normal(random, shape[-1], columns, scale=0.3)), (*shape[:-1], columns)
+    if kind == 4:
+        weights = normal(random, 6, shape[1], 3, 3, scale=(9 * shape[1]) ** -0.5)
+        return g.Conv(x, weights, normal(random, 6), pads=[1] * 4), (shape[0], 6, *shape[2:])
+    if kind == 5:
+        return ACTIVATIONS[pick(random, *ACTIVATIONS)](g, x), shape
+    if kind == 6:
+        return g.Softmax(x, axis=axis), shape
+    if kind == 7:
+        return g.Concat(x, x, axis=axis), (*shape[:axis], 2 * shape[axis], *shape[axis + 1 :])
+    fitting = [y for y, other in others if other == shape]
+    operand = pick(
+        random, *fitting, normal(random, *(n if i == axis else 1 for i, n in enumerate(shape)))
+    )
+    operands = pick(random, (x, operand), (operand, x))
+    return getattr(g, pick(random, "Add", "Add", "Mul", "Sub"))(*operands), shape
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_graphs_of_views_and_layers(engine, seed):
+    random, g = np.random.default_rng(seed), Builder()
+    shape = tuple(random.integers(1, 9, 4).tolist())
+    values = [(g.input(normal(random, *shape)), shape)]
+    for _ in range(12):
+        values.append(random_node(random, g, *pick(random, *values[-1:] * 3, *values[-3:]), values))
+    check(engine, g, values[-1][0], pick(random, *values[1:-1])[0])
