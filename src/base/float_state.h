@@ -54,8 +54,8 @@ static inline void float_state_leave(const struct float_state *previous)
 #error "Ferrule runs on x86-64 and AArch64"
 #endif
 
-#define FLOAT_STATE_SCOPE                                                              \
-    __attribute__((cleanup(float_state_leave))) struct float_state host_float_state_ = \
+#define FLOAT_STATE_SCOPE                                                                      \
+    __attribute__((cleanup(float_state_leave), unused)) struct float_state host_float_state_ = \
         float_state_enter()
 
 #endif

@@ -61,7 +61,7 @@ static struct handle_slot *take_slot(void)
     if (index > INDEX_MASK)
         return NULL;
     if (index % CHUNK_SLOTS == 0) {
-        struct handle_slot *chunk = aligned_alloc(_Alignof(*chunk), CHUNK_SLOTS * sizeof *chunk);
+        struct handle_slot *chunk = aligned_alloc(MEMORY_ALIGNMENT, CHUNK_SLOTS * sizeof *chunk);
 
         if (!chunk)
             return NULL;

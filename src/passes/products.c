@@ -52,6 +52,9 @@ frl_status split_gemm(struct graph *graph, struct node *node)
 
     if ((gemm->alpha != 1 || gemm->beta != 1) && weights->constant->view.dtype != FRL_FLOAT32)
         return FRL_OK;
+    /* A Transpose cannot name the last two axes without knowing the rank. */
+    if (gemm->transpose_a && node->opset >= GEMM_ANY_RANK_SINCE)
+        return FRL_OK;
     if (gemm->transpose_a)
         FRL_TRY(transpose(graph, node, &input));
     if (gemm->transpose_b)

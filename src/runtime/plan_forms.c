@@ -149,16 +149,20 @@ static frl_status add_copy(struct planner *planner, struct form *source, bool on
     return planner_add_step(planner, &request, forms);
 }
 
-/* A known value goes to the device once, into memory that the plan keeps. */
+/* A known value, or a view of one, goes to the device once, into memory that the plan keeps. */
 static frl_status upload_now(struct planner *planner, const struct form *source, struct form **out)
 {
     FRL_AUTO(tensor) *tensor = NULL;
     struct space *space = device_space(planner->program->device);
+    const struct buffer *buffer = source->buffer;
 
-    FRL_TRY(tensor_create_in(space, source->view.dtype, &source->view.shape, &tensor));
-    FRL_TRY(space->transfer(space, HOST_TO_DEVICE, tensor->view.data, source->view.data,
-                            view_bytes(&source->view)));
+    FRL_TRY(
+        tensor_create_in(space, FRL_UINT8, &(struct shape){1, {(int64_t)buffer->bytes}}, &tensor));
+    FRL_TRY(space->transfer(space, HOST_TO_DEVICE, tensor->view.data, (void *)buffer->offset,
+                            buffer->bytes));
     FRL_TRY(form_at(planner, &tensor->view, true, out));
+    (*out)->view = (struct view){source->view.dtype, source->view.shape, NULL};
+    (*out)->operand = source->operand;
     FRL_TRY(LIST_PUSH(&planner->plan->region, planner->plan->kept, &tensor->object));
     tensor = NULL;
     return FRL_OK;
@@ -191,7 +195,7 @@ static frl_status cross_over(struct planner *planner, struct form *form, bool on
                             layout_like(&form->view.shape, &form->operand.layout)};
     struct form *source = NULL;
 
-    if (on_device && form->view.data)
+    if (on_device && form->buffer->base == BASE_ABSOLUTE)
         return upload_now(planner, form, out);
     if (!on_device && wanted)
         dense = *wanted;

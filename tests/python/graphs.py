@@ -19,7 +19,7 @@ class Builder:
         return f"{self.prefix}{stem}{len(self.nodes) + len(self.weights) + len(self.inputs)}"
 
     def input(self, example, shape=None):
-        """An input like `example`, which is also what `feeds` holds for it. Any shape by default."""
+        """An input like `example`, which `feeds` then holds for it. Any shape by default."""
         name, example = self._name("input"), np.asarray(example)
         dtype = helper.np_dtype_to_tensor_dtype(example.dtype)
         self.inputs.append(helper.make_tensor_value_info(name, dtype, shape))

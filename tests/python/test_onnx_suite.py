@@ -1,6 +1,7 @@
 """The onnx package's own node tests. Those that do not pass are listed in suite_failures/."""
 
 import fnmatch
+import os
 import pickle
 import warnings
 from pathlib import Path
@@ -21,20 +22,28 @@ def load_cases():
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             cases = {case.name: case for case in collect_testcases(None)}
-        cache.with_suffix(".partial").write_bytes(pickle.dumps(cases))
-        cache.with_suffix(".partial").rename(cache)
+        partial = cache.with_suffix(f".{os.getpid()}.partial")
+        partial.write_bytes(pickle.dumps(cases))
+        partial.rename(cache)
     return pickle.loads(cache.read_bytes())
 
 
-def load_refusals():
-    """Pattern -> reason, from lines of the form `pattern: reason`."""
+def load_failures():
+    """Key -> reason, from lines of the form `key: reason`. See README.md."""
     files = sorted((Path(__file__).parent / "suite_failures").glob("*.txt"))
     lines = [line for file in files for line in file.read_text().splitlines()]
     return dict(line.split(": ", 1) for line in lines if line and not line.startswith("#"))
 
 
 CASES = load_cases()
-REFUSALS = load_refusals()
+FAILURES = load_failures()
+
+
+def operators(graph):
+    for node in graph.node:
+        yield node.op_type
+        for attribute in node.attribute:
+            yield from operators(attribute.g)
 
 
 def as_value(value):
@@ -75,18 +84,23 @@ def run_case(case):
 
 @pytest.mark.parametrize("name", CASES)
 def test_node_case_passes_or_is_listed(name):
-    reasons = [why for pattern, why in REFUSALS.items() if fnmatch.fnmatchcase(name, pattern)]
-    if not reasons:
-        run_case(CASES[name])
+    case = CASES[name]
+    missing = sorted(FAILURES.keys() & set(operators(case.model.graph)))
+    keys = missing or [pattern for pattern in FAILURES if fnmatch.fnmatchcase(name, pattern)]
+    if not keys:
+        run_case(case)
         return
-    if reasons[0].startswith("random"):
-        inputs, outputs = CASES[name].data_sets[0]
-        results = Session(CASES[name].model).run([as_value(value) for value in inputs])
+    reason = FAILURES[keys[0]]
+    if reason.startswith("random"):
+        inputs, outputs = case.data_sets[0]
+        results = Session(case.model).run([as_value(value) for value in inputs])
         assert [(r.dtype, r.shape) for r in results] == [(o.dtype, o.shape) for o in outputs]
-        pytest.xfail(reasons[0])
-    # A listed case must be refused by name, unless its reason explains why the answers differ.
-    differs = reasons[0].startswith("differs")
-    with pytest.raises(AssertionError if differs else Error) as failure:
-        run_case(CASES[name])
-    assert differs or failure.value.status == "FRL_UNSUPPORTED", failure.value
-    pytest.xfail(reasons[0])
+    elif reason.startswith("differs"):
+        with pytest.raises(AssertionError):
+            run_case(case)
+    else:
+        with pytest.raises(Error) as failure:
+            run_case(case)
+        assert failure.value.status == "FRL_UNSUPPORTED", failure.value
+        assert all(operator in str(failure.value) for operator in missing)
+    pytest.xfail(reason)

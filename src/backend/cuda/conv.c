@@ -2,7 +2,6 @@
  * one pixel, or by our own kernel if they are depthwise. */
 #include "backend/cuda/dnn_graph.h"
 #include "backend/cuda/lowerings.h"
-#include <stdlib.h>
 
 struct conv_step {
     struct dnn_plan *plan;
@@ -152,6 +151,6 @@ frl_status gpu_lower_conv(struct lowering *lowering, const struct node *node, st
         return claim_weighted(lowering, node, WEIGHT_TRANSPOSED, 0, gpu_plan_depthwise, out);
     /* The tensor cores' kernels want whole vectors of channels, which an RGB image lacks. */
     if (groups == 1 && channels < GPU_PACK)
-        channels = round_up(channels, getenv("XPAD") ? 8 : 4);
+        channels = round_up(channels, 4);
     return claim_weighted(lowering, node, WEIGHT_CHANNELS_LAST, channels, plan_conv, out);
 }

@@ -82,6 +82,7 @@ static void multiply_row(const void *context, int64_t index, int worker)
     walk_offsets(&product.batches, index / product.m, offsets);
     product.a.offset = offsets[1];
     product.b.offset = offsets[2];
+    product.addend.offset = offsets[3];
     for (int64_t first = 0; first < product.n; first += STRIP)
         (exact ? integer_strip : real_strip)(&product, index % product.m, first, index * product.n);
 }
@@ -150,19 +151,42 @@ static frl_status gemm_parse(const struct node *node, struct region *region, voi
     return attribute_bool(node, "transB", &gemm->transpose_b);
 }
 
+/* A as the product reads it: [batch..., m, k]. One of rank 1 is a single row. */
+struct left_factor {
+    struct shape shape;
+    struct layout layout;
+};
+
+static struct left_factor left_factor_of(const struct op_call *call)
+{
+    const struct shape *a = &call->inputs[0].shape;
+    struct shape shape = a->rank > 1 ? *a : (struct shape){2, {1, shape_count(a)}};
+    struct left_factor left = {shape, layout_row_major(&shape)};
+    int last = shape.rank - 1;
+
+    if (((const struct gemm_params *)call->params)->transpose_a && a->rank > 1) {
+        left.shape.dims[last - 1] = shape.dims[last];
+        left.shape.dims[last] = shape.dims[last - 1];
+        left.layout.strides[last - 1] = 1;
+        left.layout.strides[last] = shape.dims[last];
+    }
+    return left;
+}
+
 static frl_status gemm_shape(const struct op_call *call)
 {
     const struct gemm_params *gemm = call->params;
     const struct shape *a = &call->inputs[0].shape;
     const struct shape *b = &call->inputs[1].shape;
     const struct shape *addend = &call->inputs[2].shape;
+    struct shape output = a->rank > 1 ? left_factor_of(call).shape : *a;
 
-    OP_CHECK(a->rank == 2 && b->rank == 2 &&
-                 a->dims[!gemm->transpose_a] == b->dims[gemm->transpose_b],
+    OP_CHECK((call->opset >= GEMM_ANY_RANK_SINCE ? a->rank > 0 : a->rank == 2) && b->rank == 2 &&
+                 output.dims[a->rank - 1] == b->dims[gemm->transpose_b],
              "%s%s cannot be multiplied by %s%s", shape_format(a).text,
              gemm->transpose_a ? " transposed" : "", shape_format(b).text,
              gemm->transpose_b ? " transposed" : "");
-    struct shape output = {2, {a->dims[gemm->transpose_a], b->dims[!gemm->transpose_b]}};
+    output.dims[a->rank - 1] = b->dims[!gemm->transpose_b];
     OP_CHECK(shape_broadcasts_to(addend, &output), "C, %s, does not broadcast to %s",
              shape_format(addend).text, shape_format(&output).text);
     call->outputs[0] = (struct view){call->inputs[0].dtype, output, NULL};
@@ -171,37 +195,50 @@ static frl_status gemm_shape(const struct op_call *call)
 
 static double gemm_flops(const struct op_call *call)
 {
-    return 2 * (double)shape_count(&call->inputs[0].shape) * (double)call->outputs[0].shape.dims[1];
-}
+    const struct gemm_params *gemm = call->params;
 
-static struct matrix matrix_of(const struct view *view, bool transposed)
-{
-    int64_t width = view->shape.dims[1];
-
-    return (struct matrix){view->data, 0, transposed ? 1 : width, transposed ? width : 1};
+    return 2 * (double)shape_count(&call->outputs[0].shape) *
+           (double)call->inputs[1].shape.dims[gemm->transpose_b];
 }
 
 static frl_status gemm_run(const struct op_call *call)
 {
     const struct gemm_params *gemm = call->params;
+    const struct view *b = &call->inputs[1];
     const struct view *addend = &call->inputs[2];
-    const struct view *output = &call->outputs[0];
+    struct left_factor left = left_factor_of(call);
+    struct shape output = left.shape;
+    int last = output.rank - 1;
+
+    output.dims[last] = b->shape.dims[!gemm->transpose_b];
     struct layout own = layout_row_major(&addend->shape);
-    struct layout spread = layout_broadcast(&addend->shape, &own, &output->shape);
+    struct layout spread = layout_broadcast(&addend->shape, &own, &output);
+    struct shape batch = output;
+
+    batch.rank -= 2;
     struct product product = {
-        .dtype = output->dtype,
-        .m = output->shape.dims[0],
-        .n = output->shape.dims[1],
-        .k = call->inputs[0].shape.dims[!gemm->transpose_a],
-        .a = matrix_of(&call->inputs[0], gemm->transpose_a),
-        .b = matrix_of(&call->inputs[1], gemm->transpose_b),
-        .addend = {gemm->beta != 0 ? addend->data : NULL, 0, spread.strides[0], spread.strides[1]},
+        .dtype = b->dtype,
+        .m = output.dims[last - 1],
+        .n = output.dims[last],
+        .k = left.shape.dims[last],
+        .a = {call->inputs[0].data, 0, left.layout.strides[last - 1], left.layout.strides[last]},
+        .b = {b->data, 0, gemm->transpose_b ? 1 : b->shape.dims[1],
+              gemm->transpose_b ? b->shape.dims[1] : 1},
+        .addend = {gemm->beta != 0 ? addend->data : NULL, 0, spread.strides[last - 1],
+                   spread.strides[last]},
         .alpha = gemm->alpha,
         .beta = gemm->beta,
-        .output = output->data,
+        .output = call->outputs[0].data,
+        .batches = walk_start(&batch),
     };
 
-    pool_for(call->pool, product.m, multiply_row, &product);
+    walk_add(&product.batches, &batch, NULL);
+    walk_add(&product.batches, &batch, &left.layout);
+    walk_add(&product.batches, &(struct shape){0}, NULL);
+    walk_add(&product.batches, &batch, &spread);
+    /* A walk counts rows, so each batch must be one. */
+    product.batches.shape.dims[product.batches.shape.rank++] = 1;
+    pool_for(call->pool, shape_count(&batch) * product.m, multiply_row, &product);
     return FRL_OK;
 }
 

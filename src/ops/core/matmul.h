@@ -24,6 +24,11 @@ struct walk matmul_batches(const struct matmul_geometry *geometry, const struct 
 frl_status matmul_shape(const struct op_call *call);
 double matmul_flops(const struct op_call *call);
 
+/* From this opset on, Gemm's A may have any rank, and transA swaps its last two axes. */
+enum {
+    GEMM_ANY_RANK_SINCE = 29
+};
+
 struct gemm_params {
     float alpha, beta;
     bool transpose_a, transpose_b;

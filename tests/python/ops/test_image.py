@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from graphs import assert_close, run_onnxruntime
-from test_nn import (
+from one_node import (
     check,
     check_spoiled_inputs_run_or_are_refused,
     check_types_and_threads_agree,

@@ -5,14 +5,14 @@ VECTOR_INLINE vec vec_load_first(const float *data, int count)
 {
     vec result = {0};
 
-    for (int lane = 0; lane < count; lane++)
+    for (int lane = 0; lane < count && lane < LANES; lane++)
         result[lane] = data[lane];
     return result;
 }
 
 VECTOR_INLINE void vec_store_first(float *data, int count, vec value)
 {
-    for (int lane = 0; lane < count; lane++)
+    for (int lane = 0; lane < count && lane < LANES; lane++)
         data[lane] = value[lane];
 }
 

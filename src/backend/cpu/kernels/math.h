@@ -67,11 +67,11 @@ VECTOR_INLINE vec vec_gelu(vec x)
 VECTOR_INLINE vec vec_erf(vec x)
 {
     vec distance = vec_min(vec_set(normal_tail_end), vec_abs(x) * (float)M_SQRT2);
-    vec near_zero =
-        x * POLYNOMIAL(x * x, 0.0041670756F, -0.02636958F, 0.11274066F, -0.376119672F, 1.12837909F);
+    vec near_zero = x * POLYNOMIAL(x * x, 7.85401174e-05F, -0.000801024353F, 0.00518833406F,
+                                   -0.0268538159F, 0.112835853F, -0.376126258F, 1.12837917F);
     vec further = vec_fma(vec_set(-2), normal_tail(distance), vec_set(1));
 
-    return vec_if_less(vec_abs(x), vec_set(0.75F), near_zero, vec_with_sign(further, x));
+    return vec_if_less(vec_abs(x), vec_set(1), near_zero, vec_with_sign(further, x));
 }
 
 VECTOR_INLINE vec vec_tanh(vec x)
