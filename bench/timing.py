@@ -9,10 +9,24 @@ from collections.abc import Callable, Iterable
 Call = Callable[[], object]
 
 
+def settle() -> None:
+    """Waits until no engine's threads are spinning."""
+    pause = 0.01
+    for _ in range(500):
+        before = time.process_time()
+        time.sleep(pause)
+        if time.process_time() - before < pause / 10:
+            return
+    raise RuntimeError("some thread of this process never goes idle")
+
+
 def interleave(
     calls: dict[str, Call], rounds: int, seconds: float = 0.05
 ) -> dict[str, list[float]]:
-    """Each rival's median latency in each round, in seconds. A turn lasts about `seconds`."""
+    """Each rival's median latency in each round, in seconds.
+
+    A turn starts in silence, warms the caches with a call that is not timed, and lasts `seconds`.
+    """
     results: dict[str, list[float]] = {name: [] for name in calls}
     names = list(calls)
     for call in calls.values():
@@ -21,8 +35,10 @@ def interleave(
     for index in range(rounds):
         for name in names[index % len(names) :] + names[: index % len(names)]:
             samples: list[float] = []
-            while sum(samples) < seconds:
-                start = time.perf_counter()
+            settle()
+            calls[name]()
+            end = time.perf_counter() + seconds
+            while (start := time.perf_counter()) < end or not samples:
                 calls[name]()
                 samples.append(time.perf_counter() - start)
             results[name].append(statistics.median(samples))

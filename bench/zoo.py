@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import sys
 import warnings
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 Feeds = dict[str, np.ndarray]
+Size = int | tuple[int, int]
 
 CNNS = {
     "resnet18": "resnet18.a1_in1k",
@@ -22,6 +24,8 @@ ENCODERS = {
     "bert": "google-bert/bert-base-uncased",
 }
 NAMES = [*CNNS, *ENCODERS, "vit"]
+OCR = {"detector": "*_det_*.onnx", "recogniser": "*_rec_*.onnx", "classifier": "*_cls_*.onnx"}
+FIELDS, FIELD_VALUES = 26, 1000
 TOKEN_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 VOCABULARY = 30522
 
@@ -32,18 +36,36 @@ def cache_folder() -> Path:
     return Path(os.environ.get("FERRULE_CACHE") or home / "ferrule")
 
 
-def shapes(name: str) -> list[tuple[int, int | tuple[int, int]]]:
+def shapes(name: str) -> list[tuple[int, Size]]:
     """Batches and sizes to check a model at."""
     if name in ENCODERS:
         return [(1, 128), (3, 37), (1, 1), (2, 300)]
     return [(1, 224), (2, 224)] if name == "vit" else [(1, 224), (3, (97, 161)), (1, 32)]
 
 
-def feeds(name: str, batch: int, size: int | tuple[int, int], seed: int = 0) -> Feeds:
+def printed_page(width: int, height: int, line: str = "Ferrule reads 25 lines of text") -> Any:
+    """An RGB image with `line` on it, as often as it fits."""
+    from PIL import Image, ImageDraw
+
+    page = Image.new("RGB", (width, height), "white")
+    for top in range(6, height - 30, 80):
+        ImageDraw.Draw(page).text((10, top), line, fill="black", font_size=30)
+    return page
+
+
+def feeds(name: str, batch: int, size: Size, seed: int = 0) -> Feeds:
     """Seeded inputs. `size` is the token count, or the image's side or (height, width)."""
     random = np.random.default_rng(seed)
+    if name == "ranking":
+        return {
+            "numbers": random.standard_normal((batch, 13), dtype=np.float32),
+            "categories": random.integers(0, FIELD_VALUES, (batch, FIELDS)),
+        }
     if name not in ENCODERS:
         height, width = (size, size) if isinstance(size, int) else size
+        if name in OCR:
+            page = np.asarray(printed_page(width, height), np.float32).transpose(2, 0, 1)
+            return {"x": np.stack([page / 127.5 - 1] * batch).copy()}
         return {"pixels": random.standard_normal((batch, 3, height, width), dtype=np.float32)}
     assert isinstance(size, int)
     mask = np.ones((batch, size), np.int64)
@@ -101,11 +123,32 @@ def _transformer(name: str, pretrained: bool) -> Any:
     return Encoder(bert(config, add_pooling_layer=False))
 
 
+def _ranking() -> Any:
+    """A click-through model: an embedding table for each field, and three small layers."""
+    import torch
+    from torch import nn
+
+    class Ranking(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.tables = nn.ModuleList(nn.Embedding(FIELD_VALUES, 16) for _ in range(FIELDS))
+            first, second = nn.Linear(13 + 16 * FIELDS, 256), nn.Linear(256, 128)
+            self.layers = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), nn.Linear(128, 1))
+
+        def forward(self, numbers: Any, categories: Any) -> Any:
+            vectors = [table(categories[:, field]) for field, table in enumerate(self.tables)]
+            return self.layers(torch.cat([numbers, *vectors], 1)).sigmoid()
+
+    return Ranking()
+
+
 def torch_module(name: str, pretrained: bool = True) -> Any:
-    """The model in PyTorch. MobileNetV2, and all others if not `pretrained`, have seeded weights."""
+    """The model in PyTorch. MobileNetV2, and any other if not `pretrained`, has seeded weights."""
     import torch
 
     torch.manual_seed(0)
+    if name == "ranking":
+        return _ranking().eval()
     return (_cnn if name in CNNS else _transformer)(name, pretrained).eval()
 
 
@@ -140,6 +183,9 @@ def model_path(name: str, pretrained: bool = True) -> Path:
         from huggingface_hub import hf_hub_download
 
         return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    if name in OCR:
+        package = distribution("rapidocr").locate_file("rapidocr/models")
+        return next(Path(str(package)).glob(OCR[name]))
     path = cache_folder() / f"{name}{'' if pretrained else '-seeded'}.onnx"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -18,9 +18,11 @@ target_compile_definitions(ferrule_objects PUBLIC FERRULE_VERSION="${PROJECT_VER
 target_link_libraries(ferrule_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
 # nodelete: worker threads and fork handlers must never outlive the code that they run.
+# Bsymbolic: with two copies in a process, each calls its own functions.
+set(core_link_options LINKER:-z,nodelete LINKER:-Bsymbolic-functions LINKER:--gc-sections)
 add_library(ferrule SHARED $<TARGET_OBJECTS:ferrule_objects>)
 target_link_libraries(ferrule PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
-target_link_options(ferrule PRIVATE LINKER:-z,nodelete LINKER:--gc-sections)
+target_link_options(ferrule PRIVATE ${core_link_options})
 set_target_properties(ferrule PROPERTIES VERSION ${PROJECT_VERSION}
                                          SOVERSION ${PROJECT_VERSION_MAJOR})
 

@@ -12,7 +12,8 @@ add_compile_definitions(_GNU_SOURCE)
 # Unused parameters are everywhere by design: kernels and rules share their signatures.
 add_compile_options(-ffunction-sections -fdata-sections)
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wconversion -Wvla
-                    -Wmissing-prototypes -Wformat=2 -Wno-unused-parameter -Wno-missing-field-initializers)
+                    -Wformat=2 -Wno-unused-parameter -Wno-missing-field-initializers
+                    $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes>)
 if(FERRULE_WERROR)
   add_compile_options(-Werror)
 endif()

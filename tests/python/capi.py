@@ -268,14 +268,15 @@ class Session:
         return [tensor.value() for tensor in self.run_tensors(self.wrap(feeds), **options)]
 
     def steps(self, feeds):
-        """The kernel calls of a run: dicts of node, op, kernel, shape, on_gpu and seconds."""
+        """A run's kernel calls: dicts of node, op, kernel, shape, seconds, flops and on_gpu."""
         steps = []
 
         def note(_context, step):
             texts = {
                 key: getattr(step[0], key).decode() for key in ("node", "op", "kernel", "shape")
             }
-            steps.append(texts | {"on_gpu": step[0].device_type != 0, "seconds": step[0].seconds})
+            figures = {key: getattr(step[0], key) for key in ("seconds", "flops")}
+            steps.append(texts | figures | {"on_gpu": step[0].device_type != 0})
 
         self.run_tensors(self.wrap(feeds), profile=Profiler(note))
         return steps

@@ -1,0 +1,83 @@
+# The front door. CMake does the building: see CONTRIBUTING.md.
+JOBS ?= $(shell nproc)
+VENV := .venv
+PYTHON := $(VENV)/bin/python
+REPORTS := $(CURDIR)/build/reports
+C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
+TYPED_PYTHON := bench scripts
+MAKEFLAGS += --no-print-directory
+
+# $(call ctest,PRESET) and $(call pytest,NAME,ARGUMENTS) leave a report in $(REPORTS).
+ctest = ctest --test-dir build/$(1) -j $(JOBS) --output-on-failure --no-tests=error \
+	--output-junit $(REPORTS)/c-$(1).xml
+pytest = $(PYTHON) -m pytest -q --junitxml $(REPORTS)/$(1).xml $(2)
+
+.PHONY: all demo test test-full lint format bench gpu-check clean
+
+all:
+	@scripts/need build
+	cmake -B build/default -S . --log-level=WARNING
+	cmake --build build/default -j $(JOBS)
+
+demo:
+	@scripts/need build demo
+	@cmake -B build/demo -S . -DFERRULE_EXAMPLES=ON -DFERRULE_CUDA=OFF --log-level=WARNING
+	@cmake --build build/demo -j $(JOBS) -- -s
+	@examples/search/demo.sh build/demo
+
+configure-%:
+	@scripts/need build test
+	@cmake --preset $* --log-level=WARNING
+
+build-%: configure-%
+	@cmake --build build/$* -j $(JOBS)
+
+$(VENV)/tests.stamp: tests/requirements.txt
+	@scripts/need python
+	test -x $(PYTHON) || python3 -m venv $(VENV)
+	$(PYTHON) -m pip install -q -r $<
+	@touch $@
+
+$(VENV)/full.stamp: tests/full/requirements.txt $(VENV)/tests.stamp
+	$(PYTHON) -m pip install -q -r $<
+	@touch $@
+
+# A suite that fails does not stop the next, so that the counts are of all.
+test: $(VENV)/tests.stamp
+	@rm -rf $(REPORTS) && mkdir -p $(REPORTS)
+	@$(MAKE) build-release build-asan build-tsan
+	@status=0; \
+	$(call ctest,release) || status=1; \
+	$(call pytest,python,-n $(JOBS) tests/python) || status=1; \
+	$(call ctest,asan) || status=1; \
+	$(call ctest,tsan) || status=1; \
+	$(PYTHON) scripts/count_results.py $(REPORTS) && exit $$status
+
+test-full: test $(VENV)/full.stamp
+	$(call pytest,full,tests/full)
+	@$(PYTHON) scripts/count_results.py $(REPORTS)
+
+lint: $(VENV)/tests.stamp configure-release
+	@scripts/need lint
+	@echo clang-format; clang-format-14 --dry-run -Werror $(C_FILES)
+	$(VENV)/bin/ruff format --check -q .
+	$(VENV)/bin/ruff check -q .
+	$(VENV)/bin/mypy $(TYPED_PYTHON)
+	$(PYTHON) scripts/tidy.py build/release $(JOBS)
+	@$(MAKE) build-release
+
+format: $(VENV)/tests.stamp
+	@scripts/need lint
+	@clang-format-14 -i $(C_FILES)
+	$(VENV)/bin/ruff format -q .
+
+bench: build-release $(VENV)/full.stamp
+	PYTHONPATH=tests/python $(PYTHON) bench/cpu.py
+	PYTHONPATH=tests/python $(PYTHON) bench/lifetimes.py
+
+# Offline, with the machine's own Python and its packages.
+gpu-check:
+	scripts/gpu-check $(JOBS)
+
+clean:
+	rm -rf build

@@ -1,0 +1,7 @@
+# The measurements that Python is too slow or too large to take.
+foreach(name lifetimes peak)
+  add_executable(bench_${name} ${name}.c ../tests/support/process.c)
+  target_include_directories(bench_${name} PRIVATE ../tests)
+  target_link_libraries(bench_${name} PRIVATE ferrule onnx_writer Threads::Threads)
+endforeach()
+target_compile_options(bench_peak PRIVATE -ffp-contract=fast)

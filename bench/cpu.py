@@ -1,0 +1,122 @@
+"""Ferrule against ONNX Runtime and OpenVINO on the CPU, in float32: cpu.py [options] [CASE...]."""
+
+from __future__ import annotations
+
+import argparse
+import statistics
+import subprocess
+import sys
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import engines
+import numpy as np
+import timing
+import zoo
+from capi import BUILD, Device, Session
+
+TOLERANCE = 1e-4
+PEERS = {"ONNX Runtime": engines.onnx_runtime, "OpenVINO": engines.open_vino}
+
+
+@dataclass
+class Case:
+    title: str
+    model: str
+    batch: int
+    size: zoo.Size
+
+
+CASES = {
+    "resnet18": Case("ResNet-18", "resnet18", 1, 224),
+    "resnet50": Case("ResNet-50", "resnet50", 1, 224),
+    "mobilenetv2": Case("MobileNetV2", "mobilenetv2", 1, 224),
+    "minilm16": Case("MiniLM-L6, 16 tokens", "minilm", 1, 16),
+    "minilm": Case("MiniLM-L6, 128 tokens", "minilm", 1, 128),
+    "minilm32": Case("MiniLM-L6, 32 x 128 tokens", "minilm", 32, 128),
+    "bert": Case("BERT-base, 128 tokens", "bert", 1, 128),
+    "vit": Case("ViT-B/16", "vit", 1, 224),
+    "ranking": Case("Ranking MLP, 26 embeddings", "ranking", 1, 1),
+    "detector": Case("PP-OCR detector, 640 x 640", "detector", 1, 640),
+    "recogniser": Case("PP-OCR recogniser, 48 x 320", "recogniser", 1, (48, 320)),
+}
+
+
+def difference(actual: np.ndarray, expected: np.ndarray) -> float:
+    return float(np.nan_to_num(np.abs(actual - expected).max() / np.abs(expected).max(), nan=1))
+
+
+def measure(case: Case, threads: int, rounds: int, peak: float) -> tuple[list[float], float]:
+    """Prints the case's row. Returns the speed-up over each peer, and the answer's error."""
+    model, feeds = zoo.model_path(case.model), zoo.feeds(case.model, case.batch, case.size)
+    flops = sum(step["flops"] for step in Session(model).steps(feeds))
+    makers = {"Ferrule": engines.ferrule, **PEERS}
+    runners = {name: make(model, feeds, threads) for name, make in makers.items()}
+    times = timing.interleave({name: runner.call for name, runner in runners.items()}, rounds)
+    error = difference(runners["Ferrule"].answer, runners["ONNX Runtime"].answer)
+    ratios = [timing.ratios(times[peer], times["Ferrule"]) for peer in PEERS]
+    share = flops / statistics.median(times["Ferrule"]) / (peak * 1e9 * threads)
+    timing.print_row(
+        [case.title, *(timing.milliseconds(times[name]) for name in makers)]
+        + [f"{middle:.2f} ({low:.2f}-{high:.2f})" for middle, low, high in ratios]
+        + [f"{share:.0%}", f"{error:.0e}"]
+    )
+    return [middle for middle, _, _ in ratios], error
+
+
+def control(threads: int, rounds: int) -> str:
+    """A peer against itself, which shows how far the method can be trusted."""
+    model, feeds = zoo.model_path("resnet18"), zoo.feeds("resnet18", 1, 224)
+    twins = {name: engines.onnx_runtime(model, feeds, threads).call for name in "ab"}
+    return "{:.2f} ({:.2f}-{:.2f})".format(
+        *timing.ratios(*timing.interleave(twins, rounds).values())
+    )
+
+
+def draw_chart(results: dict[int, dict[str, list[float]]], path: str) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 4.6), layout="constrained")
+    panels = figure.subplots(1, len(results), sharex=True, sharey=True, squeeze=False)[0]
+    for panel, (threads, speedups) in zip(panels, results.items(), strict=True):
+        rows = -np.arange(len(speedups))
+        for index, (peer, colour) in enumerate(zip(PEERS, ["#1f6f8b", "#e09f3e"], strict=True)):
+            widths = [each[index] for each in speedups.values()]
+            bars = panel.barh(rows + 0.2 - 0.4 * index, widths, 0.4, label=peer, color=colour)
+            panel.bar_label(bars, fmt="%.2f", fontsize=7, padding=2)
+        panel.axvline(1, color="black", linewidth=0.8)
+        panel.set_yticks(rows, list(speedups))
+        panel.set(title=f"Threads: {threads}", xlabel="Peer's latency / Ferrule's", xmargin=0.1)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    figure.savefig(path, dpi=110)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=", ".join(CASES))
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--chart", help="also draw the ratios, into this file")
+    arguments = parser.parse_args()
+    info, peak = Device("cpu").info, float(subprocess.check_output([BUILD / "bench_peak"]))
+    print(f"{info.description.decode()}, {info.instruction_set.decode()}: {peak} GFLOP/s a core")
+    print(f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}")
+    results: dict[int, dict[str, list[float]]] = {}
+    errors = []
+    for threads in arguments.threads:
+        titles = [f"{name}, ms" for name in ["Ferrule", *PEERS]] + [f"To {peer}" for peer in PEERS]
+        timing.print_header(f"Threads: {threads}", *titles, "Of peak", "Error")
+        speedups = results[threads] = {}
+        for case in (CASES[name] for name in arguments.cases or CASES):
+            speedups[case.title], error = measure(case, threads, arguments.rounds, peak)
+            errors.append(error)
+        means = [statistics.geometric_mean(each) for each in zip(*speedups.values(), strict=True)]
+        timing.print_row(["Geometric mean", "", "", "", *(f"{mean:.2f}" for mean in means), "", ""])
+        print(f"\nONNX Runtime against itself: {control(threads, arguments.rounds)}")
+    if arguments.chart:
+        draw_chart(results, arguments.chart)
+    return 0 if max(errors) <= TOLERANCE else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,31 @@
+"""Runs clang-tidy on every C file of a configured build folder: tidy.py BUILD JOBS [PREFIX...]."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+
+def main(build: str, jobs: str, *prefixes: str) -> int:
+    commands = json.loads(Path(build, "compile_commands.json").read_text())
+    wanted = tuple(str(Path(prefix).resolve()) for prefix in prefixes or ["."])
+    files = sorted({command["file"] for command in commands if command["file"].startswith(wanted)})
+
+    def passes(file: str) -> bool:
+        tidy = ["clang-tidy-14", "--quiet", "-p", build, file]
+        result = subprocess.run(tidy, capture_output=True, text=True, check=False)
+        if result.returncode != 0:
+            print(result.stdout or result.stderr, flush=True)
+        return result.returncode == 0
+
+    with ThreadPoolExecutor(int(jobs)) as pool:
+        failures = list(pool.map(passes, files)).count(False)
+    print(f"clang-tidy: {len(files)} files, {failures} with findings")
+    return 1 if failures or not files else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,56 @@
+# The C tests. Those in lifetimes/ are plain programs; the rest need cmocka.
+enable_language(CXX)
+set(FERRULE_TEST_DEVICE cpu CACHE STRING "The device that ctest gives the lifetime programs")
+
+add_library(ferrule_probed SHARED support/probe.c)
+target_include_directories(ferrule_probed PUBLIC . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(ferrule_probed PRIVATE ferrule_objects)
+target_link_options(ferrule_probed PRIVATE ${core_link_options})
+
+add_library(test_support STATIC support/fault_sweep.c support/harness.c support/models.c
+                                support/process.c)
+target_link_libraries(test_support PUBLIC ferrule_probed onnx_writer Threads::Threads m ${CMAKE_DL_LIBS})
+
+# ThreadSanitizer would otherwise end a forked child that starts a thread, and pause at each exit.
+set(sanitizer_settings "TSAN_OPTIONS=die_after_fork=0:atexit_sleep_ms=0:halt_on_error=1")
+
+file(GLOB lifetime_sources CONFIGURE_DEPENDS lifetimes/*.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${lifetime_sources})
+foreach(source IN LISTS lifetime_sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(lifetimes_${name} ${source})
+  target_link_libraries(lifetimes_${name} PRIVATE test_support)
+  add_dependencies(lifetimes_${name} ferrule)
+  file(READ ${source} text)
+  string(REGEX MATCHALL "[ (]CASE\\([a-z_]+" cases "${text}")
+  list(TRANSFORM cases REPLACE ".CASE\\(" "")
+  foreach(case IN LISTS cases)
+    add_test(NAME ${name}.${case} COMMAND lifetimes_${name} ${FERRULE_TEST_DEVICE} ${case})
+    set_tests_properties(${name}.${case} PROPERTIES SKIP_RETURN_CODE 77
+                                                    ENVIRONMENT "${sanitizer_settings}")
+  endforeach()
+endforeach()
+target_sources(lifetimes_orders PRIVATE lifetimes/static_destructor.cpp)
+
+add_test(NAME examples.hot_swap COMMAND hot_swap ${FERRULE_TEST_DEVICE})
+
+# The kernel checker needs no cmocka either, so that it can run wherever an instruction set is.
+file(GLOB checker_sources CONFIGURE_DEPENDS backend/cpu/*.c)
+add_executable(check_kernels ${checker_sources} support/process.c)
+target_include_directories(check_kernels PRIVATE .)
+target_link_libraries(check_kernels PRIVATE ferrule_objects)
+add_test(NAME backend.check_kernels COMMAND check_kernels)
+
+find_library(CMOCKA cmocka)
+if(NOT CMOCKA)
+  message(WARNING "The unit tests are left out: install libcmocka-dev")
+  return()
+endif()
+file(GLOB unit_sources CONFIGURE_DEPENDS base/*.c tensor/*.c)
+foreach(source IN LISTS unit_sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE ferrule_objects ${CMOCKA})
+  add_test(NAME unit.${name} COMMAND ${name})
+endforeach()

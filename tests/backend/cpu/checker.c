@@ -1,0 +1,156 @@
+/* check_kernels [--bench] [SEED]: the trials' driver, and their guarded memory. */
+#include "checker.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "backend/cpu/cpu.h"
+#include "base/float_state.h"
+#include "support/process.h"
+
+enum {
+    TRIALS = 600,
+    MOST_BLOCKS = 32,
+    CANARY = 0xA5
+};
+
+static const struct check {
+    const char *name;
+    void (*trial)(const struct cpu_kernels *kernels, bool typical);
+} checks[] = {
+    {"gemm_tile", check_gemm_tile},
+    {"window_row", check_window_row},
+    {"softmax_row", check_softmax_row},
+    {"layer_norm_row", check_layer_norm_row},
+    {"unary", check_unary},
+    {"binary", check_binary},
+};
+
+struct block {
+    unsigned char *pages, *data;
+    size_t page_bytes, bytes;
+};
+
+static struct block blocks[MOST_BLOCKS];
+static size_t block_count;
+static uint64_t random_state;
+static char complaint[128];
+static struct {
+    bool on;
+    double start, operations, rate;
+    int64_t calls;
+} bench;
+
+int64_t draw(int64_t low, int64_t high)
+{
+    random_state = random_state * 6364136223846793005U + 1442695040888963407U;
+    return low + (int64_t)((random_state >> 24) % (uint64_t)(high - low + 1));
+}
+
+void *guarded_bytes(int64_t count)
+{
+    size_t page = (size_t)getpagesize();
+    size_t inner = (size_t)round_up(count, (int64_t)page);
+    unsigned char *all =
+        mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (all == MAP_FAILED || block_count == MOST_BLOCKS ||
+        mprotect(all + page, inner, PROT_READ | PROT_WRITE) != 0)
+        abort();
+    unsigned char *data = all + page + (bench.on || draw(0, 1) ? 0 : inner - (size_t)count);
+
+    memset(all + page, CANARY, inner);
+    blocks[block_count++] = (struct block){all + page, data, inner, (size_t)count};
+    return data;
+}
+
+float *guarded(int64_t count)
+{
+    float *data = guarded_bytes(count * (int64_t)sizeof *data);
+
+    for (int64_t i = 0; i < count; i++)
+        data[i] = (float)draw(-(1 << 23), 1 << 23) * 0x1p-23F;
+    return data;
+}
+
+static void end_trial(void)
+{
+    for (size_t page = (size_t)getpagesize(); block_count > 0;) {
+        const struct block *block = &blocks[--block_count];
+
+        for (const unsigned char *at = block->pages; at < block->pages + block->page_bytes; at++) {
+            if ((at < block->data || at >= block->data + block->bytes) && *at != CANARY)
+                snprintf(complaint, sizeof complaint, "it wrote outside a buffer");
+        }
+        munmap(block->pages - page, block->page_bytes + 2 * page);
+    }
+}
+
+void expect(double actual, double expected, double tolerance)
+{
+    bool close = isfinite(expected) && fabs(actual - expected) <= tolerance;
+
+    if (!close && actual != expected && !(isnan(actual) && isnan(expected)) && !*complaint)
+        snprintf(complaint, sizeof complaint, "%.9g is not %.9g, within %.2g", actual, expected,
+                 tolerance);
+}
+
+bool measure_again(double operations)
+{
+    if (!bench.on)
+        return false;
+    if (bench.calls++ == 0)
+        bench.start = clock_seconds();
+    if (bench.calls % 256 != 0 || clock_seconds() < bench.start + 0.2)
+        return true;
+    bench.rate = operations * (double)(bench.calls - 1) / (clock_seconds() - bench.start);
+    bench.calls = 0;
+    return false;
+}
+
+struct epilogue draw_epilogue(int64_t columns, int64_t outputs)
+{
+    return (struct epilogue){guarded_or_null(columns), guarded_or_null(outputs),
+                             draw(0, 1) ? -0.5F : -INFINITY, draw(0, 1) ? 1.5F : INFINITY};
+}
+
+double apply_epilogue(const struct epilogue *epilogue, double sum, int64_t column, int64_t output)
+{
+    sum += epilogue->bias ? epilogue->bias[column] : 0;
+    sum += epilogue->residual ? epilogue->residual[output] : 0;
+    return fmin(fmax(sum, epilogue->low), epilogue->high);
+}
+
+static bool run_check(const struct check *check, const struct cpu_kernels *kernels, uint64_t seed)
+{
+    *complaint = '\0';
+    for (uint64_t end = seed + (bench.on ? 1 : TRIALS); seed < end && !*complaint; seed++) {
+        random_state = seed * 0x9E3779B97F4A7C15U;
+        check->trial(kernels, bench.on);
+        end_trial();
+    }
+    printf("%-10s %-18s ", kernels->name, check->name);
+    if (*complaint)
+        printf("FAILED with seed %" PRIu64 ": %s\n", seed - 1, complaint);
+    else
+        printf(bench.on ? "%8.2f G operations a second\n" : "ok\n", bench.rate * 1e-9);
+    fflush(stdout);
+    return !*complaint;
+}
+
+int main(int argc, char **argv)
+{
+    FLOAT_STATE_SCOPE;
+    bool passed = true;
+
+    bench.on = argc > 1 && strcmp(argv[1], "--bench") == 0;
+    uint64_t seed = argc > 1 + bench.on ? strtoull(argv[1 + bench.on], NULL, 10) : 0;
+    for (size_t i = 0; i < COUNT_OF(checks); i++) {
+        for (size_t variant = 0; cpu_kernels_usable(variant); variant++)
+            passed &= run_check(&checks[i], cpu_kernels_usable(variant), seed);
+    }
+    return !passed;
+}

@@ -1,0 +1,44 @@
+/* The kernel checker: every variant against a plain reference in double, on random sizes. */
+#ifndef TESTS_BACKEND_CPU_CHECKER_H
+#define TESTS_BACKEND_CPU_CHECKER_H
+
+#include <math.h>
+
+#include "backend/cpu/kernels.h"
+
+/* From `low` to `high`, both included. */
+int64_t draw(int64_t low, int64_t high);
+
+/* Memory that ends, or begins, at a page which cannot be touched, with canaries on its other side.
+ * It lasts until the end of the trial. Floats are spread over -1 .. 1. */
+void *guarded_bytes(int64_t count);
+float *guarded(int64_t count);
+
+static inline float *guarded_or_null(int64_t count)
+{
+    return draw(0, 1) ? guarded(count) : NULL;
+}
+
+/* Fails the trial unless the two are within `tolerance`, or the same infinity, or both NaN. */
+void expect(double actual, double expected, double tolerance);
+
+/* Runs the kernel call: once; or under --bench, many times, for its rate. */
+#define MEASURE(operations, call) \
+    do                            \
+        call;                     \
+    while (measure_again(operations))
+
+bool measure_again(double operations);
+
+struct epilogue draw_epilogue(int64_t columns, int64_t outputs);
+double apply_epilogue(const struct epilogue *epilogue, double sum, int64_t column, int64_t output);
+
+/* One trial each. With `typical`, its sizes are those of a real layer. */
+void check_gemm_tile(const struct cpu_kernels *kernels, bool typical);
+void check_window_row(const struct cpu_kernels *kernels, bool typical);
+void check_softmax_row(const struct cpu_kernels *kernels, bool typical);
+void check_layer_norm_row(const struct cpu_kernels *kernels, bool typical);
+void check_unary(const struct cpu_kernels *kernels, bool typical);
+void check_binary(const struct cpu_kernels *kernels, bool typical);
+
+#endif
