@@ -6,7 +6,7 @@
 /* clang-format off */
 #define FAMILIES(ROW) \
     ROW(view) ROW(core) ROW(math) ROW(reduce) ROW(index) ROW(sequence) ROW(text) ROW(nn) \
-    ROW(image) ROW(fused)
+    ROW(image) ROW(quantize) ROW(recurrent) ROW(signal) ROW(ml) ROW(contrib) ROW(fused)
 /* clang-format on */
 
 #define FAMILY_DECLARE(family) extern const struct op *const family##_ops[];

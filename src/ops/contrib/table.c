@@ -1,0 +1,6 @@
+/* The contrib family. */
+#include "ops/table.h"
+
+#define OPERATORS(ROW)
+
+OP_FAMILY(contrib);

@@ -1,0 +1,6 @@
+/* The ml family. */
+#include "ops/table.h"
+
+#define OPERATORS(ROW)
+
+OP_FAMILY(ml);

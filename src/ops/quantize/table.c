@@ -1,0 +1,6 @@
+/* The quantize family. */
+#include "ops/table.h"
+
+#define OPERATORS(ROW)
+
+OP_FAMILY(quantize);

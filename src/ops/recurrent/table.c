@@ -1,0 +1,6 @@
+/* The recurrent family. */
+#include "ops/table.h"
+
+#define OPERATORS(ROW)
+
+OP_FAMILY(recurrent);

@@ -1,0 +1,6 @@
+/* The signal family. */
+#include "ops/table.h"
+
+#define OPERATORS(ROW)
+
+OP_FAMILY(signal);
