@@ -1,12 +1,14 @@
 """Whole networks, with seeded weights, on a GPU. Run by `make gpu-check`."""
 
 import functools
+import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import zoo
-from capi import ON_GPU, Device, Error, Session, Tensor
+from capi import ON_GPU, Device, Error, Session, Tensor, check, lib
 from graphs import Builder, assert_close
 
 pytestmark = pytest.mark.skipif(not ON_GPU, reason="FERRULE_TEST_DEVICE is not a GPU")
@@ -41,6 +43,35 @@ def test_sessions_run_side_by_side():
     cases = cpu_answers("resnet18")
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
+
+
+def test_device_memory_is_flat_over_reloads_that_disturb_no_run():
+    """By the driver's own figure, so it must have the GPU to itself."""
+    import torch
+
+    path = zoo.model_path("resnet18", pretrained=False)
+    session = Session(path, precision="fp16")
+    feeds, expected = cpu_answers("resnet18")[0]
+    stop = threading.Event()
+
+    def serve():
+        while not stop.is_set():
+            assert_close(session.run(feeds)[0], expected, 2e-2)
+
+    def free_bytes_after(reloads):
+        stop.clear()
+        with ThreadPoolExecutor(1) as pool:
+            server = pool.submit(serve)
+            try:
+                for _ in range(reloads):
+                    check(lib.frl_model_reload(session.model, os.fsencode(path)))
+            finally:
+                stop.set()
+            server.result()
+        return torch.cuda.mem_get_info()[0]
+
+    early = free_bytes_after(10)
+    assert early - free_bytes_after(200) < os.path.getsize(path)
 
 
 def test_an_operator_with_no_gpu_kernel_runs_on_the_cpu():

@@ -49,9 +49,9 @@ struct recording {
 struct queue {
     const struct gpu *gpu;
     CUstream stream;
-    cudnnHandle_t dnn; /* made when first needed */
-    int *fault;        /* likewise; page-locked, and set by a kernel that meets a bad index */
-    bool replayed;     /* in this run */
+    cudnnHandle_t dnn;                            /* made when first needed */
+    struct index_fault *fault;                    /* likewise */
+    bool replayed;                                /* in this run */
     struct recording recordings[MOST_RECORDINGS]; /* the most recently used first */
 };
 

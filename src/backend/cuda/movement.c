@@ -114,7 +114,7 @@ static frl_status run_gather(const struct step_call *call)
     if (!queue->fault) {
         DRIVER_TRY(cuMemHostAlloc, (void **)&queue->fault, sizeof *queue->fault,
                    CU_MEMHOSTALLOC_DEVICEMAP);
-        *queue->fault = 0;
+        queue->fault->raised = 0;
     }
     arguments.data = arguments.data ? arguments.data : call->inputs[0];
     arguments.indices = call->inputs[1];

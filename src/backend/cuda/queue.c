@@ -54,12 +54,12 @@ static frl_status queue_begin(struct queue *queue)
 static frl_status queue_wait(struct queue *queue)
 {
     DRIVER_TRY(cuStreamSynchronize, queue->stream);
-    if (!queue->fault || !*queue->fault)
+    if (!queue->fault || !queue->fault->raised)
         return FRL_OK;
-    *queue->fault = 0;
-    return FRL_FAIL(
-        FRL_INVALID_ARGUMENT,
-        "Gather: an index is out of range. A run on the CPU names the node and the index");
+    queue->fault->raised = 0;
+    return FRL_FAIL(FRL_INVALID_ARGUMENT,
+                    "Gather: index %" PRId64 " is out of range for a dimension of %" PRId64,
+                    queue->fault->index, queue->fault->length);
 }
 
 static frl_status queue_end(struct queue *queue)

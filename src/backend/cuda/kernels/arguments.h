@@ -93,11 +93,17 @@ struct exact_arguments {
     bool real;
 };
 
+/* In page-locked host memory. Only the first thread that meets a bad index writes it. */
+struct index_fault {
+    int raised;
+    int64_t index, length;
+};
+
 /* Rows of `units` pieces of `size` bytes. A bad index is reported through `fault`. */
 struct gather_arguments {
     const void *data, *indices;
     void *output;
-    int *fault;
+    struct index_fault *fault;
     frl_dtype index_dtype;
     int size;
     int64_t count, index_count, length, units;

@@ -70,11 +70,12 @@ KERNEL(gather, gather_arguments)
     int64_t row = a.index_dtype == FRL_INT64 ? ((const int64_t *)a.indices)[position]
                                              : ((const int32_t *)a.indices)[position];
 
-    row += row < 0 ? a.length : 0;
-    if (row < 0 || row >= a.length) {
-        *a.fault = 1;
+    if (row < -a.length || row >= a.length) {
+        if (unit == 0 && outer == 0 && atomicExch(&a.fault->raised, 1) == 0)
+            *a.fault = {1, row, a.length};
         row = 0;
     }
+    row += row < 0 ? a.length : 0;
     move_bytes(a.size, a.output, thread_index(), a.data, (outer * a.length + row) * a.units + unit);
 }
 
