@@ -2,6 +2,6 @@
 foreach(name lifetimes peak)
   add_executable(bench_${name} ${name}.c ../tests/support/process.c)
   target_include_directories(bench_${name} PRIVATE ../tests)
-  target_link_libraries(bench_${name} PRIVATE ferrule onnx_writer Threads::Threads)
+  target_link_libraries(bench_${name} PRIVATE ferrule onnx_writer Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 target_compile_options(bench_peak PRIVATE -ffp-contract=fast)

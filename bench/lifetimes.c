@@ -1,5 +1,6 @@
 /* bench_lifetimes MEASURE [MODEL]: one of the measurements that lifetimes.py reports, as numbers on
  * one line. MODEL is an encoder with BERT's three inputs. */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -10,8 +11,8 @@
 #include "support/process.h"
 
 enum {
-    ROUNDS = 21,
-    CALLS = 100000,
+    ROUNDS = 101,
+    CALLS = 10000,
     CLONES = 16,
     MOST_BATCH = 4,
     MOST_TOKENS = 32,
@@ -67,13 +68,71 @@ static double encode(frl_predictor encoder, int64_t batch, int64_t tokens)
     return seconds;
 }
 
-/* Seconds for a clone with its release, for a one-node run in place, and for one with a new output.
- */
+/* ONNX Runtime's C interface is a table of functions, whose places are fixed. */
+enum {
+    CREATE_ENVIRONMENT = 3,
+    CREATE_SESSION = 7,
+    RUN = 9,
+    CREATE_OPTIONS = 10,
+    SET_THREADS = 24,
+    WRAP_TENSOR = 49,
+    DESCRIBE_CPU_MEMORY = 69
+};
+
+typedef void (*any_function)(void);
+static const any_function *peer;
+static void *peer_session, *peer_tensors[2];
+static frl_tensor x, y;
+
+#define PEER(place, ...) (((void *(*)(void *, ...))peer[place])(__VA_ARGS__) ? abort() : (void)0)
+
+/* From the library that $ONNXRUNTIME_LIBRARY names. */
+static void load_peer(void)
+{
+    static float data[2][16];
+    void *library = dlopen(getenv("ONNXRUNTIME_LIBRARY"), RTLD_NOW),
+         *entry = dlsym(library, "OrtGetApiBase");
+    void *environment = NULL, *options = NULL, *memory = NULL;
+
+    if (!entry)
+        abort();
+    const any_function *base = ((const any_function *(*)(void))entry)();
+    peer = ((const any_function *(*)(uint32_t))base[0])(1);
+    PEER(CREATE_ENVIRONMENT, (void *)3, "bench", &environment);
+    PEER(CREATE_OPTIONS, &options);
+    PEER(SET_THREADS, options, 1);
+    PEER(CREATE_SESSION, environment, path, options, &peer_session);
+    PEER(DESCRIBE_CPU_MEMORY, NULL, 0, &memory);
+    for (int i = 0; i < 2; i++)
+        PEER(WRAP_TENSOR, memory, data[i], sizeof data[i], (int64_t[]){1, 16}, 2UL, 1,
+             &peer_tensors[i]);
+}
+
+static void clone_and_release(void)
+{
+    frl_predictor clone = {0};
+
+    check(frl_predictor_clone(predictor, &clone));
+    check(frl_predictor_release(clone));
+}
+
+static void run_in_place(void)
+{
+    check(frl_predictor_run(predictor, &x, 1, &y, 1));
+}
+
+static void run_peer_in_place(void)
+{
+    PEER(RUN, peer_session, NULL, (const char *[]){"x"}, &peer_tensors[0], 1UL,
+         (const char *[]){"y"}, 1UL, &peer_tensors[1]);
+}
+
+/* Seconds for each of those three, taken in turns. It writes MODEL. */
 static void small_calls(void)
 {
+    void (*const calls[])(void) = {clone_and_release, run_in_place, run_peer_in_place};
     struct onnx graph = {0};
     double samples[3][ROUNDS];
-    frl_tensor x = {0}, y = {0};
 
     onnx_input(&graph, "x", FRL_FLOAT32, "1,16");
     onnx_node(&graph, "y = Relu x");
@@ -81,20 +140,14 @@ static void small_calls(void)
     if (!onnx_save(onnx_finish(&graph), path))
         exit(1);
     load(1);
+    load_peer();
     check(frl_tensor_create(device, FRL_FLOAT32, (int64_t[]){1, 16}, 2, &x));
     check(frl_tensor_create(device, FRL_FLOAT32, (int64_t[]){1, 16}, 2, &y));
     for (int turn = 0; turn < 3 * ROUNDS; turn++) {
         double start = clock_seconds();
 
-        for (int call = 0; call < CALLS; call++) {
-            frl_predictor clone = {0};
-            frl_tensor output = turn % 3 == 1 ? y : (frl_tensor){0};
-
-            check(turn % 3 == 0 ? frl_predictor_clone(predictor, &clone)
-                                : frl_predictor_run(predictor, &x, 1, &output, 1));
-            if (turn % 3 != 1)
-                check(turn % 3 == 0 ? frl_predictor_release(clone) : frl_tensor_release(output));
-        }
+        for (int call = 0; call < CALLS; call++)
+            calls[turn % 3]();
         samples[turn % 3][turn / 3] = (clock_seconds() - start) / CALLS;
     }
     for (int i = 0; i < 3; i++)

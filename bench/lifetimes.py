@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import statistics
+import os
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
 import onnxruntime
 import timing
 import zoo
@@ -26,30 +25,14 @@ def peer(model: Path, threads: int) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model, options)
 
 
-def peer_small_run(model: Path) -> float:
-    """With bound tensors, less the cost of the emptiest call that Python can make into it."""
-    session = peer(model, 1)
-    binding = session.io_binding()
-    values = [onnxruntime.OrtValue.ortvalue_from_numpy(np.ones((1, 16), np.float32)) for _ in "xy"]
-    binding.bind_ortvalue_input("x", values[0])
-    binding.bind_ortvalue_output("y", values[1])
-    run, bound, options = session._sess.run_with_iobinding, binding._iobinding, None
-    calls: dict[str, timing.Call] = {
-        "run": lambda: run(bound, options),
-        "empty": values[0]._ortvalue.is_tensor,
-    }
-    times = timing.interleave(calls, 9)
-    return statistics.median(times["run"]) - statistics.median(times["empty"])
-
-
 def small_calls() -> None:
+    library = next(Path(onnxruntime.__file__).parent.rglob("libonnxruntime.so*"))
+    os.environ["ONNXRUNTIME_LIBRARY"] = str(library)
     with tempfile.TemporaryDirectory() as folder:
-        model = Path(folder, "relu.onnx")
-        clone, in_place, fresh = (seconds * 1e6 for seconds in measure("small_calls", model))
-        rival = peer_small_run(model) * 1e6
+        clone, own, rival = (each * 1e6 for each in measure("small_calls", Path(folder, "m.onnx")))
     timing.print_row(["A clone, with its release", f"{clone:.2f} us", "under 1 us"])
-    figure = f"{in_place:.2f} us; {fresh:.2f} with a new output (ONNX Runtime: {rival:.2f})"
-    timing.print_row(["A one-node run", figure, "under 0.4 us"])
+    figure = f"{own:.2f} us to {rival:.2f}"
+    timing.print_row(["A one-node run, to ONNX Runtime's from C", figure, "0.4 us to 1.2"])
 
 
 def load_time(model: Path) -> None:

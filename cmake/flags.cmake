@@ -14,6 +14,10 @@ add_compile_options(-ffunction-sections -fdata-sections)
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wconversion -Wvla
                     -Wformat=2 -Wno-unused-parameter -Wno-missing-field-initializers
                     $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes>)
+# GCC would clear small structs with `rep stos`, which takes longer to start than a small run's work.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_compile_options(-mstringop-strategy=libcall)
+endif()
 if(FERRULE_WERROR)
   add_compile_options(-Werror)
 endif()

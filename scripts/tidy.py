@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,12 @@ from pathlib import Path
 
 
 def main(build: str, jobs: str, *prefixes: str) -> int:
-    commands = json.loads(Path(build, "compile_commands.json").read_text())
+    # A copy of the commands, without the options that only GCC knows.
+    text = re.sub(r" -mstringop-\S+", "", Path(build, "compile_commands.json").read_text())
+    build = str(Path(build, "tidy"))
+    Path(build).mkdir(exist_ok=True)
+    Path(build, "compile_commands.json").write_text(text)
+    commands = json.loads(text)
     wanted = tuple(str(Path(prefix).resolve()) for prefix in prefixes or ["."])
     files = sorted({command["file"] for command in commands if command["file"].startswith(wanted)})
 

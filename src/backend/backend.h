@@ -38,6 +38,22 @@ struct weight_form {
     int64_t details[4];
 };
 
+/* A place for a form of a weight that only some shapes want. The first plan to want it fills it,
+ * and the program owns what it holds. */
+struct derived_weight {
+    struct tensor *_Atomic tensor;
+};
+
+/* Takes over `made`, and returns the elements of whichever tensor came first. */
+static inline const void *derived_weight_fill(struct derived_weight *place, struct tensor *made)
+{
+    struct tensor *earlier = NULL;
+
+    if (!atomic_compare_exchange_strong(&place->tensor, &earlier, made))
+        object_drop(made);
+    return place->tensor->view.data;
+}
+
 struct lowering {
     const struct backend *backend;
     frl_precision precision;
@@ -45,6 +61,7 @@ struct lowering {
     /* Packs a constant, once for each form, into memory that the program owns. */
     frl_status (*pack)(struct lowering *lowering, const struct constant *constant,
                        const struct weight_form *form, const void **out);
+    frl_status (*add_derived)(struct lowering *lowering, struct derived_weight **out);
 };
 
 /* ---- Running ---- */

@@ -16,6 +16,7 @@ enum {
     /* From here on a block is mapped, so that freeing it returns it to the system. */
     MAP_FROM = 256 << 10,
     HUGE_PAGE = 2 << 20,
+    LARGEST_SPARE = 16 << 20,
 };
 
 static const size_t largest_block = (size_t)1 << 46;
@@ -35,6 +36,7 @@ struct budget {
 
 static _Atomic int64_t live_blocks;
 static _Thread_local struct budget *current_budget;
+static _Thread_local struct spare_blocks *spares;
 
 frl_status budget_open(uint64_t limit, struct budget **out)
 {
@@ -122,13 +124,52 @@ static char *map_pages(size_t bytes)
     return start;
 }
 
+void spare_blocks_begin(struct spare_blocks *own)
+{
+    spares = own;
+}
+
+static void unmap_pages(struct spare_block block)
+{
+    if (spares && block.bytes <= LARGEST_SPARE) {
+        struct spare_block newest = block;
+        size_t place = 0;
+
+        while (place + 1 < COUNT_OF(spares->blocks) && spares->blocks[place].start)
+            place++;
+        block = spares->blocks[place];
+        memmove(spares->blocks + 1, spares->blocks, place * sizeof block);
+        spares->blocks[0] = newest;
+    }
+    if (block.start)
+        munmap(block.start, block.bytes);
+}
+
+void spare_blocks_end(struct spare_blocks *own)
+{
+    spares = NULL;
+    for (size_t i = 0; i < COUNT_OF(own->blocks); i++)
+        unmap_pages(own->blocks[i]);
+}
+
+static char *take_spare(size_t bytes)
+{
+    for (size_t i = 0; spares && i < COUNT_OF(spares->blocks); i++) {
+        if (spares->blocks[i].start && spares->blocks[i].bytes == bytes)
+            return FRL_MOVE(spares->blocks[i].start);
+    }
+    return NULL;
+}
+
 static char *system_alloc(size_t bytes)
 {
     size_t total = front_bytes(bytes) + bytes;
     void *start = NULL;
 
-    if (is_mapped(bytes))
-        return map_pages(total);
+    if (is_mapped(bytes)) {
+        start = take_spare(total);
+        return start ? start : map_pages(total);
+    }
     if (bytes < ALIGN_FROM)
         return malloc(total);
     return posix_memalign(&start, MEMORY_ALIGNMENT, total) == 0 ? start : NULL;
@@ -164,7 +205,7 @@ void *memory_zeroed(size_t count, size_t size)
     if (__builtin_mul_overflow(count, size, &bytes))
         bytes = SIZE_MAX;
     void *block = memory_alloc(bytes);
-    if (block && !is_mapped(bytes))
+    if (block && (!is_mapped(bytes) || spares))
         memset(block, 0, bytes);
     return block;
 }
@@ -178,7 +219,7 @@ void memory_free(void *block)
     char *start = (char *)block - front_bytes(header.bytes);
 
     if (is_mapped(header.bytes))
-        munmap(start, front_bytes(header.bytes) + header.bytes);
+        unmap_pages((struct spare_block){start, front_bytes(header.bytes) + header.bytes});
     else
         free(start);
     budget_refund(header.budget, header.bytes + sizeof(struct header));

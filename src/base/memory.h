@@ -37,6 +37,23 @@ static inline void memory_cleanup(void *pointer_address)
         moved_;                                 \
     })
 
+/* In its scope, this thread's last few large blocks are used again when freed, and not returned to
+ * the system until it ends. A load reads each weight into such a block, and fresh pages would cost
+ * as much as the reading. Scopes do not nest. */
+struct spare_blocks {
+    struct spare_block {
+        char *start;
+        size_t bytes;
+    } blocks[4];
+};
+
+void spare_blocks_begin(struct spare_blocks *spares);
+void spare_blocks_end(struct spare_blocks *spares);
+
+#define SPARE_BLOCKS_SCOPE                                                              \
+    __attribute__((cleanup(spare_blocks_end))) struct spare_blocks spare_blocks_ = {0}; \
+    spare_blocks_begin(&spare_blocks_)
+
 /* Blocks that are allocated now, for leak tests. */
 int64_t memory_live_blocks(void);
 

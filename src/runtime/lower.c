@@ -37,6 +37,13 @@ static frl_status pack_once(struct lowering *lowering, const struct constant *co
     return FRL_OK;
 }
 
+static frl_status add_derived(struct lowering *lowering, struct derived_weight **out)
+{
+    FRL_TRY(REGION_NEW(lowering->region, *out, 1));
+    return LIST_PUSH(lowering->region, ((struct lowerer *)lowering)->program->derived_weights,
+                     *out);
+}
+
 static frl_status keep_on_host(struct constant *constant)
 {
     constant->wanted_on_host = true;
@@ -128,7 +135,8 @@ frl_status program_lower(struct program *program)
     struct lowerer lowerer = {
         .lowering = {.precision = program->options.precision,
                      .region = &module->region,
-                     .pack = pack_once},
+                     .pack = pack_once,
+                     .add_derived = add_derived},
         .program = program,
         .scratch = &scratch,
     };

@@ -48,7 +48,9 @@ enum placement {
 struct plan {
     struct object object;
     struct region region;
-    uint64_t serial; /* unique in the process */
+    uint64_t serial;  /* unique in the process */
+    uint64_t version; /* of its program */
+    const struct stage *stage;
     const int64_t *key;
     size_t key_length;
 

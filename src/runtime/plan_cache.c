@@ -45,12 +45,16 @@ static void put_first(struct plan_cache *cache, size_t vacated, struct plan *pla
     cache->plans[0] = plan;
 }
 
+static bool has_key(const struct plan *plan, const int64_t *words, size_t length)
+{
+    return plan->key_length == length && memcmp(plan->key, words, length * sizeof *words) == 0;
+}
+
 static size_t position_of(const struct plan_cache *cache, const int64_t *words, size_t length)
 {
     size_t i = 0;
 
-    while (i < cache->count && (cache->plans[i]->key_length != length ||
-                                memcmp(cache->plans[i]->key, words, length * sizeof *words) != 0))
+    while (i < cache->count && !has_key(cache->plans[i], words, length))
         i++;
     return i;
 }
@@ -123,6 +127,10 @@ frl_status plan_cache_get(const struct program *program, const struct stage *sta
         key.words = long_key;
     }
     write_key(&key, long_key ? long_key : short_key);
+    if (*out && (*out)->version == program->version && (*out)->stage == stage &&
+        has_key(*out, key.words, key.length))
+        return FRL_OK;
+    object_drop(*out);
     *out = find(stage->plans, &key);
     if (*out)
         return FRL_OK;

@@ -8,7 +8,8 @@
 frl_status plan_cache_create(struct region *region, size_t capacity, struct plan_cache **out);
 void plan_cache_clear(struct plan_cache *cache);
 
-/* A reference to the plan for the segment's inputs and placements, made now if need be. */
+/* Leaves in `*out` a reference to the plan for the segment's inputs and placements, made now if
+ * need be. `*out` may hold one to an earlier plan of the same model, which is tried first. */
 frl_status plan_cache_get(const struct program *program, const struct stage *stage,
                           struct tensor *const *inputs, const enum placement *placements,
                           struct plan **out);

@@ -305,6 +305,8 @@ frl_status plan_create(const struct program *program, const struct plan_key *key
     FRL_TRY(REGION_NEW(&plan->region, words, key->length));
     FRL_TRY(REGION_NEW(&plan->region, plan->outputs, stage->outputs.count));
     plan->serial = ++serial;
+    plan->version = program->version;
+    plan->stage = stage;
     plan->key = memcpy(words, key->words, key->length * sizeof *words);
     plan->key_length = key->length;
     plan->base_count = BASE_FIRST_INPUT + stage->inputs.count + stage->outputs.count;

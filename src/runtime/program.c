@@ -12,6 +12,8 @@ static void program_destroy(struct object *object)
     program_trim(program);
     for (size_t i = 0; i < program->packed_weights.count; i++)
         object_drop(program->packed_weights.items[i]);
+    for (size_t i = 0; i < program->derived_weights.count; i++)
+        object_drop(program->derived_weights.items[i]->tensor);
     object_drop(program->module);
     object_drop(program->device);
     memory_free(program);
@@ -43,6 +45,7 @@ static frl_status add_caches(struct program *program, const struct routine *rout
 static frl_status compile(struct program *program)
 {
     FLOAT_STATE_SCOPE;
+    SPARE_BLOCKS_SCOPE;
     struct routine *routine = NULL;
 
     FRL_TRY(passes_run(program->module, !program->options.reference));

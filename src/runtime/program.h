@@ -1,4 +1,4 @@
-/* Programs: one version of a model, lowered for a device. Only their plan caches ever change. */
+/* Programs: one version of a model, lowered for a device. Only their caches ever change. */
 #ifndef FRL_RUNTIME_PROGRAM_H
 #define FRL_RUNTIME_PROGRAM_H
 
@@ -20,6 +20,7 @@ struct program {
     const struct routine *routine; /* NULL if the model was only described */
     struct claim *claims;          /* by node id */
     LIST(struct tensor *) packed_weights;
+    LIST(struct derived_weight *) derived_weights;
     LIST(struct plan_cache *) caches;
     /* Set by the model before it publishes the program. */
     const struct description *description;

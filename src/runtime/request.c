@@ -216,13 +216,14 @@ static frl_status enqueue(const struct request *request)
 }
 
 /* Makes all of the new handles, or none. */
-static frl_status make_handles(struct tensor **tensors, frl_tensor *outputs, size_t count)
+static frl_status make_handles(struct tensor_list *list, frl_tensor *outputs, size_t count)
 {
+    struct tensor **tensors = list->items + list->count - count;
     frl_status status = FRL_OK;
 
     for (size_t i = 0; i < count; i++) {
         if (outputs[i].id != 0)
-            object_drop(FRL_MOVE(tensors[i]));
+            tensor_list_clear(list, list->count - count + i);
         else if (status == FRL_OK)
             status = handle_create(&tensor_kind, tensors[i], &outputs[i].id);
     }
@@ -235,11 +236,34 @@ static frl_status make_handles(struct tensor **tensors, frl_tensor *outputs, siz
     return status;
 }
 
+struct pins {
+    size_t count;
+    struct tensor *tensors[SHORT_LIST];
+};
+
+static void unpin_all(struct pins *pins)
+{
+    for (size_t i = 0; i < pins->count; i++)
+        handle_unpin(pins->tensors[i]);
+}
+
+/* A pin takes half the atomic operations of a reference. */
+static frl_status hold(frl_tensor handle, struct pins *pins, struct tensor_list *list, size_t index)
+{
+    if (index >= SHORT_LIST)
+        return handle_retain(&tensor_kind, handle.id, &list->items[index]);
+    FRL_TRY(handle_pin(&tensor_kind, handle.id, &pins->tensors[pins->count]));
+    tensor_list_lend(list, index, pins->tensors[pins->count++]);
+    return FRL_OK;
+}
+
 frl_status frl_predictor_run_with(frl_predictor predictor, const frl_tensor *inputs,
                                   size_t input_count, frl_tensor *outputs, size_t output_count,
                                   const frl_run_options *options)
 {
     FRL_PINNED(predictor) *own = NULL;
+    __attribute__((cleanup(unpin_all))) struct pins pins;
+    pins.count = 0;
     TENSOR_LIST(tensors);
     struct request request = {
         .input_count = input_count, .output_count = output_count, .deadline = NO_DEADLINE};
@@ -259,16 +283,15 @@ frl_status frl_predictor_run_with(frl_predictor predictor, const frl_tensor *inp
     FRL_TRY(tensor_list_reserve(&tensors, input_count + output_count));
     request.tensors = tensors.items;
     for (size_t i = 0; i < input_count; i++)
-        FRL_TRY(handle_retain(&tensor_kind, inputs[i].id, &tensors.items[i]), "input %zu", i);
+        FRL_TRY(hold(inputs[i], &pins, &tensors, i), "input %zu", i);
     for (size_t i = 0; i < output_count; i++) {
         if (outputs[i].id != 0)
-            FRL_TRY(handle_retain(&tensor_kind, outputs[i].id, &tensors.items[input_count + i]),
-                    "output %zu", i);
+            FRL_TRY(hold(outputs[i], &pins, &tensors, input_count + i), "output %zu", i);
     }
     if (request.options.stream.id != 0)
         return enqueue(&request);
     FRL_TRY(execute(&request));
-    return make_handles(tensors.items + input_count, outputs, output_count);
+    return make_handles(&tensors, outputs, output_count);
 }
 
 frl_status frl_predictor_run(frl_predictor predictor, const frl_tensor *inputs, size_t input_count,

@@ -60,10 +60,9 @@ static frl_status prepare_output(const struct frame *frame, struct delivery deli
 static frl_status run_segment(const struct frame *frame, const struct stage *stage)
 {
     TENSOR_LIST(operands);
-    FRL_AUTO(plan) *plan = NULL;
     FRL_BUFFER(enum placement) *many_placements = NULL;
     enum placement few_placements[SHORT_LIST];
-    const struct program *program = frame->run->program;
+    struct plan **recent = &frame->run->workspace->plan;
 
     FRL_TRY(tensor_list_reserve(&operands, stage->inputs.count + stage->outputs.count));
     if (stage->outputs.count > SHORT_LIST)
@@ -77,11 +76,15 @@ static frl_status run_segment(const struct frame *frame, const struct stage *sta
 
         FRL_CHECK(tensor_is_dense(tensor), FRL_INVALID_ARGUMENT, "\"%s\" must be a tensor, not %s",
                   input->value->name, tensor_format(tensor).text);
-        FRL_TRY(tensor_make_plain(tensor, input->keyed ? NULL : tensor->space, &operands.items[i]));
+        if (tensor->plain && !(input->keyed && tensor->space))
+            tensor_list_lend(&operands, i, tensor);
+        else
+            FRL_TRY(tensor_clone(tensor, input->keyed ? NULL : tensor->space, &operands.items[i]));
     }
     for (size_t i = 0; i < stage->outputs.count; i++)
         placements[i] = delivery_of(frame, &stage->outputs.items[i]).placement;
-    FRL_TRY(plan_cache_get(program, stage, operands.items, placements, &plan));
+    FRL_TRY(plan_cache_get(frame->run->program, stage, operands.items, placements, recent));
+    const struct plan *plan = *recent;
     for (size_t i = 0; i < stage->outputs.count; i++)
         FRL_TRY(prepare_output(frame, delivery_of(frame, &stage->outputs.items[i]),
                                &plan->outputs[i], &outputs[i]));
@@ -145,14 +148,14 @@ frl_status run_routine(const struct run *run, const struct routine *routine,
     struct frame frame = {run, routine, deliveries, slots.items};
 
     for (size_t i = 0; i < graph->inputs.count; i++)
-        slots.items[i] = object_retain(inputs[i]);
+        tensor_list_lend(&slots, i, inputs[i]);
     for (size_t i = 0; i < routine->stages.count; i++) {
         const struct stage *stage = &routine->stages.items[i];
 
         FRL_TRY(stage->kind == STAGE_SEGMENT ? run_segment(&frame, stage)
                                              : run_node(&frame, stage));
         for (size_t j = 0; j < stage->finished_slots.count; j++)
-            object_drop(FRL_MOVE(slots.items[stage->finished_slots.items[j]]));
+            tensor_list_clear(&slots, stage->finished_slots.items[j]);
     }
     for (size_t i = 0; i < graph->outputs.count; i++) {
         if (!deliveries || deliveries[i].placement != PLACE_NOWHERE)

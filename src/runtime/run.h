@@ -9,6 +9,7 @@
 
 /* What a predictor keeps between runs. All zeros is empty. Segments take turns in it. */
 struct workspace {
+    struct plan *plan; /* the last one used, which is most often the next */
     char *arena;
     size_t arena_bytes;
     struct tensor *device_arena;

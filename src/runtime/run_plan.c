@@ -20,6 +20,7 @@ void workspace_clear(struct workspace *workspace, const struct device *device)
 {
     if (workspace->queue)
         device->accelerator->queues->destroy(workspace->queue);
+    object_drop(workspace->plan);
     object_drop(workspace->device_arena);
     memory_free(workspace->arena);
     *workspace = (struct workspace){0};

@@ -11,13 +11,29 @@ enum {
 struct tensor_list {
     struct tensor **items;
     size_t count;
+    uint32_t borrowed; /* a bit for each of the first items that is not the list's to drop */
     struct tensor *short_items[SHORT_LIST];
 };
+
+/* Puts in a tensor that outlives the list. Counting it would double a small run's atomics. */
+static inline void tensor_list_lend(struct tensor_list *list, size_t index, struct tensor *tensor)
+{
+    list->items[index] = index < SHORT_LIST ? tensor : object_retain(tensor);
+    list->borrowed |= index < SHORT_LIST ? 1U << index : 0;
+}
+
+static inline void tensor_list_clear(struct tensor_list *list, size_t index)
+{
+    struct tensor *tensor = FRL_MOVE(list->items[index]);
+
+    if (index >= SHORT_LIST || !(list->borrowed >> index & 1))
+        object_drop(tensor);
+}
 
 static inline void tensor_list_drop(struct tensor_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
-        object_drop(list->items[i]);
+        tensor_list_clear(list, i);
     if (list->count > SHORT_LIST)
         memory_free(list->items);
 }
@@ -25,13 +41,16 @@ static inline void tensor_list_drop(struct tensor_list *list)
 /* Gives an empty list `count` NULL items. */
 static inline frl_status tensor_list_reserve(struct tensor_list *list, size_t count)
 {
-    list->items = list->short_items;
     if (count > SHORT_LIST)
         FRL_TRY(MEMORY_NEW(list->items, count));
+    else
+        list->items = __builtin_memset(list->short_items, 0, count * sizeof(struct tensor *));
     list->count = count;
     return FRL_OK;
 }
 
-#define TENSOR_LIST(name) __attribute__((cleanup(tensor_list_drop))) struct tensor_list name = {0}
+#define TENSOR_LIST(name)                                               \
+    __attribute__((cleanup(tensor_list_drop))) struct tensor_list name; \
+    (name).count = (name).borrowed = 0
 
 #endif

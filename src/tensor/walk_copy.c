@@ -7,6 +7,7 @@
 enum {
     /* A tile's lines, on both sides, fit in L1. */
     TILE_SIDE = 32,
+    FEW_COLUMNS = 8,
     /* Less than this is not worth waking a thread for. */
     TASK_BYTES = 128 << 10,
 };
@@ -36,6 +37,17 @@ static inline __attribute__((always_inline)) void copy_elements(const struct cop
     const int64_t to_step = job->column_stride[0];
     const int64_t from_step = job->column_stride[1];
 
+    /* Few columns, such as an image's three colours, make a poor inner loop. */
+    if (tile.columns < FEW_COLUMNS && tile.rows > tile.columns) {
+        const int64_t to_stride = job->row_stride[0], from_stride = job->row_stride[1];
+
+        for (int64_t column = 0; column < tile.columns; column++) {
+            for (int64_t row = 0; row < tile.rows; row++)
+                memcpy(tile.destination + column * to_step + row * to_stride,
+                       tile.source + column * from_step + row * from_stride, size);
+        }
+        return;
+    }
     for (int64_t row = 0; row < tile.rows; row++) {
         char *to = tile.destination + row * job->row_stride[0];
         const char *from = tile.source + row * job->row_stride[1];

@@ -17,6 +17,19 @@ static void blocks_of_every_class_are_aligned_zeroed_and_counted(void **state)
     assert_int_equal(memory_live_blocks(), 0);
 }
 
+static void a_spare_block_is_zeroed_when_it_is_used_again(void **state)
+{
+    SPARE_BLOCKS_SCOPE;
+
+    for (size_t round = 0; round < 40; round++) {
+        size_t bytes = (round * round % 11 + 1) << 18;
+        FRL_BUFFER(char) *block = memory_zeroed(bytes, 1);
+
+        assert_true(*block == 0 && memcmp(block, block + 1, bytes - 1) == 0);
+        memset(block, 1, bytes);
+    }
+}
+
 static void a_size_that_overflows_is_refused(void **state)
 {
     assert_null(memory_zeroed(SIZE_MAX / 2 + 2, 2));
@@ -41,5 +54,6 @@ static void a_budget_caps_its_blocks_and_outlives_its_owner(void **state)
 }
 
 RUN_TESTS(TEST(blocks_of_every_class_are_aligned_zeroed_and_counted),
+          TEST(a_spare_block_is_zeroed_when_it_is_used_again),
           TEST(a_size_that_overflows_is_refused),
           TEST(a_budget_caps_its_blocks_and_outlives_its_owner))

@@ -270,22 +270,27 @@ static void a_loaded_file_may_be_overwritten_and_deleted(void)
 
 static void an_idle_predictor_keeps_no_old_weights_and_memory_stays_flat(void)
 {
-    frl_memory_info early = FRL_SIZED(frl_memory_info), late = early;
+    frl_memory_info early = FRL_SIZED(frl_memory_info), late = early, first = early;
     frl_predictor idle = {0};
 
     start(versioned_model(1));
     CHECK_OK(frl_predictor_clone(parent, &idle));
     serving_version(idle, SHARED_ROWS);
-    serving_version(parent, SHARED_ROWS);
-    CHECK_OK(frl_device_get_memory(device, &early));
+    CHECK_OK(frl_device_get_memory(device, &first));
     for (int version = 2; version <= 201; version++) {
+        if (version == 3)
+            CHECK_OK(frl_device_get_memory(device, &early));
         CHECK_OK(reload_with(versioned_model(version)));
         for (int run = 0; run < 3; run++)
             serving_version(parent, SHARED_ROWS);
     }
     CHECK_OK(frl_device_get_memory(device, &late));
     CHECK(late.host_bytes == early.host_bytes && late.device_bytes == early.device_bytes);
-    CHECK_OK(frl_predictor_release(idle));
+    /* All that the idle one still holds is an arena and a plan, which a trim takes. */
+    CHECK(!frl_device_trim(device) && !frl_device_get_memory(device, &late));
+    CHECK(late.host_bytes + late.device_bytes < first.host_bytes + first.device_bytes);
+    CHECK(!frl_predictor_release(idle) && !frl_device_get_memory(device, &early));
+    CHECK(late.host_bytes == early.host_bytes && late.device_bytes == early.device_bytes);
     finish();
 }
 

@@ -116,6 +116,35 @@ def test_conv_takes_its_batch_norm_residual_and_activation(engine, kind, seed):
     )
 
 
+@pytest.mark.parametrize(
+    ("kernel", "image", "filters", "pads"),
+    [
+        ("winograd_4x4", (2, 70, 31, 26), 90, [1, 1, 1, 1]),
+        ("winograd_4x4", (1, 64, 40, 45), 64, [0, 2, 1, 0]),
+        ("winograd_2x2", (1, 200, 13, 10), 150, [1, 1, 1, 1]),
+        ("conv", (1, 600, 4, 5), 100, [1, 1, 1, 1]),
+    ],
+)
+@pytest.mark.parametrize("activation", ["relu", "swish"])
+def test_a_3x3_conv_takes_the_cheapest_way(engine, kernel, image, filters, pads, activation):
+    random, g = np.random.default_rng(image), Builder()
+    weights = normal(random, filters, image[1], 3, 3, scale=(9 * image[1]) ** -0.5)
+    x = g.Conv(g.input(normal(random, *image)), weights, normal(random, filters), pads=pads)
+    x = g.Add(x, g.input(normal(random, *run_onnxruntime(g.model(x), g.feeds)[0].shape)))
+    x = ACTIVATIONS[activation](g, x)
+    check(engine, g, x, ops=["FusedConv"])
+    assert ON_GPU or kernel in [
+        step["kernel"] for step in engine.session(g.model(x)).steps(g.feeds)
+    ]
+
+
+def test_a_deep_product_is_summed_in_slices_and_finished_once(engine):
+    random, g = np.random.default_rng(0), Builder()
+    x = g.MatMul(g.input(normal(random, 250, 1100)), normal(random, 1100, 150, scale=0.03))
+    x = g.Add(g.input(normal(random, 250, 150)), g.Add(normal(random, 150), x))
+    check(engine, g, g.Relu(x), g.Gelu(g.MatMul(x, normal(random, 150, 700, scale=0.1))))
+
+
 def test_a_residual_that_broadcasts_falls_back_to_tuned_nodes(engine):
     random, g = np.random.default_rng(0), Builder()
     x = g.Conv(g.input(normal(random, 2, 16, 9, 9)), normal(random, 24, 16, 3, 3, scale=0.1))

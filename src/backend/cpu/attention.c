@@ -93,7 +93,6 @@ frl_status cpu_plan_attention(struct step_request *request)
     struct attention_args args = {.kernels = kernels_of(request->backend),
                                   .params = *(const struct fused_attention_params *)call->params};
     struct attention_geometry *geometry = &args.geometry;
-    const int64_t line = MEMORY_ALIGNMENT / sizeof(float);
 
     if (!is_float32_call(request))
         return FRL_OK;
@@ -113,11 +112,12 @@ frl_status cpu_plan_attention(struct step_request *request)
     args.parts = min64(ceil_div(request->threads, heads), ceil_div(geometry->queries, SCORE_ROWS));
     args.units = heads * args.parts;
     args.tasks = cpu_task_count(request->threads, args.units, 2 * request->node->op->flops(call));
-    args.key_floats = round_up(packed_floats(args.kernels, geometry->depth, geometry->keys), line);
+    args.key_floats =
+        round_up(packed_floats(args.kernels, geometry->depth, geometry->keys), LINE_FLOATS);
     args.value_floats =
-        round_up(packed_floats(args.kernels, geometry->keys, geometry->value_depth), line);
+        round_up(packed_floats(args.kernels, geometry->keys, geometry->value_depth), LINE_FLOATS);
     args.thread_floats =
-        args.key_floats + args.value_floats + round_up(SCORE_ROWS * geometry->keys, line);
+        args.key_floats + args.value_floats + round_up(SCORE_ROWS * geometry->keys, LINE_FLOATS);
     request->scratch_bytes = (size_t)(request->threads * args.thread_floats) * sizeof(float);
     return step_accept(request, "attention", run_attention, &args, sizeof args);
 }

@@ -1,8 +1,7 @@
 /* Dense and grouped convolution, channels-last: a product whose rows are found tap by tap. */
 #include <string.h>
 
-#include "backend/cpu/gemm.h"
-#include "backend/cpu/weighted.h"
+#include "backend/cpu/conv.h"
 
 enum {
     MOST_AXES = 3,
@@ -26,7 +25,6 @@ struct conv_args {
     int64_t padding_offset;
 };
 
-/* As [group][panel][tap][channel][filter]. */
 static frl_status pack_conv(const struct backend *backend, const struct weight_form *form,
                             const struct view *weight, struct tensor **out)
 {
@@ -89,7 +87,8 @@ static void find_taps(const struct gemm_job *job, int64_t group, const int64_t *
 static void find_conv_rows(const struct gemm_job *job, int64_t group, int64_t first, int count,
                            const float **table)
 {
-    const struct window_axis *axes = ((const struct conv_args *)job->plan)->axes;
+    const struct conv_args *args = (const struct conv_args *)job->plan;
+    const struct window_axis *axes = args->axes, *across = &axes[MOST_AXES - 1];
     int64_t position[MOST_AXES + 1];
 
     for (int axis = MOST_AXES; axis > 0; axis--) {
@@ -97,8 +96,21 @@ static void find_conv_rows(const struct gemm_job *job, int64_t group, int64_t fi
         first /= axes[axis - 1].output;
     }
     position[0] = first;
+    /* Along a row of the image, a window that stays inside has its neighbour's taps, moved over. */
+    const int64_t step = across->stride * args->channels;
+    const int64_t reach = (across->kernel - 1) * across->dilation;
+
     for (int row = 0; row < count; row++) {
-        find_taps(job, group, position, count, table + row);
+        int64_t x = position[MOST_AXES] * across->stride - across->pad_before;
+
+        if (row > 0 && position[MOST_AXES] > 0 && x >= across->stride &&
+            x + reach < across->input) {
+            for (int64_t at = row; at < job->plan->taps * count; at += count)
+                table[at] =
+                    table[at - 1] + (table[at - 1] == job->zeros && !args->pads_input ? 0 : step);
+        } else {
+            find_taps(job, group, position, count, table + row);
+        }
         for (int axis = MOST_AXES; ++position[axis] == (axis ? axes[axis - 1].output : 0); axis--)
             position[axis] = 0;
     }
@@ -178,7 +190,7 @@ static frl_status plan_conv(struct step_request *request)
                  .taps = shape_span(weights, 2, weights->rank),
                  .depth = weights->dims[1],
                  .activation = activation_split(fused_activation(request->node))},
-        .packed = request->state,
+        .packed = ((const struct conv_weights *)request->state)->packed,
         .channels = input->dims[1],
         .group_channels = weights->dims[1],
         .extra_bytes = (size_t)weights->dims[1] * sizeof(float),
@@ -187,6 +199,9 @@ static frl_status plan_conv(struct step_request *request)
     struct window window;
 
     FRL_TRY(conv_window(params, input, weights, &window));
+    FRL_TRY(cpu_plan_winograd(request, &window));
+    if (request->run)
+        return FRL_OK;
     for (int i = 0; i < MOST_AXES; i++) {
         args.axes[i] = window_axis_of(&window, MOST_AXES, i);
         pointwise &= args.axes[i].stride == 1 && args.axes[i].input == args.axes[i].output;
@@ -215,5 +230,13 @@ frl_status cpu_lower_conv(struct lowering *lowering, const struct node *node, st
         return FRL_OK;
     if (shape->rank <= 4 && groups > 1 && shape->dims[0] == groups && shape->dims[1] == 1)
         return cpu_lower_depthwise(lowering, node, out);
-    return claim_packed(lowering, node, &(struct weight_form){pack_conv, {groups}}, plan_conv, out);
+    struct conv_weights *state = NULL;
+
+    FRL_TRY(
+        claim_packed(lowering, node, &(struct weight_form){pack_conv, {groups}}, plan_conv, out));
+    FRL_TRY(REGION_NEW(lowering->region, state, 1));
+    state->packed = out->state;
+    out->state = state;
+    FRL_TRY(lowering->add_derived(lowering, &state->winograd[0]));
+    return lowering->add_derived(lowering, &state->winograd[1]);
 }

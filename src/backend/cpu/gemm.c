@@ -9,6 +9,9 @@ enum {
     CACHED_WEIGHT_BYTES = 192 << 10,
     FEW_ROWS = 24,
     MANY_ROWS = 216,
+    /* The depth is cut into slices, so that a block's rows, a panel and the next fit L2 together.
+     */
+    SLICE_DEPTH = 512,
     /* Bounds a block's table of row pointers, for windows with very many taps. */
     LONGEST_TABLE = 8 << 10,
     /* Columns that get their activation together, while they are still in cache. */
@@ -17,11 +20,13 @@ enum {
 
 void gemm_pack(const struct cpu_kernels *kernels, const struct matrix *source, float *packed)
 {
-    for (int64_t first = 0; first < source->columns; first += kernels->tile_columns) {
+    const int width = tile_for(kernels, source->columns).columns;
+
+    for (int64_t first = 0; first < source->columns; first += width) {
         struct matrix panel = *source;
 
         panel.data += first * source->column_stride;
-        panel.columns = min64(kernels->tile_columns, source->columns - first);
+        panel.columns = min64(width, source->columns - first);
         kernels->pack_panel(&panel, packed + first * source->depth);
     }
 }
@@ -37,17 +42,21 @@ struct split_activation activation_split(struct scalar_function activation)
 
 size_t gemm_schedule(struct gemm_plan *plan, int threads)
 {
-    const struct cpu_kernels *kernels = plan->kernels;
+    const struct tile_size tile = tile_for(plan->kernels, plan->columns);
     int64_t weight_count = plan->taps * plan->depth * plan->columns;
     bool cached = weight_count * (int64_t)sizeof(float) <= CACHED_WEIGHT_BYTES;
-    int64_t block_tiles = max64(
-        min64(cached ? FEW_ROWS : MANY_ROWS, LONGEST_TABLE / plan->taps) / kernels->tile_rows, 1);
+    int64_t block_tiles =
+        max64(min64(cached ? FEW_ROWS : MANY_ROWS, LONGEST_TABLE / plan->taps) / tile.rows, 1);
 
-    plan->tiles = ceil_div(plan->rows, kernels->tile_rows);
+    plan->tile = tile;
+    plan->slice_taps = cached ? plan->taps : max64(SLICE_DEPTH / plan->depth, 1);
+    plan->slice_depth =
+        cached ? plan->depth : ceil_div(plan->depth, ceil_div(plan->depth, SLICE_DEPTH));
+    plan->tiles = ceil_div(plan->rows, tile.rows);
     plan->blocks = ceil_div(plan->tiles, block_tiles);
-    plan->panels = ceil_div(plan->columns, kernels->tile_columns);
-    double work = 2 * (double)weight_count * (double)max64(plan->rows, kernels->tile_rows) *
-                  (double)plan->groups;
+    plan->panels = ceil_div(plan->columns, tile.columns);
+    double work =
+        2 * (double)weight_count * (double)max64(plan->rows, tile.rows) * (double)plan->groups;
     int64_t tasks = ceil_div(
         cpu_task_count(threads, plan->groups * plan->blocks * plan->panels, work), plan->groups);
 
@@ -55,50 +64,84 @@ size_t gemm_schedule(struct gemm_plan *plan, int threads)
     plan->row_tasks = min64(plan->blocks, tasks);
     plan->panel_tasks = min64(plan->panels, ceil_div(tasks, plan->row_tasks));
     plan->table_length =
-        round_up(block_tiles * kernels->tile_rows * plan->taps, MEMORY_ALIGNMENT / sizeof(float *));
+        round_up(block_tiles * tile.rows * plan->taps, MEMORY_ALIGNMENT / sizeof(float *));
     return (size_t)(threads * plan->table_length) * sizeof(float *);
+}
+
+/* A tile can fetch at most a vector for each step of the depth. */
+static int64_t prefetch_step(const struct cpu_kernels *kernels, struct tile_size tile,
+                             int64_t tiles)
+{
+    return min64(ceil_div(tile.columns, tiles), kernels->lanes) * (int64_t)sizeof(float);
 }
 
 /* Rows are spread evenly over the tiles, so that none is left with a thin remainder. */
 struct block {
     int64_t group;
     int64_t first_row, rows;
+    int64_t first_panel, end_panel;
     int tiles;
     int short_rows; /* the first `tall_tiles` have one more */
     int tall_tiles;
     const float **table;
 };
 
-static void multiply_panel(const struct gemm_job *job, const struct block *block, int64_t panel)
+/* The part of the depth that is being summed. */
+struct slice {
+    int64_t first_tap, taps;
+    int64_t offset, depth;
+    bool is_last;
+};
+
+static const float *packed_at(const struct gemm_job *job, int64_t group, int64_t panel,
+                              int64_t depth)
 {
     const struct gemm_plan *plan = job->plan;
-    const struct cpu_kernels *kernels = plan->kernels;
-    int64_t depth = plan->taps * plan->depth;
-    int64_t first_column = panel * kernels->tile_columns;
+    int64_t whole_depth = plan->taps * plan->depth;
+    int64_t first_column = panel * plan->tile.columns;
+
+    return job->packed + group * packed_floats(plan->kernels, whole_depth, plan->columns) +
+           first_column * whole_depth +
+           packed_floats(plan->kernels, depth,
+                         min64(plan->tile.columns, plan->columns - first_column));
+}
+
+static void multiply_panel(const struct gemm_job *job, const struct block *block,
+                           const struct slice *slice, int64_t panel)
+{
+    const struct gemm_plan *plan = job->plan;
+    int64_t done = slice->first_tap * plan->depth + slice->offset;
+    int64_t depth = slice->taps * slice->depth;
+    int64_t first_column = panel * plan->tile.columns;
     int64_t column = block->group * plan->columns + first_column;
+    const float *const *table = block->table;
     struct gemm_tile tile = {
-        .rows = block->table,
-        .panel = job->packed + block->group * packed_floats(kernels, depth, plan->columns) +
-                 first_column * depth,
+        .panel = packed_at(job, block->group, panel, done),
         .output_stride = plan->groups * plan->columns,
-        .taps = plan->taps,
-        .depth = plan->depth,
-        .column_count = (int)min64(kernels->tile_columns, plan->columns - first_column),
-        .epilogue = {job->bias ? job->bias + column : NULL, NULL, plan->activation.low,
-                     plan->activation.high},
+        .taps = slice->taps,
+        .offset = slice->offset,
+        .depth = slice->depth,
+        .column_count = (int)min64(plan->tile.columns, plan->columns - first_column),
+        .resumes = done > 0,
+        .epilogue = {job->bias ? job->bias + column : NULL, NULL,
+                     slice->is_last ? plan->activation.low : -INFINITY,
+                     slice->is_last ? plan->activation.high : INFINITY},
     };
     int64_t at = block->first_row * tile.output_stride + column;
 
-    /* The next panel follows this one, and each tile fetches its share of it. */
-    tile.prefetch = (const char *)(tile.panel + packed_floats(kernels, depth, tile.column_count));
-    tile.prefetch_step = ceil_div(kernels->tile_columns * (int64_t)sizeof(float),
-                                  block->tiles > 1 ? block->tiles : 2);
+    /* Each tile fetches its share of the weights that come next. */
+    tile.prefetch = (const char *)(panel + 1 < block->end_panel
+                                       ? packed_at(job, block->group, panel + 1, done)
+                                       : packed_at(job, block->group, block->first_panel,
+                                                   slice->is_last ? 0 : done + depth));
+    tile.prefetch_step = prefetch_step(plan->kernels, plan->tile, block->tiles);
     for (int index = 0; index < block->tiles; index++) {
         tile.row_count = block->short_rows + (index < block->tall_tiles);
+        tile.rows = table + slice->first_tap * tile.row_count;
         tile.output = job->output + at;
-        tile.epilogue.residual = job->residual ? job->residual + at : NULL;
-        kernels->gemm_tile(&tile);
-        tile.rows += tile.row_count * plan->taps;
+        tile.epilogue.residual = job->residual && slice->is_last ? job->residual + at : NULL;
+        plan->kernels->gemm_tile(&tile);
+        table += tile.row_count * plan->taps;
         tile.prefetch =
             (const char *)((uintptr_t)tile.prefetch + (uintptr_t)(tile.prefetch_step * depth));
         at += tile.row_count * tile.output_stride;
@@ -118,11 +161,27 @@ static void activate(const struct gemm_job *job, const struct block *block, int6
     }
 }
 
-static void multiply_block(const struct gemm_job *job, const struct block *block,
-                           int64_t first_panel, int64_t end_panel)
+static void multiply_slice(const struct gemm_job *job, const struct block *block,
+                           const struct slice *slice)
 {
     const struct gemm_plan *plan = job->plan;
-    int64_t activated = first_panel * plan->kernels->tile_columns;
+    int64_t activated = block->first_panel * plan->tile.columns;
+
+    for (int64_t panel = block->first_panel; panel < block->end_panel; panel++) {
+        int64_t done = min64((panel + 1) * plan->tile.columns, plan->columns);
+
+        multiply_panel(job, block, slice, panel);
+        if (slice->is_last && plan->activation.rest.code != SCALAR_IDENTITY &&
+            (done - activated >= ACTIVATION_COLUMNS || panel + 1 == block->end_panel)) {
+            activate(job, block, activated, done);
+            activated = done;
+        }
+    }
+}
+
+static void multiply_block(const struct gemm_job *job, const struct block *block)
+{
+    const struct gemm_plan *plan = job->plan;
 
     for (int64_t index = 0, row = 0; index < block->tiles; index++) {
         int count = block->short_rows + (index < block->tall_tiles);
@@ -131,14 +190,13 @@ static void multiply_block(const struct gemm_job *job, const struct block *block
                         block->table + row * plan->taps);
         row += count;
     }
-    for (int64_t panel = first_panel; panel < end_panel; panel++) {
-        int64_t done = min64((panel + 1) * plan->kernels->tile_columns, plan->columns);
+    for (int64_t tap = 0; tap < plan->taps; tap += plan->slice_taps) {
+        for (int64_t offset = 0; offset < plan->depth; offset += plan->slice_depth) {
+            struct slice slice = {tap, min64(plan->slice_taps, plan->taps - tap), offset,
+                                  min64(plan->slice_depth, plan->depth - offset)};
 
-        multiply_panel(job, block, panel);
-        if (plan->activation.rest.code != SCALAR_IDENTITY &&
-            (done - activated >= ACTIVATION_COLUMNS || panel + 1 == end_panel)) {
-            activate(job, block, activated, done);
-            activated = done;
+            slice.is_last = tap + slice.taps == plan->taps && offset + slice.depth == plan->depth;
+            multiply_slice(job, block, &slice);
         }
     }
 }
@@ -158,6 +216,8 @@ static void gemm_task(const void *context, int64_t task, int worker)
         struct block block = {
             .group = task / plan->panel_tasks / plan->row_tasks,
             .first_row = share_start(plan->rows, plan->tiles, first_tile),
+            .first_panel = share_start(plan->panels, plan->panel_tasks, panel_task),
+            .end_panel = share_start(plan->panels, plan->panel_tasks, panel_task + 1),
             .tiles = (int)(end_tile - first_tile),
             .table = job->tables + worker * plan->table_length,
         };
@@ -165,8 +225,7 @@ static void gemm_task(const void *context, int64_t task, int worker)
         block.rows = share_start(plan->rows, plan->tiles, end_tile) - block.first_row;
         block.short_rows = (int)(block.rows / block.tiles);
         block.tall_tiles = (int)(block.rows % block.tiles);
-        multiply_block(job, &block, share_start(plan->panels, plan->panel_tasks, panel_task),
-                       share_start(plan->panels, plan->panel_tasks, panel_task + 1));
+        multiply_block(job, &block);
     }
 }
 
@@ -179,24 +238,31 @@ void gemm_run(const struct gemm_job *job, struct pool *pool)
 
 void gemm_small(const struct cpu_kernels *kernels, const struct small_product *product)
 {
+    const struct tile_size size = tile_for(kernels, product->columns);
+    const int64_t tiles = ceil_div(product->rows, size.rows);
+    const int64_t short_rows = product->rows / tiles, tall_tiles = product->rows % tiles;
     const float *rows[MAX_TILE_ROWS];
-    struct gemm_tile tile = {.rows = rows,
-                             .output_stride = product->output_stride,
-                             .taps = 1,
-                             .depth = product->depth,
-                             .epilogue = {.low = -INFINITY, .high = INFINITY},
-                             .prefetch = (const char *)product->packed};
+    struct gemm_tile tile = {
+        .rows = rows,
+        .output_stride = product->output_stride,
+        .taps = 1,
+        .depth = product->depth,
+        .epilogue = {.low = -INFINITY, .high = INFINITY},
+        .prefetch = (const char *)(product->next ? product->next : product->packed),
+        .prefetch_step = product->next ? prefetch_step(kernels, size, tiles) : 0,
+    };
 
-    for (int64_t row = 0, tiles = ceil_div(product->rows, kernels->tile_rows); tiles > 0; tiles--) {
-        tile.row_count = (int)ceil_div(product->rows - row, tiles);
-        for (int i = 0; i < tile.row_count; i++)
-            rows[i] = product->input + (row + i) * product->input_stride;
-        for (int64_t column = 0; column < product->columns; column += kernels->tile_columns) {
-            tile.panel = product->packed + column * product->depth;
+    for (int64_t column = 0; column < product->columns; column += size.columns) {
+        tile.panel = product->packed + column * product->depth;
+        tile.column_count = (int)min64(size.columns, product->columns - column);
+        for (int64_t index = 0, row = 0; index < tiles; index++, row += tile.row_count) {
+            tile.row_count = (int)short_rows + (index < tall_tiles);
+            for (int i = 0; i < tile.row_count; i++)
+                rows[i] = product->input + (row + i) * product->input_stride;
             tile.output = product->output + row * product->output_stride + column;
-            tile.column_count = (int)min64(kernels->tile_columns, product->columns - column);
             kernels->gemm_tile(&tile);
+            tile.prefetch = (const char *)((uintptr_t)tile.prefetch +
+                                           (uintptr_t)(tile.prefetch_step * product->depth));
         }
-        row += tile.row_count;
     }
 }

@@ -1,12 +1,25 @@
 /* The driver of the product kernels: blocks, panels and tasks, for dense layers and convolutions.
  *
- * Weights are packed once, as panels of tile_columns columns. Activations are read where they lie,
+ * Weights are packed once, as panels as wide as a tile. Activations are read where they lie,
  * through a table of row pointers that each task builds for its block of rows.
  */
 #ifndef FRL_BACKEND_CPU_GEMM_H
 #define FRL_BACKEND_CPU_GEMM_H
 
 #include "backend/cpu/lowerings.h"
+
+/* The tile for a product of `columns` columns. They are spread evenly, so that no panel is thin. */
+struct tile_size {
+    int rows, columns;
+};
+
+static inline struct tile_size tile_for(const struct cpu_kernels *kernels, int64_t columns)
+{
+    int64_t vectors = max64(ceil_div(columns, kernels->lanes), 1);
+    int64_t width = ceil_div(vectors, ceil_div(vectors, kernels->tile_vectors));
+
+    return (struct tile_size){kernels->tile_rows[width - 1], (int)width * kernels->lanes};
+}
 
 /* The floats that `depth` rows of `columns` columns take when packed. */
 static inline int64_t packed_floats(const struct cpu_kernels *kernels, int64_t depth,
@@ -40,7 +53,10 @@ struct gemm_plan {
     row_finder find_rows;
 
     /* Set by gemm_schedule. */
+    struct tile_size tile;
     int64_t tiles, blocks, panels;
+    /* A slice of the depth is several whole taps, or a part of one. */
+    int64_t slice_taps, slice_depth;
     int64_t row_tasks, panel_tasks;
     int64_t table_length; /* of each thread's, in pointers */
 };
@@ -69,6 +85,7 @@ struct small_product {
     float *output;
     int64_t output_stride;
     int64_t rows, depth, columns;
+    const float *next; /* optional: as many packed floats again, to prefetch meanwhile */
 };
 
 void gemm_small(const struct cpu_kernels *kernels, const struct small_product *product);

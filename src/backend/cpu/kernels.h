@@ -12,7 +12,10 @@
 
 enum {
     MAX_TILE_ROWS = 12,
-    MAX_TILE_COLUMNS = 32
+    MAX_TILE_VECTORS = 4,
+    MAX_TILE_COLUMNS = 64,
+    MAX_WINOGRAD_SIDE = 6,
+    LINE_FLOATS = MEMORY_ALIGNMENT / sizeof(float) /* in a cache line */
 };
 
 /* What becomes of a sum: clamp(sum + residual, low, high). Sums start from their bias. */
@@ -22,7 +25,7 @@ struct epilogue {
     float low, high;
 };
 
-/* output[row][column] = the sum over tap and i of rows[tap * row_count + row][i] *
+/* output[row][column] = the sum over tap and i of rows[tap * row_count + row][offset + i] *
  * panel[tap][i][column]. A convolution has a tap for each position of its window, so it needs no
  * copy of its input; a plain product has one. */
 struct gemm_tile {
@@ -30,9 +33,10 @@ struct gemm_tile {
     const float *panel;
     float *output;
     int64_t output_stride;
-    int64_t taps, depth;
-    int row_count;    /* 1 .. tile_rows */
-    int column_count; /* 1 .. tile_columns */
+    int64_t taps, offset, depth;
+    int row_count;    /* 1 .. the tile_rows of its vectors */
+    int column_count; /* 1 .. tile_vectors * lanes */
+    bool resumes;     /* the sums start from the output, not from the bias */
     struct epilogue epilogue;
     /* While it works, the tile prefetches `prefetch_step` bytes from here for each i. */
     const char *prefetch;
@@ -44,6 +48,30 @@ struct matrix {
     const float *data;
     int64_t depth, columns;
     int64_t depth_stride, column_stride;
+};
+
+/* Winograd's F(m, 3), for m = 2 or 4, computes m by m pixels from a square of side m + 2. Its
+ * points are 0, infinity, and plus and minus: 1 for m = 2; these two for m = 4, which round about
+ * three times less than the textbook's 1 and 2. */
+#define WINOGRAD_NEAR 0.75F
+#define WINOGRAD_FAR 1.5F
+
+/* Transforms one square of pixels, row-major. Position p's channels go to output + p * stride. */
+struct winograd_input {
+    int m;
+    const float *pixels[MAX_WINOGRAD_SIDE * MAX_WINOGRAD_SIDE];
+    float *output;
+    int64_t stride, channels;
+};
+
+/* Transforms the products back, and writes the `rows` by `columns` pixels that the image has. */
+struct winograd_output {
+    int m, rows, columns;
+    const float *products; /* position p's are at p * stride */
+    float *output;
+    int64_t stride, channels;
+    int64_t pixel_stride, row_stride;
+    struct epilogue epilogue;
 };
 
 enum window_kind {
@@ -94,11 +122,14 @@ struct stream_of_floats {
 struct cpu_kernels {
     const char *name;
     int lanes;
-    int tile_rows, tile_columns;
+    /* The widest tile; and for each width, from one vector on, the most rows that fit registers. */
+    int tile_vectors;
+    int tile_rows[MAX_TILE_VECTORS];
     void (*gemm_tile)(const struct gemm_tile *tile);
-    /* Packs up to tile_columns columns as [depth][columns rounded up to lanes], padded with zeros.
-     */
+    /* Packs one tile's columns as [depth][columns rounded up to lanes], padded with zeros. */
     void (*pack_panel)(const struct matrix *source, float *panel);
+    void (*winograd_input)(const struct winograd_input *square);
+    void (*winograd_output)(const struct winograd_output *square);
     void (*window_row)(const struct window_row *row);
     void (*softmax_row)(const struct softmax_row *row);
     void (*layer_norm_row)(const struct layer_norm_row *row);

@@ -27,7 +27,7 @@ int64_t cpu_task_count(int threads, int64_t units, double work);
 /* Piece `index` of `count` nearly equal ones starts here; it ends where the next starts. */
 static inline int64_t share_start(int64_t total, int64_t count, int64_t index)
 {
-    return total / count * index + min64(index, total % count);
+    return count == 1 ? total * index : total / count * index + min64(index, total % count);
 }
 
 /* Asks for an input whose last axis is contiguous, which need not be row-major as a whole. */

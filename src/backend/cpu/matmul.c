@@ -84,7 +84,7 @@ struct batched_args {
     struct matrix right; /* without its data */
     int64_t rows, row_stride;
     int64_t panels, units, tasks; /* a unit is one panel of one product */
-    int64_t panel_floats;
+    int64_t panel_columns, panel_floats;
 };
 
 static void batched_task(const void *context, int64_t task, int worker)
@@ -95,14 +95,14 @@ static void batched_task(const void *context, int64_t task, int worker)
     int64_t end = share_start(args->units, args->tasks, task + 1);
 
     for (int64_t unit = share_start(args->units, args->tasks, task); unit < end; unit++) {
-        int64_t first_column = unit % args->panels * args->kernels->tile_columns;
+        int64_t first_column = unit % args->panels * args->panel_columns;
         int64_t offsets[WALK_MAX_OPERANDS] = {0};
         struct matrix panel = args->right;
 
         walk_offsets(&args->batches, unit / args->panels, offsets);
         panel.data =
             (const float *)call->inputs[1] + offsets[2] + first_column * panel.column_stride;
-        panel.columns = min64(args->kernels->tile_columns, panel.columns - first_column);
+        panel.columns = min64(args->panel_columns, panel.columns - first_column);
         args->kernels->pack_panel(&panel, packed);
         struct small_product product = {
             .input = (const float *)call->inputs[0] + offsets[1],
@@ -145,7 +145,8 @@ static frl_status plan_batched(struct step_request *request)
         .rows = geometry.m,
         .row_stride = a_layout->strides[max64(a->rank - 2, 0)],
     };
-    args.panels = ceil_div(geometry.n, args.kernels->tile_columns);
+    args.panel_columns = tile_for(args.kernels, geometry.n).columns;
+    args.panels = ceil_div(geometry.n, args.panel_columns);
     args.units = shape_count(&geometry.batch) * args.panels;
     args.tasks = cpu_task_count(request->threads, args.units, matmul_flops(request->call));
     args.panel_floats = geometry.k * MAX_TILE_COLUMNS;

@@ -55,10 +55,10 @@ static void pointwise_task(const void *context, int64_t task, int worker)
     const struct pointwise_args *args = call->args;
     int64_t strip = share_start(args->strips, args->tasks, task);
     int64_t end = share_start(args->strips, args->tasks, task + 1);
+    int64_t row = strip ? strip / args->strips_per_row : 0;
 
-    for (int64_t row = strip / args->strips_per_row, first = strip % args->strips_per_row * STRIP;
-         strip < end; strip++) {
-        int64_t offsets[WALK_MAX_OPERANDS] = {0};
+    for (int64_t first = (strip - row * args->strips_per_row) * STRIP; strip < end; strip++) {
+        int64_t offsets[WALK_MAX_OPERANDS];
         int64_t count = min64(STRIP, walk_length(&args->walk) - first);
 
         walk_offsets(&args->walk, row, offsets);

@@ -10,19 +10,24 @@ enum {
 void check_gemm_tile(const struct cpu_kernels *kernels, bool typical)
 {
     const float *rows[MOST_TAPS * MAX_TILE_ROWS];
+    int64_t widest = kernels->tile_vectors * kernels->lanes;
+    int64_t columns = typical ? widest : draw(1, widest);
+    int tallest = kernels->tile_rows[(columns - 1) / kernels->lanes];
     struct gemm_tile tile = {
         .rows = rows,
         .taps = typical ? 1 : draw(1, MOST_TAPS),
         .depth = typical ? 128 : draw(1, 37),
-        .row_count = typical ? kernels->tile_rows : (int)draw(1, kernels->tile_rows),
-        .column_count = typical ? kernels->tile_columns : (int)draw(1, kernels->tile_columns),
+        .offset = typical ? 0 : draw(0, 3),
+        .row_count = typical ? tallest : (int)draw(1, tallest),
+        .column_count = (int)columns,
+        .resumes = !typical && draw(0, 1),
     };
-    int64_t depth = tile.taps * tile.depth, columns = tile.column_count;
+    int64_t depth = tile.taps * tile.depth;
     bool transposed = draw(0, 1);
     struct matrix weights = {guarded(depth * columns), depth, columns, transposed ? 1 : columns,
                              transposed ? depth : 1};
     float *panel = guarded(depth * round_up(columns, kernels->lanes));
-    const float *input = guarded(depth * tile.row_count);
+    const float *input = guarded(depth * tile.row_count + tile.offset);
 
     tile.output_stride = columns + (typical ? 0 : draw(0, 3));
     int64_t outputs = (tile.row_count - 1) * tile.output_stride + columns;
@@ -36,13 +41,15 @@ void check_gemm_tile(const struct cpu_kernels *kernels, bool typical)
     tile.output = memcpy(guarded(outputs), before, (size_t)outputs * sizeof(float));
     tile.epilogue = draw_epilogue(columns, outputs);
     MEASURE(2.0 * (double)(depth * columns * tile.row_count), kernels->gemm_tile(&tile));
+    tile.epilogue.bias = tile.resumes ? NULL : tile.epilogue.bias;
     for (int64_t at = 0; at < outputs; at++) {
         int64_t row = at / tile.output_stride, column = at % tile.output_stride;
-        double sum = 0;
+        double sum = tile.resumes ? before[at] : 0;
 
         for (int64_t i = 0; i < depth && column < columns; i++)
-            sum += (double)rows[i / tile.depth * tile.row_count + row][i % tile.depth] *
-                   weights.data[i * weights.depth_stride + column * weights.column_stride];
+            sum +=
+                (double)rows[i / tile.depth * tile.row_count + row][tile.offset + i % tile.depth] *
+                weights.data[i * weights.depth_stride + column * weights.column_stride];
         if (column < columns)
             expect(tile.output[at], apply_epilogue(&tile.epilogue, sum, column, at),
                    1e-7 * (double)(depth + 2));

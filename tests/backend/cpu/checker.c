@@ -22,6 +22,7 @@ static const struct check {
     void (*trial)(const struct cpu_kernels *kernels, bool typical);
 } checks[] = {
     {"gemm_tile", check_gemm_tile},
+    {"winograd", check_winograd},
     {"window_row", check_window_row},
     {"softmax_row", check_softmax_row},
     {"layer_norm_row", check_layer_norm_row},

@@ -35,6 +35,7 @@ double apply_epilogue(const struct epilogue *epilogue, double sum, int64_t colum
 
 /* One trial each. With `typical`, its sizes are those of a real layer. */
 void check_gemm_tile(const struct cpu_kernels *kernels, bool typical);
+void check_winograd(const struct cpu_kernels *kernels, bool typical);
 void check_window_row(const struct cpu_kernels *kernels, bool typical);
 void check_softmax_row(const struct cpu_kernels *kernels, bool typical);
 void check_layer_norm_row(const struct cpu_kernels *kernels, bool typical);

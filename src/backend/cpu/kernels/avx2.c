@@ -2,7 +2,8 @@
 #define KERNEL_TABLE cpu_kernels_avx2
 #define ISA_NAME "avx2"
 #define LANES 8
-#define TILE_ROWS 6
+#define TILE_VECTORS 2
+#define TILE_ROWS 6, 6
 
 #include <immintrin.h>
 

@@ -1,8 +1,10 @@
-/* The kernels for AVX-512F. A 12 by 32 tile fills 24 of the 32 registers. */
+/* The kernels for AVX-512F. The sums of a tile fill 24 of the 32 registers. The usual one is 6 by
+ * 64: twelve rows at a stride of 4 KiB would not fit one set of an 8-way L1 cache. */
 #define KERNEL_TABLE cpu_kernels_avx512
 #define ISA_NAME "avx512"
 #define LANES 16
-#define TILE_ROWS 12
+#define TILE_VECTORS 4
+#define TILE_ROWS 12, 12, 8, 6
 
 #include <immintrin.h>
 

@@ -2,13 +2,9 @@
 #include "backend/cpu/kernels/vector.h"
 
 enum {
-    TILE_VECTORS = 2,
-    TILE_COLUMNS = TILE_VECTORS * LANES,
-    DEPTH_UNROLL = 4
+    DEPTH_UNROLL = 4,
+    PACK_AHEAD = 6
 };
-
-_Static_assert(TILE_ROWS <= MAX_TILE_ROWS && TILE_COLUMNS <= (int)MAX_TILE_COLUMNS,
-               "tile too large");
 
 /* In these, `rows` and `vectors` are constants, so that the sums stay in registers. */
 VECTOR_INLINE void gemm_step(vec sums[][TILE_VECTORS], const float *const *inputs, int64_t i,
@@ -25,7 +21,42 @@ VECTOR_INLINE void gemm_step(vec sums[][TILE_VECTORS], const float *const *input
 
         UNROLLED
         for (int v = 0; v < vectors; v++)
-            sums[row][v] = vec_fma(input, columns[v], sums[row][v]);
+            vec_accumulate(&sums[row][v], input, columns[v]);
+    }
+}
+
+VECTOR_INLINE void gemm_start(const struct gemm_tile *tile, vec sums[][TILE_VECTORS], int rows,
+                              int vectors)
+{
+    const float *start = tile->resumes ? tile->output : tile->epilogue.bias;
+    const int64_t stride = tile->resumes ? tile->output_stride : 0;
+
+    UNROLLED
+    for (int row = 0; row < rows; row++) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++) {
+            int available = v + 1 < vectors ? LANES : tile->column_count - v * LANES;
+
+            sums[row][v] =
+                start ? vec_load_up_to(start + row * stride + v * LANES, available) : vec_set(0);
+        }
+    }
+}
+
+/* The output and the residual are often not in cache, and there is a whole tile's time to fetch
+ * them. */
+VECTOR_INLINE void gemm_prefetch_ends(const struct gemm_tile *tile, int rows, int vectors)
+{
+    const float *residual = tile->epilogue.residual;
+
+    UNROLLED
+    for (int row = 0; row < rows; row++) {
+        UNROLLED
+        for (int column = 0; column < vectors * LANES; column += LINE_FLOATS) {
+            __builtin_prefetch(tile->output + row * tile->output_stride + column, 0, 2);
+            if (residual)
+                __builtin_prefetch(residual + row * tile->output_stride + column, 0, 2);
+        }
     }
 }
 
@@ -58,25 +89,17 @@ VECTOR_INLINE void gemm_sized(const struct gemm_tile *tile, int rows, int vector
     const float *weights = tile->panel;
     uintptr_t ahead = (uintptr_t)tile->prefetch;
     const uintptr_t ahead_step = (uintptr_t)tile->prefetch_step * DEPTH_UNROLL;
-    vec sums[TILE_ROWS][TILE_VECTORS];
+    vec sums[MAX_TILE_ROWS][TILE_VECTORS];
 
-    UNROLLED
-    for (int v = 0; v < vectors; v++) {
-        const float *bias = tile->epilogue.bias;
-        vec start =
-            bias ? vec_load_up_to(bias + v * LANES, tile->column_count - v * LANES) : vec_set(0);
-
-        UNROLLED
-        for (int row = 0; row < rows; row++)
-            sums[row][v] = start;
-    }
+    gemm_prefetch_ends(tile, rows, vectors);
+    gemm_start(tile, sums, rows, vectors);
     for (int64_t tap = 0; tap < tile->taps; tap++) {
-        const float *inputs[TILE_ROWS];
+        const float *inputs[MAX_TILE_ROWS];
         int64_t i = 0;
 
         UNROLLED
         for (int row = 0; row < rows; row++)
-            inputs[row] = tile->rows[tap * rows + row];
+            inputs[row] = tile->rows[tap * rows + row] + tile->offset;
         for (; i + DEPTH_UNROLL <= depth; i += DEPTH_UNROLL, weights += DEPTH_UNROLL * width) {
             UNROLLED
             for (int line = 0; line < LANES / 4; line++)
@@ -93,34 +116,32 @@ VECTOR_INLINE void gemm_sized(const struct gemm_tile *tile, int rows, int vector
     gemm_store(tile, sums, rows, vectors, tile->column_count);
 }
 
-#define GEMM_VARIANTS(rows)                                        \
-    static void gemm_##rows##_narrow(const struct gemm_tile *tile) \
-    {                                                              \
-        gemm_sized(tile, rows, 1);                                 \
-    }                                                              \
-    static void gemm_##rows##_wide(const struct gemm_tile *tile)   \
-    {                                                              \
-        gemm_sized(tile, rows, 2);                                 \
+#define GEMM_VARIANT(rows, vectors)                                   \
+    static void gemm_##rows##x##vectors(const struct gemm_tile *tile) \
+    {                                                                 \
+        gemm_sized(tile, rows, vectors);                              \
     }
-#define GEMM_ENTRY(rows) {gemm_##rows##_narrow, gemm_##rows##_wide},
+#define GEMM_ENTRY(rows, vectors) [(vectors)-1][(rows)-1] = gemm_##rows##x##vectors,
 
 /* clang-format off */
-#if TILE_ROWS == 6
-#define EACH_ROW_COUNT(ROW) ROW(1) ROW(2) ROW(3) ROW(4) ROW(5) ROW(6)
+#define UP_TO_6(ROW, v) ROW(1, v) ROW(2, v) ROW(3, v) ROW(4, v) ROW(5, v) ROW(6, v)
+#define UP_TO_8(ROW, v) UP_TO_6(ROW, v) ROW(7, v) ROW(8, v)
+#define UP_TO_12(ROW, v) UP_TO_8(ROW, v) ROW(9, v) ROW(10, v) ROW(11, v) ROW(12, v)
+#if TILE_VECTORS == 2
+#define EACH_TILE(ROW) UP_TO_6(ROW, 1) UP_TO_6(ROW, 2)
 #else
-#define EACH_ROW_COUNT(ROW) \
-    ROW(1) ROW(2) ROW(3) ROW(4) ROW(5) ROW(6) ROW(7) ROW(8) ROW(9) ROW(10) ROW(11) ROW(12)
+#define EACH_TILE(ROW) UP_TO_12(ROW, 1) UP_TO_12(ROW, 2) UP_TO_8(ROW, 3) UP_TO_6(ROW, 4)
 #endif
 /* clang-format on */
 
-EACH_ROW_COUNT(GEMM_VARIANTS)
+EACH_TILE(GEMM_VARIANT)
 
 static void gemm_tile(const struct gemm_tile *tile)
 {
-    static void (*const variants[TILE_ROWS][TILE_VECTORS])(const struct gemm_tile *) = {
-        EACH_ROW_COUNT(GEMM_ENTRY)};
+    static void (*const variants[TILE_VECTORS][MAX_TILE_ROWS])(const struct gemm_tile *) = {
+        EACH_TILE(GEMM_ENTRY)};
 
-    variants[tile->row_count - 1][tile->column_count > LANES](tile);
+    variants[(unsigned)(tile->column_count - 1) / LANES][tile->row_count - 1](tile);
 }
 
 static void pack_panel(const struct matrix *source, float *panel)
@@ -131,8 +152,12 @@ static void pack_panel(const struct matrix *source, float *panel)
     for (int64_t i = 0; i < matrix.depth; i++, panel += width) {
         const float *row = matrix.data + i * matrix.depth_stride;
 
-        for (int64_t column = 0; matrix.column_stride == 1 && column < width; column += LANES)
+        for (int64_t column = 0; matrix.column_stride == 1 && column < width; column += LANES) {
+            /* The rows are too far apart for the hardware to see what comes next. */
+            if (i + PACK_AHEAD < matrix.depth)
+                __builtin_prefetch(row + PACK_AHEAD * matrix.depth_stride + column);
             vec_store(panel + column, vec_load_up_to(row + column, matrix.columns - column));
+        }
         if (matrix.column_stride == 1)
             continue;
         vec_store(panel + width - LANES, vec_set(0));

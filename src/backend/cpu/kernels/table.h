@@ -3,14 +3,17 @@
 #include "backend/cpu/kernels/gemm.h"
 #include "backend/cpu/kernels/normalize.h"
 #include "backend/cpu/kernels/window.h"
+#include "backend/cpu/kernels/winograd.h"
 
 const struct cpu_kernels KERNEL_TABLE = {
     .name = ISA_NAME,
     .lanes = LANES,
-    .tile_rows = TILE_ROWS,
-    .tile_columns = TILE_COLUMNS,
+    .tile_vectors = TILE_VECTORS,
+    .tile_rows = {TILE_ROWS},
     .gemm_tile = gemm_tile,
     .pack_panel = pack_panel,
+    .winograd_input = winograd_input,
+    .winograd_output = winograd_output,
     .window_row = window_row,
     .softmax_row = softmax_row,
     .layer_norm_row = layer_norm_row,

@@ -1,6 +1,6 @@
 /* The vector layer that the kernels are written over. An instruction set's file defines LANES,
- * TILE_ROWS, ISA_NAME and KERNEL_TABLE, includes this, defines the seven operations declared below,
- * and includes table.h. The operators + - * / work on vectors as they are. */
+ * TILE_VECTORS, TILE_ROWS, ISA_NAME and KERNEL_TABLE, includes this, defines the seven operations
+ * declared below, and includes table.h. The operators + - * / work on vectors as they are. */
 #ifndef FRL_BACKEND_CPU_KERNELS_VECTOR_H
 #define FRL_BACKEND_CPU_KERNELS_VECTOR_H
 
@@ -25,6 +25,19 @@ VECTOR_INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise);
 VECTOR_INLINE vec vec_min(vec a, vec b);
 VECTOR_INLINE vec vec_max(vec a, vec b);
 VECTOR_INLINE vec vec_sqrt(vec value);
+
+/* vec_fma in place. Left to itself, GCC shuffles a tile's sums between registers. */
+VECTOR_INLINE void vec_accumulate(vec *sum, vec a, vec b)
+{
+#if defined(__FMA__) && LANES > 4
+    vec result = *sum;
+
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(result) : "v"(a), "v"(b));
+    *sum = result;
+#else
+    *sum = vec_fma(a, b, *sum);
+#endif
+}
 
 VECTOR_INLINE vec vec_set(float value)
 {
