@@ -40,7 +40,10 @@ enum op_flags {
     OP_CONTROL = 1 << 4,
 };
 
-/* An operator has `shape` with one of `run`, `restride` and OP_RESHAPES; or only `evaluate`. */
+struct expansion;
+
+/* An operator has `shape` with one of `run`, `restride` and OP_RESHAPES; or only `evaluate`; or
+ * only `expand`. */
 struct op {
     const char *name;
     const char *domain; /* NULL for the standard's */
@@ -83,6 +86,10 @@ struct op {
     frl_status (*evaluate)(const struct op_call *call, struct tensor *const *inputs,
                            struct tensor **outputs);
 
+    /* For an operator that other operators can spell out: adds the nodes that replace `node` at
+     * load. See expansion.h. */
+    frl_status (*expand)(const struct node *node, struct expansion *expansion);
+
     /* Optional: floating-point operations, for profiles and for deciding to wake threads. */
     double (*flops)(const struct op_call *call);
 
@@ -123,7 +130,7 @@ frl_status op_infer(const struct op *op, const struct op_call *call);
 frl_status op_run(const struct op *op, const struct op_call *call);
 
 /* Computes a bound node's outputs as new tensors, with the contract of `evaluate`. Any operator but
- * a control or a fused one. */
+ * a control, a fused or an expanded one. */
 frl_status op_apply(const struct node *node, struct tensor *const *inputs, struct tensor **outputs,
                     struct pool *pool);
 

@@ -2,6 +2,7 @@
 #include "passes/passes.h"
 
 #include "base/text.h"
+#include "ops/expansion.h"
 #include "passes/rewrite.h"
 
 typedef frl_status (*rewrite)(struct graph *graph, struct node *node);
@@ -56,8 +57,13 @@ static frl_status optimize_graph(struct graph *graph)
 
 static frl_status prepare(struct graph *graph, bool optimize)
 {
+    graph_count_uses(graph);
     NODE_LIST_FOR_EACH (node, graph->nodes) {
         FRL_TRY(op_bind(graph->module, node), "%s", node_format(node).text);
+        if (node->op->expand) {
+            FRL_TRY(node_expand(graph, node), "%s", node_format(node).text);
+            continue;
+        }
         for (size_t i = 0; i < node->attribute_count; i++) {
             if (node->attributes[i].type == ATTRIBUTE_GRAPH)
                 FRL_TRY(prepare(node->attributes[i].graph, optimize));

@@ -1,0 +1,39 @@
+/* Replacing a node with nodes of other operators, each given as a line of text:
+ *
+ *     expansion_add(e, "sum = Add $0 $1");
+ *     expansion_add(e, "left right = Split sum axis=-1 num_outputs=2");
+ *     expansion_add(e, "@0 = Transpose left perm=[0,2,1]");
+ *
+ * Words are separated by spaces. A name may be defined again, and then means the newer value.
+ *
+ *     Results       name, or @N for the old node's output N
+ *     Inputs        name   @N   $N (the old node's input N, which may be left out)
+ *                   3   [1,2] (int64 constants)
+ *                   number~value (a named number, as a scalar of that value's type)
+ *     Attributes    key=3   key=[1,2]   key='text'   key=number
+ *                   key=$other (the old node's attribute, if it has that)   * (all of those)
+ *
+ * Real numbers go by name because printf would write them in the host's locale. After a failure the
+ * calls do nothing, and node_expand reports it. */
+#ifndef FRL_OPS_EXPANSION_H
+#define FRL_OPS_EXPANSION_H
+
+#include "ops/op.h"
+
+/* A standard operator, as of the newest opset. */
+void expansion_add(struct expansion *expansion, const char *format, ...) FRL_PRINTF(2, 3);
+
+/* An operator that is not in the table, and so cannot come from a file. */
+void expansion_add_private(struct expansion *expansion, const struct op *op, const char *format,
+                           ...) FRL_PRINTF(3, 4);
+
+void expansion_name_number(struct expansion *expansion, const char *name, float number);
+
+/* Whether anything reads the old node's output. Those that are read must be defined. */
+bool expansion_needs(const struct expansion *expansion, size_t output);
+
+/* Puts the bound nodes of a bound node's expansion in its place, under its name. The uses of its
+ * outputs must have been counted. */
+frl_status node_expand(struct graph *graph, struct node *node);
+
+#endif
