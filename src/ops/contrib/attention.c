@@ -12,16 +12,15 @@ struct attention {
     int mask, score_bias; /* which inputs these are */
 };
 
-static frl_status read_heads(const struct node *node, int64_t *heads)
+frl_status contrib_read_heads(const struct node *node, const char *name, int64_t *out)
 {
-    FRL_TRY(attribute_require(node, "num_heads"));
-    FRL_TRY(attribute_int(node, "num_heads", heads));
-    FRL_CHECK(*heads > 0 && *heads <= INT32_MAX, FRL_BAD_MODEL, "num_heads is %" PRId64, *heads);
+    FRL_TRY(attribute_require(node, name));
+    FRL_TRY(attribute_int(node, name, out));
+    FRL_CHECK(*out > 0 && *out <= INT32_MAX, FRL_BAD_MODEL, "%s is %" PRId64, name, *out);
     return FRL_OK;
 }
 
-/* 0 unless the weights are a constant matrix. */
-static int64_t columns_of(const struct value *weights)
+int64_t contrib_columns(const struct value *weights)
 {
     const struct shape *shape = weights->constant ? &weights->constant->view.shape : NULL;
 
@@ -30,10 +29,8 @@ static int64_t columns_of(const struct value *weights)
 
 /* The query takes the scale, since unscaled scores could overflow half precision. A constant scale
  * becomes part of the fused attention, and any other costs a step. */
-static frl_status add_scaled_query(const struct node *node, struct expansion *e,
-                                   const struct attention *attention)
+frl_status contrib_scale_query(const struct node *node, struct expansion *e, int64_t head_size)
 {
-    int64_t head_size = attention->hidden / attention->heads;
     float scale = 0;
 
     FRL_TRY(attribute_float(node, "scale", &scale));
@@ -57,7 +54,7 @@ static frl_status add_attention(const struct node *node, struct expansion *e,
 
     FRL_TRY(attribute_bool(node, "unidirectional", &masked));
     masked |= node->inputs[attention->mask] != NULL;
-    FRL_TRY(add_scaled_query(node, e, attention));
+    FRL_TRY(contrib_scale_query(node, e, attention->hidden / attention->heads));
     expansion_add(e, "columns = Transpose keys perm=[0,1,3,2]");
     expansion_add(e, "scores = MatMul scaled columns");
     if (masked)
@@ -90,7 +87,7 @@ static void add_past(struct expansion *e, bool has_past)
                   has_past ? "values = Concat past_value value axis=2" : "values = Identity value");
 }
 
-static frl_status refuse_flag(const struct node *node, const char *name)
+frl_status contrib_refuse_flag(const struct node *node, const char *name)
 {
     bool set = false;
 
@@ -111,7 +108,7 @@ static frl_status add_projection(const struct node *node, struct expansion *e,
     if (node->inputs[2])
         expansion_add(e, "all = Add all $2");
     if (sizes.count == 0) {
-        attention->hidden = columns_of(node->inputs[1]) / 3;
+        attention->hidden = contrib_columns(node->inputs[1]) / 3;
         expansion_add_private(e, &op_split_heads, "all = SplitHeads all heads=%" PRId64,
                               3 * attention->heads);
         expansion_add(e, "query key value = Split all axis=1 num_outputs=3");
@@ -130,9 +127,9 @@ static frl_status attention_expand(const struct node *node, struct expansion *e)
 {
     struct attention attention = {.mask = 3, .score_bias = 5};
 
-    FRL_TRY(refuse_flag(node, "do_rotary"));
-    FRL_TRY(refuse_flag(node, "past_present_share_buffer"));
-    FRL_TRY(read_heads(node, &attention.heads));
+    FRL_TRY(contrib_refuse_flag(node, "do_rotary"));
+    FRL_TRY(contrib_refuse_flag(node, "past_present_share_buffer"));
+    FRL_TRY(contrib_read_heads(node, "num_heads", &attention.heads));
     FRL_TRY(add_projection(node, e, &attention));
     if (node->inputs[4]) {
         expansion_add(e, "past_key past_value = Split $4 [1,1]");
@@ -176,7 +173,7 @@ static bool is_self_attention(const struct node *node, int64_t *widths)
         if (!node_is(product, "MatMul") ||
             product->inputs[0] != node->inputs[0]->producer->inputs[0])
             return false;
-        widths[i] = columns_of(product->inputs[1]);
+        widths[i] = contrib_columns(product->inputs[1]);
     }
     return widths[0] > 0 && widths[1] > 0 && widths[2] > 0;
 }
@@ -217,7 +214,7 @@ static frl_status multi_head_expand(const struct node *node, struct expansion *e
               "a bias for packed inputs is not supported");
     FRL_CHECK(!inputs[6] == !inputs[7], FRL_BAD_MODEL,
               "past_key and past_value must be given together");
-    FRL_TRY(read_heads(node, &attention.heads));
+    FRL_TRY(contrib_read_heads(node, "num_heads", &attention.heads));
     if (inputs[2])
         add_parts(node, e, &attention);
     else

@@ -95,12 +95,10 @@ static const struct op op_rotary_positions = {
 
 static frl_status rotary_expand(const struct node *node, struct expansion *e)
 {
-    bool packed = false;
     float scale = 1;
 
-    FRL_TRY(attribute_bool(node, "is_packed_batching", &packed));
+    FRL_TRY(contrib_refuse_flag(node, "is_packed_batching"));
     FRL_TRY(attribute_float(node, "scale", &scale));
-    FRL_CHECK(!packed, FRL_UNSUPPORTED, "is_packed_batching is not supported");
     FRL_CHECK(scale == 1, FRL_UNSUPPORTED, "a scale other than 1 is not supported");
     expansion_add_private(e, &op_rotary_heads, "heads = RotaryHeads $0 $2 num_heads=$num_heads");
     expansion_add_private(e, &op_rotary_positions, "positions = RotaryPositions $1 $0");

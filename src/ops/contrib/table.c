@@ -11,6 +11,7 @@
     ROW(contrib_fused_gemm) \
     ROW(contrib_fused_matmul) \
     ROW(contrib_gelu) \
+    ROW(contrib_group_query_attention) \
     ROW(contrib_multi_head_attention) \
     ROW(contrib_quick_gelu) \
     ROW(contrib_rotary_embedding) \

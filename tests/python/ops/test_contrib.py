@@ -56,6 +56,11 @@ POSITIONS = ints(3, 0, 1, 5, 2, 4).reshape(2, 3)
 CACHES = list(noise(2, 6, 2))
 TWO = {"num_heads": 2}
 CAUSAL = TWO | {"unidirectional": 1}
+GROUPS = {"num_heads": 4, "kv_num_heads": 2, "keep": [0, 1, 2]}
+GROUPED = [noise(2, 3, 64), *noise(2, 2, 3, 32)]
+PROMPT = [None, None, int32([2, 2]), int32(3)]
+CACHE = list(noise(2, 2, 2, 6, 16))
+ANGLES = list(noise(2, 9, 8))
 
 CASES = [
     ("Gelu", [X], {}),
@@ -116,6 +121,19 @@ CASES = [
     ("MultiHeadAttention", [X, KEY, VALUE, None, int32([4, 2, 0, 3, 6, 0, 5, 10])], TWO),
     ("MultiHeadAttention", [X, *PAST, noise(24)], TWO),
     ("MultiHeadAttention", [X, Y, Z, noise(24), None, None, *PAST], CAUSAL | {"keep": [0, 1, 2]}),
+    ("GroupQueryAttention", GROUPED + PROMPT, GROUPS),
+    ("GroupQueryAttention", GROUPED + PROMPT, GROUPS | {"local_window_size": 2, "softcap": 1.5}),
+    (
+        "GroupQueryAttention",
+        [noise(2, 3, 128), None, None, *PROMPT, *ANGLES],
+        GROUPS | {"do_rotary": 1, "scale": 0.1},
+    ),
+    (
+        "GroupQueryAttention",
+        [*(x[:, :1] for x in GROUPED), *CACHE, int32([4, 2]), int32(5), *ANGLES],
+        GROUPS | {"do_rotary": 1, "rotary_interleaved": 1},
+    ),
+    ("GroupQueryAttention", [*(x[:1] for x in GROUPED + CACHE), int32([8]), int32([9])], GROUPS),
     ("RotaryEmbedding", [X, POSITIONS, *CACHES], {}),
     ("RotaryEmbedding", [X, ints(2), *CACHES], {"interleaved": 1}),
     ("RotaryEmbedding", [noise(2, 5, 3, 4), ints(1), *CACHES], {}),
@@ -233,6 +251,13 @@ def test_nodes_in_subgraphs_are_expanded():
         ("unequal numbers", "MultiHeadAttention", [X, KEY, VALUE], CAUSAL),
         ("the bias must be", "MultiHeadAttention", [X, Y, Z, BIAS], TWO),
         ("output 1.* not supported", "SkipLayerNormalization", [X, Y, GAMMA], {"keep": [0, 1]}),
+        ("smooth_softmax", "GroupQueryAttention", GROUPED + PROMPT, GROUPS | {"smooth_softmax": 1}),
+        (
+            "does not fit",
+            "GroupQueryAttention",
+            [*GROUPED, *CACHE, int32([9, 9]), int32(10)],
+            GROUPS,
+        ),
         ("needs word_embedding", "EmbedLayerNormalization", [IDS], {}),
         ('"Sin" is not supported', "FusedConv", CONV, {"activation": "Sin"}),
         ("needs 2 activation_params", "FusedConv", CONV, {"activation": "Clip"}),
@@ -243,3 +268,10 @@ def test_nodes_in_subgraphs_are_expanded():
 def test_it_is_refused_by_name(message, op, inputs, attributes):
     with pytest.raises(Error, match=message):
         run(op, inputs, attributes)
+
+
+def test_grouped_heads_turn_as_far_as_their_caches_reach_and_fuse():
+    inputs = [noise(2, 3, 256), None, None, *PROMPT, *ANGLES]
+    g, outputs = build("GroupQueryAttention", inputs, GROUPS | {"do_rotary": 1}, fed=1)
+    steps = assert_matches_onnxruntime(g, *outputs).steps(g.feeds)
+    assert "FusedAttention" in [step["op"] for step in steps]
