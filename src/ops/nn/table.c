@@ -10,6 +10,7 @@
     ROW(deform_conv) \
     ROW(global_lp_pool) \
     ROW(group_normalization) \
+    ROW(grouped_matmul) \
     ROW(instance_normalization) \
     ROW(lp_normalization) \
     ROW(lp_pool) \
