@@ -1,6 +1,23 @@
-/* The ml family. */
+/* The ai.onnx.ml operators on tensors: trees, linear models and the preparation of features. */
 #include "ops/table.h"
 
-#define OPERATORS(ROW)
+/* clang-format off */
+#define OPERATORS(ROW) \
+    ROW(array_feature_extractor) \
+    ROW(binarizer) \
+    ROW(category_mapper) \
+    ROW(feature_vectorizer) \
+    ROW(imputer) \
+    ROW(label_encoder) \
+    ROW(label_encoder_2) \
+    ROW(linear_classifier) \
+    ROW(linear_regressor) \
+    ROW(normalizer) \
+    ROW(one_hot_encoder) \
+    ROW(scaler) \
+    ROW(tree_ensemble) \
+    ROW(tree_ensemble_classifier) \
+    ROW(tree_ensemble_regressor)
+/* clang-format on */
 
 OP_FAMILY(ml);
