@@ -1,6 +1,13 @@
-/* The recurrent family. */
+/* Operators that carry a state along a sequence. */
 #include "ops/table.h"
 
-#define OPERATORS(ROW)
+/* clang-format off */
+#define OPERATORS(ROW) \
+    ROW(causal_conv_with_state) \
+    ROW(gru) \
+    ROW(linear_attention) \
+    ROW(lstm) \
+    ROW(rnn)
+/* clang-format on */
 
 OP_FAMILY(recurrent);
