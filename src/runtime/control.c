@@ -1,8 +1,8 @@
-/* If and Loop. */
-#include <string.h>
-
+/* If, Loop and SequenceMap. */
 #include "ops/arguments.h"
 #include "runtime/run.h"
+#include "runtime/scan.h"
+#include "runtime/stack.h"
 #include "runtime/tensor_list.h"
 
 static frl_status read_scalar(const struct tensor *tensor, const char *what, int64_t *out)
@@ -24,50 +24,6 @@ static frl_status run_if(const struct run *run, const struct stage *stage,
     return run_routine(run, branch, inputs + branch->graph->first_capture, NULL, outputs);
 }
 
-/* One of a loop's stacked outputs: the iterations so far are the start of `storage`. */
-static frl_status stack_append(struct tensor **storage, int64_t iteration,
-                               const struct tensor *item)
-{
-    FRL_AUTO(tensor) *grown = NULL;
-    struct shape shape = {1, {*storage ? (*storage)->view.shape.dims[0] : 1}};
-    size_t item_bytes = view_bytes(&item->view);
-
-    FRL_CHECK(item->kind == FRL_KIND_DENSE, FRL_UNSUPPORTED, "%s cannot be stacked",
-              tensor_format(item).text);
-    for (int axis = 0; axis < item->view.shape.rank; axis++)
-        FRL_TRY(shape_append(&shape, item->view.shape.dims[axis]));
-    OP_CHECK(!*storage || ((*storage)->view.dtype == item->view.dtype &&
-                           shape_equal(&(*storage)->view.shape, &shape)),
-             "iteration %" PRId64 " gave %s, unlike those before it", iteration,
-             tensor_format(item).text);
-    if (!*storage || iteration == shape.dims[0]) {
-        shape.dims[0] *= 2;
-        FRL_TRY(tensor_create(item->view.dtype, &shape, &grown));
-        if (*storage)
-            memcpy(grown->view.data, (*storage)->view.data, view_bytes(&(*storage)->view));
-        object_drop(*storage);
-        *storage = FRL_MOVE(grown);
-    }
-    if (item_bytes > 0)
-        memcpy((char *)(*storage)->view.data + (size_t)iteration * item_bytes, item->view.data,
-               item_bytes);
-    return FRL_OK;
-}
-
-/* After no iteration, only the body's declaration tells an output's type. */
-static frl_status stack_finish(struct tensor **storage, int64_t iterations, const struct port *port)
-{
-    struct shape shape = {1, {0}};
-
-    if (*storage) {
-        (*storage)->view.shape.dims[0] = iterations;
-        return FRL_OK;
-    }
-    for (int axis = 0; axis < port->shape.rank; axis++)
-        FRL_TRY(shape_append(&shape, max64(port->shape.dims[axis], 0)));
-    return tensor_create(port->dtype ? port->dtype : FRL_FLOAT32, &shape, storage);
-}
-
 static frl_status replace_scalar(struct tensor **place, frl_dtype dtype, int64_t value)
 {
     object_drop(FRL_MOVE(*place));
@@ -79,7 +35,8 @@ static frl_status replace_scalar(struct tensor **place, frl_dtype dtype, int64_t
 /* The body takes the iteration, the condition, the carried values and the captures. It gives the
  * condition, the carried values and the items to stack. */
 static frl_status iterate(const struct run *run, const struct stage *stage, int64_t iteration,
-                          struct tensor **arguments, struct tensor **outputs)
+                          struct tensor **arguments, struct region *characters,
+                          struct tensor **outputs)
 {
     TENSOR_LIST(results);
     size_t carried = ((const struct control_params *)stage->first->params)->carried_count;
@@ -93,7 +50,7 @@ static frl_status iterate(const struct run *run, const struct stage *stage, int6
         arguments[i + 1] = FRL_MOVE(results.items[i]);
     }
     for (size_t i = carried; i < stage->first->output_count; i++)
-        FRL_TRY(stack_append(&outputs[i], iteration, results.items[i + 1]));
+        FRL_TRY(stack_append(&outputs[i], iteration, results.items[i + 1], characters));
     return FRL_OK;
 }
 
@@ -101,6 +58,7 @@ static frl_status run_loop(const struct run *run, const struct stage *stage,
                            struct tensor *const *inputs, struct tensor **outputs)
 {
     TENSOR_LIST(arguments);
+    REGION_SCOPE(characters);
     const struct graph *body = stage->subroutines[0]->graph;
     size_t carried = ((const struct control_params *)stage->first->params)->carried_count;
     int64_t trip_count = INT64_MAX;
@@ -115,7 +73,7 @@ static frl_status run_loop(const struct run *run, const struct stage *stage,
     if (!inputs[1])
         FRL_TRY(replace_scalar(&arguments.items[1], FRL_BOOL, true));
     for (; iteration < trip_count && goes_on; iteration++) {
-        FRL_TRY(iterate(run, stage, iteration, arguments.items, outputs));
+        FRL_TRY(iterate(run, stage, iteration, arguments.items, &characters, outputs));
         FRL_TRY(read_scalar(arguments.items[1], "the condition", &goes_on));
     }
     for (size_t i = 0; i < carried; i++)
@@ -125,8 +83,67 @@ static frl_status run_loop(const struct run *run, const struct stage *stage,
     return FRL_OK;
 }
 
+/* The body takes an item of each sequence, and the other inputs and the captures whole. */
+static frl_status map_item(const struct run *run, const struct routine *body, size_t index,
+                           struct tensor *const *inputs, struct tensor **outputs)
+{
+    TENSOR_LIST(arguments);
+    TENSOR_LIST(results);
+    const struct graph *graph = body->graph;
+
+    FRL_TRY(run_check(run));
+    FRL_TRY(tensor_list_reserve(&arguments, graph->inputs.count));
+    FRL_TRY(tensor_list_reserve(&results, graph->outputs.count));
+    for (size_t i = 0; i < arguments.count; i++) {
+        bool mapped = i < graph->first_capture && inputs[i]->kind == FRL_KIND_SEQUENCE;
+
+        FRL_TRY(tensor_make_plain(mapped ? inputs[i]->items[index] : inputs[i], NULL,
+                                  &arguments.items[i]));
+    }
+    FRL_TRY(run_routine(run, body, arguments.items, NULL, results.items));
+    for (size_t i = 0; i < results.count; i++) {
+        const struct tensor *item = results.items[i];
+
+        OP_CHECK(tensor_is_dense(item) &&
+                     (index == 0 || item->view.dtype == outputs[i]->view.dtype),
+                 "its body must give tensors of one type, but gave %s", tensor_format(item).text);
+        outputs[i]->view.dtype = item->view.dtype;
+        outputs[i]->items[index] = FRL_MOVE(results.items[i]);
+    }
+    return FRL_OK;
+}
+
+static frl_status run_sequence_map(const struct run *run, const struct stage *stage,
+                                   struct tensor *const *inputs, struct tensor **outputs)
+{
+    const struct graph *body = stage->subroutines[0]->graph;
+    size_t count = inputs[0]->item_count;
+
+    OP_CHECK(inputs[0]->kind == FRL_KIND_SEQUENCE, "input 0 must be a sequence, not %s",
+             tensor_format(inputs[0]).text);
+    for (size_t i = 1; i < body->first_capture; i++) {
+        OP_CHECK(inputs[i]->kind != FRL_KIND_SEQUENCE || inputs[i]->item_count == count,
+                 "input %zu has %zu items, but input 0 has %zu", i, inputs[i]->item_count, count);
+    }
+    for (size_t i = 0; i < body->outputs.count; i++) {
+        frl_dtype declared = body->output_ports.items[i].dtype;
+
+        FRL_TRY(tensor_create_sequence(declared ? declared : inputs[0]->view.dtype, count,
+                                       &outputs[i]));
+    }
+    for (size_t index = 0; index < count; index++)
+        FRL_TRY(map_item(run, stage->subroutines[0], index, inputs, outputs));
+    return FRL_OK;
+}
+
 frl_status run_control(const struct run *run, const struct stage *stage,
                        struct tensor *const *inputs, struct tensor **outputs)
 {
-    return (node_is(stage->first, "If") ? run_if : run_loop)(run, stage, inputs, outputs);
+    if (node_is(stage->first, "If"))
+        return run_if(run, stage, inputs, outputs);
+    if (node_is(stage->first, "Loop"))
+        return run_loop(run, stage, inputs, outputs);
+    if (node_is(stage->first, "Scan"))
+        return run_scan(run, stage, inputs, outputs);
+    return run_sequence_map(run, stage, inputs, outputs);
 }

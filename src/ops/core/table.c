@@ -14,6 +14,8 @@
     ROW(loop) \
     ROW(mat_mul) \
     ROW(max_pool) \
+    ROW(scan) \
+    ROW(sequence_map) \
     ROW(softmax)
 /* clang-format on */
 
