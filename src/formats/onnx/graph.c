@@ -1,7 +1,7 @@
-/* GraphProto: resolving names to values, and closing subgraphs over what they read from outside. */
+/* GraphProto: its weights, nodes, inputs and outputs. */
 #include <string.h>
 
-#include "formats/onnx/reader.h"
+#include "formats/onnx/scope.h"
 
 enum {
     GRAPH_NODE = 1,
@@ -16,56 +16,15 @@ enum {
     MAX_NESTING = 32
 };
 
-struct scope {
-    struct onnx_reader *reader;
-    struct scope *outer;
-    int depth;
-    struct graph *graph;
-    struct map names;
-    LIST(struct port) declared_inputs;
-    LIST(struct onnx_node) nodes;
-    LIST(struct value *) captured; /* the outer graph's values */
-};
+typedef LIST(struct port) port_list;
 
 static frl_status read_scope(struct scope *scope, struct wire message);
-
-static struct value *find(const struct scope *scope, const char *name)
-{
-    return map_get(&scope->names, name, strlen(name));
-}
-
-static frl_status define(struct scope *scope, const char *name, struct value **out)
-{
-    FRL_CHECK(!find(scope, name), FRL_BAD_MODEL, "the value \"%s\" is defined twice", name);
-    FRL_TRY(graph_add_value(scope->graph, name, out));
-    return *name ? map_put(scope->reader->scratch, &scope->names, name, strlen(name), *out)
-                 : FRL_OK;
-}
-
-static frl_status resolve(struct scope *scope, const char *name, struct value **out)
-{
-    struct value *outer = NULL;
-
-    *out = find(scope, name);
-    if (*out)
-        return FRL_OK;
-    FRL_CHECK(scope->outer, FRL_BAD_MODEL, "\"%s\" is not an input, a weight or any node's output",
-              name);
-    FRL_TRY(resolve(scope->outer, name, &outer));
-    FRL_TRY(define(scope, outer->name, out));
-    (*out)->constant = outer->constant;
-    if (outer->constant)
-        return FRL_OK;
-    scope->graph->capture_count++;
-    FRL_TRY(LIST_PUSH(scope->reader->kept, scope->graph->inputs, *out));
-    return LIST_PUSH(scope->reader->scratch, scope->captured, outer);
-}
 
 static frl_status add_constant(struct scope *scope, const char *name, struct constant *constant)
 {
     struct value *value = NULL;
 
-    FRL_TRY(define(scope, name, &value));
+    FRL_TRY(scope_define(scope, name, &value));
     value->constant = constant;
     return FRL_OK;
 }
@@ -96,27 +55,27 @@ static frl_status constant_of_node(struct module *module, const struct node *nod
     return module_add_tensor(module, tensor, out);
 }
 
-static frl_status add_node(struct scope *scope, struct wire message)
+frl_status scope_add_node(struct scope *scope, struct wire message)
 {
     struct onnx_node parsed = {0};
     struct constant *constant = NULL;
 
-    FRL_TRY(onnx_read_node(scope->reader, message, scope->graph, &parsed));
+    FRL_TRY(onnx_read_node(scope, message, &parsed));
     struct node *node = parsed.node;
-    if (!*node->domain && strcmp(node->type, "Constant") == 0) {
+    if (!parsed.function && !*node->domain && strcmp(node->type, "Constant") == 0) {
         FRL_TRY(constant_of_node(scope->reader->module, node, &constant), "%s",
                 node_format(node).text);
         return add_constant(scope, parsed.outputs.items[0], constant);
     }
     for (size_t i = 0; i < node->output_count; i++) {
-        FRL_TRY(define(scope, parsed.outputs.items[i], &node->outputs[i]));
+        FRL_TRY(scope_define(scope, parsed.outputs.items[i], &node->outputs[i]));
         node->outputs[i]->producer = node;
     }
-    node_list_insert(&scope->graph->nodes, NULL, node);
+    node_list_insert(&scope->closure->graph->nodes, scope->position, node);
     return LIST_PUSH(scope->reader->scratch, scope->nodes, parsed);
 }
 
-static frl_status read_field(struct scope *scope, const struct wire_field *field)
+static frl_status read_field(struct scope *scope, const struct wire_field *field, port_list *inputs)
 {
     struct onnx_reader *reader = scope->reader;
     struct constant *constant = NULL;
@@ -125,48 +84,53 @@ static frl_status read_field(struct scope *scope, const struct wire_field *field
 
     switch (field->number) {
     case GRAPH_NODE:
-        return add_node(scope, field->body);
+        return scope_add_node(scope, field->body);
     case GRAPH_INITIALIZER:
-        FRL_TRY(onnx_read_tensor(reader, field->body, &name, &constant));
+    case GRAPH_SPARSE:
+        FRL_TRY(
+            onnx_read_weight(reader, field->body, field->number == GRAPH_SPARSE, &name, &constant));
         return add_constant(scope, name, constant);
     case GRAPH_INPUT:
         FRL_TRY(onnx_read_port(reader, field->body, &port));
-        return LIST_PUSH(reader->scratch, scope->declared_inputs, port);
+        return LIST_PUSH(reader->scratch, *inputs, port);
     case GRAPH_OUTPUT:
         FRL_TRY(onnx_read_port(reader, field->body, &port));
-        return LIST_PUSH(reader->kept, scope->graph->output_ports, port);
-    case GRAPH_SPARSE:
-        return FRL_FAIL(FRL_UNSUPPORTED, "sparse weights are not supported");
+        return LIST_PUSH(reader->kept, scope->closure->graph->output_ports, port);
     default:
         return FRL_OK;
     }
 }
 
-static frl_status define_inputs(struct scope *scope)
+static frl_status define_inputs(struct scope *scope, const port_list *inputs)
 {
-    for (size_t i = 0; i < scope->declared_inputs.count; i++) {
-        const struct port *port = &scope->declared_inputs.items[i];
-        struct value *value = find(scope, port->name);
+    for (size_t i = 0; i < inputs->count; i++) {
+        const struct port *port = &inputs->items[i];
+        struct value *value = scope_find(scope, port->name);
 
         /* Older exporters list every weight among the inputs. */
         if (value && value->constant)
             continue;
-        FRL_TRY(define(scope, port->name, &value));
-        FRL_TRY(LIST_PUSH(scope->reader->kept, scope->graph->inputs, value));
-        FRL_TRY(LIST_PUSH(scope->reader->kept, scope->graph->input_ports, *port));
+        FRL_TRY(scope_define(scope, port->name, &value));
+        FRL_TRY(LIST_PUSH(scope->reader->kept, scope->closure->graph->inputs, value));
+        FRL_TRY(LIST_PUSH(scope->reader->kept, scope->closure->graph->input_ports, *port));
     }
     return FRL_OK;
 }
 
-static frl_status read_subgraph(struct scope *scope, struct node *node, struct wire message,
-                                struct graph **out)
+static frl_status read_subgraph(struct scope *scope, struct node *node,
+                                const struct onnx_attribute *parsed, struct graph **out)
 {
-    struct scope inner = {.reader = scope->reader, .outer = scope, .depth = scope->depth + 1};
+    struct closure inner = {.outer = scope->closure, .depth = scope->closure->depth + 1};
+    struct scope names = {.reader = scope->reader,
+                          .closure = &inner,
+                          .outer = parsed->home,
+                          .call = parsed->home->call};
     struct value **inputs = NULL;
 
     FRL_CHECK(inner.depth <= MAX_NESTING, FRL_UNSUPPORTED, "subgraphs nest more than %d deep",
               MAX_NESTING);
-    FRL_TRY(read_scope(&inner, message));
+    FRL_TRY(onnx_check_inlining(scope->reader));
+    FRL_TRY(read_scope(&names, parsed->graph));
     FRL_TRY(REGION_NEW(scope->reader->kept, inputs, node->input_count + inner.captured.count));
     memcpy(inputs, node->inputs, node->input_count * sizeof(struct value *));
     inner.graph->first_capture = node->input_count;
@@ -180,38 +144,50 @@ static frl_status read_subgraph(struct scope *scope, struct node *node, struct w
 static frl_status connect_node(struct scope *scope, const struct onnx_node *parsed)
 {
     struct node *node = parsed->node;
-    size_t subgraph = 0;
 
     for (size_t i = 0; i < parsed->inputs.count; i++) {
         if (*parsed->inputs.items[i])
-            FRL_TRY(resolve(scope, parsed->inputs.items[i], &node->inputs[i]), "%s",
+            FRL_TRY(scope_resolve(scope, parsed->inputs.items[i], &node->inputs[i]), "%s",
                     node_format(node).text);
     }
+    if (parsed->function)
+        return onnx_inline_call(scope, parsed);
     for (size_t i = 0; i < node->attribute_count; i++) {
         if (node->attributes[i].type == ATTRIBUTE_GRAPH)
-            FRL_TRY(read_subgraph(scope, node, parsed->subgraphs.items[subgraph++],
+            FRL_TRY(read_subgraph(scope, node, &parsed->attributes.items[i],
                                   &node->attributes[i].graph));
     }
     return FRL_OK;
 }
 
+frl_status scope_connect_nodes(struct scope *scope)
+{
+    for (size_t i = 0; i < scope->nodes.count; i++)
+        FRL_TRY(connect_node(scope, &scope->nodes.items[i]));
+    return FRL_OK;
+}
+
 static frl_status read_scope(struct scope *scope, struct wire message)
 {
-    FRL_TRY(module_add_graph(scope->reader->module, &scope->graph));
-    struct graph *graph = scope->graph;
+    port_list inputs = {0};
+
+    FRL_TRY(module_add_graph(scope->reader->module, &scope->closure->graph));
+    struct graph *graph = scope->closure->graph;
 
     for (struct wire_field field; wire_more(&message);) {
         FRL_TRY(wire_field(&message, &field));
-        FRL_TRY(read_field(scope, &field));
+        FRL_TRY(read_field(scope, &field, &inputs));
     }
-    FRL_TRY(define_inputs(scope));
-    for (size_t i = 0; i < scope->nodes.count; i++)
-        FRL_TRY(connect_node(scope, &scope->nodes.items[i]));
+    FRL_TRY(define_inputs(scope, &inputs));
+    FRL_TRY(scope_connect_nodes(scope));
     FRL_CHECK(graph->output_ports.count > 0, FRL_BAD_MODEL, "a graph has no outputs");
     for (size_t i = 0; i < graph->output_ports.count; i++) {
         struct value *value = NULL;
 
-        FRL_TRY(resolve(scope, graph->output_ports.items[i].name, &value), "the graph's outputs");
+        FRL_TRY(scope_resolve(scope, graph->output_ports.items[i].name, &value),
+                "the graph's outputs");
+        FRL_CHECK(value, FRL_BAD_MODEL, "the output \"%s\" is an input that is left out",
+                  graph->output_ports.items[i].name);
         FRL_TRY(LIST_PUSH(scope->reader->kept, graph->outputs, value));
     }
     return graph_sort(graph);
@@ -219,9 +195,10 @@ static frl_status read_scope(struct scope *scope, struct wire message)
 
 frl_status onnx_read_graph(struct onnx_reader *reader, struct wire message, struct graph **out)
 {
-    struct scope scope = {.reader = reader};
+    struct closure closure = {0};
+    struct scope scope = {.reader = reader, .closure = &closure};
 
     FRL_TRY(read_scope(&scope, message));
-    *out = scope.graph;
+    *out = closure.graph;
     return FRL_OK;
 }

@@ -7,7 +7,8 @@
 enum {
     MODEL_PRODUCER = 2,
     MODEL_GRAPH = 7,
-    MODEL_OPSET = 8
+    MODEL_OPSET = 8,
+    MODEL_FUNCTION = 25
 };
 enum {
     OPSET_DOMAIN = 1,
@@ -22,7 +23,7 @@ frl_status onnx_read_domain(struct onnx_reader *reader, struct wire wire, const 
     return FRL_OK;
 }
 
-static frl_status read_opset(struct onnx_reader *reader, struct wire message)
+frl_status onnx_read_opset(struct onnx_reader *reader, struct wire message, struct map *opsets)
 {
     const char *domain = "";
     int *version = NULL;
@@ -35,9 +36,7 @@ static frl_status read_opset(struct onnx_reader *reader, struct wire message)
         else if (field.number == OPSET_VERSION)
             *version = (int)clamp64(field.value, 0, INT32_MAX);
     }
-    if (!*domain)
-        reader->module->opset = *version;
-    return map_put(reader->scratch, &reader->opsets, domain, strlen(domain), version);
+    return map_put(reader->scratch, opsets, domain, strlen(domain), version);
 }
 
 frl_status onnx_read(const struct model_file *file, struct module *module)
@@ -50,19 +49,25 @@ frl_status onnx_read(const struct model_file *file, struct module *module)
 
     FRL_TRY(REGION_NEW(&scratch, message.file, 1));
     message.file->source = file->source;
+    reader.wire = message.file;
     /* The IR version is not checked: what a newer one adds is refused where it is met. */
     for (struct wire_field field; wire_more(&message);) {
         FRL_TRY(wire_field(&message, &field));
         if (field.number == MODEL_PRODUCER)
             FRL_TRY(wire_name(field.body, reader.kept, &module->producer));
         else if (field.number == MODEL_OPSET)
-            FRL_TRY(read_opset(&reader, field.body));
+            FRL_TRY(onnx_read_opset(&reader, field.body, &reader.opsets));
+        else if (field.number == MODEL_FUNCTION)
+            FRL_TRY(onnx_read_function(&reader, field.body));
         else if (field.number == MODEL_GRAPH)
             graph = field.body;
     }
     FRL_CHECK(graph.file, FRL_BAD_MODEL, "it has no graph: it is truncated, or not an ONNX model");
     FRL_CHECK(reader.opsets.count > 0, FRL_BAD_MODEL,
               "it names no opset: it is truncated, or not an ONNX model");
+    const int *opset = map_get(&reader.opsets, "", 0);
+
+    module->opset = opset ? *opset : 0;
     FRL_CHECK(
         module->opset <= NEWEST_OPSET, FRL_UNSUPPORTED,
         "its opset, %d, is newer than %d, the newest that this version of Ferrule knows. Export it "

@@ -1,7 +1,7 @@
 /* NodeProto and AttributeProto. */
 #include <string.h>
 
-#include "formats/onnx/reader.h"
+#include "formats/onnx/scope.h"
 #include "ops/fused/fused.h"
 #include "ops/table.h"
 
@@ -11,7 +11,8 @@ enum {
     NODE_NAME,
     NODE_TYPE,
     NODE_ATTRIBUTE,
-    NODE_DOMAIN = 7
+    NODE_DOMAIN = 7,
+    NODE_OVERLOAD
 };
 
 enum {
@@ -26,15 +27,19 @@ enum {
     FIELD_STRINGS,
     FIELD_TYPE_PROTO = 14,
     FIELD_DECLARED_TYPE = 20,
+    FIELD_REFERENCE,
+    FIELD_SPARSE,
 };
 
 struct attribute_fields {
     const char *name;
+    const char *reference; /* the function's attribute that gives the value, or "" */
     int64_t declared_type;
     LIST(float) floats;
     LIST(int64_t) ints;
     LIST(frl_string) strings;
     struct wire tensor, graph, type;
+    bool sparse;
 };
 
 static frl_status read_attribute_field(struct region *region, struct wire_field *field,
@@ -63,7 +68,11 @@ static frl_status read_attribute_field(struct region *region, struct wire_field 
     case FIELD_STRINGS:
         FRL_TRY(wire_string(field->body, region, &text));
         return LIST_PUSH(region, fields->strings, text);
+    case FIELD_REFERENCE:
+        return wire_name(field->body, region, &fields->reference);
     case FIELD_TENSOR:
+    case FIELD_SPARSE:
+        fields->sparse = field->number == FIELD_SPARSE;
         fields->tensor = field->body;
         return FRL_OK;
     case FIELD_GRAPH:
@@ -104,40 +113,86 @@ static void take_list(const struct attribute_fields *fields, struct attribute *o
     }
 }
 
-static frl_status read_attribute(struct onnx_reader *reader, struct wire message,
-                                 struct onnx_node *owner, struct attribute *out)
+static frl_status read_attribute_fields(struct onnx_reader *reader, struct wire message,
+                                        struct attribute_fields *out)
 {
-    struct attribute_fields fields = {.name = ""};
+    *out = (struct attribute_fields){.name = "", .reference = ""};
+    for (struct wire_field field; wire_more(&message);) {
+        FRL_TRY(wire_field(&message, &field));
+        FRL_TRY(read_attribute_field(reader->kept, &field, out));
+    }
+    return onnx_check_inlining(reader);
+}
+
+static frl_status take_value(struct scope *scope, const struct attribute_fields *fields,
+                             struct onnx_attribute *parsed)
+{
+    struct attribute *out = &parsed->attribute;
     const char *unused_name = NULL;
     struct port *declared = NULL;
 
-    for (struct wire_field field; wire_more(&message);) {
-        FRL_TRY(wire_field(&message, &field));
-        FRL_TRY(read_attribute_field(reader->kept, &field, &fields));
-    }
-    *out = (struct attribute){.name = fields.name, .count = 1};
-    if (fields.tensor.file) {
+    *parsed = (struct onnx_attribute){{.name = fields->name, .count = 1}, fields->graph, scope};
+    if (fields->tensor.file) {
         out->type = ATTRIBUTE_TENSOR;
-        return onnx_read_tensor(reader, fields.tensor, &unused_name, &out->tensor);
+        return onnx_read_weight(scope->reader, fields->tensor, fields->sparse, &unused_name,
+                                &out->tensor);
     }
-    if (fields.graph.file) {
+    if (fields->graph.file) {
         out->type = ATTRIBUTE_GRAPH;
-        return LIST_PUSH(reader->scratch, owner->subgraphs, fields.graph);
+        return FRL_OK;
     }
-    if (fields.type.file) {
-        FRL_TRY(REGION_NEW(reader->kept, declared, 1));
+    if (fields->type.file) {
+        FRL_TRY(REGION_NEW(scope->reader->kept, declared, 1));
         out->type = ATTRIBUTE_TYPE;
         out->declared = declared;
-        return onnx_read_type(reader, fields.type, declared);
+        return onnx_read_type(scope->reader, fields->type, declared);
     }
-    take_list(&fields, out);
+    take_list(fields, out);
     return FRL_OK;
 }
 
-static frl_status assign_opset(const struct onnx_reader *reader, struct node *node)
+/* A reference takes the call's value, or else the function's default, or else is left out. */
+static frl_status add_attribute(struct scope *scope, struct wire message, struct onnx_node *owner)
 {
-    const int *version = map_get(&reader->opsets, node->domain, strlen(node->domain));
+    const struct onnx_attribute *given = NULL;
+    struct attribute_fields fields;
+    struct onnx_attribute parsed;
 
+    FRL_TRY(read_attribute_fields(scope->reader, message, &fields));
+    const char *name = fields.name;
+    size_t length = strlen(fields.reference);
+
+    if (length > 0) {
+        FRL_CHECK(scope->call, FRL_BAD_MODEL,
+                  "the attribute \"%s\" is a reference, but is not in a function", name);
+        const struct wire *fallback =
+            map_get(&scope->call->function->defaults, fields.reference, length);
+
+        given = map_get(&scope->call->attributes, fields.reference, length);
+        if (!given && !fallback)
+            return FRL_OK;
+        if (!given)
+            FRL_TRY(read_attribute_fields(scope->reader, *fallback, &fields));
+        FRL_CHECK(given || !*fields.reference, FRL_BAD_MODEL,
+                  "the default of the attribute \"%s\" is a reference", fields.name);
+    }
+    if (given)
+        parsed = *given;
+    else
+        FRL_TRY(take_value(scope, &fields, &parsed));
+    parsed.attribute.name = name;
+    return LIST_PUSH(scope->reader->scratch, owner->attributes, parsed);
+}
+
+/* A function has its own opsets, and the model's for the domains that it does not name. */
+static frl_status assign_opset(const struct scope *scope, struct node *node)
+{
+    size_t length = strlen(node->domain);
+    const int *version =
+        scope->call ? map_get(&scope->call->function->opsets, node->domain, length) : NULL;
+
+    if (!version)
+        version = map_get(&scope->reader->opsets, node->domain, length);
     FRL_CHECK(strcmp(node->domain, FUSED_DOMAIN) != 0, FRL_BAD_MODEL, "the domain %s is reserved",
               FUSED_DOMAIN);
     FRL_CHECK(version || *node->domain, FRL_BAD_MODEL,
@@ -149,12 +204,11 @@ static frl_status assign_opset(const struct onnx_reader *reader, struct node *no
     return FRL_OK;
 }
 
-frl_status onnx_read_node(struct onnx_reader *reader, struct wire message, struct graph *graph,
-                          struct onnx_node *out)
+frl_status onnx_read_node(struct scope *scope, struct wire message, struct onnx_node *out)
 {
-    LIST(struct attribute) attributes = {0};
+    struct onnx_reader *reader = scope->reader;
     struct node header = {.name = "", .domain = "", .type = ""};
-    struct attribute attribute;
+    const char *overload = "";
     const char *name = NULL;
 
     for (struct wire_field field; wire_more(&message);) {
@@ -171,8 +225,9 @@ frl_status onnx_read_node(struct onnx_reader *reader, struct wire message, struc
         } else if (field.number == NODE_DOMAIN) {
             FRL_TRY(onnx_read_domain(reader, field.body, &header.domain));
         } else if (field.number == NODE_ATTRIBUTE) {
-            FRL_TRY(read_attribute(reader, field.body, out, &attribute));
-            FRL_TRY(LIST_PUSH(reader->kept, attributes, attribute));
+            FRL_TRY(add_attribute(scope, field.body, out));
+        } else if (field.number == NODE_OVERLOAD) {
+            FRL_TRY(wire_name(field.body, reader->scratch, &overload));
         }
     }
     /* Split's unnamed outputs still take their share of the input. */
@@ -181,10 +236,14 @@ frl_status onnx_read_node(struct onnx_reader *reader, struct wire message, struc
         out->outputs.count--;
     FRL_CHECK(out->outputs.count > 0, FRL_BAD_MODEL, "%s has no outputs",
               node_format(&header).text);
-    FRL_TRY(graph_new_node(graph, header.type, out->inputs.count, out->outputs.count, &out->node));
+    FRL_TRY(graph_new_node(scope->closure->graph, header.type, out->inputs.count,
+                           out->outputs.count, &out->node));
     out->node->name = header.name;
     out->node->domain = header.domain;
-    out->node->attributes = attributes.items;
-    out->node->attribute_count = attributes.count;
-    return assign_opset(reader, out->node);
+    FRL_TRY(REGION_NEW(reader->kept, out->node->attributes, out->attributes.count));
+    for (size_t i = 0; i < out->attributes.count; i++)
+        out->node->attributes[out->node->attribute_count++] = out->attributes.items[i].attribute;
+    FRL_TRY(assign_opset(scope, out->node));
+    FRL_TRY(onnx_find_function(reader, out->node, overload, &out->function));
+    return onnx_check_inlining(reader);
 }

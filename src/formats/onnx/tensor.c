@@ -207,3 +207,26 @@ frl_status onnx_read_tensor(struct onnx_reader *reader, struct wire message, con
     *name = fields.name;
     return FRL_OK;
 }
+
+frl_status onnx_read_weight(struct onnx_reader *reader, struct wire message, bool sparse,
+                            const char **name, struct constant **out)
+{
+    struct weight {
+        uint64_t position;
+        const char *name;
+        struct constant *constant;
+    } *weight = map_get(&reader->weights, &message.position, sizeof message.position);
+
+    if (weight) {
+        *name = weight->name;
+        *out = weight->constant;
+        return FRL_OK;
+    }
+    FRL_TRY((sparse ? onnx_read_sparse : onnx_read_tensor)(reader, message, name, out));
+    if (reader->call_depth == 0)
+        return FRL_OK;
+    FRL_TRY(REGION_NEW(reader->scratch, weight, 1));
+    *weight = (struct weight){message.position, *name, *out};
+    return map_put(reader->scratch, &reader->weights, &weight->position, sizeof weight->position,
+                   weight);
+}

@@ -38,6 +38,7 @@ frl_status wire_bytes(struct wire *wire, size_t count, void *out)
 
     FRL_TRY(check_room(wire, count));
     wire->position += count;
+    file->bytes_read += count;
     if (count == 0 || count > WIRE_WINDOW)
         return source_read(file->source, position, count, out);
     if (position < file->window_start ||

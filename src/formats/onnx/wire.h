@@ -13,6 +13,7 @@ enum {
 
 struct wire_file {
     const struct source *source;
+    uint64_t bytes_read; /* what is read again counts again */
     uint64_t window_start;
     size_t window_size;
     unsigned char window[WIRE_WINDOW];
