@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from capi import Error, ModelInfo, Session, ask, lib
+from capi import Device, Error, Session
 from graphs import Builder, assert_close, run_onnxruntime
 from one_node import ints, noise
 from onnx import helper, numpy_helper, parser
@@ -48,8 +48,13 @@ def test_outputs_may_be_inputs_constants_or_unwanted():
 
 @pytest.mark.parametrize(
     "call, slope",
-    [("leaky<slope = 0.3>", 0.3), ("leaky", 0.5), ("relay<s = 0.2>", 0.2), ("relay", 0.5)]
-    + [("bare", 0.01)],
+    [
+        ("leaky<slope = 0.3>", 0.3),
+        ("leaky", 0.5),
+        ("relay<s = 0.2>", 0.2),
+        ("relay", 0.5),
+        ("bare", 0.01),
+    ],
 )
 def test_attributes_come_from_the_call_or_a_default_or_are_left_out(call, slope):
     proto = model(
@@ -133,8 +138,8 @@ def test_calls_share_a_functions_weights():
     add = function("add (a) => (b) { w = Constant<value = float {0}>()\n b = Add(a, w) }")
     add.node[0].attribute[0].t.CopyFrom(numpy_helper.from_array(np.ones((9999, 1, 1, 4), "f")))
     calls = "\n".join(f"t{i + 1} = f.add(t{i})" for i in range(50))
-    session = Session(model(f"t0 = Neg(x)\n {calls}\n y = Neg(t50)", add))
-    assert ask(lib.frl_model_get_info, ModelInfo, session.model).weight_bytes == 9999 * 16
+    session = Session(model(f"t0 = Neg(x)\n {calls}\n y = Neg(t50)", add), Device("cpu", 1))
+    assert 9999 * 16 < session.device.memory.host_bytes < 10 * 9999 * 16
 
 
 @pytest.mark.parametrize(
