@@ -17,6 +17,8 @@
 enum {
     /* The longest run, so that a few fit on the stack. */
     RUN_LENGTH = 1024,
+    /* The elements of one task, for operators that work element by element. */
+    TASK_LENGTH = 16 * RUN_LENGTH,
     LANES = 16
 };
 

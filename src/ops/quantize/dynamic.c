@@ -3,10 +3,6 @@
 
 #include "ops/quantize/linear.h"
 
-enum {
-    TASK_LENGTH = 16 * RUN_LENGTH
-};
-
 /* The range always holds 0, and passes over NaN. */
 static struct affine affine_spanning(const float *values, int64_t count)
 {

@@ -16,7 +16,7 @@ enum {
     CELL_DEPTH = 8,
 };
 
-/* One worker's. A cell may hang over a tile's edge; what it finds there is stale but in range. */
+/* One worker's. Lines of `a` end in zeros, so what follows those of `b` does not count. */
 struct product_scratch {
     int16_t a[TILE_ROWS][LINE_STRIDE];
     int16_t b[TILE_COLUMNS][LINE_STRIDE];
@@ -177,14 +177,21 @@ static void pack_tile(const struct product_job *job, const struct tile *tile, in
                scratch->b);
 }
 
-/* TILE_DEPTH products of 9-bit numbers cannot overflow. */
-static void multiply_cell(struct product_scratch *scratch, int64_t row, int64_t column, int vectors)
+/* TILE_DEPTH products of 9-bit numbers cannot overflow. A cell that hangs over the tile's edge
+ * repeats the last line. GCC vectorises the loop only if it cannot see how far apart the lines are,
+ * and can see that the length is whole vectors, which it loses sight of when it inlines. */
+__attribute__((noinline)) static void multiply_cell(struct product_scratch *scratch,
+                                                    const struct tile *tile, int64_t row,
+                                                    int64_t column, int depth)
 {
-    int16_t(*a)[LINE_STRIDE] = scratch->a + row;
-    int16_t(*b)[LINE_STRIDE] = scratch->b + column;
+    const int16_t *a[CELL_ROWS] = {scratch->a[row], scratch->a[min64(row + 1, tile->rows - 1)]};
+    const int16_t *b[CELL_COLUMNS];
     int32_t sums[CELL_ROWS * CELL_COLUMNS] = {0};
 
-    for (int i = 0; i < vectors * CELL_DEPTH; i++) {
+#pragma GCC unroll 4
+    for (int j = 0; j < CELL_COLUMNS; j++)
+        b[j] = scratch->b[min64(column + j, tile->columns - 1)];
+    for (int i = 0; i < ((depth + CELL_DEPTH - 1) & -CELL_DEPTH); i++) {
 #pragma GCC unroll 8
         for (int j = 0; j < CELL_ROWS * CELL_COLUMNS; j++)
             sums[j] += a[j / CELL_COLUMNS][i] * b[j % CELL_COLUMNS][i];
@@ -249,7 +256,7 @@ static void multiply_tile(const void *context, int64_t index, int worker)
         pack_tile(job, &tile, first, depth, scratch);
         for (int64_t column = 0; column < tile.columns; column += CELL_COLUMNS) {
             for (int64_t row = 0; row < tile.rows; row += CELL_ROWS)
-                multiply_cell(scratch, row, column, (int)ceil_div(depth, CELL_DEPTH));
+                multiply_cell(scratch, &tile, row, column, (int)depth);
         }
     }
     for (int64_t row = 0; row < tile.rows; row++)

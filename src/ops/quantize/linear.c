@@ -10,8 +10,7 @@
 
 enum {
     /* Earlier opsets leave the precision of the division open. */
-    PRECISION_SINCE = 23,
-    TASK_LENGTH = 16 * RUN_LENGTH
+    PRECISION_SINCE = 23
 };
 
 static frl_status linear_parse(const struct node *node, struct region *region, void *params)

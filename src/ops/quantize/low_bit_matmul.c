@@ -94,6 +94,16 @@ static frl_status output_shape(const struct op_call *call)
     return FRL_OK;
 }
 
+/* Weights with 0 in place of some dimensions stand for a projection that is left out. */
+static bool is_omitted(const struct shape *codes, const struct shape *full)
+{
+    bool omitted = codes->rank == full->rank && shape_count(codes) == 0;
+
+    for (int axis = 0; omitted && axis < full->rank; axis++)
+        omitted = codes->dims[axis] == 0 || codes->dims[axis] == full->dims[axis];
+    return omitted;
+}
+
 static frl_status nbits_shape(const struct op_call *call)
 {
     const struct low_bit_params *params = call->params;
@@ -103,14 +113,13 @@ static frl_status nbits_shape(const struct op_call *call)
     frl_dtype real = inputs[NBITS_A].dtype;
     int64_t blocks = ceil_div(params->k, params->block_size);
     int64_t padded = blocks * params->block_size;
+    struct shape codes = {3, {params->n, blocks, params->block_size * params->bits / 8}};
     bool packed = zeros->dtype == FRL_UINT8;
 
     FRL_TRY(check_array(&inputs[NBITS_BIAS], real, params->n, "the bias"));
-    /* Empty weights stand for a projection that is left out. */
-    if (inputs[NBITS_CODES].shape.rank == 3 && shape_count(&inputs[NBITS_CODES].shape) == 0)
+    if (is_omitted(&inputs[NBITS_CODES].shape, &codes))
         return output_shape(call);
-    FRL_TRY(
-        check_array(&inputs[NBITS_CODES], FRL_UINT8, params->n * (padded * params->bits / 8), "B"));
+    FRL_TRY(check_array(&inputs[NBITS_CODES], FRL_UINT8, shape_count(&codes), "B"));
     FRL_TRY(check_array(&inputs[NBITS_SCALES], real, params->n * blocks, "the scales"));
     FRL_TRY(check_array(zeros, packed ? FRL_UINT8 : real,
                         params->n * (packed ? ceil_div(blocks * params->bits, 8) : blocks),

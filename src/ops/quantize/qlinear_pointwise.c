@@ -6,8 +6,7 @@
 #include "tensor/walk.h"
 
 enum {
-    CODE_COUNT = 256,
-    TASK_LENGTH = 16 * RUN_LENGTH
+    CODE_COUNT = 256
 };
 
 /* `triple` is a tensor, its scale and its zero point. */

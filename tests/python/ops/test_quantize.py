@@ -110,11 +110,11 @@ def test_ties_go_to_even_before_the_zero_point_and_extremes_saturate():
 
 @pytest.mark.parametrize("shape", [(), (7,), (3, 20001)])
 def test_dynamic_quantization(shape):
-    check("DynamicQuantizeLinear", noise(*shape))
+    check("DynamicQuantizeLinear", noise(*shape), outputs=3)
 
 
 def test_an_empty_tensor_has_a_dynamic_scale_of_one():
-    y, scale, zero = run("DynamicQuantizeLinear", noise(0, 3))
+    y, scale, zero = run("DynamicQuantizeLinear", noise(0, 3), outputs=3)
     assert (y.shape, scale, zero) == ((0, 3), 1, 0)
 
 
@@ -242,9 +242,9 @@ def test_qlinear_operators(dtype):
     x = codes(dtype, 2, 9, 31, 37), *affine(dtype, 0.0317, 3)
     output, unit = affine(dtype, 0.0473, -6), affine(dtype, 1 / 256, -128)
     for shape in [(2, 9, 31, 37), (9, 1, 1), (37,), ()]:
-        y = codes(dtype, *shape[::-1]).reshape(shape), *affine(dtype, 0.0129, -11)
+        y = codes(dtype, *shape[::-1]).reshape(shape), *affine(dtype, 0.0129, 41)
         check_but_for_ties("QLinearAdd", *x, *y, *output)
-        check_but_for_ties("QLinearMul", *y, *x[:2], None, *output)
+        check_but_for_ties("QLinearMul", *y, *x, *output)
         check_but_for_ties("QLinearWhere", noise(31, 1) > 0, *x, *y, *output)
     check_but_for_ties("QLinearSigmoid", *x, *unit)
     check_but_for_ties("QLinearLeakyRelu", *x[:2], None, *output, alpha=0.2)

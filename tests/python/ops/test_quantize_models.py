@@ -9,6 +9,8 @@ from one_node import ints, noise
 from onnx import helper
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
+from onnxruntime.quantization.matmul_bnb4_quantizer import MatMulBnb4Quantizer
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 
 def weights(*shape, fan_in):
@@ -103,8 +105,6 @@ def test_static_quantization(build, form, signed, tmp_path):
 @pytest.mark.parametrize("form", [QuantFormat.QDQ, QuantFormat.QOperator])
 @pytest.mark.parametrize("symmetric", [False, True])
 def test_four_bit_weights(form, symmetric):
-    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
-
     model, feeds = transformer()
     fused = form == QuantFormat.QOperator
     types = ("MatMul", "Gather") if fused else ("MatMul",)
@@ -118,8 +118,6 @@ def test_four_bit_weights(form, symmetric):
 
 @pytest.mark.parametrize("quant_type", [0, 1])
 def test_bnb4_weights(quant_type):
-    from onnxruntime.quantization.matmul_bnb4_quantizer import MatMulBnb4Quantizer
-
     model, feeds = transformer()
     quantizer = MatMulBnb4Quantizer(model, quant_type, 64)
     quantizer.process()
