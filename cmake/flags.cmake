@@ -18,6 +18,10 @@ add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wc
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_compile_options(-mstringop-strategy=libcall)
 endif()
+# At -O2, GCC vectorises no loop that may leave a remainder.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  add_compile_options(-fvect-cost-model=dynamic)
+endif()
 if(FERRULE_WERROR)
   add_compile_options(-Werror)
 endif()

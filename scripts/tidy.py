@@ -12,7 +12,7 @@ from pathlib import Path
 
 def main(build: str, jobs: str, *prefixes: str) -> int:
     # A copy of the commands, without the options that only GCC knows.
-    text = re.sub(r" -mstringop-\S+", "", Path(build, "compile_commands.json").read_text())
+    text = re.sub(r" -(mstringop|fvect)-\S+", "", Path(build, "compile_commands.json").read_text())
     build = str(Path(build, "tidy"))
     Path(build).mkdir(exist_ok=True)
     Path(build, "compile_commands.json").write_text(text)

@@ -82,6 +82,7 @@ static frl_status find_twin(struct simplifier *simplifier, struct node *node, vo
     struct key key = {0};
 
     KEY_ADD(&key, node->op);
+    KEY_ADD(&key, node->opset);
     KEY_ADD(&key, node->output_count);
     KEY_ADD(&key, node->input_count);
     key_add(&key, node->inputs, node->input_count * sizeof(struct value *));

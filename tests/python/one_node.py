@@ -59,8 +59,9 @@ def spoil(x):
     for axis in range(x.ndim):
         for size in (0, x.shape[axis] + 1):
             yield np.resize(x, (*x.shape[:axis], size, *x.shape[axis + 1 :]))
-    extremes = (np.nan, np.inf, -3e38, 1e9) if x.dtype.kind == "f" else (-(2**63), 2**63 - 1)
-    yield from (np.full_like(x, value) for value in (0, -1, *extremes))
+    bound = np.iinfo(x.dtype) if x.dtype.kind in "iu" else None
+    extremes = (bound.min, bound.max) if bound else (np.nan, np.inf, -3e38, 1e9)
+    yield from (np.full(x.shape, value).astype(x.dtype) for value in (0, -1, *extremes))
 
 
 def check_spoiled_inputs_run_or_are_refused(op, inputs, attributes):

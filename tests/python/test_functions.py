@@ -87,7 +87,6 @@ def test_a_function_has_its_own_opset():
     refused("function soft, 99, is newer", model("y = f.soft(x)", function(text, opset=99)))
 
 
-@pytest.mark.xfail(strict=True, reason="the key by which simplify finds twins lacks the opset")
 def test_like_nodes_of_different_opsets_are_not_merged():
     soft = function("soft (a) => (b) { b = Softmax<axis = 1>(a) }", opset=11)
     proto = model("old = f.soft(x)\n new = Softmax<axis = 1>(x)\n y = Sub(new, old)", soft)

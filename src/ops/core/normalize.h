@@ -32,4 +32,6 @@ struct layer_norm_params {
     float epsilon;
 };
 
+extern const struct op op_softmax;
+
 #endif

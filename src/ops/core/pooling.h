@@ -12,6 +12,8 @@ struct pooling_params {
     bool column_major_indices;
 };
 
+extern const struct op op_average_pool;
+
 static inline frl_status pooling_window(const struct pooling_params *params,
                                         const struct shape *input, struct window *out)
 {

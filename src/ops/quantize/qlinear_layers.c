@@ -2,8 +2,6 @@
 #include "ops/quantize/qlinear.h"
 #include "tensor/walk.h"
 
-extern const struct op op_average_pool, op_softmax;
-
 /* The float operator takes its defaults from this one's variant. */
 static frl_status pool_parse(const struct node *node, struct region *region, void *params)
 {
