@@ -4,7 +4,7 @@ VENV := .venv
 PYTHON := $(VENV)/bin/python
 REPORTS := $(CURDIR)/build/reports
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
-TYPED_PYTHON := bench scripts
+TYPED_PYTHON := python/ferrule examples bench scripts
 MAKEFLAGS += --no-print-directory
 
 # $(call ctest,PRESET) and $(call pytest,NAME,ARGUMENTS) leave a report in $(REPORTS).
@@ -25,7 +25,7 @@ demo:
 	@cmake --build build/demo -j $(JOBS) -- -s
 	@examples/search/demo.sh build/demo
 
-configure-%:
+configure-%: $(VENV)/tests.stamp
 	@scripts/need build test
 	@cmake --preset $* --log-level=WARNING
 
@@ -74,6 +74,7 @@ format: $(VENV)/tests.stamp
 bench: build-release $(VENV)/full.stamp
 	PYTHONPATH=tests/python $(PYTHON) bench/cpu.py
 	PYTHONPATH=tests/python $(PYTHON) bench/lifetimes.py
+	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/python_call.py
 
 # Offline, with the machine's own Python and its packages.
 gpu-check:

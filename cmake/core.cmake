@@ -1,5 +1,5 @@
 # The core library, shared and static.
-set(core_patterns base tensor graph ops passes formats backend/cpu runtime)
+set(core_patterns base tensor graph ops passes formats backend/cpu runtime eager)
 list(TRANSFORM core_patterns REPLACE "(.+)" "src/\\1/*.c")
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${core_patterns})
 

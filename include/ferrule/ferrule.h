@@ -13,6 +13,7 @@
 
 #include <ferrule/device.h>
 #include <ferrule/dlpack.h>
+#include <ferrule/eager.h>
 #include <ferrule/library.h>
 #include <ferrule/model.h>
 #include <ferrule/predictor.h>

@@ -61,6 +61,9 @@ FRL_API frl_status frl_init(void);
  * the live handles, and where they were made, on stderr. */
 FRL_API void frl_shutdown(void);
 
+/* How many handles of any kind are not yet released: for a program's own leak tests. */
+FRL_API size_t frl_live_handles(void);
+
 typedef enum frl_log_level {
     FRL_LOG_INFO = 1,
     FRL_LOG_WARNING = 2

@@ -57,10 +57,20 @@ typedef struct frl_model_info {
     uint64_t node_count;
     uint64_t weight_bytes; /* as stored in the file */
     int64_t opset;
+    /* What the file says of itself; "" or 0 where it is silent. */
     const char *producer;
+    const char *graph_name;
+    const char *domain;
+    const char *description;
+    int64_t declared_version;
+    size_t property_count;
 } frl_model_info;
 
 FRL_API frl_status frl_model_get_info(frl_model model, frl_model_info *out);
+
+/* One of the file's free-form metadata entries. */
+FRL_API frl_status frl_model_get_property(frl_model model, size_t index, frl_string *key,
+                                          frl_string *value);
 
 /* An input or output as the model declares it. */
 typedef struct frl_value_info {

@@ -54,6 +54,9 @@ typedef struct frl_run_options {
     void *profile_context;
     /* New outputs stay in the device's memory; by default they are on the host. */
     bool outputs_on_device;
+    /* Asked between nodes, about every 20 ms, on the thread that runs. True gives FRL_CANCELLED. */
+    bool (*should_stop)(void *context);
+    void *should_stop_context;
 } frl_run_options;
 
 FRL_API frl_status frl_predictor_run_with(frl_predictor predictor, const frl_tensor *inputs,

@@ -54,6 +54,18 @@ static inline void float_state_leave(const struct float_state *previous)
 #error "Ferrule runs on x86-64 and AArch64"
 #endif
 
+static inline void float_state_reenter(const struct float_state *const *host)
+{
+    float_state_enter();
+}
+
+/* Goes back to the host's mode, for a callback. */
+#define HOST_FLOAT_STATE_SCOPE(state)                                                        \
+    __attribute__((cleanup(float_state_reenter))) const struct float_state *callers_state_ = \
+        (state);                                                                             \
+    float_state_leave(callers_state_)
+
+/* Its variable, host_float_state_, holds the caller's state. */
 #define FLOAT_STATE_SCOPE                                                                      \
     __attribute__((cleanup(float_state_leave), unused)) struct float_state host_float_state_ = \
         float_state_enter()

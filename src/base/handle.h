@@ -18,7 +18,8 @@ enum handle_tag {
     TAG_PREDICTOR,
     TAG_TENSOR,
     TAG_STREAM,
-    TAG_EVENT
+    TAG_EVENT,
+    TAG_VARIABLE
 };
 
 /* Gives `object` its handle. The table takes a reference of its own. */

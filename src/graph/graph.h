@@ -98,6 +98,17 @@ struct graph {
     size_t value_count;
 };
 
+struct property {
+    frl_string key, value;
+};
+
+/* What a file says of itself. No text is NULL. */
+struct metadata {
+    const char *producer, *graph_name, *domain, *description;
+    int64_t version;
+    LIST(struct property) properties;
+};
+
 /* A model's graphs, and all that they point at. Reference-counted. */
 struct module {
     struct object object;
@@ -107,7 +118,7 @@ struct module {
     LIST(struct source *) sources;
     size_t node_count;
     uint64_t weight_bytes;
-    const char *producer;
+    struct metadata metadata;
     int opset;
 };
 

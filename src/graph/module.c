@@ -18,7 +18,7 @@ frl_status module_create(struct module **out)
 {
     FRL_TRY(MEMORY_NEW(*out, 1));
     object_init(&(*out)->object, module_destroy);
-    (*out)->producer = "";
+    (*out)->metadata = (struct metadata){"", "", "", ""};
     return FRL_OK;
 }
 

@@ -53,6 +53,29 @@ static frl_status intern_ports(struct description_store *store, struct port_list
     return intern(store, copies, ports.count * sizeof *copies, &out->items);
 }
 
+static frl_status intern_metadata(struct description_store *store, const struct metadata *metadata,
+                                  struct metadata *out)
+{
+    FRL_BUFFER(struct property) *copies = NULL;
+    size_t count = metadata->properties.count;
+
+    FRL_TRY(MEMORY_NEW(copies, count));
+    for (size_t i = 0; i < count; i++) {
+        struct property *copy = &copies[i];
+
+        *copy = metadata->properties.items[i];
+        FRL_TRY(intern(store, copy->key.data, copy->key.length + 1, &copy->key.data));
+        FRL_TRY(intern(store, copy->value.data, copy->value.length + 1, &copy->value.data));
+    }
+    out->version = metadata->version;
+    out->properties.count = count;
+    FRL_TRY(intern(store, copies, count * sizeof *copies, &out->properties.items));
+    FRL_TRY(intern_text(store, metadata->producer, &out->producer));
+    FRL_TRY(intern_text(store, metadata->graph_name, &out->graph_name));
+    FRL_TRY(intern_text(store, metadata->domain, &out->domain));
+    return intern_text(store, metadata->description, &out->description);
+}
+
 frl_status description_make(struct description_store *store, const struct module *module,
                             const struct description **out)
 {
@@ -72,7 +95,7 @@ frl_status description_make(struct description_store *store, const struct module
     FRL_TRY(intern_ports(store,
                          (struct port_list){graph->output_ports.items, graph->output_ports.count},
                          &description.outputs));
-    FRL_TRY(intern_text(store, module->producer, &description.producer));
+    FRL_TRY(intern_metadata(store, &module->metadata, &description.metadata));
     return intern(store, &description, sizeof description, out);
 }
 

@@ -17,7 +17,7 @@ struct description {
     struct port_list inputs;
     struct port_list outputs;
     struct census census;
-    const char *producer;
+    struct metadata metadata;
     uint64_t weight_bytes;
     int64_t opset;
 };

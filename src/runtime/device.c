@@ -8,31 +8,21 @@
 #include "backend/cpu/cpu.h"
 #include "base/log.h"
 #include "base/machine.h"
+#include "base/singleton.h"
 #include "base/sized.h"
-#include "base/sync.h"
 #include "runtime/plugin.h"
 
 static const struct handle_kind device_kind = {.name = "device", .tag = TAG_DEVICE};
 
-/* Under the lock of its own address. */
-static struct {
-    struct device *device; /* not a reference: the device clears it when it goes */
-    int64_t holds;         /* by frl_init; each is a reference */
-} shared;
-
-static void forget_if_default(const struct device *device)
-{
-    LOCK_SCOPE(&shared);
-
-    if (shared.device == device)
-        shared.device = NULL;
-}
+static struct singleton shared;
+/* By frl_init, under the lock of `shared`. Each is a reference. */
+static int64_t holds;
 
 static void device_destroy(struct object *object)
 {
     struct device *device = (struct device *)object;
 
-    forget_if_default(device);
+    singleton_forget(&shared, object);
     object_drop(device->pool);
     object_drop(device_space(device));
     budget_close(device->budget);
@@ -76,32 +66,17 @@ static frl_status create_cpu(const frl_device_options *options, struct device **
     return FRL_OK;
 }
 
-/* A reference to the default device; or, if there is none, to `candidate`, which becomes it. */
-static struct device *share_default(struct device *candidate)
-{
-    LOCK_SCOPE(&shared);
-    _Atomic int64_t *references = shared.device ? &shared.device->object.references : NULL;
-
-    /* A count of zero means that it is being destroyed. */
-    for (int64_t count = references ? *references : 0; count > 0;) {
-        if (atomic_compare_exchange_weak(references, &count, count + 1))
-            return shared.device;
-    }
-    shared.device = candidate;
-    return object_retain(candidate);
-}
-
 frl_status device_retain(frl_device handle, struct device **out)
 {
     FRL_AUTO(device) *candidate = NULL;
 
     if (handle.id != 0)
         return handle_retain(&device_kind, handle.id, out);
-    *out = share_default(NULL);
+    *out = singleton_share(&shared, NULL);
     if (*out)
         return FRL_OK;
     FRL_TRY(create_cpu(&(frl_device_options){0}, &candidate));
-    *out = share_default(candidate);
+    *out = singleton_share(&shared, candidate);
     return FRL_OK;
 }
 
@@ -111,24 +86,29 @@ frl_status frl_init(void)
 
     FRL_TRY(device_retain((frl_device){0}, &device));
     LOCK_SCOPE(&shared);
-    shared.holds++;
+    holds++;
     return FRL_OK;
 }
 
-static struct device *take_hold(void)
+static struct object *take_hold(void)
 {
     LOCK_SCOPE(&shared);
 
-    if (shared.holds == 0)
+    if (holds == 0)
         return NULL;
-    shared.holds--;
-    return shared.device;
+    holds--;
+    return shared.object;
 }
 
 void frl_shutdown(void)
 {
     object_drop(take_hold());
     handle_report_leaks();
+}
+
+size_t frl_live_handles(void)
+{
+    return (size_t)handle_live_count();
 }
 
 const char *frl_version(void)

@@ -1,39 +1,8 @@
-/* DLPack. The structs are declared here by their layout, which is fixed within a major version. */
+/* DLPack. */
 #include <ferrule/dlpack.h>
 
 #include "runtime/tensor_handle.h"
-
-enum {
-    DL_MAJOR = 1,
-    DL_READ_ONLY = 1
-};
-enum {
-    DL_CPU = 1,
-    DL_CUDA = 2,
-    DL_CUDA_HOST = 3
-};
-enum {
-    DL_INT,
-    DL_UINT,
-    DL_FLOAT,
-    DL_BFLOAT = 4,
-    DL_COMPLEX,
-    DL_BOOL
-};
-
-struct DLManagedTensorVersioned {
-    uint32_t major, minor;
-    void *manager;
-    void (*deleter)(struct DLManagedTensorVersioned *self);
-    uint64_t flags;
-    void *data;
-    int32_t device_type, device_id;
-    int32_t rank;
-    uint8_t code, bits;
-    uint16_t lanes;
-    int64_t *shape, *strides;
-    uint64_t byte_offset;
-};
+#include "tensor/dlpack_layout.h"
 
 /* -1 for a type that version 1.0 lacks. */
 static int code_of(frl_dtype dtype)
@@ -61,12 +30,12 @@ static frl_status check_device(frl_device device, const struct DLManagedTensorVe
 {
     frl_device_info info = FRL_SIZED(frl_device_info);
 
-    FRL_CHECK(managed->device_type == DL_CUDA, FRL_UNSUPPORTED,
-              "DLPack's device type %d is not supported", managed->device_type);
+    FRL_CHECK(managed->tensor.device_type == DL_CUDA, FRL_UNSUPPORTED,
+              "DLPack's device type %d is not supported", managed->tensor.device_type);
     FRL_TRY(frl_device_get_info(device, &info));
-    FRL_CHECK(info.type == FRL_DEVICE_CUDA && info.ordinal == managed->device_id,
+    FRL_CHECK(info.type == FRL_DEVICE_CUDA && info.ordinal == managed->tensor.device_id,
               FRL_INVALID_ARGUMENT, "the tensor is on cuda:%d, but the device given is %s",
-              managed->device_id, info.name);
+              managed->tensor.device_id, info.name);
     return FRL_OK;
 }
 
@@ -79,23 +48,23 @@ frl_status frl_tensor_from_dlpack(frl_device device, struct DLManagedTensorVersi
     FRL_CHECK(managed->major == DL_MAJOR, FRL_UNSUPPORTED, "DLPack version %u is not supported",
               managed->major);
     while (dtype != FRL_UNDEFINED &&
-           (code_of(dtype) != managed->code || dtype_bits(dtype) != managed->bits))
+           (code_of(dtype) != managed->tensor.code || dtype_bits(dtype) != managed->tensor.bits))
         dtype--;
-    FRL_CHECK(dtype != FRL_UNDEFINED && managed->lanes == 1, FRL_UNSUPPORTED,
-              "DLPack's type %d, of %d bits and %d lanes, is not supported", managed->code,
-              managed->bits, managed->lanes);
+    FRL_CHECK(dtype != FRL_UNDEFINED && managed->tensor.lanes == 1, FRL_UNSUPPORTED,
+              "DLPack's type %d, of %d bits and %d lanes, is not supported", managed->tensor.code,
+              managed->tensor.bits, managed->tensor.lanes);
     frl_import_options options = {.size = sizeof options,
-                                  .strides = managed->strides,
+                                  .strides = managed->tensor.strides,
                                   .release = release_import,
                                   .context = managed,
                                   .read_only = managed->flags & DL_READ_ONLY};
-    if (managed->device_type != DL_CPU && managed->device_type != DL_CUDA_HOST) {
+    if (managed->tensor.device_type != DL_CPU && managed->tensor.device_type != DL_CUDA_HOST) {
         FRL_TRY(check_device(device, managed));
         options.device = device;
     }
-    return frl_tensor_import(dtype, managed->shape, (size_t)managed->rank,
-                             (void *)((uintptr_t)managed->data + managed->byte_offset), &options,
-                             out);
+    return frl_tensor_import(
+        dtype, managed->tensor.shape, (size_t)managed->tensor.rank,
+        (void *)((uintptr_t)managed->tensor.data + managed->tensor.byte_offset), &options, out);
 }
 
 static void delete_export(struct DLManagedTensorVersioned *managed)
@@ -119,15 +88,15 @@ frl_status frl_tensor_to_dlpack(frl_tensor tensor, struct DLManagedTensorVersion
         .manager = object_retain(own),
         .deleter = delete_export,
         .flags = own->read_only ? DL_READ_ONLY : 0,
-        .data = own->view.data,
-        .device_type = own->space ? DL_CUDA : DL_CPU,
-        .device_id = own->space ? own->space->ordinal : 0,
-        .rank = own->view.shape.rank,
-        .code = (uint8_t)code_of(own->view.dtype),
-        .bits = (uint8_t)dtype_bits(own->view.dtype),
-        .lanes = 1,
-        .shape = own->view.shape.dims,
-        .strides = own->layout.strides,
+        .tensor = {.data = own->view.data,
+                   .device_type = own->space ? DL_CUDA : DL_CPU,
+                   .device_id = own->space ? own->space->ordinal : 0,
+                   .rank = own->view.shape.rank,
+                   .code = (uint8_t)code_of(own->view.dtype),
+                   .bits = (uint8_t)dtype_bits(own->view.dtype),
+                   .lanes = 1,
+                   .shape = own->view.shape.dims,
+                   .strides = own->layout.strides},
     };
     *out = managed;
     return FRL_OK;

@@ -39,7 +39,12 @@ frl_status frl_model_get_info(frl_model model, frl_model_info *out)
         .node_count = description->census.node_count,
         .weight_bytes = description->weight_bytes,
         .opset = description->opset,
-        .producer = description->producer,
+        .producer = description->metadata.producer,
+        .graph_name = description->metadata.graph_name,
+        .domain = description->metadata.domain,
+        .description = description->metadata.description,
+        .declared_version = description->metadata.version,
+        .property_count = description->metadata.properties.count,
     };
     return sized_write(&info, sizeof info, out);
 }
@@ -48,6 +53,20 @@ static frl_status check_index(size_t index, size_t count, const char *what)
 {
     FRL_CHECK(index < count, FRL_INVALID_ARGUMENT, "there is no %s %zu: the model has %zu", what,
               index, count);
+    return FRL_OK;
+}
+
+frl_status frl_model_get_property(frl_model model, size_t index, frl_string *key, frl_string *value)
+{
+    CURRENT(current);
+
+    FRL_REQUIRE(key);
+    FRL_REQUIRE(value);
+    FRL_TRY(current_enter(model, &current));
+    const struct metadata *metadata = &current.description->metadata;
+    FRL_TRY(check_index(index, metadata->properties.count, "property"));
+    *key = metadata->properties.items[index].key;
+    *value = metadata->properties.items[index].value;
     return FRL_OK;
 }
 

@@ -68,7 +68,7 @@ frl_status program_create(struct device *device, struct module *module,
     frl_status status = options->describe_only ? FRL_OK : compile(program);
     /* A file that changed under the load explains whatever else went wrong. */
     FRL_TRY(module_check_sources(module));
-    FRL_TRY(status, "%s", module->sources.items[0]->name);
+    FRL_TRY(status, "%s", module->sources.count ? module->sources.items[0]->name : "compiling");
     module_close_sources(module);
     *out = FRL_MOVE(program);
     return FRL_OK;

@@ -125,6 +125,7 @@ static frl_status serve(const struct request *request, const struct program *pro
     FRL_BUFFER(struct delivery) *many_deliveries = NULL;
     struct delivery few_deliveries[SHORT_LIST];
     const struct description *description = program->description;
+    struct stop_poll poll = {request->options.should_stop, request->options.should_stop_context};
     struct run run = {
         .program = program,
         .workspace = &request->predictor->workspace,
@@ -133,6 +134,8 @@ static frl_status serve(const struct request *request, const struct program *pro
         .deadline = request->deadline,
         .profile = request->options.profile,
         .profile_context = request->options.profile_context,
+        .poll = poll.should_stop ? &poll : NULL,
+        .host_float_state = &host_float_state_,
     };
 
     FRL_TRY(tensor_list_reserve(&results, description->outputs.count));

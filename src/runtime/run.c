@@ -12,8 +12,26 @@ struct frame {
     struct tensor **slots;
 };
 
+static bool is_told_to_stop(const struct run *run)
+{
+    const int64_t interval = 20000000;
+    struct stop_poll *poll = run->poll;
+    int64_t now = clock_now();
+
+    if (poll->next_time == 0)
+        poll->next_time = now + interval;
+    if (now < poll->next_time)
+        return false;
+    BUDGET_SCOPE(NULL);
+    HOST_FLOAT_STATE_SCOPE(run->host_float_state);
+    bool stop = poll->should_stop(poll->context);
+    poll->next_time = clock_now() + interval;
+    return stop;
+}
+
 frl_status run_check(const struct run *run)
 {
+    FRL_CHECK(!run->poll || !is_told_to_stop(run), FRL_CANCELLED, "the run was told to stop");
     FRL_CHECK(atomic_load_explicit(run->cancellations, memory_order_relaxed) ==
                   run->cancellations_before,
               FRL_CANCELLED, "the run was cancelled");

@@ -5,6 +5,7 @@
 
 #include <ferrule/predictor.h>
 
+#include "base/float_state.h"
 #include "runtime/plan.h"
 
 /* What a predictor keeps between runs. All zeros is empty. Segments take turns in it. */
@@ -18,6 +19,12 @@ struct workspace {
 
 void workspace_clear(struct workspace *workspace, const struct device *device);
 
+struct stop_poll {
+    bool (*should_stop)(void *context);
+    void *context;
+    int64_t next_time; /* 0 before the first check */
+};
+
 struct run {
     const struct program *program;
     struct workspace *workspace;
@@ -27,6 +34,9 @@ struct run {
     int64_t deadline;
     void (*profile)(void *context, const frl_profile_step *step);
     void *profile_context;
+    struct stop_poll *poll; /* or NULL */
+    /* What callbacks run in. */
+    const struct float_state *host_float_state;
 };
 
 /* What the caller wants of one of the model's outputs. */

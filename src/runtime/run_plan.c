@@ -71,7 +71,7 @@ void run_report(const struct run *run, const struct step *step, int64_t start_ti
         .flops = step->flops,
     };
     BUDGET_SCOPE(NULL);
-    FLOAT_STATE_SCOPE;
+    HOST_FLOAT_STATE_SCOPE(run->host_float_state);
 
     run->profile(run->profile_context, &report);
 }

@@ -238,6 +238,47 @@ static void tensors_survive_every_fault(void)
     CHECK_OK(frl_tensor_release(input));
 }
 
-RUN_CASES(CASE(a_load_survives_every_fault), CASE(a_reload_survives_every_fault),
-          CASE(planning_and_running_survive_every_fault),
+static frl_variable variables[4];
+
+/* The gradient of mean(x @ x.T), squared in place. */
+static frl_status differentiate(void *unused)
+{
+    frl_variable *v = variables;
+    frl_apply_options both_axes = {sizeof both_axes, (int64_t[]){1, 0}, 2};
+
+    STEP(frl_variable_create(input, &v[0]));
+    STEP(frl_variable_set_stop_gradient(v[0], false));
+    STEP(frl_variable_apply(FRL_OP_TRANSPOSE, v, 1, &both_axes, &v[1]));
+    STEP(frl_variable_apply(FRL_OP_MATMUL, v, 2, NULL, &v[2]));
+    STEP(frl_variable_apply(FRL_OP_MEAN, &v[2], 1, &both_axes, &v[3]));
+    STEP(frl_variable_apply(FRL_OP_MULTIPLY, (frl_variable[]){v[3], v[3]}, 2, NULL, NULL));
+    STEP(frl_variable_backward(v[3], (frl_tensor){0}, false));
+    return frl_variable_get_grad(v[0], &outputs[0]);
+}
+
+static void release_variables(void *unused)
+{
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        CHECK_OK(frl_variable_release(variables[i]));
+        variables[i].id = 0;
+    }
+    release_all(NULL);
+}
+
+static void check_gradient(void *unused)
+{
+    CHECK(holds_only(outputs[0], 2 * WIDTH));
+    release_variables(NULL);
+}
+
+static void eager_operations_survive_every_fault(void)
+{
+    input = ones(2);
+    sweep((struct fault_trial){NULL, differentiate, release_variables, check_gradient},
+          (int64_t[]){50, 0, 0});
+    CHECK_OK(frl_tensor_release(input));
+}
+
+RUN_CASES(CASE(eager_operations_survive_every_fault), CASE(a_load_survives_every_fault),
+          CASE(a_reload_survives_every_fault), CASE(planning_and_running_survive_every_fault),
           CASE(devices_streams_and_events_survive_every_fault), CASE(tensors_survive_every_fault))

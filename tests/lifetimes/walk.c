@@ -16,6 +16,7 @@ enum kind {
     TENSOR,
     STREAM,
     EVENT,
+    VARIABLE,
     KIND_COUNT
 };
 
@@ -23,7 +24,7 @@ enum {
     WALKERS = 4,
     STEPS = 15000,
     POOL_SIZE = 3,
-    MOST_LINES = 400
+    MOST_LINES = 500
 };
 
 static _Atomic uint64_t pool[KIND_COUNT][POOL_SIZE];
@@ -57,6 +58,7 @@ static uint64_t pick(enum kind kind)
 #define ANY_TENSOR ((frl_tensor){pick(TENSOR)})
 #define ANY_STREAM ((frl_stream){pick(STREAM)})
 #define ANY_EVENT ((frl_event){pick(EVENT)})
+#define ANY_VARIABLE ((frl_variable){pick(VARIABLE)})
 #define OR_NULL(pointer) (draw(32) ? (pointer) : NULL)
 #define CALL(call) (forged = false, judge(call, __LINE__))
 
@@ -78,7 +80,8 @@ static frl_status release(enum kind kind, uint64_t id)
            : kind == PREDICTOR ? frl_predictor_release((frl_predictor){id})
            : kind == TENSOR    ? frl_tensor_release((frl_tensor){id})
            : kind == STREAM    ? frl_stream_release((frl_stream){id})
-                               : frl_event_release((frl_event){id});
+           : kind == EVENT     ? frl_event_release((frl_event){id})
+                               : frl_variable_release((frl_variable){id});
 }
 
 static void share(enum kind kind, uint64_t id)
@@ -100,7 +103,7 @@ static void use_library(void)
         CALL(frl_init());
     frl_shutdown();
     frl_set_log_callback(NULL, NULL);
-    CHECK(*frl_version() && *frl_status_name((frl_status)draw(64)));
+    CHECK(frl_live_handles() < 1000 && *frl_version() && *frl_status_name((frl_status)draw(64)));
     CHECK(*frl_dtype_name((frl_dtype)draw(64)) && frl_dtype_size((frl_dtype)draw(64)) <= 16);
 }
 
@@ -146,8 +149,11 @@ static void describe_models(void)
     frl_model_info info = FRL_SIZED(frl_model_info);
     frl_value_info value = FRL_SIZED(frl_value_info);
     frl_operator_info op = FRL_SIZED(frl_operator_info);
+    frl_string text;
     size_t index = 0;
 
+    /* The model has none. */
+    CHECK(frl_model_get_property(ANY_MODEL, draw(2), OR_NULL(&text), &text) != FRL_OK);
     CALL(frl_model_get_info(ANY_MODEL, OR_NULL(&info)));
     CALL(frl_model_get_input(ANY_MODEL, draw(2), OR_NULL(&value)));
     CALL(frl_model_get_output(ANY_MODEL, draw(2), OR_NULL(&value)));
@@ -232,6 +238,42 @@ static void use_tensors(void)
     CHECK_OK(frl_tensor_release(own));
 }
 
+static void apply_operations(void)
+{
+    int64_t arguments[] = {(int64_t)draw(4) - 1, (int64_t)draw(3), 2, 0, (int64_t)draw(3) - 1, 1};
+    frl_apply_options options = {sizeof options, OR_NULL(arguments), draw(2) ? 1 : draw(7), 1e-5F,
+                                 !draw(8)};
+    frl_tensor own = ones(2), shared = {0};
+    frl_variable made[2] = {0};
+    size_t count = 1 + draw(3);
+
+    CALL(frl_variable_create(draw(2) ? own : ANY_TENSOR, OR_NULL(&made[0])));
+    CALL(frl_variable_set_stop_gradient(draw(2) ? made[0] : ANY_VARIABLE, !draw(4)));
+    frl_variable inputs[] = {draw(2) ? made[0] : ANY_VARIABLE, ANY_VARIABLE, ANY_VARIABLE};
+    CALL(frl_variable_apply((frl_operation)draw(FRL_OP_SLICE + 2), inputs, count, OR_NULL(&options),
+                            &made[1]));
+    CALL(frl_variable_get_tensor(ANY_VARIABLE, OR_NULL(&shared)));
+    share(VARIABLE, made[made[1].id != 0].id);
+    CHECK(!frl_tensor_release(own) && !frl_tensor_release(shared));
+    if (made[1].id != 0)
+        CHECK_OK(frl_variable_release(made[0]));
+}
+
+static void use_gradients(void)
+{
+    frl_variable_info info = FRL_SIZED(frl_variable_info);
+    frl_tensor gradient = {0};
+
+    CALL(frl_variable_get_info(ANY_VARIABLE, OR_NULL(&info)));
+    CALL(frl_variable_retain_grad(ANY_VARIABLE));
+    CALL(frl_variable_backward(ANY_VARIABLE, draw(2) ? (frl_tensor){0} : ANY_TENSOR, draw(2)));
+    CALL(frl_variable_get_grad(ANY_VARIABLE, OR_NULL(&gradient)));
+    CALL(frl_variable_clear_grad(ANY_VARIABLE, draw(2)));
+    if (draw(8) == 0)
+        CALL(frl_variable_detach(ANY_VARIABLE));
+    CHECK_OK(frl_tensor_release(gradient));
+}
+
 static void step(void);
 
 static void step_in_callback(void *seed, frl_status status)
@@ -276,8 +318,9 @@ static void use_events(void)
 static void step(void)
 {
     static void (*const moves[])(void) = {
-        release_one,    use_library,  use_devices, load_models, describe_models, make_predictors,
-        run_predictors, make_tensors, use_tensors, use_streams, use_events};
+        release_one,     use_library,      use_devices,  load_models, describe_models,
+        make_predictors, run_predictors,   make_tensors, use_tensors, use_streams,
+        use_events,      apply_operations, use_gradients};
 
     moves[draw(COUNT_OF(moves))]();
 }

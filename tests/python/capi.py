@@ -2,6 +2,7 @@
 
 import ctypes as C
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from onnx import helper
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FERRULE_BUILD", ROOT / "build/release"))
+sys.path.insert(0, str(BUILD.resolve() / "python"))  # the package, as it was built
 lib = C.CDLL(str(BUILD / "libferrule.so"))
 lib.frl_last_error.restype = C.c_char_p
 lib.frl_status_name.restype = C.c_char_p
@@ -103,6 +105,7 @@ RunOptions = sized(
     profile=Profiler,
     profile_context=C.c_void_p,
     outputs_on_device=C.c_bool,
+    should_stop=C.c_void_p,
 )
 
 

@@ -1,4 +1,4 @@
-"""The onnx package's own node tests. Those that do not pass are listed in suite_failures/."""
+"""The onnx package's node tests, through onnx_backend. suite_failures/ lists those that fail."""
 
 import fnmatch
 import os
@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from capi import BUILD, Error, Session
+from capi import BUILD, ON_GPU
+from ferrule import UnsupportedError, onnx_backend
 from onnx import numpy_helper
 
 
@@ -74,8 +75,12 @@ def compare(actual, expected, case):
     np.testing.assert_allclose(actual.astype(wide), expected.astype(wide), rtol, case.atol)
 
 
+def prepare(case):
+    return onnx_backend.prepare(case.model, "CUDA" if ON_GPU else "CPU")
+
+
 def run_case(case):
-    session = Session(case.model)
+    session = prepare(case)
     for inputs, outputs in case.data_sets:
         results = session.run([as_value(value) for value in inputs])
         for actual, expected in zip(results, outputs, strict=True):
@@ -93,14 +98,13 @@ def test_node_case_passes_or_is_listed(name):
     reason = FAILURES[keys[0]]
     if reason.startswith("random"):
         inputs, outputs = case.data_sets[0]
-        results = Session(case.model).run([as_value(value) for value in inputs])
+        results = prepare(case).run([as_value(value) for value in inputs])
         assert [(r.dtype, r.shape) for r in results] == [(o.dtype, o.shape) for o in outputs]
     elif reason.startswith("differs"):
         with pytest.raises(AssertionError):
             run_case(case)
     else:
-        with pytest.raises(Error) as failure:
+        with pytest.raises(UnsupportedError) as failure:
             run_case(case)
-        assert failure.value.status == "FRL_UNSUPPORTED", failure.value
         assert all(operator in str(failure.value) for operator in missing)
     pytest.xfail(reason)

@@ -6,13 +6,23 @@
 
 enum {
     MODEL_PRODUCER = 2,
+    MODEL_DOMAIN = 4,
+    MODEL_VERSION = 5,
+    MODEL_DESCRIPTION = 6,
     MODEL_GRAPH = 7,
     MODEL_OPSET = 8,
+    MODEL_PROPERTY = 14,
     MODEL_FUNCTION = 25
 };
 enum {
     OPSET_DOMAIN = 1,
     OPSET_VERSION = 2
+};
+
+enum {
+    GRAPH_NAME = 2,
+    PROPERTY_KEY = 1,
+    PROPERTY_VALUE = 2
 };
 
 frl_status onnx_read_domain(struct onnx_reader *reader, struct wire wire, const char **out)
@@ -39,6 +49,42 @@ frl_status onnx_read_opset(struct onnx_reader *reader, struct wire message, stru
     return map_put(reader->scratch, opsets, domain, strlen(domain), version);
 }
 
+/* Leaves `*out` alone if the message has no such field. */
+static frl_status read_text_field(struct wire message, uint64_t number, struct region *region,
+                                  frl_string *out)
+{
+    for (struct wire_field field; wire_more(&message);) {
+        FRL_TRY(wire_field(&message, &field));
+        if (field.number == number)
+            return wire_string(field.body, region, out);
+    }
+    return FRL_OK;
+}
+
+static frl_status read_metadata(const struct wire_field *field, struct region *region,
+                                struct metadata *metadata)
+{
+    struct property property = {{"", 0}, {"", 0}};
+    const char **texts[] = {[MODEL_PRODUCER] = &metadata->producer,
+                            [MODEL_DOMAIN] = &metadata->domain,
+                            [MODEL_DESCRIPTION] = &metadata->description,
+                            [MODEL_GRAPH] = &metadata->graph_name};
+
+    if (field->number == MODEL_VERSION)
+        metadata->version = field->value;
+    if (field->number < COUNT_OF(texts) && texts[field->number]) {
+        FRL_TRY(field->number == MODEL_GRAPH
+                    ? read_text_field(field->body, GRAPH_NAME, region, &property.value)
+                    : wire_string(field->body, region, &property.value));
+        *texts[field->number] = property.value.data;
+    }
+    if (field->number != MODEL_PROPERTY)
+        return FRL_OK;
+    FRL_TRY(read_text_field(field->body, PROPERTY_KEY, region, &property.key));
+    FRL_TRY(read_text_field(field->body, PROPERTY_VALUE, region, &property.value));
+    return LIST_PUSH(region, metadata->properties, property);
+}
+
 frl_status onnx_read(const struct model_file *file, struct module *module)
 {
     REGION_SCOPE(scratch);
@@ -53,9 +99,8 @@ frl_status onnx_read(const struct model_file *file, struct module *module)
     /* The IR version is not checked: what a newer one adds is refused where it is met. */
     for (struct wire_field field; wire_more(&message);) {
         FRL_TRY(wire_field(&message, &field));
-        if (field.number == MODEL_PRODUCER)
-            FRL_TRY(wire_name(field.body, reader.kept, &module->producer));
-        else if (field.number == MODEL_OPSET)
+        FRL_TRY(read_metadata(&field, &module->region, &module->metadata));
+        if (field.number == MODEL_OPSET)
             FRL_TRY(onnx_read_opset(&reader, field.body, &reader.opsets));
         else if (field.number == MODEL_FUNCTION)
             FRL_TRY(onnx_read_function(&reader, field.body));

@@ -1,0 +1,145 @@
+/* DLPack capsules, versioned and old. The C interface speaks the versioned form, so the old one is
+ * wrapped in each direction. A wrapper's deleter may run on any thread, and so uses plain malloc.
+ */
+#include "extension.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tensor/dlpack_layout.h"
+
+static const char versioned_name[] = "dltensor_versioned", old_name[] = "dltensor";
+
+static void delete_wrapper_of_old(struct DLManagedTensorVersioned *wrapper)
+{
+    struct DLManagedTensor *old = wrapper->manager;
+
+    if (old->deleter)
+        old->deleter(old);
+    free(wrapper);
+}
+
+static void delete_wrapper_of_versioned(struct DLManagedTensor *wrapper)
+{
+    struct DLManagedTensorVersioned *versioned = wrapper->manager;
+
+    versioned->deleter(versioned);
+    free(wrapper);
+}
+
+/* A consumer renames the capsule. One that still has its name was never consumed. */
+static void capsule_destroy(PyObject *capsule)
+{
+    if (PyCapsule_IsValid(capsule, versioned_name)) {
+        struct DLManagedTensorVersioned *managed = PyCapsule_GetPointer(capsule, versioned_name);
+
+        managed->deleter(managed);
+    } else if (PyCapsule_IsValid(capsule, old_name)) {
+        delete_wrapper_of_versioned(PyCapsule_GetPointer(capsule, old_name));
+    }
+}
+
+static PyObject *capsule_of(PyObject *tensor, bool versioned, bool copied)
+{
+    struct DLManagedTensorVersioned *managed = NULL;
+
+    if (!versioned && info_of(tensor).read_only)
+        return PyErr_Format(PyExc_BufferError,
+                            "a read-only tensor needs DLPack 1.0: give max_version");
+    if (frl_tensor_to_dlpack(handle_of(tensor), &managed) != FRL_OK)
+        return PyErr_Format(PyExc_BufferError, "%s", frl_last_error());
+    managed->flags |= copied ? DL_COPIED : 0;
+    struct DLManagedTensor *old = versioned ? NULL : malloc(sizeof *old);
+
+    if (old)
+        *old = (struct DLManagedTensor){managed->tensor, managed, delete_wrapper_of_versioned};
+    PyObject *capsule = versioned ? PyCapsule_New(managed, versioned_name, capsule_destroy)
+                        : old     ? PyCapsule_New(old, old_name, capsule_destroy)
+                                  : PyErr_NoMemory();
+    if (!capsule) {
+        managed->deleter(managed);
+        free(old);
+    }
+    return capsule;
+}
+
+static int device_type_of(const frl_tensor_info *info)
+{
+    return info->device_type == FRL_DEVICE_CPU ? DL_CPU : DL_CUDA;
+}
+
+PyObject *tensor_dlpack_device(PyObject *self, PyObject *unused)
+{
+    frl_tensor_info info = info_of(self);
+
+    return Py_BuildValue("(ii)", device_type_of(&info), info.device_ordinal);
+}
+
+PyObject *tensor_dlpack(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    PyObject *stream = Py_None, *version = Py_None, *device = Py_None, *copy = Py_None;
+    frl_tensor_info info = info_of(self);
+    int major = 0, minor = 0, type = device_type_of(&info), ordinal = info.device_ordinal;
+
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|$OOOO:__dlpack__",
+                                     KEYWORDS("stream", "max_version", "dl_device", "copy"),
+                                     &stream, &version, &device, &copy) ||
+        (version != Py_None && !PyArg_Parse(version, "(ii)", &major, &minor)) ||
+        (device != Py_None && !PyArg_Parse(device, "(ii)", &type, &ordinal)))
+        return NULL;
+    if (type == device_type_of(&info) && ordinal == info.device_ordinal && copy != Py_True)
+        return capsule_of(self, major >= DL_MAJOR, false);
+    if (type != DL_CPU || copy == Py_False)
+        return PyErr_Format(PyExc_BufferError, "that takes a copy, which can only go to the CPU");
+    OWNED on_host = tensor_host_copy(NULL, self);
+    return on_host ? capsule_of(on_host, major >= DL_MAJOR, true) : NULL;
+}
+
+static frl_status import_managed(struct DLManagedTensorVersioned *managed, frl_tensor *out)
+{
+    frl_device device = {0};
+    frl_status status = FRL_OK;
+    char name[32];
+
+    /* A GPU's import waits for the producer's stream. */
+    PyThreadState *state = PyEval_SaveThread();
+    if (managed->major == DL_MAJOR && managed->tensor.device_type == DL_CUDA) {
+        snprintf(name, sizeof name, "cuda:%d", managed->tensor.device_id);
+        status =
+            frl_device_open(name, &(frl_device_options){sizeof(frl_device_options), 1}, &device);
+    }
+    if (status == FRL_OK)
+        status = frl_tensor_from_dlpack(device, managed, out);
+    frl_device_release(device);
+    PyEval_RestoreThread(state);
+    return status;
+}
+
+PyObject *tensor_from_capsule(PyObject *module, PyObject *capsule)
+{
+    bool versioned = PyCapsule_IsValid(capsule, versioned_name);
+    const char *name = versioned ? versioned_name : old_name;
+    struct DLManagedTensorVersioned *wrapper = NULL;
+    frl_tensor tensor = {0};
+
+    if (!PyCapsule_IsValid(capsule, name))
+        return raise_as(FRL_INVALID_ARGUMENT,
+                        "%R is no DLPack capsule, or one that has been consumed", capsule);
+    void *managed = PyCapsule_GetPointer(capsule, name);
+    if (!versioned) {
+        wrapper = malloc(sizeof *wrapper);
+        if (!wrapper)
+            return PyErr_NoMemory();
+        *wrapper = (struct DLManagedTensorVersioned){
+            DL_MAJOR, 0,
+            managed,  delete_wrapper_of_old,
+            0,        ((struct DLManagedTensor *)managed)->tensor};
+    }
+    /* Claimed before the GIL is let go. */
+    PyCapsule_SetName(capsule, versioned ? "used_dltensor_versioned" : "used_dltensor");
+    if (!failed(import_managed(versioned ? managed : wrapper, &tensor)))
+        return tensor_adopt(tensor);
+    PyCapsule_SetName(capsule, name);
+    free(wrapper);
+    return NULL;
+}

@@ -1,0 +1,174 @@
+/* The extension module ferrule._core: the stable ABI of Python 3.11, over the public C interface.
+ */
+#ifndef FERRULE_PYTHON_EXTENSION_H
+#define FERRULE_PYTHON_EXTENSION_H
+
+#define Py_LIMITED_API 0x030B0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <ferrule/ferrule.h>
+
+enum {
+    MOST_AXES = 8
+};
+
+static inline void drop_owned(PyObject **object)
+{
+    Py_XDECREF(*object);
+}
+
+static inline void free_owned(void *address)
+{
+    PyMem_Free(*(void **)address);
+}
+
+/* A new reference, or a block from PyMem, that ends with its scope. Python's habit of returning
+ * early on every error then cannot leak. */
+#define OWNED __attribute__((cleanup(drop_owned))) PyObject *
+#define OWNED_BLOCK __attribute__((cleanup(free_owned)))
+
+/* A table's row for a function of another signature than PyCFunction. */
+#define METHOD(function) ((PyCFunction)(void (*)(void))(function))
+#define KEYWORDS(...) ((char *[]){__VA_ARGS__, NULL})
+
+/* ---- module.c ---- */
+
+/* Unless `status` is FRL_OK, raises its exception with the C message and returns true. */
+bool failed(frl_status status);
+
+/* Raises the exception of a status, with a message as for PyErr_Format. Returns NULL. */
+PyObject *raise_as(frl_status status, const char *format, ...);
+
+/* Calls a function of ferrule._arrays. `format` is Py_BuildValue's, and must give a tuple. */
+PyObject *call_helper(const char *name, const char *format, ...);
+
+/* Text from a model, whose bytes survive a round trip even if they are not UTF-8. */
+PyObject *text_of(const char *text);
+
+/* Sets an exception if there is no such type. */
+frl_dtype dtype_named(const char *name);
+
+/* Frees an object of one of this module's types. */
+void free_instance(PyObject *self);
+
+/* ---- tensor.c ---- */
+
+struct tensor_object {
+    PyObject head;
+    frl_tensor tensor;
+    frl_variable variable; /* 0 until an eager operation first needs it */
+    bool persistable;
+    PyObject *weak_references;
+};
+
+extern PyTypeObject *tensor_type;
+
+/* Joins the tables of all the files that make up the type. */
+PyType_Spec *tensor_complete_spec(void);
+
+static inline bool is_tensor(PyObject *object)
+{
+    return Py_TYPE(object) == tensor_type;
+}
+
+static inline frl_tensor handle_of(PyObject *tensor)
+{
+    return ((struct tensor_object *)tensor)->tensor;
+}
+
+frl_tensor_info info_of(PyObject *tensor);
+
+/* Each takes over the handle, also when it fails. */
+PyObject *tensor_adopt(frl_tensor handle);
+PyObject *tensor_adopt_variable(frl_variable handle);
+
+/* Id 0, with an exception, if the tensor cannot take part in eager operations. */
+frl_variable variable_of(PyObject *tensor);
+
+/* A Tensor that shares the value's memory if it can. `dtype` is for a value with no type of its
+ * own.
+ */
+PyObject *as_tensor(PyObject *value, frl_dtype dtype);
+
+/* ---- buffers.c ---- */
+
+/* Without an exception, NULL means that the object has no buffer which can be shared. */
+PyObject *tensor_from_buffer(PyObject *exporter);
+int tensor_get_buffer(PyObject *self, Py_buffer *view, int flags);
+void tensor_release_buffer(PyObject *self, Py_buffer *view);
+
+PyObject *tensor_host_copy(PyObject *module, PyObject *source);
+
+/* For the helpers in Python. */
+extern PyMethodDef conversion_functions[];
+
+/* ---- dlpack.c ---- */
+
+PyObject *tensor_dlpack(PyObject *self, PyObject *arguments, PyObject *keywords);
+PyObject *tensor_dlpack_device(PyObject *self, PyObject *unused);
+PyObject *tensor_from_capsule(PyObject *module, PyObject *capsule);
+
+/* ---- operations.c ---- */
+
+struct operation {
+    frl_operation code;
+    bool in_place; /* the result is then the first operand */
+    float epsilon;
+    size_t count;
+    int64_t arguments[3 * MOST_AXES];
+};
+
+/* An operand is a Tensor, a Python number, or whatever as_tensor takes. */
+PyObject *apply(const struct operation *operation, PyObject *const *operands, size_t count);
+PyObject *apply_reshape(PyObject *tensor, const int64_t *shape, size_t rank);
+
+/* Whether the operand is a Tensor whose operations are being recorded. */
+bool is_recorded(PyObject *operand);
+
+PyObject *pause_recording(PyObject *module, PyObject *change);
+
+/* ---- methods.c, operators.c, gradients.c, indexing.c: the rest of Tensor ---- */
+
+extern PyMethodDef eager_methods[], gradient_methods[], eager_functions[];
+extern PyGetSetDef gradient_properties[];
+extern PyType_Slot operator_slots[];
+
+PyObject *tensor_reversed_axes(PyObject *self, void *unused);
+PyObject *tensor_get_item(PyObject *self, PyObject *key);
+int tensor_set_item(PyObject *self, PyObject *key, PyObject *value);
+
+/* ---- run.c ---- */
+
+/* What runs need of a model: tuples of names, and bytes that describe the inputs. */
+struct signature {
+    PyObject *inputs, *outputs;
+    PyObject *ports;
+};
+
+bool signature_read(frl_model model, struct signature *out);
+struct signature signature_copy(const struct signature *signature);
+void signature_clear(struct signature *signature);
+
+#define RUN_SIGNATURE "run($self, inputs, outputs=None, *, timeout=None, on_device=False)\n--\n\n"
+
+PyObject *run_with(frl_predictor predictor, const struct signature *signature, PyObject *arguments,
+                   PyObject *keywords, uint64_t *version);
+
+/* ---- describe.c ---- */
+
+PyObject *describe_inputs(frl_model model);
+PyObject *describe_outputs(frl_model model);
+PyObject *describe_metadata(frl_model model);
+
+/* ---- model.c, predictor.c ---- */
+
+extern PyType_Spec model_spec, predictor_spec;
+extern PyTypeObject *predictor_type;
+
+/* Takes over the handle, also when it fails. */
+PyObject *predictor_adopt(frl_predictor handle, const struct signature *signature);
+
+PyObject *enter_context(PyObject *self, PyObject *unused);
+
+#endif

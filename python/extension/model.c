@@ -1,0 +1,255 @@
+/* The Model type. A closed one keeps its stale handles, which the library refuses by itself. */
+#include "extension.h"
+
+#include <string.h>
+
+enum {
+    MOST_IDLE = 64
+};
+
+struct model_object {
+    PyObject head;
+    frl_device device;
+    frl_model handle;
+    struct signature signature;
+    bool closed;
+    /* Predictors that no run is using. The GIL guards them. */
+    frl_predictor idle[MOST_IDLE];
+    size_t idle_count;
+};
+
+static struct model_object *own(PyObject *self)
+{
+    return (struct model_object *)self;
+}
+
+/* Loads the first version if there are `options`, and else the next. */
+static bool load(struct model_object *self, PyObject *source, const frl_model_options *options)
+{
+    OWNED path = NULL;
+    Py_buffer bytes = {0};
+    frl_model model = self->handle;
+
+    if (PyObject_CheckBuffer(source) ? PyObject_GetBuffer(source, &bytes, PyBUF_SIMPLE) != 0
+                                     : !PyUnicode_FSConverter(source, &path))
+        return false;
+    const char *name = path ? PyBytes_AsString(path) : NULL;
+    size_t size = (size_t)bytes.len;
+    PyThreadState *state = PyEval_SaveThread();
+    frl_status status =
+        name ? (options ? frl_model_load(self->device, name, options, &model)
+                        : frl_model_reload(model, name))
+             : (options ? frl_model_load_memory(self->device, bytes.buf, size, options, &model)
+                        : frl_model_reload_memory(model, bytes.buf, size));
+
+    PyEval_RestoreThread(state);
+    if (!path)
+        PyBuffer_Release(&bytes);
+    self->handle = model;
+    return !failed(status);
+}
+
+static bool read_precision(const char *name, frl_precision *out)
+{
+    static const char *const names[] = {"fp32", "tf32", "fp16", "bf16"};
+
+    for (*out = FRL_PRECISION_FP32; *out <= FRL_PRECISION_BF16; ++*out) {
+        if (strcmp(name, names[*out]) == 0)
+            return true;
+    }
+    return raise_as(FRL_INVALID_ARGUMENT, "precision is fp32, tf32, fp16 or bf16, not '%s'", name);
+}
+
+static int read_count(PyObject *value, void *out)
+{
+    *(int64_t *)out = value == Py_None ? 0 : PyLong_AsLongLong(value);
+    if (!PyErr_Occurred() && *(int64_t *)out < 0)
+        raise_as(FRL_INVALID_ARGUMENT, "threads and memory_limit cannot be negative");
+    return !PyErr_Occurred();
+}
+
+/* Models that ask for nothing special share the default device, and so its threads. */
+static bool open_device(const char *name, const frl_device_options *options, frl_device *out)
+{
+    if (strcmp(name, "cpu") == 0 && !options->threads && !options->memory_limit)
+        return true;
+    PyThreadState *state = PyEval_SaveThread();
+    frl_status status = frl_device_open(name, options, out);
+    PyEval_RestoreThread(state);
+    return !failed(status);
+}
+
+static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    frl_device_options device_options = FRL_SIZED(frl_device_options);
+    frl_model_options options = FRL_SIZED(frl_model_options);
+    const char *device = "cpu", *precision = "fp32";
+    PyObject *source = NULL, *given_folder = Py_None;
+    OWNED folder = NULL;
+
+    if (!PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "O|sO&s$O&O:Model",
+            KEYWORDS("source", "device", "threads", "precision", "memory_limit", "data_folder"),
+            &source, &device, read_count, &device_options.threads, &precision, read_count,
+            &device_options.memory_limit, &given_folder) ||
+        !read_precision(precision, &options.precision) ||
+        (given_folder != Py_None && !PyUnicode_FSConverter(given_folder, &folder)))
+        return NULL;
+    OWNED self = PyType_GenericAlloc(type, 0);
+
+    options.data_folder = folder ? PyBytes_AsString(folder) : NULL;
+    return self && open_device(device, &device_options, &own(self)->device) &&
+                   load(own(self), source, &options) &&
+                   signature_read(own(self)->handle, &own(self)->signature)
+               ? Py_NewRef(self)
+               : NULL;
+}
+
+static void release_all(struct model_object *self)
+{
+    self->closed = true;
+    while (self->idle_count > 0)
+        frl_predictor_release(self->idle[--self->idle_count]);
+    frl_model_release(self->handle);
+    frl_device_release(self->device);
+}
+
+static void model_dealloc(PyObject *self)
+{
+    release_all(own(self));
+    signature_clear(&own(self)->signature);
+    free_instance(self);
+}
+
+static PyObject *model_close(PyObject *self, PyObject *unused)
+{
+    release_all(own(self));
+    return Py_NewRef(Py_None);
+}
+
+static bool is_open(PyObject *self)
+{
+    return !own(self)->closed || raise_as(FRL_STALE_HANDLE, "the model is closed");
+}
+
+static PyObject *model_run(PyObject *object, PyObject *arguments, PyObject *keywords)
+{
+    struct model_object *self = own(object);
+    frl_predictor predictor =
+        self->idle_count ? self->idle[--self->idle_count] : (frl_predictor){0};
+
+    if (!is_open(object) ||
+        (!predictor.id && failed(frl_predictor_create(self->handle, &predictor))))
+        return NULL;
+    PyObject *results = run_with(predictor, &self->signature, arguments, keywords, NULL);
+
+    if (self->closed || self->idle_count == MOST_IDLE)
+        frl_predictor_release(predictor);
+    else
+        self->idle[self->idle_count++] = predictor;
+    return results;
+}
+
+static PyObject *model_reload(PyObject *self, PyObject *source)
+{
+    return is_open(self) && load(own(self), source, NULL) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *model_predictor(PyObject *self, PyObject *unused)
+{
+    frl_predictor predictor = {0};
+
+    return is_open(self) && !failed(frl_predictor_create(own(self)->handle, &predictor))
+               ? predictor_adopt(predictor, &own(self)->signature)
+               : NULL;
+}
+
+static PyObject *model_trim(PyObject *self, PyObject *unused)
+{
+    return is_open(self) && !failed(frl_device_trim(own(self)->device)) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *get_closed(PyObject *self, void *unused)
+{
+    return PyBool_FromLong(own(self)->closed);
+}
+
+static PyObject *get_version(PyObject *self, void *unused)
+{
+    frl_model_info info = FRL_SIZED(frl_model_info);
+
+    return is_open(self) && !failed(frl_model_get_info(own(self)->handle, &info))
+               ? PyLong_FromUnsignedLongLong(info.version)
+               : NULL;
+}
+
+static PyObject *get_device(PyObject *self, void *unused)
+{
+    frl_device_info info = FRL_SIZED(frl_device_info);
+
+    return is_open(self) && !failed(frl_device_get_info(own(self)->device, &info))
+               ? text_of(info.name)
+               : NULL;
+}
+
+/* The closure says which description is wanted. */
+static PyObject *get_description(PyObject *self, void *describe)
+{
+    frl_predictor keeper = {0};
+
+    /* Describing runs Python code, during which another thread may close the model. */
+    if (!is_open(self) || failed(frl_predictor_create(own(self)->handle, &keeper)))
+        return NULL;
+    PyObject *description = ((PyObject * (*)(frl_model)) describe)(own(self)->handle);
+    frl_predictor_release(keeper);
+    return description;
+}
+
+static PyMethodDef methods[] = {
+    {"run", METHOD(model_run), METH_VARARGS | METH_KEYWORDS,
+     RUN_SIGNATURE
+     "Runs the current version, from any thread, and returns the outputs by name.\n\n"
+     "`inputs` maps names to arrays, tensors or lists; a lone input needs no name. `outputs` "
+     "names\n"
+     "the ones to compute. `timeout` is in seconds. With `on_device`, results stay on the GPU."},
+    {"reload", model_reload, METH_O,
+     "reload($self, source, /)\n--\n\nMakes another file, or bytes, the current version.\n\n"
+     "Runs in flight finish on the old one. If it raises, the old one serves on."},
+    {"predictor", model_predictor, METH_NOARGS,
+     "predictor($self)\n--\n\nA Predictor: for cancelling runs, and for knowing which version "
+     "served."},
+    {"trim", model_trim, METH_NOARGS,
+     "trim($self)\n--\n\nFrees the device's cached plans and idle arenas."},
+    {"close", model_close, METH_NOARGS,
+     "close($self)\n--\n\nFrees the model, once its runs in flight and its predictors are done."},
+    {"__enter__", enter_context, METH_NOARGS, "__enter__($self)\n--\n\nReturns the model."},
+    {"__exit__", model_close, METH_VARARGS, "__exit__($self, *exception)\n--\n\nCloses it."},
+    {0},
+};
+
+static PyGetSetDef properties[] = {
+    {"inputs", get_description, NULL, "A ValueInfo for each input.", describe_inputs},
+    {"outputs", get_description, NULL, "A ValueInfo for each output.", describe_outputs},
+    {"metadata", get_description, NULL, "What the file says of itself.", describe_metadata},
+    {"version", get_version, NULL, "1 after the load, and one more after each reload."},
+    {"device", get_device, NULL, "Where it runs: 'cpu' or 'cuda:N'."},
+    {"closed", get_closed, NULL, "Whether close() has been called."},
+    {0},
+};
+
+PyType_Spec model_spec = {
+    "ferrule.Model", sizeof(struct model_object), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE,
+    (PyType_Slot[]){
+        {Py_tp_doc,
+         "Model(source, device='cpu', threads=None, precision='fp32', *, memory_limit=None, "
+         "data_folder=None)\n--\n\nA network from a path or from bytes. It serves many threads at "
+         "once.\n\n"
+         "`device` is cpu, cuda, cuda:N or auto. `memory_limit` is in bytes. `data_folder` holds "
+         "the\n"
+         "external data of a model given as bytes."},
+        {Py_tp_new, model_new},
+        {Py_tp_dealloc, model_dealloc},
+        {Py_tp_methods, methods},
+        {Py_tp_getset, properties},
+        {0},
+    }};

@@ -1,0 +1,104 @@
+/* The Predictor type. A closed one keeps its stale handle, which the library refuses by itself. */
+#include "extension.h"
+
+struct predictor_object {
+    PyObject head;
+    frl_predictor handle;
+    struct signature signature;
+    uint64_t version;
+};
+
+PyTypeObject *predictor_type;
+
+static struct predictor_object *own(PyObject *self)
+{
+    return (struct predictor_object *)self;
+}
+
+PyObject *predictor_adopt(frl_predictor handle, const struct signature *signature)
+{
+    PyObject *self = PyType_GenericAlloc(predictor_type, 0);
+
+    if (!self) {
+        frl_predictor_release(handle);
+        return NULL;
+    }
+    own(self)->handle = handle;
+    own(self)->signature = signature_copy(signature);
+    return self;
+}
+
+static void predictor_dealloc(PyObject *self)
+{
+    frl_predictor_release(own(self)->handle);
+    signature_clear(&own(self)->signature);
+    free_instance(self);
+}
+
+static PyObject *predictor_run(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    uint64_t version = 0;
+    PyObject *results =
+        run_with(own(self)->handle, &own(self)->signature, arguments, keywords, &version);
+
+    if (results)
+        own(self)->version = version;
+    return results;
+}
+
+static PyObject *predictor_clone(PyObject *self, PyObject *unused)
+{
+    frl_predictor clone = {0};
+
+    return failed(frl_predictor_clone(own(self)->handle, &clone))
+               ? NULL
+               : predictor_adopt(clone, &own(self)->signature);
+}
+
+static PyObject *predictor_cancel(PyObject *self, PyObject *unused)
+{
+    return failed(frl_predictor_cancel(own(self)->handle)) ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *predictor_close(PyObject *self, PyObject *unused)
+{
+    frl_predictor_release(own(self)->handle);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *get_version(PyObject *self, void *unused)
+{
+    return own(self)->version ? PyLong_FromUnsignedLongLong(own(self)->version)
+                              : Py_NewRef(Py_None);
+}
+
+static PyMethodDef methods[] = {
+    {"run", METHOD(predictor_run), METH_VARARGS | METH_KEYWORDS,
+     RUN_SIGNATURE "As Model.run, but for one thread at a time: another gets BusyError."},
+    {"clone", predictor_clone, METH_NOARGS,
+     "clone($self)\n--\n\nAnother predictor of the same model. It shares the weights."},
+    {"cancel", predictor_cancel, METH_NOARGS,
+     "cancel($self)\n--\n\nMakes the run in flight raise CancelledError at its next node."},
+    {"close", predictor_close, METH_NOARGS,
+     "close($self)\n--\n\nFrees it. A run in flight finishes."},
+    {"__enter__", enter_context, METH_NOARGS, "__enter__($self)\n--\n\nReturns the predictor."},
+    {"__exit__", predictor_close, METH_VARARGS, "__exit__($self, *exception)\n--\n\nCloses it."},
+    {0},
+};
+
+static PyGetSetDef properties[] = {
+    {"version", get_version, NULL, "The model's version that served the last run, or None."},
+    {0},
+};
+
+PyType_Spec predictor_spec = {
+    "ferrule.Predictor", sizeof(struct predictor_object), 0,
+    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    (PyType_Slot[]){
+        {Py_tp_doc, "The working memory of one run at a time, from Model.predictor(). It keeps its "
+                    "model alive, and follows its reloads."},
+        {Py_tp_dealloc, predictor_dealloc},
+        {Py_tp_methods, methods},
+        {Py_tp_getset, properties},
+        {0},
+    }};

@@ -1,0 +1,111 @@
+"""Ferrule: a neural-network inference runtime for programs that stay up.
+
+model = ferrule.Model("model.onnx")
+scores = model.run({"pixels": array})["scores"].numpy()
+"""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+from . import _core
+from ._core import Model, Predictor, Tensor, __version__, concat, live_handles
+from ._errors import (
+    BadModelError,
+    BusyError,
+    CancelledError,
+    ClosedError,
+    DeadlineError,
+    DeviceError,
+    Error,
+    FileError,
+    InvalidArgumentError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+from ._records import Metadata, ValueInfo
+
+__all__ = [
+    "BadModelError",
+    "BusyError",
+    "CancelledError",
+    "ClosedError",
+    "DeadlineError",
+    "DeviceError",
+    "Error",
+    "FileError",
+    "InvalidArgumentError",
+    "Metadata",
+    "Model",
+    "OutOfMemoryError",
+    "Predictor",
+    "Tensor",
+    "UnsupportedError",
+    "ValueInfo",
+    "__version__",
+    "concat",
+    "cross_entropy",
+    "exp",
+    "from_dlpack",
+    "gelu",
+    "layer_norm",
+    "live_handles",
+    "log",
+    "matmul",
+    "no_grad",
+    "relu",
+    "sigmoid",
+    "softmax",
+    "tanh",
+    "tensor",
+]
+
+cross_entropy = Tensor.cross_entropy
+exp = Tensor.exp
+gelu = Tensor.gelu
+layer_norm = Tensor.layer_norm
+log = Tensor.log
+matmul = Tensor.matmul
+relu = Tensor.relu
+sigmoid = Tensor.sigmoid
+softmax = Tensor.softmax
+tanh = Tensor.tanh
+
+
+def tensor(
+    data: Any, dtype: Any = None, stop_gradient: bool = True, *, copy: bool = False
+) -> Tensor:
+    """A tensor outside any graph, from an array, another library's tensor, a list or a number.
+
+    It shares the memory of `data`, unless that has none to share, `dtype` differs or `copy` is set.
+    Python's floats become float32, and its integers int64.
+    """
+    from ._arrays import convert
+
+    result = convert(data, dtype, copy)
+    result.stop_gradient = bool(stop_gradient)
+    return result
+
+
+def from_dlpack(source: Any) -> Tensor:
+    """Shares the memory of an object with `__dlpack__`, or of a capsule, on the CPU or a GPU."""
+    if not hasattr(source, "__dlpack__"):
+        return _core._from_capsule(source)
+    cuda, legacy_default_stream = 2, 1
+    options = {"stream": legacy_default_stream} if source.__dlpack_device__()[0] == cuda else {}
+    try:
+        capsule = source.__dlpack__(max_version=(1, 0), **options)
+    except TypeError:  # a producer from before version 1
+        capsule = source.__dlpack__(**options)
+    return _core._from_capsule(capsule)
+
+
+class no_grad(contextlib.ContextDecorator):
+    """Within it, this thread's operations are not recorded. It is also a decorator."""
+
+    def __enter__(self) -> None:
+        _core._pause_recording(1)
+
+    def __exit__(self, *exception: object) -> None:
+        _core._pause_recording(-1)

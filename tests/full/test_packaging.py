@@ -1,0 +1,63 @@
+"""Each way to install the package, into a clean environment outside the checkout; and its uses."""
+
+import re
+import subprocess
+import sys
+
+import ferrule
+import numpy as np
+import pytest
+from capi import ROOT
+from package.samples import interpret, scaling
+
+NO_CUDA = "--config-settings=cmake.define.FERRULE_CUDA=OFF"  # three of the four, for time
+
+
+def shell(*words, cwd):
+    return subprocess.check_output(words, cwd=cwd, text=True)
+
+
+@pytest.mark.parametrize("way", ["folder", "wheel", "sdist", "git"])
+def test_an_install_works_and_brings_the_command(way, tmp_path):
+    programs = tmp_path / "environment/bin"
+    shell(sys.executable, "-m", "venv", programs.parent, cwd=tmp_path)
+    wanted = [ROOT] if way == "folder" else [f"git+file://{ROOT}", NO_CUDA]
+    if way in ("wheel", "sdist"):
+        build = (
+            "-m",
+            "build",
+            f"--{way}",
+            "-Ccmake.define.FERRULE_CUDA=OFF",
+            "-o",
+            tmp_path / "dist",
+        )
+        shell(sys.executable, *build, ROOT, cwd=tmp_path)
+        wanted = [*(tmp_path / "dist").iterdir(), NO_CUDA]
+        assert way == "sdist" or "-cp311-abi3-" in wanted[0].name
+    shell(programs / "pip", "install", "-q", *wanted, cwd=tmp_path)
+    (tmp_path / "m.onnx").write_bytes(scaling())
+    np.save(tmp_path / "x.npy", np.float32([21]))
+    script = "import ferrule; print(ferrule.Model('m.onnx').run(21)['y'].item(), ferrule.__file__)"
+    assert shell(programs / "python", "-c", script, cwd=tmp_path).startswith(
+        f"42.0 {programs.parent}"
+    )
+    assert "[42]" in shell(programs / "ferrule", "run", "m.onnx", "-i", "x.npy", cwd=tmp_path)
+    files = {path.name for path in programs.parent.glob("lib/*/site-packages/ferrule/*")}
+    assert {"libferrule-python.so", "_core.pyi", "py.typed"} <= files
+
+
+def test_pytorch_shares_memory_both_ways():
+    import torch
+
+    source = torch.arange(12.0).reshape(3, 4).T[1:]
+    for tensor in (ferrule.tensor(source), ferrule.from_dlpack(torch.to_dlpack(source))):
+        assert torch.from_dlpack(tensor).data_ptr() == source.data_ptr()
+        assert torch.equal(torch.from_dlpack(ferrule.Model(scaling()).run(source)["y"]), 2 * source)
+    assert torch.from_dlpack(ferrule.tensor(source.bfloat16()) + 1).dtype == torch.bfloat16
+
+
+def test_fit_head_learns_and_reloads_into_the_running_model():
+    example = str(ROOT / "examples/fit_head.py")
+    script = f"import runpy; runpy.run_path({example!r}, run_name='__main__')"
+    report = interpret(script, HF_HUB_VERBOSITY="error")
+    assert re.findall(r"version (\d): (\d) of 6", report) == [("1", "2"), ("2", "6")]

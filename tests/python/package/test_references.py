@@ -1,0 +1,177 @@
+"""Every method, property and function, found by introspection, leaves reference counts alone."""
+
+import ast
+import contextlib
+import gc
+import inspect
+import sys
+from pathlib import Path
+
+import ferrule
+import numpy as np
+import pytest
+from ferrule import Model, Predictor, Tensor, _core
+from samples import scaling
+
+CALLS = 10_000
+MODEL = scaling()
+ARRAY = np.ones((2, 2), np.float32)
+OTHER, WORDS = ferrule.tensor(ARRAY), ferrule.tensor(["a", "b"])
+WRONG, JUNK, LABELS, SHAPE = ferrule.tensor([1.0, 2.0, 3.0]), object(), np.array([0, 1]), [4, 1]
+FEEDS, BAD_FEEDS, NAMES, TEXTS = {"x": ARRAY}, {"x": ARRAY, "w": JUNK}, ["z"], (b"a",) * 4
+
+
+def call(*arguments, **keywords):
+    return lambda owner, name: getattr(owner, name)(*arguments, **keywords)
+
+
+def plain(*arguments):
+    """The good arguments, and one too many."""
+    return call(*arguments), call(*arguments, JUNK)
+
+
+def assigning(value):
+    return lambda owner, name: setattr(owner, name, value)
+
+
+def reading(owner, name):
+    return getattr(owner, name)
+
+
+def unrecorded(entry):
+    return tuple(ferrule.no_grad()(each) for each in entry)
+
+
+def each(names, entry):
+    return dict.fromkeys(names.split(), entry)
+
+
+def on_scalar(owner, name):
+    return getattr(owner[0, 0], name)()
+
+
+READ_ONLY = reading, assigning(JUNK)
+WITH_OPERAND = call(ARRAY), call(WRONG)
+SHARED = {
+    "run": (call(FEEDS, NAMES, timeout=9), call(BAD_FEEDS)),
+    "version": READ_ONLY,
+    **each("close __enter__", plain()),
+    "__exit__": (call(None, None, None), call(other=JUNK)),
+}
+# Name -> a call that works, and one that raises.
+ENTRIES = {
+    Tensor: {
+        **each("shape ndim size dtype device T is_leaf grad __array_priority__", READ_ONLY),
+        **each("stop_gradient persistable", (assigning(False), assigning(JUNK))),
+        **each(
+            "abs sqrt exp log tanh sigmoid relu gelu clone numpy tolist detach detach_", plain()
+        ),
+        **each("retain_grads __dlpack_device__ __reduce__ __repr__ __hash__ __len__", plain()),
+        **each("__neg__ __abs__", plain()),
+        "__iter__": (lambda t, _: list(t), on_scalar),
+        **each("item __float__ __int__ __bool__", (on_scalar, call())),
+        **each("pow matmul", WITH_OPERAND),
+        **each("add_ subtract_ multiply_ divide_ copy_", unrecorded(WITH_OPERAND)),
+        "zero_": (ferrule.no_grad()(call()), call()),
+        **{
+            f"__{side}{name}__": unrecorded(WITH_OPERAND) if side == "i" else WITH_OPERAND
+            for name in ("add", "sub", "mul", "truediv", "pow", "matmul")
+            for side in ("", "r", "i")
+            if side + name != "imatmul"
+        },
+        **each("__lt__ __le__ __gt__ __ge__ __eq__ __ne__", WITH_OPERAND),
+        **each("sum mean max argmax", (call(0, keepdim=True), call([0, 7]))),
+        **each("clear_grad clear_gradient", plain(True)),
+        "softmax": (call(0), call(2)),
+        "layer_norm": (call(OTHER, ARRAY), call(WRONG)),
+        "cross_entropy": (call(LABELS), call(WORDS)),
+        "reshape": (call(SHAPE), call(SHAPE, JUNK)),
+        "transpose": (call(1, 0), call(SHAPE)),
+        "astype": (call(np.float64), call(JUNK)),
+        "backward": (lambda t, _: (t * OTHER).backward(ARRAY), call(WRONG)),
+        "__getitem__": (lambda t, _: t[LABELS, ::-1][None, ..., 0], call((0, SHAPE))),
+        "__setitem__": unrecorded((call(0, 1.0), call(LABELS, WRONG))),
+        "__delitem__": (None, call(0)),
+        "__array__": (call(np.float64), call(np.float64, False)),
+        "__dlpack__": (lambda t, _: (t.__dlpack__(), np.from_dlpack(t)), call(max_version=JUNK)),
+        "__buffer__": (lambda t, _: memoryview(t).release(), lambda *_: memoryview(WORDS)),
+        "__new__": (lambda *_: Tensor(ARRAY, None, False), lambda *_: Tensor(LABELS, None, False)),
+    },
+    Model: {
+        **SHARED,
+        **each("inputs outputs metadata device closed", READ_ONLY),
+        **each("predictor trim", plain()),
+        "reload": (call(MODEL), call(ARRAY)),
+        "__new__": (lambda *_: Model(MODEL, threads=1), lambda *_: Model(ARRAY, data_folder=".")),
+    },
+    Predictor: {**SHARED, **each("clone cancel", plain())},
+    _core: {
+        "concat": (call([OTHER, ARRAY]), call([OTHER, WRONG])),
+        "live_handles": plain(),
+        "_from_capsule": (lambda *_: _core._from_capsule(ARRAY.__dlpack__()), call(JUNK)),
+        "_pause_recording": (call(0), call(JUNK)),
+        "_share_buffer": plain(ARRAY),
+        "_reinterpret": (call(OTHER, "int32"), call(OTHER, "int8")),
+        "_host_copy": (call(OTHER), call(JUNK)),
+        "_from_strings": (call(TEXTS, OTHER), call((b"a", JUNK), OTHER)),
+        "_to_strings": (call(WORDS), call(OTHER)),
+    },
+}
+
+
+def members(owner):
+    if owner is _core:
+        return [name for name, value in vars(owner).items() if inspect.isbuiltin(value)]
+    # Python 3.11 has no names for the buffer's two slots.
+    names = {*vars(owner), *["__buffer__"] * (owner is Tensor)}
+    return sorted(names - {"__doc__", "__module__", "__release_buffer__", "__weaklistoffset__"})
+
+
+MEMBERS = [(owner, name) for owner in ENTRIES for name in members(owner)]
+
+
+def instance_of(owner):
+    if owner is Tensor:
+        tensor = ferrule.tensor(ARRAY, stop_gradient=False, copy=True)
+        tensor.backward()
+        return tensor
+    return _core if owner is _core else Model(MODEL) if owner is Model else Model(MODEL).predictor()
+
+
+@pytest.mark.parametrize(("owner", "name"), MEMBERS, ids=[f"{o.__name__}.{n}" for o, n in MEMBERS])
+def test_calls_leave_references_handles_and_memory_as_they_were(owner, name):
+    assert name in ENTRIES[owner], "a new member needs an entry here"
+    good, bad = ENTRIES[owner][name]
+    subject = instance_of(owner)
+    watched = subject, owner, Tensor, ARRAY, OTHER, WORDS, WRONG, JUNK, LABELS, SHAPE, MODEL
+    watched += FEEDS, BAD_FEEDS, NAMES, TEXTS, NotImplemented, Ellipsis
+
+    def exercise(count):
+        for _ in range(count):
+            if good:
+                good(subject, name)
+            with contextlib.suppress(
+                ferrule.Error, TypeError, IndexError, AttributeError, BufferError
+            ):
+                bad(subject, name)
+                pytest.fail("the bad call raised nothing")
+        gc.collect()
+        singletons = [sys.getrefcount(each) for each in (None, True, False)]
+        exact = [ferrule.live_handles(), *map(sys.getrefcount, watched)]
+        return exact, np.array([*singletons, sys.getallocatedblocks()])
+
+    (exact_before, rough_before), (exact_after, rough_after) = exercise(100), exercise(CALLS)
+    assert exact_after == exact_before
+    # The interpreter's own caches move these a little. One slip a call would move them by CALLS.
+    assert abs(rough_after - rough_before).max() < CALLS / 20
+
+
+@pytest.mark.parametrize("owner", [Tensor, Model, Predictor])
+def test_every_member_has_a_stub_and_a_docstring(owner):
+    stubs = ast.parse(Path(ferrule.__file__).with_name("_core.pyi").read_text())
+    (stub,) = (node for node in stubs.body if getattr(node, "name", "") == owner.__name__)
+    declared = {getattr(node, "name", None) or node.target.id for node in stub.body}
+    assert declared == set(members(owner)) - {"__delitem__", "__repr__", "__reduce__"}
+    assert [
+        name for name, member in vars(owner).items() if name[0] != "_" and not member.__doc__
+    ] == []
