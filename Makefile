@@ -12,7 +12,7 @@ ctest = ctest --test-dir build/$(1) -j $(JOBS) --output-on-failure --no-tests=er
 	--output-junit $(REPORTS)/c-$(1).xml
 pytest = $(PYTHON) -m pytest -q --junitxml $(REPORTS)/$(1).xml $(2)
 
-.PHONY: all demo test test-full lint format bench gpu-check clean
+.PHONY: all demo test test-full lint format bench fuzz gpu-check clean
 
 all:
 	@scripts/need build
@@ -66,15 +66,26 @@ lint: $(VENV)/tests.stamp configure-release
 	$(PYTHON) scripts/tidy.py build/release $(JOBS)
 	@$(MAKE) build-release
 
-format: $(VENV)/tests.stamp
+format: build-release
 	@scripts/need lint
+	build/release/list_operators > docs/operators.md
 	@clang-format-14 -i $(C_FILES)
 	$(VENV)/bin/ruff format -q .
 
 bench: build-release $(VENV)/full.stamp
 	PYTHONPATH=tests/python $(PYTHON) bench/cpu.py
 	PYTHONPATH=tests/python $(PYTHON) bench/lifetimes.py
+	PYTHONPATH=tests/python $(PYTHON) bench/scaling.py
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/python_call.py
+
+# Findings are left in build/fuzz/; run the target on one to see it again.
+FUZZ_SECONDS ?= 600
+fuzz: build-release configure-fuzz
+	@cmake --build build/fuzz -j $(JOBS) --target fuzz_model fuzz_npy
+	PYTHONPATH=tests/python $(PYTHON) tests/fuzz/seeds.py build/fuzz/corpus
+	cd build/fuzz && for target in model npy; do \
+		./fuzz_$$target corpus/$$target -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=8000 || exit; \
+	done
 
 # Offline, with the machine's own Python and its packages.
 gpu-check:

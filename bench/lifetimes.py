@@ -37,7 +37,10 @@ def small_calls() -> None:
 
 def load_time(model: Path) -> None:
     """Each at its default thread count; the time to free is not counted."""
-    rivals = {"peer": lambda: peer(model, 0), "own": lambda: Session(model, Device("cpu"))}
+    rivals: dict[str, timing.Call] = {
+        "peer": lambda: peer(model, 0),
+        "own": lambda: Session(model, Device("cpu")),
+    }
     times: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(7):
         for name, load in rivals.items():

@@ -2,6 +2,17 @@
 enable_language(CXX)
 set(FERRULE_TEST_DEVICE cpu CACHE STRING "The device that ctest gives the lifetime programs")
 
+# Elsewhere the fuzz targets are only compiled, so that they cannot rot.
+foreach(target model npy)
+  if(FERRULE_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz_${target} fuzz/${target}.c)
+    target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${target} OBJECT fuzz/${target}.c)
+  endif()
+  target_link_libraries(fuzz_${target} PRIVATE ferrule_objects)
+endforeach()
+
 add_library(ferrule_probed SHARED support/probe.c)
 target_include_directories(ferrule_probed PUBLIC . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ferrule_probed PRIVATE ferrule_objects)
@@ -31,6 +42,9 @@ foreach(source IN LISTS lifetime_sources)
   endforeach()
 endforeach()
 target_sources(lifetimes_orders PRIVATE lifetimes/static_destructor.cpp)
+
+add_executable(list_operators ${PROJECT_SOURCE_DIR}/scripts/list_operators.c)
+target_link_libraries(list_operators PRIVATE ferrule_objects)
 
 add_test(NAME examples.hot_swap COMMAND hot_swap ${FERRULE_TEST_DEVICE})
 
