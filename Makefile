@@ -83,6 +83,7 @@ FUZZ_SECONDS ?= 600
 fuzz: build-release configure-fuzz
 	@cmake --build build/fuzz -j $(JOBS) --target fuzz_model fuzz_npy
 	PYTHONPATH=tests/python $(PYTHON) tests/fuzz/seeds.py build/fuzz/corpus
+	$(PYTHON) tests/fuzz/extremes.py build/fuzz/corpus/model 50000
 	cd build/fuzz && for target in model npy; do \
 		./fuzz_$$target corpus/$$target -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=8000 || exit; \
 	done

@@ -26,6 +26,7 @@ if(FERRULE_WERROR)
   add_compile_options(-Werror)
 endif()
 if(FERRULE_SANITIZE)
+  add_compile_definitions(FERRULE_SANITIZED)
   add_compile_options(-fsanitize=${FERRULE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${FERRULE_SANITIZE})

@@ -79,7 +79,7 @@ typedef struct frl_variable_info {
 
 FRL_API frl_status frl_variable_get_info(frl_variable variable, frl_variable_info *out);
 
-/* Only a float can have a gradient. It affects the operations that follow. */
+/* Only a float can have a gradient. It also holds for the operations that are recorded already. */
 FRL_API frl_status frl_variable_set_stop_gradient(frl_variable variable, bool stop_gradient);
 
 /* Cuts the variable from the record: it keeps its data, gets stop_gradient, and has no gradient. */

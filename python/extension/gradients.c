@@ -72,6 +72,22 @@ static PyObject *get_grad(PyObject *self, void *unused)
     return gradient.id ? tensor_adopt(gradient) : Py_NewRef(Py_None);
 }
 
+/* For `t.grad = None`, and for the assignment that ends `t.grad *= 0.5`. */
+static int set_grad(PyObject *self, PyObject *value, void *unused)
+{
+    if (!value || value == Py_None)
+        return own(self)->variable.id && failed(frl_variable_clear_grad(own(self)->variable, false))
+                   ? -1
+                   : 0;
+    OWNED gradient = get_grad(self, NULL);
+    OWNED source = gradient == Py_None
+                       ? raise_as(FRL_INVALID_ARGUMENT, "there is no gradient to overwrite")
+                   : gradient ? as_tensor(value, info_of(self).dtype)
+                              : NULL;
+
+    return source && !failed(frl_tensor_copy(handle_of(source), handle_of(gradient))) ? 0 : -1;
+}
+
 static PyObject *backward(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
     PyObject *given = Py_None;
@@ -155,6 +171,7 @@ PyGetSetDef gradient_properties[] = {
      "True if no gradient is computed for the tensor, or flows back through it."},
     {"persistable", get_persistable, set_persistable, "Marks what is kept across iterations."},
     {"is_leaf", get_is_leaf, NULL, "True if the user made the tensor, or stop_gradient is set."},
-    {"grad", get_grad, NULL, "The sum of the gradients so far, or None."},
+    {"grad", get_grad, set_grad,
+     "The sum of the gradients so far, or None. Assigning overwrites or drops it."},
     {0},
 };

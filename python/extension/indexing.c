@@ -10,7 +10,8 @@ struct selection {
 
 static bool is_integer(PyObject *item)
 {
-    return PyIndex_Check(item) && !PyBool_Check(item) && !PySequence_Check(item);
+    return PyIndex_Check(item) && !PyBool_Check(item) && !PySequence_Check(item) &&
+           !is_tensor(item);
 }
 
 /* How many axes the key's items take; -1 if any is an array. */

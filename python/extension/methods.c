@@ -61,14 +61,17 @@ static bool read_spread_integers(PyObject *arguments, struct operation *operatio
 static PyObject *reduce(frl_operation code, PyObject *self, PyObject *arguments, PyObject *keywords)
 {
     struct operation operation = {code};
-    PyObject *axes = Py_None;
+    PyObject *axes = Py_None, *none = NULL;
     int keep = false;
     frl_tensor_info info = info_of(self);
     int64_t shape[MOST_AXES];
     size_t rank = 0;
 
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|Op", KEYWORDS("axis", "keepdim"), &axes,
-                                     &keep) ||
+    /* The last three are what numpy.sum and its like pass. */
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|Op$pO!O!",
+                                     KEYWORDS("axis", "keepdim", "keepdims", "dtype", "out"), &axes,
+                                     &keep, &keep, Py_TYPE(Py_None), &none, Py_TYPE(Py_None),
+                                     &none) ||
         (axes != Py_None && !read_integers(axes, &operation)))
         return NULL;
     for (; axes == Py_None && operation.count < info.rank; operation.count++)

@@ -43,7 +43,7 @@ static bool holds_integer(frl_dtype dtype, long long value)
 }
 
 /* A Python number takes the type of the tensor beside it, if that can hold it. */
-static PyObject *scalar_like(PyObject *number, frl_dtype like)
+static PyObject *scalar_like(PyObject *number, frl_dtype like, bool must_fit)
 {
     bool like_real = strstr(frl_dtype_name(like), "float") != NULL;
     bool real = like_real || PyFloat_Check(number);
@@ -55,6 +55,8 @@ static PyObject *scalar_like(PyObject *number, frl_dtype like)
                                                    : FRL_INT64;
     frl_tensor wide = {0}, narrow = {0};
 
+    if (must_fit && !real && dtype != like && like != FRL_BOOL)
+        return raise_as(FRL_INVALID_ARGUMENT, "%lld does not fit %s", whole, frl_dtype_name(like));
     if (PyErr_Occurred() || failed(frl_tensor_wrap(real ? FRL_FLOAT64 : FRL_INT64, NULL, 0,
                                                    real ? (void *)&as_real : &whole, &wide)))
         return NULL;
@@ -63,18 +65,20 @@ static PyObject *scalar_like(PyObject *number, frl_dtype like)
     return refused ? NULL : tensor_adopt(narrow);
 }
 
-static PyObject *operand_tensors(PyObject *const *operands, size_t count)
+static PyObject *operand_tensors(const struct operation *operation, PyObject *const *operands,
+                                 size_t count)
 {
     OWNED tensors = PyTuple_New((Py_ssize_t)count);
     frl_dtype like = FRL_UNDEFINED;
 
     for (size_t i = count; i-- > 0;)
         like = is_tensor(operands[i]) ? info_of(operands[i]).dtype : like;
+    /* A list beside float64 keeps its digits, unless it is one of labels. */
+    frl_dtype of_lists = like == FRL_FLOAT64 && operation->code != FRL_OP_CROSS_ENTROPY ? like : 0;
     for (size_t i = 0; tensors && i < count; i++) {
         bool is_number = PyFloat_Check(operands[i]) || PyLong_Check(operands[i]);
-        PyObject *tensor = is_number && like
-                               ? scalar_like(operands[i], like)
-                               : as_tensor(operands[i], like == FRL_FLOAT64 ? like : 0);
+        PyObject *tensor = is_number && like ? scalar_like(operands[i], like, operation->in_place)
+                                             : as_tensor(operands[i], of_lists);
 
         if (!tensor || PyTuple_SetItem(tensors, (Py_ssize_t)i, tensor) != 0)
             return NULL;
@@ -84,7 +88,7 @@ static PyObject *operand_tensors(PyObject *const *operands, size_t count)
 
 PyObject *apply(const struct operation *operation, PyObject *const *operands, size_t count)
 {
-    OWNED tensors = operand_tensors(operands, count);
+    OWNED tensors = operand_tensors(operation, operands, count);
     OWNED_BLOCK frl_variable *variables = tensors ? PyMem_Calloc(count, sizeof *variables) : NULL;
     frl_apply_options options = {sizeof options, operation->arguments, operation->count,
                                  operation->epsilon, pauses > 0};

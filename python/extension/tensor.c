@@ -169,6 +169,24 @@ static PyObject *tensor_int(PyObject *self)
     return item ? PyNumber_Long(item) : NULL;
 }
 
+static PyObject *tensor_index(PyObject *self)
+{
+    OWNED item =
+        info_of(self).rank == 0 && info_of(self).dtype != FRL_BOOL
+            ? tensor_item(self, NULL)
+            : PyErr_Format(PyExc_TypeError, "only an integer tensor of rank 0 is an index");
+
+    return item ? PyNumber_Index(item) : NULL;
+}
+
+static PyObject *tensor_format(PyObject *self, PyObject *specification)
+{
+    bool plain = PyUnicode_Check(specification) && PyUnicode_GetLength(specification) == 0;
+    OWNED value = plain ? PyObject_Repr(self) : tensor_item(self, NULL);
+
+    return value ? PyObject_Format(value, specification) : NULL;
+}
+
 static int tensor_bool(PyObject *self)
 {
     OWNED item = tensor_item(self, NULL);
@@ -217,6 +235,8 @@ static PyMethodDef own_methods[] = {
      "A capsule that shares the memory, which is complete, and so may be read on any stream."},
     {"__dlpack_device__", tensor_dlpack_device, METH_NOARGS,
      "__dlpack_device__($self)\n--\n\nDLPack's device type, and the ordinal."},
+    {"__format__", tensor_format, METH_O,
+     "__format__($self, specification, /)\n--\n\nOne element formats as a number."},
     {"__reduce__", tensor_reduce, METH_NOARGS,
      "__reduce__($self)\n--\n\nA pickle keeps the values and the flags, but no gradient."},
     {0},
@@ -265,6 +285,7 @@ PyType_Spec *tensor_complete_spec(void)
         {Py_tp_members, members},
         {Py_nb_float, tensor_float},
         {Py_nb_int, tensor_int},
+        {Py_nb_index, tensor_index},
         {Py_nb_bool, tensor_bool},
         {Py_mp_length, tensor_length},
         {Py_mp_subscript, tensor_get_item},

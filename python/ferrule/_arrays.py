@@ -60,6 +60,12 @@ def _from_array(array: Any) -> Tensor:
     return shared
 
 
+def _holds_recorded(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(_holds_recorded(item) for item in value if not isinstance(item, int | float))
+    return isinstance(value, Tensor) and not value.stop_gradient
+
+
 def adapt(value: Any, dtype: str | None) -> Tensor:
     """`dtype` is for Python's own numbers and lists; without it, their floats become float32."""
     if isinstance(value, np.ndarray | np.generic):
@@ -68,6 +74,10 @@ def adapt(value: Any, dtype: str | None) -> Tensor:
         return from_dlpack(value)
     if hasattr(value, "__array__") or isinstance(value, memoryview):
         return _from_array(np.asarray(value))
+    if _holds_recorded(value) and not _core._pause_recording(0):
+        raise InvalidArgumentError(
+            "no gradient flows through a list. Use ferrule.concat, or detach()"
+        )
     array = np.array(value, object if dtype == "string" else None)
     if array.dtype.kind in "OUS" or dtype is None:
         return _from_array(array.astype(np.float32) if array.dtype == np.float64 else array)
@@ -80,7 +90,7 @@ def adapt(value: Any, dtype: str | None) -> Tensor:
 def convert(data: Any, dtype: Any, copy: bool) -> Tensor:
     name = None if dtype is None else dtype_name(dtype)
     result = data.detach() if isinstance(data, Tensor) else None
-    if result is None and name != "string":
+    if result is None and name != "string" and not isinstance(data, np.generic):
         result = _core._share_buffer(data)
     if result is None:
         result = adapt(data, name)

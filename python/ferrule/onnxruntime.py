@@ -141,7 +141,7 @@ class InferenceSession:
         for unmet in ("enable_profiling", "optimized_model_filepath"):
             if getattr(self._options, unmet):
                 warnings.warn(f"Ferrule writes no file for {unmet}", stacklevel=2)
-        self.set_providers(providers, provider_options)
+        self.model = self._open(providers, provider_options)
         self._output_names = [value.name for value in self.model.outputs]
 
     def set_providers(
@@ -149,6 +149,16 @@ class InferenceSession:
         providers: Sequence[_Provider] | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
+        """Loads the model again, from where it first came."""
+        if self.model.version > 1:
+            raise ferrule.UnsupportedError("that would undo a reload. Make a new session instead")
+        self.model = self._open(providers, provider_options)
+
+    def _open(
+        self,
+        providers: Sequence[_Provider] | None,
+        provider_options: Sequence[Mapping[str, Any]] | None,
+    ) -> ferrule.Model:
         load = functools.partial(
             ferrule.Model, self._source, threads=self._options.intra_op_num_threads
         )
@@ -160,11 +170,10 @@ class InferenceSession:
             try:
                 if name != _CUDA:
                     raise ferrule.DeviceError("Ferrule runs on the CPU and on CUDA")
-                self.model = load(device=f"cuda:{options.get('device_id', 0)}")
-                return
+                return load(device=f"cuda:{options.get('device_id', 0)}")
             except ferrule.DeviceError as error:
                 warnings.warn(f"{name} is not available: {error}", stacklevel=3)
-        self.model = load()
+        return load()
 
     def run(
         self,

@@ -83,6 +83,13 @@ struct budget_figures budget_figures(const struct budget *budget)
     return (struct budget_figures){budget->limit, budget->claims - 1, budget->peak_bytes};
 }
 
+bool budget_is_ample(size_t bytes)
+{
+    const struct budget *budget = current_budget;
+
+    return !budget || !budget->limit || budget->claims + bytes <= budget->limit / 2;
+}
+
 struct budget *budget_enter(struct budget *budget)
 {
     struct budget *previous = current_budget;

@@ -73,6 +73,9 @@ struct budget_figures {
 
 struct budget_figures budget_figures(const struct budget *budget);
 
+/* Whether this thread's budget would still be half free after `bytes` more. */
+bool budget_is_ample(size_t bytes);
+
 /* Makes `budget` (or none) pay for this thread's allocations; returns the previous one. */
 struct budget *budget_enter(struct budget *budget);
 

@@ -51,7 +51,7 @@ static frl_dtype common_type(frl_dtype a, frl_dtype b)
     if (a == FRL_BOOL)
         return b;
     if (dtype_class(a) != dtype_class(b))
-        return FRL_INT64;
+        return a == FRL_UINT64 || b == FRL_UINT64 ? FRL_FLOAT64 : FRL_INT64;
     if (dtype_bits(a) == dtype_bits(b))
         return FRL_FLOAT32;
     return dtype_bits(a) > dtype_bits(b) ? a : b;
@@ -210,6 +210,13 @@ frl_status eager_apply(struct formula_cache *formulas, frl_operation operation,
              "%s: the arguments are NULL, or too many", rule->name);
     for (int i = 0; i < settings.count; i++)
         settings.arguments[i] = options->arguments[i];
+    /* Their squares and counts would overflow half precision. */
+    frl_dtype dtype = inputs->tensor->view.dtype;
+    bool widens = dtype_in(dtype, DTYPES_HALF) &&
+                  (operation == FRL_OP_LAYER_NORM || operation == FRL_OP_CROSS_ENTROPY);
+
+    if (widens)
+        FRL_TRY(eager_convert(formulas, FRL_FLOAT32, inputs));
     FRL_TRY(compose(formulas, operation, &settings, inputs, count), "%s", rule->name);
-    return FRL_OK;
+    return widens ? eager_convert(formulas, dtype, inputs) : FRL_OK;
 }

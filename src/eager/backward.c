@@ -6,6 +6,7 @@
 struct visit {
     struct tape_node *node; /* also the key */
     struct tensor *gradient;
+    bool stopped;       /* as the node was when the pass met it */
     size_t waiting_for; /* users that have not yet passed their gradient on */
 };
 
@@ -31,6 +32,7 @@ static frl_status visit_of(struct pass *pass, struct tape_node *node, struct vis
         return FRL_OK;
     FRL_TRY(REGION_NEW(&pass->region, *out, 1));
     (*out)->node = node;
+    (*out)->stopped = node->stopped && pass->visits.count > 0;
     FRL_TRY(LIST_PUSH(&pass->region, pass->visits, *out));
     return map_put(&pass->region, &pass->by_node, &(*out)->node, sizeof(void *), *out);
 }
@@ -41,6 +43,8 @@ static frl_status count_users(struct pass *pass)
         const struct tape_node *node = pass->visits.items[next]->node;
         struct visit *input = NULL;
 
+        if (pass->visits.items[next]->stopped)
+            continue;
         FRL_TRY(tape_check(node));
         for (size_t i = 0; i < node->count; i++) {
             if (!node->edges[i].node)
@@ -107,6 +111,8 @@ static frl_status pass_on(struct pass *pass, struct visit *visit)
         if (!node->edges[i].node)
             continue;
         FRL_TRY(visit_of(pass, node->edges[i].node, &input));
+        if (input->stopped)
+            continue;
         FRL_TRY(add_to(pass, &input->gradient, gradients.items[i]));
         if (--input->waiting_for == 0 && input->node->count > 0)
             FRL_TRY(LIST_PUSH(&pass->region, pass->ready, input));
@@ -149,7 +155,9 @@ frl_status tape_backward(struct formula_cache *formulas, struct tape_node *root,
         if (pass.visits.items[i]->gradient)
             FRL_TRY(accumulate(&pass, pass.visits.items[i]));
     }
-    for (size_t i = 0; !retain_graph && i < pass.visits.count; i++)
-        tape_spend(pass.visits.items[i]->node);
+    for (size_t i = 0; !retain_graph && i < pass.visits.count; i++) {
+        if (!pass.visits.items[i]->stopped)
+            tape_spend(pass.visits.items[i]->node);
+    }
     return FRL_OK;
 }

@@ -73,7 +73,10 @@ static const struct rule rules[] = {
         {"t = Expand zero~$4 $5; @0 = ScatterElements t $1 $4 reduction='add'"}},
     [FRL_OP_PUT] = {"put", 3, 3, 0, "@0 = ScatterElements $0 $1 $2",
         {"size = Shape $1; t = Expand zero~$4 size; @0 = ScatterElements $4 $1 t", NULL,
-         "@0 = Gather $4 $1"}},
+         /* Of the values at one position, the last stays. */
+         "count = Size $1; order = Range 0 count 1; last = Expand 0 $5;"
+         "last = ScatterElements last $1 order; last = Gather last $1; stays = Equal last order;"
+         "t = Gather $4 $1; @0 = Where stays t zero~$4"}},
 };
 /* clang-format on */
 

@@ -30,6 +30,7 @@ struct tape_node {
     struct tensor *gradient;
 
     _Atomic bool keeps_gradient;
+    _Atomic bool stopped; /* its variable has had stop_gradient set since */
     struct turn accumulating;
     size_t count;
     struct edge edges[];

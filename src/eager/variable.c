@@ -166,7 +166,13 @@ static frl_status update(struct variable *target, bool recorded, struct traced *
         FRL_TRY(eager_convert(target->formulas, dtype, result));
     FRL_TRY(tensor_check_writable(target->tensor, result->tensor));
     FRL_TRY(tensor_assign(target->tensor, result->tensor));
-    if (recorded)
+    FRL_AUTO(tape_node) *before = node_of(target, false);
+    bool was_made = before && before->count > 0;
+
+    if (recorded && was_made && result->node)
+        result->node->keeps_gradient = before->keeps_gradient;
+    /* A node behind stop_gradient would describe the old value, should that be cleared again. */
+    if (recorded || (was_made && before->stopped))
         object_drop(set_node(target, object_retain(result->node), result->node != NULL));
     return FRL_OK;
 }
@@ -212,6 +218,8 @@ frl_status frl_variable_set_stop_gradient(frl_variable variable, bool stop_gradi
     struct tape_node *node = node_of(own, false);
     if (!node && !stop_gradient)
         FRL_TRY(tape_leaf(&node));
+    if (node)
+        node->stopped = stop_gradient;
     object_drop(set_node(own, node, !stop_gradient));
     return FRL_OK;
 }

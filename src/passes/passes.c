@@ -55,7 +55,7 @@ static frl_status optimize_graph(struct graph *graph)
     return FRL_OK;
 }
 
-static frl_status prepare(struct graph *graph, bool optimize)
+static frl_status prepare(struct graph *graph, struct pass_options options)
 {
     graph_count_uses(graph);
     NODE_LIST_FOR_EACH (node, graph->nodes) {
@@ -66,16 +66,20 @@ static frl_status prepare(struct graph *graph, bool optimize)
         }
         for (size_t i = 0; i < node->attribute_count; i++) {
             if (node->attributes[i].type == ATTRIBUTE_GRAPH)
-                FRL_TRY(prepare(node->attributes[i].graph, optimize));
+                FRL_TRY(prepare(node->attributes[i].graph, options));
         }
     }
-    FRL_TRY(simplify(graph, optimize));
+    FRL_TRY(simplify(graph, options.optimize));
     FRL_TRY(graph_verify(graph));
-    return optimize ? optimize_graph(graph) : FRL_OK;
+    if (options.optimize && options.widen_half) {
+        FRL_TRY(sweep(graph, widen_product));
+        FRL_TRY(simplify(graph, true));
+    }
+    return options.optimize ? optimize_graph(graph) : FRL_OK;
 }
 
-frl_status passes_run(struct module *module, bool optimize)
+frl_status passes_run(struct module *module, struct pass_options options)
 {
     FRL_TRY(check_supported(module));
-    return prepare(module->graph, optimize);
+    return prepare(module->graph, options);
 }

@@ -19,8 +19,12 @@ struct census {
 
 frl_status census_take(const struct module *module, struct region *region, struct census *out);
 
-/* Binds every node, or names all the operators that are not supported. Then simplifies, and if
- * `optimize` is set, folds and fuses. */
-frl_status passes_run(struct module *module, bool optimize);
+struct pass_options {
+    bool optimize;   /* fold and fuse */
+    bool widen_half; /* the device's tuned products are float32 */
+};
+
+/* Binds every node, or names all the operators that are not supported. Then simplifies. */
+frl_status passes_run(struct module *module, struct pass_options options);
 
 #endif

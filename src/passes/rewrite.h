@@ -9,6 +9,7 @@ frl_status simplify(struct graph *graph, bool optimize);
 
 /* Rewrites, each tried at every node in turn. They may change the graph anywhere around it. */
 frl_status split_gemm(struct graph *graph, struct node *node);
+frl_status widen_product(struct graph *graph, struct node *node);
 frl_status fold_into_conv(struct graph *graph, struct node *node);
 frl_status fuse_activation(struct graph *graph, struct node *node);
 frl_status fuse_attention(struct graph *graph, struct node *node);

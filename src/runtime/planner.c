@@ -195,13 +195,15 @@ static frl_status offer(struct visit *visit, const struct node *node, const stru
 }
 
 /* Tuned kernels are spared empty operands, unless the weights exist in no other form. */
-static bool suits_claim(const struct op_call *call, const struct claim *claim)
+static bool suits_claim(const struct op *op, const struct op_call *call, const struct claim *claim)
 {
     for (size_t i = 0; i < call->input_count + call->output_count && !claim->kernel.packed_inputs;
          i++) {
         const struct view *view =
             i < call->input_count ? &call->inputs[i] : &call->outputs[i - call->input_count];
 
+        if (i < call->input_count && op_mask_has(op->value_inputs, i))
+            continue; /* an argument, such as the region that Resize leaves empty */
         if (shape_count(&view->shape) == 0 || view->dtype == FRL_STRING)
             return false;
     }
@@ -213,7 +215,7 @@ static frl_status plan_fused(struct visit *visit, const struct node *node)
     const struct claim *claim = &visit->planner->program->claims[node->id];
 
     if (claim->backend && op_infer(node->op, &visit->call) == FRL_OK &&
-        !should_compute_now(visit, node) && suits_claim(&visit->call, claim))
+        !should_compute_now(visit, node) && suits_claim(node->op, &visit->call, claim))
         FRL_TRY(offer(visit, node, claim), "%s", node_format(node).text);
     if (visit->request.run)
         return FRL_OK;
@@ -234,7 +236,7 @@ static frl_status plan_plain(struct visit *visit, const struct node *node)
         return compute_now(visit, node);
     if (node->op->restride)
         return plan_selection(visit, node);
-    if (suits_claim(&visit->call, claim))
+    if (suits_claim(node->op, &visit->call, claim))
         FRL_TRY(offer(visit, node, claim));
     if (visit->request.run)
         return FRL_OK;

@@ -48,7 +48,8 @@ static frl_status compile(struct program *program)
     SPARE_BLOCKS_SCOPE;
     struct routine *routine = NULL;
 
-    FRL_TRY(passes_run(program->module, !program->options.reference));
+    FRL_TRY(passes_run(program->module, (struct pass_options){!program->options.reference,
+                                                              !program->device->accelerator}));
     FRL_TRY(routine_build(program->module->graph, &routine));
     program->routine = routine;
     FRL_TRY(add_caches(program, routine));

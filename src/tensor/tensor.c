@@ -10,9 +10,8 @@ enum {
     INLINE_BYTES = 512
 };
 
-static void tensor_destroy(struct object *object)
+static void tensor_free(struct tensor *tensor)
 {
-    struct tensor *tensor = (struct tensor *)object;
     struct space *lender = (struct space *)tensor->owner;
 
     if (tensor->storage == STORAGE_HOST)
@@ -31,6 +30,31 @@ static void tensor_destroy(struct object *object)
     object_drop(tensor->owner);
     memory_free(tensor->characters);
     memory_free(tensor);
+}
+
+/* A release callback may drop another borrowed tensor, whose callback drops another, without end.
+ * So those wait until the first has returned. */
+static void tensor_destroy(struct object *object)
+{
+    static _Thread_local struct {
+        struct tensor *waiting;
+        bool busy;
+    } releases;
+    struct tensor *tensor = (struct tensor *)object;
+
+    if (!tensor->release) {
+        tensor_free(tensor);
+        return;
+    }
+    tensor->next_to_release = releases.waiting;
+    releases.waiting = tensor;
+    if (releases.busy)
+        return;
+    for (releases.busy = true; releases.waiting; tensor_free(tensor)) {
+        tensor = releases.waiting;
+        releases.waiting = tensor->next_to_release;
+    }
+    releases.busy = false;
 }
 
 /* A row-major tensor with no elements yet, and `extra` bytes behind it, aligned to 16. */

@@ -30,6 +30,7 @@ struct tensor {
     char *characters;     /* what a string tensor's elements point into */
     void (*release)(void *context);
     void *release_context;
+    struct tensor *next_to_release;
 };
 
 /* Row-major on the host. The elements are not initialized, except that strings are empty. */

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from capi import ON_GPU
+from capi import ON_GPU, Device, Session
 from graphs import Builder, assert_close, run_onnxruntime
 
 SEEDS = range(12)
@@ -138,11 +138,60 @@ def test_a_3x3_conv_takes_the_cheapest_way(engine, kernel, image, filters, pads,
     ]
 
 
+def test_a_tight_memory_cap_does_without_winograds_weights():
+    random, g = np.random.default_rng(0), Builder()
+    x = g.Conv(
+        g.input(normal(random, 1, 256, 16, 16)), normal(random, 256, 256, 3, 3), pads=[1] * 4
+    )
+    session = Session(g.model(x), Device("cpu", 1, memory_limit=10 << 20))
+    for side in (8, 16, 40):
+        assert "conv" in [
+            step["kernel"] for step in session.steps([normal(random, 1, 256, side, side)])
+        ]
+
+
+def test_a_mean_over_a_large_image_keeps_its_digits(engine):
+    g = Builder()
+    model = g.model(g.GlobalAveragePool(g.input(np.full((1, 3, 400, 400), 0.1, np.float32))))
+    assert_close(
+        engine.session(model).run(g.feeds)[0],
+        np.full((1, 3, 1, 1), 0.1, np.float32),
+        engine.tolerance,
+    )
+
+
 def test_a_deep_product_is_summed_in_slices_and_finished_once(engine):
     random, g = np.random.default_rng(0), Builder()
     x = g.MatMul(g.input(normal(random, 250, 1100)), normal(random, 1100, 150, scale=0.03))
     x = g.Add(g.input(normal(random, 250, 150)), g.Add(normal(random, 150), x))
     check(engine, g, g.Relu(x), g.Gelu(g.MatMul(x, normal(random, 150, 700, scale=0.1))))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_transposed_conv(engine, seed):
+    random, g = np.random.default_rng(seed), Builder()
+    rank, depth, filters = pick(random, 1, 2), pick(random, 3, 40), pick(random, 1, 24, 35)
+    window = random_window(random, rank)
+    extra = [int(random.integers(stride)) for stride in window["strides"]]
+    image = g.input(normal(random, pick(random, 1, 3), depth, *random.integers(9, 40, rank)))
+    weights = normal(random, depth, filters, *window["kernel_shape"])
+    bias = pick(random, None, normal(random, filters))
+    steps = check(engine, g, g.ConvTranspose(image, weights, bias, output_padding=extra, **window))
+    assert ON_GPU or "conv_transpose" in [step["kernel"] for step in steps]
+
+
+def test_half_precision_products_get_the_tuned_kernels(engine):
+    random, g = np.random.default_rng(0), Builder()
+    image, filters, bias, matrix = (
+        normal(random, *shape).astype(np.float16)
+        for shape in [(1, 8, 9, 9), (16, 8, 3, 3), (16,), (7, 30)]
+    )
+    model = g.model(g.MatMul(g.Relu(g.Conv(g.input(image), filters, bias)), matrix))
+    session = engine.session(model)
+    assert_close(
+        session.run(g.feeds)[0], run_onnxruntime(model, g.feeds)[0], max(engine.tolerance, 2e-3)
+    )
+    assert ON_GPU or {"conv", "gemm"} <= {step["kernel"] for step in session.steps(g.feeds)}
 
 
 def test_a_residual_that_broadcasts_falls_back_to_tuned_nodes(engine):
@@ -225,6 +274,7 @@ def test_self_attention_is_one_product_and_one_kernel(engine, seed):
     whole = not ON_GPU or (engine.name in ("fp16", "bf16") and depth != 24)
     steps = check(engine, g, y, ops=["FusedDense", "FusedAttention"] if whole else None)
     assert all(step["on_gpu"] == ON_GPU for step in steps)
+    assert "resize" in [step["kernel"] for step in steps]
 
 
 @pytest.mark.parametrize("length", [1, 5, 64, 100, 384, 1500, 2048])
@@ -265,7 +315,8 @@ def test_a_feature_pyramid_of_resize_concat_and_reductions(engine, mode):
         g.input(normal(random, 2, 8, 12, 10)), normal(random, 16, 8, 3, 3, scale=0.1), pads=[1] * 4
     )
     small = g.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2])
-    y = g.Concat(x, g.Resize(small, None, np.float32([1, 1, 2, 2]), mode=mode), axis=1)
+    y = g.Concat(x, g.Resize(small, np.float32([]), np.float32([1, 1, 2, 2]), mode=mode), axis=1)
     reductions = [g.ReduceMean(y, np.array([0, 2])), g.ReduceMax(y, np.array([1]), keepdims=0)]
+    reductions += [g.ReduceMean(y, np.array([3, 2]), keepdims=keep) for keep in (0, 1)]
     steps = check(engine, g, y, *reductions, g.LogSoftmax(y, axis=1))
     assert all(step["on_gpu"] == ON_GPU for step in steps)

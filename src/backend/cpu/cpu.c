@@ -8,40 +8,27 @@
 #include "base/text.h"
 
 static const struct lowering_row tuned[] = {
-    {"AveragePool", NULL, cpu_plan_pooling},      {"Conv", cpu_lower_conv, NULL},
-    {"FusedAttention", NULL, cpu_plan_attention}, {"FusedConv", cpu_lower_conv, NULL},
-    {"FusedDense", cpu_lower_matmul, NULL},       {"FusedLayerNorm", NULL, cpu_plan_layer_norm},
-    {"FusedPointwise", NULL, cpu_plan_pointwise}, {"GlobalAveragePool", NULL, cpu_plan_pooling},
-    {"GlobalMaxPool", NULL, cpu_plan_pooling},    {"MatMul", cpu_lower_matmul, NULL},
-    {"MaxPool", NULL, cpu_plan_pooling},          {"Softmax", NULL, cpu_plan_softmax},
+    {"AveragePool", NULL, cpu_plan_pooling},
+    {"Conv", cpu_lower_conv, NULL},
+    {"FusedAttention", NULL, cpu_plan_attention},
+    {"FusedConv", cpu_lower_conv, NULL},
+    {"FusedDense", cpu_lower_matmul, NULL},
+    {"FusedLayerNorm", NULL, cpu_plan_layer_norm},
+    {"FusedPointwise", NULL, cpu_plan_pointwise},
+    {"GlobalAveragePool", NULL, cpu_plan_pooling},
+    {"GlobalMaxPool", NULL, cpu_plan_pooling},
+    {"MatMul", cpu_lower_matmul, NULL},
+    {"Concat", NULL, cpu_plan_concat},
+    {"ConvTranspose", cpu_lower_conv_transpose, NULL},
+    {"ReduceMean", NULL, cpu_plan_spatial_mean},
+    {"Resize", NULL, cpu_plan_resize},
+    {"MaxPool", NULL, cpu_plan_pooling},
+    {"Softmax", NULL, cpu_plan_softmax},
 };
 
 static frl_status lower(struct lowering *lowering, const struct node *node, struct kernel *out)
 {
     return lower_by_table(tuned, COUNT_OF(tuned), lowering, node, out);
-}
-
-struct copy_args {
-    struct walk walk;
-    size_t element_size;
-};
-
-static frl_status run_copy(const struct step_call *call)
-{
-    const struct copy_args *args = call->args;
-
-    walk_copy(&args->walk, args->element_size, call->outputs[0], call->inputs[0], call->pool);
-    return FRL_OK;
-}
-
-static frl_status plan_copy(struct step_request *request)
-{
-    const struct view *input = &request->call->inputs[0];
-    struct copy_args args = {
-        walk_of_copy(&input->shape, &request->outputs[0].layout, &request->inputs[0].layout),
-        frl_dtype_size(input->dtype)};
-
-    return step_accept(request, "copy", run_copy, &args, sizeof args);
 }
 
 int64_t cpu_task_count(int threads, int64_t units, double work)
@@ -73,7 +60,7 @@ frl_status cpu_use_rows(struct step_request *request, size_t index)
          .description = #isa,                    \
          .precisions = 1U << FRL_PRECISION_FP32, \
          .lower = lower,                         \
-         .plan_copy = plan_copy},                \
+         .plan_copy = cpu_plan_copy},            \
             &cpu_kernels_##isa                   \
     }
 

@@ -10,8 +10,8 @@ enum {
     FEW_ROWS = 24,
     MANY_ROWS = 216,
     /* The depth is cut into slices, so that a block's rows, a panel and the next fit L2 together.
-     */
-    SLICE_DEPTH = 512,
+     * Summing each apart also rounds less. */
+    SLICE_DEPTH = 384,
     /* Bounds a block's table of row pointers, for windows with very many taps. */
     LONGEST_TABLE = 8 << 10,
     /* Columns that get their activation together, while they are still in cache. */
@@ -236,6 +236,21 @@ void gemm_run(const struct gemm_job *job, struct pool *pool)
     pool_for(pool, plan->groups * plan->row_tasks * plan->panel_tasks, gemm_task, job);
 }
 
+static void multiply_in_slices(const struct cpu_kernels *kernels, struct gemm_tile *tile,
+                               const float *panel, int64_t depth)
+{
+    const int64_t width = (tile->column_count + kernels->lanes - 1) & -kernels->lanes;
+
+    for (tile->offset = 0; tile->offset < depth; tile->offset += tile->depth) {
+        tile->panel = panel + tile->offset * width;
+        tile->depth = min64(SLICE_DEPTH, depth - tile->offset);
+        tile->resumes = tile->offset > 0;
+        kernels->gemm_tile(tile);
+        tile->prefetch = (const char *)((uintptr_t)tile->prefetch +
+                                        (uintptr_t)(tile->prefetch_step * tile->depth));
+    }
+}
+
 void gemm_small(const struct cpu_kernels *kernels, const struct small_product *product)
 {
     const struct tile_size size = tile_for(kernels, product->columns);
@@ -246,23 +261,20 @@ void gemm_small(const struct cpu_kernels *kernels, const struct small_product *p
         .rows = rows,
         .output_stride = product->output_stride,
         .taps = 1,
-        .depth = product->depth,
         .epilogue = {.low = -INFINITY, .high = INFINITY},
         .prefetch = (const char *)(product->next ? product->next : product->packed),
         .prefetch_step = product->next ? prefetch_step(kernels, size, tiles) : 0,
     };
 
     for (int64_t column = 0; column < product->columns; column += size.columns) {
-        tile.panel = product->packed + column * product->depth;
         tile.column_count = (int)min64(size.columns, product->columns - column);
         for (int64_t index = 0, row = 0; index < tiles; index++, row += tile.row_count) {
             tile.row_count = (int)short_rows + (index < tall_tiles);
             for (int i = 0; i < tile.row_count; i++)
                 rows[i] = product->input + (row + i) * product->input_stride;
             tile.output = product->output + row * product->output_stride + column;
-            kernels->gemm_tile(&tile);
-            tile.prefetch = (const char *)((uintptr_t)tile.prefetch +
-                                           (uintptr_t)(tile.prefetch_step * product->depth));
+            multiply_in_slices(kernels, &tile, product->packed + column * product->depth,
+                               product->depth);
         }
     }
 }

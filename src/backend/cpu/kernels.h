@@ -36,7 +36,7 @@ struct gemm_tile {
     int64_t taps, offset, depth;
     int row_count;    /* 1 .. the tile_rows of its vectors */
     int column_count; /* 1 .. tile_vectors * lanes */
-    bool resumes;     /* the sums start from the output, not from the bias */
+    bool resumes;     /* the sums are added to the output, and have no bias */
     struct epilogue epilogue;
     /* While it works, the tile prefetches `prefetch_step` bytes from here for each i. */
     const char *prefetch;

@@ -33,6 +33,21 @@ static inline int64_t share_start(int64_t total, int64_t count, int64_t index)
 /* Asks for an input whose last axis is contiguous, which need not be row-major as a whole. */
 frl_status cpu_use_rows(struct step_request *request, size_t index);
 
+/* Whether the input lies so now, and that is not also row-major. */
+static inline bool cpu_is_channels_last(const struct step_request *request, size_t index)
+{
+    const struct shape *shape = &request->call->inputs[index].shape;
+
+    return shape->rank > 2 && shape->dims[1] > 1 && request->inputs[index].layout.strides[1] == 1 &&
+           shape_span(shape, 2, shape->rank) > 1;
+}
+
+frl_status cpu_plan_copy(struct step_request *request);
+frl_status cpu_plan_concat(struct step_request *request);
+frl_status cpu_plan_resize(struct step_request *request);
+frl_status cpu_plan_spatial_mean(struct step_request *request);
+frl_status cpu_lower_conv_transpose(struct lowering *lowering, const struct node *node,
+                                    struct kernel *out);
 frl_status cpu_lower_matmul(struct lowering *lowering, const struct node *node, struct kernel *out);
 frl_status cpu_lower_conv(struct lowering *lowering, const struct node *node, struct kernel *out);
 frl_status cpu_lower_depthwise(struct lowering *lowering, const struct node *node,

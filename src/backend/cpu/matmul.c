@@ -11,8 +11,8 @@ struct dense_args {
     struct addends addends;
 };
 
-static frl_status pack_dense(const struct backend *backend, const struct weight_form *form,
-                             const struct view *weight, struct tensor **out)
+frl_status cpu_pack_matrix(const struct backend *backend, const struct weight_form *form,
+                           const struct view *weight, struct tensor **out)
 {
     const struct cpu_kernels *kernels = kernels_of(backend);
     struct matrix matrix = {weight->data, weight->shape.dims[0], weight->shape.dims[1],
@@ -159,8 +159,8 @@ frl_status cpu_lower_matmul(struct lowering *lowering, const struct node *node, 
     const struct constant *weights = float32_weights(node);
 
     if (weights && weights->view.shape.rank == 2)
-        return claim_packed(lowering, node, &(struct weight_form){.pack = pack_dense}, plan_dense,
-                            out);
+        return claim_packed(lowering, node, &(struct weight_form){.pack = cpu_pack_matrix},
+                            plan_dense, out);
     out->plan = node->body.first ? NULL : plan_batched;
     return FRL_OK;
 }

@@ -57,16 +57,24 @@ static void pointwise_task(const void *context, int64_t task, int worker)
     int64_t end = share_start(args->strips, args->tasks, task + 1);
     int64_t row = strip ? strip / args->strips_per_row : 0;
 
-    for (int64_t first = (strip - row * args->strips_per_row) * STRIP; strip < end; strip++) {
-        int64_t offsets[WALK_MAX_OPERANDS];
-        int64_t count = min64(STRIP, walk_length(&args->walk) - first);
+    const struct walk *walk = &args->walk;
+    const int outer = (int)max64(walk->shape.rank - 2, 0);
+    int64_t starts[WALK_MAX_OPERANDS], offsets[WALK_MAX_OPERANDS];
+    int64_t neighbours = 0; /* rows that follow at one stride, and so take no division to find */
 
-        walk_offsets(&args->walk, row, offsets);
-        for (int operand = 0; operand < args->walk.operand_count; operand++)
-            offsets[operand] += first * walk_step(&args->walk, operand);
-        run_strip(call, offsets, count);
-        first = first + count < walk_length(&args->walk) ? first + count : 0;
-        row += first == 0;
+    for (int64_t first = (strip - row * args->strips_per_row) * STRIP; strip < end;
+         row++, first = 0) {
+        for (int operand = 0; neighbours > 0 && operand < walk->operand_count; operand++)
+            starts[operand] += walk->strides[operand][outer];
+        if (neighbours-- == 0) {
+            walk_offsets(walk, row, starts);
+            neighbours = walk->shape.dims[outer] - 1 - (row ? row % walk->shape.dims[outer] : 0);
+        }
+        for (; first < walk_length(walk) && strip < end; first += STRIP, strip++) {
+            for (int operand = 0; operand < walk->operand_count; operand++)
+                offsets[operand] = starts[operand] + first * walk_step(walk, operand);
+            run_strip(call, offsets, min64(STRIP, walk_length(walk) - first));
+        }
     }
 }
 

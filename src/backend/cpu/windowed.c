@@ -2,6 +2,7 @@
 #include "backend/cpu/gemm.h"
 #include "backend/cpu/weighted.h"
 #include "ops/core/pooling.h"
+#include "ops/reduce/reduce.h"
 
 /* When rows are too few to share, channels are cut at multiples of this. */
 enum {
@@ -113,6 +114,23 @@ frl_status cpu_plan_pooling(struct step_request *request)
     FRL_TRY(pooling_window(params, &request->call->inputs[0].shape, &window));
     if (!is_float32_call(request) || window.rank > 2 || request->call->output_count > 1)
         return FRL_OK;
+    FRL_TRY(plan_windowed(request, &window, &args));
+    return step_accept(request, "pool", run_windowed, &args, sizeof args);
+}
+
+/* A mean over all of an image is a global pool. */
+frl_status cpu_plan_spatial_mean(struct step_request *request)
+{
+    const struct view *inputs = request->call->inputs;
+    struct windowed_args args = {.row = {.kind = WINDOW_AVERAGE}};
+    struct window window;
+    uint32_t axes = 0;
+
+    FRL_TRY(reduce_axes(request->node->params, &inputs[0], &inputs[1], &axes));
+    if (!is_float32_call(request) || !cpu_is_channels_last(request, 0) || inputs->shape.rank > 4 ||
+        axes != (1U << inputs->shape.rank) - 4)
+        return FRL_OK;
+    FRL_TRY(window_global(&inputs->shape, &window));
     FRL_TRY(plan_windowed(request, &window, &args));
     return step_accept(request, "pool", run_windowed, &args, sizeof args);
 }

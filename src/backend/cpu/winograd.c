@@ -275,6 +275,12 @@ frl_status cpu_plan_winograd(struct step_request *request, const struct window *
     args.m = cost_of(&args, images, 4) < worthwhile * cost_of(&args, images, 2) ? 4 : 2;
     if (cost_of(&args, images, args.m) > worthwhile * cost_of(&args, images, 1))
         return FRL_OK;
+    /* These weights stay for the program's life, so they must not crowd out what runs need. */
+    if (!((const struct conv_weights *)request->state)->winograd[args.m == 4]->tensor &&
+        !budget_is_ample((size_t)(positions_of(args.m) *
+                                  packed_floats(args.kernels, args.channels, args.filters)) *
+                         sizeof(float)))
+        return FRL_OK;
     schedule(&args, images, request->threads);
     FRL_TRY(derive_weights(request->state, &args));
     FRL_TRY(step_use_as(request, FUSED_INPUT, layout_channels_last(input)));

@@ -22,21 +22,10 @@ enum {
     LANES = 16
 };
 
-/* Runs `statement` for i in 0 .. count - 1. At -O2 GCC vectorises only loops without a remainder.
- */
-#define FOR_LANES(count, statement)                          \
-    do {                                                     \
-        int64_t whole_ = 0;                                  \
-        for (; whole_ + LANES <= (count); whole_ += LANES) { \
-            for (int lane_ = 0; lane_ < LANES; lane_++) {    \
-                const int64_t i = whole_ + lane_;            \
-                statement;                                   \
-            }                                                \
-        }                                                    \
-        for (int64_t i = whole_; i < (count); i++) {         \
-            statement;                                       \
-        }                                                    \
-    } while (0)
+/* A loop over i in 0 .. count - 1 that is simple enough to be vectorised. */
+#define FOR_LANES(count, statement)       \
+    for (int64_t i = 0; i < (count); i++) \
+    statement
 
 /* Reads `count` elements of any real type from `first` on. `step` is 1, or 0 to repeat the first.
  * An input that is left out reads as zeros. */

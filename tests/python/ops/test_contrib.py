@@ -17,6 +17,12 @@ class Contrib(Builder):
         return model
 
 
+def cpu_steps(g, *outputs):
+    """Checks the answers on the device under test, and gives the CPU's steps."""
+    assert_matches_onnxruntime(g, *outputs)
+    return Session(g.model(*outputs), Device("cpu")).steps(g.feeds)
+
+
 def build(op, inputs, attributes, fed=None):
     """One node, whose first `fed` inputs are fed and the rest weights. `keep` picks outputs."""
     g, attributes = Contrib(17), dict(attributes)
@@ -215,7 +221,7 @@ def test_a_transformer_layer_fuses_again(attend):
     x = g.SkipLayerNormalization(mixed, x, GAMMA, BETA, BIAS, domain=MS)
     wide = g.BiasGelu(g.MatMul(x, noise(8, 16)), noise(16), domain=MS)
     x = g.SkipLayerNormalization(g.MatMul(wide, noise(16, 8)), x, GAMMA, BETA, BIAS, domain=MS)
-    steps = assert_matches_onnxruntime(g, x).steps(g.feeds)
+    steps = cpu_steps(g, x)
     assert [step["op"].removeprefix("Fused") for step in steps] == (
         ["Dense", "ScoreMask", "Attention", "Dense", "LayerNorm", "Dense", "Dense", "LayerNorm"]
     )
@@ -225,7 +231,7 @@ def test_attention_around_a_fused_matmul_fuses_again():
     g = Contrib(17)
     query, key, value = (g.MatMul(g.input(x), noise(8, 4)) for x in (X, Y, Z))
     scores = g.FusedMatMul(query, key, alpha=0.5, transB=1, domain=MS)
-    steps = assert_matches_onnxruntime(g, g.MatMul(g.Softmax(scores), value)).steps(g.feeds)
+    steps = cpu_steps(g, g.MatMul(g.Softmax(scores), value))
     assert [step["op"] for step in steps][3:] == ["FusedAttention"]
 
 
@@ -273,5 +279,5 @@ def test_it_is_refused_by_name(message, op, inputs, attributes):
 def test_grouped_heads_turn_as_far_as_their_caches_reach_and_fuse():
     inputs = [noise(2, 3, 256), None, None, *PROMPT, *ANGLES]
     g, outputs = build("GroupQueryAttention", inputs, GROUPS | {"do_rotary": 1}, fed=1)
-    steps = assert_matches_onnxruntime(g, *outputs).steps(g.feeds)
+    steps = cpu_steps(g, *outputs)
     assert "FusedAttention" in [step["op"] for step in steps]

@@ -53,6 +53,15 @@ def test_a_provider_that_cannot_be_had_is_a_warning():
     assert session.get_providers() == ["CPUExecutionProvider"]
 
 
+def test_changing_providers_never_undoes_a_reload():
+    session = ferrule.onnxruntime.InferenceSession(scaling())
+    session.set_providers(["CPUExecutionProvider"])
+    session.model.reload(scaling(3.0))
+    with pytest.raises(ferrule.Error, match="undo a reload"):
+        session.set_providers(["CPUExecutionProvider"])
+    assert session.run(["y"], {"x": [1]})[0].tolist() == [3]
+
+
 def test_the_backend_runs_models_and_single_nodes():
     x = np.float32([1, -2])
     assert ferrule.onnx_backend.run_model(onnx.load_from_string(scaling()), [x])["z"].tolist() == [

@@ -215,6 +215,42 @@ def test_an_update_that_the_record_could_not_follow_is_refused():
     assert y.tolist() == [2, 4]
 
 
+def test_stop_gradient_holds_for_what_is_recorded_already():
+    x, w = leaf([3.0]), leaf([1.0])
+    hidden = x * 2
+    result = hidden * x * w
+    hidden.stop_gradient = w.stop_gradient = True
+    result.backward()
+    assert (x.grad.item(), w.grad) == (6, None)
+    hidden *= 10
+    hidden.stop_gradient = False
+    hidden.backward()
+    assert (x.grad.item(), hidden.is_leaf) == (6, True)
+
+
+def test_updates_in_place_keep_the_record_true():
+    target, values = ferrule.tensor([0.0, 0.0, 0.0]), leaf([1.0, 2.0])
+    target[[0, 0]] = values
+    target.retain_grads()
+    target += 1
+    target.sum().backward()
+    assert (values.grad.tolist(), target.grad.tolist()) == ([0, 1], [1, 1, 1])
+    values.grad *= 0.5
+    assert values.grad.tolist() == [0, 0.5]
+    values.grad = None
+    assert values.grad is None
+    with pytest.raises(ferrule.Error, match="through a list"):
+        values * [values[0], 1.0]
+
+
+def test_half_precision_does_not_overflow_on_the_way_and_labels_stay_integers():
+    assert leaf(np.float16([300, -300])).layer_norm().tolist() == [1, -1]
+    logits = leaf(np.zeros((70_000, 2), np.float16))
+    logits.cross_entropy(np.zeros(70_000, int)).backward(1024)
+    assert logits.grad[0, 1].item() == pytest.approx(512 / 70_000, rel=1e-3)
+    assert leaf(np.ones((2, 3))).cross_entropy([0, 1]).item() == pytest.approx(math.log(3))
+
+
 def test_edges_of_the_domain():
     x = leaf([0.0, 2.0, 2.0])
     (x**0 + x**2 + x.relu() + x.max() / 3).backward()

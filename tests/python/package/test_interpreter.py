@@ -33,6 +33,13 @@ SCRIPTS = {
         capsules.append(capsules)
         chain = np.from_dlpack(ferrule.from_dlpack(np.from_dlpack(x)))
     """,
+    "a long chain of shared memory": """
+        t = ferrule.tensor([1.0])
+        for _ in range(200_000):
+            t = ferrule.from_dlpack(t)
+        del t
+        assert ferrule.live_handles() == 0
+    """,
     "daemon threads": """
         import numpy as np, samples, threading, time
         slow, quick = ferrule.Model(samples.endless()), ferrule.Model(samples.scaling())

@@ -61,13 +61,16 @@ SHARED = {
 # Name -> a call that works, and one that raises.
 ENTRIES = {
     Tensor: {
-        **each("shape ndim size dtype device T is_leaf grad __array_priority__", READ_ONLY),
+        **each("shape ndim size dtype device T is_leaf __array_priority__", READ_ONLY),
         **each("stop_gradient persistable", (assigning(False), assigning(JUNK))),
         **each(
             "abs sqrt exp log tanh sigmoid relu gelu clone numpy tolist detach detach_", plain()
         ),
         **each("retain_grads __dlpack_device__ __reduce__ __repr__ __hash__ __len__", plain()),
         **each("__neg__ __abs__", plain()),
+        "grad": (lambda t, _: setattr(t, "grad", t.grad), assigning(WRONG)),
+        "__index__": (lambda *_: range(ferrule.tensor(LABELS)[1]), call()),
+        "__format__": (lambda t, _: f"{t[0, 0]:.2f}", call(".2f")),
         "__iter__": (lambda t, _: list(t), on_scalar),
         **each("item __float__ __int__ __bool__", (on_scalar, call())),
         **each("pow matmul", WITH_OPERAND),

@@ -179,6 +179,21 @@ def test_indexing_reads_and_writes_as_numpy_does(key):
     np.testing.assert_array_equal(tensor, expected)
 
 
+def test_no_value_changes_silently():
+    assert ferrule.tensor(np.uint64([2**63 + 5])) > -1
+    with pytest.raises(ferrule.Error, match="datetime64"):
+        ferrule.tensor(np.datetime64("2020-01-01"))
+    with pytest.raises(ferrule.Error, match="300 does not fit uint8"):
+        ferrule.tensor([1], np.uint8)[0] = 300
+
+
+def test_a_tensor_serves_where_python_and_numpy_want_a_number():
+    tensor = ferrule.tensor([[1.0, 5.0, 3.0]])
+    assert f"{np.mean(tensor):.2f} {'abc'[tensor.argmax()]}" == "3.00 b"
+    assert np.sum(tensor, axis=1, keepdims=True).tolist() == [[9]]
+    assert BASE[ferrule.tensor([1])].shape == (1, 3, 4)
+
+
 def test_masks_tensors_and_bad_indices():
     tensor = ferrule.tensor(BASE)
     assert tensor[tensor > 20].tolist() == [21, 22, 23]

@@ -28,18 +28,16 @@ VECTOR_INLINE void gemm_step(vec sums[][TILE_VECTORS], const float *const *input
 VECTOR_INLINE void gemm_start(const struct gemm_tile *tile, vec sums[][TILE_VECTORS], int rows,
                               int vectors)
 {
-    const float *start = tile->resumes ? tile->output : tile->epilogue.bias;
-    const int64_t stride = tile->resumes ? tile->output_stride : 0;
+    const float *bias = tile->resumes ? NULL : tile->epilogue.bias;
 
     UNROLLED
-    for (int row = 0; row < rows; row++) {
-        UNROLLED
-        for (int v = 0; v < vectors; v++) {
-            int available = v + 1 < vectors ? LANES : tile->column_count - v * LANES;
+    for (int v = 0; v < vectors; v++) {
+        vec start =
+            bias ? vec_load_up_to(bias + v * LANES, tile->column_count - v * LANES) : vec_set(0);
 
-            sums[row][v] =
-                start ? vec_load_up_to(start + row * stride + v * LANES, available) : vec_set(0);
-        }
+        UNROLLED
+        for (int row = 0; row < rows; row++)
+            sums[row][v] = start;
     }
 }
 
@@ -65,6 +63,7 @@ VECTOR_INLINE void gemm_store(const struct gemm_tile *tile, vec sums[][TILE_VECT
 {
     const struct epilogue epilogue = tile->epilogue;
     const int64_t stride = tile->output_stride;
+    const bool resumes = tile->resumes;
     float *output = tile->output;
 
     UNROLLED
@@ -75,6 +74,8 @@ VECTOR_INLINE void gemm_store(const struct gemm_tile *tile, vec sums[][TILE_VECT
             int available = v + 1 < vectors ? LANES : columns - v * LANES;
             vec value = sums[row][v];
 
+            if (resumes)
+                value += vec_load_up_to(output + at, available);
             if (epilogue.residual)
                 value += vec_load_up_to(epilogue.residual + at, available);
             vec_store_up_to(output + at, available, vec_clamp(value, epilogue.low, epilogue.high));
@@ -144,24 +145,66 @@ static void gemm_tile(const struct gemm_tile *tile)
     variants[(unsigned)(tile->column_count - 1) / LANES][tile->row_count - 1](tile);
 }
 
+/* Four rows of four columns, whose elements run along the depth. */
+VECTOR_INLINE void pack_transposed_quad(const float *source, int64_t stride, float *panel,
+                                        int64_t width)
+{
+    typedef float quad __attribute__((vector_size(4 * sizeof(float))));
+    quad lines[4];
+
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        memcpy(&lines[i], source + i * stride, sizeof(quad));
+    quad low[] = {__builtin_shufflevector(lines[0], lines[1], 0, 4, 1, 5),
+                  __builtin_shufflevector(lines[2], lines[3], 0, 4, 1, 5)};
+    quad high[] = {__builtin_shufflevector(lines[0], lines[1], 2, 6, 3, 7),
+                   __builtin_shufflevector(lines[2], lines[3], 2, 6, 3, 7)};
+
+    lines[0] = __builtin_shufflevector(low[0], low[1], 0, 1, 4, 5);
+    lines[1] = __builtin_shufflevector(low[0], low[1], 2, 3, 6, 7);
+    lines[2] = __builtin_shufflevector(high[0], high[1], 0, 1, 4, 5);
+    lines[3] = __builtin_shufflevector(high[0], high[1], 2, 3, 6, 7);
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        memcpy(panel + i * width, &lines[i], sizeof(quad));
+}
+
+static void pack_strided(const struct matrix matrix, float *panel, int64_t width)
+{
+    const int64_t quad_depth = matrix.depth_stride == 1 ? matrix.depth & -4 : 0;
+    const int64_t quad_columns = matrix.columns & -4;
+
+    for (int64_t i = 0; i < matrix.depth; i++) {
+        if (matrix.columns < width)
+            vec_store(panel + (i + 1) * width - LANES, vec_set(0));
+        for (int64_t column = i < quad_depth ? quad_columns : 0; column < matrix.columns; column++)
+            panel[i * width + column] =
+                matrix.data[i * matrix.depth_stride + column * matrix.column_stride];
+    }
+    for (int64_t column = 0; column < quad_columns; column += 4) {
+        for (int64_t i = 0; i < quad_depth; i += 4)
+            pack_transposed_quad(matrix.data + column * matrix.column_stride + i,
+                                 matrix.column_stride, panel + i * width + column, width);
+    }
+}
+
 static void pack_panel(const struct matrix *source, float *panel)
 {
     const struct matrix matrix = *source;
     const int64_t width = round_up(matrix.columns, LANES);
 
+    if (matrix.column_stride != 1) {
+        pack_strided(matrix, panel, width);
+        return;
+    }
     for (int64_t i = 0; i < matrix.depth; i++, panel += width) {
         const float *row = matrix.data + i * matrix.depth_stride;
 
-        for (int64_t column = 0; matrix.column_stride == 1 && column < width; column += LANES) {
+        for (int64_t column = 0; column < width; column += LANES) {
             /* The rows are too far apart for the hardware to see what comes next. */
             if (i + PACK_AHEAD < matrix.depth)
                 __builtin_prefetch(row + PACK_AHEAD * matrix.depth_stride + column);
             vec_store(panel + column, vec_load_up_to(row + column, matrix.columns - column));
         }
-        if (matrix.column_stride == 1)
-            continue;
-        vec_store(panel + width - LANES, vec_set(0));
-        for (int64_t column = 0; column < matrix.columns; column++)
-            panel[column] = row[column * matrix.column_stride];
     }
 }

@@ -5,15 +5,19 @@ VECTOR_INLINE vec vec_load_first(const float *data, int count)
 {
     vec result = {0};
 
-    for (int lane = 0; lane < count && lane < LANES; lane++)
-        result[lane] = data[lane];
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++)
+        result[lane] = lane < count ? data[lane] : 0;
     return result;
 }
 
 VECTOR_INLINE void vec_store_first(float *data, int count, vec value)
 {
-    for (int lane = 0; lane < count && lane < LANES; lane++)
-        data[lane] = value[lane];
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++) {
+        if (lane < count)
+            data[lane] = value[lane];
+    }
 }
 
 VECTOR_INLINE vec vec_fma(vec a, vec b, vec c)

@@ -9,8 +9,14 @@
 
 #include "backend/cpu/kernels.h"
 
+/* With a sanitizer's checks in each copy, the unrolled kernels would take minutes to compile. */
+#ifdef FERRULE_SANITIZED
+#define VECTOR_INLINE static inline
+#define UNROLLED
+#else
 #define VECTOR_INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t ivec __attribute__((vector_size(LANES * sizeof(float))));

@@ -30,12 +30,39 @@ VECTOR_INLINE void window_finish(const struct window_row *row, enum window_kind 
     vec_store_up_to(row->output + at, lanes, value);
 }
 
-VECTOR_INLINE void window_sized(const struct window_row *row, enum window_kind kind,
-                                struct window_block block, int pixels, int vectors)
+VECTOR_INLINE void window_add_row(const struct window_row *row, enum window_kind kind,
+                                  struct window_block block, int64_t y,
+                                  vec sums[][WINDOW_EDGE_VECTORS], int pixels, int vectors)
 {
     const int64_t channels = row->channels;
     const int64_t pixel_step = row->across.stride * channels;
     const int64_t origin = block.x * pixel_step - row->across.pad_before * channels + block.channel;
+
+    for (int64_t tap = block.taps.first; tap < block.taps.end; tap++) {
+        const float *input =
+            row->input + (y * row->row_stride + origin + tap * row->across.dilation * channels);
+        int64_t weights = (y * row->across.kernel + tap) * channels + block.channel;
+
+        UNROLLED
+        for (int v = 0; v < vectors; v++) {
+            vec weight = kind == WINDOW_WEIGHTED
+                             ? vec_load_up_to(row->weights + weights + v * LANES, block.last_lanes)
+                             : vec_set(1);
+
+            UNROLLED
+            for (int pixel = 0; pixel < pixels; pixel++) {
+                vec x = vec_load_up_to(input + pixel * pixel_step + v * LANES, block.last_lanes);
+
+                sums[pixel][v] = kind == WINDOW_MAXIMUM ? vec_max(x, sums[pixel][v])
+                                                        : vec_fma(x, weight, sums[pixel][v]);
+            }
+        }
+    }
+}
+
+VECTOR_INLINE void window_sized(const struct window_row *row, enum window_kind kind,
+                                struct window_block block, int pixels, int vectors)
+{
     vec sums[WINDOW_PIXELS][WINDOW_EDGE_VECTORS];
 
     UNROLLED
@@ -50,28 +77,15 @@ VECTOR_INLINE void window_sized(const struct window_row *row, enum window_kind k
             sums[pixel][v] = start;
     }
     for (int64_t y = 0; y < row->rows; y++) {
-        for (int64_t tap = block.taps.first; tap < block.taps.end; tap++) {
-            const float *input =
-                row->input + (y * row->row_stride + origin + tap * row->across.dilation * channels);
-            int64_t weights = (y * row->across.kernel + tap) * channels + block.channel;
+        /* An average may span an image, and one long sum would round badly. */
+        vec parts[WINDOW_PIXELS][WINDOW_EDGE_VECTORS] = {0};
 
-            UNROLLED
-            for (int v = 0; v < vectors; v++) {
-                vec weight =
-                    kind == WINDOW_WEIGHTED
-                        ? vec_load_up_to(row->weights + weights + v * LANES, block.last_lanes)
-                        : vec_set(1);
-
-                UNROLLED
-                for (int pixel = 0; pixel < pixels; pixel++) {
-                    vec x =
-                        vec_load_up_to(input + pixel * pixel_step + v * LANES, block.last_lanes);
-
-                    sums[pixel][v] = kind == WINDOW_MAXIMUM ? vec_max(x, sums[pixel][v])
-                                                            : vec_fma(x, weight, sums[pixel][v]);
-                }
-            }
-        }
+        window_add_row(row, kind, block, y, kind == WINDOW_AVERAGE ? parts : sums, pixels, vectors);
+        if (kind != WINDOW_AVERAGE)
+            continue;
+        UNROLLED
+        for (int i = 0; i < pixels * vectors; i++)
+            sums[i / vectors][i % vectors] += parts[i / vectors][i % vectors];
     }
     UNROLLED
     for (int pixel = 0; pixel < pixels; pixel++) {

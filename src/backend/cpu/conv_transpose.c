@@ -1,0 +1,151 @@
+/* Transposed convolution in one and two dimensions, channels-last. One product gives what each
+ * input pixel adds to each of its taps, and then each output row gathers its share. */
+#include "ops/nn/conv_transpose.h"
+
+#include "backend/cpu/gemm.h"
+#include "backend/cpu/weighted.h"
+
+/* The axes are those of the convolution that this one undoes: their `input` is the result's size.
+ */
+struct transposed_args {
+    struct gemm_plan plan;
+    const float *packed;
+    bool has_bias;
+    struct window_axis down, across;
+    int64_t filters, output_rows, tasks;
+    size_t table_bytes;
+};
+
+/* As [channel][tap][filter]. */
+static frl_status pack_transposed(const struct backend *backend, const struct weight_form *form,
+                                  const struct view *weight, struct tensor **out)
+{
+    FRL_AUTO(tensor) *reordered = NULL;
+    const struct shape *shape = &weight->shape;
+    struct layout filters_last = layout_channels_last(shape);
+    struct walk walk = walk_of_copy(shape, &filters_last, NULL);
+
+    FRL_TRY(tensor_create(FRL_FLOAT32,
+                          &(struct shape){2, {shape->dims[0], shape_span(shape, 1, shape->rank)}},
+                          &reordered));
+    walk_copy(&walk, sizeof(float), reordered->view.data, weight->data, NULL);
+    return cpu_pack_matrix(backend, form, &reordered->view, out);
+}
+
+static void find_pixels(const struct gemm_job *job, int64_t group, int64_t first, int count,
+                        const float **table)
+{
+    for (int row = 0; row < count; row++)
+        table[row] = job->input + (first + row) * job->plan->depth;
+}
+
+/* Adds one row of taps of one input row. */
+static void add_taps(const struct transposed_args *args, const float *restrict shares,
+                     float *restrict row)
+{
+    const struct window_axis *across = &args->across;
+    const int64_t filters = args->filters;
+
+    for (int64_t x = 0, origin = -across->pad_before; x < across->output;
+         x++, origin += across->stride) {
+        for (int64_t tap = 0, at = origin; tap < across->kernel; tap++, at += across->dilation) {
+            const float *share = shares + x * args->plan.columns + tap * filters;
+
+            for (int64_t filter = 0; at >= 0 && at < across->input && filter < filters; filter++)
+                row[at * filters + filter] += share[filter];
+        }
+    }
+}
+
+static void gather_task(const void *context, int64_t task, int worker)
+{
+    const struct step_call *call = context;
+    const struct transposed_args *args = call->args;
+    const struct window_axis *down = &args->down;
+    const float *bias = args->has_bias ? call->inputs[FUSED_BIAS] : NULL;
+    const float *shares = (const float *)((const char *)call->scratch + args->table_bytes);
+    int64_t end = share_start(args->output_rows, args->tasks, task + 1);
+
+    for (int64_t index = share_start(args->output_rows, args->tasks, task); index < end; index++) {
+        float *row = (float *)call->outputs[0] + index * args->across.input * args->filters;
+
+        for (int64_t x = 0; x < args->across.input; x++) {
+            for (int64_t filter = 0; filter < args->filters; filter++)
+                row[x * args->filters + filter] = bias ? bias[filter] : 0;
+        }
+        for (int64_t tap = 0; tap < down->kernel; tap++) {
+            int64_t reach = index % down->input + down->pad_before - tap * down->dilation;
+            int64_t source = index / down->input * down->output + reach / down->stride;
+
+            if (reach >= 0 && reach % down->stride == 0 && reach / down->stride < down->output)
+                add_taps(args,
+                         shares + source * args->across.output * args->plan.columns +
+                             tap * args->across.kernel * args->filters,
+                         row);
+        }
+    }
+}
+
+static frl_status run_transposed(const struct step_call *call)
+{
+    const struct transposed_args *args = call->args;
+    struct gemm_job job = {.plan = &args->plan,
+                           .input = call->inputs[FUSED_INPUT],
+                           .packed = args->packed,
+                           .output = (float *)((char *)call->scratch + args->table_bytes),
+                           .tables = call->scratch};
+
+    if (args->plan.rows > 0)
+        gemm_run(&job, call->pool);
+    pool_for(call->pool, args->tasks, gather_task, call);
+    return FRL_OK;
+}
+
+static frl_status plan_transposed(struct step_request *request)
+{
+    const double work_per_share = 8;
+    const struct shape *input = &request->call->inputs[FUSED_INPUT].shape;
+    const struct shape *weights = &request->call->inputs[FUSED_WEIGHTS].shape;
+    struct transposed_args args = {
+        .plan = {.kernels = kernels_of(request->backend),
+                 .groups = 1,
+                 .rows = shape_count(input) / input->dims[1],
+                 .columns = shape_span(weights, 1, weights->rank),
+                 .taps = 1,
+                 .depth = input->dims[1],
+                 .activation = activation_split((struct scalar_function){0}),
+                 .find_rows = find_pixels},
+        .packed = request->state,
+        .has_bias = op_has_input(request->call, FUSED_BIAS),
+        .filters = weights->dims[1],
+    };
+    struct shape shares = {2, {args.plan.rows, args.plan.columns}};
+    struct window window;
+
+    FRL_TRY(shape_check(&shares));
+    FRL_TRY(conv_transpose_window(request->node->params, input, weights->dims + 2, &window));
+    args.down = window_axis_of(&window, 2, 0);
+    args.across = window_axis_of(&window, 2, 1);
+    args.output_rows = input->dims[0] * args.down.input;
+    args.tasks = cpu_task_count(request->threads, args.output_rows,
+                                work_per_share * (double)shape_count(&shares));
+    args.table_bytes = args.plan.rows > 0 ? gemm_schedule(&args.plan, request->threads) : 0;
+    request->scratch_bytes =
+        args.table_bytes + (size_t)max64(shape_count(&shares), 1) * sizeof(float);
+    request->outputs[0].layout = layout_channels_last(&request->call->outputs[0].shape);
+    FRL_TRY(step_use_as(request, FUSED_INPUT, layout_channels_last(input)));
+    FRL_TRY(step_use_row_major(request, FUSED_BIAS));
+    return step_accept(request, "conv_transpose", run_transposed, &args, sizeof args);
+}
+
+frl_status cpu_lower_conv_transpose(struct lowering *lowering, const struct node *node,
+                                    struct kernel *out)
+{
+    const struct constant *weights = float32_weights(node);
+
+    if (!weights || weights->view.shape.rank < 3 || weights->view.shape.rank > 4 ||
+        ((const struct conv_transpose_params *)node->params)->conv.groups != 1)
+        return FRL_OK;
+    return claim_packed(lowering, node, &(struct weight_form){.pack = pack_transposed},
+                        plan_transposed, out);
+}

@@ -1,0 +1,65 @@
+/* Copies, and the operators that are only copies once they may keep their inputs' layout. */
+#include "backend/cpu/lowerings.h"
+#include "ops/index/axis.h"
+
+/* Input `index` goes to the output, from `offset` on. */
+struct part {
+    struct walk walk;
+    int64_t offset;
+};
+
+struct parts_args {
+    struct part *parts;
+    size_t count, element_size;
+};
+
+static frl_status run_parts(const struct step_call *call)
+{
+    const struct parts_args *args = call->args;
+
+    for (size_t i = 0; i < args->count; i++)
+        walk_copy(&args->parts[i].walk, args->element_size,
+                  (char *)call->outputs[0] + (size_t)args->parts[i].offset * args->element_size,
+                  call->inputs[i], call->pool);
+    return FRL_OK;
+}
+
+/* The inputs follow each other along `axis`. */
+static frl_status accept_parts(struct step_request *request, const char *name, int axis)
+{
+    const struct op_call *call = request->call;
+    const struct layout *joined = &request->outputs[0].layout;
+    struct parts_args args = {NULL, call->input_count, frl_dtype_size(call->inputs[0].dtype)};
+    int64_t offset = 0;
+
+    FRL_TRY(REGION_NEW(request->region, args.parts, args.count));
+    for (size_t i = 0; i < args.count; i++) {
+        args.parts[i] = (struct part){
+            walk_of_copy(&call->inputs[i].shape, joined, &request->inputs[i].layout), offset};
+        offset += call->inputs[i].shape.dims[axis] * joined->strides[axis];
+    }
+    return step_accept(request, name, run_parts, &args, sizeof args);
+}
+
+frl_status cpu_plan_copy(struct step_request *request)
+{
+    return accept_parts(request, "copy", 0);
+}
+
+frl_status cpu_plan_concat(struct step_request *request)
+{
+    const struct shape *output = &request->call->outputs[0].shape;
+    bool channels_last = false;
+    int axis = 0;
+
+    for (size_t i = 0; i < request->call->input_count; i++)
+        channels_last |= cpu_is_channels_last(request, i);
+    if (!channels_last)
+        return FRL_OK;
+    FRL_TRY(
+        shape_axis(((const struct axis_params *)request->call->params)->axis, output->rank, &axis));
+    for (size_t i = 0; i < request->call->input_count; i++)
+        FRL_TRY(request->use_input(request, i, NULL));
+    request->outputs[0].layout = layout_channels_last(output);
+    return accept_parts(request, "concat", axis);
+}
