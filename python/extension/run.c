@@ -27,7 +27,7 @@ static PyObject *read_names(frl_model model, size_t count, char *ports)
         if (ports) {
             ports[i * PORT_BYTES + PORT_DTYPE] = (char)value.dtype;
             ports[i * PORT_BYTES + PORT_KIND] = (char)value.kind;
-            ports[i * PORT_BYTES + PORT_OPTIONAL] = value.optional;
+            ports[i * PORT_BYTES + PORT_OPTIONAL] = (char)value.optional;
         }
     }
     return Py_XNewRef(names);

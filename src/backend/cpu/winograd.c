@@ -156,7 +156,7 @@ static float tap_factor(int m, int64_t point, int64_t tap)
                              WINOGRAD_FAR, -WINOGRAD_FAR};
 
     if (point == m + 1)
-        return tap == 2;
+        return tap == 2 ? 1.0F : 0.0F;
     double factor = tap == 0 ? 1 : tap == 1 ? points[point] : points[point] * points[point];
     for (int other = 0; other <= m; other++)
         factor /= other == point ? 1 : points[point] - points[other];

@@ -23,9 +23,12 @@ enum {
 };
 
 /* A loop over i in 0 .. count - 1 that is simple enough to be vectorised. */
-#define FOR_LANES(count, statement)       \
-    for (int64_t i = 0; i < (count); i++) \
-    statement
+#define FOR_LANES(count, statement)             \
+    do {                                        \
+        for (int64_t i = 0; i < (count); i++) { \
+            statement;                          \
+        }                                       \
+    } while (0)
 
 /* Reads `count` elements of any real type from `first` on. `step` is 1, or 0 to repeat the first.
  * An input that is left out reads as zeros. */

@@ -25,7 +25,7 @@ void expect(double actual, double expected, double tolerance);
 /* Runs the kernel call: once; or under --bench, many times, for its rate. */
 #define MEASURE(operations, call) \
     do                            \
-        call;                     \
+        (call);                   \
     while (measure_again(operations))
 
 bool measure_again(double operations);
