@@ -5,11 +5,13 @@ import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import ferrule
 import numpy as np
 import pytest
 import zoo
 from capi import ON_GPU, Device, Error, Session, Tensor, check, lib
 from graphs import Builder, assert_close
+from package.samples import scaling
 
 pytestmark = pytest.mark.skipif(not ON_GPU, reason="FERRULE_TEST_DEVICE is not a GPU")
 
@@ -29,6 +31,32 @@ def test_answers_match_the_cpu_and_no_node_falls_back(name, precision, tolerance
     for feeds, expected in cpu_answers(name) * 3:
         assert_close(session.run(feeds)[0], expected, tolerance)
         assert [step for step in session.steps(feeds) if not step["on_gpu"]] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("detector", 640), ("recogniser", (48, 320)), ("ranking", 1)]
+)
+def test_the_benchmarks_other_models_run_wholly_on_the_gpu(name, size):
+    try:
+        path, feeds = zoo.model_path(name), zoo.feeds(name, 2, size)
+    except ImportError as error:
+        pytest.skip(str(error))
+    expected = Session(path, Device("cpu")).run(feeds)[0]
+    assert_close(Session(path).run(feeds)[0], expected, 1e-3)
+    for precision in ("fp32", "fp16"):
+        assert [
+            step for step in Session(path, precision=precision).steps(feeds) if not step["on_gpu"]
+        ] == []
+
+
+def test_the_python_package_shares_the_gpus_memory_with_pytorch():
+    import torch
+
+    x = torch.arange(6.0, device="cuda").reshape(2, 3).T
+    assert torch.from_dlpack(ferrule.tensor(x)).data_ptr() == x.data_ptr()
+    result = ferrule.Model(scaling(), device="cuda").run(x, on_device=True)["y"]
+    assert result.device == "cuda:0" and result.tolist() == (2 * x).tolist()
+    assert torch.equal(torch.from_dlpack(result), 2 * x)
 
 
 def test_sessions_run_side_by_side():

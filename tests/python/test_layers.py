@@ -173,11 +173,11 @@ def test_transposed_conv(engine, seed):
     rank, depth, filters = pick(random, 1, 2), pick(random, 3, 40), pick(random, 1, 24, 35)
     window = random_window(random, rank)
     extra = [int(random.integers(stride)) for stride in window["strides"]]
-    image = g.input(normal(random, pick(random, 1, 3), depth, *random.integers(9, 40, rank)))
+    image = g.input(normal(random, pick(random, 1, 3), depth, *random.integers(9, 60, rank)))
     weights = normal(random, depth, filters, *window["kernel_shape"])
     bias = pick(random, None, normal(random, filters))
     steps = check(engine, g, g.ConvTranspose(image, weights, bias, output_padding=extra, **window))
-    assert ON_GPU or "conv_transpose" in [step["kernel"] for step in steps]
+    assert "conv_transpose" in [step["kernel"] for step in steps]
 
 
 def test_half_precision_products_get_the_tuned_kernels(engine):

@@ -5,6 +5,7 @@ static const struct lowering_row rows[] = {
     {"AveragePool", NULL, gpu_plan_pooling},
     {"Concat", NULL, gpu_plan_concat},
     {"Conv", gpu_lower_conv, NULL},
+    {"ConvTranspose", gpu_lower_conv_transpose, NULL},
     {"FusedAttention", NULL, gpu_plan_attention},
     {"FusedConv", gpu_lower_conv, NULL},
     {"FusedDense", gpu_lower_matmul, NULL},

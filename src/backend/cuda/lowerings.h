@@ -76,6 +76,8 @@ frl_status run_epilogue(const struct step_call *call, frl_dtype stored,
 
 frl_status gpu_lower_matmul(struct lowering *lowering, const struct node *node, struct kernel *out);
 frl_status gpu_lower_conv(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status gpu_lower_conv_transpose(struct lowering *lowering, const struct node *node,
+                                    struct kernel *out);
 frl_status gpu_lower_gather(struct lowering *lowering, const struct node *node, struct kernel *out);
 frl_status gpu_lower_exact(struct lowering *lowering, const struct node *node, struct kernel *out);
 

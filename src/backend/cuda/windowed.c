@@ -1,6 +1,7 @@
-/* Depthwise convolutions and pools on the GPU, in one and two dimensions. */
+/* Depthwise and transposed convolutions, and pools, on the GPU, in one and two dimensions. */
 #include "backend/cuda/lowerings.h"
 #include "ops/core/pooling.h"
+#include "ops/nn/conv_transpose.h"
 
 struct window_step {
     struct window_arguments arguments;
@@ -22,8 +23,8 @@ static frl_status run_window(const struct step_call *call)
 
 static frl_status narrow_axis(const struct window_axis *axis, struct gpu_window_axis *out)
 {
-    FRL_CHECK(axis->input + axis->pad_before + axis->pad_after < INT32_MAX / 2, FRL_UNSUPPORTED,
-              "an axis of %" PRId64 " is too long for the GPU", axis->input);
+    FRL_CHECK(max64(axis->input, axis->output) + axis->pad_before + axis->pad_after < INT32_MAX / 2,
+              FRL_UNSUPPORTED, "an axis of %" PRId64 " is too long for the GPU", axis->input);
     *out = (struct gpu_window_axis){(int)axis->input,    (int)axis->output,   (int)axis->kernel,
                                     (int)axis->stride,   (int)axis->dilation, (int)axis->pad_before,
                                     (int)axis->pad_after};
@@ -81,4 +82,35 @@ frl_status gpu_plan_depthwise(struct step_request *request)
                                                    .weights = state->weights,
                                                    .bias = state->bias,
                                                    .activation = state->activation});
+}
+
+static frl_status plan_transposed(struct step_request *request)
+{
+    const struct gpu_weights *state = request->state;
+    const struct shape *input = &request->call->inputs[FUSED_INPUT].shape;
+    struct window window;
+
+    FRL_TRY(conv_transpose_window(request->node->params, input,
+                                  request->call->inputs[FUSED_WEIGHTS].shape.dims + 2, &window));
+    /* That is the window of the convolution which this one undoes. */
+    for (int axis = 0; axis < window.rank; axis++) {
+        window.axes[axis].output = window.axes[axis].input;
+        window.axes[axis].input = input->dims[axis + 2];
+    }
+    return accept_window(request, "conv_transpose", &window, state->stored,
+                         (struct window_arguments){.kind = GPU_TRANSPOSED,
+                                                   .weights = state->weights,
+                                                   .bias = state->bias,
+                                                   .input_channels = input->dims[1]});
+}
+
+frl_status gpu_lower_conv_transpose(struct lowering *lowering, const struct node *node,
+                                    struct kernel *out)
+{
+    int rank = has_gpu_weights(node) ? node->inputs[FUSED_WEIGHTS]->constant->view.shape.rank : 0;
+
+    if (rank < 3 || rank > 4 ||
+        ((const struct conv_transpose_params *)node->params)->conv.groups != 1)
+        return FRL_OK;
+    return claim_weighted(lowering, node, WEIGHT_CHANNELS_LAST, 0, plan_transposed, out);
 }

@@ -152,18 +152,19 @@ struct epilogue_arguments {
 enum gpu_window_kind {
     GPU_DEPTHWISE,
     GPU_MAXIMUM,
-    GPU_AVERAGE
+    GPU_AVERAGE,
+    GPU_TRANSPOSED
 };
 
 struct gpu_window_axis {
     int input, output, kernel, stride, dilation, pad_before, pad_after;
 };
 
-/* Channels-last. The weights are [tap][channel]. */
+/* Channels-last. The weights are [tap][channel], for each input channel if it is transposed. */
 struct window_arguments {
     const void *input, *weights, *bias, *residual;
     void *output;
-    int64_t count, channels;
+    int64_t count, channels, input_channels;
     struct gpu_window_axis down, across;
     struct scalar_function activation;
     enum gpu_window_kind kind;
