@@ -3,13 +3,24 @@ set(core_patterns base tensor graph ops passes formats backend/cpu runtime eager
 list(TRANSFORM core_patterns REPLACE "(.+)" "src/\\1/*.c")
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${core_patterns})
 
-# Only these two files get wider instructions, and the core calls them only if the CPU has those.
+# Only these files get wider instructions, and the core calls them only if the CPU has those.
 set(kernel_folder ${PROJECT_SOURCE_DIR}/src/backend/cpu/kernels)
+function(kernel_options pattern)
+  file(GLOB sources ${kernel_folder}/${pattern}.c)
+  set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS ${ARGN})
+endfunction()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set_source_files_properties(${kernel_folder}/avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-  set_source_files_properties(${kernel_folder}/avx512.c PROPERTIES COMPILE_OPTIONS "-mavx512f;-mfma")
+  kernel_options(avx2* -mavx2 -mfma)
+  kernel_options(avx512* -mavx512f -mavx512bw -mavx512vl -mfma)
+  kernel_options(avx512_vnni -mavx512vnni)
+  kernel_options(avx512_bfloat16 -mavx512bf16)
 else()
-  list(REMOVE_ITEM core_sources ${kernel_folder}/avx2.c ${kernel_folder}/avx512.c)
+  list(FILTER core_sources EXCLUDE REGEX "/kernels/avx[^/]*$")
+endif()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  kernel_options(neon_dotprod -march=armv8.2-a+dotprod)
+else()
+  list(FILTER core_sources EXCLUDE REGEX "/kernels/neon[^/]*$")
 endif()
 
 add_library(ferrule_objects OBJECT ${core_sources})

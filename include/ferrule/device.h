@@ -37,7 +37,7 @@ typedef struct frl_device_info {
     int32_t ordinal;
     int64_t threads;
     char name[32];            /* "cpu", "cuda:0" */
-    char instruction_set[32]; /* of the CPU kernels: "portable", "avx2", "avx512" */
+    char instruction_set[32]; /* of the CPU kernels: as FERRULE_ISA names them */
     char description[256];    /* the hardware */
     char notice[512];         /* for "auto": what it chose and why; else empty */
 } frl_device_info;

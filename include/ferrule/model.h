@@ -8,8 +8,9 @@ typedef struct frl_model {
     uint64_t id;
 } frl_model;
 
-/* How float32 products and convolutions are computed. Inputs and outputs keep their types. A device
- * that lacks the precision refuses it with FRL_UNSUPPORTED. */
+/* How float32 products and convolutions are computed. Inputs and outputs keep their types. The CPU
+ * has fp32 and bf16, and refuses the others with FRL_UNSUPPORTED. Without bfloat16 instructions it
+ * takes bf16 as fp32, which is then the faster. */
 typedef enum frl_precision {
     FRL_PRECISION_FP32 = 0,
     FRL_PRECISION_TF32 = 1,

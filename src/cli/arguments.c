@@ -18,7 +18,7 @@ static const struct option_row {
     {'P', "profile", NULL, "also give each node's time, GFLOP/s, kernel and device"},
     {'d', "device", "NAME", "cpu (the default), cuda, cuda:N or auto"},
     {'t', "threads", "N", "CPU threads (default: FERRULE_THREADS, or all that are usable)"},
-    {'p', "precision", "NAME", "fp32 (the default); on a GPU also tf32, fp16 or bf16"},
+    {'p', "precision", "NAME", "fp32 (the default) or bf16; on a GPU also tf32 or fp16"},
     {'j', "json", NULL, "report in JSON"},
     {'h', "help", NULL, "print this"},
 };

@@ -7,8 +7,12 @@
 
 bool node_is(const struct node *node, const char *name)
 {
-    return node && strcmp(node->op->name, name) == 0 &&
-           (!node->op->domain || strcmp(node->op->domain, FUSED_DOMAIN) == 0);
+    const struct op *op = node ? node->op : NULL;
+    const bool is_foreign = *name == '@';
+
+    if (!op || op->name[0] != name[is_foreign] || strcmp(op->name, name + is_foreign) != 0)
+        return false;
+    return is_foreign == (op->domain && strcmp(op->domain, FUSED_DOMAIN) != 0);
 }
 
 size_t op_output_slots(const struct node *node)

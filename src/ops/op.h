@@ -117,7 +117,8 @@ const struct op *op_find(const char *domain, const char *name, int opset);
 /* Finds the node's operator, checks its counts and parses its attributes. */
 frl_status op_bind(struct module *module, struct node *node);
 
-/* Whether a bound node is the standard or internal operator `name`. NULL is allowed. */
+/* Whether a bound node is the standard or internal operator `name`; or, for "@Name", one of another
+ * domain. NULL is allowed. */
 bool node_is(const struct node *node, const char *name);
 
 /* How long `call->outputs` must be. */

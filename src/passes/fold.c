@@ -151,6 +151,12 @@ frl_status add_node(struct graph *graph, struct node *position, const struct nod
         node->outputs[i] = recipe->outputs ? recipe->outputs[i] : node->outputs[i];
         node->outputs[i]->producer = node;
     }
+    if (recipe->domain)
+        node->domain = recipe->domain;
+    if (recipe->like) {
+        node->attributes = recipe->like->attributes;
+        node->attribute_count = recipe->like->attribute_count;
+    }
     if (recipe->axis)
         FRL_TRY(set_axis(&graph->module->region, node, *recipe->axis));
     FRL_TRY(op_bind(graph->module, node));

@@ -41,13 +41,17 @@ static frl_status sweep(struct graph *graph, rewrite apply)
     return graph_verify(graph);
 }
 
-static frl_status optimize_graph(struct graph *graph)
+static frl_status optimize_graph(struct graph *graph, bool for_cpu)
 {
     /* Larger patterns first: each takes nodes that a later one would take singly. */
-    static const rewrite fusions[] = {fuse_activation, fuse_attention, fuse_product,
+    static const rewrite fusions[] = {fuse_activation, fuse_attention, fuse_integer,   fuse_product,
                                       fuse_layer_norm, wrap_pointwise, chain_pointwise};
 
     FRL_TRY(sweep(graph, split_gemm));
+    if (for_cpu) {
+        FRL_TRY(sweep(graph, find_integer_layer));
+        FRL_TRY(simplify(graph, true));
+    }
     FRL_TRY(sweep(graph, fold_into_conv));
     FRL_TRY(merge_products(graph));
     for (size_t i = 0; i < COUNT_OF(fusions); i++)
@@ -71,11 +75,11 @@ static frl_status prepare(struct graph *graph, struct pass_options options)
     }
     FRL_TRY(simplify(graph, options.optimize));
     FRL_TRY(graph_verify(graph));
-    if (options.optimize && options.widen_half) {
+    if (options.optimize && options.for_cpu) {
         FRL_TRY(sweep(graph, widen_product));
         FRL_TRY(simplify(graph, true));
     }
-    return options.optimize ? optimize_graph(graph) : FRL_OK;
+    return options.optimize ? optimize_graph(graph, options.for_cpu) : FRL_OK;
 }
 
 frl_status passes_run(struct module *module, struct pass_options options)

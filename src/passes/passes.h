@@ -20,8 +20,8 @@ struct census {
 frl_status census_take(const struct module *module, struct region *region, struct census *out);
 
 struct pass_options {
-    bool optimize;   /* fold and fuse */
-    bool widen_half; /* the device's tuned products are float32 */
+    bool optimize; /* fold and fuse */
+    bool for_cpu;  /* whose tuned products are float32 or 8-bit */
 };
 
 /* Binds every node, or names all the operators that are not supported. Then simplifies. */

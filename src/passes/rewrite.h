@@ -10,6 +10,8 @@ frl_status simplify(struct graph *graph, bool optimize);
 /* Rewrites, each tried at every node in turn. They may change the graph anywhere around it. */
 frl_status split_gemm(struct graph *graph, struct node *node);
 frl_status widen_product(struct graph *graph, struct node *node);
+frl_status find_integer_layer(struct graph *graph, struct node *node);
+frl_status fuse_integer(struct graph *graph, struct node *node);
 frl_status fold_into_conv(struct graph *graph, struct node *node);
 frl_status fuse_activation(struct graph *graph, struct node *node);
 frl_status fuse_attention(struct graph *graph, struct node *node);
@@ -37,9 +39,11 @@ struct node_recipe {
     /* Values for the node to take over; NULL gives it one new output. */
     struct value *const *outputs;
     size_t output_count;
+    const char *domain;      /* NULL for the standard's */
+    const struct node *like; /* optional: it has the attributes */
 };
 
-/* Makes a standard node of the newest opset, named after `position` and placed before it; or folds
+/* Makes a node of the newest opset, named after `position` and placed before it; or folds
  * it, if its inputs are constant. `*out` is its first output. */
 frl_status add_node(struct graph *graph, struct node *position, const struct node_recipe *recipe,
                     struct value **out);

@@ -9,7 +9,18 @@ from capi import ON_GPU, Device, Error, Session
 
 # Of the largest output. bfloat16 has 8 bits where float16 has 11.
 GPU_TOLERANCES = {"fp32": 1e-4, "tf32": 2e-2, "fp16": 2e-2, "bf16": 1.6e-1}
-INSTRUCTION_SETS = ["portable", "avx2", "avx512"]
+ALL_SETS = "portable avx2 avx2-vnni avx512 avx512-vnni avx512-bf16 neon neon-dotprod"
+
+
+def is_usable(instruction_set):
+    with mock.patch.dict(os.environ, FERRULE_ISA=instruction_set):
+        try:
+            return bool(Device("cpu"))
+        except Error:
+            return False
+
+
+INSTRUCTION_SETS = list(filter(is_usable, ALL_SETS.split()))
 
 
 @dataclass
@@ -17,11 +28,11 @@ class Engine:
     name: str
     tolerance: float
 
-    def session(self, model, threads=2):
+    def session(self, model, threads=2, precision="fp32"):
         if ON_GPU:
             return Session(model, precision=self.name)
         with mock.patch.dict(os.environ, FERRULE_ISA=self.name):
-            return Session(model, Device("cpu", threads))
+            return Session(model, Device("cpu", threads), precision)
 
 
 @pytest.fixture(params=GPU_TOLERANCES if ON_GPU else INSTRUCTION_SETS)
@@ -29,9 +40,4 @@ def engine(request):
     """Each instruction set of the CPU; or, on a GPU, each precision."""
     if ON_GPU:
         return Engine(request.param, GPU_TOLERANCES[request.param])
-    with mock.patch.dict(os.environ, FERRULE_ISA=request.param):
-        try:
-            Device("cpu")
-        except Error as error:
-            pytest.skip(str(error))
     return Engine(request.param, 1e-5)

@@ -2,6 +2,7 @@
 
 import math
 
+import ml_dtypes
 import numpy as np
 import pytest
 from capi import ON_GPU, Device, Session
@@ -274,7 +275,6 @@ def test_self_attention_is_one_product_and_one_kernel(engine, seed):
     whole = not ON_GPU or (engine.name in ("fp16", "bf16") and depth != 24)
     steps = check(engine, g, y, ops=["FusedDense", "FusedAttention"] if whole else None)
     assert all(step["on_gpu"] == ON_GPU for step in steps)
-    assert "resize" in [step["kernel"] for step in steps]
 
 
 @pytest.mark.parametrize("length", [1, 5, 64, 100, 384, 1500, 2048])
@@ -320,3 +320,48 @@ def test_a_feature_pyramid_of_resize_concat_and_reductions(engine, mode):
     reductions += [g.ReduceMean(y, np.array([3, 2]), keepdims=keep) for keep in (0, 1)]
     steps = check(engine, g, y, *reductions, g.LogSoftmax(y, axis=1))
     assert all(step["on_gpu"] == ON_GPU for step in steps)
+    assert mode != "nearest" or "resize" in [step["kernel"] for step in steps]
+
+
+@pytest.mark.skipif(ON_GPU, reason="recurrent layers run on the CPU")
+@pytest.mark.parametrize(("op", "gates"), [("LSTM", 4), ("GRU", 3)])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_recurrent_layer_is_one_kernel(engine, op, gates, seed):
+    random, g = np.random.default_rng(seed), Builder()
+    direction, count = [("forward", 1), ("reverse", 1), ("bidirectional", 2)][seed % 3]
+    steps, batch, size, hidden = (int(n) for n in random.integers(1, [9, 30, 70, 70]))
+    weights = [normal(random, count, gates * hidden, n, scale=n**-0.5) for n in (size, hidden)]
+    states = [g.input(normal(random, count, batch, hidden)) for _ in range(seed % 2 * (gates - 2))]
+    bias = normal(random, count, 2 * gates * hidden) if seed < 4 else None
+    inputs = g.input(normal(random, steps, batch, size)), *weights, bias, None, *states
+    extra = {"linear_before_reset": 1} if op == "GRU" else {}
+    layer = getattr(g, op)
+    outputs = layer(*inputs, outputs=gates - 1, direction=direction, hidden_size=hidden, **extra)
+    check(engine, g, *outputs, ops=[op])
+
+
+@pytest.mark.skipif(ON_GPU, reason="a GPU's precisions are engines of their own")
+@pytest.mark.parametrize("seed", range(4))
+def test_bf16_rounds_a_products_operands_and_nothing_else(engine, seed):
+    def network(narrow):
+        random, g = np.random.default_rng(seed), Builder()
+        x, rows = (
+            g.input(narrow(normal(random, 2, 48, 11, 9))),
+            g.input(narrow(normal(random, 37, 1000))),
+        )
+        weights = narrow(normal(random, 38, 48 // (1 + seed % 2), 3, 3))
+        x = g.Conv(x, weights, normal(random, 38), group=1 + seed % 2, pads=[seed // 2] * 4)
+        rows = g.Add(g.MatMul(rows, narrow(normal(random, 1000, 83))), normal(random, 83))
+        return g.model(g.Relu(x), g.Gelu(rows)), g.feeds
+
+    model, feeds = network(lambda array: array)
+    session = engine.session(model, precision="bf16")
+    narrows = engine.name in ("portable", "avx512-bf16")
+    assert narrows == (
+        {"conv_bf16", "gemm_bf16"} <= {step["kernel"] for step in session.steps(feeds)}
+    )
+    rounded = network(
+        lambda array: array.astype(ml_dtypes.bfloat16 if narrows else "f").astype("f")
+    )
+    for actual, expected in zip(session.run(feeds), run_onnxruntime(*rounded), strict=True):
+        assert_close(actual, expected)

@@ -2,12 +2,13 @@
 #ifndef FRL_BACKEND_CPU_CONV_H
 #define FRL_BACKEND_CPU_CONV_H
 
-#include "backend/cpu/gemm.h"
+#include "backend/cpu/narrowing.h"
 #include "backend/cpu/weighted.h"
 
 struct conv_weights {
     const void *packed;                 /* as [group][panel][tap][channel][filter] */
     struct derived_weight *winograd[2]; /* for F(2, 3) and F(4, 3) */
+    bool narrows;                       /* to bfloat16 */
 };
 
 /* Takes the node only if it is a plain 3 by 3 convolution, and Winograd's way is the cheaper. */

@@ -32,13 +32,6 @@ static frl_status pack_transposed(const struct backend *backend, const struct we
     return cpu_pack_matrix(backend, form, &reordered->view, out);
 }
 
-static void find_pixels(const struct gemm_job *job, int64_t group, int64_t first, int count,
-                        const float **table)
-{
-    for (int row = 0; row < count; row++)
-        table[row] = job->input + (first + row) * job->plan->depth;
-}
-
 /* Adds one row of taps of one input row. */
 static void add_taps(const struct transposed_args *args, const float *restrict shares,
                      float *restrict row)
@@ -107,14 +100,8 @@ static frl_status plan_transposed(struct step_request *request)
     const struct shape *input = &request->call->inputs[FUSED_INPUT].shape;
     const struct shape *weights = &request->call->inputs[FUSED_WEIGHTS].shape;
     struct transposed_args args = {
-        .plan = {.kernels = kernels_of(request->backend),
-                 .groups = 1,
-                 .rows = shape_count(input) / input->dims[1],
-                 .columns = shape_span(weights, 1, weights->rank),
-                 .taps = 1,
-                 .depth = input->dims[1],
-                 .activation = activation_split((struct scalar_function){0}),
-                 .find_rows = find_pixels},
+        .plan = gemm_plain(kernels_of(request->backend), shape_count(input) / input->dims[1],
+                           input->dims[1], shape_span(weights, 1, weights->rank)),
         .packed = request->state,
         .has_bias = op_has_input(request->call, FUSED_BIAS),
         .filters = weights->dims[1],

@@ -1,102 +1,100 @@
-/* Choosing the instruction set, and which operators have tuned kernels. */
+/* Choosing the instruction set. */
 #include "backend/cpu/cpu.h"
 
 #include <stdlib.h>
 #include <string.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
 
 #include "backend/cpu/lowerings.h"
 #include "base/text.h"
 
-static const struct lowering_row tuned[] = {
-    {"AveragePool", NULL, cpu_plan_pooling},
-    {"Conv", cpu_lower_conv, NULL},
-    {"FusedAttention", NULL, cpu_plan_attention},
-    {"FusedConv", cpu_lower_conv, NULL},
-    {"FusedDense", cpu_lower_matmul, NULL},
-    {"FusedLayerNorm", NULL, cpu_plan_layer_norm},
-    {"FusedPointwise", NULL, cpu_plan_pointwise},
-    {"GlobalAveragePool", NULL, cpu_plan_pooling},
-    {"GlobalMaxPool", NULL, cpu_plan_pooling},
-    {"MatMul", cpu_lower_matmul, NULL},
-    {"Concat", NULL, cpu_plan_concat},
-    {"ConvTranspose", cpu_lower_conv_transpose, NULL},
-    {"ReduceMean", NULL, cpu_plan_spatial_mean},
-    {"Resize", NULL, cpu_plan_resize},
-    {"MaxPool", NULL, cpu_plan_pooling},
-    {"Softmax", NULL, cpu_plan_softmax},
+enum feature {
+    AVX2 = 1 << 0,
+    AVX2_VNNI = 1 << 1,
+    AVX512 = 1 << 2,
+    AVX512_VNNI = 1 << 3,
+    AVX512_BF16 = 1 << 4,
+    DOT_PRODUCT = 1 << 5
 };
 
-static frl_status lower(struct lowering *lowering, const struct node *node, struct kernel *out)
+static unsigned features(void)
 {
-    return lower_by_table(tuned, COUNT_OF(tuned), lowering, node, out);
+#if defined(__x86_64__)
+    /* Older compilers have no name for AVX-VNNI: it is this bit of leaf 7, subleaf 1. */
+    const unsigned vnni_bit = 1 << 4;
+    unsigned eax = 0, others[3];
+
+    __builtin_cpu_init();
+    __get_cpuid_count(7, 1, &eax, &others[0], &others[1], &others[2]);
+    return (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? AVX2 : 0U) |
+           (eax & vnni_bit ? AVX2_VNNI : 0U) |
+           (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") ? AVX512
+                                                                                     : 0U) |
+           (__builtin_cpu_supports("avx512vnni") ? AVX512_VNNI : 0U) |
+           (__builtin_cpu_supports("avx512bf16") ? AVX512_BF16 : 0U);
+#elif defined(__aarch64__)
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? DOT_PRODUCT : 0;
+#else
+    return 0;
+#endif
 }
 
-int64_t cpu_task_count(int threads, int64_t units, double work)
-{
-    /* Several tasks a thread even out a core that is slow to wake; a task should take microseconds.
-     */
-    const int64_t tasks_per_thread = 8;
-    const double least_work = 200e3;
-    int64_t most = threads > 1 ? min64(units, threads * tasks_per_thread) : 1;
-    int64_t count = work / least_work < (double)most ? (int64_t)(work / least_work) : most;
-
-    return count > threads ? count - count % threads : max64(count, 1);
-}
-
-frl_status cpu_use_rows(struct step_request *request, size_t index)
-{
-    const struct shape *shape = &request->call->inputs[index].shape;
-
-    FRL_TRY(request->use_input(request, index, NULL));
-    if (shape->rank == 0 || shape->dims[shape->rank - 1] == 1 ||
-        request->inputs[index].layout.strides[shape->rank - 1] == 1)
-        return FRL_OK;
-    return step_use_row_major(request, index);
-}
-
-#define CPU_BACKEND(isa)                         \
-    {                                            \
-        {.type = FRL_DEVICE_CPU,                 \
-         .description = #isa,                    \
-         .precisions = 1U << FRL_PRECISION_FP32, \
-         .lower = lower,                         \
-         .plan_copy = cpu_plan_copy},            \
-            &cpu_kernels_##isa                   \
+#define CPU_BACKEND(name, float32, integer, bfloat16)                       \
+    {                                                                       \
+        {.type = FRL_DEVICE_CPU,                                            \
+         .description = (name),                                             \
+         .precisions = 1U << FRL_PRECISION_FP32 | 1U << FRL_PRECISION_BF16, \
+         .lower = cpu_lower,                                                \
+         .plan_copy = cpu_plan_copy},                                       \
+            &cpu_kernels_##float32, &integer_kernels_##integer, bfloat16    \
     }
 
-/* Each needs all that the one before it does. */
-static const struct cpu_backend backends[] = {
-    CPU_BACKEND(portable),
+/* Slowest first. */
+static const struct choice {
+    unsigned needs;
+    struct cpu_backend cpu;
+} choices[] = {
+    {0, CPU_BACKEND("portable", portable, portable, &bfloat16_kernels_portable)},
 #if defined(__x86_64__)
-    CPU_BACKEND(avx2),
-    CPU_BACKEND(avx512),
+    {AVX2, CPU_BACKEND("avx2", avx2, avx2, NULL)},
+    {AVX2 | AVX2_VNNI, CPU_BACKEND("avx2-vnni", avx2, avx2_vnni, NULL)},
+    {AVX2 | AVX512, CPU_BACKEND("avx512", avx512, avx512, NULL)},
+    {AVX2 | AVX512 | AVX512_VNNI, CPU_BACKEND("avx512-vnni", avx512, avx512_vnni, NULL)},
+    {AVX2 | AVX512 | AVX512_VNNI | AVX512_BF16,
+     CPU_BACKEND("avx512-bf16", avx512, avx512_vnni, &bfloat16_kernels_avx512)},
+#elif defined(__aarch64__)
+    {0, CPU_BACKEND("neon", neon, neon, NULL)},
+    {DOT_PRODUCT, CPU_BACKEND("neon-dotprod", neon, neon_dotprod, NULL)},
 #endif
 };
 
-static size_t usable_backends(void)
+const struct cpu_backend *cpu_backend_usable(size_t index)
 {
-#if defined(__x86_64__)
-    __builtin_cpu_init();
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return __builtin_cpu_supports("avx512f") ? 3 : 2;
-#endif
-    return 1;
-}
+    /* Asking is slow in a virtual machine. The top bit says that it has been asked. */
+    static _Atomic unsigned known;
 
-const struct cpu_kernels *cpu_kernels_usable(size_t index)
-{
-    return index < usable_backends() ? backends[index].kernels : NULL;
+    if (!known)
+        known = features() | 1U << 31;
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        if (!(choices[i].needs & ~known) && index-- == 0)
+            return &choices[i].cpu;
+    }
+    return NULL;
 }
 
 frl_status cpu_backend_select(const struct backend **out)
 {
     const char *wanted = getenv("FERRULE_ISA");
-    size_t count = usable_backends();
-    char names[64] = "";
+    char names[128] = "";
 
-    for (size_t i = 0; i < count; i++) {
-        *out = &backends[i].backend;
-        if (wanted && *wanted ? strcmp(wanted, (*out)->description) == 0 : i + 1 == count)
+    for (size_t i = 0; cpu_backend_usable(i); i++) {
+        *out = &cpu_backend_usable(i)->backend;
+        if (wanted && *wanted ? strcmp(wanted, (*out)->description) == 0
+                              : !cpu_backend_usable(i + 1))
             return FRL_OK;
         text_append(names, sizeof names, "%s%s", i ? ", " : "", (*out)->description);
     }

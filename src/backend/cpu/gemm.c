@@ -40,18 +40,36 @@ struct split_activation activation_split(struct scalar_function activation)
     return (struct split_activation){-INFINITY, INFINITY, activation};
 }
 
+static void find_plain_rows(const struct gemm_job *job, int64_t group, int64_t first, int count,
+                            const float **table)
+{
+    for (int row = 0; row < count; row++)
+        table[row] = job->input + (first + row) * job->plan->depth;
+}
+
+struct gemm_plan gemm_plain(const struct cpu_kernels *kernels, int64_t rows, int64_t depth,
+                            int64_t columns)
+{
+    return (struct gemm_plan){kernels,        1, rows, columns, 1, depth, {-INFINITY, INFINITY},
+                              find_plain_rows};
+}
+
 size_t gemm_schedule(struct gemm_plan *plan, int threads)
 {
     const struct tile_size tile = tile_for(plan->kernels, plan->columns);
     int64_t weight_count = plan->taps * plan->depth * plan->columns;
     bool cached = weight_count * (int64_t)sizeof(float) <= CACHED_WEIGHT_BYTES;
+    bool sliced = !cached && !plan->whole_depth;
+    int64_t many_rows =
+        sliced ? MANY_ROWS
+               : clamp64(MANY_ROWS * SLICE_DEPTH / plan->depth, 2 * FEW_ROWS, MANY_ROWS);
     int64_t block_tiles =
-        max64(min64(cached ? FEW_ROWS : MANY_ROWS, LONGEST_TABLE / plan->taps) / tile.rows, 1);
+        max64(min64(cached ? FEW_ROWS : many_rows, LONGEST_TABLE / plan->taps) / tile.rows, 1);
 
     plan->tile = tile;
-    plan->slice_taps = cached ? plan->taps : max64(SLICE_DEPTH / plan->depth, 1);
+    plan->slice_taps = sliced ? max64(SLICE_DEPTH / plan->depth, 1) : plan->taps;
     plan->slice_depth =
-        cached ? plan->depth : ceil_div(plan->depth, ceil_div(plan->depth, SLICE_DEPTH));
+        sliced ? ceil_div(plan->depth, ceil_div(plan->depth, SLICE_DEPTH)) : plan->depth;
     plan->tiles = ceil_div(plan->rows, tile.rows);
     plan->blocks = ceil_div(plan->tiles, block_tiles);
     plan->panels = ceil_div(plan->columns, tile.columns);
@@ -126,8 +144,13 @@ static void multiply_panel(const struct gemm_job *job, const struct block *block
         .epilogue = {job->bias ? job->bias + column : NULL, NULL,
                      slice->is_last ? plan->activation.low : -INFINITY,
                      slice->is_last ? plan->activation.high : INFINITY},
+        .integer = job->integer,
+        .group = block->group,
+        .column = first_column,
     };
-    int64_t at = block->first_row * tile.output_stride + column;
+    const tile_kernel multiply = plan->narrow_tile ? plan->narrow_tile : plan->kernels->gemm_tile;
+
+    tile.at = block->first_row * tile.output_stride + column;
 
     /* Each tile fetches its share of the weights that come next. */
     tile.prefetch = (const char *)(panel + 1 < block->end_panel
@@ -138,13 +161,13 @@ static void multiply_panel(const struct gemm_job *job, const struct block *block
     for (int index = 0; index < block->tiles; index++) {
         tile.row_count = block->short_rows + (index < block->tall_tiles);
         tile.rows = table + slice->first_tap * tile.row_count;
-        tile.output = job->output + at;
-        tile.epilogue.residual = job->residual && slice->is_last ? job->residual + at : NULL;
-        plan->kernels->gemm_tile(&tile);
+        tile.output = job->output ? job->output + tile.at : NULL;
+        tile.epilogue.residual = job->residual && slice->is_last ? job->residual + tile.at : NULL;
+        multiply(&tile);
         table += tile.row_count * plan->taps;
         tile.prefetch =
             (const char *)((uintptr_t)tile.prefetch + (uintptr_t)(tile.prefetch_step * depth));
-        at += tile.row_count * tile.output_stride;
+        tile.at += tile.row_count * tile.output_stride;
     }
 }
 

@@ -1,7 +1,8 @@
 /* The driver of the product kernels: blocks, panels and tasks, for dense layers and convolutions.
  *
  * Weights are packed once, as panels as wide as a tile. Activations are read where they lie,
- * through a table of row pointers that each task builds for its block of rows.
+ * through a table of row pointers that each task builds for its block of rows. Depths and strides
+ * count words, so that it serves the narrow kernels too.
  */
 #ifndef FRL_BACKEND_CPU_GEMM_H
 #define FRL_BACKEND_CPU_GEMM_H
@@ -51,6 +52,8 @@ struct gemm_plan {
     int64_t taps, depth;
     struct split_activation activation;
     row_finder find_rows;
+    tile_kernel narrow_tile; /* NULL for float32 */
+    bool whole_depth;        /* its tile cannot resume a sum */
 
     /* Set by gemm_schedule. */
     struct tile_size tile;
@@ -61,6 +64,10 @@ struct gemm_plan {
     int64_t table_length; /* of each thread's, in pointers */
 };
 
+/* The plan of a bare product whose input is row-major. */
+struct gemm_plan gemm_plain(const struct cpu_kernels *kernels, int64_t rows, int64_t depth,
+                            int64_t columns);
+
 /* Returns the scratch bytes that gemm_run needs. */
 size_t gemm_schedule(struct gemm_plan *plan, int threads);
 
@@ -70,7 +77,8 @@ struct gemm_job {
     const float *zeros; /* likewise */
     const float *packed;
     const float *bias, *residual;
-    float *output;
+    float *output; /* NULL if `integer` writes anything but floats */
+    const struct integer_epilogue *integer;
     const float **tables;
 };
 

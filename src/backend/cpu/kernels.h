@@ -25,9 +25,14 @@ struct epilogue {
     float low, high;
 };
 
+struct integer_epilogue;
+
 /* output[row][column] = the sum over tap and i of rows[tap * row_count + row][offset + i] *
  * panel[tap][i][column]. A convolution has a tap for each position of its window, so it needs no
- * copy of its input; a plain product has one. */
+ * copy of its input; a plain product has one.
+ *
+ * The rows and the panel are made of words of 4 bytes: a float32, or in the narrow kernels two
+ * bfloat16 or four bytes, whose products are summed. */
 struct gemm_tile {
     const float *const *rows;
     const float *panel;
@@ -41,7 +46,13 @@ struct gemm_tile {
     /* While it works, the tile prefetches `prefetch_step` bytes from here for each i. */
     const char *prefetch;
     int64_t prefetch_step;
+    /* An integer tile has this in place of `output`, `resumes` and `epilogue`. It is told where it
+     * starts: at which element of the output, and in which column of which group. */
+    const struct integer_epilogue *integer;
+    int64_t at, group, column;
 };
+
+typedef void (*tile_kernel)(const struct gemm_tile *tile);
 
 /* Element (i, column) is at i * depth_stride + column * column_stride. */
 struct matrix {
@@ -120,12 +131,11 @@ struct stream_of_floats {
 };
 
 struct cpu_kernels {
-    const char *name;
     int lanes;
     /* The widest tile; and for each width, from one vector on, the most rows that fit registers. */
     int tile_vectors;
     int tile_rows[MAX_TILE_VECTORS];
-    void (*gemm_tile)(const struct gemm_tile *tile);
+    tile_kernel gemm_tile;
     /* Packs one tile's columns as [depth][columns rounded up to lanes], padded with zeros. */
     void (*pack_panel)(const struct matrix *source, float *panel);
     void (*winograd_input)(const struct winograd_input *square);
@@ -140,10 +150,8 @@ struct cpu_kernels {
                    struct stream_of_floats right, float *output, int64_t count);
 };
 
-extern const struct cpu_kernels cpu_kernels_portable;
-#if defined(__x86_64__)
-extern const struct cpu_kernels cpu_kernels_avx2;
-extern const struct cpu_kernels cpu_kernels_avx512;
-#endif
+/* Each exists only in a build for its architecture. */
+extern const struct cpu_kernels cpu_kernels_portable, cpu_kernels_avx2, cpu_kernels_avx512,
+    cpu_kernels_neon;
 
 #endif

@@ -1,19 +1,26 @@
-/* What the CPU back end's files share. Each lowers one kind of layer, for float32. */
+/* What the CPU back end's files share. Each lowers one kind of layer. */
 #ifndef FRL_BACKEND_CPU_LOWERINGS_H
 #define FRL_BACKEND_CPU_LOWERINGS_H
 
 #include "backend/backend.h"
-#include "backend/cpu/kernels.h"
+#include "backend/cpu/narrow_kernels.h"
 #include "ops/fused/fused.h"
 
 struct cpu_backend {
     struct backend backend;
     const struct cpu_kernels *kernels;
+    const struct integer_kernels *integer;
+    const struct bfloat16_kernels *bfloat16; /* NULL where float32 is faster */
 };
+
+static inline const struct cpu_backend *cpu_of(const struct backend *backend)
+{
+    return (const struct cpu_backend *)backend;
+}
 
 static inline const struct cpu_kernels *kernels_of(const struct backend *backend)
 {
-    return ((const struct cpu_backend *)backend)->kernels;
+    return cpu_of(backend)->kernels;
 }
 
 static inline bool is_float32_call(const struct step_request *request)
@@ -42,6 +49,7 @@ static inline bool cpu_is_channels_last(const struct step_request *request, size
            shape_span(shape, 2, shape->rank) > 1;
 }
 
+frl_status cpu_lower(struct lowering *lowering, const struct node *node, struct kernel *out);
 frl_status cpu_plan_copy(struct step_request *request);
 frl_status cpu_plan_concat(struct step_request *request);
 frl_status cpu_plan_resize(struct step_request *request);
@@ -52,6 +60,14 @@ frl_status cpu_lower_matmul(struct lowering *lowering, const struct node *node, 
 frl_status cpu_lower_conv(struct lowering *lowering, const struct node *node, struct kernel *out);
 frl_status cpu_lower_depthwise(struct lowering *lowering, const struct node *node,
                                struct kernel *out);
+frl_status cpu_lower_integer(struct lowering *lowering, const struct node *node,
+                             struct kernel *out);
+frl_status cpu_lower_recurrent(struct lowering *lowering, const struct node *node,
+                               struct kernel *out);
+frl_status cpu_plan_quantize(struct step_request *request);
+frl_status cpu_plan_dequantize(struct step_request *request);
+frl_status cpu_plan_dynamic_quantize(struct step_request *request);
+frl_status cpu_plan_byte_pooling(struct step_request *request, const struct window *window);
 frl_status cpu_plan_pooling(struct step_request *request);
 frl_status cpu_plan_attention(struct step_request *request);
 frl_status cpu_plan_softmax(struct step_request *request);

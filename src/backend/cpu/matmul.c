@@ -1,7 +1,7 @@
 /* Matrix products: with constant weights, packed at load; or of two activations, packed as they go.
  */
 #include "ops/core/matmul.h"
-#include "backend/cpu/gemm.h"
+#include "backend/cpu/narrowing.h"
 #include "backend/cpu/weighted.h"
 
 struct dense_args {
@@ -9,6 +9,8 @@ struct dense_args {
     const float *packed;
     int64_t row_stride;
     struct addends addends;
+    size_t table_bytes;
+    struct narrowing narrowing;
 };
 
 frl_status cpu_pack_matrix(const struct backend *backend, const struct weight_form *form,
@@ -22,6 +24,24 @@ frl_status cpu_pack_matrix(const struct backend *backend, const struct weight_fo
         FRL_FLOAT32, &(struct shape){1, {packed_floats(kernels, matrix.depth, matrix.columns)}},
         out));
     gemm_pack(kernels, &matrix, (*out)->view.data);
+    return FRL_OK;
+}
+
+static frl_status pack_narrow_matrix(const struct backend *backend, const struct weight_form *form,
+                                     const struct view *weight, struct tensor **out)
+{
+    FRL_BUFFER(float) *columns = NULL;
+    const struct cpu_kernels *kernels = kernels_of(backend);
+    const int64_t depth = weight->shape.dims[0], count = weight->shape.dims[1];
+    struct walk walk = walk_of_copy(&weight->shape, &(struct layout){.strides = {1, depth}}, NULL);
+
+    FRL_TRY(MEMORY_NEW(columns, depth * count));
+    walk_copy(&walk, sizeof(float), columns, weight->data, NULL);
+    FRL_TRY(narrow_weights(backend, &columns, depth * count));
+    FRL_TRY(tensor_create(FRL_FLOAT32,
+                          &(struct shape){1, {packed_floats(kernels, depth / 2, count)}}, out));
+    gemm_pack(kernels, &(struct matrix){columns, depth / 2, count, 1, depth / 2},
+              (*out)->view.data);
     return FRL_OK;
 }
 
@@ -39,7 +59,8 @@ static frl_status run_dense(const struct step_call *call)
     const struct dense_args *args = call->args;
     struct gemm_job job = {
         .plan = &args->plan,
-        .input = call->inputs[FUSED_INPUT],
+        .input = narrowing_run(&args->narrowing, call->inputs[FUSED_INPUT],
+                               (char *)call->scratch + args->table_bytes, call->pool),
         .packed = args->packed,
         .bias = args->addends.bias ? call->inputs[FUSED_BIAS] : NULL,
         .residual = args->addends.residual ? call->inputs[FUSED_RESIDUAL] : NULL,
@@ -51,7 +72,7 @@ static frl_status run_dense(const struct step_call *call)
     return FRL_OK;
 }
 
-static frl_status plan_dense(struct step_request *request)
+static frl_status plan_weighted(struct step_request *request, bool narrows)
 {
     const struct shape *input = &request->call->inputs[FUSED_INPUT].shape;
     const struct shape *weights = &request->call->inputs[FUSED_WEIGHTS].shape;
@@ -61,21 +82,33 @@ static frl_status plan_dense(struct step_request *request)
                  .rows = shape_span(input, 0, input->rank - 1),
                  .columns = weights->dims[1],
                  .taps = 1,
-                 .depth = weights->dims[0],
+                 .depth = weights->dims[0] / (1 + narrows),
                  .activation = activation_split(fused_activation(request->node)),
                  .find_rows = find_dense_rows},
         .packed = request->state,
     };
 
     FRL_TRY(cpu_use_rows(request, FUSED_INPUT));
-    if (!layout_merges(input, &request->inputs[FUSED_INPUT].layout, 0, input->rank - 1,
-                       &args.row_stride)) {
+    if (narrows || !layout_merges(input, &request->inputs[FUSED_INPUT].layout, 0, input->rank - 1,
+                                  &args.row_stride)) {
         FRL_TRY(step_use_row_major(request, FUSED_INPUT));
         args.row_stride = args.plan.depth;
     }
     FRL_TRY(use_addends(request, &args.addends));
-    request->scratch_bytes = gemm_schedule(&args.plan, request->threads);
-    return step_accept(request, "gemm", run_dense, &args, sizeof args);
+    request->scratch_bytes = args.table_bytes = gemm_schedule(&args.plan, request->threads);
+    if (narrows)
+        args.narrowing = narrowing_plan(request, &args.plan, shape_count(input));
+    return step_accept(request, narrows ? "gemm_bf16" : "gemm", run_dense, &args, sizeof args);
+}
+
+static frl_status plan_dense(struct step_request *request)
+{
+    return plan_weighted(request, false);
+}
+
+static frl_status plan_narrow_dense(struct step_request *request)
+{
+    return plan_weighted(request, true);
 }
 
 struct batched_args {
@@ -158,6 +191,10 @@ frl_status cpu_lower_matmul(struct lowering *lowering, const struct node *node, 
 {
     const struct constant *weights = float32_weights(node);
 
+    if (weights && weights->view.shape.rank == 2 &&
+        lowering_narrows(lowering, weights->view.shape.dims[0]))
+        return claim_packed(lowering, node, &(struct weight_form){.pack = pack_narrow_matrix},
+                            plan_narrow_dense, out);
     if (weights && weights->view.shape.rank == 2)
         return claim_packed(lowering, node, &(struct weight_form){.pack = cpu_pack_matrix},
                             plan_dense, out);

@@ -112,8 +112,10 @@ frl_status cpu_plan_pooling(struct step_request *request)
     struct window window;
 
     FRL_TRY(pooling_window(params, &request->call->inputs[0].shape, &window));
-    if (!is_float32_call(request) || window.rank > 2 || request->call->output_count > 1)
+    if (window.rank > 2 || request->call->output_count > 1)
         return FRL_OK;
+    if (!is_float32_call(request))
+        return cpu_plan_byte_pooling(request, &window);
     FRL_TRY(plan_windowed(request, &window, &args));
     return step_accept(request, "pool", run_windowed, &args, sizeof args);
 }

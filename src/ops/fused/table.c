@@ -6,6 +6,7 @@
     ROW(fused_attention) \
     ROW(fused_conv) \
     ROW(fused_dense) \
+    ROW(fused_integer) \
     ROW(fused_layer_norm) \
     ROW(fused_pointwise)
 /* clang-format on */

@@ -3,6 +3,13 @@
 
 #include "ops/quantize/linear.h"
 
+struct affine affine_of_range(float low, float high)
+{
+    float scale = high == low ? 1 : (high - low) / UINT8_MAX;
+
+    return (struct affine){scale, rintf(fminf(fmaxf(-low / scale, 0), UINT8_MAX))};
+}
+
 /* The range always holds 0, and passes over NaN. */
 static struct affine affine_spanning(const float *values, int64_t count)
 {
@@ -24,9 +31,7 @@ static struct affine affine_spanning(const float *values, int64_t count)
         low = fminf(low, fminf(lows[i], rest));
         high = fmaxf(high, fmaxf(highs[i], rest));
     }
-    float scale = high == low ? 1 : (high - low) / UINT8_MAX;
-
-    return (struct affine){scale, rintf(fminf(fmaxf(-low / scale, 0), UINT8_MAX))};
+    return affine_of_range(low, high);
 }
 
 struct dynamic_job {

@@ -1,6 +1,9 @@
 /* Casting quantized matrix products and convolutions as an integer product. */
 #include "ops/quantize/integer_layers.h"
 
+#include <math.h>
+
+#include "ops/fused/fused.h"
 #include "ops/quantize/linear.h"
 
 static frl_status layer_parse(const struct node *node, struct region *region, void *params)
@@ -202,7 +205,7 @@ static frl_status layer_run(const struct op_call *call)
     return product_run(&product, call->outputs, call->pool);
 }
 
-static double layer_flops(const struct op_call *call)
+double integer_layer_flops(const struct op_call *call)
 {
     const struct integer_layer_params *params = call->params;
     const struct shape *a = &call->inputs[params->layer->inputs[ROLE_A] - 1].shape;
@@ -211,6 +214,24 @@ static double layer_flops(const struct op_call *call)
                         : a->dims[params->gemm.transpose_a ? 0 : a->rank - 1];
 
     return 2 * (double)shape_count(&call->outputs[0].shape) * (double)depth;
+}
+
+bool affine_constants(struct value *const *pair, struct affine *affine, frl_dtype *dtype)
+{
+    struct view views[2];
+
+    for (int i = 0; i < 2; i++) {
+        if (!pair[i] || !pair[i]->constant)
+            return false;
+        views[i] = pair[i]->constant->view;
+        if (views[i].shape.rank > 1 || shape_count(&views[i].shape) != 1)
+            return false;
+    }
+    if (views[0].dtype != FRL_FLOAT32 || !dtype_in(views[1].dtype, DTYPES_BYTE))
+        return false;
+    *affine = affine_read(views);
+    *dtype = views[1].dtype;
+    return isnormal(affine->scale) && affine->scale > 0;
 }
 
 /* Passes DynamicQuantizeMatMul's call to `step` as MatMulIntegerToFloat's, with A quantized. */
@@ -261,11 +282,13 @@ static const struct integer_layer qgemm = {
     LAYER_GEMM, {1, 4, 3, 6, 2, 5, 7}, 8, DTYPE_BIT(FRL_INT32)};
 static const struct integer_layer matmul_to_float = {
     LAYER_MATMUL, {1, 2, 5, 6, 3, 4, 7}, 0, DTYPES_SCALE};
+static const struct integer_layer conv_to_float = {
+    LAYER_CONV, {2, 1, 6, 5, 4, 3, 7}, 0, DTYPES_SCALE};
 
 #define LAYER(op_name, layer, least, most)                                                  \
     .name = (op_name), .variant = &(layer), .min_inputs = (least), .max_inputs = (most),    \
     .min_outputs = 1, .max_outputs = 1, .params_size = sizeof(struct integer_layer_params), \
-    .parse = layer_parse, .flops = layer_flops
+    .parse = layer_parse, .flops = integer_layer_flops
 #define STANDARD .since = 10, .shape = layer_shape, .run = layer_run
 #define MICROSOFT .domain = MICROSOFT_DOMAIN, .shape = layer_shape, .run = layer_run
 
@@ -283,3 +306,7 @@ const struct op op_dynamic_quantize_matmul = {
     .shape = dynamic_matmul_shape,
     .run = dynamic_matmul_run,
 };
+/* What MatMulIntegerToFloat is to MatMul. Only passes make it. */
+const struct op op_conv_integer_to_float = {LAYER("ConvIntegerToFloat", conv_to_float, 4, 7),
+                                            .domain = FUSED_DOMAIN, .shape = layer_shape,
+                                            .run = layer_run};

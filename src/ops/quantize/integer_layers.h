@@ -26,6 +26,21 @@ struct integer_layer_params {
     struct conv_params conv;
 };
 
+/* The node's input in a role; NULL if it has none. */
+static inline struct value *integer_layer_input(const struct node *node, enum product_role role)
+{
+    const struct integer_layer *layer = ((const struct integer_layer_params *)node->params)->layer;
+
+    return layer->inputs[role] ? node->inputs[layer->inputs[role] - 1] : NULL;
+}
+
+/* Whether a scale and a zero point are constants of the usual kind: one positive float32, and one
+ * byte. If so, it gives them and the byte's type. */
+bool affine_constants(struct value *const *pair, struct affine *affine, frl_dtype *dtype);
+
+/* For the shape rules of operators whose params begin with a struct integer_layer_params. */
+double integer_layer_flops(const struct op_call *call);
+
 /* Checks the inputs, and gives the product and the output's type and shape. It reads no elements.
  * For DynamicQuantizeMatMul, the call is the one to MatMulIntegerToFloat that it ends in. */
 frl_status integer_layer_resolve(const struct op_call *call, struct integer_product *product,

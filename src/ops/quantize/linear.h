@@ -23,6 +23,9 @@ struct linear_geometry {
 frl_status linear_resolve(const struct linear_params *params, const struct view *inputs,
                           struct linear_geometry *out);
 
+/* For uint8 codes that span a range which holds 0. */
+struct affine affine_of_range(float low, float high);
+
 /* DynamicQuantizeLinear's kernel: from float32 to uint8 `codes` that span the input's range. */
 struct affine quantize_dynamically(const struct view *input, const struct view *codes,
                                    struct pool *pool);

@@ -4,6 +4,7 @@
 /* clang-format off */
 #define OPERATORS(ROW) \
     ROW(conv_integer) \
+    ROW(conv_integer_to_float) \
     ROW(dequantize_linear) \
     ROW(dequantize_packed) \
     ROW(dynamic_quantize_linear) \

@@ -20,6 +20,7 @@ enum {
 static const struct check {
     const char *name;
     void (*trial)(const struct cpu_kernels *kernels, bool typical);
+    void (*narrow_trial)(const struct cpu_backend *cpu, bool typical);
 } checks[] = {
     {"gemm_tile", check_gemm_tile},
     {"winograd", check_winograd},
@@ -28,6 +29,10 @@ static const struct check {
     {"layer_norm_row", check_layer_norm_row},
     {"unary", check_unary},
     {"binary", check_binary},
+    {"integer_tile", NULL, check_integer_tile},
+    {"integer_depthwise", NULL, check_integer_depthwise},
+    {"codes", NULL, check_codes},
+    {"bfloat16_tile", NULL, check_bfloat16_tile},
 };
 
 struct block {
@@ -125,15 +130,20 @@ double apply_epilogue(const struct epilogue *epilogue, double sum, int64_t colum
     return fmin(fmax(sum, epilogue->low), epilogue->high);
 }
 
-static bool run_check(const struct check *check, const struct cpu_kernels *kernels, uint64_t seed)
+static bool run_check(const struct check *check, const struct cpu_backend *cpu, uint64_t seed)
 {
+    if (check->narrow_trial == check_bfloat16_tile && !cpu->bfloat16)
+        return true;
     *complaint = '\0';
     for (uint64_t end = seed + (bench.on ? 1 : TRIALS); seed < end && !*complaint; seed++) {
         random_state = seed * 0x9E3779B97F4A7C15U;
-        check->trial(kernels, bench.on);
+        if (check->trial)
+            check->trial(cpu->kernels, bench.on);
+        else
+            check->narrow_trial(cpu, bench.on);
         end_trial();
     }
-    printf("%-10s %-18s ", kernels->name, check->name);
+    printf("%-12s %-18s ", cpu->backend.description, check->name);
     if (*complaint)
         printf("FAILED with seed %" PRIu64 ": %s\n", seed - 1, complaint);
     else
@@ -150,8 +160,8 @@ int main(int argc, char **argv)
     bench.on = argc > 1 && strcmp(argv[1], "--bench") == 0;
     uint64_t seed = argc > 1 + bench.on ? strtoull(argv[1 + bench.on], NULL, 10) : 0;
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
-        for (size_t variant = 0; cpu_kernels_usable(variant); variant++)
-            passed &= run_check(&checks[i], cpu_kernels_usable(variant), seed);
+        for (size_t variant = 0; cpu_backend_usable(variant); variant++)
+            passed &= run_check(&checks[i], cpu_backend_usable(variant), seed);
     }
     return !passed;
 }

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "backend/cpu/kernels.h"
+#include "backend/cpu/lowerings.h"
 
 /* From `low` to `high`, both included. */
 int64_t draw(int64_t low, int64_t high);
@@ -41,5 +41,9 @@ void check_softmax_row(const struct cpu_kernels *kernels, bool typical);
 void check_layer_norm_row(const struct cpu_kernels *kernels, bool typical);
 void check_unary(const struct cpu_kernels *kernels, bool typical);
 void check_binary(const struct cpu_kernels *kernels, bool typical);
+void check_integer_tile(const struct cpu_backend *cpu, bool typical);
+void check_integer_depthwise(const struct cpu_backend *cpu, bool typical);
+void check_codes(const struct cpu_backend *cpu, bool typical);
+void check_bfloat16_tile(const struct cpu_backend *cpu, bool typical);
 
 #endif

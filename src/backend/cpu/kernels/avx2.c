@@ -1,64 +1,6 @@
-/* The kernels for AVX2 with FMA. A 6 by 16 tile fills 12 of the 16 registers. */
+/* The float32 kernels for AVX2 with FMA. */
 #define KERNEL_TABLE cpu_kernels_avx2
-#define ISA_NAME "avx2"
-#define LANES 8
-#define TILE_VECTORS 2
-#define TILE_ROWS 6, 6
 
-#include <immintrin.h>
-
-#include "backend/cpu/kernels/vector.h"
-
-VECTOR_INLINE __m256i first_lanes(int count)
-{
-    return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-}
-
-VECTOR_INLINE vec vec_load_first(const float *data, int count)
-{
-    return _mm256_maskload_ps(data, first_lanes(count));
-}
-
-/* In pieces: the masked store is microcoded on AMD's cores. */
-VECTOR_INLINE void vec_store_first(float *data, int count, vec value)
-{
-    __m128 part = _mm256_castps256_ps128(value);
-
-    if (count & 4) {
-        _mm_storeu_ps(data, part);
-        part = _mm256_extractf128_ps(value, 1);
-    }
-    if (count & 2) {
-        _mm_storeu_si64(data + (count & 4), _mm_castps_si128(part));
-        part = _mm_movehl_ps(part, part);
-    }
-    if (count & 1)
-        _mm_store_ss(data + (count & 6), part);
-}
-
-VECTOR_INLINE vec vec_fma(vec a, vec b, vec c)
-{
-    return _mm256_fmadd_ps(a, b, c);
-}
-
-VECTOR_INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise)
-{
-    return _mm256_blendv_ps(otherwise, then, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
-}
-
-VECTOR_INLINE vec vec_min(vec a, vec b)
-{
-    return _mm256_min_ps(a, b);
-}
-
-VECTOR_INLINE vec vec_max(vec a, vec b)
-{
-    return _mm256_max_ps(a, b);
-}
-
-VECTOR_INLINE vec vec_sqrt(vec value)
-{
-    return _mm256_sqrt_ps(value);
-}
+#include "backend/cpu/kernels/isa/avx2.h"
 
 #include "backend/cpu/kernels/table.h"

@@ -1,48 +1,6 @@
-/* The kernels for AVX-512F. The sums of a tile fill 24 of the 32 registers. The usual one is 6 by
- * 64: twelve rows at a stride of 4 KiB would not fit one set of an 8-way L1 cache. */
+/* The float32 kernels for AVX-512. */
 #define KERNEL_TABLE cpu_kernels_avx512
-#define ISA_NAME "avx512"
-#define LANES 16
-#define TILE_VECTORS 4
-#define TILE_ROWS 12, 12, 8, 6
 
-#include <immintrin.h>
-
-#include "backend/cpu/kernels/vector.h"
-
-VECTOR_INLINE vec vec_load_first(const float *data, int count)
-{
-    return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), data);
-}
-
-VECTOR_INLINE void vec_store_first(float *data, int count, vec value)
-{
-    _mm512_mask_storeu_ps(data, (__mmask16)((1U << count) - 1), value);
-}
-
-VECTOR_INLINE vec vec_fma(vec a, vec b, vec c)
-{
-    return _mm512_fmadd_ps(a, b, c);
-}
-
-VECTOR_INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise)
-{
-    return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), otherwise, then);
-}
-
-VECTOR_INLINE vec vec_min(vec a, vec b)
-{
-    return _mm512_min_ps(a, b);
-}
-
-VECTOR_INLINE vec vec_max(vec a, vec b)
-{
-    return _mm512_max_ps(a, b);
-}
-
-VECTOR_INLINE vec vec_sqrt(vec value)
-{
-    return _mm512_sqrt_ps(value);
-}
+#include "backend/cpu/kernels/isa/avx512.h"
 
 #include "backend/cpu/kernels/table.h"

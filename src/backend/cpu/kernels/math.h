@@ -5,9 +5,6 @@
 
 #include "backend/cpu/kernels/vector.h"
 
-/* Adding it leaves a float's nearest integer in the low bits. */
-static const float rounder = 0x1.8p23F;
-
 /* Coefficients from the highest power down. */
 #define POLYNOMIAL(x, ...) \
     horner(x, (const float[]){__VA_ARGS__}, (int)COUNT_OF(((const float[]){__VA_ARGS__})))

@@ -1,12 +1,12 @@
 /* Every kernel, for the instruction set whose file includes this. */
 #include "backend/cpu/kernels/elementwise.h"
-#include "backend/cpu/kernels/gemm.h"
+#include "backend/cpu/kernels/float_tile.h"
 #include "backend/cpu/kernels/normalize.h"
+#include "backend/cpu/kernels/pack.h"
 #include "backend/cpu/kernels/window.h"
 #include "backend/cpu/kernels/winograd.h"
 
 const struct cpu_kernels KERNEL_TABLE = {
-    .name = ISA_NAME,
     .lanes = LANES,
     .tile_vectors = TILE_VECTORS,
     .tile_rows = {TILE_ROWS},

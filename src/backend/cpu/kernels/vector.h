@@ -1,6 +1,6 @@
-/* The vector layer that the kernels are written over. An instruction set's file defines LANES,
- * TILE_VECTORS, TILE_ROWS, ISA_NAME and KERNEL_TABLE, includes this, defines the seven operations
- * declared below, and includes table.h. The operators + - * / work on vectors as they are. */
+/* The vector layer that the kernels are written over. A header in isa/ defines LANES, TILE_VECTORS
+ * and TILE_ROWS, includes this, and defines the operations that are only declared here. The
+ * operators + - * / work on vectors as they are. */
 #ifndef FRL_BACKEND_CPU_KERNELS_VECTOR_H
 #define FRL_BACKEND_CPU_KERNELS_VECTOR_H
 
@@ -31,11 +31,17 @@ VECTOR_INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise);
 VECTOR_INLINE vec vec_min(vec a, vec b);
 VECTOR_INLINE vec vec_max(vec a, vec b);
 VECTOR_INLINE vec vec_sqrt(vec value);
+/* LANES bytes, one in each lane. A store keeps each lane's low byte. */
+VECTOR_INLINE uvec vec_load_bytes(const uint8_t *data);
+VECTOR_INLINE void vec_store_bytes(uint8_t *data, uvec value);
+
+/* Adding it leaves a float's nearest integer in the low bits. */
+static const float rounder = 0x1.8p23F;
 
 /* vec_fma in place. Left to itself, GCC shuffles a tile's sums between registers. */
 VECTOR_INLINE void vec_accumulate(vec *sum, vec a, vec b)
 {
-#if defined(__FMA__) && LANES > 4
+#if defined(__FMA__) && defined(__x86_64__) && LANES > 4
     vec result = *sum;
 
     __asm__("vfmadd231ps %2, %1, %0" : "+v"(result) : "v"(a), "v"(b));
@@ -48,6 +54,15 @@ VECTOR_INLINE void vec_accumulate(vec *sum, vec a, vec b)
 VECTOR_INLINE vec vec_set(float value)
 {
     return value - (vec){0};
+}
+
+/* Four bytes of any type in every lane. */
+VECTOR_INLINE vec vec_repeat_word(const void *data)
+{
+    uint32_t word;
+
+    memcpy(&word, data, sizeof word);
+    return (vec)(word + (uvec){0});
 }
 
 VECTOR_INLINE vec vec_load(const float *data)

@@ -1,4 +1,8 @@
-/* The vector operations of vector.h for any LANES, without intrinsics. */
+/* The vector layer for any CPU, in the compiler's generic vectors. */
+#define LANES 4
+#define TILE_VECTORS 2
+#define TILE_ROWS 6, 6
+
 #include "backend/cpu/kernels/vector.h"
 
 VECTOR_INLINE vec vec_load_first(const float *data, int count)
@@ -47,4 +51,16 @@ VECTOR_INLINE vec vec_sqrt(vec value)
     for (int lane = 0; lane < LANES; lane++)
         value[lane] = __builtin_sqrtf(value[lane]);
     return value;
+}
+
+VECTOR_INLINE uvec vec_load_bytes(const uint8_t *data)
+{
+    return (uvec){data[0], data[1], data[2], data[3]};
+}
+
+VECTOR_INLINE void vec_store_bytes(uint8_t *data, uvec value)
+{
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++)
+        data[lane] = (uint8_t)value[lane];
 }

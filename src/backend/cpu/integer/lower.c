@@ -1,0 +1,138 @@
+/* Which integer layers have tuned kernels, and their constants. */
+#include "backend/cpu/integer/layer.h"
+#include "backend/cpu/window_rows.h"
+
+struct roles {
+    enum product_role input, input_zero, input_scale, weights, weight_zero, weight_scale;
+};
+
+static const struct roles product_roles = {ROLE_A, ROLE_A_ZERO, ROLE_A_SCALE,
+                                           ROLE_B, ROLE_B_ZERO, ROLE_B_SCALE};
+static const struct roles conv_roles = {ROLE_B, ROLE_B_ZERO, ROLE_B_SCALE,
+                                        ROLE_A, ROLE_A_ZERO, ROLE_A_SCALE};
+
+/* Left out, or a constant of one of these types with one element or a list of `count`. */
+static bool is_list(const struct value *value, uint64_t dtypes, int64_t count)
+{
+    const struct view *view = value && value->constant ? &value->constant->view : NULL;
+
+    return !value || (view && dtype_in(view->dtype, dtypes) && view->shape.rank <= 1 &&
+                      (shape_count(&view->shape) == 1 || shape_count(&view->shape) == count));
+}
+
+/* Whether an input's scale or zero point is sure to be one element. */
+static bool is_single(const struct value *value, uint64_t dtypes, size_t dynamic_output)
+{
+    return is_list(value, dtypes, 1) || (node_is(value->producer, "DynamicQuantizeLinear") &&
+                                         value->producer->outputs[dynamic_output] == value);
+}
+
+static bool read_geometry(const struct shape *weights, struct lowered_layer *layer)
+{
+    const struct integer_layer_params *params = &layer->params.layer;
+    const bool by_columns = !layer->is_conv && !params->gemm.transpose_b;
+
+    if (layer->is_conv ? weights->rank < 3 || weights->rank > 2 + MOST_AXES
+                       : weights->rank != 2 || params->gemm.transpose_a)
+        return false;
+    layer->columns = weights->dims[by_columns];
+    layer->channels = weights->dims[!by_columns];
+    layer->groups = layer->is_conv ? params->conv.groups : 1;
+    layer->is_depthwise =
+        layer->groups > 1 && layer->groups == layer->columns && layer->channels == 1;
+    layer->pads_input =
+        layer->is_conv &&
+        window_wants_padding(&params->conv, weights, ceil_div(layer->channels, WORD_BYTES));
+    /* A spill's place is counted in 32 bits. */
+    return shape_count(weights) > 0 && shape_count(weights) < INT32_MAX &&
+           layer->columns % layer->groups == 0;
+}
+
+/* Element `column` of a list that has been made resident. */
+static double list_element(const struct value *value, int64_t column, double otherwise)
+{
+    const struct view *view = value ? &value->constant->view : NULL;
+
+    return view ? element_get(view->dtype, view->data, shape_count(&view->shape) > 1 ? column : 0)
+                : otherwise;
+}
+
+static frl_status read_columns(struct region *region, const struct node *node,
+                               const struct roles *roles, struct lowered_layer *layer)
+{
+    const struct value *zero = integer_layer_input(node, roles->weight_zero);
+    const struct value *scale = integer_layer_input(node, roles->weight_scale);
+    const struct value *bias = integer_layer_input(node, ROLE_BIAS);
+    const struct value *added = node->body.first ? node->inputs[INTEGER_ADDED_BIAS] : NULL;
+    const struct value *lists[] = {zero, scale, bias, added};
+    const bool is_unsigned =
+        integer_layer_input(node, roles->weights)->constant->view.dtype == FRL_UINT8;
+    const bool bias_is_integer = bias && bias->constant->view.dtype == FRL_INT32;
+    const int64_t count = layer->columns;
+    uint32_t *integers = NULL;
+    float *floats = NULL;
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        FRL_TRY(lists[i] ? constant_make_resident(lists[i]->constant) : FRL_OK);
+    FRL_TRY(REGION_NEW(region, integers, 2 * count));
+    FRL_TRY(REGION_NEW(region, floats, 2 * count));
+    for (int64_t c = 0; c < count; c++) {
+        integers[c] = (uint32_t)((int32_t)list_element(zero, c, 0) - (is_unsigned ? SIGN_BIT : 0));
+        integers[count + c] = (uint32_t)(int32_t)list_element(bias_is_integer ? bias : NULL, c, 0);
+        floats[c] = (float)list_element(scale, c, 1);
+        floats[count + c] =
+            (float)(list_element(bias_is_integer ? NULL : bias, c, 0) + list_element(added, c, 0));
+        layer->weight_zeros = integers[c] ? integers : layer->weight_zeros;
+    }
+    layer->integer_biases = integers + count;
+    layer->weight_scales = floats;
+    layer->biases = floats + count;
+    return FRL_OK;
+}
+
+static bool has_plain_operands(const struct node *node, const struct roles *roles, int64_t columns)
+{
+    const uint64_t float32 = DTYPE_BIT(FRL_FLOAT32);
+
+    return is_single(integer_layer_input(node, roles->input_scale), float32, 1) &&
+           is_single(integer_layer_input(node, roles->input_zero), DTYPES_BYTE, 2) &&
+           is_list(integer_layer_input(node, roles->weight_scale), float32, columns) &&
+           is_list(integer_layer_input(node, roles->weight_zero), DTYPES_BYTE, columns) &&
+           is_list(integer_layer_input(node, ROLE_BIAS), float32 | DTYPE_BIT(FRL_INT32), columns);
+}
+
+frl_status cpu_lower_integer(struct lowering *lowering, const struct node *node, struct kernel *out)
+{
+    const struct integer_layer *kind = ((const struct integer_layer_params *)node->params)->layer;
+    const struct roles *roles = kind->kind == LAYER_CONV ? &conv_roles : &product_roles;
+    const struct constant *weights = integer_layer_input(node, roles->weights)->constant;
+    struct lowered_layer layer = {.is_conv = kind->kind == LAYER_CONV,
+                                  .input = kind->inputs[roles->input] - 1,
+                                  .input_zero = kind->inputs[roles->input_zero] - 1,
+                                  .input_scale = kind->inputs[roles->input_scale] - 1};
+    struct lowered_layer *kept = NULL;
+    const void *packed = NULL;
+
+    if (node->body.first)
+        layer.params = *(const struct fused_integer_params *)node->params;
+    else if (!fused_integer_start(node, &layer.params))
+        return FRL_OK;
+    if (!weights || !dtype_in(weights->view.dtype, DTYPES_BYTE) ||
+        !read_geometry(&weights->view.shape, &layer) ||
+        !has_plain_operands(node, roles, layer.columns))
+        return FRL_OK;
+    const struct shape *shape = &weights->view.shape;
+    const struct weight_form form = {
+        integer_weights_pack,
+        {[FORM_GROUPS] = layer.is_depthwise ? 1 : layer.groups,
+         [FORM_TAPS] = shape_span(shape, 2, shape->rank - layer.pads_input),
+         [FORM_BY_COLUMNS] = !layer.is_conv && !layer.params.layer.gemm.transpose_b}};
+
+    FRL_TRY(lowering->pack(lowering, weights, &form, &packed));
+    FRL_TRY(read_columns(lowering->region, node, roles, &layer));
+    FRL_TRY(REGION_NEW(lowering->region, kept, 1));
+    layer.weights = packed;
+    *kept = layer;
+    *out = (struct kernel){integer_layer_plan, kept, INPUT_BIT(kind->inputs[roles->weights] - 1)};
+    return FRL_OK;
+}

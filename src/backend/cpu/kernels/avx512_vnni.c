@@ -1,0 +1,16 @@
+/* The integer kernels for AVX-512 with VNNI. */
+#define KERNEL_TABLE integer_kernels_avx512_vnni
+#define NEEDS_SPILLS false
+#define INPUT_SHIFT 0
+
+#include "backend/cpu/kernels/isa/avx512.h"
+
+VECTOR_INLINE void tile_accumulate(vec *sum, vec inputs, vec weights)
+{
+    vec result = *sum;
+
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(result) : "v"(inputs), "v"(weights));
+    *sum = result;
+}
+
+#include "backend/cpu/kernels/integer_table.h"

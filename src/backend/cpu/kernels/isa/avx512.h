@@ -1,0 +1,54 @@
+/* The vector layer for AVX-512. The sums of a tile fill 24 of the 32 registers. The usual one is 6
+ * by 64: twelve rows at a stride of 4 KiB would not fit one set of an 8-way L1 cache. */
+#define LANES 16
+#define TILE_VECTORS 4
+#define TILE_ROWS 12, 12, 8, 6
+
+#include <immintrin.h>
+
+#include "backend/cpu/kernels/vector.h"
+
+VECTOR_INLINE vec vec_load_first(const float *data, int count)
+{
+    return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), data);
+}
+
+VECTOR_INLINE void vec_store_first(float *data, int count, vec value)
+{
+    _mm512_mask_storeu_ps(data, (__mmask16)((1U << count) - 1), value);
+}
+
+VECTOR_INLINE vec vec_fma(vec a, vec b, vec c)
+{
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+VECTOR_INLINE vec vec_if_less(vec a, vec b, vec then, vec otherwise)
+{
+    return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), otherwise, then);
+}
+
+VECTOR_INLINE vec vec_min(vec a, vec b)
+{
+    return _mm512_min_ps(a, b);
+}
+
+VECTOR_INLINE vec vec_max(vec a, vec b)
+{
+    return _mm512_max_ps(a, b);
+}
+
+VECTOR_INLINE vec vec_sqrt(vec value)
+{
+    return _mm512_sqrt_ps(value);
+}
+
+VECTOR_INLINE uvec vec_load_bytes(const uint8_t *data)
+{
+    return (uvec)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)data));
+}
+
+VECTOR_INLINE void vec_store_bytes(uint8_t *data, uvec value)
+{
+    _mm_storeu_si128((void *)data, _mm512_cvtepi32_epi8((__m512i)value));
+}
