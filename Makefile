@@ -45,7 +45,7 @@ $(VENV)/full.stamp: tests/full/requirements.txt $(VENV)/tests.stamp
 # A suite that fails does not stop the next, so that the counts are of all.
 test: $(VENV)/tests.stamp
 	@rm -rf $(REPORTS) && mkdir -p $(REPORTS)
-	@$(MAKE) build-release build-asan build-tsan
+	@$(MAKE) build-release build-asan build-tsan build-aarch64
 	@status=0; \
 	$(call ctest,release) || status=1; \
 	$(call pytest,python,-n $(JOBS) tests/python) || status=1; \
@@ -74,6 +74,7 @@ format: build-release
 
 bench: build-release $(VENV)/full.stamp
 	PYTHONPATH=tests/python $(PYTHON) bench/cpu.py
+	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/cpu_modes.py
 	PYTHONPATH=tests/python $(PYTHON) bench/lifetimes.py
 	PYTHONPATH=tests/python $(PYTHON) bench/scaling.py
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/python_call.py

@@ -6,8 +6,10 @@ import argparse
 import statistics
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
 
 import engines
 import numpy as np
@@ -16,7 +18,8 @@ import zoo
 from capi import BUILD, Device, Session
 
 TOLERANCE = 1e-4
-PEERS = {"ONNX Runtime": engines.onnx_runtime, "OpenVINO": engines.open_vino}
+Maker = Callable[[Path, zoo.Feeds, int], engines.Runner]
+PEERS: dict[str, Maker] = {"ONNX Runtime": engines.onnx_runtime, "OpenVINO": engines.open_vino}
 
 
 @dataclass
@@ -50,10 +53,10 @@ def measure(case: Case, threads: int, rounds: int, peak: float) -> tuple[list[fl
     """Prints the case's row. Returns the speed-up over each peer, and the answer's error."""
     model, feeds = zoo.model_path(case.model), zoo.feeds(case.model, case.batch, case.size)
     flops = sum(step["flops"] for step in Session(model).steps(feeds))
-    makers = {"Ferrule": engines.ferrule, **PEERS}
+    makers: dict[str, Maker] = {"Ferrule": engines.ferrule, **PEERS}
     runners = {name: make(model, feeds, threads) for name, make in makers.items()}
     times = timing.interleave({name: runner.call for name, runner in runners.items()}, rounds)
-    error = difference(runners["Ferrule"].answer, runners["ONNX Runtime"].answer)
+    error = difference(runners["Ferrule"].answer, runners[next(iter(PEERS))].answer)
     ratios = [timing.ratios(times[peer], times["Ferrule"]) for peer in PEERS]
     share = flops / statistics.median(times["Ferrule"]) / (peak * 1e9 * threads)
     timing.print_row(
@@ -68,9 +71,7 @@ def control(threads: int, rounds: int) -> str:
     """A peer against itself, which shows how far the method can be trusted."""
     model, feeds = zoo.model_path("resnet18"), zoo.feeds("resnet18", 1, 224)
     twins = {name: engines.onnx_runtime(model, feeds, threads).call for name in "ab"}
-    return "{:.2f} ({:.2f}-{:.2f})".format(
-        *timing.ratios(*timing.interleave(twins, rounds).values())
-    )
+    return timing.ratio_text(*timing.interleave(twins, 3 * rounds).values())
 
 
 def draw_chart(results: dict[int, dict[str, list[float]]], path: str) -> None:
@@ -80,7 +81,7 @@ def draw_chart(results: dict[int, dict[str, list[float]]], path: str) -> None:
     panels = figure.subplots(1, len(results), sharex=True, sharey=True, squeeze=False)[0]
     for panel, (threads, speedups) in zip(panels, results.items(), strict=True):
         rows = -np.arange(len(speedups))
-        for index, (peer, colour) in enumerate(zip(PEERS, ["#1f6f8b", "#e09f3e"], strict=True)):
+        for index, (peer, colour) in enumerate(zip(PEERS, ["#1f6f8b", "#e09f3e"], strict=False)):
             widths = [each[index] for each in speedups.values()]
             bars = panel.barh(rows + 0.2 - 0.4 * index, widths, 0.4, label=peer, color=colour)
             panel.bar_label(bars, fmt="%.2f", fontsize=7, padding=2)
@@ -97,7 +98,10 @@ def main() -> int:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--chart", help="also draw the ratios, into this file")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     arguments = parser.parse_args()
+    for name in PEERS.keys() - arguments.peers:
+        del PEERS[name]
     info, peak = Device("cpu").info, float(subprocess.check_output([BUILD / "bench_peak"]))
     print(f"{info.description.decode()}, {info.instruction_set.decode()}: {peak} GFLOP/s a core")
     print(f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}")
@@ -111,7 +115,9 @@ def main() -> int:
             speedups[case.title], error = measure(case, threads, arguments.rounds, peak)
             errors.append(error)
         means = [statistics.geometric_mean(each) for each in zip(*speedups.values(), strict=True)]
-        timing.print_row(["Geometric mean", "", "", "", *(f"{mean:.2f}" for mean in means), "", ""])
+        timing.print_row(
+            ["Geometric mean", *[""] * (1 + len(means)), *(f"{mean:.2f}" for mean in means), "", ""]
+        )
         print(f"\nONNX Runtime against itself: {control(threads, arguments.rounds)}")
     if arguments.chart:
         draw_chart(results, arguments.chart)

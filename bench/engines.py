@@ -1,4 +1,4 @@
-"""Ferrule and its peers behind one call, each at its best settings for float32 latency."""
+"""Ferrule and its peers behind one call, each at its best settings for latency."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ class Runner:
     answer: np.ndarray
 
 
-def ferrule(model: Path, feeds: Feeds, threads: int) -> Runner:
-    session = Session(model, Device("cpu", threads))
+def ferrule(model: Path, feeds: Feeds, threads: int, precision: str = "fp32") -> Runner:
+    session = Session(model, Device("cpu", threads), precision)
     tensors = session.wrap(feeds)
     outputs = session.run_tensors(tensors)
     given, wanted = ((Handle * len(each))(*(t.handle for t in each)) for each in (tensors, outputs))
@@ -49,14 +49,14 @@ def onnx_runtime(model: Path, feeds: Feeds, threads: int) -> Runner:
     return Runner(lambda: (session.run_with_iobinding(binding), answers), answers[0].copy())
 
 
-def open_vino(model: Path, feeds: Feeds, threads: int) -> Runner:
+def open_vino(model: Path, feeds: Feeds, threads: int, precision: str = "f32") -> Runner:
     import openvino
 
     core = openvino.Core()
     graph = core.read_model(model)
     graph.reshape({name: list(array.shape) for name, array in feeds.items()})
     settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
     }

@@ -1,6 +1,11 @@
 """Models beyond the benchmark's, fetched or exported once into the cache."""
 
+from __future__ import annotations
+
 import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import torch
 import transformers as hf
@@ -10,15 +15,15 @@ import zoo
 class Wrapped(torch.nn.Module):
     """`function(model, *inputs)` as a module, for the exporters."""
 
-    def __init__(self, model, function):
+    def __init__(self, model: Any, function: Callable[..., Any]) -> None:
         super().__init__()
         self.model, self.function = model.eval(), function
 
-    def forward(self, *inputs):
+    def forward(self, *inputs: Any) -> Any:
         return self.function(self.model, *inputs)
 
 
-def cached(name, write):
+def cached(name: str, write: Callable[[Path], None]) -> Path:
     """The path of a file that `write(path)` makes the first time, in a folder of its own."""
     folder = zoo.cache_folder() / name
     if not folder.exists():
@@ -31,7 +36,7 @@ def cached(name, write):
     return folder / "model.onnx"
 
 
-def export(path, module, inputs, axes):
+def export(path: Path, module: Wrapped, inputs: dict[str, Any], axes: dict[str, list[int]]) -> None:
     """By the TorchScript exporter. `axes` lists the ones of each input that vary."""
     names, example = list(inputs), tuple(inputs.values())
     torch.onnx.export(
@@ -39,10 +44,10 @@ def export(path, module, inputs, axes):
     )
 
 
-def gpt2():
+def gpt2() -> Path:
     """Takes tokens, their positions, an additive mask and each layer's keys and values so far."""
 
-    def step(model, tokens, positions, mask, *past):
+    def step(model: Any, tokens: Any, positions: Any, mask: Any, *past: Any) -> Any:
         cache = hf.DynamicCache()
         for layer in range(len(past) // 2):
             cache.update(past[2 * layer], past[2 * layer + 1], layer)
@@ -51,7 +56,7 @@ def gpt2():
             part for layer in cache.layers for part in (layer.keys, layer.values)
         )
 
-    def write(path):
+    def write(path: Path) -> None:
         model = hf.GPT2LMHeadModel.from_pretrained(
             "openai-community/gpt2", attn_implementation="eager"
         )
@@ -67,13 +72,13 @@ def gpt2():
     return cached("gpt2", write)
 
 
-def whisper(part):
-    def decode(model, tokens, audio):
+def whisper(part: str) -> Path:
+    def decode(model: Any, tokens: Any, audio: Any) -> Any:
         return model.proj_out(
             model.model.decoder(tokens, encoder_hidden_states=audio, use_cache=False)[0]
         )
 
-    def write(path):
+    def write(path: Path) -> None:
         model = hf.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
         if part == "encoder":
             module = Wrapped(model, lambda model, features: model.model.encoder(features)[0])
@@ -85,8 +90,8 @@ def whisper(part):
     return cached(f"whisper-{part}", write)
 
 
-def detr():
-    def write(path):
+def detr() -> Path:
+    def write(path: Path) -> None:
         model = hf.DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50")
         module = Wrapped(model, lambda model, pixels: model(pixels)[:2])
         export(path, module, {"pixels": torch.zeros(1, 3, 256, 320)}, {"pixels": [2, 3]})
@@ -94,8 +99,8 @@ def detr():
     return cached("detr", write)
 
 
-def by_dynamo(name):
-    def write(path):
+def by_dynamo(name: str) -> Path:
+    def write(path: Path) -> None:
         example = zoo.feeds(name, 2, 16 if name in zoo.ENCODERS else 224)
         axes = {
             axis: torch.export.Dim.DYNAMIC
@@ -116,18 +121,18 @@ def by_dynamo(name):
     return cached(f"{name}-dynamo", write)
 
 
-def quantized(name, form):
+def quantized(name: str, form: str) -> Path:
     """By ONNX Runtime's quantizer: dynamic, QDQ or QOperator."""
     from onnxruntime import quantization
 
     class Samples(quantization.CalibrationDataReader):
-        def __init__(self):
+        def __init__(self) -> None:
             self.feeds = (zoo.feeds(name, *zoo.shapes(name)[0], seed=seed) for seed in range(1, 4))
 
-        def get_next(self):
+        def get_next(self) -> zoo.Feeds | None:
             return next(self.feeds, None)
 
-    def write(path):
+    def write(path: Path) -> None:
         source = path.with_name("source.onnx")
         source.write_bytes(zoo.model_path(name).read_bytes())
         if form == "dynamic":
@@ -146,11 +151,11 @@ def quantized(name, form):
     return cached(f"{name}-{form}", write)
 
 
-def optimized(name, half=False):
+def optimized(name: str, half: bool = False) -> Path:
     """By ONNX Runtime's transformer optimizer."""
     from onnxruntime.transformers import optimizer
 
-    def write(path):
+    def write(path: Path) -> None:
         model = optimizer.optimize_model(str(zoo.model_path(name)))
         if half:
             model.convert_float_to_float16()

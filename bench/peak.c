@@ -55,7 +55,7 @@ DEFINE_LOOP(avx512_loop, 16)
     }
 #if defined(__x86_64__)
     if (strncmp(info.instruction_set, "avx", 3) == 0)
-        loop = strcmp(info.instruction_set, "avx2") == 0 ? avx2_loop : avx512_loop;
+        loop = strncmp(info.instruction_set, "avx2", 4) == 0 ? avx2_loop : avx512_loop;
 #endif
     for (int i = 0; i < TRIES; i++) {
         double start = clock_seconds();

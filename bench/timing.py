@@ -51,6 +51,10 @@ def ratios(slower: list[float], faster: list[float]) -> tuple[float, float, floa
     return middle, low, high
 
 
+def ratio_text(slower: list[float], faster: list[float]) -> str:
+    return "{:.2f} ({:.2f}-{:.2f})".format(*ratios(slower, faster))
+
+
 def milliseconds(rounds: list[float]) -> str:
     return f"{statistics.median(rounds) * 1e3:.4g}"
 

@@ -1,4 +1,16 @@
 # The C tests. Those in lifetimes/ are plain programs; the rest need cmocka.
+
+# The kernel checker needs no cmocka either, so that it can run wherever an instruction set is.
+file(GLOB checker_sources CONFIGURE_DEPENDS backend/cpu/*.c)
+add_executable(check_kernels ${checker_sources} support/process.c)
+target_include_directories(check_kernels PRIVATE .)
+target_link_libraries(check_kernels PRIVATE ferrule_objects)
+add_test(NAME backend.check_kernels COMMAND check_kernels)
+
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
 enable_language(CXX)
 set(FERRULE_TEST_DEVICE cpu CACHE STRING "The device that ctest gives the lifetime programs")
 
@@ -47,13 +59,6 @@ add_executable(list_operators ${PROJECT_SOURCE_DIR}/scripts/list_operators.c)
 target_link_libraries(list_operators PRIVATE ferrule_objects)
 
 add_test(NAME examples.hot_swap COMMAND hot_swap ${FERRULE_TEST_DEVICE})
-
-# The kernel checker needs no cmocka either, so that it can run wherever an instruction set is.
-file(GLOB checker_sources CONFIGURE_DEPENDS backend/cpu/*.c)
-add_executable(check_kernels ${checker_sources} support/process.c)
-target_include_directories(check_kernels PRIVATE .)
-target_link_libraries(check_kernels PRIVATE ferrule_objects)
-add_test(NAME backend.check_kernels COMMAND check_kernels)
 
 find_library(CMOCKA cmocka)
 if(NOT CMOCKA)

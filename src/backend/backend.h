@@ -78,6 +78,25 @@ struct step_call {
 
 typedef frl_status (*step_function)(const struct step_call *call);
 
+/* Rows first .. end - 1 of an image. */
+struct row_range {
+    int64_t first, end;
+};
+
+/* A step whose output is channels-last, [image, channel, row, column], may offer to compute a few
+ * rows at a time. The runtime then takes a run of such steps through the images together, so that
+ * what lies between them stays in cache. */
+struct step_bands {
+    /* On the calling thread. It touches no other rows of its output, nor of the inputs in `by_rows`
+     * any but those that it needs. */
+    void (*run)(const struct step_call *call, int64_t image, struct row_range rows, int worker);
+    /* Of input 0; they may reach into the padding, and never move back as `rows` move on. NULL, as
+     * for every other input, means the same rows. */
+    struct row_range (*needs)(const void *args, struct row_range rows);
+    uint32_t by_rows;      /* INPUT_BITs */
+    size_t resident_bytes; /* what every call reads again: its weights */
+};
+
 /* ---- Planning ---- */
 
 enum {
@@ -117,7 +136,8 @@ struct step_request {
     const void *args;
     const char *name;
     size_t scratch_bytes;
-    struct object *keep; /* optional: a reference that the plan takes over */
+    struct step_bands bands; /* optional */
+    struct object *keep;     /* optional: a reference that the plan takes over */
 };
 
 /* ---- The back end ---- */

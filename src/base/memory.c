@@ -15,6 +15,7 @@ enum {
     ALIGN_FROM = 1024,
     /* From here on a block is mapped, so that freeing it returns it to the system. */
     MAP_FROM = 256 << 10,
+    LARGEST_PASSING = 8 << 20,
     HUGE_PAGE = 2 << 20,
     LARGEST_SPARE = 16 << 20,
 };
@@ -23,7 +24,8 @@ static const size_t largest_block = (size_t)1 << 46;
 
 /* Stands just before every block. */
 struct header {
-    size_t bytes;
+    size_t bytes : 63;
+    size_t is_mapped : 1;
     struct budget *budget;
 };
 
@@ -168,12 +170,12 @@ static char *take_spare(size_t bytes)
     return NULL;
 }
 
-static char *system_alloc(size_t bytes)
+static char *system_alloc(size_t bytes, bool mapped)
 {
     size_t total = front_bytes(bytes) + bytes;
     void *start = NULL;
 
-    if (is_mapped(bytes)) {
+    if (mapped) {
         start = take_spare(total);
         return start ? start : map_pages(total);
     }
@@ -182,7 +184,7 @@ static char *system_alloc(size_t bytes)
     return posix_memalign(&start, MEMORY_ALIGNMENT, total) == 0 ? start : NULL;
 }
 
-void *memory_alloc(size_t bytes)
+static void *allocate(size_t bytes, bool mapped)
 {
     struct budget *budget = current_budget;
     char *start = NULL;
@@ -190,7 +192,7 @@ void *memory_alloc(size_t bytes)
     if (bytes <= largest_block && !fault_fires(FAULT_ALLOCATION)) {
         if (budget_charge(budget, bytes + sizeof(struct header)) != FRL_OK)
             return NULL;
-        start = system_alloc(bytes);
+        start = system_alloc(bytes, mapped);
         if (!start)
             budget_refund(budget, bytes + sizeof(struct header));
     }
@@ -199,10 +201,20 @@ void *memory_alloc(size_t bytes)
         return NULL;
     }
     struct header *block = (struct header *)(start + front_bytes(bytes));
-    block[-1] = (struct header){bytes, budget};
+    block[-1] = (struct header){bytes & (SIZE_MAX >> 1), mapped, budget};
     POISON(start, front_bytes(bytes));
     atomic_fetch_add_explicit(&live_blocks, 1, memory_order_relaxed);
     return block;
+}
+
+void *memory_alloc(size_t bytes)
+{
+    return allocate(bytes, is_mapped(bytes));
+}
+
+void *memory_alloc_passing(size_t bytes)
+{
+    return allocate(bytes, bytes > LARGEST_PASSING && is_mapped(bytes));
 }
 
 void *memory_zeroed(size_t count, size_t size)
@@ -225,7 +237,7 @@ void memory_free(void *block)
     struct header header = ((struct header *)block)[-1];
     char *start = (char *)block - front_bytes(header.bytes);
 
-    if (is_mapped(header.bytes))
+    if (header.is_mapped)
         unmap_pages((struct spare_block){start, front_bytes(header.bytes) + header.bytes});
     else
         free(start);

@@ -14,6 +14,10 @@ void *memory_alloc(size_t bytes) __attribute__((malloc));
 void *memory_zeroed(size_t count, size_t size) __attribute__((malloc));
 void memory_free(void *block);
 
+/* For a block that will soon be freed and asked for again, such as a run's output. Up to a few
+ * megabytes it is not mapped afresh, which would cost a page fault for every 4 KiB. */
+void *memory_alloc_passing(size_t bytes) __attribute__((malloc));
+
 /* Points `pointer` at `count` zeroed elements; yields a status, for FRL_TRY. */
 #define MEMORY_NEW(pointer, count) \
     (((pointer) = memory_zeroed((size_t)(count), sizeof *(pointer))) ? FRL_OK : FRL_OUT_OF_MEMORY)

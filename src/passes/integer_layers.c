@@ -3,6 +3,7 @@
  * unused goes with the next simplification. */
 #include "ops/quantize/integer_layers.h"
 #include "ops/quantize/linear.h"
+#include "ops/quantize/qlinear.h"
 #include "passes/rewrite.h"
 
 /* The inputs of MatMulIntegerToFloat and ConvIntegerToFloat. */
@@ -178,6 +179,25 @@ static frl_status from_quantized_sum(struct graph *graph, struct node *node)
                                         3});
 }
 
+static frl_status from_quantized_average(struct graph *graph, struct node *node)
+{
+    struct value *value = NULL;
+    struct affine affine;
+    frl_dtype dtypes[2];
+
+    if (((const struct qlinear_layer_params *)node->params)->channels_last ||
+        !affine_constants(node->inputs + 1, &affine, &dtypes[0]) ||
+        !affine_constants(node->inputs + 3, &affine, &dtypes[1]) || dtypes[0] != dtypes[1])
+        return FRL_OK;
+    FRL_TRY(
+        add_node(graph, node, &(struct node_recipe){"DequantizeLinear", node->inputs, 3}, &value));
+    FRL_TRY(add_node(graph, node, &(struct node_recipe){"GlobalAveragePool", &value, 1}, &value));
+    return replace(graph, node,
+                   (struct node_recipe){"QuantizeLinear",
+                                        (struct value *[]){value, node->inputs[3], node->inputs[4]},
+                                        3});
+}
+
 /* The largest of some codes is the code of the largest. Equal constants are one value by now. */
 static frl_status from_dequantized_maximum(struct graph *graph, struct node *node)
 {
@@ -203,5 +223,7 @@ frl_status find_integer_layer(struct graph *graph, struct node *node)
         return from_dynamic_product(graph, node);
     if (node_is(node, "@QLinearAdd"))
         return from_quantized_sum(graph, node);
+    if (node_is(node, "@QLinearGlobalAveragePool"))
+        return from_quantized_average(graph, node);
     return node_is(node, "QuantizeLinear") ? from_dequantized_maximum(graph, node) : FRL_OK;
 }

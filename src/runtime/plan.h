@@ -20,6 +20,8 @@ struct address {
     size_t buffer_bytes;
 };
 
+struct band_group;
+
 struct step {
     step_function run;
     const void *args;
@@ -28,6 +30,8 @@ struct step {
     size_t input_count;
     size_t address_count;
     frl_device_type device_type;
+    /* If set, this step and some after it run together. */
+    const struct band_group *group;
 
     const struct node *node;
     const char *op_name;

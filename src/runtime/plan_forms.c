@@ -80,6 +80,7 @@ frl_status planner_add_step(struct planner *planner, const struct step_request *
                             &forms[operand_count]));
     }
     draft->forms = forms;
+    draft->bands = request->bands;
     draft->step = (struct step){
         .run = request->run,
         .args = request->args,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/sanitizer.h"
+#include "runtime/bands.h"
 #include "runtime/planner.h"
 
 /* GPU libraries want their operands aligned to 256 bytes. */
@@ -84,29 +85,35 @@ static frl_status arena_give(struct region *region, struct arena_model *arena,
     return FRL_OK;
 }
 
-/* Clears the drafts that no output depends on, and notes the last step of each buffer. */
-static size_t prune(struct planner *planner)
+/* Removes the drafts that no output depends on, and notes the last step of each buffer. */
+static void prune(struct planner *planner)
 {
-    size_t live_count = 0;
+    struct draft **drafts = planner->drafts.items;
+    size_t count = 0;
 
     for (size_t index = planner->drafts.count; index-- > 0;) {
-        struct draft *draft = planner->drafts.items[index];
+        const struct draft *draft = drafts[index];
         bool live = false;
 
         for (size_t i = draft->step.input_count; i < draft->step.address_count; i++)
             live |= draft->forms[i] && draft->forms[i]->buffer->needed;
         for (size_t i = 0; live && i < draft->step.address_count; i++) {
-            struct buffer *buffer = draft->forms[i] ? draft->forms[i]->buffer : NULL;
-
-            if (buffer && !buffer->needed) {
-                buffer->needed = true;
-                buffer->last_step = index;
-            }
+            if (draft->forms[i])
+                draft->forms[i]->buffer->needed = true;
         }
-        planner->drafts.items[index] = live ? draft : NULL;
-        live_count += live;
+        drafts[index] = live ? drafts[index] : NULL;
     }
-    return live_count;
+    for (size_t index = 0; index < planner->drafts.count; index++) {
+        struct draft *draft = drafts[index];
+
+        for (size_t i = 0; draft && i < draft->step.address_count; i++) {
+            if (draft->forms[i])
+                draft->forms[i]->buffer->last_step = count;
+        }
+        if (draft)
+            drafts[count++] = draft;
+    }
+    planner->drafts.count = count;
 }
 
 static struct address address_of(const struct form *form)
@@ -135,13 +142,24 @@ static frl_status place_step(struct planner *planner, size_t index, struct arena
             FRL_TRY(arena_take(&arenas[buffer->on_device], buffer));
         addresses[i] = address_of(draft->forms[i]);
     }
-    for (size_t i = 0; i < step->address_count; i++) {
-        struct buffer *buffer = draft->forms[i] ? draft->forms[i]->buffer : NULL;
+    return FRL_OK;
+}
 
-        if (!buffer || !buffer_in_arena(buffer) || buffer->last_step != index)
-            continue;
-        buffer->last_step = SIZE_MAX; /* A step may name a buffer twice. */
-        FRL_TRY(arena_give(planner->scratch, &arenas[buffer->on_device], buffer));
+/* Gives back what steps first .. last, which run together, are the last to use. */
+static frl_status free_buffers(struct planner *planner, size_t first, size_t last,
+                               struct arena_model *arenas)
+{
+    for (size_t index = first; index <= last; index++) {
+        const struct draft *draft = planner->drafts.items[index];
+
+        for (size_t i = 0; i < draft->step.address_count; i++) {
+            struct buffer *buffer = draft->forms[i] ? draft->forms[i]->buffer : NULL;
+
+            if (!buffer || !buffer_in_arena(buffer) || buffer->last_step > last)
+                continue;
+            buffer->last_step = SIZE_MAX; /* It may be named twice. */
+            FRL_TRY(arena_give(planner->scratch, &arenas[buffer->on_device], buffer));
+        }
     }
     return FRL_OK;
 }
@@ -172,13 +190,19 @@ frl_status planner_finish(struct planner *planner)
     struct arena_model arenas[2] = {0};
     size_t replay_first = 0;
 
-    FRL_TRY(REGION_NEW(&plan->region, plan->steps, prune(planner)));
-    for (size_t index = 0; index < planner->drafts.count; index++) {
+    prune(planner);
+    FRL_TRY(planner_group_bands(planner));
+    FRL_TRY(REGION_NEW(&plan->region, plan->steps, planner->drafts.count));
+    for (size_t index = 0, first = 0, last = 0; index < planner->drafts.count; index++) {
         const struct draft *draft = planner->drafts.items[index];
 
-        if (!draft)
-            continue;
+        if (index == 0 || index > last) {
+            first = index;
+            last = index + (draft->step.group ? (size_t)draft->step.group->count - 1 : 0);
+        }
         FRL_TRY(place_step(planner, index, arenas, &plan->steps[plan->step_count++]));
+        if (index == last)
+            FRL_TRY(free_buffers(planner, first, last, arenas));
         plan->most_addresses =
             (size_t)max64((int64_t)plan->most_addresses, (int64_t)draft->step.address_count);
         plan->wants_threads |= is_worth_sharing(draft);

@@ -1,6 +1,6 @@
-/* The planner's working state, shared by its three jobs: walking the nodes (planner.c), getting
- * values into the form that a kernel wants (plan_forms.c), and laying out memory (plan_memory.c).
- */
+/* The planner's working state, shared by its jobs: walking the nodes (planner.c), getting values
+ * into the form that a kernel wants (plan_forms.c), grouping steps that run in bands
+ * (plan_bands.c), and laying out memory (plan_memory.c). */
 #ifndef FRL_RUNTIME_PLANNER_H
 #define FRL_RUNTIME_PLANNER_H
 
@@ -28,6 +28,7 @@ struct form {
 struct draft {
     struct step step;
     struct form **forms; /* one for each address; NULL where there is none */
+    struct step_bands bands;
 };
 
 struct planner {
@@ -73,6 +74,10 @@ frl_status form_for_output(struct planner *planner, struct form *form, bool on_d
  * and room for the scratch memory behind them. */
 frl_status planner_add_step(struct planner *planner, const struct step_request *request,
                             struct form **forms);
+
+/* Gives the first draft of each group its `group`, and shrinks the buffers within it. The drafts
+ * must all be live, and the buffers must know their last steps. */
+frl_status planner_group_bands(struct planner *planner);
 
 /* Drops the steps that no output needs, gives buffers their offsets, and writes the plan's steps.
  */

@@ -71,8 +71,9 @@ static frl_status prepare_output(const struct frame *frame, struct delivery deli
         *out = object_retain(delivery.destination);
         return FRL_OK;
     }
-    return tensor_create_in(on_device ? device_space(frame->run->program->device) : NULL,
-                            type->dtype, &type->shape, out);
+    return on_device ? tensor_create_in(device_space(frame->run->program->device), type->dtype,
+                                        &type->shape, out)
+                     : tensor_create_passing(type->dtype, &type->shape, out);
 }
 
 static frl_status run_segment(const struct frame *frame, const struct stage *stage)
@@ -127,7 +128,7 @@ static frl_status evaluate(const struct run *run, const struct node *node,
                             .kernel_name = "portable",
                             .shape = outputs[0]->view.shape};
 
-        run_report(run, &step, start_time);
+        run_report(run, &step, clock_now() - start_time);
     }
     return FRL_OK;
 }

@@ -49,7 +49,7 @@ struct delivery {
 /* FRL_CANCELLED or FRL_TIMEOUT, if the run should stop. */
 frl_status run_check(const struct run *run);
 
-void run_report(const struct run *run, const struct step *step, int64_t start_time);
+void run_report(const struct run *run, const struct step *step, int64_t nanoseconds);
 
 /* Stores a reference in each of `outputs` that is wanted; the caller drops them after a failure
  * too. They may be inputs, constants, or each other. NULL deliveries want everything on the host.

@@ -2,6 +2,7 @@
 #include "base/float_state.h"
 #include "base/sanitizer.h"
 #include "base/sync.h"
+#include "runtime/bands.h"
 #include "runtime/run.h"
 
 /* A record of fewer steps than this saves nothing. */
@@ -57,7 +58,7 @@ static frl_status reserve_device(struct workspace *workspace, const struct backe
                             &workspace->device_arena);
 }
 
-void run_report(const struct run *run, const struct step *step, int64_t start_time)
+void run_report(const struct run *run, const struct step *step, int64_t nanoseconds)
 {
     struct shape_text shape = shape_format(&step->shape);
     frl_profile_step report = {
@@ -67,7 +68,7 @@ void run_report(const struct run *run, const struct step *step, int64_t start_ti
         .kernel = step->kernel_name,
         .shape = shape.text,
         .device_type = step->device_type,
-        .seconds = (double)(clock_now() - start_time) * 1e-9,
+        .seconds = (double)nanoseconds * 1e-9,
         .flops = step->flops,
     };
     BUDGET_SCOPE(NULL);
@@ -90,15 +91,15 @@ static void expose_buffers(const struct execution *execution, const struct step 
     }
 }
 
-static frl_status run_step(const struct execution *execution, const struct step *step)
+static inline struct step_call call_of(const struct execution *execution, const struct step *step,
+                                       void **pointers)
 {
     const struct run *run = execution->run;
-    void **pointers = execution->pointers;
 
     for (size_t i = 0; i < step->address_count; i++)
         pointers[i] =
             (void *)(execution->bases[step->addresses[i].base] + step->addresses[i].offset);
-    struct step_call call = {
+    return (struct step_call){
         .args = step->args,
         .inputs = pointers,
         .outputs = pointers + step->input_count,
@@ -106,28 +107,56 @@ static frl_status run_step(const struct execution *execution, const struct step 
         .pool = execution->plan->wants_threads ? run->program->device->pool : NULL,
         .queue = run->workspace->queue,
     };
+}
+
+static frl_status run_step(const struct execution *execution, const struct step *step)
+{
+    const struct run *run = execution->run;
+    const int64_t start_time = run->profile ? clock_now() : 0;
+    struct step_call call = call_of(execution, step, execution->pointers);
+
     expose_buffers(execution, step, true);
     frl_status status = step->run(&call);
     expose_buffers(execution, step, false);
     FRL_TRY(status, "%s", node_format(step->node).text);
+    if (!run->profile)
+        return FRL_OK;
+    if (step->device_type != FRL_DEVICE_CPU)
+        FRL_TRY(run->program->device->accelerator->queues->wait(run->workspace->queue));
+    run_report(run, step, clock_now() - start_time);
     return FRL_OK;
+}
+
+__attribute__((noinline)) static void run_group(const struct execution *execution,
+                                                const struct step *steps)
+{
+    const int count = steps->group->count;
+    void *pointers[MOST_BAND_MEMBERS][MOST_BAND_ADDRESSES];
+    struct step_call calls[MOST_BAND_MEMBERS] = {0};
+    int64_t nanoseconds[MOST_BAND_MEMBERS];
+
+    for (int i = 0; i < count; i++) {
+        calls[i] = call_of(execution, &steps[i], pointers[i]);
+        expose_buffers(execution, &steps[i], true);
+    }
+    bands_run(steps->group, calls, execution->run->profile ? nanoseconds : NULL);
+    for (int i = 0; i < count; i++) {
+        expose_buffers(execution, &steps[i], false);
+        if (execution->run->profile)
+            run_report(execution->run, &steps[i], nanoseconds[i]);
+    }
 }
 
 static frl_status run_steps(const struct execution *execution, size_t first, size_t end)
 {
-    const struct run *run = execution->run;
+    const struct step *steps = execution->plan->steps;
 
-    for (const struct step *step = execution->plan->steps + first;
-         step < execution->plan->steps + end; step++) {
-        int64_t start_time = run->profile ? clock_now() : 0;
-
-        FRL_TRY(run_check(run));
-        FRL_TRY(run_step(execution, step));
-        if (!run->profile)
-            continue;
-        if (step->device_type != FRL_DEVICE_CPU)
-            FRL_TRY(run->program->device->accelerator->queues->wait(run->workspace->queue));
-        run_report(run, step, start_time);
+    for (size_t i = first; i < end; i += steps[i].group ? (size_t)steps[i].group->count : 1) {
+        FRL_TRY(run_check(execution->run));
+        if (steps[i].group)
+            run_group(execution, &steps[i]);
+        else
+            FRL_TRY(run_step(execution, &steps[i]));
     }
     return FRL_OK;
 }

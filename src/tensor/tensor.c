@@ -79,7 +79,8 @@ static frl_status allocate(frl_dtype dtype, const struct shape *shape, size_t ex
     return FRL_OK;
 }
 
-frl_status tensor_create(frl_dtype dtype, const struct shape *shape, struct tensor **out)
+static frl_status create_on_host(frl_dtype dtype, const struct shape *shape, bool is_passing,
+                                 struct tensor **out)
 {
     FRL_AUTO(tensor) *tensor = NULL;
 
@@ -88,7 +89,7 @@ frl_status tensor_create(frl_dtype dtype, const struct shape *shape, struct tens
     FRL_TRY(allocate(dtype, shape, bytes <= INLINE_BYTES ? bytes : 0, &tensor));
     if (bytes > INLINE_BYTES) {
         tensor->storage = STORAGE_HOST;
-        tensor->view.data = memory_alloc(bytes);
+        tensor->view.data = is_passing ? memory_alloc_passing(bytes) : memory_alloc(bytes);
         if (!tensor->view.data)
             return FRL_OUT_OF_MEMORY;
     }
@@ -96,6 +97,16 @@ frl_status tensor_create(frl_dtype dtype, const struct shape *shape, struct tens
         memset(tensor->view.data, 0, bytes);
     *out = FRL_MOVE(tensor);
     return FRL_OK;
+}
+
+frl_status tensor_create(frl_dtype dtype, const struct shape *shape, struct tensor **out)
+{
+    return create_on_host(dtype, shape, false, out);
+}
+
+frl_status tensor_create_passing(frl_dtype dtype, const struct shape *shape, struct tensor **out)
+{
+    return create_on_host(dtype, shape, true, out);
 }
 
 static frl_status create_from_space(struct space *space, bool staging, frl_dtype dtype,

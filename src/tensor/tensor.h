@@ -35,6 +35,8 @@ struct tensor {
 
 /* Row-major on the host. The elements are not initialized, except that strings are empty. */
 frl_status tensor_create(frl_dtype dtype, const struct shape *shape, struct tensor **out);
+/* The same, in memory_alloc_passing's memory. */
+frl_status tensor_create_passing(frl_dtype dtype, const struct shape *shape, struct tensor **out);
 
 /* The same in `space`, or on the host if that is NULL. */
 frl_status tensor_create_in(struct space *space, frl_dtype dtype, const struct shape *shape,

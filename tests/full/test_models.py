@@ -9,6 +9,7 @@ import onnxruntime
 import pytest
 import zoo
 from capi import BUILD, ROOT, Device, Error, Session
+from engine import INSTRUCTION_SETS
 from graphs import assert_close
 
 
@@ -19,7 +20,7 @@ def expected_answers(name):
     return [(feeds, peer.run(None, feeds)[0]) for feeds in cases]
 
 
-@pytest.mark.parametrize("instruction_set", ["portable", "avx2", "avx512"])
+@pytest.mark.parametrize("instruction_set", INSTRUCTION_SETS)
 @pytest.mark.parametrize("name", zoo.NAMES)
 def test_answers_match_and_no_thread_count_changes_a_bit(name, instruction_set, monkeypatch):
     monkeypatch.setenv("FERRULE_ISA", instruction_set)

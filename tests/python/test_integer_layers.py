@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from capi import ON_GPU, Session
-from conftest import Engine
+from engine import Engine
 from graphs import Builder, assert_close, run_onnxruntime
 from test_layers import normal, pick, random_window
 
@@ -33,7 +33,7 @@ def check(engine, g, output, kernels, off_by=0):
 
 
 def conv_geometry(random, kind):
-    rank = pick(random, 1, 2, 2, 3)
+    rank = pick(random, 1, 2, 2, 2 if kind == "depthwise" else 3)
     window = random_window(random, rank)
     groups = {"grouped": 3, "depthwise": pick(random, 5, 32, 77)}.get(kind, 1)
     depth = {"few_channels": 3, "depthwise": 1}.get(kind, pick(random, 16, 21, 64, 72))

@@ -178,7 +178,7 @@ def test_transposed_conv(engine, seed):
     weights = normal(random, depth, filters, *window["kernel_shape"])
     bias = pick(random, None, normal(random, filters))
     steps = check(engine, g, g.ConvTranspose(image, weights, bias, output_padding=extra, **window))
-    assert "conv_transpose" in [step["kernel"] for step in steps]
+    assert any(step["kernel"].startswith("conv_transpose") for step in steps)
 
 
 def test_half_precision_products_get_the_tuned_kernels(engine):

@@ -49,25 +49,29 @@ static void attend(const struct step_call *call, int64_t unit, float *scratch)
     for (int64_t first = share_start(g->queries, args->parts, unit % args->parts); first < end;
          first += SCORE_ROWS) {
         int64_t rows = min64(SCORE_ROWS, end - first);
-        int64_t query_stride = strides[ATTENTION_QUERY][2];
+        int64_t query_stride = strides[ATTENTION_QUERY][2],
+                mask_stride = strides[ATTENTION_MASK][2];
+        const float *mask = inputs[ATTENTION_MASK];
+        float factors[SCORE_ROWS];
 
         gemm_small(args->kernels, &(struct small_product){
                                       inputs[ATTENTION_QUERY] + first * query_stride, query_stride,
                                       keys, scores, g->keys, rows, g->depth, g->keys});
-        for (int64_t i = 0; i < rows; i++) {
-            const float *mask =
-                inputs[ATTENTION_MASK]
-                    ? inputs[ATTENTION_MASK] + (first + i) * strides[ATTENTION_MASK][2]
-                    : NULL;
-            float *row = scores + i * g->keys;
-
-            args->kernels->softmax_row(&(struct softmax_row){
-                row, mask, row, g->keys, args->params.scale, args->params.zero_nan});
-        }
+        args->kernels->softmax_rows(&(struct softmax_rows){
+            scores, mask ? mask + first * mask_stride : NULL, scores, rows, g->keys, mask_stride,
+            args->params.scale, args->params.zero_nan, factors});
         gemm_small(args->kernels,
                    &(struct small_product){scores, g->keys, values,
                                            output + first * g->output_strides[2],
                                            g->output_strides[2], rows, g->keys, g->value_depth});
+        /* The results are fewer than the scores. */
+        for (int64_t i = 0; i < rows; i++) {
+            float *result = output + (first + i) * g->output_strides[2];
+
+            args->kernels->binary(SCALAR_MUL, (struct stream_of_floats){result},
+                                  (struct stream_of_floats){factors + i, true}, result,
+                                  g->value_depth);
+        }
     }
 }
 

@@ -1,6 +1,4 @@
 /* Dense and grouped convolution, channels-last: a product whose rows are found tap by tap. */
-#include <string.h>
-
 #include "backend/cpu/conv.h"
 #include "backend/cpu/window_rows.h"
 
@@ -8,11 +6,8 @@ struct conv_args {
     struct window_rows rows;
     const float *packed;
     struct addends addends;
-    /* Behind the tables in the scratch memory: zeros for the taps in the padding, or the padded
-     * copy; and then the input in bfloat16. */
-    size_t table_bytes, extra_bytes;
-    struct walk padding_walk;
-    int64_t padding_offset;
+    const float *zeros;
+    size_t row_bytes; /* of the scratch memory; the input in bfloat16 follows */
     struct narrowing narrowing;
 };
 
@@ -45,45 +40,46 @@ static frl_status pack_conv(const struct backend *backend, const struct weight_f
     return FRL_OK;
 }
 
-static frl_status run_conv(const struct step_call *call)
+static struct gemm_job job_of(const struct step_call *call)
 {
     const struct conv_args *args = call->args;
-    char *extra = memset((char *)call->scratch + args->table_bytes, 0, args->extra_bytes);
     struct gemm_job job = {
         .plan = &args->rows.plan,
-        .input = args->rows.is_padded ? (void *)extra : call->inputs[FUSED_INPUT],
-        .zeros = (const float *)extra,
+        .input = call->inputs[FUSED_INPUT],
+        .zeros = args->zeros,
         .packed = args->packed,
         .bias = args->addends.bias ? call->inputs[FUSED_BIAS] : NULL,
         .residual = args->addends.residual ? call->inputs[FUSED_RESIDUAL] : NULL,
         .output = call->outputs[0],
-        .tables = call->scratch,
     };
 
-    if (args->rows.is_padded)
-        walk_copy(&args->padding_walk, sizeof(float), (float *)extra + args->padding_offset,
-                  call->inputs[FUSED_INPUT], call->pool);
-    job.input = narrowing_run(&args->narrowing, job.input, extra + args->extra_bytes, call->pool);
+    window_rows_bind(&job, call->scratch);
+    return job;
+}
+
+static frl_status run_conv(const struct step_call *call)
+{
+    const struct conv_args *args = call->args;
+    struct gemm_job job = job_of(call);
+
+    job.input = narrowing_run(&args->narrowing, job.input, (char *)call->scratch + args->row_bytes,
+                              call->pool);
     gemm_run(&job, call->pool);
     return FRL_OK;
 }
 
-/* The copy also brings the input, in whatever layout, to channels-last. */
-static frl_status plan_padded_copy(struct step_request *request, struct conv_args *args)
+static void run_band(const struct step_call *call, int64_t image, struct row_range rows, int worker)
 {
-    const struct shape *input = &request->call->inputs[FUSED_INPUT].shape;
+    const struct window_axis *axes = ((const struct conv_args *)call->args)->rows.axes;
+    const struct gemm_job job = job_of(call);
 
-    args->padding_offset = window_rows_pad(&args->rows) * input->dims[1];
-    struct shape padded =
-        window_rows_input(&args->rows, input->rank, input->dims[0], input->dims[1]);
+    gemm_run_rows(&job, (image * axes[1].output + rows.first) * axes[2].output,
+                  (image * axes[1].output + rows.end) * axes[2].output, worker);
+}
 
-    FRL_TRY(shape_check(&padded));
-    struct layout layout = layout_channels_last(&padded);
-
-    FRL_TRY(request->use_input(request, FUSED_INPUT, NULL));
-    args->padding_walk = walk_of_copy(input, &layout, &request->inputs[FUSED_INPUT].layout);
-    args->extra_bytes = (size_t)shape_count(&padded) * sizeof(float);
-    return FRL_OK;
+static struct row_range band_needs(const void *args, struct row_range rows)
+{
+    return window_needs(&((const struct conv_args *)args)->rows.axes[1], rows);
 }
 
 static frl_status plan_conv(struct step_request *request)
@@ -102,9 +98,9 @@ static frl_status plan_conv(struct step_request *request)
                           .depth = weights->dims[1] / per_word,
                           .activation = activation_split(fused_activation(request->node))},
                  .pixel_words = input->dims[1] / per_word,
-                 .group_words = weights->dims[1] / per_word},
+                 .group_words = weights->dims[1] / per_word,
+                 .merges_taps = window_merges_taps(params, weights, weights->dims[1] / per_word)},
         .packed = state->packed,
-        .extra_bytes = (size_t)round_up(weights->dims[1], LINE_FLOATS) * sizeof(float),
     };
     struct window window;
 
@@ -113,17 +109,19 @@ static frl_status plan_conv(struct step_request *request)
         FRL_TRY(cpu_plan_winograd(request, &window));
     if (request->run)
         return FRL_OK;
-    window_rows_start(&args.rows, &window);
-    if (window_wants_padding(params, weights, weights->dims[1]))
-        FRL_TRY(plan_padded_copy(request, &args));
-    else
-        FRL_TRY(step_use_as(request, FUSED_INPUT, layout_channels_last(input)));
+    FRL_TRY(step_use_as(request, FUSED_INPUT, layout_channels_last(input)));
     request->outputs[0].layout = layout_channels_last(output);
     FRL_TRY(use_addends(request, &args.addends));
-    args.table_bytes = gemm_schedule(&args.rows.plan, request->threads);
-    request->scratch_bytes = args.table_bytes + args.extra_bytes;
+    request->scratch_bytes = args.row_bytes =
+        window_rows_schedule(&args.rows, &window, request->threads);
+    FRL_TRY(
+        REGION_NEW(request->region, args.zeros, args.rows.is_pointwise ? 1 : args.rows.plan.depth));
     if (state->narrows)
         args.narrowing = narrowing_plan(request, &args.rows.plan, shape_count(input));
+    else
+        request->bands = (struct step_bands){run_band, band_needs,
+                                             INPUT_BIT(FUSED_INPUT) | INPUT_BIT(FUSED_RESIDUAL),
+                                             (size_t)shape_count(weights) * sizeof(float)};
     return step_accept(request,
                        state->narrows           ? "conv_bf16"
                        : args.rows.is_pointwise ? "conv_1x1"

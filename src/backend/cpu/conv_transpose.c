@@ -1,5 +1,6 @@
 /* Transposed convolution in one and two dimensions, channels-last. One product gives what each
- * input pixel adds to each of its taps, and then each output row gathers its share. */
+ * input pixel adds to each of its taps, and then each output row gathers its share. Where windows
+ * do not overlap, as in plain upsampling, both go an input row at a time and stay in cache. */
 #include "ops/nn/conv_transpose.h"
 
 #include "backend/cpu/gemm.h"
@@ -14,6 +15,7 @@ struct transposed_args {
     struct window_axis down, across;
     int64_t filters, output_rows, tasks;
     size_t table_bytes;
+    int64_t thread_floats; /* the shares of one input row; 0 unless it goes by rows */
 };
 
 /* As [channel][tap][filter]. */
@@ -79,6 +81,77 @@ static void gather_task(const void *context, int64_t task, int worker)
     }
 }
 
+/* Deals one row of taps of one input row, when each output pixel has exactly one. */
+static void deal_taps(const struct transposed_args *args, const float *restrict shares,
+                      const float *restrict bias, float *restrict row)
+{
+    const int64_t filters = args->filters, taps = args->across.kernel, columns = args->plan.columns;
+
+    for (int64_t tap = 0; tap < taps; tap++, shares += filters, row += filters) {
+        for (int64_t x = 0; filters == 1 && x < args->across.output; x++)
+            row[x * taps] = shares[x * columns] + (bias ? *bias : 0);
+        for (int64_t x = 0; filters > 1 && x < args->across.output; x++) {
+            for (int64_t filter = 0; filter < filters; filter++)
+                row[x * taps * filters + filter] =
+                    shares[x * columns + filter] + (bias ? bias[filter] : 0);
+        }
+    }
+}
+
+static struct row_range band_needs(const void *args, struct row_range rows)
+{
+    const int64_t stride = ((const struct transposed_args *)args)->down.stride;
+
+    return (struct row_range){floor_div(rows.first, stride), ceil_div(rows.end, stride)};
+}
+
+static void run_band(const struct step_call *call, int64_t image, struct row_range rows, int worker)
+{
+    const struct transposed_args *args = call->args;
+    const struct window_axis *down = &args->down;
+    const struct row_range sources = band_needs(args, rows);
+    const int64_t width = args->across.output, depth = args->plan.depth,
+                  columns = args->plan.columns;
+    float *shares = (float *)call->scratch + worker * args->thread_floats;
+
+    for (int64_t source = sources.first, y = rows.first; source < sources.end; source++) {
+        gemm_small(args->plan.kernels,
+                   &(struct small_product){(const float *)call->inputs[FUSED_INPUT] +
+                                               (image * down->output + source) * width * depth,
+                                           depth, args->packed, shares, columns, width, depth,
+                                           columns});
+        for (; y < min64(rows.end, (source + 1) * down->stride); y++)
+            deal_taps(args,
+                      shares + (y - source * down->stride) * args->across.kernel * args->filters,
+                      args->has_bias ? call->inputs[FUSED_BIAS] : NULL,
+                      (float *)call->outputs[0] +
+                          (image * down->input + y) * args->across.input * args->filters);
+    }
+}
+
+static void row_task(const void *context, int64_t task, int worker)
+{
+    const struct step_call *call = context;
+    const struct window_axis *down = &((const struct transposed_args *)call->args)->down;
+    const int64_t first = task % down->output * down->stride;
+
+    run_band(call, task / down->output, (struct row_range){first, first + down->stride}, worker);
+}
+
+static frl_status run_by_rows(const struct step_call *call)
+{
+    const struct transposed_args *args = call->args;
+
+    pool_for(call->pool, args->output_rows / args->down.stride, row_task, call);
+    return FRL_OK;
+}
+
+static bool is_tiled(const struct window_axis *axis)
+{
+    return axis->kernel == axis->stride && axis->dilation == 1 && axis->pad_before == 0 &&
+           axis->input == axis->output * axis->stride;
+}
+
 static frl_status run_transposed(const struct step_call *call)
 {
     const struct transposed_args *args = call->args;
@@ -122,7 +195,16 @@ static frl_status plan_transposed(struct step_request *request)
     request->outputs[0].layout = layout_channels_last(&request->call->outputs[0].shape);
     FRL_TRY(step_use_as(request, FUSED_INPUT, layout_channels_last(input)));
     FRL_TRY(step_use_row_major(request, FUSED_BIAS));
-    return step_accept(request, "conv_transpose", run_transposed, &args, sizeof args);
+    const size_t weight_bytes = (size_t)shape_count(weights) * sizeof(float), cached = 192 << 10;
+
+    if (window.rank != 2 || !is_tiled(&args.down) || !is_tiled(&args.across) ||
+        weight_bytes > cached)
+        return step_accept(request, "conv_transpose", run_transposed, &args, sizeof args);
+    args.thread_floats = round_up(args.across.output * args.plan.columns, LINE_FLOATS);
+    request->scratch_bytes = (size_t)(request->threads * args.thread_floats) * sizeof(float);
+    request->bands = (struct step_bands){run_band, band_needs, INPUT_BIT(FUSED_INPUT),
+                                         weight_bytes + (size_t)args.thread_floats * sizeof(float)};
+    return step_accept(request, "conv_transpose_rows", run_by_rows, &args, sizeof args);
 }
 
 frl_status cpu_lower_conv_transpose(struct lowering *lowering, const struct node *node,

@@ -7,15 +7,15 @@ enum {
     /* Weights up to this size stay in L2, so a few rows at a time go through all of them, and the
      * output is written in order. Larger ones are streamed once for each block of many rows. */
     CACHED_WEIGHT_BYTES = 192 << 10,
-    FEW_ROWS = 24,
+    FEW_ROWS = 48,
     MANY_ROWS = 216,
     /* The depth is cut into slices, so that a block's rows, a panel and the next fit L2 together.
      * Summing each apart also rounds less. */
     SLICE_DEPTH = 384,
     /* Bounds a block's table of row pointers, for windows with very many taps. */
     LONGEST_TABLE = 8 << 10,
-    /* Columns that get their activation together, while they are still in cache. */
-    ACTIVATION_COLUMNS = 128,
+    /* Outputs that get their activation together, while they are still in cache. */
+    ACTIVATION_FLOATS = 24 << 10,
 };
 
 void gemm_pack(const struct cpu_kernels *kernels, const struct matrix *source, float *packed)
@@ -61,8 +61,7 @@ size_t gemm_schedule(struct gemm_plan *plan, int threads)
     bool cached = weight_count * (int64_t)sizeof(float) <= CACHED_WEIGHT_BYTES;
     bool sliced = !cached && !plan->whole_depth;
     int64_t many_rows =
-        sliced ? MANY_ROWS
-               : clamp64(MANY_ROWS * SLICE_DEPTH / plan->depth, 2 * FEW_ROWS, MANY_ROWS);
+        sliced ? MANY_ROWS : clamp64(MANY_ROWS * SLICE_DEPTH / plan->depth, FEW_ROWS, MANY_ROWS);
     int64_t block_tiles =
         max64(min64(cached ? FEW_ROWS : many_rows, LONGEST_TABLE / plan->taps) / tile.rows, 1);
 
@@ -71,15 +70,16 @@ size_t gemm_schedule(struct gemm_plan *plan, int threads)
     plan->slice_depth =
         sliced ? ceil_div(plan->depth, ceil_div(plan->depth, SLICE_DEPTH)) : plan->depth;
     plan->tiles = ceil_div(plan->rows, tile.rows);
-    plan->blocks = ceil_div(plan->tiles, block_tiles);
+    plan->block_tiles = block_tiles;
     plan->panels = ceil_div(plan->columns, tile.columns);
+    int64_t blocks = ceil_div(plan->tiles, block_tiles);
     double work =
         2 * (double)weight_count * (double)max64(plan->rows, tile.rows) * (double)plan->groups;
-    int64_t tasks = ceil_div(
-        cpu_task_count(threads, plan->groups * plan->blocks * plan->panels, work), plan->groups);
+    int64_t tasks =
+        ceil_div(cpu_task_count(threads, plan->groups * blocks * plan->panels, work), plan->groups);
 
     /* Rows first: a thread then reads mostly what it wrote in the layer before. */
-    plan->row_tasks = min64(plan->blocks, tasks);
+    plan->row_tasks = min64(blocks, tasks);
     plan->panel_tasks = min64(plan->panels, ceil_div(tasks, plan->row_tasks));
     plan->table_length =
         round_up(block_tiles * tile.rows * plan->taps, MEMORY_ALIGNMENT / sizeof(float *));
@@ -176,6 +176,12 @@ static void activate(const struct gemm_job *job, const struct block *block, int6
 {
     const struct gemm_plan *plan = job->plan;
 
+    if (plan->groups == 1 && end_column - first_column == plan->columns) {
+        float *data = job->output + block->first_row * plan->columns;
+
+        plan->kernels->unary(plan->activation.rest, data, data, block->rows * plan->columns);
+        return;
+    }
     for (int64_t row = block->first_row; row < block->first_row + block->rows; row++) {
         float *data =
             job->output + (row * plan->groups + block->group) * plan->columns + first_column;
@@ -195,7 +201,8 @@ static void multiply_slice(const struct gemm_job *job, const struct block *block
 
         multiply_panel(job, block, slice, panel);
         if (slice->is_last && plan->activation.rest.code != SCALAR_IDENTITY &&
-            (done - activated >= ACTIVATION_COLUMNS || panel + 1 == block->end_panel)) {
+            ((done - activated) * block->rows >= ACTIVATION_FLOATS ||
+             panel + 1 == block->end_panel)) {
             activate(job, block, activated, done);
             activated = done;
         }
@@ -224,32 +231,52 @@ static void multiply_block(const struct gemm_job *job, const struct block *block
     }
 }
 
+/* `range` has the group, the rows and the panels. */
+static void multiply_range(const struct gemm_job *job, struct block range, int worker)
+{
+    const struct gemm_plan *plan = job->plan;
+    const int64_t tiles = ceil_div(range.rows, plan->tile.rows);
+    const int64_t blocks = ceil_div(tiles, plan->block_tiles),
+                  fewest_tiles = floor_div(tiles, blocks);
+    struct block block = range;
+
+    block.table = job->tables + worker * plan->table_length;
+    block.short_rows = (int)floor_div(range.rows, tiles);
+    for (int64_t index = 0, tall = range.rows - block.short_rows * tiles; index < blocks; index++) {
+        block.tiles = (int)(fewest_tiles + (index < tiles - fewest_tiles * blocks));
+        block.tall_tiles = (int)min64(tall, block.tiles);
+        block.rows = block.tiles * block.short_rows + block.tall_tiles;
+        multiply_block(job, &block);
+        block.first_row += block.rows;
+        tall -= block.tall_tiles;
+    }
+}
+
 static void gemm_task(const void *context, int64_t task, int worker)
 {
     const struct gemm_job *job = context;
     const struct gemm_plan *plan = job->plan;
-    int64_t panel_task = task % plan->panel_tasks;
-    int64_t row_task = task / plan->panel_tasks % plan->row_tasks;
-    int64_t end_block = share_start(plan->blocks, plan->row_tasks, row_task + 1);
+    const int64_t rest = floor_div(task, plan->panel_tasks),
+                  panel_task = task - rest * plan->panel_tasks;
+    const int64_t group = floor_div(rest, plan->row_tasks),
+                  row_task = rest - group * plan->row_tasks;
+    int64_t bounds[2];
 
-    for (int64_t index = share_start(plan->blocks, plan->row_tasks, row_task); index < end_block;
-         index++) {
-        int64_t first_tile = share_start(plan->tiles, plan->blocks, index);
-        int64_t end_tile = share_start(plan->tiles, plan->blocks, index + 1);
-        struct block block = {
-            .group = task / plan->panel_tasks / plan->row_tasks,
-            .first_row = share_start(plan->rows, plan->tiles, first_tile),
-            .first_panel = share_start(plan->panels, plan->panel_tasks, panel_task),
-            .end_panel = share_start(plan->panels, plan->panel_tasks, panel_task + 1),
-            .tiles = (int)(end_tile - first_tile),
-            .table = job->tables + worker * plan->table_length,
-        };
+    for (int i = 0; i < 2; i++)
+        bounds[i] = share_start(plan->rows, plan->tiles,
+                                share_start(plan->tiles, plan->row_tasks, row_task + i));
+    multiply_range(job,
+                   (struct block){group, bounds[0], bounds[1] - bounds[0],
+                                  share_start(plan->panels, plan->panel_tasks, panel_task),
+                                  share_start(plan->panels, plan->panel_tasks, panel_task + 1)},
+                   worker);
+}
 
-        block.rows = share_start(plan->rows, plan->tiles, end_tile) - block.first_row;
-        block.short_rows = (int)(block.rows / block.tiles);
-        block.tall_tiles = (int)(block.rows % block.tiles);
-        multiply_block(job, &block);
-    }
+void gemm_run_rows(const struct gemm_job *job, int64_t first, int64_t end, int worker)
+{
+    for (int64_t group = 0; group < job->plan->groups; group++)
+        multiply_range(job, (struct block){group, first, end - first, 0, job->plan->panels},
+                       worker);
 }
 
 void gemm_run(const struct gemm_job *job, struct pool *pool)
@@ -278,12 +305,14 @@ void gemm_small(const struct cpu_kernels *kernels, const struct small_product *p
 {
     const struct tile_size size = tile_for(kernels, product->columns);
     const int64_t tiles = ceil_div(product->rows, size.rows);
-    const int64_t short_rows = product->rows / tiles, tall_tiles = product->rows % tiles;
+    const int64_t short_rows = floor_div(product->rows, tiles),
+                  tall_tiles = product->rows - short_rows * tiles;
     const float *rows[MAX_TILE_ROWS];
     struct gemm_tile tile = {
         .rows = rows,
         .output_stride = product->output_stride,
         .taps = 1,
+        .is_warm = true,
         .epilogue = {.low = -INFINITY, .high = INFINITY},
         .prefetch = (const char *)(product->next ? product->next : product->packed),
         .prefetch_step = product->next ? prefetch_step(kernels, size, tiles) : 0,

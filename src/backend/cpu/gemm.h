@@ -16,8 +16,11 @@ struct tile_size {
 
 static inline struct tile_size tile_for(const struct cpu_kernels *kernels, int64_t columns)
 {
-    int64_t vectors = max64(ceil_div(columns, kernels->lanes), 1);
-    int64_t width = ceil_div(vectors, ceil_div(vectors, kernels->tile_vectors));
+    int64_t vectors =
+        max64((columns + kernels->lanes - 1) >> __builtin_ctz((unsigned)kernels->lanes), 1);
+    int64_t width = vectors <= kernels->tile_vectors
+                        ? vectors
+                        : ceil_div(vectors, ceil_div(vectors, kernels->tile_vectors));
 
     return (struct tile_size){kernels->tile_rows[width - 1], (int)width * kernels->lanes};
 }
@@ -26,7 +29,7 @@ static inline struct tile_size tile_for(const struct cpu_kernels *kernels, int64
 static inline int64_t packed_floats(const struct cpu_kernels *kernels, int64_t depth,
                                     int64_t columns)
 {
-    return depth * round_up(columns, kernels->lanes);
+    return depth * ((columns + kernels->lanes - 1) & -kernels->lanes);
 }
 
 void gemm_pack(const struct cpu_kernels *kernels, const struct matrix *source, float *packed);
@@ -57,7 +60,7 @@ struct gemm_plan {
 
     /* Set by gemm_schedule. */
     struct tile_size tile;
-    int64_t tiles, blocks, panels;
+    int64_t tiles, block_tiles, panels;
     /* A slice of the depth is several whole taps, or a part of one. */
     int64_t slice_taps, slice_depth;
     int64_t row_tasks, panel_tasks;
@@ -75,6 +78,7 @@ struct gemm_job {
     const struct gemm_plan *plan;
     const float *input; /* for find_rows */
     const float *zeros; /* likewise */
+    float *patches;     /* likewise */
     const float *packed;
     const float *bias, *residual;
     float *output; /* NULL if `integer` writes anything but floats */
@@ -83,6 +87,9 @@ struct gemm_job {
 };
 
 void gemm_run(const struct gemm_job *job, struct pool *pool);
+
+/* Only rows first .. end - 1, on this thread. */
+void gemm_run_rows(const struct gemm_job *job, int64_t first, int64_t end, int worker);
 
 /* Rows that lie `stride` apart, times packed columns, on this thread. For products of activations.
  */

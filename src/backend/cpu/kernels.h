@@ -11,7 +11,7 @@
 #include "ops/fused/scalar_function.h"
 
 enum {
-    MAX_TILE_ROWS = 12,
+    MAX_TILE_ROWS = 8,
     MAX_TILE_VECTORS = 4,
     MAX_TILE_COLUMNS = 64,
     MAX_WINOGRAD_SIDE = 6,
@@ -42,6 +42,7 @@ struct gemm_tile {
     int row_count;    /* 1 .. the tile_rows of its vectors */
     int column_count; /* 1 .. tile_vectors * lanes */
     bool resumes;     /* the sums are added to the output, and have no bias */
+    bool is_warm;     /* the output is in cache, and not worth prefetching */
     struct epilogue epilogue;
     /* While it works, the tile prefetches `prefetch_step` bytes from here for each i. */
     const char *prefetch;
@@ -106,14 +107,17 @@ struct window_row {
     struct epilogue epilogue;
 };
 
-/* softmax(scale * input + mask), which may be in place. */
-struct softmax_row {
+/* softmax(scale * input + mask) of rows that follow each other. It may be in place. */
+struct softmax_rows {
     const float *input;
     const float *mask; /* or NULL */
     float *output;
-    int64_t length;
+    int64_t count, length, mask_stride;
     float scale;
     bool zero_nan;
+    /* Optional. The output then lacks its last step: a row is yet to be multiplied by its factor.
+     */
+    float *factors;
 };
 
 struct layer_norm_row {
@@ -141,7 +145,7 @@ struct cpu_kernels {
     void (*winograd_input)(const struct winograd_input *square);
     void (*winograd_output)(const struct winograd_output *square);
     void (*window_row)(const struct window_row *row);
-    void (*softmax_row)(const struct softmax_row *row);
+    void (*softmax_rows)(const struct softmax_rows *rows);
     void (*layer_norm_row)(const struct layer_norm_row *row);
     /* Both may be in place. */
     void (*unary)(struct scalar_function function, const float *input, float *output,

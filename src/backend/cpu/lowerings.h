@@ -34,7 +34,17 @@ int64_t cpu_task_count(int threads, int64_t units, double work);
 /* Piece `index` of `count` nearly equal ones starts here; it ends where the next starts. */
 static inline int64_t share_start(int64_t total, int64_t count, int64_t index)
 {
-    return count == 1 ? total * index : total / count * index + min64(index, total % count);
+    int64_t least = count == 1 ? total : floor_div(total, count);
+
+    return least * index + min64(index, total - least * count);
+}
+
+/* The rows of its input that a window reads, padding and all. */
+static inline struct row_range window_needs(const struct window_axis *down, struct row_range rows)
+{
+    return (struct row_range){rows.first * down->stride - down->pad_before,
+                              (rows.end - 1) * down->stride - down->pad_before +
+                                  (down->kernel - 1) * down->dilation + 1};
 }
 
 /* Asks for an input whose last axis is contiguous, which need not be row-major as a whole. */

@@ -6,11 +6,16 @@
 struct part {
     struct walk walk;
     int64_t offset;
+    /* For bands: the copy of one row, and the input's strides from image to image and row to row.
+     */
+    struct walk row;
+    int64_t image_stride, row_stride;
 };
 
 struct parts_args {
     struct part *parts;
     size_t count, element_size;
+    int64_t height, row_length; /* of the output, for bands */
 };
 
 static frl_status run_parts(const struct step_call *call)
@@ -22,6 +27,43 @@ static frl_status run_parts(const struct step_call *call)
                   (char *)call->outputs[0] + (size_t)args->parts[i].offset * args->element_size,
                   call->inputs[i], call->pool);
     return FRL_OK;
+}
+
+static void run_band(const struct step_call *call, int64_t image, struct row_range rows, int worker)
+{
+    const struct parts_args *args = call->args;
+    const int64_t size = (int64_t)args->element_size;
+
+    for (int64_t y = rows.first; y < rows.end; y++) {
+        for (size_t i = 0; i < args->count; i++) {
+            const struct part *part = &args->parts[i];
+
+            walk_copy(&part->row, args->element_size,
+                      (char *)call->outputs[0] +
+                          ((image * args->height + y) * args->row_length + part->offset) * size,
+                      (const char *)call->inputs[i] +
+                          (image * part->image_stride + y * part->row_stride) * size,
+                      NULL);
+        }
+    }
+}
+
+static void offer_bands(struct step_request *request, struct parts_args *args)
+{
+    const struct shape *output = &request->call->outputs[0].shape;
+
+    for (size_t i = 0; i < args->count; i++) {
+        const struct layout *source = &request->inputs[i].layout;
+        struct shape row = request->call->inputs[i].shape;
+
+        row.dims[0] = row.dims[2] = 1;
+        args->parts[i].row = walk_of_copy(&row, &request->outputs[0].layout, source);
+        args->parts[i].image_stride = source->strides[0];
+        args->parts[i].row_stride = source->strides[2];
+    }
+    args->height = output->dims[2];
+    args->row_length = output->dims[1] * output->dims[3];
+    request->bands = (struct step_bands){run_band, NULL, UINT32_MAX};
 }
 
 /* The inputs follow each other along `axis`. */
@@ -38,6 +80,8 @@ static frl_status accept_parts(struct step_request *request, const char *name, i
             walk_of_copy(&call->inputs[i].shape, joined, &request->inputs[i].layout), offset};
         offset += call->inputs[i].shape.dims[axis] * joined->strides[axis];
     }
+    if (call->outputs[0].shape.rank == 4 && (axis == 1 || args.count == 1))
+        offer_bands(request, &args);
     return step_accept(request, name, run_parts, &args, sizeof args);
 }
 

@@ -65,11 +65,15 @@ struct float_range {
 
 struct integer_kernels {
     bool needs_spills;
+    /* Optional: faster kernels that add words 2i and 2i + 1 of a tap in 16 bits, and so spill more.
+     */
+    const struct integer_kernels *paired;
     /* The tiles take this off each input byte before they multiply. */
     uint32_t input_shift;
     tile_kernel gemm_tile;
-    /* Column c takes byte c of each tap, and the weight in its word's first byte. */
-    tile_kernel depthwise_tile;
+    /* Only the epilogue, without weight zeros or spills. The sums are whole numbers in float32, at
+     * `panel`, and lie like the output. Any tile may have MAX_TILE_ROWS rows. */
+    tile_kernel finish_tile;
     /* As QuantizeLinear and DequantizeLinear. */
     void (*quantize)(struct byte_codes codes, const float *input, uint8_t *output, int64_t count);
     void (*dequantize)(struct byte_codes codes, const uint8_t *input, float *output, int64_t count);
@@ -85,8 +89,8 @@ struct bfloat16_kernels {
 
 /* Each exists only in a build for its architecture. */
 extern const struct integer_kernels integer_kernels_portable, integer_kernels_avx2,
-    integer_kernels_avx2_vnni, integer_kernels_avx512, integer_kernels_avx512_vnni,
-    integer_kernels_neon, integer_kernels_neon_dotprod;
+    integer_kernels_avx2_vnni, integer_kernels_avx512, integer_kernels_avx512_paired,
+    integer_kernels_avx512_vnni, integer_kernels_neon, integer_kernels_neon_dotprod;
 extern const struct bfloat16_kernels bfloat16_kernels_portable, bfloat16_kernels_avx512;
 
 #endif

@@ -4,7 +4,7 @@
 
 struct rows_args {
     const struct cpu_kernels *kernels;
-    void (*one_row)(const struct step_call *call, int64_t offset);
+    void (*some_rows)(const struct step_call *call, int64_t first, int64_t end);
     int64_t rows, length, tasks;
     float epsilon;
 };
@@ -13,10 +13,9 @@ static void rows_task(const void *context, int64_t task, int worker)
 {
     const struct step_call *call = context;
     const struct rows_args *args = call->args;
-    int64_t end = share_start(args->rows, args->tasks, task + 1);
 
-    for (int64_t row = share_start(args->rows, args->tasks, task); row < end; row++)
-        args->one_row(call, row * args->length);
+    args->some_rows(call, share_start(args->rows, args->tasks, task),
+                    share_start(args->rows, args->tasks, task + 1));
 }
 
 static frl_status run_rows(const struct step_call *call)
@@ -38,15 +37,16 @@ static frl_status accept_rows(struct step_request *request, const char *name, st
     return step_accept(request, name, run_rows, &args, sizeof args);
 }
 
-static void softmax_at(const struct step_call *call, int64_t offset)
+static void softmax_of(const struct step_call *call, int64_t first, int64_t end)
 {
     const struct rows_args *args = call->args;
-    struct softmax_row row = {.input = (const float *)call->inputs[0] + offset,
-                              .output = (float *)call->outputs[0] + offset,
-                              .length = args->length,
-                              .scale = 1};
+    struct softmax_rows rows = {.input = (const float *)call->inputs[0] + first * args->length,
+                                .output = (float *)call->outputs[0] + first * args->length,
+                                .count = end - first,
+                                .length = args->length,
+                                .scale = 1};
 
-    args->kernels->softmax_row(&row);
+    args->kernels->softmax_rows(&rows);
 }
 
 frl_status cpu_plan_softmax(struct step_request *request)
@@ -57,7 +57,7 @@ frl_status cpu_plan_softmax(struct step_request *request)
     if (!is_float32_call(request) || geometry.inner != 1)
         return FRL_OK;
     return accept_rows(request, "softmax",
-                       (struct rows_args){.one_row = softmax_at, .length = geometry.length});
+                       (struct rows_args){.some_rows = softmax_of, .length = geometry.length});
 }
 
 static void layer_norm_at(const struct step_call *call, int64_t offset)
@@ -77,6 +77,12 @@ static void layer_norm_at(const struct step_call *call, int64_t offset)
     args->kernels->layer_norm_row(&row);
 }
 
+static void layer_norm_of(const struct step_call *call, int64_t first, int64_t end)
+{
+    for (int64_t row = first; row < end; row++)
+        layer_norm_at(call, row * ((const struct rows_args *)call->args)->length);
+}
+
 frl_status cpu_plan_layer_norm(struct step_request *request)
 {
     const struct fused_layer_norm_params *params = request->node->params;
@@ -85,7 +91,7 @@ frl_status cpu_plan_layer_norm(struct step_request *request)
     if (!is_float32_call(request))
         return FRL_OK;
     return accept_rows(request, "layer_norm",
-                       (struct rows_args){.one_row = layer_norm_at,
+                       (struct rows_args){.some_rows = layer_norm_of,
                                           .length = input->dims[input->rank - 1],
                                           .epsilon = params->epsilon});
 }

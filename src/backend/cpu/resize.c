@@ -13,7 +13,7 @@ struct axis_taps {
 
 struct resize_args {
     struct axis_taps down, across;
-    int64_t channels, image_stride;
+    int64_t channels, image_stride, row_stride;
     int64_t rows, tasks;
 };
 
@@ -40,6 +40,30 @@ static void blend_pixel(const struct resize_args *args, const float *restrict im
     }
 }
 
+static void run_band(const struct step_call *call, int64_t image, struct row_range rows, int worker)
+{
+    const struct resize_args *args = call->args;
+    const float *input = (const float *)call->inputs[0] + image * args->image_stride;
+    float *pixel = (float *)call->outputs[0] +
+                   (image * args->down.output + rows.first) * args->across.output * args->channels;
+
+    for (int64_t y = rows.first; y < rows.end; y++) {
+        for (int64_t x = 0; x < args->across.output; x++, pixel += args->channels)
+            blend_pixel(args, input, y, x, pixel);
+    }
+}
+
+/* A position's taps are in order, and move on with it. */
+static struct row_range band_needs(const void *context, struct row_range rows)
+{
+    const struct resize_args *args = context;
+    const struct axis_taps *down = &args->down;
+
+    return (struct row_range){
+        floor_div(down->offsets[rows.first * down->count], args->row_stride),
+        floor_div(down->offsets[rows.end * down->count - 1], args->row_stride) + 1};
+}
+
 static void resize_task(const void *context, int64_t task, int worker)
 {
     const struct step_call *call = context;
@@ -47,13 +71,9 @@ static void resize_task(const void *context, int64_t task, int worker)
     int64_t end = share_start(args->rows, args->tasks, task + 1);
 
     for (int64_t row = share_start(args->rows, args->tasks, task); row < end; row++) {
-        const float *image =
-            (const float *)call->inputs[0] + row / args->down.output * args->image_stride;
-        float *pixel = (float *)call->outputs[0] + row * args->across.output * args->channels;
+        int64_t y = row % args->down.output;
 
-        for (int64_t x = 0, y = row % args->down.output; x < args->across.output;
-             x++, pixel += args->channels)
-            blend_pixel(args, image, y, x, pixel);
+        run_band(call, row / args->down.output, (struct row_range){y, y + 1}, worker);
     }
 }
 
@@ -99,6 +119,7 @@ frl_status cpu_plan_resize(struct step_request *request)
     const int64_t *strides = request->inputs[0].layout.strides;
     struct resize_args args = {.channels = output->dims[1],
                                .image_stride = strides[0],
+                               .row_stride = max64(strides[2], 1),
                                .rows = output->dims[0] * output->dims[2]};
 
     FRL_TRY(list_taps(request, &axes[2], strides[2], &args.down));
@@ -107,5 +128,6 @@ frl_status cpu_plan_resize(struct step_request *request)
         request->threads, args.rows,
         work_per_tap * (double)(shape_count(output) * args.down.count * args.across.count));
     request->outputs[0].layout = layout_channels_last(output);
+    request->bands = (struct step_bands){run_band, band_needs, INPUT_BIT(0)};
     return step_accept(request, "resize", run_resize, &args, sizeof args);
 }

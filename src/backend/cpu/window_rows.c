@@ -1,68 +1,93 @@
 /* Finding the rows of a convolution's product, tap by tap. */
 #include "backend/cpu/window_rows.h"
 
+#include <string.h>
+
 static bool is_inside(int64_t position, const struct window_axis *axis)
 {
     return (uint64_t)position < (uint64_t)axis->input;
 }
 
-/* Writes one pixel's taps, `count` apart. `position` is its image, and then its place on each axis.
- */
-static void find_taps(const struct gemm_job *job, int64_t group, const int64_t *position, int count,
-                      const float **table)
+/* A merged tap from pixel `x` of `line` on, with its padding. Each entry of a table has a patch. */
+static const float *make_patch(const struct gemm_job *job, const float *line, int64_t x,
+                               const float **entry)
 {
     const struct window_rows *rows = (const struct window_rows *)job->plan;
-    const struct window_axis *deep = &rows->axes[0];
-    const struct window_axis *down = &rows->axes[1];
-    const struct window_axis *across = &rows->axes[2];
-    const float *input = job->input + group * rows->group_words;
+    const struct window_axis *across = &rows->axes[MOST_AXES - 1];
+    const int64_t first = max64(x, 0), end = min64(x + across->kernel, across->input);
+    float *patch = job->patches + (entry - job->tables) * rows->plan.depth;
 
-    for (int64_t i = 0, z = position[1] * deep->stride - deep->pad_before; i < deep->kernel;
-         i++, z += deep->dilation) {
-        for (int64_t j = 0, y = position[2] * down->stride - down->pad_before; j < down->kernel;
-             j++, y += down->dilation) {
-            bool row_inside = is_inside(z, deep) && is_inside(y, down);
-            int64_t row = row_inside
-                              ? ((position[0] * deep->input + z) * down->input + y) * across->input
-                              : 0;
-            int64_t x = position[3] * across->stride - across->pad_before;
+    memcpy(patch, job->zeros, (size_t)rows->plan.depth * sizeof *patch);
+    if (first < end)
+        memcpy(patch + (first - x) * rows->pixel_words, line + first * rows->pixel_words,
+               (size_t)((end - first) * rows->pixel_words) * sizeof *patch);
+    return patch;
+}
 
-            for (int64_t k = 0; k < across->kernel; k++, x += across->dilation, table += count)
-                *table = row_inside && is_inside(x, across) ? input + (row + x) * rows->pixel_words
-                                                            : job->zeros;
+/* Pixels that follow each other in one row of the output, and where their entries start. */
+struct stretch {
+    int64_t x; /* in the input, of the first one's window */
+    int count;
+    const float **table;
+    int tap_stride;
+};
+
+/* Writes the taps in one row of the window, which is `line`, or padding if that is NULL. Returns
+ * where the next row's go. */
+static const float **find_line(const struct gemm_job *job, const float *line,
+                               struct stretch stretch)
+{
+    const struct window_rows *rows = (const struct window_rows *)job->plan;
+    const struct window_axis across = rows->axes[MOST_AXES - 1];
+    const int64_t words = rows->pixel_words, taps = rows->merges_taps ? 1 : across.kernel;
+    const int64_t last_start = across.input - (rows->merges_taps ? across.kernel : 1);
+
+    for (int64_t tap = 0; tap < taps; tap++, stretch.table += stretch.tap_stride) {
+        int64_t x = stretch.x + tap * across.dilation;
+
+        for (int i = 0; i < stretch.count; i++, x += across.stride) {
+            if (line && x >= 0 && x <= last_start)
+                stretch.table[i] = line + x * words;
+            else
+                stretch.table[i] = line && rows->merges_taps
+                                       ? make_patch(job, line, x, stretch.table + i)
+                                       : job->zeros;
         }
     }
+    return stretch.table;
 }
 
 static void find_conv_rows(const struct gemm_job *job, int64_t group, int64_t first, int count,
                            const float **table)
 {
     const struct window_rows *rows = (const struct window_rows *)job->plan;
-    const struct window_axis *axes = rows->axes, *across = &axes[MOST_AXES - 1];
-    int64_t position[MOST_AXES + 1];
+    const struct window_axis *deep = &rows->axes[0], *down = &rows->axes[1],
+                             *across = &rows->axes[2];
+    const float *input = job->input + group * rows->group_words;
 
-    for (int axis = MOST_AXES; axis > 0; axis--) {
-        position[axis] = first % axes[axis - 1].output;
-        first /= axes[axis - 1].output;
-    }
-    position[0] = first;
-    /* Along a row of the image, a window that stays inside has its neighbour's taps, moved over. */
-    const int64_t step = across->stride * rows->pixel_words;
-    const int64_t reach = (across->kernel - 1) * across->dilation;
+    for (int done = 0; done < count;) {
+        const int64_t line = floor_div(first + done, across->output),
+                      column = first + done - line * across->output;
+        const int64_t plane = floor_div(line, down->output);
+        const int64_t image = deep->output == 1 ? plane : floor_div(plane, deep->output);
+        struct stretch stretch = {column * across->stride - across->pad_before,
+                                  (int)min64(count - done, across->output - column), table + done,
+                                  count};
+        int64_t z = (plane - image * deep->output) * deep->stride - deep->pad_before;
 
-    for (int row = 0; row < count; row++) {
-        int64_t x = position[MOST_AXES] * across->stride - across->pad_before;
+        for (int64_t i = 0; i < deep->kernel; i++, z += deep->dilation) {
+            int64_t y = (line - plane * down->output) * down->stride - down->pad_before;
 
-        if (row > 0 && position[MOST_AXES] > 0 && x >= across->stride &&
-            x + reach < across->input) {
-            for (int64_t at = row; at < job->plan->taps * count; at += count)
-                table[at] =
-                    table[at - 1] + (table[at - 1] == job->zeros && !rows->is_padded ? 0 : step);
-        } else {
-            find_taps(job, group, position, count, table + row);
+            for (int64_t j = 0; j < down->kernel; j++, y += down->dilation) {
+                bool inside = is_inside(z, deep) && is_inside(y, down);
+                int64_t pixel =
+                    inside ? ((image * deep->input + z) * down->input + y) * across->input : 0;
+
+                stretch.table =
+                    find_line(job, inside ? input + pixel * rows->pixel_words : NULL, stretch);
+            }
         }
-        for (int axis = MOST_AXES; ++position[axis] == (axis ? axes[axis - 1].output : 0); axis--)
-            position[axis] = 0;
+        done += stretch.count;
     }
 }
 
@@ -76,33 +101,39 @@ static void find_pointwise_rows(const struct gemm_job *job, int64_t group, int64
         table[row] = job->input + (first + row) * rows->pixel_words + group * rows->group_words;
 }
 
-void window_rows_start(struct window_rows *rows, const struct window *window)
+size_t window_rows_schedule(struct window_rows *rows, const struct window *window, int threads)
 {
+    struct gemm_plan *plan = &rows->plan;
+    const struct window_axis *across = &rows->axes[MOST_AXES - 1];
+
     rows->is_pointwise = true;
-    rows->plan.taps = 1;
+    plan->taps = 1;
     for (int i = 0; i < MOST_AXES; i++) {
         struct window_axis axis = window_axis_of(window, MOST_AXES, i);
 
         rows->axes[i] = axis;
-        rows->plan.taps *= axis.kernel;
-        rows->is_pointwise &= axis.kernel == 1 && axis.stride == 1 && axis.input == axis.output;
+        plan->taps *= axis.kernel;
+        rows->is_pointwise &=
+            axis.kernel == 1 && axis.stride == 1 && axis.input == axis.output && !axis.pad_before;
     }
-    rows->plan.find_rows = rows->is_pointwise ? find_pointwise_rows : find_conv_rows;
+    plan->find_rows = rows->is_pointwise ? find_pointwise_rows : find_conv_rows;
+    if (rows->merges_taps) {
+        plan->taps /= across->kernel;
+        plan->depth *= across->kernel;
+    }
+    rows->table_bytes = gemm_schedule(plan, threads);
+    bool has_patches = rows->merges_taps && (across->pad_before || across->pad_after);
+
+    return rows->table_bytes +
+           (has_patches
+                ? (size_t)round_up(threads * plan->table_length * plan->depth, LINE_FLOATS) *
+                      sizeof(float)
+                : 0);
 }
 
-int64_t window_rows_pad(struct window_rows *rows)
+void window_rows_bind(struct gemm_job *job, void *scratch)
 {
-    struct window_axis *across = &rows->axes[MOST_AXES - 1];
-    int64_t first_pixel = 0;
-
-    for (struct window_axis *axis = rows->axes; axis <= across; axis++) {
-        axis->input += axis->pad_before + axis->pad_after;
-        first_pixel = first_pixel * axis->input + axis->pad_before;
-        axis->pad_before = axis->pad_after = 0;
-    }
-    rows->is_padded = true;
-    rows->plan.taps /= across->kernel;
-    rows->plan.depth *= across->kernel;
-    across->kernel = 1;
-    return first_pixel;
+    job->tables = scratch;
+    job->patches =
+        (float *)((char *)scratch + ((const struct window_rows *)job->plan)->table_bytes);
 }

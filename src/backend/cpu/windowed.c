@@ -23,7 +23,7 @@ static void window_one_row(const struct step_call *call, struct window_row *row,
 {
     const struct windowed_args *args = call->args;
     const struct window_axis *down = &args->down;
-    int64_t y = index % down->output;
+    int64_t image = floor_div(index, down->output), y = index - image * down->output;
     struct tap_range taps = window_taps(down, y);
     int64_t first_y = taps.first < taps.end
                           ? y * down->stride - down->pad_before + taps.first * down->dilation
@@ -31,13 +31,14 @@ static void window_one_row(const struct step_call *call, struct window_row *row,
     int64_t output_length = row->across.output * row->channels;
 
     row->input = (const float *)call->inputs[0] +
-                 (index / down->output * down->input + first_y) * row->across.input * row->channels;
+                 (image * down->input + first_y) * row->across.input * row->channels;
     row->weights = args->row.weights
                        ? args->row.weights + taps.first * row->across.kernel * row->channels
                        : NULL;
     row->output = (float *)call->outputs[0] + index * output_length;
     row->rows = taps.end - taps.first;
-    row->divisor = pooling_divisor(down, y, row->count_padding);
+    row->divisor = row->kind == WINDOW_AVERAGE ? pooling_divisor(down, y, row->count_padding) : 1;
+    row->epilogue.bias = args->addends.bias ? call->inputs[FUSED_BIAS] : NULL;
     if (args->addends.residual)
         row->epilogue.residual =
             (const float *)call->inputs[FUSED_RESIDUAL] + index * output_length;
@@ -59,8 +60,6 @@ static void windowed_task(const void *context, int64_t task, int worker)
     row.first_channel = share_start(grains, args->channel_tasks, channel_task) * CHANNEL_GRAIN;
     row.end_channel = min64(
         share_start(grains, args->channel_tasks, channel_task + 1) * CHANNEL_GRAIN, row.channels);
-    if (args->addends.bias)
-        row.epilogue.bias = call->inputs[FUSED_BIAS];
     for (int64_t index = share_start(args->output_rows, args->row_tasks, row_task); index < end;
          index++)
         window_one_row(call, &row, index);
@@ -72,6 +71,21 @@ static frl_status run_windowed(const struct step_call *call)
 
     pool_for(call->pool, args->row_tasks * args->channel_tasks, windowed_task, call);
     return FRL_OK;
+}
+
+static void run_band(const struct step_call *call, int64_t image, struct row_range rows, int worker)
+{
+    const struct windowed_args *args = call->args;
+    struct window_row row = args->row;
+
+    row.end_channel = row.channels;
+    for (int64_t y = rows.first; y < rows.end; y++)
+        window_one_row(call, &row, image * args->down.output + y);
+}
+
+static struct row_range band_needs(const void *args, struct row_range rows)
+{
+    return window_needs(&((const struct windowed_args *)args)->down, rows);
 }
 
 static frl_status plan_windowed(struct step_request *request, const struct window *window,
@@ -101,6 +115,8 @@ static frl_status plan_windowed(struct step_request *request, const struct windo
     args->row_tasks = min64(tasks, args->output_rows);
     args->channel_tasks = tasks / args->row_tasks;
     request->outputs[0].layout = layout_channels_last(output);
+    request->bands = (struct step_bands){run_band, band_needs,
+                                         INPUT_BIT(FUSED_INPUT) | INPUT_BIT(FUSED_RESIDUAL)};
     return step_use_as(request, 0, layout_channels_last(input));
 }
 

@@ -7,11 +7,11 @@
 
 enum {
     TAPS = 9,
-    /* A block's transformed input should fit L2; but each block streams all the weights, and needs
-     * enough squares to pay for that. */
-    BLOCK_BYTES = 400 << 10,
-    FEWEST_SQUARES = 24,
-    MOST_SQUARES = 48
+    /* Weights up to this size stay in L2 beside a small block. Larger ones are streamed for each
+     * block, which then needs more squares to pay for that. */
+    CACHED_WEIGHT_BYTES = 640 << 10,
+    FEW_SQUARES = 24,
+    MANY_SQUARES = 48
 };
 
 struct winograd_args {
@@ -227,8 +227,9 @@ static double cost_of(const struct winograd_args *args, int64_t images, int m)
 static void schedule(struct winograd_args *args, int64_t images, int threads)
 {
     const int64_t positions = positions_of(args->m);
-    int64_t block = clamp64(BLOCK_BYTES / (positions * args->channels * (int64_t)sizeof(float)),
-                            FEWEST_SQUARES, MOST_SQUARES);
+    const int64_t weight_bytes =
+        positions * args->channels * args->filters * (int64_t)sizeof(float);
+    int64_t block = weight_bytes <= CACHED_WEIGHT_BYTES ? FEW_SQUARES : MANY_SQUARES;
 
     args->squares_down = ceil_div(args->down.output, args->m);
     args->squares_across = ceil_div(args->across.output, args->m);

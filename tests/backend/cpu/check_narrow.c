@@ -86,7 +86,7 @@ static void expect_finished(const struct integer_epilogue *e, uint32_t sum, int6
         expect(((uint8_t *)e->output)[at], (double)rintf(value) + e->output_zero, 0);
 }
 
-static void check_integer(const struct cpu_backend *cpu, bool typical, bool depthwise)
+void check_integer_tile(const struct cpu_backend *cpu, bool typical)
 {
     FRL_AUTO(tensor) *packed = NULL;
     const int64_t widest = cpu->kernels->tile_vectors * cpu->kernels->lanes;
@@ -96,18 +96,17 @@ static void check_integer(const struct cpu_backend *cpu, bool typical, bool dept
     struct gemm_tile tile = {.rows = rows,
                              .output_stride = columns,
                              .taps = typical ? MOST_TAPS : draw(1, MOST_TAPS),
-                             .depth = depthwise ? 1
-                                      : typical ? 48
-                                                : draw(1, 21),
+                             .depth = typical ? 48 : draw(1, 21),
                              .row_count = typical ? tallest : (int)draw(1, tallest),
                              .column_count = (int)columns};
-    const int64_t channels = depthwise ? 1 : tile.depth * WORD_BYTES,
-                  row_bytes = depthwise ? columns : channels;
-    const int reach = typical || draw(0, 1) ? 63 : INT8_MAX;
+    const int64_t channels = tile.depth * WORD_BYTES;
+    const int reach = (const int[]){31, 31, 63, INT8_MAX}[typical ? 0 : draw(0, 3)];
     int8_t *weights = draw_bytes(columns * channels * tile.taps, -reach - 1, reach);
-    const uint8_t *input = draw_bytes(row_bytes * tile.taps * tile.row_count, 0, UINT8_MAX);
+    const uint8_t *input = draw_bytes(channels * tile.taps * tile.row_count, 0, UINT8_MAX);
     struct integer_epilogue e = draw_integer_epilogue(columns, columns * tile.row_count);
 
+    for (int64_t outliers = typical ? 0 : draw(0, 6); outliers > 0; outliers--)
+        weights[draw(0, columns * channels * tile.taps - 1)] = draw(0, 1) ? INT8_MIN : INT8_MAX;
     expect(integer_weights_pack(
                &cpu->backend, &(struct weight_form){.details = {1, tile.taps}},
                &(struct view){FRL_INT8, {3, {columns, channels, tile.taps}}, weights}, &packed),
@@ -115,13 +114,12 @@ static void check_integer(const struct cpu_backend *cpu, bool typical, bool dept
     const struct integer_weights *header = packed->view.data;
 
     for (int64_t i = 0; i < tile.taps * tile.row_count; i++)
-        rows[i] = (const float *)(input + i * row_bytes);
+        rows[i] = (const float *)(input + i * channels);
     tile.prefetch = (const char *)(tile.panel = header->panels);
     tile.integer = &e;
     e.spills = header->spills;
     e.weight_zeros = typical ? NULL : e.weight_zeros;
-    MEASURE(2.0 * (double)(tile.taps * channels * columns * tile.row_count),
-            (depthwise ? cpu->integer->depthwise_tile : cpu->integer->gemm_tile)(&tile));
+    MEASURE(2.0 * (double)(tile.taps * channels * columns * tile.row_count), header->tile(&tile));
     for (int64_t at = 0; at < columns * tile.row_count; at++) {
         const int64_t column = at % columns;
         uint32_t sum = e.offsets[column];
@@ -129,7 +127,7 @@ static void check_integer(const struct cpu_backend *cpu, bool typical, bool dept
         for (int64_t i = 0; i < channels * tile.taps; i++) {
             const uint8_t *tap =
                 (const uint8_t *)rows[i % tile.taps * tile.row_count + at / columns];
-            uint32_t x = tap[depthwise ? column : i / tile.taps];
+            uint32_t x = tap[i / tile.taps];
 
             int product =
                 (int)(x - cpu->integer->input_shift) * weights[column * channels * tile.taps + i];
@@ -141,14 +139,25 @@ static void check_integer(const struct cpu_backend *cpu, bool typical, bool dept
     }
 }
 
-void check_integer_tile(const struct cpu_backend *cpu, bool typical)
+void check_integer_finish(const struct cpu_backend *cpu, bool typical)
 {
-    check_integer(cpu, typical, false);
-}
+    const int64_t widest = cpu->kernels->tile_vectors * cpu->kernels->lanes;
+    const int64_t columns = typical ? widest : draw(1, widest),
+                  rows = typical ? MAX_TILE_ROWS : draw(1, MAX_TILE_ROWS);
+    const struct integer_epilogue e = draw_integer_epilogue(columns, columns * rows);
+    float *sums = guarded(columns * rows);
 
-void check_integer_depthwise(const struct cpu_backend *cpu, bool typical)
-{
-    check_integer(cpu, typical, true);
+    for (int64_t at = 0; at < columns * rows; at++)
+        sums[at] = (float)draw(-100000, 100000);
+    MEASURE((double)(columns * rows),
+            cpu->integer->finish_tile(&(struct gemm_tile){.panel = sums,
+                                                          .output_stride = columns,
+                                                          .row_count = (int)rows,
+                                                          .column_count = (int)columns,
+                                                          .integer = &e}));
+    for (int64_t at = 0; at < columns * rows; at++)
+        expect_finished(&e, (uint32_t)(int32_t)sums[at] + e.offsets[at % columns], at % columns,
+                        at);
 }
 
 void check_codes(const struct cpu_backend *cpu, bool typical)

@@ -1,28 +1,36 @@
 /* Softmax and layer normalization. */
 #include "checker.h"
 
-static double logit_at(const struct softmax_row *row, int64_t i)
+static double logit_at(const struct softmax_rows *rows, int64_t row, int64_t i)
 {
-    return (double)row->input[i] * row->scale + (row->mask ? row->mask[i] : 0);
+    return (double)rows->input[row * rows->length + i] * rows->scale +
+           (rows->mask ? rows->mask[row * rows->mask_stride + i] : 0);
 }
 
-void check_softmax_row(const struct cpu_kernels *kernels, bool typical)
+void check_softmax_rows(const struct cpu_kernels *kernels, bool typical)
 {
-    int64_t length = typical ? 128 : draw(1, 150);
-    float *mask = guarded_or_null(length);
-    struct softmax_row row = {guarded(length),    mask,      guarded(length), length,
-                              (float)draw(1, 20), draw(0, 1)};
-    double sum = 0;
+    const int64_t length = typical ? 128 : draw(1, 150), count = typical ? 24 : draw(1, 9);
+    const int64_t mask_stride = draw(0, 1) * length,
+                  mask_length = (count - 1) * mask_stride + length;
+    float *mask = guarded_or_null(mask_length);
+    struct softmax_rows rows = {
+        guarded(count * length), mask,       guarded(count * length), count, length, mask_stride,
+        (float)draw(1, 20),      draw(0, 1), guarded_or_null(count)};
 
-    for (int64_t i = 0, share = typical ? 0 : draw(0, 4); mask && i < length; i++)
+    for (int64_t i = 0, share = typical ? 0 : draw(0, 4); mask && i < mask_length; i++)
         mask[i] = draw(0, 3) < share ? -INFINITY : mask[i];
-    MEASURE((double)length, kernels->softmax_row(&row));
-    for (int64_t i = 0; i < length; i++)
-        sum += exp(logit_at(&row, i));
-    for (int64_t i = 0; i < length; i++) {
-        double expected = sum == 0 && row.zero_nan ? 0 : exp(logit_at(&row, i)) / sum;
+    MEASURE((double)(count * length), kernels->softmax_rows(&rows));
+    for (int64_t row = 0; row < count; row++) {
+        double sum = 0;
 
-        expect(row.output[i], expected, 1e-5 * expected);
+        for (int64_t i = 0; i < length; i++)
+            sum += exp(logit_at(&rows, row, i));
+        for (int64_t i = 0; i < length; i++) {
+            double expected = sum == 0 && rows.zero_nan ? 0 : exp(logit_at(&rows, row, i)) / sum;
+
+            expect(rows.output[row * length + i] * (rows.factors ? rows.factors[row] : 1), expected,
+                   1e-5 * expected);
+        }
     }
 }
 

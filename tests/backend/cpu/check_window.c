@@ -5,7 +5,7 @@
 
 static struct window_axis draw_axis(void)
 {
-    struct window_axis axis = {.kernel = draw(1, 5), .stride = draw(1, 3), .dilation = draw(1, 2)};
+    struct window_axis axis = {.kernel = draw(1, 7), .stride = draw(1, 3), .dilation = draw(1, 2)};
     int64_t span = (axis.kernel - 1) * axis.dilation + 1;
 
     axis.input = span + draw(0, 20);

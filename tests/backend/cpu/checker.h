@@ -37,12 +37,12 @@ double apply_epilogue(const struct epilogue *epilogue, double sum, int64_t colum
 void check_gemm_tile(const struct cpu_kernels *kernels, bool typical);
 void check_winograd(const struct cpu_kernels *kernels, bool typical);
 void check_window_row(const struct cpu_kernels *kernels, bool typical);
-void check_softmax_row(const struct cpu_kernels *kernels, bool typical);
+void check_softmax_rows(const struct cpu_kernels *kernels, bool typical);
 void check_layer_norm_row(const struct cpu_kernels *kernels, bool typical);
 void check_unary(const struct cpu_kernels *kernels, bool typical);
 void check_binary(const struct cpu_kernels *kernels, bool typical);
 void check_integer_tile(const struct cpu_backend *cpu, bool typical);
-void check_integer_depthwise(const struct cpu_backend *cpu, bool typical);
+void check_integer_finish(const struct cpu_backend *cpu, bool typical);
 void check_codes(const struct cpu_backend *cpu, bool typical);
 void check_bfloat16_tile(const struct cpu_backend *cpu, bool typical);
 

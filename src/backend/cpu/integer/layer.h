@@ -8,15 +8,37 @@
 struct lowered_layer {
     struct fused_integer_params params;
     const struct integer_weights *weights;
+    const float *depthwise_weights; /* in their place: [tap][channel], less their zero points */
     /* Where the input, its zero point and its scale are among the node's inputs; or -1. */
     int input, input_zero, input_scale;
     int64_t groups, columns, channels; /* all columns; the channels of one group */
-    bool is_conv, is_depthwise, pads_input;
+    bool is_conv, merges_taps;
     /* By column. The zeros are those of the signed weights, and NULL if all are 0. */
     const uint32_t *weight_zeros, *integer_biases;
     const float *weight_scales, *biases;
 };
 
-frl_status integer_layer_plan(struct step_request *request);
+frl_status integer_product_plan(struct step_request *request);
+frl_status integer_depthwise_plan(struct step_request *request);
+
+/* What becomes of a layer's sums. Its lists by column follow the input's zero point and scale,
+ * which may change with each run, and so lie in scratch memory. */
+struct layer_finish {
+    const struct lowered_layer *layer;
+    struct integer_epilogue epilogue;  /* without its addresses */
+    struct scalar_function activation; /* what that leaves to do, to a float32 output */
+    bool is_signed, has_zero;          /* of the input */
+    size_t list_bytes, scratch_bytes;
+};
+
+/* Asks for all the inputs but the layer's own, and sets the output's layout. */
+frl_status layer_finish_plan(struct step_request *request, struct layer_finish *out);
+
+/* The input's zero point, as if its bytes were made unsigned by flipping their top bit. */
+uint8_t layer_input_zero(const struct layer_finish *finish, const struct step_call *call);
+
+/* The epilogue of one run. Its offsets, at the start of `scratch`, are the integer biases. */
+struct integer_epilogue layer_finish_bind(const struct layer_finish *finish,
+                                          const struct step_call *call, char *scratch);
 
 #endif

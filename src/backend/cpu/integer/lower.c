@@ -38,11 +38,9 @@ static bool read_geometry(const struct shape *weights, struct lowered_layer *lay
     layer->columns = weights->dims[by_columns];
     layer->channels = weights->dims[!by_columns];
     layer->groups = layer->is_conv ? params->conv.groups : 1;
-    layer->is_depthwise =
-        layer->groups > 1 && layer->groups == layer->columns && layer->channels == 1;
-    layer->pads_input =
+    layer->merges_taps =
         layer->is_conv &&
-        window_wants_padding(&params->conv, weights, ceil_div(layer->channels, WORD_BYTES));
+        window_merges_taps(&params->conv, weights, ceil_div(layer->channels, WORD_BYTES));
     /* A spill's place is counted in 32 bits. */
     return shape_count(weights) > 0 && shape_count(weights) < INT32_MAX &&
            layer->columns % layer->groups == 0;
@@ -101,6 +99,38 @@ static bool has_plain_operands(const struct node *node, const struct roles *role
            is_list(integer_layer_input(node, ROLE_BIAS), float32 | DTYPE_BIT(FRL_INT32), columns);
 }
 
+/* With more taps, a sum might not be exact in float32. */
+static bool is_depthwise(const struct shape *weights, const struct lowered_layer *layer)
+{
+    const int64_t most_taps = 256;
+
+    return layer->groups > 1 && layer->groups == layer->columns && layer->channels == 1 &&
+           weights->rank <= 4 && shape_span(weights, 2, weights->rank) <= most_taps;
+}
+
+/* They depend on the zero points, and are too small to be worth sharing. */
+static frl_status widen_depthwise(struct region *region, const struct constant *weights,
+                                  struct lowered_layer *layer)
+{
+    FRL_AUTO(tensor) *bytes = NULL;
+    const int64_t taps = shape_count(&weights->view.shape) / layer->columns;
+    const int flip = weights->view.dtype == FRL_UINT8 ? SIGN_BIT : 0;
+    float *floats = NULL;
+
+    FRL_TRY(constant_read(weights, &bytes));
+    FRL_TRY(REGION_NEW(region, floats, taps * layer->columns));
+    for (int64_t c = 0; c < layer->columns; c++) {
+        int64_t zero = flip + (layer->weight_zeros ? (int32_t)layer->weight_zeros[c] : 0);
+
+        for (int64_t tap = 0; tap < taps; tap++)
+            floats[tap * layer->columns + c] =
+                (float)(element_get_int(bytes->view.dtype, bytes->view.data, c * taps + tap) -
+                        zero);
+    }
+    layer->depthwise_weights = floats;
+    return FRL_OK;
+}
+
 frl_status cpu_lower_integer(struct lowering *lowering, const struct node *node, struct kernel *out)
 {
     const struct integer_layer *kind = ((const struct integer_layer_params *)node->params)->layer;
@@ -124,15 +154,17 @@ frl_status cpu_lower_integer(struct lowering *lowering, const struct node *node,
     const struct shape *shape = &weights->view.shape;
     const struct weight_form form = {
         integer_weights_pack,
-        {[FORM_GROUPS] = layer.is_depthwise ? 1 : layer.groups,
-         [FORM_TAPS] = shape_span(shape, 2, shape->rank - layer.pads_input),
+        {[FORM_GROUPS] = layer.groups,
+         [FORM_TAPS] = shape_span(shape, 2, shape->rank - layer.merges_taps),
          [FORM_BY_COLUMNS] = !layer.is_conv && !layer.params.layer.gemm.transpose_b}};
 
-    FRL_TRY(lowering->pack(lowering, weights, &form, &packed));
     FRL_TRY(read_columns(lowering->region, node, roles, &layer));
+    FRL_TRY(is_depthwise(shape, &layer) ? widen_depthwise(lowering->region, weights, &layer)
+                                        : lowering->pack(lowering, weights, &form, &packed));
     FRL_TRY(REGION_NEW(lowering->region, kept, 1));
     layer.weights = packed;
     *kept = layer;
-    *out = (struct kernel){integer_layer_plan, kept, INPUT_BIT(kind->inputs[roles->weights] - 1)};
+    *out = (struct kernel){packed ? integer_product_plan : integer_depthwise_plan, kept,
+                           INPUT_BIT(kind->inputs[roles->weights] - 1)};
     return FRL_OK;
 }

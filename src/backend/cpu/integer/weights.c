@@ -1,6 +1,7 @@
 /* Packing integer weights, and taking apart those that could saturate. */
 #include "backend/cpu/integer/weights.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct packing {
@@ -8,6 +9,7 @@ struct packing {
     int64_t groups, columns;  /* of one group */
     int64_t words, tap_words; /* of one column */
     int8_t *panels;
+    bool is_paired;
 };
 
 /* As [column][tap][channel], signed. */
@@ -35,13 +37,18 @@ static frl_status reorder(const struct view *weight, bool by_columns, struct pac
     return FRL_OK;
 }
 
-/* Two products with inputs of up to 255 must fit 16 bits. */
-static bool may_saturate(const int8_t *weights, int bytes)
+/* Two products with inputs of up to 255 must fit 16 bits; with a `partner`, its two as well. */
+static bool may_saturate(const int8_t *weights, const int8_t *partner, int bytes)
 {
+    static const int8_t none[MAX_TILE_COLUMNS];
+    const int8_t *other = partner ? partner : none;
     int found = 0;
 
+    /* The larger of the sums of the positive and of the negative, twice. */
     for (int i = 0; i < bytes; i += 2)
-        found |= (weights[i] + weights[i + 1] > 128) | (weights[i] + weights[i + 1] < -128);
+        found |= abs(weights[i]) + abs(weights[i + 1]) + abs(other[i]) + abs(other[i + 1]) +
+                     abs(weights[i] + weights[i + 1] + other[i] + other[i + 1]) >
+                 2 * 128;
     return found;
 }
 
@@ -51,7 +58,24 @@ struct spill_lists {
     int8_t *weights;
 };
 
-/* Counts the vectors that spill. With lists to fill, also halves them. */
+/* Moves half of a vector, or all of it, to spill `index`. Returns the next index. */
+static int64_t move_out(const struct packing *packing, const struct spill_lists *lists,
+                        int64_t index, int64_t word, int8_t *vector, int divisor)
+{
+    const int bytes = packing->kernels->lanes * WORD_BYTES;
+
+    if (!lists)
+        return index + 1;
+    for (int i = 0; i < bytes; i++) {
+        lists->weights[index * bytes + i] = (int8_t)(vector[i] / divisor);
+        vector[i] = (int8_t)(vector[i] - vector[i] / divisor);
+    }
+    lists->places[index] = (struct spill_place){(int32_t)(word / packing->tap_words),
+                                                (int32_t)(word % packing->tap_words)};
+    return index + 1;
+}
+
+/* Counts the spills. With lists to fill, also makes them. */
 static int64_t spill(const struct packing *packing, const struct spill_lists *lists)
 {
     const int lanes = packing->kernels->lanes, bytes = lanes * WORD_BYTES;
@@ -65,17 +89,17 @@ static int64_t spill(const struct packing *packing, const struct spill_lists *li
         int8_t *vector =
             packing->panels + ((column - within) * packing->words + within) * WORD_BYTES;
 
-        for (int64_t word = 0; word < packing->words; word++, vector += width * WORD_BYTES) {
-            if (!may_saturate(vector, bytes))
-                continue;
-            for (int i = 0; lists && i < bytes; i++) {
-                lists->weights[count * bytes + i] = (int8_t)(vector[i] / 2);
-                vector[i] = (int8_t)(vector[i] - vector[i] / 2);
-            }
-            if (lists)
-                lists->places[count] = (struct spill_place){(int32_t)(word / packing->tap_words),
-                                                            (int32_t)(word % packing->tap_words)};
-            count++;
+        for (int64_t word = 0, in_tap = 0; word < packing->words;
+             word++, vector += width * WORD_BYTES) {
+            const int8_t *next = vector + width * WORD_BYTES;
+            bool leaves = packing->is_paired && in_tap % 2 == 0 &&
+                          in_tap + 1 < packing->tap_words && may_saturate(vector, next, bytes);
+
+            if (may_saturate(vector, NULL, bytes))
+                count = move_out(packing, lists, count, word, vector, 2);
+            if (leaves)
+                count = move_out(packing, lists, count, word, vector, 1);
+            in_tap = in_tap + 1 < packing->tap_words ? in_tap + 1 : 0;
         }
         if (lists)
             lists->starts[column / lanes + 1] = (int32_t)count;
@@ -135,13 +159,25 @@ frl_status integer_weights_pack(const struct backend *backend, const struct weig
                   panels + group * group_words);
     packing.panels = (int8_t *)panels;
     packing.tap_words = words / form->details[FORM_TAPS];
-    const int64_t spill_count = cpu_of(backend)->integer->needs_spills ? spill(&packing, NULL) : 0;
+    const struct integer_kernels *kernels = cpu_of(backend)->integer;
+    int64_t spill_count = 0;
 
+    /* Pairing saves half an operation for each vector of weights, and a spill takes about five. */
+    packing.is_paired = kernels->paired;
+    if (kernels->needs_spills)
+        spill_count = spill(&packing, NULL);
+    if (packing.is_paired &&
+        spill_count * 10 * packing.kernels->lanes > packing.groups * group_words) {
+        packing.is_paired = false;
+        spill_count = spill(&packing, NULL);
+    }
     FRL_TRY(tensor_create(FRL_UINT8,
                           &(struct shape){1, {lay_out(&packing, spill_count, NULL).bytes}}, out));
     const struct parts parts = lay_out(&packing, spill_count, (*out)->view.data);
 
-    *parts.header = (struct integer_weights){(const float *)parts.panels, parts.column_sums};
+    *parts.header =
+        (struct integer_weights){(packing.is_paired ? kernels->paired : kernels)->gemm_tile,
+                                 (const float *)parts.panels, parts.column_sums};
     parts.lists.starts[0] = 0;
     if (spill_count > 0) {
         spill(&packing, &parts.lists);

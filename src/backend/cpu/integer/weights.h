@@ -6,7 +6,7 @@
 
 /* The details of their form. */
 enum {
-    FORM_GROUPS,    /* 1 for a depthwise layer too */
+    FORM_GROUPS,
     FORM_TAPS,      /* as the plan will count them */
     FORM_BY_COLUMNS /* they are a matrix [depth, columns]; else [columns, channels, taps...] */
 };
@@ -14,6 +14,7 @@ enum {
 /* It stands at the start of the packed tensor, and points into that. Unsigned weights have had 128
  * taken off. A tap's channels are padded with zeros to whole words. */
 struct integer_weights {
+    tile_kernel tile;
     const float *panels;
     const uint32_t *column_sums;
     struct spills spills;

@@ -1,5 +1,6 @@
 /* The integer kernels for AVX-512. */
 #define KERNEL_TABLE integer_kernels_avx512
+#define PAIRED_TABLE integer_kernels_avx512_paired
 #define NEEDS_SPILLS true
 #define INPUT_SHIFT 0
 

@@ -57,6 +57,15 @@ static void unary(struct scalar_function function, const float *input, float *ou
     const float alpha = function.alpha;
     const float beta = function.beta;
 
+    for (; function.code == SCALAR_GELU && count >= TOGETHER * LANES; count -= TOGETHER * LANES) {
+        vec x[TOGETHER];
+
+        EACH(TOGETHER, x[j] = vec_load(input + j * LANES));
+        gelu_together(x, TOGETHER);
+        EACH(TOGETHER, vec_store(output + j * LANES, x[j]));
+        input += TOGETHER * LANES;
+        output += TOGETHER * LANES;
+    }
     switch (function.code) {
         EACH_UNARY(UNARY_CASE)
     default:

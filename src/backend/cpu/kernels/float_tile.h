@@ -27,7 +27,8 @@ VECTOR_INLINE void tile_start(const struct gemm_tile *tile, vec sums[][TILE_VECT
 {
     const float *bias = tile->resumes ? NULL : tile->epilogue.bias;
 
-    prefetch_ends(tile, rows, vectors);
+    if (!tile->is_warm)
+        prefetch_ends(tile, rows, vectors);
     UNROLLED
     for (int v = 0; v < vectors; v++) {
         vec start =
@@ -39,29 +40,43 @@ VECTOR_INLINE void tile_start(const struct gemm_tile *tile, vec sums[][TILE_VECT
     }
 }
 
+/* `last` is how many lanes of the last vector are wanted. */
+VECTOR_INLINE void add_rows(vec sums[][TILE_VECTORS], const float *data, int64_t stride, int rows,
+                            int vectors, int last)
+{
+    UNROLLED
+    for (int row = 0; row < rows; row++, data += stride) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            sums[row][v] += vec_load_up_to(data + v * LANES, v + 1 < vectors ? LANES : last);
+    }
+}
+
 VECTOR_INLINE void tile_finish(const struct gemm_tile *tile, vec sums[][TILE_VECTORS], int rows,
                                int vectors)
 {
-    const int columns = tile->column_count;
-    const struct epilogue epilogue = tile->epilogue;
+    const int last = tile->column_count - (vectors - 1) * LANES;
+    const float low = tile->epilogue.low, high = tile->epilogue.high;
     const int64_t stride = tile->output_stride;
-    const bool resumes = tile->resumes;
     float *output = tile->output;
 
-    UNROLLED
-    for (int row = 0; row < rows; row++) {
+    if (tile->resumes)
+        add_rows(sums, output, stride, rows, vectors, last);
+    if (tile->epilogue.residual)
+        add_rows(sums, tile->epilogue.residual, stride, rows, vectors, last);
+    if (low != -INFINITY || high != INFINITY) {
         UNROLLED
-        for (int v = 0; v < vectors; v++) {
-            int64_t at = row * stride + v * LANES;
-            int available = v + 1 < vectors ? LANES : columns - v * LANES;
-            vec value = sums[row][v];
-
-            if (resumes)
-                value += vec_load_up_to(output + at, available);
-            if (epilogue.residual)
-                value += vec_load_up_to(epilogue.residual + at, available);
-            vec_store_up_to(output + at, available, vec_clamp(value, epilogue.low, epilogue.high));
+        for (int row = 0; row < rows; row++) {
+            UNROLLED
+            for (int v = 0; v < vectors; v++)
+                sums[row][v] = vec_clamp(sums[row][v], low, high);
         }
+    }
+    UNROLLED
+    for (int row = 0; row < rows; row++, output += stride) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            vec_store_up_to(output + v * LANES, v + 1 < vectors ? LANES : last, sums[row][v]);
     }
 }
 

@@ -90,45 +90,57 @@ VECTOR_INLINE void store_value(const struct integer_epilogue *e, enum element_ki
 }
 
 /* The kinds are constants, for the usual ones. */
-VECTOR_INLINE void store_columns(const struct gemm_tile *tile, tile_sums sums, int v, int lanes,
-                                 enum element_kind residual, enum element_kind output)
+VECTOR_INLINE void store_columns(const struct gemm_tile *tile, const struct integer_epilogue *e,
+                                 tile_sums sums, int v, int lanes, enum element_kind residual,
+                                 enum element_kind output)
 {
-    /* Copies, which the stores to the output cannot alias. */
-    const struct integer_epilogue e = *tile->integer;
-    const int64_t column = tile->group * e.group_columns + tile->column + v * LANES;
+    const int64_t column = tile->group * e->group_columns + tile->column + v * LANES;
     const int64_t stride = tile->output_stride, rows = tile->row_count;
-    const uvec offset = load_words_up_to(e.offsets + column, lanes);
-    const vec scale = vec_load_up_to(e.scales + column, lanes);
-    const vec bias = vec_load_up_to(e.biases + column, lanes);
+    const uvec offset = load_words_up_to(e->offsets + column, lanes);
+    const vec scale = vec_load_up_to(e->scales + column, lanes);
+    const vec bias = vec_load_up_to(e->biases + column, lanes);
 
     for (int64_t row = 0, at = tile->at + v * LANES; row < rows; row++, at += stride) {
         ivec sum = (ivec)((uvec)sums[row][v] + offset);
 
         if (output == ELEMENTS_INT32)
-            vec_store_up_to((float *)e.output + at, lanes, (vec)sum);
+            vec_store_up_to((float *)e->output + at, lanes, (vec)sum);
         else
-            store_value(&e, residual, output, __builtin_convertvector(sum, vec) * scale + bias, at,
+            store_value(e, residual, output, __builtin_convertvector(sum, vec) * scale + bias, at,
                         lanes);
     }
+}
+
+/* Returns how many vectors it has stored: the whole ones. */
+VECTOR_INLINE int store_whole(const struct gemm_tile *tile, tile_sums sums,
+                              enum element_kind residual, enum element_kind output)
+{
+    /* A copy, which the stores to the output cannot alias. */
+    struct integer_epilogue e = *tile->integer;
+    const int count = tile->column_count / LANES;
+
+    for (int v = 0; v < count; v++)
+        store_columns(tile, &e, sums, v, LANES, residual, output);
+    return count;
 }
 
 static void store_sums(const struct gemm_tile *tile, tile_sums sums)
 {
     const enum element_kind residual = tile->integer->residual_kind;
     const enum element_kind output = tile->integer->output_kind;
+    int v = 0;
 
-    for (int v = 0, left = tile->column_count; left > 0; v++, left -= LANES) {
-        if (left < LANES || output == ELEMENTS_INT32 || (residual && residual != output))
-            store_columns(tile, sums, v, left, residual, output);
-        else if (output == ELEMENTS_BYTES && residual)
-            store_columns(tile, sums, v, LANES, ELEMENTS_BYTES, ELEMENTS_BYTES);
-        else if (output == ELEMENTS_BYTES)
-            store_columns(tile, sums, v, LANES, ELEMENTS_NONE, ELEMENTS_BYTES);
-        else if (residual)
-            store_columns(tile, sums, v, LANES, ELEMENTS_FLOAT, ELEMENTS_FLOAT);
-        else
-            store_columns(tile, sums, v, LANES, ELEMENTS_NONE, ELEMENTS_FLOAT);
-    }
+    if (output == ELEMENTS_BYTES && residual == ELEMENTS_BYTES)
+        v = store_whole(tile, sums, ELEMENTS_BYTES, ELEMENTS_BYTES);
+    else if (output == ELEMENTS_BYTES && !residual)
+        v = store_whole(tile, sums, ELEMENTS_NONE, ELEMENTS_BYTES);
+    else if (output == ELEMENTS_FLOAT && residual == ELEMENTS_FLOAT)
+        v = store_whole(tile, sums, ELEMENTS_FLOAT, ELEMENTS_FLOAT);
+    else if (output == ELEMENTS_FLOAT && !residual)
+        v = store_whole(tile, sums, ELEMENTS_NONE, ELEMENTS_FLOAT);
+    for (; v * LANES < tile->column_count; v++)
+        store_columns(tile, tile->integer, sums, v, tile->column_count - v * LANES, residual,
+                      output);
 }
 
 __attribute__((noinline)) static void complete_sums(const struct gemm_tile *tile, tile_sums sums)
@@ -185,40 +197,16 @@ VECTOR_INLINE void tile_finish(const struct gemm_tile *tile, tile_sums sums, int
 
 #include "backend/cpu/kernels/tile.h"
 
-VECTOR_INLINE void depthwise_columns(const struct gemm_tile *tile, tile_sums sums, int v, int lanes,
-                                     bool has_zeros)
+static void finish_tile(const struct gemm_tile *tile)
 {
-    const int64_t width = round_up(tile->column_count, LANES), column = tile->column + v * LANES;
-    const int rows = tile->row_count;
-
-    for (int row = 0; row < rows; row++) {
-        vec sum = {0};
-        uvec inputs = {0};
-
-        for (int64_t tap = 0; tap < tile->taps; tap++) {
-            uvec bytes =
-                load_bytes_up_to((const uint8_t *)tile->rows[tap * rows + row] + column, lanes);
-
-            tile_accumulate(&sum, (vec)bytes, vec_load(tile->panel + tap * width + v * LANES));
-            inputs += bytes;
-        }
-        if (has_zeros)
-            sum = (vec)((uvec)sum -
-                        inputs * load_words_up_to(tile->integer->weight_zeros + column, lanes));
-        sums[row][v] = sum;
-    }
-}
-
-static void depthwise_tile(const struct gemm_tile *tile)
-{
-    const bool has_zeros = tile->integer->weight_zeros;
     tile_sums sums;
 
-    for (int v = 0, left = tile->column_count; left > 0; v++, left -= LANES) {
-        if (left >= LANES && !has_zeros)
-            depthwise_columns(tile, sums, v, LANES, false);
-        else
-            depthwise_columns(tile, sums, v, left, has_zeros);
+    for (int row = 0; row < tile->row_count; row++) {
+        const float *floats = tile->panel + row * tile->output_stride;
+
+        for (int v = 0, left = tile->column_count; left > 0; v++, left -= LANES)
+            sums[row][v] =
+                (vec) __builtin_convertvector(vec_load_up_to(floats + v * LANES, left), ivec);
     }
     store_sums(tile, sums);
 }
@@ -227,7 +215,10 @@ const struct integer_kernels KERNEL_TABLE = {
     .needs_spills = NEEDS_SPILLS,
     .input_shift = INPUT_SHIFT,
     .gemm_tile = gemm_tile,
-    .depthwise_tile = depthwise_tile,
+#ifdef PAIRED_TABLE
+    .paired = &PAIRED_TABLE,
+#endif
+    .finish_tile = finish_tile,
     .quantize = quantize,
     .dequantize = dequantize,
     .range = range,

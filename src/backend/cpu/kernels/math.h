@@ -40,25 +40,72 @@ VECTOR_INLINE vec vec_exp(vec x)
            power_of_two(rounded, -1);
 }
 
+/* These take several vectors through each operation together. A long chain for each in turn would
+ * fill the core's scheduler before the next could start. */
+enum {
+    TOGETHER = 4
+};
+
+#define EACH(count, statement)              \
+    do {                                    \
+        UNROLLED                            \
+        for (int j = 0; j < (count); j++) { \
+            statement;                      \
+        }                                   \
+    } while (0)
+
+/* 2^x in place, for x up to 127. It is 0 at -127, and x must be no less. */
+VECTOR_INLINE void exp2_together(vec *x, int count)
+{
+    static const float series[] = {0.00967554168F, 0.0555071329F, 0.240221197F, 0.693146967F,
+                                   1.00000007F};
+    vec rounded[TOGETHER], rest[TOGETHER];
+
+    EACH(count, rounded[j] = x[j] + rounder);
+    EACH(count, rest[j] = x[j] - (rounded[j] - rounder));
+    EACH(count, x[j] = vec_set(0.00132764672F));
+    UNROLLED
+    for (size_t i = 0; i < COUNT_OF(series); i++)
+        EACH(count, x[j] = vec_fma(x[j], rest[j], vec_set(series[i])));
+    EACH(count, x[j] *= power_of_two(rounded[j], 0));
+}
+
 static const float normal_tail_end = 6.5F;
 
 /* The standard normal distribution's mass beyond x, for 0 <= x <= normal_tail_end. */
+VECTOR_INLINE void normal_tails(const vec *x, vec *mass, int count)
+{
+    static const float series[] = {-0.000699184031F, 0.00785386169F, -0.0530703997F,
+                                   -0.459014006F,    -1.15112886F,   -0.999999547F};
+
+    EACH(count, mass[j] = vec_set(2.50366047e-05F));
+    UNROLLED
+    for (size_t i = 0; i < COUNT_OF(series); i++)
+        EACH(count, mass[j] = vec_fma(mass[j], x[j], vec_set(series[i])));
+    exp2_together(mass, count);
+}
+
 VECTOR_INLINE vec normal_tail(vec x)
 {
-    vec power = POLYNOMIAL(x, 2.50366047e-05F, -0.000699184031F, 0.00785386169F, -0.0530703997F,
-                           -0.459014006F, -1.15112886F, -0.999999547F);
-    vec rounded = power + rounder;
+    vec mass;
 
-    return POLYNOMIAL(power - (rounded - rounder), 0.00132764672F, 0.00967554168F, 0.0555071329F,
-                      0.240221197F, 0.693146967F, 1.00000007F) *
-           power_of_two(rounded, 0);
+    normal_tails(&x, &mass, 1);
+    return mass;
+}
+
+VECTOR_INLINE void gelu_together(vec *x, int count)
+{
+    vec distance[TOGETHER], mass[TOGETHER];
+
+    EACH(count, distance[j] = vec_min(vec_set(normal_tail_end), vec_abs(x[j])));
+    normal_tails(distance, mass, count);
+    EACH(count, x[j] = vec_fma(-distance[j], mass[j], vec_max(vec_set(0), x[j])));
 }
 
 VECTOR_INLINE vec vec_gelu(vec x)
 {
-    vec distance = vec_min(vec_set(normal_tail_end), vec_abs(x));
-
-    return vec_fma(-distance, normal_tail(distance), vec_max(vec_set(0), x));
+    gelu_together(&x, 1);
+    return x;
 }
 
 VECTOR_INLINE vec vec_erf(vec x)

@@ -119,23 +119,32 @@ VECTOR_INLINE vec vec_with_sign(vec magnitude, vec sign)
     return (vec)((ivec)magnitude | ((ivec)sign & INT32_MIN));
 }
 
-/* A tree, which is shorter than a chain and rounds less. */
-VECTOR_INLINE float vec_reduce(vec value, bool to_maximum)
+VECTOR_INLINE vec vec_combine(vec a, vec b, bool to_maximum)
 {
-    float lanes[LANES];
+    return to_maximum ? vec_max(a, b) : a + b;
+}
 
-    vec_store(lanes, value);
-    UNROLLED
-    for (int width = LANES / 2; width > 0; width /= 2) {
-        UNROLLED
-        for (int lane = 0; lane < width; lane++) {
-            float a = lanes[lane];
-            float b = lanes[lane + width];
-
-            lanes[lane] = to_maximum ? (a > b ? a : b) : a + b;
-        }
-    }
-    return lanes[0];
+/* A tree, which is shorter than a chain and rounds less. */
+VECTOR_INLINE float vec_reduce(vec x, bool to_maximum)
+{
+#if LANES == 16
+#define SWAPPED(x, bit) \
+    __builtin_shufflevector(x, x, FOUR(0, bit), FOUR(4, bit), FOUR(8, bit), FOUR(12, bit))
+#elif LANES == 8
+#define SWAPPED(x, bit) __builtin_shufflevector(x, x, FOUR(0, bit), FOUR(4, bit))
+#else
+#define SWAPPED(x, bit) __builtin_shufflevector(x, x, FOUR(0, bit))
+#endif
+#define FOUR(lane, bit) \
+    (lane) ^ (bit), ((lane) + 1) ^ (bit), ((lane) + 2) ^ (bit), ((lane) + 3) ^ (bit)
+#if LANES == 16
+    x = vec_combine(x, SWAPPED(x, 8), to_maximum);
+#endif
+#if LANES >= 8
+    x = vec_combine(x, SWAPPED(x, 4), to_maximum);
+#endif
+    x = vec_combine(x, SWAPPED(x, 2), to_maximum);
+    return vec_combine(x, SWAPPED(x, 1), to_maximum)[0];
 }
 
 #endif

@@ -128,8 +128,96 @@ VECTOR_INLINE void window_of_kind(const struct window_row *row, enum window_kind
     }
 }
 
+/* The usual depthwise kernels load each input once for all the pixels of a strip that read it. */
+enum {
+    STRIP_PIXELS = 7,
+    WIDEST_STRIP_KERNEL = 7
+};
+
+/* `is_plain`: no input lies in the padding, and the vector and the strip are whole. */
+VECTOR_INLINE void strip_vector(const struct window_row *row, int64_t x, int64_t channel,
+                                int kernel, int stride, bool is_plain)
+{
+    const int64_t channels = row->channels, lanes = is_plain ? LANES : row->end_channel - channel;
+    const int64_t origin = x * stride - row->across.pad_before;
+    const vec bias =
+        row->epilogue.bias ? vec_load_up_to(row->epilogue.bias + channel, lanes) : vec_set(0);
+    vec sums[STRIP_PIXELS], weights[WIDEST_STRIP_KERNEL];
+
+    UNROLLED
+    for (int pixel = 0; pixel < STRIP_PIXELS; pixel++)
+        sums[pixel] = bias;
+    for (int64_t y = 0; y < row->rows; y++) {
+        int64_t at = y * row->row_stride + origin * channels + channel;
+
+        UNROLLED
+        for (int tap = 0; tap < kernel; tap++)
+            weights[tap] =
+                vec_load_up_to(row->weights + (y * kernel + tap) * channels + channel, lanes);
+        _Pragma("GCC unroll 32") for (int i = 0; i < (STRIP_PIXELS - 1) * stride + kernel;
+                                      i++, at += channels)
+        {
+            if (!is_plain && (uint64_t)(origin + i) >= (uint64_t)row->across.input)
+                continue;
+            vec input = vec_load_up_to(row->input + at, lanes);
+
+            UNROLLED
+            for (int pixel = 0; pixel < STRIP_PIXELS; pixel++) {
+                if (i >= pixel * stride && i < pixel * stride + kernel)
+                    vec_accumulate(&sums[pixel], input, weights[i - pixel * stride]);
+            }
+        }
+    }
+    UNROLLED
+    for (int pixel = 0; pixel < STRIP_PIXELS; pixel++) {
+        if (is_plain || x + pixel < row->across.output)
+            window_finish(row, WINDOW_WEIGHTED, x + pixel, channel, lanes, sums[pixel]);
+    }
+}
+
+VECTOR_INLINE void window_strips(const struct window_row *row, int kernel, int stride)
+{
+    for (int64_t x = 0; x < row->across.output; x += STRIP_PIXELS) {
+        const int64_t origin = x * stride - row->across.pad_before;
+        const bool is_inside = origin >= 0 && x + STRIP_PIXELS <= row->across.output &&
+                               origin + (STRIP_PIXELS - 1) * stride + kernel <= row->across.input;
+        int64_t channel = row->first_channel;
+
+        for (; is_inside && channel + LANES <= row->end_channel; channel += LANES)
+            strip_vector(row, x, channel, kernel, stride, true);
+        for (; channel < row->end_channel; channel += LANES)
+            strip_vector(row, x, channel, kernel, stride, false);
+    }
+}
+
+#define STRIP_VARIANT(kernel, stride)                                             \
+    static void strips_##kernel##_by_##stride(const struct window_row *arguments) \
+    {                                                                             \
+        const struct window_row row = *arguments;                                 \
+                                                                                  \
+        window_strips(&row, kernel, stride);                                      \
+    }
+
+STRIP_VARIANT(3, 1)
+STRIP_VARIANT(3, 2)
+STRIP_VARIANT(5, 1)
+STRIP_VARIANT(5, 2)
+STRIP_VARIANT(7, 1)
+
 static void window_row(const struct window_row *arguments)
 {
+    static void (*const strips[WIDEST_STRIP_KERNEL + 1][3])(const struct window_row *) = {
+        [3] = {NULL, strips_3_by_1, strips_3_by_2},
+        [5] = {NULL, strips_5_by_1, strips_5_by_2},
+        [7] = {NULL, strips_7_by_1}};
+    const struct window_axis *across = &arguments->across;
+
+    if (arguments->kind == WINDOW_WEIGHTED && across->dilation == 1 &&
+        across->kernel <= WIDEST_STRIP_KERNEL && across->stride <= 2 &&
+        strips[across->kernel][across->stride]) {
+        strips[across->kernel][across->stride](arguments);
+        return;
+    }
     /* A copy, which the stores to the output cannot alias. */
     const struct window_row row = *arguments;
 

@@ -1,8 +1,8 @@
-/* The vector layer for AVX-512. The sums of a tile fill 24 of the 32 registers. The usual one is 6
- * by 64: twelve rows at a stride of 4 KiB would not fit one set of an 8-way L1 cache. */
+/* The vector layer for AVX-512. The usual tile is 6 by 64, whose sums fill 24 of the 32 registers.
+ * More than eight rows would have too many pointers for the general registers. */
 #define LANES 16
 #define TILE_VECTORS 4
-#define TILE_ROWS 12, 12, 8, 6
+#define TILE_ROWS 8, 8, 8, 6
 
 #include <immintrin.h>
 
