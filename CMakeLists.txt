@@ -7,6 +7,7 @@ project(ferrule VERSION ${version} LANGUAGES C
         DESCRIPTION "A neural-network inference runtime for programs that stay up")
 
 option(FERRULE_CUDA "Build the CUDA plug-in, if the toolkit is there" ON)
+option(FERRULE_MPI "Build the MPI plug-in, if MPI is there" ON)
 option(FERRULE_PYTHON "Build the Python extension" OFF)
 option(FERRULE_EXAMPLES "Build the examples" OFF)
 option(FERRULE_TESTS "Build the examples, the C tests and the C benchmarks" OFF)
@@ -32,6 +33,9 @@ set_target_properties(ferrule_cli PROPERTIES OUTPUT_NAME ferrule)
 
 if(FERRULE_CUDA)
   include(cmake/cuda.cmake)
+endif()
+if(FERRULE_MPI)
+  include(cmake/mpi.cmake)
 endif()
 if(NOT SKBUILD)
   include(cmake/install.cmake)

@@ -21,7 +21,7 @@ all:
 
 demo:
 	@scripts/need build demo
-	@cmake -B build/demo -S . -DFERRULE_EXAMPLES=ON -DFERRULE_CUDA=OFF --log-level=WARNING
+	@cmake -B build/demo -S . -DFERRULE_EXAMPLES=ON -DFERRULE_CUDA=OFF -DFERRULE_MPI=OFF --log-level=WARNING
 	@cmake --build build/demo -j $(JOBS) -- -s
 	@examples/search/demo.sh build/demo
 
@@ -77,6 +77,7 @@ bench: build-release $(VENV)/full.stamp
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/cpu_modes.py
 	PYTHONPATH=tests/python $(PYTHON) bench/lifetimes.py
 	PYTHONPATH=tests/python $(PYTHON) bench/scaling.py
+	mpirun --allow-run-as-root --oversubscribe -n 2 build/release/bench_collectives
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/python_call.py
 
 # Findings are left in build/fuzz/; run the target on one to see it again.

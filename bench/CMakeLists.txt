@@ -5,3 +5,8 @@ foreach(name lifetimes peak)
   target_link_libraries(bench_${name} PRIVATE ferrule onnx_writer Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 target_compile_options(bench_peak PRIVATE -ffp-contract=fast)
+
+if(MPI_C_FOUND)
+  add_executable(bench_collectives collectives.c)
+  target_link_libraries(bench_collectives PRIVATE ferrule MPI::MPI_C m)
+endif()

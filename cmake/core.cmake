@@ -1,7 +1,8 @@
 # The core library, shared and static.
-set(core_patterns base tensor graph ops passes formats backend/cpu runtime eager)
+set(core_patterns base tensor graph ops passes formats backend/cpu runtime eager comm)
 list(TRANSFORM core_patterns REPLACE "(.+)" "src/\\1/*.c")
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${core_patterns})
+list(FILTER core_sources EXCLUDE REGEX "/src/comm/mpi/")
 
 # Only these files get wider instructions, and the core calls them only if the CPU has those.
 set(kernel_folder ${PROJECT_SOURCE_DIR}/src/backend/cpu/kernels)

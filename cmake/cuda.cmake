@@ -31,7 +31,7 @@ add_custom_command(
 
 # The plug-in may link the core's functions that have no state. The files that have some are left
 # out, so that a call to one is a link error unless core_services.c forwards it.
-set(stateful "/src/(runtime/|eager/|tensor/tensor|base/(fault|handle|log|memory|origin|pool|status|sync))")
+set(stateful "/src/(runtime/|eager/|comm/|tensor/tensor|base/(descriptor|fault|handle|log|memory|origin|pool|status|sync))")
 add_library(ferrule_stateless STATIC "$<FILTER:$<TARGET_OBJECTS:ferrule_objects>,EXCLUDE,${stateful}>")
 add_dependencies(ferrule_stateless ferrule_objects)
 set_target_properties(ferrule_stateless PROPERTIES LINKER_LANGUAGE C)
@@ -46,3 +46,4 @@ target_compile_definitions(ferrule_cuda PRIVATE FERRULE_VERSION="${PROJECT_VERSI
 target_link_libraries(ferrule_cuda PRIVATE ferrule_stateless Threads::Threads m ${CMAKE_DL_LIBS})
 target_link_options(ferrule_cuda PRIVATE LINKER:-z,nodelete LINKER:-z,defs LINKER:--gc-sections
                     LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
+list(APPEND plugins ferrule_cuda)

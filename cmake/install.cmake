@@ -12,9 +12,7 @@ write_basic_package_version_file(ferrule-config-version.cmake COMPATIBILITY Same
 
 install(TARGETS ferrule ferrule_static EXPORT ferrule-targets)
 install(TARGETS ferrule_cli)
-if(TARGET ferrule_cuda)
-  install(TARGETS ferrule_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
+install(TARGETS ${plugins} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/ferrule TYPE INCLUDE)
 install(EXPORT ferrule-targets NAMESPACE ferrule:: DESTINATION ${package_folder})
 install(FILES cmake/ferrule-config.cmake ${PROJECT_BINARY_DIR}/ferrule-config-version.cmake

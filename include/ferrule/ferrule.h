@@ -11,11 +11,13 @@
 #ifndef FERRULE_FERRULE_H
 #define FERRULE_FERRULE_H
 
+#include <ferrule/comm.h>
 #include <ferrule/device.h>
 #include <ferrule/dlpack.h>
 #include <ferrule/eager.h>
 #include <ferrule/library.h>
 #include <ferrule/model.h>
+#include <ferrule/npy.h>
 #include <ferrule/predictor.h>
 #include <ferrule/stream.h>
 #include <ferrule/tensor.h>

@@ -40,7 +40,8 @@ typedef enum frl_status {
     FRL_TIMEOUT = 8,
     FRL_DEVICE_UNAVAILABLE = 9, /* missing, failed, shut down, or inherited through fork */
     FRL_IO_ERROR = 10,
-    FRL_INTERNAL = 11 /* a bug in Ferrule; please report it */
+    FRL_INTERNAL = 11,   /* a bug in Ferrule; please report it */
+    FRL_PEER_FAILED = 12 /* another rank could not take part, has left or has died */
 } frl_status;
 
 /* The constant's name, such as "FRL_BUSY". Never NULL. */

@@ -125,11 +125,4 @@ FRL_API frl_status frl_tensor_copy(frl_tensor source, frl_tensor destination);
  */
 FRL_API frl_status frl_tensor_convert(frl_tensor source, frl_dtype dtype, frl_tensor *out);
 
-/* Reads a .npy file as NumPy writes it, Fortran order and big-endian too, into a host tensor. */
-FRL_API frl_status frl_tensor_load_npy(const char *path, frl_tensor *out);
-
-/* Writes a .npy file, which appears whole or not at all. Types that NumPy lacks, such as bfloat16,
- * are widened without loss. */
-FRL_API frl_status frl_tensor_save_npy(frl_tensor tensor, const char *path);
-
 #endif

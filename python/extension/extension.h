@@ -155,6 +155,13 @@ void signature_clear(struct signature *signature);
 PyObject *run_with(frl_predictor predictor, const struct signature *signature, PyObject *arguments,
                    PyObject *keywords, uint64_t *version);
 
+/* For should_stop. `state` is the address of what PyEval_SaveThread gave. */
+bool was_interrupted(void *state);
+
+/* ---- comm.c ---- */
+
+extern PyMethodDef comm_functions[];
+
 /* ---- describe.c ---- */
 
 PyObject *describe_inputs(frl_model model);

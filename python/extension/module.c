@@ -109,6 +109,7 @@ PyMODINIT_FUNC PyInit__core(void)
     predictor_type = tensor_type ? add_type(module, &predictor_spec) : NULL;
     if (!predictor_type || !add_type(module, &model_spec) ||
         PyModule_AddFunctions(module, conversion_functions) != 0 ||
+        PyModule_AddFunctions(module, comm_functions) != 0 ||
         PyModule_AddFunctions(module, eager_functions) != 0 ||
         PyModule_AddStringConstant(module, "__version__", frl_version()) != 0)
         return NULL;

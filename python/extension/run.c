@@ -186,7 +186,7 @@ static bool find_outputs(PyObject *names, PyObject *all, size_t *indices)
 }
 
 /* Python runs signal handlers on the main thread alone, so no other takes the GIL to ask. */
-static bool was_interrupted(void *state)
+bool was_interrupted(void *state)
 {
     if (syscall(SYS_gettid) != getpid())
         return false;

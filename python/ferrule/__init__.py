@@ -7,6 +7,7 @@ scores = model.run({"pixels": array})["scores"].numpy()
 from __future__ import annotations
 
 import contextlib
+import importlib
 from typing import Any
 
 from . import _core
@@ -22,6 +23,7 @@ from ._errors import (
     FileError,
     InvalidArgumentError,
     OutOfMemoryError,
+    PeerError,
     UnsupportedError,
 )
 from ._records import Metadata, ValueInfo
@@ -39,6 +41,7 @@ __all__ = [
     "Metadata",
     "Model",
     "OutOfMemoryError",
+    "PeerError",
     "Predictor",
     "Tensor",
     "UnsupportedError",
@@ -109,3 +112,10 @@ class no_grad(contextlib.ContextDecorator):
 
     def __exit__(self, *exception: object) -> None:
         _core._pause_recording(-1)
+
+
+def __getattr__(name: str) -> Any:
+    """The submodules are imported when first named, and NumPy with them."""
+    if name in ("comm", "onnx_backend", "onnxruntime"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

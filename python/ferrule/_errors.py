@@ -45,6 +45,10 @@ class FileError(OSError, Error):
     """A file cannot be read, or changed while it was."""
 
 
+class PeerError(Error):
+    """Another rank could not take part, has left or has died."""
+
+
 # In the order of frl_status. The first also stands for any that is not listed.
 BY_STATUS = (
     Error,
@@ -58,4 +62,6 @@ BY_STATUS = (
     DeadlineError,
     DeviceError,
     FileError,
+    Error,
+    PeerError,
 )

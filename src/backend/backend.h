@@ -12,6 +12,7 @@
 
 #include <ferrule/model.h>
 
+#include "backend/collective.h"
 #include "ops/op.h"
 
 struct backend;
@@ -171,6 +172,7 @@ struct backend {
     struct space *space;
     const struct budget *budget;
     const struct queue_calls *queues;
+    const struct device_link_calls *links;
 };
 
 /* ---- Conveniences for back ends ---- */

@@ -1,10 +1,8 @@
-/* File input and output. */
+/* File input. */
 #include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -108,48 +106,4 @@ frl_status source_check_unchanged(const struct source *source)
         (!relinked && !same_time(now.st_ctim, before->st_ctim)))
         return changed(source);
     return FRL_OK;
-}
-
-/* Returns 0 or an errno. */
-static int write_parts(int descriptor, const struct file_part *parts, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        for (size_t done = 0; done < parts[i].bytes;) {
-            ssize_t written =
-                write(descriptor, (const char *)parts[i].data + done, parts[i].bytes - done);
-
-            if (written < 0 && errno != EINTR)
-                return errno;
-            done += written > 0 ? (size_t)written : 0;
-        }
-    }
-    return 0;
-}
-
-frl_status file_publish(const char *path, const struct file_part *parts, size_t count)
-{
-    static _Atomic unsigned serial;
-    const char *slash = strrchr(path, '/');
-    char temporary[PATH_MAX];
-    struct stat existing;
-
-    FRL_CHECK(stat(path, &existing) != 0 || S_ISREG(existing.st_mode), FRL_IO_ERROR,
-              "cannot write %s: it exists and is not a regular file", path);
-    int length = snprintf(temporary, sizeof temporary, "%.*s.ferrule-%d-%u.tmp",
-                          slash ? (int)(slash - path + 1) : 0, path, (int)getpid(), serial++);
-    if (length >= (int)sizeof temporary)
-        return error_from_errno(ENAMETOOLONG, "cannot write %s", path);
-    int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor < 0)
-        return error_from_errno(errno, "cannot write %s", path);
-
-    int code = write_parts(descriptor, parts, count);
-    if (close(descriptor) != 0 && code == 0)
-        code = errno;
-    if (code == 0 && rename(temporary, path) != 0)
-        code = errno;
-    if (code == 0)
-        return FRL_OK;
-    unlink(temporary);
-    return error_from_errno(code, "cannot write %s", path);
 }

@@ -1,4 +1,4 @@
-/* Reading from a file or a block of memory alike, and writing files whole or not at all. */
+/* Reading from a file or a block of memory alike. */
 #ifndef FRL_BASE_FILE_H
 #define FRL_BASE_FILE_H
 
@@ -26,13 +26,5 @@ frl_status source_read(const struct source *source, uint64_t offset, size_t byte
 
 /* Fails if the file's size or times differ from when it was opened. */
 frl_status source_check_unchanged(const struct source *source);
-
-struct file_part {
-    const void *data;
-    size_t bytes;
-};
-
-/* Writes the parts under a temporary name, then renames that to `path`. */
-frl_status file_publish(const char *path, const struct file_part *parts, size_t count);
 
 #endif

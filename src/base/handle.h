@@ -19,7 +19,10 @@ enum handle_tag {
     TAG_TENSOR,
     TAG_STREAM,
     TAG_EVENT,
-    TAG_VARIABLE
+    TAG_VARIABLE,
+    TAG_NPY_READER,
+    TAG_NPY_WRITER,
+    TAG_COMM
 };
 
 /* Gives `object` its handle. The table takes a reference of its own. */

@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "base/fault.h"
 #include "base/handle.h"
 
@@ -48,6 +49,7 @@ static void start_child(void)
 {
     generation++;
     handle_forget_other_threads();
+    descriptors_close_inherited();
     release_every_lock();
 }
 

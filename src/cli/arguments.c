@@ -16,6 +16,8 @@ static const struct option_row {
     {'s', "shape", "[NAME=]1x3x8", "the shape of a made-up input; a batch dimension defaults to 1"},
     {'r', "runs", "N", "time N runs (default: as many as fit in two seconds)"},
     {'P', "profile", NULL, "also give each node's time, GFLOP/s, kernel and device"},
+    {'R', "ranks", "N", "split the rows among N processes on this machine"},
+    {'b', "batch-size", "N", "rows in one run (default: 32, or as many as the model fixes)"},
     {'d', "device", "NAME", "cpu (the default), cuda, cuda:N or auto"},
     {'t', "threads", "N", "CPU threads (default: FERRULE_THREADS, or all that are usable)"},
     {'p', "precision", "NAME", "fp32 (the default) or bf16; on a GPU also tf32 or fp16"},
@@ -95,11 +97,15 @@ static int take_option(int letter, const char *value, struct arguments *out)
     if (letter == 's')
         out->shapes.items[out->shapes.count++] = value;
     if (letter == 'o')
-        out->output_folder = value;
+        out->output = value;
     if (letter == 'd')
         out->device = value;
     if (letter == 'r')
         return parse_count("--runs", value, MOST_RUNS, &out->runs);
+    if (letter == 'R')
+        return parse_count("--ranks", value, MOST_RANKS, &out->ranks);
+    if (letter == 'b')
+        return parse_count("--batch-size", value, MOST_RUNS, &out->batch_size);
     if (letter == 't')
         return parse_count("--threads", value, MOST_THREADS, &out->threads);
     return letter == 'p' ? parse_precision(value, &out->precision) : 0;

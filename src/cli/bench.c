@@ -1,6 +1,5 @@
 /* ferrule bench. */
 #include <stdlib.h>
-#include <time.h>
 
 #include "cli.h"
 
@@ -19,14 +18,6 @@ struct timings {
     int64_t count;
 };
 
-static double now(void)
-{
-    struct timespec time;
-
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 static int ascending(const void *a, const void *b)
 {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
@@ -35,23 +26,23 @@ static int ascending(const void *a, const void *b)
 static int measure(struct session *session, const struct arguments *arguments,
                    struct timings *timings)
 {
-    double start = now();
+    double start = seconds_now();
 
     TRY(session_open(arguments, false, session));
-    timings->load = now() - start;
+    timings->load = seconds_now() - start;
     TRY(session_fill_inputs(session, arguments, true));
-    start = now();
+    start = seconds_now();
     TRY(session_run(session, NULL));
-    timings->first_run = now() - start;
+    timings->first_run = seconds_now() - start;
     for (int i = 0; i < WARM_UP_RUNS; i++)
         TRY(session_run(session, NULL));
-    for (double end = now() + default_seconds;
+    for (double end = seconds_now() + default_seconds;
          timings->count < (arguments->runs ? arguments->runs : MOST_RUNS);) {
-        start = now();
+        start = seconds_now();
         if (!arguments->runs && start > end && timings->count >= FEWEST_RUNS)
             break;
         TRY(session_run(session, NULL));
-        timings->runs[timings->count++] = now() - start;
+        timings->runs[timings->count++] = seconds_now() - start;
     }
     qsort(timings->runs, (size_t)timings->count, sizeof(double), ascending);
     return 0;

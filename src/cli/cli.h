@@ -8,7 +8,8 @@
 #include <stdio.h>
 
 enum {
-    EXIT_USAGE = 2
+    EXIT_USAGE = 2,
+    MOST_RANKS = 128
 };
 
 /* Returns the exit status of `call` if that is a failure. */
@@ -22,6 +23,14 @@ enum {
 /* The same for a call into the library, whose message it prints. */
 #define TRY_FRL(call) TRY((call) == FRL_OK ? 0 : fail("%s", frl_last_error()))
 
+static inline void release_tensor(const frl_tensor *tensor)
+{
+    frl_tensor_release(*tensor);
+}
+
+/* A handle that is released when it leaves scope. */
+#define TENSOR(name) __attribute__((cleanup(release_tensor))) frl_tensor name
+
 /* ---- arguments.c ---- */
 
 struct word_list {
@@ -32,11 +41,12 @@ struct word_list {
 struct arguments {
     const char *model;
     const char *device;
-    const char *output_folder;
+    const char *output;
     struct word_list inputs; /* NAME=FILE */
     struct word_list shapes; /* NAME=1x3x224x224 */
     int64_t threads;
-    int64_t runs; /* 0: as many as fit in a while */
+    int64_t runs;              /* 0: as many as fit in a while */
+    int64_t ranks, batch_size; /* 0 unless given */
     frl_precision precision;
     bool json;
     bool profile;
@@ -70,6 +80,7 @@ struct session {
 
 int session_open(const struct arguments *arguments, bool describe_only, struct session *session);
 void session_close(struct session *session);
+frl_status session_try(struct session *session, const frl_run_options *options);
 int session_run(struct session *session, const frl_run_options *options);
 frl_value_info session_input(const struct session *session, size_t index);
 frl_value_info session_output(const struct session *session, size_t index);
@@ -84,6 +95,33 @@ int session_fill_inputs(struct session *session, const struct arguments *argumen
 /* The FILE of an -i argument, and the input that it is for. */
 int split_input_argument(const struct session *session, const char *argument, size_t *index,
                          const char **file);
+
+/* ---- outputs.c ---- */
+
+int make_folders(const char *folder);
+
+/* The file under -o for an output, or for its item `item` unless that is negative. It is never an
+ * input. `path` has room for PATH_MAX. */
+int output_path(const struct session *session, const struct arguments *arguments, size_t index,
+                int64_t item, char *path);
+
+/* As a line, or as an element of a JSON array. */
+void print_output_file(const char *name, const char *path, bool is_first, bool json);
+
+/* ---- progress.c ---- */
+
+/* All zeros shows nothing. */
+struct progress {
+    const char *unit;
+    int64_t total; /* 0 if it is not known */
+    double started, drawn;
+    bool is_terminal, is_showing;
+};
+
+double seconds_now(void);
+struct progress progress_start(const char *unit, int64_t total);
+void progress_show(struct progress *progress, int64_t done);
+void progress_end(struct progress *progress);
 
 /* ---- profile.c ---- */
 
@@ -120,6 +158,7 @@ void print_shape(const int64_t *shape, size_t rank);
 int command_run(const struct arguments *arguments);
 int command_inspect(const struct arguments *arguments);
 int command_bench(const struct arguments *arguments);
+int command_batch(const struct arguments *arguments);
 int command_devices(const struct arguments *arguments);
 
 #endif

@@ -14,6 +14,9 @@ static const struct command commands[] = {
      command_inspect},
     {"bench", "MODEL [--shape NAME=1x3x224x224]... [--profile]", "Measure a model's latency",
      "sirPdtpjh", true, command_bench},
+    {"batch", "MODEL -i [NAME=]FILE.npy... -o DIR [--ranks N]",
+     "Run the rows of large inputs in batches, among local ranks or under mpirun", "ioRbdtpjh",
+     true, command_batch},
     {"devices", "", "List what is usable, and why the rest is not", "tjh", false, command_devices},
 };
 

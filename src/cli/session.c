@@ -36,14 +36,19 @@ void session_close(struct session *session)
     frl_device_release(session->device);
 }
 
-int session_run(struct session *session, const frl_run_options *options)
+frl_status session_try(struct session *session, const frl_run_options *options)
 {
     for (size_t i = 0; i < session->info.output_count; i++) {
         frl_tensor_release(session->outputs[i]);
         session->outputs[i].id = 0;
     }
-    TRY_FRL(frl_predictor_run_with(session->predictor, session->inputs, session->info.input_count,
-                                   session->outputs, session->info.output_count, options));
+    return frl_predictor_run_with(session->predictor, session->inputs, session->info.input_count,
+                                  session->outputs, session->info.output_count, options);
+}
+
+int session_run(struct session *session, const frl_run_options *options)
+{
+    TRY_FRL(session_try(session, options));
     return 0;
 }
 

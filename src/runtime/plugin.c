@@ -15,7 +15,7 @@ static const struct core_services services = {
     .revision = PLUGIN_REVISION, .version = FERRULE_VERSION, CORE_SERVICES(CORE_SERVICE_ADDRESS)};
 
 /* Linked statically, the library is its program, and the loader's own search has the last word. */
-static void plugin_path(const char *name, char *path, size_t capacity)
+void plugin_path(const char *name, char *path, size_t capacity)
 {
     Dl_info self = {0};
     const char *slash =

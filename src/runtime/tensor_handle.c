@@ -6,7 +6,6 @@
 #include "base/float_state.h"
 #include "base/sized.h"
 #include "runtime/device.h"
-#include "tensor/npy.h"
 
 const struct handle_kind tensor_kind = {.name = "tensor", .tag = TAG_TENSOR};
 
@@ -257,25 +256,4 @@ frl_status frl_tensor_convert(frl_tensor source, frl_dtype dtype, frl_tensor *ou
     dtype_convert(dtype, result->view.data, plain->view.dtype, plain->view.data,
                   shape_count(&own->view.shape));
     return handle_create(&tensor_kind, result, &out->id);
-}
-
-frl_status frl_tensor_load_npy(const char *path, frl_tensor *out)
-{
-    FRL_AUTO(source) *source = NULL;
-    FRL_AUTO(tensor) *tensor = NULL;
-
-    FRL_REQUIRE(path);
-    FRL_REQUIRE(out);
-    FRL_TRY(source_open(path, &source));
-    FRL_TRY(npy_read(source, &tensor));
-    return handle_create(&tensor_kind, tensor, &out->id);
-}
-
-frl_status frl_tensor_save_npy(frl_tensor tensor, const char *path)
-{
-    FRL_PINNED(tensor) *own = NULL;
-
-    FRL_REQUIRE(path);
-    FRL_TRY(handle_pin(&tensor_kind, tensor.id, &own));
-    return npy_write(own, path);
 }

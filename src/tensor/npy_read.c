@@ -10,16 +10,6 @@ enum {
     LONGEST_HEADER = 1 << 20
 };
 
-struct header {
-    char kind; /* NumPy's letter */
-    size_t item_bytes;
-    bool big_endian;
-    bool fortran_order;
-    frl_dtype dtype;
-    struct shape shape;
-    uint64_t data_offset;
-};
-
 static const char *skip_spaces(const char *text)
 {
     return text + strspn(text, " \t\r\n");
@@ -48,7 +38,7 @@ static frl_dtype dtype_of(char kind, size_t bytes)
     return FRL_UNDEFINED;
 }
 
-static frl_status parse_type(const char *text, struct header *header)
+static frl_status parse_type(const char *text, struct npy_header *header)
 {
     FRL_CHECK(*text != '[', FRL_UNSUPPORTED, "it holds a structured array. Save one field of it");
     FRL_CHECK(*text == '\'' || *text == '"', FRL_INVALID_ARGUMENT,
@@ -83,7 +73,7 @@ static frl_status parse_shape(const char *text, struct shape *shape)
     return shape_check(shape);
 }
 
-static frl_status read_header(const struct source *source, struct header *header)
+static frl_status read_header(const struct source *source, struct npy_header *header)
 {
     FRL_BUFFER(char) *dictionary = NULL;
     unsigned char prefix[PREFIX_BYTES] = {0};
@@ -126,11 +116,12 @@ static void swap_bytes(char *data, size_t bytes, size_t unit)
 }
 
 /* Points the strings into `items`. UTF-32 is turned into UTF-8 in place, which is never longer. */
-static frl_status decode_strings(const struct header *header, char *items, struct tensor *tensor)
+static frl_status decode_strings(const struct npy_header *header, char *items,
+                                 struct tensor *tensor)
 {
     frl_string *strings = tensor->view.data;
 
-    for (int64_t i = 0; i < shape_count(&header->shape); i++) {
+    for (int64_t i = 0; i < shape_count(&tensor->view.shape); i++) {
         char *item = items + (size_t)i * header->item_bytes;
         size_t length = header->kind == 'S' ? header->item_bytes : 0;
 
@@ -149,47 +140,73 @@ static frl_status decode_strings(const struct header *header, char *items, struc
     return tensor_own_strings(tensor);
 }
 
-static frl_status read_elements(const struct source *source, const struct header *header,
-                                struct tensor **out)
+frl_status npy_read_header(const struct source *source, struct npy_header *out)
+{
+    size_t bytes = 0;
+
+    *out = (struct npy_header){0};
+    FRL_TRY(read_header(source, out), "%s", source->name);
+    const uint64_t available = source->size - out->data_offset;
+
+    FRL_CHECK(!__builtin_mul_overflow(shape_count(&out->shape), out->item_bytes, &bytes) &&
+                  bytes <= available,
+              FRL_INVALID_ARGUMENT,
+              "%s: it is truncated: %s %s does not fit in the %" PRIu64 " bytes after the header",
+              source->name, frl_dtype_name(out->dtype), shape_format(&out->shape).text, available);
+    return FRL_OK;
+}
+
+/* In Fortran order the rows are the fastest axis, so some of them lie in many short runs. */
+static frl_status read_items(const struct source *source, const struct npy_header *header,
+                             int64_t first, int64_t count, char *items)
+{
+    const size_t rows = header->shape.rank ? (size_t)header->shape.dims[0] : 1;
+    const size_t row_items =
+        (size_t)shape_span(&header->shape, header->shape.rank > 0, header->shape.rank);
+    const bool is_one_run = !header->fortran_order || (size_t)count == rows || count == 0;
+    const size_t unit = header->item_bytes * (is_one_run ? row_items : 1);
+
+    for (size_t run = 0; run < (is_one_run ? 1 : row_items); run++)
+        FRL_TRY(source_read(source, header->data_offset + (run * rows + (size_t)first) * unit,
+                            (size_t)count * unit, items + run * (size_t)count * unit));
+    return FRL_OK;
+}
+
+frl_status npy_read_rows(const struct source *source, const struct npy_header *header,
+                         int64_t first, int64_t count, struct tensor **out)
 {
     FRL_AUTO(tensor) *tensor = NULL;
     FRL_BUFFER(char) *characters = NULL;
-    uint64_t available = source->size - header->data_offset;
-    size_t bytes = 0;
+    struct shape shape = header->shape;
 
-    FRL_CHECK(!__builtin_mul_overflow(shape_count(&header->shape), header->item_bytes, &bytes) &&
-                  bytes <= available,
-              FRL_INVALID_ARGUMENT,
-              "it is truncated: %s %s does not fit in the %" PRIu64 " bytes after the header",
-              frl_dtype_name(header->dtype), shape_format(&header->shape).text, available);
-    FRL_TRY(tensor_create(header->dtype, &header->shape, &tensor));
+    shape.dims[0] = shape.rank ? count : 0;
+    const size_t bytes = (size_t)shape_count(&shape) * header->item_bytes;
+
+    FRL_TRY(tensor_create_passing(header->dtype, &shape, &tensor));
     if (header->dtype == FRL_STRING)
         FRL_TRY(MEMORY_NEW(characters, bytes));
     char *items = characters ? characters : tensor->view.data;
-    FRL_TRY(source_read(source, header->data_offset, bytes, items));
+    FRL_TRY(read_items(source, header, first, count, items));
     if (header->big_endian && header->kind != 'S')
         swap_bytes(items, bytes,
                    header->kind == 'U' ? 4 : header->item_bytes / (header->kind == 'c' ? 2 : 1));
     if (characters)
-        FRL_TRY(decode_strings(header, characters, tensor));
-    *out = FRL_MOVE(tensor);
-    return FRL_OK;
+        FRL_TRY(decode_strings(header, characters, tensor), "%s", source->name);
+    if (header->fortran_order) {
+        int reversed[MAX_RANK] = {0};
+
+        for (int axis = 0; axis < shape.rank; axis++)
+            reversed[axis] = shape.rank - 1 - axis;
+        tensor->layout = layout_in_order(&shape, reversed);
+        tensor->plain = false;
+    }
+    return tensor_make_plain(tensor, NULL, out);
 }
 
 frl_status npy_read(const struct source *source, struct tensor **out)
 {
-    FRL_AUTO(tensor) *tensor = NULL;
-    struct header header = {0};
+    struct npy_header header;
 
-    FRL_TRY(read_header(source, &header), "%s", source->name);
-    FRL_TRY(read_elements(source, &header, &tensor), "%s", source->name);
-    if (header.fortran_order) {
-        int reversed[MAX_RANK] = {0};
-
-        for (int axis = 0; axis < header.shape.rank; axis++)
-            reversed[axis] = header.shape.rank - 1 - axis;
-        tensor->layout = layout_in_order(&header.shape, reversed);
-        tensor->plain = false;
-    }
-    return tensor_make_plain(tensor, NULL, out);
+    FRL_TRY(npy_read_header(source, &header));
+    return npy_read_rows(source, &header, 0, header.shape.rank ? header.shape.dims[0] : 1, out);
 }

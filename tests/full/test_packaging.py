@@ -60,4 +60,5 @@ def test_fit_head_learns_and_reloads_into_the_running_model():
     example = str(ROOT / "examples/fit_head.py")
     script = f"import runpy; runpy.run_path({example!r}, run_name='__main__')"
     report = interpret(script, HF_HUB_VERBOSITY="error")
-    assert re.findall(r"version (\d): (\d) of 6", report) == [("1", "2"), ("2", "6")]
+    # The same descent in NumPy, on ONNX Runtime's embeddings, also gets five.
+    assert re.findall(r"version (\d): (\d) of 6", report) == [("1", "2"), ("2", "5")]

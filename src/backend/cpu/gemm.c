@@ -10,8 +10,9 @@ enum {
     FEW_ROWS = 48,
     MANY_ROWS = 216,
     /* The depth is cut into slices, so that a block's rows, a panel and the next fit L2 together.
-     * Summing each apart also rounds less. */
-    SLICE_DEPTH = 384,
+     * Summing each apart also rounds less: twice this depth is 1% faster, and takes Whisper's
+     * encoder from 6e-5 to 1e-4 of ONNX Runtime's answer. */
+    SLICE_DEPTH = 192,
     /* Bounds a block's table of row pointers, for windows with very many taps. */
     LONGEST_TABLE = 8 << 10,
     /* Outputs that get their activation together, while they are still in cache. */
@@ -61,7 +62,8 @@ size_t gemm_schedule(struct gemm_plan *plan, int threads)
     bool cached = weight_count * (int64_t)sizeof(float) <= CACHED_WEIGHT_BYTES;
     bool sliced = !cached && !plan->whole_depth;
     int64_t many_rows =
-        sliced ? MANY_ROWS : clamp64(MANY_ROWS * SLICE_DEPTH / plan->depth, FEW_ROWS, MANY_ROWS);
+        sliced ? MANY_ROWS
+               : clamp64(2 * MANY_ROWS * SLICE_DEPTH / plan->depth, FEW_ROWS, MANY_ROWS);
     int64_t block_tiles =
         max64(min64(cached ? FEW_ROWS : many_rows, LONGEST_TABLE / plan->taps) / tile.rows, 1);
 

@@ -126,6 +126,7 @@ frl_status gpu_open(int ordinal, uint64_t memory_limit, const struct backend **o
         .space = &gpu->space,
         .budget = gpu->budget,
         .queues = &gpu_queue_calls,
+        .links = &gpu_link_calls,
     };
     *out = &FRL_MOVE(gpu)->backend;
     return FRL_OK;

@@ -56,6 +56,7 @@ struct queue {
 };
 
 extern const struct queue_calls gpu_queue_calls;
+extern const struct device_link_calls gpu_link_calls;
 
 frl_status gpu_open(int ordinal, uint64_t memory_limit, const struct backend **out);
 

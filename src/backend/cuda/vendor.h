@@ -14,7 +14,7 @@
     ROW(cuDeviceGetName) ROW(cuDeviceGetAttribute) ROW(cuDeviceTotalMem) \
     ROW(cuDevicePrimaryCtxRetain) ROW(cuCtxPushCurrent) ROW(cuCtxPopCurrent) \
     ROW(cuModuleLoadData) ROW(cuModuleGetFunction) ROW(cuLaunchKernel) \
-    ROW(cuStreamCreate) ROW(cuStreamDestroy) ROW(cuStreamSynchronize) \
+    ROW(cuStreamCreate) ROW(cuStreamDestroy) ROW(cuStreamSynchronize) ROW(cuStreamQuery) \
     ROW(cuStreamBeginCapture) ROW(cuStreamEndCapture) ROW(cuGraphInstantiateWithFlags) \
     ROW(cuGraphLaunch) ROW(cuGraphDestroy) ROW(cuGraphExecDestroy) \
     ROW(cuMemPoolCreate) ROW(cuMemPoolDestroy) ROW(cuMemPoolSetAttribute) \
@@ -100,6 +100,7 @@ enum occasion {
     AFTER_DNN_PLAN,
     AFTER_FIRST_RUN,
     AFTER_CAPTURE,
+    AFTER_COLLECTIVE,
     OCCASION_COUNT
 };
 

@@ -14,7 +14,7 @@ from ferrule import Model, Predictor, Tensor, _core
 from samples import scaling
 
 CALLS = 10_000
-MODEL = scaling()
+MODEL, ALONE = scaling(), ferrule.comm.world()
 ARRAY = np.ones((2, 2), np.float32)
 OTHER, WORDS = ferrule.tensor(ARRAY), ferrule.tensor(["a", "b"])
 WRONG, JUNK, LABELS, SHAPE = ferrule.tensor([1.0, 2.0, 3.0]), object(), np.array([0, 1]), [4, 1]
@@ -118,6 +118,15 @@ ENTRIES = {
         "_host_copy": (call(OTHER), call(JUNK)),
         "_from_strings": (call(TEXTS, OTHER), call((b"a", JUNK), OTHER)),
         "_to_strings": (call(WORDS), call(OTHER)),
+        "_zeros": (call(0, "int8", bytes(8)), call(0, "int9", bytes(8))),
+        "_comm_create_id": plain(),
+        "_comm_join": (lambda *_: ferrule.comm.world(), call(b"a", 0, 1, "cpu", 1, 1)),
+        "_comm_release": plain(0, 0),
+        "_comm_refuse": plain(ALONE._handle, b"no"),
+        "_comm_call": (
+            call(ALONE._handle, "all_gather", OTHER, OTHER, 0, 0, 0),
+            call(ALONE._handle, "all_gather", OTHER, WRONG, 0, 0, 0),
+        ),
     },
 }
 

@@ -1,0 +1,97 @@
+/* ferrule batch: starting the ranks, or finding them started by mpirun. */
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "batch.h"
+
+/* A rank may take any time over its rows, and one that dies is noticed without a limit. */
+static const frl_comm_options patient = {sizeof patient, .timeout_seconds = FRL_FOREVER};
+
+static int work_in(const struct arguments *arguments, frl_comm comm, int64_t threads)
+{
+    frl_comm_info info = FRL_SIZED(frl_comm_info);
+
+    frl_comm_get_info(comm, &info);
+    int status = batch_work(arguments, &(struct rank){comm, info.rank, info.rank_count, threads});
+
+    frl_comm_release(comm);
+    return status;
+}
+
+/* Local ranks share out the cores, unless they are told how many each. */
+static int threads_of_each(const struct arguments *arguments, int64_t *out)
+{
+    frl_device_info info = FRL_SIZED(frl_device_info);
+
+    *out = arguments->threads;
+    if (*out || getenv("FERRULE_THREADS"))
+        return 0;
+    TRY_FRL(frl_device_get_info((frl_device){0}, &info));
+    *out = info.threads > arguments->ranks ? info.threads / arguments->ranks : 1;
+    return 0;
+}
+
+static int run_local_rank(const struct arguments *arguments, const frl_comm_id *id, int32_t rank,
+                          int64_t threads)
+{
+    frl_comm comm = {0};
+
+    TRY_FRL(frl_comm_join(id, rank, (int32_t)arguments->ranks, &patient, &comm));
+    return work_in(arguments, comm, threads);
+}
+
+/* This process is rank 0, and its children end with it. */
+static int run_local_ranks(const struct arguments *arguments)
+{
+    const pid_t parent = getpid();
+    pid_t children[MOST_RANKS];
+    int64_t threads = 0;
+    int started = 0, status = 0;
+    frl_comm_id id;
+
+    TRY(threads_of_each(arguments, &threads));
+    TRY_FRL(frl_comm_create_id(&id));
+    while (status == 0 && started + 1 < arguments->ranks) {
+        const pid_t child = fork();
+
+        if (child == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            exit(getppid() == parent ? run_local_rank(arguments, &id, started + 1, threads) : 1);
+        }
+        if (child < 0)
+            status = fail("cannot start rank %d: %s", started + 1, strerror(errno));
+        else
+            children[started++] = child;
+    }
+    if (status == 0)
+        status = run_local_rank(arguments, &id, 0, threads);
+    for (int i = 0; i < started; i++) {
+        if (status != 0)
+            kill(children[i], SIGKILL);
+        waitpid(children[i], NULL, 0);
+    }
+    return status;
+}
+
+int command_batch(const struct arguments *arguments)
+{
+    frl_comm_info info = FRL_SIZED(frl_comm_info);
+    frl_comm comm = {0};
+
+    if (!arguments->output)
+        return misuse("batch needs a folder for its results: -o DIR");
+    TRY_FRL(frl_comm_join_world(&patient, &comm));
+    frl_comm_get_info(comm, &info);
+    if (arguments->ranks <= 1)
+        return work_in(arguments, comm, arguments->threads);
+    frl_comm_release(comm);
+    if (strcmp(info.transport, "local") != 0)
+        return misuse("--ranks starts local ranks, but mpirun has started them already. Use one or "
+                      "the other");
+    return run_local_ranks(arguments);
+}

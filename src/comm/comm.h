@@ -1,0 +1,127 @@
+/* A communicator, and the parts that work on it. */
+#ifndef FRL_COMM_COMM_H
+#define FRL_COMM_COMM_H
+
+#include "backend/collective.h"
+#include "comm/transport.h"
+#include "runtime/device.h"
+
+struct comm {
+    struct object object;
+    struct transport *transport;
+    frl_comm_options options;
+    struct device *device; /* NULL unless it has an accelerator */
+    uint32_t generation;
+    _Atomic bool released, in_use;
+    _Atomic int64_t queued;
+    _Atomic frl_status broken;
+    _Atomic frl_status abandoned; /* the next operation is to break it */
+
+    /* For whoever has `in_use`. */
+    struct device_link *link;
+    char breakage[REASON_BYTES];
+    uint64_t collectives; /* begun so far */
+    uint64_t current;     /* the number of the one under way; 0 for a pairwise call */
+    /* By rank. */
+    struct traffic *traffic;
+    const char **messages;
+    uint64_t *unread; /* envelopes of the calls that this rank refused */
+};
+
+extern const struct handle_kind comm_kind;
+
+/* ---- wait.c ---- */
+
+/* Marks it broken with this thread's last error, and tells the peers. Returns `status`. */
+frl_status comm_break(struct comm *comm, frl_status status);
+
+/* The state of one wait. All zeros starts it. */
+struct patience {
+    int64_t turns, since, checked;
+};
+
+/* Fails if waiting should end: the handle is released, time is up, the caller stops, or a rank is
+ * gone. */
+frl_status comm_check(struct comm *comm, int peer, struct patience *patience);
+
+enum awaited {
+    AWAIT_MESSAGE,
+    AWAIT_ROOM,
+    AWAIT_FLUSH
+};
+
+frl_status comm_wait_for(struct comm *comm, int peer, enum awaited awaited, void **out);
+
+static inline frl_status comm_reserve(struct comm *comm, int peer, char **out)
+{
+    void *room = comm->transport->calls->reserve(comm->transport, peer);
+
+    FRL_TRY(room ? FRL_OK : comm_wait_for(comm, peer, AWAIT_ROOM, &room));
+    *out = room;
+    return FRL_OK;
+}
+
+/* Into comm->messages[peer]. */
+static inline frl_status comm_peek(struct comm *comm, int peer)
+{
+    void *message = (void *)comm->transport->calls->peek(comm->transport, peer);
+
+    FRL_TRY(message ? FRL_OK : comm_wait_for(comm, peer, AWAIT_MESSAGE, &message));
+    comm->messages[peer] = message;
+    return FRL_OK;
+}
+
+/* ---- request.c ---- */
+
+/* A call's arguments. `root` and `source` are -1 where there is none. */
+struct request {
+    enum collective_kind kind;
+    frl_tensor send, receive;
+    const uint64_t *send_counts, *send_displacements;
+    const uint64_t *receive_counts, *receive_displacements;
+    frl_reduction reduction;
+    int root; /* or the destination */
+    int source;
+};
+
+const char *collective_name(enum collective_kind kind);
+
+/* Sets all but the spans: enough to refuse the call. `out->traffic` is the caller's. */
+void request_outline(const struct comm *comm, const struct request *request,
+                     struct collective *out);
+
+/* Checks the arguments, and sets the spans. Either tensor may be NULL. */
+frl_status request_resolve(const struct comm *comm, const struct request *request,
+                           const struct tensor *send, const struct tensor *receive,
+                           struct collective *out);
+
+/* ---- agree.c ---- */
+
+/* Trades envelopes with each rank that takes part, and compares the calls. With `with_data`, each
+ * comes with the first piece of its span. On success comm->messages point at the pieces that came,
+ * which are yet to be consumed. */
+frl_status comm_agree(struct comm *comm, const struct collective *collective, bool with_data);
+
+/* Tells those who take part that this rank does not, and does not wait for them. */
+frl_status comm_refuse(struct comm *comm, const struct collective *collective, const char *reason);
+
+/* ---- exchange.c ---- */
+
+/* Runs a resolved collective. It allocates nothing. */
+frl_status comm_execute(struct comm *comm, const struct collective *collective);
+
+/* The same for host memory, whatever the communicator's device. */
+frl_status comm_exchange(struct comm *comm, const struct collective *collective);
+
+/* Waits for the device link's join or collective. */
+frl_status comm_await_link(struct comm *comm);
+
+/* ---- combine.c ---- */
+
+bool can_reduce(frl_dtype dtype);
+
+/* result = ((terms[0] op terms[1]) op terms[2]) ..., which may be one of them. */
+void combine(frl_dtype dtype, frl_reduction reduction, const char *const *terms, int count,
+             char *result, size_t bytes);
+
+#endif
