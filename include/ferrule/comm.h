@@ -3,12 +3,12 @@
  * Rules for every operation:
  *  - Tensors are contiguous, and are taken as flat lists. Counts and displacements are in elements,
  *    and have one entry for each rank; NULL displacements put the blocks one after another.
- * Elements outside the blocks are left untouched. A tensor that the rank has no use for may have id
- * 0.
+ *    Elements outside the blocks are left untouched.
+ *  - A tensor that the rank has no use for may have id 0.
  *  - Sending and receiving may share memory only if the rank's own block then needs no copy.
  *  - The ranks first compare their calls. If those differ, all get FRL_INVALID_ARGUMENT, which says
- *    who differs. A rank with bad arguments gets its own error at once, and the others
- *    FRL_PEER_FAILED. In both cases nothing is written, and the communicator stays usable.
+ *    who differs. A rank with bad arguments gets its own error without waiting for the others'
+ *    call, and they get FRL_PEER_FAILED. Either way nothing is written, and it stays usable.
  *  - A rank that has left or died gives FRL_PEER_FAILED. That, a timeout and a cancellation break
  *    the communicator, and its peers' in turn: release it, and join anew.
  *  - A `stream` of id 0 blocks. Another queues the operation, which keeps its tensors alive and

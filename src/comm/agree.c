@@ -61,9 +61,8 @@ frl_status comm_refuse(struct comm *comm, const struct collective *c, const char
     for (int peer = 0; peer < c->size; peer++) {
         if (!c->traffic[peer].takes_part)
             continue;
-        /* Or two ranks that keep refusing would fill each other's buffers. */
-        if (!comm->transport->calls->reserve(comm->transport, peer))
-            FRL_TRY(skip_unread(comm, peer));
+        /* Never more than one stays unread, or the peer would find no room for its next. */
+        FRL_TRY(skip_unread(comm, peer));
         FRL_TRY(post(comm, peer, (struct envelope){(uint8_t)c->kind, .refuses = true}, text,
                      strlen(text) + 1));
         comm->unread[peer]++;

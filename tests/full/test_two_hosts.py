@@ -40,7 +40,8 @@ def test_batch_spans_two_hosts(hosts, tmp_path, monkeypatch):
     # In the place of ssh. Open MPI tells machines apart by their names.
     agent = tmp_path / "enter"
     agent.write_text(
-        f'#!/bin/sh\nshift\nexec ip netns exec {hosts[1]} unshare --uts sh -c "hostname second; $*"\n'
+        "#!/bin/sh\nshift\n"
+        f'exec ip netns exec {hosts[1]} unshare --uts sh -c "hostname second; $*"\n'
     )
     agent.chmod(0o755)
     settings = {

@@ -4,6 +4,7 @@
 
 #include "support/fault_sweep.h"
 #include "support/models.h"
+#include "support/process.h"
 
 enum {
     OUTPUTS = 3
@@ -238,6 +239,41 @@ static void tensors_survive_every_fault(void)
     CHECK_OK(frl_tensor_release(input));
 }
 
+static frl_npy_reader reader;
+static frl_npy_writer writer;
+
+static frl_status copy_by_rows(void *unused)
+{
+    STEP(frl_npy_writer_create("rows.npy", &writer));
+    STEP(frl_npy_writer_append(writer, input));
+    STEP(frl_npy_writer_append(writer, input));
+    STEP(frl_npy_writer_commit(writer));
+    STEP(frl_npy_reader_open("rows.npy", &reader));
+    return frl_npy_reader_read(reader, 1, 3, &outputs[0]);
+}
+
+static void release_files(void *unused)
+{
+    CHECK(!frl_npy_reader_release(reader) && !frl_npy_writer_release(writer));
+    reader.id = writer.id = 0;
+    release_all(NULL);
+    CHECK(folder_entries(".") <= 1);
+}
+
+static void check_rows(void *unused)
+{
+    CHECK(holds_only(outputs[0], 1));
+    release_files(NULL);
+}
+
+static void files_of_rows_survive_every_fault(void)
+{
+    input = ones(2);
+    sweep((struct fault_trial){NULL, copy_by_rows, release_files, check_rows},
+          (int64_t[]){6, 2, 0});
+    CHECK_OK(frl_tensor_release(input));
+}
+
 static frl_variable variables[4];
 
 /* The gradient of mean(x @ x.T), squared in place. */
@@ -281,4 +317,5 @@ static void eager_operations_survive_every_fault(void)
 
 RUN_CASES(CASE(eager_operations_survive_every_fault), CASE(a_load_survives_every_fault),
           CASE(a_reload_survives_every_fault), CASE(planning_and_running_survive_every_fault),
-          CASE(devices_streams_and_events_survive_every_fault), CASE(tensors_survive_every_fault))
+          CASE(devices_streams_and_events_survive_every_fault), CASE(tensors_survive_every_fault),
+          CASE(files_of_rows_survive_every_fault))

@@ -50,9 +50,10 @@ static void use_the_cpu(void)
 {
     frl_model_info info = FRL_SIZED(frl_model_info);
 
-    CHECK(library_threads() == 0);
+    /* A thread that has been joined may still be listed for a moment. */
+    AWAIT(library_threads() == 0);
     CHECK_OK(run_versioned(predictor, SHARED_ROWS, NULL));
-    CHECK(library_threads() == 2);
+    AWAIT(library_threads() == 2);
     pthread_t other = start_thread(run_a_clone, NULL);
     CHECK_OK(frl_model_get_info(model, &info));
     struct onnx next = versioned_model((int)info.version + 1);

@@ -30,7 +30,7 @@ static void init_is_counted_and_keeps_the_threads_between_models(void)
     CHECK(!frl_init() && !frl_init());
     use_the_default_device();
     frl_shutdown();
-    CHECK(library_threads() == 3);
+    AWAIT(library_threads() == 3);
     frl_shutdown();
     CHECK(probe_live_blocks() == 0);
 }

@@ -17,6 +17,9 @@ enum kind {
     STREAM,
     EVENT,
     VARIABLE,
+    COMM,
+    READER,
+    WRITER,
     KIND_COUNT
 };
 
@@ -59,6 +62,9 @@ static uint64_t pick(enum kind kind)
 #define ANY_STREAM ((frl_stream){pick(STREAM)})
 #define ANY_EVENT ((frl_event){pick(EVENT)})
 #define ANY_VARIABLE ((frl_variable){pick(VARIABLE)})
+#define ANY_COMM ((frl_comm){pick(COMM)})
+#define ANY_READER ((frl_npy_reader){pick(READER)})
+#define ANY_WRITER ((frl_npy_writer){pick(WRITER)})
 #define OR_NULL(pointer) (draw(32) ? (pointer) : NULL)
 #define CALL(call) (forged = false, judge(call, __LINE__))
 
@@ -81,6 +87,9 @@ static frl_status release(enum kind kind, uint64_t id)
            : kind == TENSOR    ? frl_tensor_release((frl_tensor){id})
            : kind == STREAM    ? frl_stream_release((frl_stream){id})
            : kind == EVENT     ? frl_event_release((frl_event){id})
+           : kind == COMM      ? frl_comm_release((frl_comm){id})
+           : kind == READER    ? frl_npy_reader_release((frl_npy_reader){id})
+           : kind == WRITER    ? frl_npy_writer_release((frl_npy_writer){id})
                                : frl_variable_release((frl_variable){id});
 }
 
@@ -315,12 +324,57 @@ static void use_events(void)
     CALL(frl_event_elapsed(ANY_EVENT, ANY_EVENT, OR_NULL(&seconds)));
 }
 
+static void use_collectives(void)
+{
+    const frl_reduction reduction = (frl_reduction)draw(5);
+    const uint64_t count = draw(4) ? 2 * WIDTH : draw(1000), place = draw(4) ? 0 : ~draw(9);
+    const frl_stream stream = draw(4) ? (frl_stream){0} : ANY_STREAM;
+    frl_comm_info info = FRL_SIZED(frl_comm_info);
+    frl_tensor own = ones(2), result = ones(2);
+    frl_comm comm = {0};
+    frl_comm_id id;
+
+    if (draw(8) == 0 && CALL(frl_comm_create_id(&id)))
+        CALL(frl_comm_join(OR_NULL(&id), (int32_t)draw(2), 1, NULL, OR_NULL(&comm)));
+    share(COMM, comm.id);
+    CALL(frl_comm_get_info(ANY_COMM, OR_NULL(&info)));
+    CALL(frl_comm_refuse(ANY_COMM, OR_NULL("no")));
+    CALL(frl_comm_barrier(ANY_COMM, stream));
+    CALL(frl_comm_broadcast(ANY_COMM, own, (int32_t)draw(3) - 1, (frl_stream){0}));
+    CALL(frl_comm_reduce(ANY_COMM, ANY_TENSOR, result, reduction, 0, (frl_stream){0}));
+    CALL(frl_comm_all_to_all_v(ANY_COMM, own, OR_NULL(&count), &place, result, &count, NULL,
+                               (frl_stream){0}));
+    CALL(frl_comm_all_gather_v(ANY_COMM, own, result, OR_NULL(&count), OR_NULL(&place), stream));
+    CHECK(!frl_tensor_release(own) && !frl_tensor_release(result));
+}
+
+static void use_files(void)
+{
+    frl_npy_info info = FRL_SIZED(frl_npy_info);
+    frl_npy_reader reader = {0};
+    frl_npy_writer writer = {0};
+    frl_tensor rows = {0};
+
+    if (draw(8) == 0) {
+        CALL(frl_npy_reader_open(OR_NULL("rows.npy"), OR_NULL(&reader)));
+        CALL(frl_npy_writer_create(OR_NULL("rows.npy"), OR_NULL(&writer)));
+    }
+    share(READER, reader.id);
+    share(WRITER, writer.id);
+    CALL(frl_npy_reader_get_info(ANY_READER, OR_NULL(&info)));
+    CALL(frl_npy_reader_read(ANY_READER, draw(4) - 1, draw(4) - 1, OR_NULL(&rows)));
+    share(TENSOR, rows.id);
+    CALL(frl_npy_writer_append(ANY_WRITER, ANY_TENSOR));
+    if (draw(32) == 0)
+        CALL(frl_npy_writer_commit(ANY_WRITER));
+}
+
 static void step(void)
 {
     static void (*const moves[])(void) = {
-        release_one,     use_library,      use_devices,  load_models, describe_models,
-        make_predictors, run_predictors,   make_tensors, use_tensors, use_streams,
-        use_events,      apply_operations, use_gradients};
+        release_one,     use_library,      use_devices,   load_models,     describe_models,
+        make_predictors, run_predictors,   make_tensors,  use_tensors,     use_streams,
+        use_events,      apply_operations, use_gradients, use_collectives, use_files};
 
     moves[draw(COUNT_OF(moves))]();
 }

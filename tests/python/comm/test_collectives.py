@@ -16,7 +16,7 @@ def on_threads(size, work):
     group = ferrule.comm.create_id()
 
     def rank(index):
-        with ferrule.comm.join(group, index, size, timeout=100) as comm:
+        with ferrule.comm.join(group, index, size, timeout=30) as comm:
             work(comm)
 
     with ThreadPoolExecutor(size) as pool:

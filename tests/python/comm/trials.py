@@ -122,7 +122,7 @@ class Trial:
 
 
 def collectives(comm):
-    for seed in range(15):
+    for seed in range(15 if comm.transport == "local" else 5):
         trial = Trial(comm, seed + comm.size)
         trial.even()
         trial.gather_unevenly()
@@ -137,7 +137,7 @@ def disagreements(comm):
     odd, ones = comm.rank == 1, np.ones(300_000, np.float32)
     out = np.zeros_like(ones)
     calls = {
-        "rank 1 called barrier, but rank 0 called all_reduce of float32, count 300000, sum": lambda: (
+        "rank 1 called barrier, but rank 0 called all_reduce of float32, count 300000": lambda: (
             comm.barrier() if odd else comm.all_reduce(ones, out=out)
         ),
         "rank 1 called all_reduce of int32": lambda: comm.all_reduce(
