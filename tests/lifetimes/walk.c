@@ -336,12 +336,25 @@ static void use_collectives(void)
 
     if (draw(8) == 0 && CALL(frl_comm_create_id(&id)))
         CALL(frl_comm_join(OR_NULL(&id), (int32_t)draw(2), 1, NULL, OR_NULL(&comm)));
+    else if (draw(8) == 0)
+        CALL(frl_comm_join_world(NULL, OR_NULL(&comm)));
     share(COMM, comm.id);
     CALL(frl_comm_get_info(ANY_COMM, OR_NULL(&info)));
     CALL(frl_comm_refuse(ANY_COMM, OR_NULL("no")));
     CALL(frl_comm_barrier(ANY_COMM, stream));
     CALL(frl_comm_broadcast(ANY_COMM, own, (int32_t)draw(3) - 1, (frl_stream){0}));
     CALL(frl_comm_reduce(ANY_COMM, ANY_TENSOR, result, reduction, 0, (frl_stream){0}));
+    CALL(frl_comm_all_reduce(ANY_COMM, own, own, reduction, (frl_stream){0}));
+    CALL(frl_comm_reduce_scatter(ANY_COMM, ANY_TENSOR, result, reduction, (frl_stream){0}));
+    CALL(frl_comm_reduce_scatter_v(ANY_COMM, own, &count, &place, result, reduction,
+                                   (frl_stream){0}));
+    CALL(frl_comm_scatter(ANY_COMM, ANY_TENSOR, result, 0, (frl_stream){0}));
+    CALL(frl_comm_all_gather(ANY_COMM, ANY_TENSOR, result, (frl_stream){0}));
+    CALL(frl_comm_all_to_all(ANY_COMM, ANY_TENSOR, result, (frl_stream){0}));
+    /* A lone rank has no peer. */
+    CHECK(frl_comm_send(ANY_COMM, own, (int32_t)draw(2), (frl_stream){0}) != FRL_OK);
+    CHECK(frl_comm_receive(ANY_COMM, own, (int32_t)draw(2), (frl_stream){0}) != FRL_OK);
+    CHECK(frl_comm_send_receive(ANY_COMM, own, 1, result, 0, (frl_stream){0}) != FRL_OK);
     CALL(frl_comm_all_to_all_v(ANY_COMM, own, OR_NULL(&count), &place, result, &count, NULL,
                                (frl_stream){0}));
     CALL(frl_comm_all_gather_v(ANY_COMM, own, result, OR_NULL(&count), OR_NULL(&place), stream));
