@@ -8,6 +8,8 @@ project(ferrule VERSION ${version} LANGUAGES C
 
 option(FERRULE_CUDA "Build the CUDA plug-in, if the toolkit is there" ON)
 option(FERRULE_MPI "Build the MPI plug-in, if MPI is there" ON)
+option(FERRULE_VIDEO "Build the video library, if FFmpeg is there" ON)
+option(FERRULE_SERVE "Build the server, if libmicrohttpd and Jansson are there" ON)
 option(FERRULE_PYTHON "Build the Python extension" OFF)
 option(FERRULE_EXAMPLES "Build the examples" OFF)
 option(FERRULE_TESTS "Build the examples, the C tests and the C benchmarks" OFF)
@@ -25,10 +27,11 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 include(GNUInstallDirs)
 include(cmake/flags.cmake)
 include(cmake/core.cmake)
+include(cmake/parts.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(ferrule_cli ${cli_sources})
-target_link_libraries(ferrule_cli PRIVATE ferrule m)
+target_link_libraries(ferrule_cli PRIVATE ferrule ferrule_extension m)
 set_target_properties(ferrule_cli PROPERTIES OUTPUT_NAME ferrule)
 
 if(FERRULE_CUDA)

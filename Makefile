@@ -21,7 +21,8 @@ all:
 
 demo:
 	@scripts/need build demo
-	@cmake -B build/demo -S . -DFERRULE_EXAMPLES=ON -DFERRULE_CUDA=OFF -DFERRULE_MPI=OFF --log-level=WARNING
+	@cmake -B build/demo -S . -DFERRULE_EXAMPLES=ON -DFERRULE_CUDA=OFF -DFERRULE_MPI=OFF \
+		-DFERRULE_VIDEO=OFF -DFERRULE_SERVE=OFF --log-level=WARNING
 	@cmake --build build/demo -j $(JOBS) -- -s
 	@examples/search/demo.sh build/demo
 
@@ -51,6 +52,9 @@ test: $(VENV)/tests.stamp
 	$(call pytest,python,-n $(JOBS) tests/python) || status=1; \
 	$(call ctest,asan) || status=1; \
 	$(call ctest,tsan) || status=1; \
+	for kind in asan tsan; do \
+		FERRULE_PROGRAM=build/$$kind/ferrule $(call pytest,programs-$$kind,-n $(JOBS) -m sanitized tests/python/serve tests/python/video) || status=1; \
+	done; \
 	$(PYTHON) scripts/count_results.py $(REPORTS) && exit $$status
 
 test-full: test $(VENV)/full.stamp
@@ -73,20 +77,23 @@ format: build-release
 	$(VENV)/bin/ruff format -q .
 
 bench: build-release $(VENV)/full.stamp
+	@scripts/need bench
 	PYTHONPATH=tests/python $(PYTHON) bench/cpu.py
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/cpu_modes.py
 	PYTHONPATH=tests/python $(PYTHON) bench/lifetimes.py
 	PYTHONPATH=tests/python $(PYTHON) bench/scaling.py
 	mpirun --allow-run-as-root --oversubscribe -n 2 build/release/bench_collectives
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/python_call.py
+	PYTHONPATH=tests/python:tests/python/video $(PYTHON) bench/video.py
+	PYTHONPATH=tests/python:tests/python/serve $(PYTHON) bench/serving.py
 
 # Findings are left in build/fuzz/; run the target on one to see it again.
 FUZZ_SECONDS ?= 600
 fuzz: build-release configure-fuzz
-	@cmake --build build/fuzz -j $(JOBS) --target fuzz_model fuzz_npy
+	@cmake --build build/fuzz -j $(JOBS) --target fuzz_model fuzz_npy fuzz_request
 	PYTHONPATH=tests/python $(PYTHON) tests/fuzz/seeds.py build/fuzz/corpus
 	$(PYTHON) tests/fuzz/extremes.py build/fuzz/corpus/model 50000
-	cd build/fuzz && for target in model npy; do \
+	cd build/fuzz && for target in model npy request; do \
 		./fuzz_$$target corpus/$$target -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=8000 || exit; \
 	done
 

@@ -68,9 +68,14 @@ def bf16(rounds: int) -> None:
             rounded = engines.ferrule(model, feeds, 2, "bf16").answer
         lengths = np.linalg.norm(exact, axis=-1) * np.linalg.norm(rounded, axis=-1)
         cosine = ((exact * rounded).sum(-1) / lengths).min()
-        own, peer = (make(model, feeds, 1, "bf16") for make in (engines.ferrule, engines.open_vino))
         accuracy = f"{difference(rounded, exact):.0e}", f"{cosine:.5f}"
-        compare(case.title, own.call, peer.call, rounds, *accuracy)
+        if native:
+            own, peer = (
+                make(model, feeds, 1, "bf16") for make in (engines.ferrule, engines.open_vino)
+            )
+            compare(case.title, own.call, peer.call, rounds, *accuracy)
+        else:
+            timing.print_row([case.title, "", "", "", *accuracy])
 
 
 def session(engine: Any, model: Path, threads: int) -> Any:
@@ -168,6 +173,8 @@ def avx2(rounds: int) -> None:
     held = {"FERRULE_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
     script = Path(__file__).with_name("cpu.py")
     options = ["--threads", "1", "--rounds", str(rounds), "--peers", "OpenVINO"]
+    # Held to AVX2, OpenVINO 2026.5 crashes on the recogniser.
+    options[:0] = [name for name in CASES if name != "recogniser"]
     print(flush=True)
     subprocess.run([sys.executable, script, *options], env=os.environ | held, check=True)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +51,7 @@ def onnx_runtime(model: Path, feeds: Feeds, threads: int) -> Runner:
 
 
 def open_vino(model: Path, feeds: Feeds, threads: int, precision: str = "f32") -> Runner:
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]  # it would report
     import openvino
 
     core = openvino.Core()

@@ -3,6 +3,7 @@ set(core_patterns base tensor graph ops passes formats backend/cpu runtime eager
 list(TRANSFORM core_patterns REPLACE "(.+)" "src/\\1/*.c")
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${core_patterns})
 list(FILTER core_sources EXCLUDE REGEX "/src/comm/mpi/")
+list(APPEND core_sources src/extension/table.c)
 
 # Only these files get wider instructions, and the core calls them only if the CPU has those.
 set(kernel_folder ${PROJECT_SOURCE_DIR}/src/backend/cpu/kernels)

@@ -65,9 +65,14 @@ typedef struct frl_model_info {
     const char *description;
     int64_t declared_version;
     size_t property_count;
+    const char *format; /* "onnx" or "paddle" */
 } frl_model_info;
 
 FRL_API frl_status frl_model_get_info(frl_model model, frl_model_info *out);
+
+/* Copies the path of a file that the current version was read from: first the graph's, and then its
+ * weights'. FRL_INVALID_ARGUMENT past the last, or if the path does not fit. */
+FRL_API frl_status frl_model_get_file(frl_model model, size_t index, char *path, size_t capacity);
 
 /* One of the file's free-form metadata entries. */
 FRL_API frl_status frl_model_get_property(frl_model model, size_t index, frl_string *key,

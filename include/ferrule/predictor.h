@@ -57,6 +57,8 @@ typedef struct frl_run_options {
     /* Asked between nodes, about every 20 ms, on the thread that runs. True gives FRL_CANCELLED. */
     bool (*should_stop)(void *context);
     void *should_stop_context;
+    /* Uses none of the device's other threads. With a run on every core, that is the faster. */
+    bool single_threaded;
 } frl_run_options;
 
 FRL_API frl_status frl_predictor_run_with(frl_predictor predictor, const frl_tensor *inputs,

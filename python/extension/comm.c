@@ -3,14 +3,6 @@
 
 #include <string.h>
 
-/* The state of a thread that has let go of the GIL, for was_interrupted. */
-static _Thread_local PyThreadState *waiting;
-
-static bool should_stop(void *unused)
-{
-    return was_interrupted(&waiting);
-}
-
 static PyObject *create_id(PyObject *module, PyObject *unused)
 {
     frl_comm_id id;
@@ -21,7 +13,7 @@ static PyObject *create_id(PyObject *module, PyObject *unused)
 
 static PyObject *join(PyObject *module, PyObject *arguments)
 {
-    frl_comm_options options = {sizeof options, .should_stop = should_stop};
+    frl_comm_options options = {sizeof options, .should_stop = waiter_was_interrupted};
     frl_comm_info info = FRL_SIZED(frl_comm_info);
     const char *bytes = NULL, *device = NULL;
     Py_ssize_t length = 0;

@@ -158,9 +158,13 @@ PyObject *run_with(frl_predictor predictor, const struct signature *signature, P
 /* For should_stop. `state` is the address of what PyEval_SaveThread gave. */
 bool was_interrupted(void *state);
 
-/* ---- comm.c ---- */
+/* For a should_stop that outlives the call that sets it: keep the thread's state in `waiting`. */
+extern _Thread_local PyThreadState *waiting;
+bool waiter_was_interrupted(void *unused);
 
-extern PyMethodDef comm_functions[];
+/* ---- comm.c, video.c ---- */
+
+extern PyMethodDef comm_functions[], video_functions[];
 
 /* ---- describe.c ---- */
 
@@ -171,7 +175,9 @@ PyObject *describe_metadata(frl_model model);
 /* ---- model.c, predictor.c ---- */
 
 extern PyType_Spec model_spec, predictor_spec;
-extern PyTypeObject *predictor_type;
+extern PyTypeObject *model_type, *predictor_type;
+
+frl_model model_handle_of(PyObject *model);
 
 /* Takes over the handle, also when it fails. */
 PyObject *predictor_adopt(frl_predictor handle, const struct signature *signature);

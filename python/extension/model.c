@@ -23,6 +23,13 @@ static struct model_object *own(PyObject *self)
     return (struct model_object *)self;
 }
 
+PyTypeObject *model_type;
+
+frl_model model_handle_of(PyObject *model)
+{
+    return own(model)->handle;
+}
+
 /* Loads the first version if there are `options`, and else the next. */
 static bool load(struct model_object *self, PyObject *source, const frl_model_options *options)
 {

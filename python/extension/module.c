@@ -107,7 +107,8 @@ PyMODINIT_FUNC PyInit__core(void)
     error_types = module ? PyObject_GetAttrString(errors, "BY_STATUS") : NULL;
     tensor_type = error_types ? add_type(module, tensor_complete_spec()) : NULL;
     predictor_type = tensor_type ? add_type(module, &predictor_spec) : NULL;
-    if (!predictor_type || !add_type(module, &model_spec) ||
+    model_type = predictor_type ? add_type(module, &model_spec) : NULL;
+    if (!model_type || PyModule_AddFunctions(module, video_functions) != 0 ||
         PyModule_AddFunctions(module, conversion_functions) != 0 ||
         PyModule_AddFunctions(module, comm_functions) != 0 ||
         PyModule_AddFunctions(module, eager_functions) != 0 ||

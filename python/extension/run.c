@@ -196,6 +196,13 @@ bool was_interrupted(void *state)
     return raised;
 }
 
+_Thread_local PyThreadState *waiting;
+
+bool waiter_was_interrupted(void *unused)
+{
+    return was_interrupted(&waiting);
+}
+
 static bool read_timeout(PyObject *timeout, double *seconds)
 {
     *seconds = timeout == Py_None ? 0 : PyFloat_AsDouble(timeout);

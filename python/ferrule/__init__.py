@@ -116,6 +116,6 @@ class no_grad(contextlib.ContextDecorator):
 
 def __getattr__(name: str) -> Any:
     """The submodules are imported when first named, and NumPy with them."""
-    if name in ("comm", "onnx_backend", "onnxruntime"):
+    if name in ("comm", "onnx_backend", "onnxruntime", "video"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -201,3 +201,40 @@ def _comm_call(
     /,
     *lists: bytes | None,
 ) -> None: ...
+def _image_format_named(name: str, /) -> tuple[Any, ...]: ...
+def _image_format_for_model(
+    format: tuple[Any, ...], model: Model, index: int, /
+) -> tuple[Any, ...]: ...
+def _video_open(
+    path: object,
+    format: tuple[Any, ...],
+    hwaccel: str | None,
+    threads: int,
+    timeout: float,
+    reconnects: int,
+    tensors: bool,
+    pictures: bool,
+    audio: bool,
+    /,
+) -> int: ...
+def _video_read(reader: int, /) -> tuple[int, float, int, int, Tensor | None, int] | None: ...
+def _video_create(
+    path: object,
+    source: int,
+    codec: str | None,
+    settings: str | None,
+    hwaccel: str | None,
+    font: bytes | None,
+    format: tuple[Any, ...],
+    size: tuple[int, int],
+    frame_rate: float,
+    threads: int,
+    /,
+) -> int: ...
+def _video_write(
+    writer: int, picture: int, tensor: Tensor | None, time: float, caption: str | None, /
+) -> None: ...
+def _video_finish(writer: int, /) -> None: ...
+def _video_info(kind: str, handle: int, /) -> tuple[Any, ...]: ...
+def _video_release(kind: str, handle: int, /) -> None: ...
+def _video_codecs() -> list[tuple[str, str, str, bool, str | None]]: ...

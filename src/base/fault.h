@@ -11,6 +11,7 @@ enum fault_kind {
     FAULT_FILE_READ,
     FAULT_THREAD_START,
     FAULT_DEVICE_ALLOCATION,
+    FAULT_LIBRARY_CALL, /* into FFmpeg */
 };
 
 /* Lets `skip` operations of `kind` pass, then fails one, or all from there on if `persistent`. */

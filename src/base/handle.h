@@ -22,7 +22,12 @@ enum handle_tag {
     TAG_VARIABLE,
     TAG_NPY_READER,
     TAG_NPY_WRITER,
-    TAG_COMM
+    TAG_COMM,
+    TAG_VIDEO_READER,
+    TAG_VIDEO_WRITER,
+    TAG_VIDEO_PICTURE,
+    /* The drop-in libraries number theirs from here. */
+    TAG_FIRST_COMPAT
 };
 
 /* Gives `object` its handle. The table takes a reference of its own. */

@@ -169,9 +169,19 @@ static void wait_for_workers(struct crew *crew)
     crew->caller_sleeps = false;
 }
 
+static _Thread_local bool goes_alone;
+
+bool pool_go_alone(bool alone)
+{
+    const bool previous = goes_alone;
+
+    goes_alone = alone;
+    return previous;
+}
+
 void pool_for(struct pool *pool, int64_t count, pool_task task, const void *context)
 {
-    bool shareable = count > 1 && count < stop_signal && pool && is_started(pool);
+    bool shareable = count > 1 && count < stop_signal && pool && is_started(pool) && !goes_alone;
     struct crew *crew = shareable ? pool->crew : NULL;
 
     if (!crew || atomic_exchange_explicit(&crew->in_use, true, memory_order_acquire)) {

@@ -27,4 +27,15 @@ int pool_threads(const struct pool *pool);
  * pool is NULL, not started, or in use. */
 void pool_for(struct pool *pool, int64_t count, pool_task task, const void *context);
 
+/* Makes this thread's loops go on alone, or not; returns the previous setting. */
+bool pool_go_alone(bool alone);
+
+static inline void pool_restore(const bool *previous)
+{
+    pool_go_alone(*previous);
+}
+
+#define POOL_ALONE_SCOPE(alone) \
+    __attribute__((cleanup(pool_restore), unused)) const bool was_alone_ = pool_go_alone(alone)
+
 #endif

@@ -5,31 +5,212 @@
 
 #include "cli.h"
 
+struct option_row;
+typedef int parser(const struct option_row *row, const char *text, void *field);
+
+static parser take_text, take_word, take_switch, take_count, take_seconds, take_size, take_choice;
+
+#define FIELD(name) offsetof(struct arguments, name)
+
+enum {
+    MANY = 10000000,
+    FIRST_LONG_OPTION = 256
+};
+
+/* A key is the option's name; or that, a colon and a mark, where commands differ in its help. */
 static const struct option_row {
-    char letter;
-    const char *name;
-    const char *value; /* NULL for a switch */
+    const char *key;
+    const char *value; /* NULL for a switch. For a choice, its words */
+    parser *parse;
+    size_t field;
     const char *help;
+    int64_t most;
+    char letter;
 } rows[] = {
-    {'i', "input", "[NAME=]FILE", "an input, as a .npy file; a lone input needs no name"},
-    {'o', "output", "DIR", "write each output there, as a .npy file"},
-    {'s', "shape", "[NAME=]1x3x8", "the shape of a made-up input; a batch dimension defaults to 1"},
-    {'r', "runs", "N", "time N runs (default: as many as fit in two seconds)"},
-    {'P', "profile", NULL, "also give each node's time, GFLOP/s, kernel and device"},
-    {'R', "ranks", "N", "split the rows among N processes on this machine"},
-    {'b', "batch-size", "N", "rows in one run (default: 32, or as many as the model fixes)"},
-    {'d', "device", "NAME", "cpu (the default), cuda, cuda:N or auto"},
-    {'t', "threads", "N", "CPU threads (default: FERRULE_THREADS, or all that are usable)"},
-    {'p', "precision", "NAME", "fp32 (the default) or bf16; on a GPU also tf32 or fp16"},
-    {'j', "json", NULL, "report in JSON"},
-    {'h', "help", NULL, "print this"},
+    {"input", "[NAME=]FILE", take_word, FIELD(inputs), "an input; a lone one needs no name",
+     .letter = 'i'},
+    {"output", "DIR", take_text, FIELD(output), "write each output there, as a .npy file",
+     .letter = 'o'},
+    {"output:video", "FILE", take_text, FIELD(output), "encode the frames, or the model's pictures",
+     .letter = 'o'},
+    {"shape", "[NAME=]1x3x8", take_word, FIELD(shapes),
+     "the shape of a made-up input; a batch dimension defaults to 1"},
+    {"runs", "N", take_count, FIELD(runs), "time N runs (default: as many as fit in two seconds)",
+     MANY},
+    {"profile", NULL, take_switch, FIELD(profile),
+     "also give each node's time, GFLOP/s, kernel and device"},
+    {"ranks", "N", take_count, FIELD(ranks), "split the rows among N processes on this machine",
+     MOST_RANKS},
+    {"batch-size", "N", take_count, FIELD(batch_size),
+     "rows in one run (default: 32, or as many as the model fixes)", MANY},
+
+    {"model", "FILE", take_text, FIELD(model), "run this model on each frame"},
+    {"results", "FILE", take_text, FIELD(video.results),
+     "write a JSON line for each frame (default: stdout, unless there is -o)"},
+    {"preprocess", "NAME", take_text, FIELD(image.preprocess),
+     "unit (0 to 1; the default), signed, raw, imagenet, clip or yolo"},
+    {"fit", "stretch|crop|letterbox", take_choice, FIELD(image.fit),
+     "how a picture gets the model's size"},
+    {"input-size", "WxH", take_size, FIELD(image.size), "for a model that does not fix it"},
+    {"bgr", NULL, take_switch, FIELD(image.bgr), "the model's channels are blue, green, red"},
+    {"labels", "FILE", take_text, FIELD(labels), "the names of the classes, one a line"},
+    {"top", "N", take_count, FIELD(top), "give the N best classes (default, with --labels: 5)",
+     MANY},
+    {"draw", NULL, take_switch, FIELD(video.draw), "draw the best labels on the video"},
+    {"font", "FILE", take_text, FIELD(video.font), "for --draw (default: the system's sans serif)"},
+    {"size", "WxH", take_size, FIELD(video.size), "of the output"},
+    {"codec", "NAME", take_text, FIELD(video.codec),
+     "a codec, as h264, or an encoder, as h264_nvenc (default: by the suffix)"},
+    {"codec-options", "LIST", take_text, FIELD(video.settings),
+     "the encoder's, as crf=20:preset=fast"},
+    {"hwaccel", "NAME", take_text, FIELD(video.hwaccel),
+     "none (the default), auto, or a device type such as cuda or vaapi"},
+    {"hwaccel-decode", "NAME", take_text, FIELD(video.hwaccel_decode),
+     "the same, for the decoder alone"},
+    {"hwaccel-encode", "NAME", take_text, FIELD(video.hwaccel_encode),
+     "the same, for the encoder alone"},
+    {"no-audio", NULL, take_switch, FIELD(video.no_audio), "leave the sound out"},
+    {"timeout:video", "SECONDS", take_seconds, FIELD(video.timeout),
+     "reconnect to a stream that is silent this long (default: 10)"},
+    {"reconnects", "N", take_count, FIELD(video.reconnects),
+     "give up after N attempts in a row (default: 5)", -MANY},
+
+    {"host", "ADDRESS", take_text, FIELD(serve.host), "listen there (default: 127.0.0.1)"},
+    {"port", "N", take_count, FIELD(serve.port), "default: 8000; 0 takes any that is free",
+     -UINT16_MAX},
+    {"token-file", "FILE", take_text, FIELD(token_file),
+     "require this bearer token (default: FERRULE_TOKEN, if it is set)"},
+    {"allow-load", NULL, take_switch, FIELD(serve.allow_load),
+     "answer the routes that load and unload"},
+    {"poll", "SECONDS", take_seconds, FIELD(serve.poll), "between looks at the files (default: 1)"},
+    {"workers", "N", take_count, FIELD(serve.workers),
+     "requests that run at once (default: the threads; up to 4 on a GPU)", 1024},
+    {"queue", "N", take_count, FIELD(serve.queue), "requests that may wait (default: 256)", MANY},
+    {"max-batch", "N", take_count, FIELD(serve.max_batch),
+     "join requests of equal shape, up to N rows", MANY},
+    {"batch-wait", "SECONDS", take_seconds, FIELD(serve.batch_wait),
+     "wait this long for a batch to fill (default: 0.001)"},
+    {"timeout", "SECONDS", take_seconds, FIELD(serve.timeout),
+     "every request's deadline (default: 60)"},
+    {"idle-timeout", "SECONDS", take_seconds, FIELD(serve.idle_timeout),
+     "close idle and slow connections (default: 30)"},
+    {"max-body", "MiB", take_count, FIELD(serve.max_body_mebibytes), "of a request (default: 64)",
+     1 << 16},
+    {"max-connections", "N", take_count, FIELD(serve.max_connections), "default: 1024", MANY},
+    {"memory-limit", "MiB", take_count, FIELD(memory_limit), "for all models and their runs",
+     1 << 30},
+    {"grace", "SECONDS", take_seconds, FIELD(serve.grace),
+     "after SIGTERM, serve on while unready for this long"},
+
+    {"device", "NAME", take_text, FIELD(device), "cpu (the default), cuda, cuda:N or auto"},
+    {"threads", "N", take_count, FIELD(threads),
+     "CPU threads (default: FERRULE_THREADS, or all that are usable)", 1024},
+    {"precision", "fp32|tf32|fp16|bf16", take_choice, FIELD(precision),
+     "tf32 and fp16 are a GPU's (default: fp32)"},
+    {"json", NULL, take_switch, FIELD(json), "report in JSON"},
+    {"help", NULL, take_switch, FIELD(help), "print this", .letter = 'h'},
 };
 
 enum {
-    ROW_COUNT = sizeof rows / sizeof *rows
+    ROW_COUNT = sizeof rows / sizeof *rows,
+    LONGEST_NAME = 24
 };
 
-static const char short_options[] = "-:i:o:h";
+static int name_length(const struct option_row *row)
+{
+    return (int)strcspn(row->key, ":");
+}
+
+static int refuse(const struct option_row *row, const char *wanted, const char *text)
+{
+    return misuse("--%.*s takes %s, not \"%s\"", name_length(row), row->key, wanted, text);
+}
+
+static int take_text(const struct option_row *row, const char *text, void *field)
+{
+    *(const char **)field = text;
+    return 0;
+}
+
+static int take_word(const struct option_row *row, const char *text, void *field)
+{
+    struct word_list *list = field;
+
+    list->items[list->count++] = text;
+    return 0;
+}
+
+static int take_switch(const struct option_row *row, const char *text, void *field)
+{
+    *(bool *)field = true;
+    return 0;
+}
+
+/* From 1 to `most`; or, if that is negative, from 0 to its size. */
+static int take_count(const struct option_row *row, const char *text, void *field)
+{
+    char *end = NULL, wanted[64];
+    const int64_t number = strtoll(text, &end, 10), most = llabs(row->most);
+
+    *(int64_t *)field = number;
+    snprintf(wanted, sizeof wanted, "a number from %d to %" PRId64, row->most > 0, most);
+    return end == text || *end || number < (row->most > 0) || number > most
+               ? refuse(row, wanted, text)
+               : 0;
+}
+
+static int take_seconds(const struct option_row *row, const char *text, void *field)
+{
+    char *end = NULL;
+    const double seconds = strtod(text, &end);
+
+    /* To the library, 0 is the default. */
+    *(double *)field = seconds == 0 ? 1e-9 : seconds;
+    return end != text && !*end && seconds >= 0 && seconds <= MANY
+               ? 0
+               : refuse(row, "a number of seconds", text);
+}
+
+static int take_size(const struct option_row *row, const char *text, void *field)
+{
+    static const char *const separators[] = {"x", "X", "*", ":", ",", "\u00D7"};
+    struct size *size = field;
+    char *end = NULL;
+
+    *size = (struct size){strtoll(text, &end, 10)};
+    end += strspn(end, " ");
+    for (size_t i = 0; i < sizeof separators / sizeof *separators && !size->height; i++) {
+        if (strncmp(end, separators[i], strlen(separators[i])) == 0)
+            size->height = strtoll(end + strlen(separators[i]), &end, 10);
+    }
+    return size->width > 0 && size->height > 0 && !*end
+               ? 0
+               : refuse(row, "a size such as 1920x1080", text);
+}
+
+/* The position of `word` in a list, or -1. */
+static int find_word(const char *list, char separator, const char *word)
+{
+    for (int position = 0; *list; position++) {
+        const size_t length = (size_t)(strchrnul(list, separator) - list);
+
+        if (length == strlen(word) && strncmp(list, word, length) == 0)
+            return position;
+        list += length + (list[length] != '\0');
+    }
+    return -1;
+}
+
+static int take_choice(const struct option_row *row, const char *text, void *field)
+{
+    *(int *)field = find_word(row->value, '|', text);
+    return *(int *)field >= 0 ? 0 : refuse(row, row->value, text);
+}
+
+static bool takes(const struct command *command, const struct option_row *row)
+{
+    return find_word(command->options, ' ', row->key) >= 0;
+}
 
 void print_command_help(const struct command *command)
 {
@@ -38,97 +219,62 @@ void print_command_help(const struct command *command)
     for (const struct option_row *row = rows; row < rows + ROW_COUNT; row++) {
         char spelling[64];
 
-        if (!strchr(command->options, row->letter))
+        if (!takes(command, row))
             continue;
-        snprintf(spelling, sizeof spelling, "-%c, --%s %s", row->letter, row->name,
-                 row->value ? row->value : "");
-        if (!strchr(short_options, row->letter))
-            memset(spelling, ' ', 3);
-        printf("  %-26s %s\n", spelling, row->help);
+        snprintf(spelling, sizeof spelling, "-%c, --%.*s %s", row->letter ? row->letter : ' ',
+                 name_length(row), row->key, row->value ? row->value : "");
+        printf("  %s%-32s %s\n", row->letter ? "" : "   ", spelling + (row->letter ? 0 : 3),
+               row->help);
     }
-}
-
-static int parse_count(const char *option, const char *text, int64_t most, int64_t *out)
-{
-    char *end = NULL;
-
-    *out = strtoll(text, &end, 10);
-    if (end == text || *end || *out < 1 || *out > most)
-        return misuse("%s takes a number from 1 to %" PRId64 ", not \"%s\"", option, most, text);
-    return 0;
-}
-
-static int parse_precision(const char *text, frl_precision *out)
-{
-    static const char *const names[] = {[FRL_PRECISION_FP32] = "fp32",
-                                        [FRL_PRECISION_TF32] = "tf32",
-                                        [FRL_PRECISION_FP16] = "fp16",
-                                        [FRL_PRECISION_BF16] = "bf16"};
-
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        if (strcmp(text, names[i]) == 0) {
-            *out = (frl_precision)i;
-            return 0;
-        }
-    }
-    return misuse("--precision takes fp32, tf32, fp16 or bf16, not \"%s\"", text);
 }
 
 static int take_operand(const struct command *command, const char *word, struct arguments *out)
 {
-    if (!command->takes_model || out->model)
+    if (!command->operand || out->operand)
         return misuse("unexpected argument \"%s\". See `ferrule %s --help`", word, command->name);
-    out->model = word;
+    out->operand = word;
+    if (strcmp(command->operand, "model") == 0)
+        out->model = word;
     return 0;
 }
 
-static int take_option(int letter, const char *value, struct arguments *out)
+/* `code` is what getopt_long gave. */
+static const struct option_row *find_row(const struct command *command, int code)
 {
-    enum {
-        MOST_THREADS = 1024,
-        MOST_RUNS = 10000000
-    };
-
-    out->profile |= letter == 'P';
-    out->json |= letter == 'j';
-    out->help |= letter == 'h';
-    if (letter == 'i')
-        out->inputs.items[out->inputs.count++] = value;
-    if (letter == 's')
-        out->shapes.items[out->shapes.count++] = value;
-    if (letter == 'o')
-        out->output = value;
-    if (letter == 'd')
-        out->device = value;
-    if (letter == 'r')
-        return parse_count("--runs", value, MOST_RUNS, &out->runs);
-    if (letter == 'R')
-        return parse_count("--ranks", value, MOST_RANKS, &out->ranks);
-    if (letter == 'b')
-        return parse_count("--batch-size", value, MOST_RUNS, &out->batch_size);
-    if (letter == 't')
-        return parse_count("--threads", value, MOST_THREADS, &out->threads);
-    return letter == 'p' ? parse_precision(value, &out->precision) : 0;
+    for (const struct option_row *row = rows; row < rows + ROW_COUNT; row++) {
+        if (takes(command, row) &&
+            (code == row->letter || code == FIRST_LONG_OPTION + (row - rows)))
+            return row;
+    }
+    return NULL;
 }
 
 int arguments_parse(const struct command *command, int count, char **words, struct arguments *out)
 {
-    struct option options[ROW_COUNT + 1] = {0};
+    struct option options[ROW_COUNT + 1] = {0}, *next = options;
+    char names[ROW_COUNT][LONGEST_NAME];
 
-    for (size_t i = 0; i < ROW_COUNT; i++)
-        options[i] = (struct option){rows[i].name, rows[i].value != NULL, NULL, rows[i].letter};
-    for (int at = optind, letter = 0;
-         (letter = getopt_long(count, words, short_options, options, NULL)) != -1; at = optind) {
-        if (letter == ':')
+    for (int i = 0; i < ROW_COUNT; i++) {
+        snprintf(names[i], LONGEST_NAME, "%.*s", name_length(&rows[i]), rows[i].key);
+        if (takes(command, &rows[i]))
+            *next++ = (struct option){names[i], rows[i].value != NULL, NULL, FIRST_LONG_OPTION + i};
+    }
+    for (int at = optind, code = 0;
+         (code = getopt_long(count, words, "-:i:o:h", options, NULL)) != -1; at = optind) {
+        const struct option_row *row = find_row(command, code);
+
+        if (code == ':')
             return misuse("%s needs a value", words[at]);
-        if (letter != 1 && !strchr(command->options, letter))
+        if (code != 1 && !row)
             return misuse("%s has no option %s. See `ferrule %s --help`", command->name, words[at],
                           command->name);
-        TRY(letter == 1 ? take_operand(command, optarg, out) : take_option(letter, optarg, out));
+        TRY(row ? row->parse(row, optarg, (char *)out + row->field)
+                : take_operand(command, optarg, out));
     }
     for (; optind < count; optind++)
         TRY(take_operand(command, words[optind], out));
-    if (command->takes_model && !out->model && !out->help)
-        return misuse("no model was given. Usage: ferrule %s %s", command->name, command->usage);
+    if (command->operand && !out->operand && !out->help)
+        return misuse("no %s was given. Usage: ferrule %s %s", command->operand, command->name,
+                      command->usage);
     return 0;
 }

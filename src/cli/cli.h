@@ -6,6 +6,10 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
+
+#include "serve/serve.h"
+#include "video/loader/loader.h"
 
 enum {
     EXIT_USAGE = 2,
@@ -31,6 +35,14 @@ static inline void release_tensor(const frl_tensor *tensor)
 /* A handle that is released when it leaves scope. */
 #define TENSOR(name) __attribute__((cleanup(release_tensor))) frl_tensor name
 
+static inline void free_block(void *address)
+{
+    free(*(void **)address);
+}
+
+/* A pointer that is freed when it leaves scope. */
+#define FREED __attribute__((cleanup(free_block)))
+
 /* ---- arguments.c ---- */
 
 struct word_list {
@@ -38,27 +50,52 @@ struct word_list {
     size_t count;
 };
 
+struct size {
+    int64_t width, height;
+};
+
+struct image_arguments {
+    const char *preprocess;
+    int fit; /* -1 unless given */
+    struct size size;
+    bool bgr;
+};
+
+struct video_arguments {
+    const char *results, *font, *codec, *settings;
+    const char *hwaccel, *hwaccel_decode, *hwaccel_encode;
+    struct size size;
+    double timeout;
+    int64_t reconnects; /* -1 unless given */
+    bool draw, no_audio;
+};
+
+/* What is not given is zero, unless main.c sets it. */
 struct arguments {
+    const char *operand;
     const char *model;
     const char *device;
     const char *output;
+    const char *labels, *token_file;
     struct word_list inputs; /* NAME=FILE */
     struct word_list shapes; /* NAME=1x3x224x224 */
-    int64_t threads;
-    int64_t runs;              /* 0: as many as fit in a while */
-    int64_t ranks, batch_size; /* 0 unless given */
-    frl_precision precision;
+    int64_t threads, runs, ranks, batch_size, top;
+    int64_t memory_limit; /* in MiB */
+    int precision;
     bool json;
     bool profile;
     bool help;
+    struct image_arguments image;
+    struct video_arguments video;
+    struct serve_options serve;
 };
 
 struct command {
     const char *name;
     const char *usage;
     const char *summary;
-    const char *options; /* the letters of those it takes, as arguments.c lists them */
-    bool takes_model;
+    const char *options; /* the keys of those it takes, as arguments.c lists them */
+    const char *operand; /* what its one operand is; NULL if it has none */
     int (*run)(const struct arguments *arguments);
 };
 
@@ -78,6 +115,7 @@ struct session {
     frl_tensor *outputs;
 };
 
+int session_open_device(const struct arguments *arguments, struct session *session);
 int session_open(const struct arguments *arguments, bool describe_only, struct session *session);
 void session_close(struct session *session);
 frl_status session_try(struct session *session, const frl_run_options *options);
@@ -99,6 +137,8 @@ int split_input_argument(const struct session *session, const char *argument, si
 /* ---- outputs.c ---- */
 
 int make_folders(const char *folder);
+bool is_regular_file(const char *path);
+bool is_same_file(const char *a, const char *b);
 
 /* The file under -o for an output, or for its item `item` unless that is negative. It is never an
  * input. `path` has room for PATH_MAX. */
@@ -107,6 +147,61 @@ int output_path(const struct session *session, const struct arguments *arguments
 
 /* As a line, or as an element of a JSON array. */
 void print_output_file(const char *name, const char *path, bool is_first, bool json);
+
+/* ---- pictures.c ---- */
+
+/* By its first bytes; with --preprocess, whatever is not a .npy file. */
+bool is_picture_file(const struct arguments *arguments, const char *path);
+
+/* It also loads the video library. */
+int choose_image_format(const struct session *session, const struct arguments *arguments,
+                        size_t input, frl_image_format *out);
+
+/* ---- text_file.c ---- */
+
+/* As terminated UTF-8, which is the caller's to free also after a failure. */
+int read_text_file(const char *path, char **out);
+
+/* Cuts the white space off both ends, in place. */
+char *trim(char *text);
+
+/* ---- classes.c ---- */
+
+struct class_score {
+    size_t index;
+    const char *label; /* NULL without --labels */
+    double score;
+};
+
+/* All zeros is closed. */
+struct classes {
+    size_t wanted; /* 0 if the arguments ask for none */
+    const char *path;
+    char *text;
+    const char **labels;
+    size_t label_count;
+    struct class_score *best;
+    size_t count;
+};
+
+int classes_open(const struct arguments *arguments, struct classes *classes);
+void classes_close(struct classes *classes);
+
+/* Scores that are not all from 0 to 1 go through a softmax. */
+int classes_rank(struct classes *classes, frl_tensor output);
+
+/* As the member "top" of a JSON object; or as lines. */
+void classes_write_json(FILE *stream, const struct classes *classes);
+void classes_print(const struct classes *classes);
+
+/* ---- frame_results.c ---- */
+
+int write_frame_results(FILE *stream, const frl_video_frame *frame, const struct session *session,
+                        const struct classes *classes);
+
+/* ---- codecs.c ---- */
+
+void print_codecs(bool json);
 
 /* ---- progress.c ---- */
 
@@ -144,13 +239,13 @@ void notice(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void print_text(FILE *stream, const char *text, size_t length, int width);
 void print_name(const char *name, int width);
 
-void print_json_text(const char *text, size_t length);
+void write_json_text(FILE *stream, const char *text, size_t length);
 
 /* Prints `before`, and then the quoted string. */
 void print_json_field(const char *before, const char *text);
 
 /* NaN and the infinities become the strings "NaN", "Infinity" and "-Infinity". */
-void print_json_number(double number);
+void write_json_number(FILE *stream, double number);
 
 /* As [1,3,224,224], which is JSON too. */
 void print_shape(const int64_t *shape, size_t rank);
@@ -159,6 +254,8 @@ int command_run(const struct arguments *arguments);
 int command_inspect(const struct arguments *arguments);
 int command_bench(const struct arguments *arguments);
 int command_batch(const struct arguments *arguments);
+int command_video(const struct arguments *arguments);
+int command_serve(const struct arguments *arguments);
 int command_devices(const struct arguments *arguments);
 
 #endif

@@ -51,6 +51,8 @@ int command_devices(const struct arguments *arguments)
         fputs(arguments->json ? "," : "", stdout);
         print_device(name, usable ? &info : NULL, arguments->json);
     }
-    fputs(arguments->json ? "]}\n" : "", stdout);
+    fputs(arguments->json ? "]" : "", stdout);
+    print_codecs(arguments->json);
+    fputs(arguments->json ? "}\n" : "", stdout);
     return 0;
 }

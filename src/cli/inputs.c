@@ -130,6 +130,20 @@ static int claim_input(const struct session *session, const char *argument, size
     return 0;
 }
 
+static int load_input(struct session *session, const struct arguments *arguments, size_t index,
+                      const char *path)
+{
+    frl_image_format format;
+
+    if (!is_picture_file(arguments, path)) {
+        TRY_FRL(frl_tensor_load_npy(path, &session->inputs[index]));
+        return 0;
+    }
+    TRY(choose_image_format(session, arguments, index, &format));
+    TRY_FRL(video.frl_image_load(path, &format, &session->inputs[index]));
+    return 0;
+}
+
 int session_fill_inputs(struct session *session, const struct arguments *arguments, bool invent)
 {
     struct given_shape shape;
@@ -138,7 +152,7 @@ int session_fill_inputs(struct session *session, const struct arguments *argumen
 
     for (size_t i = 0; i < arguments->inputs.count; i++) {
         TRY(claim_input(session, arguments->inputs.items[i], &index, &rest));
-        TRY_FRL(frl_tensor_load_npy(rest, &session->inputs[index]));
+        TRY(load_input(session, arguments, index, rest));
     }
     for (size_t i = 0; i < arguments->shapes.count; i++) {
         TRY(claim_input(session, arguments->shapes.items[i], &index, &rest));

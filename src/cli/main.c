@@ -5,19 +5,34 @@
 
 #include "cli.h"
 
+#define ENGINE "device threads precision json help"
+#define PICTURES "preprocess fit input-size bgr labels top "
+
 static const struct command commands[] = {
-    {"run", "MODEL -i [NAME=]FILE.npy... [-o DIR]",
-     "Run a model once, and print a summary or write DIR/<output>.npy", "iodtpjh", true,
-     command_run},
+    {"run", "MODEL -i [NAME=]FILE... [-o DIR]",
+     "Run a model once, on .npy files or pictures, and print a summary or write DIR/<output>.npy",
+     "input output " PICTURES ENGINE, "model", command_run},
     {"inspect", "MODEL",
-     "List a model's inputs, outputs, operators and size, and anything unsupported", "sdtpjh", true,
-     command_inspect},
+     "List a model's inputs, outputs, operators and size, and anything unsupported",
+     "shape " ENGINE, "model", command_inspect},
     {"bench", "MODEL [--shape NAME=1x3x224x224]... [--profile]", "Measure a model's latency",
-     "sirPdtpjh", true, command_bench},
+     "shape input runs profile " ENGINE, "model", command_bench},
     {"batch", "MODEL -i [NAME=]FILE.npy... -o DIR [--ranks N]",
-     "Run the rows of large inputs in batches, among local ranks or under mpirun", "ioRbdtpjh",
-     true, command_batch},
-    {"devices", "", "List what is usable, and why the rest is not", "tjh", false, command_devices},
+     "Run the rows of large inputs in batches, among local ranks or under mpirun",
+     "input output ranks batch-size " ENGINE, "model", command_batch},
+    {"video",
+     "INPUT [--model M --results F.jsonl] [--size WxH] [--hwaccel H] [--codec C] [-o FILE]",
+     "Decode a file or a stream, run a model on each frame, and encode",
+     "output:video model results draw font size codec codec-options hwaccel hwaccel-decode "
+     "hwaccel-encode no-audio timeout:video reconnects " PICTURES ENGINE,
+     "input", command_video},
+    {"serve", "PATH [--host H] [--port P]",
+     "Serve a model, or a folder of them, over HTTP, and follow its files",
+     "host port token-file allow-load poll workers queue max-batch batch-wait timeout idle-timeout "
+     "max-body max-connections memory-limit grace " ENGINE,
+     "model or folder", command_serve},
+    {"devices", "", "List what is usable, and why the rest is not", "threads json help", NULL,
+     command_devices},
 };
 
 enum {
@@ -41,8 +56,12 @@ static int run_command(const struct command *command, int count, char **words)
 
     if (!lists)
         return fail("out of memory");
-    struct arguments arguments = {
-        .device = "cpu", .inputs = {lists, 0}, .shapes = {lists + count, 0}};
+    struct arguments arguments = {.device = "cpu",
+                                  .inputs = {lists, 0},
+                                  .shapes = {lists + count, 0},
+                                  .image.fit = -1,
+                                  .video.reconnects = -1,
+                                  .serve.port = 8000};
     int status = arguments_parse(command, count, words, &arguments);
 
     if (status == 0 && arguments.help)

@@ -44,19 +44,30 @@ static void file_stem(const char *name, size_t index, char *stem, size_t capacit
         snprintf(stem + length, capacity - length, "%%~%zu", index);
 }
 
+bool is_regular_file(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool is_same_file(const char *a, const char *b)
+{
+    struct stat x, y;
+
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && S_ISREG(x.st_mode) && x.st_dev == y.st_dev &&
+           x.st_ino == y.st_ino;
+}
+
 static int check_not_an_input(const struct session *session, const struct arguments *arguments,
                               const char *path)
 {
-    struct stat target;
-    struct stat input;
-
-    for (size_t i = 0; i < arguments->inputs.count && stat(path, &target) == 0; i++) {
+    for (size_t i = 0; i < arguments->inputs.count; i++) {
         const char *file = NULL;
         size_t index = 0;
 
         TRY(split_input_argument(session, arguments->inputs.items[i], &index, &file));
-        if (stat(file, &input) == 0 && input.st_dev == target.st_dev &&
-            input.st_ino == target.st_ino)
+        if (is_same_file(file, path))
             return fail("%s is an input, and would be overwritten. Choose another folder with -o",
                         path);
     }

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli.h"
 
@@ -49,41 +50,44 @@ void notice(const char *format, ...)
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     fflush(stdout);
-    fputs("ferrule: ", stderr);
+    flockfile(stderr);
+    /* Over a progress bar, which is then drawn again. */
+    fputs(isatty(STDERR_FILENO) ? "\r\033[Kferrule: " : "ferrule: ", stderr);
     print_text(stderr, message, strlen(message), 0);
     fputc('\n', stderr);
+    funlockfile(stderr);
 }
 
-void print_json_text(const char *text, size_t length)
+void write_json_text(FILE *stream, const char *text, size_t length)
 {
-    putchar('"');
+    fputc('"', stream);
     for (size_t at = 0, step = 0; at < length; at += step ? step : 1) {
         unsigned char byte = (unsigned char)text[at];
 
         step = printable_length(text + at, length - at);
         if (byte == '"' || byte == '\\')
-            putchar('\\');
-        fwrite(text + at, 1, step, stdout);
+            fputc('\\', stream);
+        fwrite(text + at, 1, step, stream);
         if (step == 0)
-            printf("\\u%04x", byte < 0x80 ? byte : 0xFFFD);
+            fprintf(stream, "\\u%04x", byte < 0x80 ? byte : 0xFFFD);
     }
-    putchar('"');
+    fputc('"', stream);
 }
 
 void print_json_field(const char *before, const char *text)
 {
     fputs(before, stdout);
-    print_json_text(text, strlen(text));
+    write_json_text(stdout, text, strlen(text));
 }
 
-void print_json_number(double number)
+void write_json_number(FILE *stream, double number)
 {
     if (isnan(number))
-        fputs("\"NaN\"", stdout);
+        fputs("\"NaN\"", stream);
     else if (isinf(number))
-        fputs(number > 0 ? "\"Infinity\"" : "\"-Infinity\"", stdout);
+        fputs(number > 0 ? "\"Infinity\"" : "\"-Infinity\"", stream);
     else
-        printf(number == trunc(number) ? "%.17g" : "%.9g", number);
+        fprintf(stream, number == trunc(number) ? "%.17g" : "%.9g", number);
 }
 
 void print_shape(const int64_t *shape, size_t rank)

@@ -39,23 +39,43 @@ static int write_output(struct destination *destination, size_t index)
     return 0;
 }
 
+static int report_outputs(const struct session *session, const struct arguments *arguments)
+{
+    struct destination destination = {session, arguments, 0};
+
+    if (arguments->output)
+        TRY(make_folders(arguments->output));
+    fputs(arguments->json ? "\"outputs\":[" : "", stdout);
+    for (size_t i = 0; i < session->info.output_count; i++) {
+        fputs(arguments->json && !arguments->output && i ? "," : "", stdout);
+        TRY(arguments->output ? write_output(&destination, i)
+                              : print_summary(session_output(session, i).name, session->outputs[i],
+                                              arguments->json));
+    }
+    fputs(arguments->json ? "]" : "", stdout);
+    return 0;
+}
+
 int command_run(const struct arguments *arguments)
 {
+    __attribute__((cleanup(classes_close))) struct classes classes = {0};
     SESSION(session);
-    struct destination destination = {&session, arguments, 0};
 
+    TRY(classes_open(arguments, &classes));
     TRY(session_open(arguments, false, &session));
     TRY(session_fill_inputs(&session, arguments, false));
     TRY(session_run(&session, NULL));
-    if (arguments->output)
-        TRY(make_folders(arguments->output));
-    fputs(arguments->json ? "{\"outputs\":[" : "", stdout);
-    for (size_t i = 0; i < session.info.output_count; i++) {
-        fputs(arguments->json && !arguments->output && i ? "," : "", stdout);
-        TRY(arguments->output ? write_output(&destination, i)
-                              : print_summary(session_output(&session, i).name, session.outputs[i],
-                                              arguments->json));
+    if (classes.wanted)
+        TRY(classes_rank(&classes, session.outputs[0]));
+    fputs(arguments->json ? "{" : "", stdout);
+    if (classes.wanted && arguments->json)
+        classes_write_json(stdout, &classes);
+    else
+        classes_print(&classes);
+    if (!classes.wanted || arguments->output) {
+        fputs(arguments->json && classes.wanted ? "," : "", stdout);
+        TRY(report_outputs(&session, arguments));
     }
-    fputs(arguments->json ? "]}\n" : "", stdout);
+    fputs(arguments->json ? "}\n" : "", stdout);
     return 0;
 }

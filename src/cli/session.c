@@ -3,15 +3,22 @@
 
 #include "cli.h"
 
+int session_open_device(const struct arguments *arguments, struct session *session)
+{
+    const frl_device_options options = {sizeof options, arguments->threads,
+                                        (uint64_t)arguments->memory_limit << 20};
+
+    TRY_FRL(frl_device_open(arguments->device, &options, &session->device));
+    return 0;
+}
+
 int session_open(const struct arguments *arguments, bool describe_only, struct session *session)
 {
-    frl_device_options device_options = FRL_SIZED(frl_device_options);
     frl_model_options model_options = FRL_SIZED(frl_model_options);
 
-    device_options.threads = arguments->threads;
-    model_options.precision = arguments->precision;
+    model_options.precision = (frl_precision)arguments->precision;
     model_options.describe_only = describe_only;
-    TRY_FRL(frl_device_open(arguments->device, &device_options, &session->device));
+    TRY(session_open_device(arguments, session));
     TRY_FRL(frl_model_load(session->device, arguments->model, &model_options, &session->model));
     session->info.size = sizeof session->info;
     TRY_FRL(frl_model_get_info(session->model, &session->info));

@@ -11,7 +11,7 @@ static void print_number(const char *before, double number, bool json)
 {
     fputs(before, stdout);
     if (json)
-        print_json_number(number);
+        write_json_number(stdout, number);
     else
         printf(number == trunc(number) ? "%.15g" : "%.6g", number);
 }
@@ -40,7 +40,7 @@ static void print_strings(const frl_string *strings, size_t count, bool json)
     fputs(json ? ",\"first\":[" : "\n  [", stdout);
     for (size_t i = 0; i < count && i < SHOWN_ELEMENTS; i++) {
         fputs(i ? ", " : "", stdout);
-        print_json_text(strings[i].data, strings[i].length);
+        write_json_text(stdout, strings[i].data, strings[i].length);
     }
 }
 

@@ -105,6 +105,7 @@ struct property {
 /* What a file says of itself. No text is NULL. */
 struct metadata {
     const char *producer, *graph_name, *domain, *description;
+    const char *format; /* a constant */
     int64_t version;
     LIST(struct property) properties;
 };
@@ -116,6 +117,7 @@ struct module {
     struct graph *graph;
     struct constant *constants;
     LIST(struct source *) sources;
+    LIST(const char *) paths; /* of those that are files; these stay */
     size_t node_count;
     uint64_t weight_bytes;
     struct metadata metadata;

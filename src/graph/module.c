@@ -1,4 +1,6 @@
 /* Modules: the owners of graphs, constants and open files. */
+#include <string.h>
+
 #include "graph/graph.h"
 
 static void module_destroy(struct object *object)
@@ -18,7 +20,7 @@ frl_status module_create(struct module **out)
 {
     FRL_TRY(MEMORY_NEW(*out, 1));
     object_init(&(*out)->object, module_destroy);
-    (*out)->metadata = (struct metadata){"", "", "", ""};
+    (*out)->metadata = (struct metadata){"", "", "", "", "onnx"};
     return FRL_OK;
 }
 
@@ -48,6 +50,12 @@ frl_status module_add_tensor(struct module *module, struct tensor *tensor, struc
 
 frl_status module_keep_source(struct module *module, struct source *source)
 {
+    const char *path = NULL;
+
+    if (source->descriptor >= 0) {
+        FRL_TRY(region_string(&module->region, source->name, strlen(source->name), &path));
+        FRL_TRY(LIST_PUSH(&module->region, module->paths, path));
+    }
     FRL_TRY(LIST_PUSH(&module->region, module->sources, source));
     object_retain(source);
     return FRL_OK;

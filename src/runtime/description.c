@@ -68,6 +68,7 @@ static frl_status intern_metadata(struct description_store *store, const struct 
         FRL_TRY(intern(store, copy->value.data, copy->value.length + 1, &copy->value.data));
     }
     out->version = metadata->version;
+    out->format = metadata->format;
     out->properties.count = count;
     FRL_TRY(intern(store, copies, count * sizeof *copies, &out->properties.items));
     FRL_TRY(intern_text(store, metadata->producer, &out->producer));

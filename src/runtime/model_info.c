@@ -1,4 +1,6 @@
 /* The public questions about a model. */
+#include <stdio.h>
+
 #include "base/sized.h"
 #include "runtime/model.h"
 
@@ -45,6 +47,7 @@ frl_status frl_model_get_info(frl_model model, frl_model_info *out)
         .description = description->metadata.description,
         .declared_version = description->metadata.version,
         .property_count = description->metadata.properties.count,
+        .format = description->metadata.format,
     };
     return sized_write(&info, sizeof info, out);
 }
@@ -53,6 +56,21 @@ static frl_status check_index(size_t index, size_t count, const char *what)
 {
     FRL_CHECK(index < count, FRL_INVALID_ARGUMENT, "there is no %s %zu: the model has %zu", what,
               index, count);
+    return FRL_OK;
+}
+
+frl_status frl_model_get_file(frl_model handle, size_t index, char *path, size_t capacity)
+{
+    FRL_PINNED(model) *model = NULL;
+
+    FRL_REQUIRE(path);
+    FRL_TRY(handle_pin(&model_kind, handle.id, &model));
+    FRL_AUTO(program) *program = model_program(model);
+
+    FRL_TRY(check_index(index, program->module->paths.count, "file"));
+    FRL_CHECK((size_t)snprintf(path, capacity, "%s", program->module->paths.items[index]) <
+                  capacity,
+              FRL_INVALID_ARGUMENT, "the path does not fit in %zu bytes", capacity);
     return FRL_OK;
 }
 

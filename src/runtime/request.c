@@ -121,6 +121,7 @@ static frl_status serve(const struct request *request, const struct program *pro
 {
     BUDGET_SCOPE(program->device->budget);
     FLOAT_STATE_SCOPE;
+    POOL_ALONE_SCOPE(request->options.single_threaded);
     TENSOR_LIST(results);
     FRL_BUFFER(struct delivery) *many_deliveries = NULL;
     struct delivery few_deliveries[SHORT_LIST];

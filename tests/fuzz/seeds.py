@@ -1,5 +1,6 @@
 """seeds.py FOLDER: writes the fuzzers' first inputs, from onnx's node tests and from NumPy."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -22,9 +23,33 @@ def with_constant_inputs(case):
     return model
 
 
+def write_requests(folder):
+    values = {"BOOL": True, "BYTES": "a", "UINT64": "7", "FP16": "NaN"}
+    for name in [
+        "BOOL",
+        "UINT8",
+        "INT16",
+        "UINT64",
+        "INT64",
+        "FP16",
+        "BF16",
+        "FP32",
+        "FP64",
+        "BYTES",
+    ]:
+        port = {"name": name, "datatype": name, "shape": [1, 2]}
+        wanted = {"name": name, "parameters": {"classification": 1, "binary_data": False}}
+        rest = {"id": "a", "parameters": {"timeout": 1, "binary_data_output": True}}
+        nested = {"inputs": [port | {"data": [[values.get(name, 1)] * 2]}], "outputs": [wanted]}
+        binary = {"inputs": [port | {"parameters": {"binary_data_size": 8}}], **rest}
+        (folder / name).write_text(json.dumps(nested))
+        (folder / f"{name}-binary").write_text(json.dumps(binary) + "\0" * 8)
+
+
 def main(folder):
-    for target in ("model", "npy"):
+    for target in ("model", "npy", "request"):
         (folder / target).mkdir(parents=True, exist_ok=True)
+    write_requests(folder / "request")
     for name, case in CASES.items():
         for index, model in enumerate([case.model, with_constant_inputs(case)]):
             if model.ByteSize() <= LARGEST:

@@ -163,6 +163,7 @@ static void describe_models(void)
 
     /* The model has none. */
     CHECK(frl_model_get_property(ANY_MODEL, draw(2), OR_NULL(&text), &text) != FRL_OK);
+    CALL(frl_model_get_file(ANY_MODEL, draw(2), OR_NULL((char[16]){0}), draw(17)));
     CALL(frl_model_get_info(ANY_MODEL, OR_NULL(&info)));
     CALL(frl_model_get_input(ANY_MODEL, draw(2), OR_NULL(&value)));
     CALL(frl_model_get_output(ANY_MODEL, draw(2), OR_NULL(&value)));
@@ -191,10 +192,10 @@ static void run_predictors(void)
         CHECK(holds_only(output, versioned_answer(1)) && !frl_tensor_release(output));
     output.id = 0;
     CALL(frl_predictor_run(ANY_PREDICTOR, (frl_tensor[]){ANY_TENSOR, input}, draw(3), &output, 1));
-    CALL(frl_predictor_run_with(ANY_PREDICTOR, (frl_tensor[]){ANY_TENSOR}, 1, &own, 1,
-                                RUN_OPTIONS(.stream = ANY_STREAM,
-                                            .output_indices = &(size_t){draw(2)},
-                                            .timeout_seconds = (double)draw(2) * 1e-5)));
+    CALL(frl_predictor_run_with(
+        ANY_PREDICTOR, (frl_tensor[]){ANY_TENSOR}, 1, &own, 1,
+        RUN_OPTIONS(.stream = ANY_STREAM, .output_indices = &(size_t){draw(2)},
+                    .single_threaded = draw(2), .timeout_seconds = (double)draw(2) * 1e-5)));
     share(TENSOR, output.id);
     CHECK(!frl_tensor_release(input) && !frl_tensor_release(own));
 }

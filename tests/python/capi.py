@@ -10,6 +10,7 @@ from onnx import helper
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FERRULE_BUILD", ROOT / "build/release"))
+PROGRAM = Path(os.environ.get("FERRULE_PROGRAM", BUILD / "ferrule")).resolve()
 sys.path.insert(0, str(BUILD.resolve() / "python"))  # the package, as it was built
 lib = C.CDLL(str(BUILD / "libferrule.so"))
 lib.frl_last_error.restype = C.c_char_p

@@ -11,10 +11,7 @@ from capi import BUILD
 from graphs import Builder
 from onnx import TensorProto, helper
 
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
 def ferrule(*words, status=0, **environment):
@@ -164,7 +161,7 @@ def test_wrong_usage_exits_2(line):
 
 def test_help_and_version():
     assert ferrule("--version").startswith("ferrule 0.")
-    for command in ["run", "inspect", "bench", "devices"]:
+    for command in ["run", "inspect", "bench", "batch", "video", "serve", "devices"]:
         assert command in ferrule("--help")
         assert "--json" in ferrule(command, "--help")
 

@@ -16,6 +16,7 @@ HELLO = ROOT / "examples/hello.c"
 PUBLIC_FUNCTIONS = {
     name
     for header in (ROOT / "include/ferrule").glob("*.h")
+    if header.name != "video.h"
     for name in re.findall(r"^FRL_API [^(]*?(frl_\w+)\(", header.read_text(), re.M)
 }
 
@@ -97,9 +98,10 @@ def symbols(*arguments):
 
 
 def test_both_libraries_export_the_public_functions_and_nothing_else(library):
-    assert symbols("-D", "--defined-only", library) == PUBLIC_FUNCTIONS
+    exported = PUBLIC_FUNCTIONS | {"frl_private_0_1_0"}  # the table of src/extension
+    assert symbols("-D", "--defined-only", library) == exported
     archive = symbols("-g", "--defined-only", library.with_suffix(".a"))
-    assert archive - {"ferrule.o:"} == PUBLIC_FUNCTIONS
+    assert archive - {"ferrule.o:"} == exported
 
 
 def test_the_core_cannot_exit_take_signals_or_leave_named_objects(library):

@@ -17,13 +17,10 @@ from graphs import Builder, assert_close
 from mpirun import mpirun
 from test_cli import ferrule
 
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+
 FERRULE = BUILD / "ferrule"
 ARGUMENTS = ["m.onnx", "-i", "input0=x.npy", "-i", "input1=ids.npy", "-i", "input2=scale.npy"]
-
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def prepare(rows, batch="n"):

@@ -5,12 +5,14 @@ import contextlib
 import gc
 import inspect
 import sys
+import tempfile
 from pathlib import Path
 
 import ferrule
 import numpy as np
 import pytest
-from ferrule import Model, Predictor, Tensor, _core
+from ferrule import Model, Predictor, Tensor, _core, video
+from graphs import Builder
 from samples import scaling
 
 CALLS = 10_000
@@ -19,6 +21,25 @@ ARRAY = np.ones((2, 2), np.float32)
 OTHER, WORDS = ferrule.tensor(ARRAY), ferrule.tensor(["a", "b"])
 WRONG, JUNK, LABELS, SHAPE = ferrule.tensor([1.0, 2.0, 3.0]), object(), np.array([0, 1]), [4, 1]
 FEEDS, BAD_FEEDS, NAMES, TEXTS = {"x": ARRAY}, {"x": ARRAY, "w": JUNK}, ["z"], (b"a",) * 4
+
+
+FOLDER = tempfile.TemporaryDirectory()
+PICTURE, FORMAT = Path(FOLDER.name, "a.bmp"), video.ImageFormat()._fields()
+G = Builder()
+PICTURE_MODEL = Model(G.model(G.Relu(G.input(ARRAY, [1, 3, 8, 8]))).SerializeToString())
+# Those that start threads or open codecs take milliseconds.
+FEWER_CALLS = {"_video_codecs": 5} | dict.fromkeys(
+    [f"_video_{verb}" for verb in ("open", "read", "create", "write", "finish")], 300
+)
+
+
+def write_picture(*_):
+    with video.Writer(PICTURE, threads=1) as writer:
+        writer.write(ARRAY)
+
+
+write_picture()
+READER = video.Reader(PICTURE)
 
 
 def call(*arguments, **keywords):
@@ -119,6 +140,19 @@ ENTRIES = {
         "_from_strings": (call(TEXTS, OTHER), call((b"a", JUNK), OTHER)),
         "_to_strings": (call(WORDS), call(OTHER)),
         "_zeros": (call(0, "int8", bytes(8)), call(0, "int9", bytes(8))),
+        "_image_format_named": (call("clip"), call("clap")),
+        "_image_format_for_model": (call(FORMAT, PICTURE_MODEL, 0), call(FORMAT, PICTURE_MODEL, 1)),
+        "_video_open": (
+            lambda *_: list(video.Reader(PICTURE, threads=1)),
+            lambda *_: video.Reader(PICTURE.parent),
+        ),
+        "_video_read": (lambda *_: list(video.Reader(PICTURE, pictures=True, threads=1)), call(0)),
+        "_video_create": (write_picture, lambda *_: video.Writer("a.b", size=(2, 2))),
+        "_video_write": (write_picture, call(0, 0, OTHER, 0, "a")),
+        "_video_finish": (write_picture, call(0)),
+        "_video_info": (call("reader", READER._handle), call("writer", READER._handle)),
+        "_video_release": plain("picture", 0),
+        "_video_codecs": plain(),
         "_comm_create_id": plain(),
         "_comm_join": (lambda *_: ferrule.comm.world(), call(b"a", 0, 1, "cpu", 1, 1)),
         "_comm_release": plain(0, 0),
@@ -172,10 +206,13 @@ def test_calls_leave_references_handles_and_memory_as_they_were(owner, name):
         exact = [ferrule.live_handles(), *map(sys.getrefcount, watched)]
         return exact, np.array([*singletons, sys.getallocatedblocks()])
 
-    (exact_before, rough_before), (exact_after, rough_after) = exercise(100), exercise(CALLS)
+    calls = FEWER_CALLS.get(name, CALLS)
+    (exact_before, rough_before), (exact_after, rough_after) = map(
+        exercise, (min(calls, 100), calls)
+    )
     assert exact_after == exact_before
-    # The interpreter's own caches move these a little. One slip a call would move them by CALLS.
-    assert abs(rough_after - rough_before).max() < CALLS / 20
+    # The interpreter's own caches move these a little. One slip a call would move them by `calls`.
+    assert abs(rough_after - rough_before).max() < max(calls / 20, 50)
 
 
 @pytest.mark.parametrize("owner", [Tensor, Model, Predictor])

@@ -1,0 +1,47 @@
+# The optional libraries that stand on the core. Each is left out if what it needs is missing.
+
+# Their side of src/extension/extension.h, with the core's functions that have no state.
+add_library(ferrule_extension STATIC
+            src/extension/forward.c src/extension/part.c src/video/loader/loader.c
+            src/base/draft_file.c src/base/map.c src/base/region.c src/base/sized.c src/base/text.c)
+target_include_directories(ferrule_extension PUBLIC include src)
+target_link_libraries(ferrule_extension PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+
+# Makes the library ferrule_NAME from src/FOLDER, and ferrule_NAME_objects for the tests.
+function(add_part name type folder)
+  file(GLOB sources CONFIGURE_DEPENDS src/${folder}/*.c)
+  add_library(ferrule_${name}_objects OBJECT ${sources})
+  target_link_libraries(ferrule_${name}_objects PUBLIC ferrule_extension ${ARGN})
+  add_library(ferrule_${name} ${type} $<TARGET_OBJECTS:ferrule_${name}_objects>)
+  target_link_libraries(ferrule_${name} PRIVATE ferrule_extension ${ARGN} PUBLIC ferrule)
+  # nodelete: the core's handle table points at their kinds.
+  target_link_options(ferrule_${name} PRIVATE ${core_link_options})
+  set_target_properties(ferrule_${name} PROPERTIES INSTALL_RPATH "$ORIGIN")
+  if(type STREQUAL SHARED)
+    set_target_properties(ferrule_${name} PROPERTIES VERSION ${PROJECT_VERSION}
+                                                     SOVERSION ${PROJECT_VERSION_MAJOR})
+  endif()
+endfunction()
+
+find_package(PkgConfig QUIET)
+if(FERRULE_VIDEO AND PKG_CONFIG_FOUND)
+  pkg_check_modules(FFMPEG QUIET IMPORTED_TARGET libavformat>=58.76 libavcodec libavfilter
+                    libswscale libavutil)
+endif()
+if(FERRULE_VIDEO AND FFMPEG_FOUND)
+  add_part(video SHARED video PkgConfig::FFMPEG)
+  list(APPEND libraries ferrule_video)
+elseif(FERRULE_VIDEO)
+  message(STATUS "No video: it needs pkg-config, libavformat-dev, libavcodec-dev, libavfilter-dev "
+                 "and libswscale-dev, of FFmpeg 4.4 or later")
+endif()
+
+if(FERRULE_SERVE AND PKG_CONFIG_FOUND)
+  pkg_check_modules(HTTP QUIET IMPORTED_TARGET libmicrohttpd>=0.9.71 jansson)
+endif()
+if(FERRULE_SERVE AND HTTP_FOUND)
+  add_part(serve MODULE serve PkgConfig::HTTP)
+  list(APPEND plugins ferrule_serve)
+elseif(FERRULE_SERVE)
+  message(STATUS "No server: it needs pkg-config, libmicrohttpd-dev and libjansson-dev")
+endif()

@@ -1,0 +1,305 @@
+"""Video and pictures as tensors, through FFmpeg.
+
+format = ferrule.video.ImageFormat.named("imagenet").for_model(model)
+with ferrule.video.Reader("in.mp4", format) as reader:
+    for frame in reader:
+        print(frame.time, model.run({"pixels": frame.tensor}))
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import os
+import warnings
+from typing import Any, Literal, NamedTuple, Self
+
+from . import _core, tensor
+from ._core import Model, Tensor
+from ._errors import ClosedError, InvalidArgumentError
+
+Path = str | bytes | os.PathLike[str]
+_FITS, _CHANNELS = ("stretch", "crop", "letterbox"), ("rgb", "bgr", "grey")
+
+
+class VideoWarning(UserWarning):
+    """An input is damaged or was reconnected, or the work goes on in software."""
+
+
+def _position(name: str, names: tuple[str, ...]) -> int:
+    if name not in names:
+        raise InvalidArgumentError(f"{name!r} is not one of {names}")
+    return names.index(name)
+
+
+@dataclasses.dataclass(frozen=True)
+class ImageFormat:
+    """How a picture becomes a tensor: by default float32 [1, 3, height, width], from 0 to 1.
+
+    An element is (value - mean) / deviation. uint8 is 0 to 255, and is not normalized.
+    """
+
+    size: tuple[int, int] | None = None  # width and height; by default the picture's own
+    fit: Literal["stretch", "crop", "letterbox"] = "stretch"
+    channels: Literal["rgb", "bgr", "grey"] = "rgb"
+    dtype: str = "float32"
+    crop_fraction: float = 1.0
+    background: float = 0.0
+    mean: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    deviation: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    channels_last: bool = False
+    batch_axis: bool = True
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        """One of "unit", "signed", "raw", "imagenet", "clip" and "yolo"."""
+        return cls._from_fields(*_core._image_format_named(name))
+
+    def for_model(self, model: Model, input: int = 0) -> Self:
+        """With the type, the layout and any fixed size that the model's input declares."""
+        return self._from_fields(*_core._image_format_for_model(self._fields(), model, input))
+
+    def _fields(self) -> tuple[Any, ...]:
+        codes = _position(self.fit, _FITS), _position(self.channels, _CHANNELS)
+        return self.size or (0, 0), *codes, *dataclasses.astuple(self)[3:]
+
+    @classmethod
+    def _from_fields(cls, *fields: Any) -> Self:
+        size, fit, channels, dtype, fraction, background, mean, deviation, last, batch = fields
+        named: Any = _FITS[fit], _CHANNELS[channels], dtype, fraction or 1.0, background, mean
+        named += tuple(each or 1.0 for each in deviation), bool(last), bool(batch)
+        return cls(size if any(size) else None, *named)
+
+
+class Info(NamedTuple):
+    """A reader or a writer, now."""
+
+    width: int
+    height: int
+    frame_rate: float
+    frame_count: int  # a reader's estimate, or 0; what a writer has encoded
+    reconnects: int
+    codec: str
+    hardware: str  # empty in software
+    notice: str
+    damaged: bool
+
+
+class Codec(NamedTuple):
+    """A decoder or an encoder; or, with no `codec`, a kind of device that does not open."""
+
+    hardware: str
+    codec: str
+    name: str
+    encodes: bool
+    reason: str | None  # why it does not work
+
+
+class _Handle:
+    _kind = "picture"
+    _handle = 0
+
+    def _release(self, release: Any = _core._video_release) -> None:
+        release(self._kind, self._handle)
+
+    __del__ = _release
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError(f"a video {self._kind} cannot be copied")
+
+
+class Picture(_Handle):
+    """A decoded frame in its own size and colours, for a Writer."""
+
+    def __init__(self, handle: int) -> None:
+        self._handle = handle
+
+
+@dataclasses.dataclass(frozen=True)
+class Frame:
+    """`time` is in seconds, and the size is the upright picture's."""
+
+    index: int
+    time: float
+    width: int
+    height: int
+    tensor: Tensor | None
+    picture: Picture | None
+
+
+class _Worker(_Handle):
+    _notice = ""
+
+    @property
+    def info(self) -> Info:
+        """Its size, rate and codec, and what has happened to it."""
+        return Info(*_core._video_info(self._kind, self._handle))
+
+    def _warn(self) -> None:
+        previous, self._notice = self._notice, self.info.notice
+        if self._notice != previous:
+            warnings.warn(self._notice, VideoWarning, stacklevel=3)
+
+    def __enter__(self) -> Self:
+        return self
+
+
+class Reader(_Worker):
+    """Iterates over the frames of a file, a URL or "-", which it decodes a little ahead.
+
+    `pictures` and `audio` keep what a Writer needs to pass the video on. `timeout` and `reconnects`
+    are for a network input that goes silent.
+    """
+
+    _kind = "reader"
+
+    def __init__(
+        self,
+        input: Path,
+        format: ImageFormat | None = None,
+        *,
+        hwaccel: str | None = None,
+        threads: int | None = None,
+        timeout: float | None = 10,
+        reconnects: int = 5,
+        tensors: bool = True,
+        pictures: bool = False,
+        audio: bool = False,
+    ) -> None:
+        fields, seconds = (
+            (format or ImageFormat())._fields(),
+            -1 if timeout is None else max(timeout, 1e-9),
+        )
+        self._handle = _core._video_open(
+            input,
+            fields,
+            hwaccel,
+            threads or 0,
+            seconds,
+            reconnects or -1,
+            tensors,
+            pictures,
+            audio,
+        )
+        self._warn()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Frame:
+        fields = _core._video_read(self._handle)
+        frame = fields and Frame(*fields[:5], Picture(fields[5]) if fields[5] else None)
+        self._warn()
+        if not frame:
+            raise StopIteration
+        return frame
+
+    def close(self) -> None:
+        """It may come from any thread, and does not wait for a stalled input."""
+        self._release()
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Writer(_Worker):
+    """Encodes frames into a file, which appears at close(). An exception in a `with` discards it.
+
+    `source` gives the size, rate, colours and sound. With neither that nor `size`, the first frame
+    gives the size. `format` says how the tensors to come are normalized.
+    """
+
+    _kind = "writer"
+
+    def __init__(
+        self,
+        path: Path,
+        source: Reader | None = None,
+        *,
+        size: tuple[int, int] | None = None,
+        frame_rate: float | None = None,
+        codec: str | None = None,
+        settings: str | None = None,
+        hwaccel: str | None = None,
+        format: ImageFormat | None = None,
+        font: Path | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self._format, self._is_closed = format or ImageFormat(), False
+        self._rate_and_threads = frame_rate or 0, threads or 0
+        self._create = functools.partial(
+            _core._video_create,
+            path,
+            source._handle if source else 0,
+            codec,
+            settings,
+            hwaccel,
+            os.fsencode(font) if font else None,
+            self._format._fields(),
+        )
+        if source or size:
+            self._open(size or (0, 0))
+
+    def _open(self, size: tuple[int, int]) -> None:
+        if self._is_closed:
+            raise ClosedError("the writer has been closed")
+        self._handle = self._create(size, *self._rate_and_threads)
+        self._warn()
+
+    def _size_of(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        if len(shape) < 2:
+            raise InvalidArgumentError(f"a tensor of shape {shape} is not a picture")
+        is_last = len(shape) > 2 and shape[-1] in (1, 3)
+        if is_last and (self._format.channels_last or shape[-3] not in (1, 3)):
+            return shape[-2], shape[-3]
+        return shape[-1], shape[-2]
+
+    def write(self, frame: Any, time: float | None = None, caption: str | None = None) -> None:
+        """Queues a Frame, or an array with 1 or 3 channels; by default one frame after the last."""
+        picture, own_time = None, 0.0
+        if isinstance(frame, Frame):
+            picture, own_time, data = frame.picture, frame.time, frame.tensor
+        else:
+            data = tensor(frame)
+        if not self._handle:
+            self._open(
+                (frame.width, frame.height)
+                if picture or data is None
+                else self._size_of(tuple(data.shape))
+            )
+        time = own_time if time is None else time
+        _core._video_write(self._handle, picture._handle if picture else 0, data, time, caption)
+        self._warn()
+
+    def close(self) -> None:
+        """Encodes what is queued, and puts the file in its place."""
+        if self._is_closed:
+            return
+        try:
+            if not self._handle:
+                raise InvalidArgumentError("no frame was written")
+            _core._video_finish(self._handle)
+            self._warn()
+        finally:
+            self.discard()
+
+    def discard(self) -> None:
+        """Closes it, and leaves no file."""
+        self._is_closed = True
+        self._release()
+
+    def __exit__(self, kind: object, *exception: object) -> None:
+        (self.discard if kind else self.close)()
+
+
+def load_image(path: Path, format: ImageFormat | None = None) -> Tensor:
+    """A picture file, or a video's first frame."""
+    with Reader(path, format, threads=1) as reader:
+        result = next(reader).tensor
+    assert result is not None
+    return result
+
+
+def codecs() -> list[Codec]:
+    """Tries the common codecs in software and on each kind of device."""
+    return [Codec(*fields) for fields in _core._video_codecs()]

@@ -1,0 +1,146 @@
+/* A classifier's best classes, by name. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+enum {
+    DEFAULT_TOP = 5
+};
+
+static int split_labels(struct classes *classes)
+{
+    size_t most = 1;
+
+    for (const char *at = classes->text; *at; at++)
+        most += *at == '\n' || *at == '\r';
+    classes->labels = calloc(most, sizeof *classes->labels);
+    if (!classes->labels)
+        return fail("out of memory");
+    for (char *line = classes->text, *next = NULL; *line; line = next) {
+        char *end = line + strcspn(line, "\r\n");
+
+        next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
+        *end = '\0';
+        classes->labels[classes->label_count++] = trim(line);
+    }
+    return 0;
+}
+
+int classes_open(const struct arguments *arguments, struct classes *classes)
+{
+    classes->path = arguments->labels;
+    classes->wanted = arguments->top                               ? (size_t)arguments->top
+                      : arguments->labels || arguments->video.draw ? DEFAULT_TOP
+                                                                   : 0;
+    if (!arguments->labels)
+        return 0;
+    TRY(read_text_file(arguments->labels, &classes->text));
+    return split_labels(classes);
+}
+
+void classes_close(struct classes *classes)
+{
+    free(classes->text);
+    free(classes->labels);
+    free(classes->best);
+}
+
+/* An empty line is a class without a name if the count needs it, and otherwise nothing. */
+static int match_labels(struct classes *classes, size_t count)
+{
+    size_t named = 0;
+
+    if (!classes->labels || classes->label_count == count)
+        return 0;
+    for (size_t i = 0; i < classes->label_count; i++) {
+        if (*classes->labels[i])
+            classes->labels[named++] = classes->labels[i];
+    }
+    classes->label_count = named;
+    return named == count
+               ? 0
+               : fail("%s has %zu labels, but the model has %zu classes. Give one label a line",
+                      classes->path, named, count);
+}
+
+static void make_probabilities(double *scores, size_t count)
+{
+    double least = INFINITY, most = -INFINITY, sum = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        least = fmin(least, scores[i]);
+        most = fmax(most, scores[i]);
+    }
+    if (least >= 0 && most <= 1)
+        return;
+    for (size_t i = 0; i < count; i++)
+        sum += scores[i] = exp(scores[i] - most);
+    for (size_t i = 0; i < count; i++)
+        scores[i] /= sum;
+}
+
+static void keep_if_best(struct classes *classes, struct class_score score)
+{
+    size_t at = classes->count;
+
+    classes->count += classes->count < classes->wanted;
+    for (; at > 0 && score.score > classes->best[at - 1].score; at--)
+        classes->best[at] = classes->best[at - 1];
+    classes->best[at] = score;
+}
+
+int classes_rank(struct classes *classes, frl_tensor output)
+{
+    frl_tensor_info info = FRL_SIZED(frl_tensor_info);
+    TENSOR(wide) = {0};
+    size_t long_axes = 0;
+
+    TRY_FRL(frl_tensor_convert(output, FRL_FLOAT64, &wide));
+    TRY_FRL(frl_tensor_get_info(wide, &info));
+    for (size_t axis = 0; axis < info.rank; axis++)
+        long_axes += info.shape[axis] != 1;
+    if (long_axes > 1 || info.count == 0)
+        return fail(
+            "the model's first output is not one list of scores, so it has no best classes");
+    TRY(match_labels(classes, info.count));
+    classes->best =
+        classes->best ? classes->best : calloc(classes->wanted + 1, sizeof *classes->best);
+    if (!classes->best)
+        return fail("out of memory");
+    make_probabilities(info.data, info.count);
+    classes->count = 0;
+    for (size_t i = 0; i < info.count; i++)
+        keep_if_best(classes, (struct class_score){i, classes->labels ? classes->labels[i] : NULL,
+                                                   ((double *)info.data)[i]});
+    return 0;
+}
+
+void classes_write_json(FILE *stream, const struct classes *classes)
+{
+    fputs("\"top\":[", stream);
+    for (size_t i = 0; i < classes->count; i++) {
+        const struct class_score *class = &classes->best[i];
+
+        fprintf(stream, "%s{\"index\":%zu,", i ? "," : "", class->index);
+        if (class->label) {
+            fputs("\"label\":", stream);
+            write_json_text(stream, class->label, strlen(class->label));
+            fputc(',', stream);
+        }
+        fputs("\"score\":", stream);
+        write_json_number(stream, class->score);
+        fputc('}', stream);
+    }
+    fputc(']', stream);
+}
+
+void classes_print(const struct classes *classes)
+{
+    for (size_t i = 0; i < classes->count; i++) {
+        printf("%.4f %5zu  ", classes->best[i].score, classes->best[i].index);
+        print_name(classes->best[i].label ? classes->best[i].label : "", 0);
+        putchar('\n');
+    }
+}

@@ -1,0 +1,38 @@
+/* Growing bytes, and JSON written into them. */
+#ifndef FRL_SERVE_BUFFER_H
+#define FRL_SERVE_BUFFER_H
+
+#include "extension/extension.h"
+
+/* All zeros is empty. Once memory has run out, adding does nothing and `has_failed` stays set. */
+struct buffer {
+    char *data;
+    size_t size, capacity;
+    bool has_failed;
+};
+
+void buffer_free(struct buffer *buffer);
+
+/* Room for `bytes` more, which the caller then counts into `size`; or NULL. */
+char *buffer_reserve(struct buffer *buffer, size_t bytes);
+
+void buffer_add(struct buffer *buffer, const void *data, size_t bytes);
+void buffer_print(struct buffer *buffer, const char *format, ...) FRL_PRINTF(2, 3);
+
+#define BUFFER_ADD(buffer, literal) buffer_add(buffer, "" literal, sizeof(literal) - 1)
+
+/* Quoted. Bytes that are not UTF-8 become U+FFFD. */
+void buffer_add_string(struct buffer *buffer, const char *text, size_t length);
+
+/* `before`, and then the quoted text. */
+void buffer_add_field(struct buffer *buffer, const char *before, const char *text);
+
+void buffer_add_integer(struct buffer *buffer, int64_t number);
+void buffer_add_shape(struct buffer *buffer, const int64_t *shape, size_t rank);
+
+/* Each reads back as the same number. NaN and the infinities become the strings "NaN", "Infinity"
+ * and "-Infinity". */
+void buffer_add_float(struct buffer *buffer, float number);
+void buffer_add_double(struct buffer *buffer, double number);
+
+#endif

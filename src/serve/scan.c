@@ -1,0 +1,206 @@
+/* Files are looked at through their symbolic links, so a link that is swapped is a change, as is a
+ * rename. Hidden names are passed over: Kubernetes and downloaders keep their workings there. */
+#include "serve/scan.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+enum {
+    MOST_VERSION_DIGITS = 18,
+    FOLDER_DEPTH = 2
+};
+
+static void close_folder(DIR **folder)
+{
+    if (*folder)
+        closedir(*folder);
+}
+
+#define SCOPED_FOLDER __attribute__((cleanup(close_folder))) DIR *
+
+struct entry {
+    const char *name;
+    char path[PATH_MAX];
+    struct stat status;
+};
+
+static bool next_entry(DIR *folder, const char *path, struct entry *out)
+{
+    for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));) {
+        out->name = entry->d_name;
+        if (*out->name != '.' &&
+            snprintf(out->path, PATH_MAX, "%s/%s", path, out->name) < PATH_MAX &&
+            stat(out->path, &out->status) == 0)
+            return true;
+    }
+    return false;
+}
+
+static uint64_t file_print(const char *path)
+{
+    struct stat s;
+
+    if (stat(path, &s) != 0)
+        return 0;
+    const int64_t facts[] = {(int64_t)hash_bytes(path, strlen(path)),
+                             (int64_t)s.st_dev,
+                             (int64_t)s.st_ino,
+                             s.st_size,
+                             s.st_mtim.tv_sec,
+                             s.st_mtim.tv_nsec,
+                             s.st_ctim.tv_sec,
+                             s.st_ctim.tv_nsec};
+
+    return hash_bytes(facts, sizeof facts);
+}
+
+static uint64_t folder_print(const char *path, int depth)
+{
+    SCOPED_FOLDER folder = opendir(path);
+    uint64_t print = 0;
+
+    for (struct entry entry; next_entry(folder, path, &entry);) {
+        if (!S_ISDIR(entry.status.st_mode))
+            print += file_print(entry.path);
+        else if (depth > 1)
+            print += folder_print(entry.path, depth - 1);
+    }
+    return print;
+}
+
+uint64_t scan_data_print(frl_model model)
+{
+    char path[PATH_MAX];
+    uint64_t print = 0;
+
+    for (size_t i = 1; frl_model_get_file(model, i, path, sizeof path) == FRL_OK; i++)
+        print += file_print(path);
+    return print;
+}
+
+static const char *last_name(const char *path)
+{
+    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+}
+
+static int stem_length(const char *path)
+{
+    const char *dot = strrchr(last_name(path), '.');
+
+    return (int)(dot && dot != last_name(path) ? (size_t)(dot - path) : strlen(path));
+}
+
+static uint64_t sibling_print(const char *path, const char *suffix)
+{
+    char sibling[PATH_MAX];
+
+    snprintf(sibling, sizeof sibling, "%.*s%s", stem_length(path), path, suffix);
+    return file_print(sibling);
+}
+
+static bool is_model_file(const char *path)
+{
+    const char *suffix = path + stem_length(path);
+
+    if (strcasecmp(suffix, ".json") == 0)
+        return sibling_print(path, ".pdiparams") && !sibling_print(path, ".pdmodel");
+    return strcasecmp(suffix, ".onnx") == 0 || strcasecmp(suffix, ".pdmodel") == 0 ||
+           strcmp(last_name(path), "__model__") == 0;
+}
+
+static frl_status add(struct scan *scan, const char *name, size_t name_length, const char *path,
+                      struct candidate candidate)
+{
+    FRL_TRY(region_string(&scan->region, name, name_length, &candidate.name));
+    FRL_TRY(region_string(&scan->region, path, strlen(path), &candidate.path));
+    return LIST_PUSH(&scan->region, scan->candidates, candidate);
+}
+
+/* A file among others, which is known to have only the usual companions. */
+static frl_status add_loose(struct scan *scan, const char *path, uint64_t surroundings)
+{
+    static const char *const companions[] = {".onnx.data", ".onnx_data", ".data", ".pdiparams"};
+    const char *name = last_name(path);
+    struct candidate candidate = {.number = -1, file_print(path), surroundings};
+
+    for (size_t i = 0; i < COUNT_OF(companions); i++)
+        candidate.print += sibling_print(path, companions[i]);
+    return add(scan, name, (size_t)stem_length(name), path, candidate);
+}
+
+/* A folder that is one model's. Of several model files, model.* wins, and then the first by name.
+ */
+static frl_status add_folder(struct scan *scan, const char *name, const char *path, int64_t number)
+{
+    SCOPED_FOLDER folder = opendir(path);
+    char best[PATH_MAX] = "";
+    bool is_usual = false;
+
+    for (struct entry entry; next_entry(folder, path, &entry);) {
+        const bool usual = strncmp(entry.name, "model.", strlen("model.")) == 0;
+
+        if (S_ISREG(entry.status.st_mode) && is_model_file(entry.path) &&
+            (!*best || usual > is_usual || (usual == is_usual && strcmp(entry.path, best) < 0))) {
+            memcpy(best, entry.path, sizeof best);
+            is_usual = usual;
+        }
+    }
+    if (!*best)
+        return FRL_OK;
+    return add(scan, name, strlen(name), best,
+               (struct candidate){.number = number, folder_print(path, FOLDER_DEPTH)});
+}
+
+static frl_status add_versions(struct scan *scan, const char *name, const char *path)
+{
+    SCOPED_FOLDER folder = opendir(path);
+    const size_t before = scan->candidates.count;
+
+    for (struct entry entry; next_entry(folder, path, &entry);) {
+        const size_t digits = strspn(entry.name, "0123456789");
+
+        if (S_ISDIR(entry.status.st_mode) && !entry.name[digits] && digits <= MOST_VERSION_DIGITS)
+            FRL_TRY(add_folder(scan, name, entry.path, strtoll(entry.name, NULL, 10)));
+    }
+    return scan->candidates.count > before ? FRL_OK : add_folder(scan, name, path, -1);
+}
+
+static int in_order(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    const int by_name = strcmp(a->name, b->name);
+
+    if (by_name || a->number == b->number)
+        return by_name ? by_name : strcmp(a->path, b->path);
+    return a->number < b->number ? 1 : -1;
+}
+
+frl_status scan_path(const char *path, struct scan *out)
+{
+    SCOPED_FOLDER folder = opendir(path);
+    char parent[PATH_MAX];
+
+    if (!folder && errno != ENOTDIR)
+        return error_from_errno(errno, "cannot read %s", path);
+    out->is_lone = !folder;
+    snprintf(parent, sizeof parent, "%.*s.", (int)(last_name(path) - path), path);
+    const uint64_t surroundings = folder_print(folder ? path : parent, 1);
+
+    if (out->is_lone)
+        return add_loose(out, path, surroundings);
+    for (struct entry entry; next_entry(folder, path, &entry);) {
+        if (S_ISDIR(entry.status.st_mode))
+            FRL_TRY(add_versions(out, entry.name, entry.path));
+        else if (S_ISREG(entry.status.st_mode) && is_model_file(entry.path))
+            FRL_TRY(add_loose(out, entry.path, surroundings));
+    }
+    if (out->candidates.count > 0)
+        qsort(out->candidates.items, out->candidates.count, sizeof(struct candidate), in_order);
+    return FRL_OK;
+}

@@ -1,0 +1,26 @@
+/* What models a served path holds now. */
+#ifndef FRL_SERVE_SCAN_H
+#define FRL_SERVE_SCAN_H
+
+#include "extension/extension.h"
+
+struct candidate {
+    const char *name, *path;
+    int64_t number; /* of its version folder; -1 if it has none */
+    /* Hashes of files' identities, sizes and times: its own, and all in its folder. */
+    uint64_t print, folder_print;
+};
+
+/* By name, and within a name from the highest version down. */
+struct scan {
+    struct region region;
+    LIST(struct candidate) candidates;
+    bool is_lone; /* the path is one model */
+};
+
+frl_status scan_path(const char *path, struct scan *out);
+
+/* Of the files that a loaded model was read from, beside its first. */
+uint64_t scan_data_print(frl_model model);
+
+#endif

@@ -1,0 +1,37 @@
+/* One loaded version of a model, with its pool of predictors. */
+#ifndef FRL_SERVE_VERSION_H
+#define FRL_SERVE_VERSION_H
+
+#include "serve/protocol.h"
+#include "serve/serve.h"
+
+/* Reference-counted: a request keeps the version that it came to. */
+struct version {
+    struct object object;
+    struct region region;
+    frl_model model;
+    struct signature signature;
+    const char *platform;
+    char name[24];
+    /* Its inputs all vary along their first axis, and no batch has shown that its outputs do not.
+     */
+    _Atomic bool takes_batches;
+
+    /* Under the lock of its address. */
+    frl_predictor *idle;
+    size_t idle_count;
+    struct array *last_inputs; /* without their data: what the next version is warmed with */
+};
+
+/* The model at `path`, run once on zeros. `previous` may be NULL. */
+frl_status version_load(const struct serve_options *options, const char *path,
+                        struct version *previous, struct version **out);
+
+/* Fails if a request that `previous` takes would name something that `next` lacks. */
+frl_status version_check_fits(const struct version *previous, const struct version *next);
+
+/* For as many threads at once as there are workers. */
+frl_status version_run(struct version *version, const frl_tensor *inputs, frl_tensor *outputs,
+                       size_t output_count, const frl_run_options *options);
+
+#endif

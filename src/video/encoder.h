@@ -1,0 +1,37 @@
+/* From frames in host memory to packets, in software or on a device. */
+#ifndef FRL_VIDEO_ENCODER_H
+#define FRL_VIDEO_ENCODER_H
+
+#include "video/hardware.h"
+
+struct encoding {
+    enum AVCodecID id;
+    const AVCodec *named; /* NULL: whichever suits the hardware */
+    const char *settings;
+    int width, height, threads;
+    AVRational pixel_aspect, time_base, frame_rate;
+    enum AVColorSpace colour_space;
+    enum AVColorPrimaries primaries;
+    enum AVColorTransferCharacteristic transfer;
+    bool is_deep;       /* the frames have more than 8 bits */
+    bool global_header; /* the container wants the parameter sets apart from the packets */
+    bool keeps_order;   /* no frame is coded after a later one */
+};
+
+/* All zeros is closed. */
+struct encoder {
+    AVCodecContext *context;
+    struct hardware hardware;
+    enum AVPixelFormat format; /* of the frames to send */
+};
+
+/* `hardware` is not auto. It closes what was open. */
+frl_status encoder_open(struct encoder *encoder, const struct encoding *encoding,
+                        const struct hardware *hardware);
+void encoder_close(struct encoder *encoder);
+
+/* NULL says that no more will come. Take all the packets before the next. */
+frl_status encoder_send(struct encoder *encoder, AVFrame *frame);
+frl_status encoder_receive(struct encoder *encoder, AVPacket *packet, bool *has_come);
+
+#endif

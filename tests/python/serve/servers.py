@@ -1,0 +1,152 @@
+"""A server that a test starts on a free loopback port, and models for it."""
+
+import contextlib
+import http.client
+import json
+import os
+import re
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from capi import PROGRAM
+from graphs import Builder
+from onnx import TensorProto, helper
+
+
+def until(condition):
+    end = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < end
+        time.sleep(0.003)
+    return result
+
+
+class Server:
+    def __init__(self, process, log):
+        self.process, self._log = process, log
+        self.url = json.loads(process.stdout.readline())["url"]
+        self.address = self.url.removeprefix("http://")
+        self.port = int(self.url.rsplit(":", 1)[1])
+
+    @property
+    def log(self):
+        return Path(self._log.name).read_text()
+
+    def connect(self):
+        return contextlib.closing(http.client.HTTPConnection(self.address, timeout=60))
+
+    def socket(self, data=b""):
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=60)
+        connection.sendall(data)
+        return connection
+
+    def ask(self, path, body=None, headers=(), connection=None):
+        """The status and the body, parsed strictly if it is JSON. With a body, it is a POST."""
+        with contextlib.nullcontext(connection) if connection else self.connect() as own:
+            body = json.dumps(body) if isinstance(body, dict | list) else body
+            own.request("GET" if body is None else "POST", path, body, dict(headers))
+            reply = own.getresponse()
+            data = reply.read()
+        if reply.getheader("Content-Type") == "application/json":
+            data = json.loads(data.decode(), parse_constant=lambda word: 1 / 0)
+        return reply.status, data
+
+    def infer(self, body, model="m", **options):
+        return self.ask(f"/v2/models/{model}/infer", body, **options)
+
+    def metric(self, sample):
+        found = re.search(
+            f"^ferrule_{re.escape(sample)} (.*)", self.ask("/metrics")[1].decode(), re.M
+        )
+        return float(found[1]) if found else 0
+
+    def loads(self, model="m"):
+        return [
+            self.metric(f'loads_total{{model="{model}",result="{r}"}}') for r in ("ok", "failed")
+        ]
+
+
+@contextlib.contextmanager
+def serve(path, options="", waits=True, **environment):
+    """The server must exit 0 on SIGTERM, which under a sanitizer also means no finding."""
+    words = [PROGRAM, "serve", path, "--port", "0", "--json", "--poll", "0.02", *options.split()]
+    environment = os.environ | {"TSAN_OPTIONS": "atexit_sleep_ms=0"} | environment
+    with (
+        tempfile.NamedTemporaryFile() as log,
+        subprocess.Popen(words, stdout=subprocess.PIPE, stderr=log, env=environment) as process,
+    ):
+        try:
+            server = Server(process, log)
+            until(lambda: not waits or server.ask("/v2/health/ready")[0] == 200)
+            yield server
+            process.terminate()
+            assert process.wait(60) == 0, server.log
+        except BaseException:
+            print(Path(log.name).read_text())
+            raise
+        finally:
+            process.kill()
+
+
+def publish(path, model):
+    """By a rename, as a careful deployment does."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.with_name(".new").write_bytes(
+        model if isinstance(model, bytes) else model.SerializeToString()
+    )
+    path.with_name(".new").replace(path)
+    return path
+
+
+def lookup(value, width=4):
+    """Two outputs, each from a table that holds `value`. An index above 63 is an error."""
+    g = Builder()
+    ids = g.input(np.int64(0), ["n"])
+    tables = (
+        np.full((64, width), value, np.float32) + np.float32(np.arange(64)[:, None] * step)
+        for step in (0, 1000)
+    )
+    return g.model(*(g.Gather(table, ids) for table in tables))
+
+
+def ids(*numbers, **more):
+    return {
+        "inputs": [
+            {"name": "input0", "datatype": "INT64", "shape": [len(numbers)], "data": numbers}
+        ],
+        **more,
+    }
+
+
+def value_of(server, model="m"):
+    status, reply = server.infer(ids(0), model)
+    return (reply["model_version"], reply["outputs"][0]["data"][0]) if status == 200 else status
+
+
+def counter():
+    """It takes as long as its input says."""
+    g, body = Builder(), Builder(prefix="body")
+    _, more, total = (
+        body.input(np.int64(0), []),
+        body.input(True, []),
+        body.input(np.float32(0), []),
+    )
+    graph = body.graph(body.Identity(more), body.Add(total, 1.0))
+    return g.model(g.Loop(g.Squeeze(g.input(np.int64(0), [1])), np.array(True), 0.0, body=graph))
+
+
+def echo(*names):
+    """An Identity for each of ONNX's types that is named."""
+    ports = [
+        [helper.make_tensor_value_info(prefix + n, getattr(TensorProto, n), None) for n in names]
+        for prefix in ("", "out_")
+    ]
+    nodes = [helper.make_node("Identity", [name], [f"out_{name}"]) for name in names]
+    return helper.make_model(
+        helper.make_graph(nodes, "g", *ports), opset_imports=[helper.make_opsetid("", 21)]
+    )

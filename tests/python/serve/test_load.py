@@ -1,0 +1,167 @@
+"""Batches, the queue, deadlines, slow and lost clients, the token, and stopping."""
+
+import contextlib
+import json
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from capi import PROGRAM
+from graphs import Builder
+from servers import counter, ids, lookup, publish, serve, until, value_of
+
+pytestmark = [pytest.mark.sanitized, pytest.mark.usefixtures("in_an_empty_folder")]
+ENDLESS = 2**60
+
+
+def post(body):
+    data = json.dumps(body)
+    head = f"POST /v2/models/m/infer HTTP/1.1\r\nHost: a\r\nContent-Length: {len(data)}"
+    return f"{head}\r\n\r\n{data}".encode()
+
+
+def at_once(server, bodies):
+    with ThreadPoolExecutor(len(bodies)) as pool:
+        return list(pool.map(server.infer, bodies))
+
+
+@pytest.mark.parametrize("padding", ["", "x" * 20_000], ids=["small", "large"])
+def test_requests_share_a_batch_and_a_bad_one_fails_alone(padding):
+    rows = [(1,), (2, 3), (4,), (5, 6, 7, 8)]
+    with serve(publish("m.onnx", lookup(0, 1)), "--max-batch 8 --batch-wait 30") as server:
+        replies = at_once(server, [ids(*each, id=padding) for each in rows])
+        assert [r["outputs"][1]["data"] for _, r in replies] == [
+            [1000 * i for i in each] for each in rows
+        ]
+        assert server.metric('runs_total{model="m"}') == 1
+        replies = at_once(
+            server, [ids(*each, id=padding) for each in [(1, 2, 3), (99,), (4, 5, 6, 7)]]
+        )
+        assert [status for status, _ in replies] == [200, 400, 200]
+        assert replies[2][1]["outputs"][1]["data"] == [4000, 5000, 6000, 7000]
+
+
+def test_a_model_without_a_row_for_each_row_is_not_batched():
+    g = Builder()
+    model = g.model(g.ReduceSum(g.input(np.int64(0), ["n"])))
+    with serve(publish("m.onnx", model), "--max-batch 2 --batch-wait 30") as server:
+        assert [r["outputs"][0]["data"] for _, r in at_once(server, [ids(3), ids(4)])] == [[3], [4]]
+        assert "is not batched" in server.log
+
+
+def test_a_full_queue_a_deadline_and_a_client_that_has_gone():
+    with serve(publish("m.onnx", counter()), "--workers 1 --queue 2") as server:
+        soon = {"parameters": {"timeout": 50_000}}
+        assert server.infer(ids(ENDLESS, **soon))[0] == 504
+        with server.socket(post(ids(ENDLESS))) as running:
+            until(lambda: server.metric("busy_workers") == 1)
+            assert server.infer(ids(1, **soon))[0] == 504
+            with server.socket(post(ids(ENDLESS))) as lost, server.socket(post(ids(7))) as patient:
+                until(lambda: server.metric("queued_requests") == 2)
+                status, reply = server.infer(ids(1))
+                assert status == 503 and "queue is full" in reply["error"]
+                assert server.ask("/v2/health/ready")[0] == 200
+                lost.close()
+                until(lambda: server.metric("queued_requests") == 1)
+                running.close()
+                assert b"200 OK" in patient.recv(100)
+        assert server.metric('runs_total{model="m"}') == 3
+
+
+def test_slow_clients_are_cut_off():
+    with serve(publish("m.onnx", lookup(1)), "--idle-timeout 0.5") as server:
+        for start in (
+            b"",
+            b"POST /v2/models/m/infer HTTP/1.1\r\nX: ",
+            post(ids(0, id="x" * 5000))[:200],
+        ):
+            with server.socket(start) as connection, contextlib.suppress(ConnectionError):
+                connection.settimeout(0.1)
+                for _ in range(300):
+                    connection.sendall(b"x" if start else b"")
+                    with contextlib.suppress(TimeoutError):
+                        assert connection.recv(1) == b""
+                        break
+                else:
+                    pytest.fail("the connection stayed open")
+            assert value_of(server) == ("1", 1)
+
+
+def test_a_connection_too_many_is_told_so():
+    with serve(publish("m.onnx", lookup(1)), "--max-connections 2") as server:
+        with server.connect() as first, server.connect() as second:
+            until(
+                lambda: all(server.infer(ids(0), connection=c)[0] == 200 for c in (first, second))
+            )
+            assert "2 connections" in server.infer(ids(0))[1]["error"]
+            assert server.ask("/v2/health/live")[0] == 200
+        until(lambda: value_of(server) == ("1", 1))
+
+
+def test_sigterm_goes_unready_and_drains():
+    with serve(publish("m.onnx", counter())) as server, ThreadPoolExecutor() as pool:
+        request = post(ids(5))
+        with server.socket(request[:-1]) as unfinished:
+            endless = pool.submit(server.infer, ids(ENDLESS))
+            until(lambda: server.metric("busy_workers") == 1)
+            server.process.terminate()
+            until(
+                lambda: server.ask("/v2/health/ready")[0] == 503 and server.infer(ids(1))[0] == 503
+            )
+            assert server.ask("/v2/health/live")[0] == 200
+            unfinished.sendall(request[-1:])
+            assert b"200 OK" in unfinished.recv(100) and not endless.done()
+        server.process.terminate()
+        assert endless.result()[0] == 503 and server.process.wait() == 0
+
+
+def test_health_and_the_old_version_answer_during_a_load():
+    g, body = Builder(), Builder(prefix="body")
+    _, more, total = body.input(np.int64(0), []), body.input(True, []), body.input(np.int64(0), [1])
+    graph = body.graph(body.Identity(more), body.Add(total, total))
+    slow = g.model(g.Loop(np.int64(ENDLESS), np.array(True), g.input(np.int64(0), [1]), body=graph))
+    publish("models/m/1/model.onnx", lookup(1))
+    with serve("models", "--timeout 2") as server:
+        publish("models/slow.onnx", slow)  # its first run lasts until the deadline
+        until(
+            lambda: (
+                "LOADING" in [row["state"] for row in server.ask("/v2/repository/index", b"")[1]]
+            )
+        )
+        assert server.ask("/v2/health/ready")[0] == 200 and value_of(server) == ("1", 1)
+        assert server.ask("/v2/models/slow/ready")[0] == 503
+
+
+@pytest.mark.parametrize("source", ["file", "environment"])
+def test_a_token_guards_all_but_health(source):
+    Path("token").write_bytes("s3cret\r\n".encode("utf-8-sig"))
+    options = {"options": "--token-file token"} if source == "file" else {"FERRULE_TOKEN": "s3cret"}
+    with serve(publish("m.onnx", lookup(1)), **options) as server:
+        assert server.url.startswith("http://127.0.0.1:")
+        for given in ("", "Bearer ", "Bearer s3cre", "Bearer s3crets3cret", "Basic s3cret"):
+            assert server.infer(ids(0), headers={"Authorization": given})[0] == 401
+        assert [server.ask(path)[0] for path in ("/metrics", "/v2", "/none")] == [401] * 3
+        assert server.infer(ids(0), headers={"Authorization": "bearer s3cret"})[0] == 200
+        assert "s3cret" not in server.log
+
+
+def test_what_cannot_start_says_why():
+    def failure(*words, **environment):
+        result = subprocess.run(
+            [PROGRAM, "serve", "--port", "0", *words],
+            capture_output=True,
+            text=True,
+            env=os.environ | environment,
+            timeout=60,
+        )
+        assert result.returncode == 1, result.stderr
+        return result.stderr
+
+    assert "No such file" in failure("missing")
+    assert "is empty" in failure(publish("empty.onnx", b""))
+    with serve(publish("m.onnx", lookup(1))) as server:
+        assert "already in use" in failure("m.onnx", "--port", str(server.port))
+    assert "one token" in failure("m.onnx", FERRULE_TOKEN="")

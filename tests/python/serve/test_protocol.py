@@ -1,0 +1,249 @@
+"""Triton's own client and curl, and requests that are wrong in every way."""
+
+import json
+import os
+import re
+import struct
+import subprocess
+
+import numpy as np
+import pytest
+import tritonclient.http as triton
+from capi import ROOT
+from onnx import TensorProto, helper
+from servers import echo, ids, lookup, publish, serve, value_of
+from tritonclient.utils import InferenceServerException, np_to_triton_dtype
+
+pytestmark = pytest.mark.sanitized
+TYPES = "BOOL UINT8 UINT16 UINT32 UINT64 INT8 INT16 INT32 INT64 FLOAT16 FLOAT DOUBLE STRING".split()
+ODD_NAME = 'a "b\\ é\n{c}'
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    publish(folder / "m.onnx", lookup(5))
+    publish(folder / f"{ODD_NAME}.onnx", lookup(6))
+    publish(folder / os.fsdecode(b"\xff.onnx"), lookup(7))
+    for name in [*TYPES, "BFLOAT16"]:
+        publish(folder / name / "3/model.onnx", echo(name))
+    with serve(folder, "--max-body 20") as running:
+        yield running
+
+
+@pytest.fixture
+def client(server):
+    with triton.InferenceServerClient(server.address) as own:
+        yield own
+
+
+def test_tritons_client_reads_health_and_metadata(client):
+    assert client.is_server_live() and client.is_server_ready()
+    assert client.is_model_ready("FLOAT", "3") and not client.is_model_ready("FLOAT", "2")
+    assert "binary_tensor_data" in client.get_server_metadata()["extensions"]
+    metadata = client.get_model_metadata("m")
+    assert metadata["versions"] == ["1"] and len(metadata["outputs"]) == 2
+    assert metadata["inputs"] == [{"name": "input0", "datatype": "INT64", "shape": [-1]}]
+    assert client.get_model_config("m")["input"][0]["data_type"] == "TYPE_INT64"
+    assert {
+        "name": "m",
+        "version": "1",
+        "state": "READY",
+        "reason": "",
+    } in client.get_model_repository_index()
+    with pytest.raises(InferenceServerException, match='no model "n"'):
+        client.get_model_metadata("n")
+    with pytest.raises(InferenceServerException, match="--allow-load"):
+        client.unload_model("m")
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_every_type_comes_back_in_binary_and_in_json(client, name):
+    dtype = np.dtype(helper.tensor_dtype_to_np_dtype(getattr(TensorProto, name)))
+    if dtype.kind in "iu":
+        values = [np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1), 0, 1]
+    else:
+        values = {
+            "b": [True, False] * 2,
+            "O": ["", 'é"\0', "a\n", "😀"],
+            "f": [0.1, -2.5e-5, 0, 6e4],
+        }[dtype.kind]
+    array = np.array(values, dtype).reshape(2, 2)
+    for binary_in, binary_out in [(True, True), (True, False), (False, True), (False, False)]:
+        given = triton.InferInput(name, [2, 2], np_to_triton_dtype(dtype))
+        given.set_data_from_numpy(array, binary_in or name == "FLOAT16")
+        wanted = triton.InferRequestedOutput(f"out_{name}", binary_out)
+        result = client.infer(name, [given], "3", [wanted], request_id="é7")
+        back = result.as_numpy(f"out_{name}")
+        if dtype.kind == "O" and binary_out:
+            back = np.vectorize(bytes.decode, [object])(back)
+        assert back.tolist() == array.tolist() and result.get_response()["id"] == "é7"
+
+
+def test_tritons_client_gets_classes_and_asynchronous_replies(client):
+    given = triton.InferInput("FLOAT", [1, 4], "FP32").set_data_from_numpy(
+        np.float32([[1, 9, 3, 5]])
+    )
+    wanted = triton.InferRequestedOutput("out_FLOAT", class_count=2)
+    pending = [client.async_infer("FLOAT", [given], outputs=[wanted]) for _ in range(3)]
+    for each in pending:
+        assert each.get_result().as_numpy("out_FLOAT").tolist() == [[b"9.000000:1", b"5.000000:3"]]
+    assert client.infer("FLOAT", [given]).as_numpy("out_FLOAT").sum() == 18
+
+
+def test_the_manuals_curl_line_works(tmp_path):
+    line = re.search(r"^curl .*?'$", (ROOT / "docs/serving.md").read_text(), re.M | re.S)[0]
+    model = echo("FLOAT")
+    model.graph.input[0].name = model.graph.node[0].input[0] = "x"
+    with serve(publish(tmp_path / "model.onnx", model)) as own:
+        command = line.replace("localhost:8000", own.address)
+        reply = subprocess.check_output(command, shell=True, env=os.environ | {"no_proxy": "*"})
+    assert json.loads(reply)["outputs"][0]["data"] == [1, 2, 3]
+
+
+def one(datatype, shape, data=None, name="FLOAT", **parameters):
+    return {
+        "inputs": [
+            {
+                "name": name,
+                "datatype": datatype,
+                "shape": shape,
+                "data": data,
+                "parameters": parameters,
+            }
+        ]
+    }
+
+
+def test_floats_keep_every_bit_and_those_that_json_lacks_are_strings(server):
+    random = np.random.default_rng(0)
+    floats = np.concatenate(
+        [
+            random.integers(0, 2**32, 20000, np.uint32).view(np.float32),
+            random.standard_normal(20000, np.float32),
+            np.float32(10.0 ** np.arange(-9, 9)),
+            np.float32(2.0 ** np.arange(-30, 30)),
+        ]
+    )
+    floats = floats[np.isfinite(floats)]
+    data = server.infer(one("FP32", [len(floats)], floats.tolist()), "FLOAT")[1]["outputs"][0][
+        "data"
+    ]
+    assert np.float32(data).tobytes() == floats.tobytes()
+    words = ["NaN", "Infinity", "-Infinity", 0.5]
+    for name, datatype in [
+        ("FLOAT", "FP32"),
+        ("DOUBLE", "FP64"),
+        ("FLOAT16", "FP16"),
+        ("BFLOAT16", "BF16"),
+    ]:
+        reply = server.infer(one(datatype, [2, 1, 2], [[words[:2]], [words[2:]]], name), name)[1]
+        assert reply["outputs"] == [
+            {"name": f"out_{name}", "datatype": datatype, "shape": [2, 1, 2], "data": words}
+        ]
+    assert server.infer(one("UINT64", [], str(2**64 - 1), "UINT64"), "UINT64")[1]["outputs"][0][
+        "data"
+    ] == [2**64 - 1]
+
+
+BAD_JSON = [
+    (b"", "empty"),
+    (b'{"inputs": [', "not JSON"),
+    (b'{"inputs": [NaN]}', "as strings"),
+    (b'{"id": "\xff"}', "not JSON"),
+    (b"[" * 100_000, "nests"),
+    (b"[1]", "must be a JSON object"),
+    ({}, 'needs "inputs"'),
+    ({"inputs": []}, '"FLOAT" is missing'),
+    ({"inputs": [7]}, 'with a "name"'),
+    (one("FP32", [1], [1], "x"), 'no input "x". It has "FLOAT"'),
+    (one("FP64", [1], [1]), 'must be "FP32"'),
+    (one("FP32", [-1], [1]), "whole numbers"),
+    (one("FP32", [1] * 9, [1]), "axes"),
+    (one("FP32", [2**62, 2**62], [1]), "too large"),
+    (one("FP32", [2**40], [1]), "but its data have 1"),
+    (one("FP32", [2, 2], [[1, 2], [3]]), "differ at axis 1"),
+    (one("FP32", [2], [1, [2]]), "element 1"),
+    (one("FP32", [2], [1, "2"]), "element 1"),
+    (one("FP32", [1], [1e39]), "not a value of FP32"),
+    (one("FP32", [1]), "either"),
+    (one("FP32", [1], binary_data_size=4), "only 0 bytes"),
+    (one("FP32", [1], shared_memory_region="a"), "shared memory"),
+    (one("FP32", [1], [1]) | {"outputs": [{"name": "y"}]}, 'no output "y"'),
+    (one("FP32", [1], [1]) | {"parameters": {"timeout": "soon"}}, "whole number"),
+    ({"inputs": one("FP32", [1], [1])["inputs"] * 2}, "twice"),
+]
+
+
+def test_a_bad_request_is_told_why_and_the_next_works(server):
+    with server.connect() as connection:
+
+        def refused(words, body, model="FLOAT", status=400, **headers):
+            answer = server.infer(
+                body,
+                model,
+                headers={k.replace("_", "-"): v for k, v in headers.items()},
+                connection=connection,
+            )
+            assert answer[0] == status and words in answer[1]["error"]
+            assert server.infer(ids(1), connection=connection)[0] == 200
+
+        for body, words in BAD_JSON:
+            refused(words, body)
+        for name, value in [
+            ("UINT8", 256),
+            ("UINT8", -1),
+            ("INT32", 1.5),
+            ("BOOL", 1),
+            ("INT8", None),
+        ]:
+            refused(f"not a value of {name}", one(name, [1], [value], name), name)
+        refused("Gather", ids(64), "m")
+        for name, datatype, size, data, words in [
+            ("FLOAT", "FP32", 4, bytes(8), "belong to no input"),
+            ("FLOAT", "FP32", 8, bytes(8), "binary_data_size is 8"),
+            ("STRING", "BYTES", 6, struct.pack("<I", 3) + b"ab", "within string 0"),
+            ("BOOL", "BOOL", 1, b"\2", "not a value"),
+        ]:
+            head = json.dumps(one(datatype, [1], name=name, binary_data_size=size)).encode()
+            refused(words, head + data, name, Inference_Header_Content_Length=len(head))
+        refused("the body has 2", b"{}", Inference_Header_Content_Length=99)
+        refused("not a length", b"{}", Inference_Header_Content_Length=-1)
+        refused("compressed", b"{}", status=415, Content_Encoding="gzip")
+        refused("Send binary", b" " * (17 << 20), status=413)
+        refused(
+            "20 MiB", iter([bytes(1 << 20)] * 21), status=413, Inference_Header_Content_Length=2
+        )
+    assert server.ask("/v2/models/m/infer")[0] == 405 and server.ask("/v1")[0] == 404
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "Content-Length: 999999999999\r\nExpect: 100-continue\r\n\r\n",
+        "Content-Length: -5\r\n\r\n",
+        "Content-Length: 2\r\n\r\n{}and more\r\n\r\n",
+        "Transfer-Encoding: chunked\r\n\r\nzz\r\n",
+        "X: " + "y" * 100_000 + "\r\n\r\n",
+    ],
+    ids=range(5),
+)
+def test_lying_lengths_get_a_refusal_or_a_close(server, lines):
+    try:
+        with server.socket(
+            f"POST /v2/models/m/infer HTTP/1.1\r\nHost: a\r\n{lines}".encode()
+        ) as connection:
+            assert connection.recv(10) in (b"", b"HTTP/1.1 4")
+    except ConnectionError:
+        pass
+    assert value_of(server) == ("1", 5)
+
+
+def test_names_stay_text_in_replies_metrics_and_the_log(server, client):
+    assert client.get_model_metadata(ODD_NAME)["name"] == ODD_NAME
+    assert value_of(server, "%FF") == ("1", 7)
+    assert 'no model "\x1b[2J"' in server.ask("/v2/models/%1B[2J")[1]["error"]
+    assert server.metric('model_version{model="a \\"b\\\\ é\\n{c}"}') == 1
+    for line in server.ask("/metrics")[1].decode().splitlines():
+        assert re.fullmatch(r'# .*|ferrule_\w+(\{(\w+="([^"\\]|\\["\\n])*",?)+\})? -?[\d.]+', line)
+    assert all(line.startswith("ferrule: ") for line in server.log.splitlines())
