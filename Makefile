@@ -5,6 +5,7 @@ PYTHON := $(VENV)/bin/python
 REPORTS := $(CURDIR)/build/reports
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
 TYPED_PYTHON := python/ferrule examples bench scripts
+SANITIZED := tests/python/serve tests/python/video tests/python/test_compat.py
 MAKEFLAGS += --no-print-directory
 
 # $(call ctest,PRESET) and $(call pytest,NAME,ARGUMENTS) leave a report in $(REPORTS).
@@ -22,7 +23,7 @@ all:
 demo:
 	@scripts/need build demo
 	@cmake -B build/demo -S . -DFERRULE_EXAMPLES=ON -DFERRULE_CUDA=OFF -DFERRULE_MPI=OFF \
-		-DFERRULE_VIDEO=OFF -DFERRULE_SERVE=OFF --log-level=WARNING
+		-DFERRULE_VIDEO=OFF -DFERRULE_SERVE=OFF -DFERRULE_COMPAT=OFF --log-level=WARNING
 	@cmake --build build/demo -j $(JOBS) -- -s
 	@examples/search/demo.sh build/demo
 
@@ -39,8 +40,11 @@ $(VENV)/tests.stamp: tests/requirements.txt
 	$(PYTHON) -m pip install -q -r $<
 	@touch $@
 
+# Paddle 2 lies apart, since Paddle 3 can no longer write the older format.
 $(VENV)/full.stamp: tests/full/requirements.txt $(VENV)/tests.stamp
 	$(PYTHON) -m pip install -q -r $<
+	$(PYTHON) -m pip install -q --upgrade --target $(VENV)/paddle2 --no-warn-conflicts \
+		paddlepaddle==2.6.2 'numpy<2' setuptools
 	@touch $@
 
 # A suite that fails does not stop the next, so that the counts are of all.
@@ -53,7 +57,7 @@ test: $(VENV)/tests.stamp
 	$(call ctest,asan) || status=1; \
 	$(call ctest,tsan) || status=1; \
 	for kind in asan tsan; do \
-		FERRULE_PROGRAM=build/$$kind/ferrule $(call pytest,programs-$$kind,-n $(JOBS) -m sanitized tests/python/serve tests/python/video) || status=1; \
+		FERRULE_PROGRAM=build/$$kind/ferrule $(call pytest,programs-$$kind,-n $(JOBS) -m sanitized $(SANITIZED)) || status=1; \
 	done; \
 	$(PYTHON) scripts/count_results.py $(REPORTS) && exit $$status
 
@@ -86,15 +90,17 @@ bench: build-release $(VENV)/full.stamp
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/python_call.py
 	PYTHONPATH=tests/python:tests/python/video $(PYTHON) bench/video.py
 	PYTHONPATH=tests/python:tests/python/serve $(PYTHON) bench/serving.py
+	PYTHONPATH=tests/python $(PYTHON) bench/paddle_models.py
 
 # Findings are left in build/fuzz/; run the target on one to see it again.
 FUZZ_SECONDS ?= 600
 fuzz: build-release configure-fuzz
 	@cmake --build build/fuzz -j $(JOBS) --target fuzz_model fuzz_npy fuzz_request
-	PYTHONPATH=tests/python $(PYTHON) tests/fuzz/seeds.py build/fuzz/corpus
+	PYTHONPATH=tests/python:tests/python/paddle:bench $(PYTHON) tests/fuzz/seeds.py build/fuzz/corpus
 	$(PYTHON) tests/fuzz/extremes.py build/fuzz/corpus/model 50000
-	cd build/fuzz && for target in model npy request; do \
-		./fuzz_$$target corpus/$$target -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=8000 || exit; \
+	cd build/fuzz && for corpus in model pdmodel pir npy request; do \
+		case $$corpus in pdmodel|pir) target=model;; *) target=$$corpus;; esac; \
+		./fuzz_$$target corpus/$$corpus -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=8000 || exit; \
 	done
 
 # Offline, with the machine's own Python and its packages.

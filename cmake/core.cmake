@@ -25,16 +25,30 @@ else()
   list(FILTER core_sources EXCLUDE REGEX "/kernels/neon[^/]*$")
 endif()
 
+set(core_libraries Threads::Threads m ${CMAKE_DL_LIBS})
+if(FERRULE_JSON)
+  find_path(JANSSON_INCLUDE jansson.h)
+  find_library(JANSSON_LIBRARY jansson)
+endif()
+if(FERRULE_JSON AND JANSSON_INCLUDE AND JANSSON_LIBRARY)
+  list(APPEND core_libraries ${JANSSON_LIBRARY})
+  set(pkgconfig_jansson " -ljansson")
+  set_source_files_properties(src/formats/paddle/json.c PROPERTIES
+                              COMPILE_DEFINITIONS FERRULE_JANSSON INCLUDE_DIRECTORIES ${JANSSON_INCLUDE})
+elseif(FERRULE_JSON)
+  message(STATUS "No Paddle 3 programs: they need libjansson-dev")
+endif()
+
 add_library(ferrule_objects OBJECT ${core_sources})
 target_include_directories(ferrule_objects PUBLIC include src)
 target_compile_definitions(ferrule_objects PUBLIC FERRULE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ferrule_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(ferrule_objects PUBLIC ${core_libraries})
 
 # nodelete: worker threads and fork handlers must never outlive the code that they run.
 # Bsymbolic: with two copies in a process, each calls its own functions.
 set(core_link_options LINKER:-z,nodelete LINKER:-Bsymbolic-functions LINKER:--gc-sections)
 add_library(ferrule SHARED $<TARGET_OBJECTS:ferrule_objects>)
-target_link_libraries(ferrule PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(ferrule PRIVATE ${core_libraries})
 target_link_options(ferrule PRIVATE ${core_link_options})
 set_target_properties(ferrule PROPERTIES VERSION ${PROJECT_VERSION}
                                          SOVERSION ${PROJECT_VERSION_MAJOR})
@@ -48,7 +62,7 @@ add_custom_command(
   DEPENDS ferrule_objects $<TARGET_OBJECTS:ferrule_objects>
   COMMAND_EXPAND_LISTS)
 add_library(ferrule_static STATIC ${whole_object})
-target_link_libraries(ferrule_static INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(ferrule_static INTERFACE ${core_libraries})
 set_target_properties(ferrule_static PROPERTIES OUTPUT_NAME ferrule LINKER_LANGUAGE C)
 
 foreach(library ferrule ferrule_static)

@@ -13,7 +13,7 @@ write_basic_package_version_file(ferrule-config-version.cmake COMPATIBILITY Same
 install(TARGETS ferrule ferrule_static ${libraries} EXPORT ferrule-targets)
 install(TARGETS ferrule_cli)
 install(TARGETS ${plugins} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-install(DIRECTORY include/ferrule TYPE INCLUDE)
+install(DIRECTORY include/ferrule TYPE INCLUDE FILES_MATCHING PATTERN *.h)
 install(EXPORT ferrule-targets NAMESPACE ferrule:: DESTINATION ${package_folder})
 install(FILES cmake/ferrule-config.cmake ${PROJECT_BINARY_DIR}/ferrule-config-version.cmake
         DESTINATION ${package_folder})

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/paddle/translation.h"
 #include "ops/fused/fused.h"
 #include "ops/table.h"
 
@@ -57,6 +58,28 @@ static void print_types(uint64_t dtypes)
     }
 }
 
+static void print_names(const char *names)
+{
+    fputs("|", stdout);
+    for (frl_string word; (word = next_word(&names)).length;)
+        printf(" `%.*s`%s", (int)word.length, word.data, *names ? "," : "");
+    fputs(" ", stdout);
+}
+
+static void print_paddle(void)
+{
+    fputs("\n## Paddle\n\nEach becomes operators of the standard as the model loads. Constants, "
+          "inputs and outputs are read\n"
+          "too, and an operator in place is taken as its plain form.\n\n| In `.pdmodel` | In "
+          "`.json` |\n|---|---|\n",
+          stdout);
+    for (size_t i = 0; translation_at(i); i++) {
+        print_names(translation_at(i)->protobuf_names);
+        print_names(translation_at(i)->json_names);
+        fputs("|\n", stdout);
+    }
+}
+
 int main(void)
 {
     static struct listing listing;
@@ -84,5 +107,6 @@ int main(void)
         print_types(op->dtypes);
         fputs(" |\n", stdout);
     }
+    print_paddle();
     return fflush(stdout) != 0;
 }

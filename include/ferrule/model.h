@@ -31,7 +31,9 @@ typedef struct frl_model_options {
     bool describe_only;
 } frl_model_options;
 
-/* Loads an ONNX model. The weights are read, so the file may be changed or deleted afterwards. */
+/* Loads an ONNX or Paddle model, which is told by its content. `path` is the graph's file, a Paddle
+ * model's prefix, or a folder with one model in it. The weights are read, so the files may be
+ * changed or deleted afterwards. */
 FRL_API frl_status frl_model_load(frl_device device, const char *path,
                                   const frl_model_options *options, frl_model *out);
 
@@ -39,11 +41,27 @@ FRL_API frl_status frl_model_load(frl_device device, const char *path,
 FRL_API frl_status frl_model_load_memory(frl_device device, const void *data, size_t size,
                                          const frl_model_options *options, frl_model *out);
 
+/* A Paddle model's two parts, each by its path or in memory, which is not needed after the call. */
+typedef struct frl_model_parts {
+    size_t size;
+    const char *graph_path;
+    const void *graph;
+    size_t graph_size;
+    /* With neither, they are looked for beside the graph. An ONNX model takes neither. */
+    const char *weights_path;
+    const void *weights;
+    size_t weights_size;
+} frl_model_parts;
+
+FRL_API frl_status frl_model_load_parts(frl_device device, const frl_model_parts *parts,
+                                        const frl_model_options *options, frl_model *out);
+
 /* Makes the model at `path` current, for all predictors. Runs in flight finish on the old version;
  * on failure the old version serves on. The names and types of inputs and outputs must stay, and
  * their order stays that of the first version. Reloads of one model take turns. */
 FRL_API frl_status frl_model_reload(frl_model model, const char *path);
 FRL_API frl_status frl_model_reload_memory(frl_model model, const void *data, size_t size);
+FRL_API frl_status frl_model_reload_parts(frl_model model, const frl_model_parts *parts);
 
 /* The model's predictors keep it alive. */
 FRL_API frl_status frl_model_release(frl_model model);
@@ -84,8 +102,10 @@ typedef struct frl_value_info {
     const char *name;
     frl_tensor_kind kind;
     frl_dtype dtype;
-    int64_t rank;                 /* -1 if it is not declared */
-    const int64_t *shape;         /* -1 for a dimension that varies */
+    int64_t rank; /* -1 if it is not declared */
+    /* -1 for a dimension that varies. A Paddle model's sizes are those of its export, and it takes
+     * any others that its layers do. */
+    const int64_t *shape;
     const char *const *dim_names; /* "batch" and the like; "" where there is none */
     bool optional;                /* may be an absent tensor */
 } frl_value_info;

@@ -184,6 +184,13 @@ frl_status handle_release(const struct handle_kind *kind, uint64_t id)
     return FRL_OK;
 }
 
+uint64_t handle_id(const void *object)
+{
+    const struct handle_slot *slot = ((const struct object *)object)->slot;
+
+    return ((slot->state & ~(uint64_t)INDEX_MASK) | slot->index) ^ table.salt;
+}
+
 void handle_visit(const struct handle_kind *kind, void (*visit)(void *object, void *context),
                   void *context)
 {

@@ -53,6 +53,9 @@ static inline void handle_cleanup(void *pointer_address)
 /* A pin that ends with its scope: FRL_PINNED(model) *model = NULL; */
 #define FRL_PINNED(name) __attribute__((cleanup(handle_cleanup))) struct name
 
+/* Of an object that is pinned. */
+uint64_t handle_id(const void *object);
+
 /* Calls `visit` with each live object of `kind`, pinned. */
 void handle_visit(const struct handle_kind *kind, void (*visit)(void *object, void *context),
                   void *context);

@@ -95,15 +95,16 @@ int command_inspect(const struct arguments *arguments)
     bool json = arguments->json;
 
     TRY(session_open(&on_cpu, true, &session));
+    printf(json ? "{\"format\":\"%s\"," : "format: %s\n", info->format);
     if (json) {
-        print_json_field("{\"producer\":", info->producer);
+        print_json_field("\"producer\":", info->producer);
     } else {
         fputs("producer: ", stdout);
         print_name(*info->producer ? info->producer : "unknown", 0);
     }
-    printf(json ? ",\"opset\":%" PRId64 ",\"nodes\":%" PRIu64
-                : "\nopset: %" PRId64 "\nnodes: %" PRIu64,
-           info->opset, info->node_count);
+    if (info->opset > 0)
+        printf(json ? ",\"opset\":%" PRId64 : "\nopset: %" PRId64, info->opset);
+    printf(json ? ",\"nodes\":%" PRIu64 : "\nnodes: %" PRIu64, info->node_count);
     if (json)
         printf(",\"weight_bytes\":%" PRIu64, info->weight_bytes);
     else

@@ -43,6 +43,11 @@ int choose_image_format(const struct session *session, const struct arguments *a
         }
     }
     TRY_FRL(video.frl_image_format_for_model(session->model, input, out));
+    /* Its declared sizes are only those of its export. */
+    if (wanted->size.width && strcmp(session->info.format, "paddle") == 0) {
+        out->width = wanted->size.width;
+        out->height = wanted->size.height;
+    }
     if (wanted->size.width &&
         (wanted->size.width != out->width || wanted->size.height != out->height))
         return misuse("the model fixes its pictures at %" PRId64 "x%" PRId64

@@ -15,6 +15,7 @@
     ROW(frl_status, handle_pin, (const struct handle_kind *a, uint64_t b, void *c), (a, b, c)) \
     ROW(frl_status, handle_retain, (const struct handle_kind *a, uint64_t b, void *c), (a, b, c)) \
     ROW(frl_status, handle_release, (const struct handle_kind *a, uint64_t b), (a, b)) \
+    ROW(uint64_t, handle_id, (const void *a), (a)) \
     ROW(void, handle_unpin, (void *a), (a)) \
     ROW(void, handle_visit, (const struct handle_kind *a, void (*b)(void *, void *), void *c), (a, b, c)) \
     ROW(pthread_mutex_t *, lock_acquire, (const void *a), (a)) \

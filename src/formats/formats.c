@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "formats/onnx/onnx.h"
+#include "formats/paddle/paddle.h"
 
 enum {
     HEAD_BYTES = 512
@@ -44,8 +45,7 @@ static bool is_web_page(const char *head)
            strncmp(start, "<?xml", 5) == 0;
 }
 
-/* For a file that did not parse: says what it is instead, if that can be told. */
-static frl_status diagnose(const struct source *source)
+frl_status format_diagnose(const struct source *source)
 {
     static const char lfs_magic[] = "version https://git-lfs";
     char head[HEAD_BYTES + 1] = {0};
@@ -66,6 +66,27 @@ static frl_status diagnose(const struct source *source)
     return FRL_OK;
 }
 
+/* Neither protobuf has a magic number. But field 1 is a message in Paddle's, and a number in
+ * ONNX's. */
+static frl_status read_by_content(const struct model_file *file, struct module *module)
+{
+    static const char message_in_field_1 = 1 << 3 | 2;
+    char head[HEAD_BYTES + 1] = {0};
+
+    FRL_TRY(
+        source_read(file->source, 0, (size_t)min64(HEAD_BYTES, (int64_t)file->source->size), head));
+    const char *text = head + strspn(head, "\xef\xbb\xbf \t\r\n");
+
+    /* That byte is a newline too. */
+    if (*text == '{' && text[1 + strspn(text + 1, " \t\r\n")] == '"')
+        return paddle_read_json(file, module);
+    if (*head == message_in_field_1)
+        return paddle_read_protobuf(file, module);
+    FRL_CHECK(!file->weights, FRL_BAD_MODEL,
+              "it is no Paddle graph, so it takes no file of weights");
+    return onnx_read(file, module);
+}
+
 frl_status format_read(const struct model_file *file, struct module **out)
 {
     FRL_AUTO(module) *module = NULL;
@@ -73,10 +94,10 @@ frl_status format_read(const struct model_file *file, struct module **out)
     FRL_CHECK(file->source->size > 0, FRL_BAD_MODEL, "%s is empty (0 bytes)", file->source->name);
     FRL_TRY(module_create(&module));
     FRL_TRY(module_keep_source(module, file->source));
-    frl_status status = onnx_read(file, module);
+    frl_status status = read_by_content(file, module);
     if (status == FRL_BAD_MODEL) {
         FRL_TRY(module_check_sources(module));
-        FRL_TRY(diagnose(file->source));
+        FRL_TRY(format_diagnose(file->source));
     }
     FRL_TRY(status, "%s", file->source->name);
     *out = FRL_MOVE(module);

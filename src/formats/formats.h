@@ -6,11 +6,24 @@
 
 struct model_file {
     struct source *source;
-    /* Where external data is looked for; NULL refuses it. */
+    /* Paddle's file of all weights. NULL looks for it beside the graph. */
+    struct source *weights;
+    /* Where other files of data are looked for; NULL refuses them. */
     const char *folder;
 };
 
+/* Opens the graph's file, given that, a Paddle model's prefix or weights, or a folder with one
+ * model in it. */
+frl_status format_open(const char *path, struct source **out);
+
 /* The nodes are sorted but not bound, and large constants are still in their files. */
 frl_status format_read(const struct model_file *file, struct module **out);
+
+/* For the readers: opens a file that the model names, which must lie in its folder. */
+frl_status format_open_data(const struct model_file *file, const char *location,
+                            struct source **out);
+
+/* For a file that did not parse: fails with what it is instead, if that can be told. */
+frl_status format_diagnose(const struct source *source);
 
 #endif

@@ -80,6 +80,7 @@ struct port {
     frl_dtype dtype; /* FRL_UNDEFINED if it is not declared */
     bool optional;
     bool ranked;
+    bool is_advisory;   /* its sizes are only those that it was exported with */
     struct shape shape; /* -1 for a dimension that varies */
     const char *dim_names[MAX_RANK];
 };

@@ -198,9 +198,18 @@ static frl_status read_setting(struct expansion *e, char *word, struct attribute
     return FRL_OK;
 }
 
+static frl_status read_all_named(struct expansion *e, const char *name, struct node *node)
+{
+    for (size_t i = 0; i < e->bindings.count; i++) {
+        if (strcmp(e->bindings.items[i].name, name) == 0)
+            node->inputs[node->input_count++] = e->bindings.items[i].value;
+    }
+    return FRL_OK;
+}
+
 static frl_status read_argument(struct expansion *e, char *word, struct node *node)
 {
-    char *equals = strchr(word, '=');
+    char *equals = strchr(word, '='), *dots = strstr(word, "...");
     struct attribute attribute = {0};
 
     if (*word == '*') {
@@ -209,6 +218,10 @@ static frl_status read_argument(struct expansion *e, char *word, struct node *no
                 node->attributes[node->attribute_count++] = e->node->attributes[i];
         }
         return FRL_OK;
+    }
+    if (!equals && dots) {
+        *dots = 0;
+        return read_all_named(e, word, node);
     }
     if (!equals)
         return read_input(e, word, &node->inputs[node->input_count++]);
@@ -238,6 +251,7 @@ static frl_status define(struct expansion *e, const char *word, struct value **o
 static frl_status read_line(struct expansion *e, const struct op *op, char *line)
 {
     char *words[MOST_WORDS];
+    const bool takes_many = strstr(line, "...") != NULL;
     char *rest = NULL;
     size_t count = 0, results = 0;
     struct node *node = NULL;
@@ -248,14 +262,22 @@ static frl_status read_line(struct expansion *e, const struct op *op, char *line
         words[count++] = word;
     }
     FRL_CHECK(results > 0 && results + 1 < count, FRL_INTERNAL, "its expansion is malformed");
-    FRL_TRY(graph_new_node(e->graph, words[results + 1], count, results, &node));
+    const bool gives_all = strcmp(words[0], "@...") == 0;
+
+    FRL_TRY(graph_new_node(e->graph, words[results + 1],
+                           count + (takes_many ? e->bindings.count : 0),
+                           gives_all ? e->node->output_count : results, &node));
     FRL_TRY(REGION_NEW(kept(e), node->attributes, count + e->node->attribute_count));
     node->op = op;
     node->input_count = 0;
     for (size_t i = results + 2; i < count; i++)
         FRL_TRY(read_argument(e, words[i], node));
-    for (size_t i = 0; i < results; i++)
-        FRL_TRY(define(e, words[i], &node->outputs[i]));
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (gives_all)
+            node->outputs[i] = e->node->outputs[i];
+        else
+            FRL_TRY(define(e, words[i], &node->outputs[i]));
+    }
     return place(e, node);
 }
 
@@ -299,6 +321,23 @@ void expansion_name_number(struct expansion *expansion, const char *name, float 
     if (expansion->status == FRL_OK)
         expansion->status = LIST_PUSH(expansion->scratch, expansion->bindings,
                                       (struct binding){name, NULL, number});
+}
+
+void expansion_name_value(struct expansion *expansion, const char *name, struct value *value)
+{
+    if (expansion->status == FRL_OK)
+        expansion->status =
+            LIST_PUSH(expansion->scratch, expansion->bindings, (struct binding){name, value, 0});
+}
+
+void expansion_name_constant(struct expansion *expansion, const char *name, frl_dtype dtype,
+                             const struct view *view)
+{
+    struct value *value = NULL;
+
+    if (expansion->status == FRL_OK)
+        expansion->status = new_constant(expansion, dtype, view, &value);
+    expansion_name_value(expansion, name, value);
 }
 
 bool expansion_needs(const struct expansion *expansion, size_t output)

@@ -6,8 +6,9 @@
  *
  * Words are separated by spaces. A name may be defined again, and then means the newer value.
  *
- *     Results       name, or @N for the old node's output N
+ *     Results       name, or @N for the old node's output N   @... (all its outputs)
  *     Inputs        name   @N   $N (the old node's input N, which may be left out)
+ *                   name... (every value that has had that name, oldest first)
  *                   3   [1,2] (int64 constants)
  *                   number~value (a named number, as a scalar of that value's type)
  *     Attributes    key=3   key=[1,2]   key='text'   key=number
@@ -28,6 +29,13 @@ void expansion_add_private(struct expansion *expansion, const struct op *op, con
                            ...) FRL_PRINTF(3, 4);
 
 void expansion_name_number(struct expansion *expansion, const char *name, float number);
+
+/* A NULL `value` stands for an input that is left out. */
+void expansion_name_value(struct expansion *expansion, const char *name, struct value *value);
+
+/* A copy of `view`, converted to `dtype`. */
+void expansion_name_constant(struct expansion *expansion, const char *name, frl_dtype dtype,
+                             const struct view *view);
 
 /* Whether anything reads the old node's output. Those that are read must be defined. */
 bool expansion_needs(const struct expansion *expansion, size_t output);

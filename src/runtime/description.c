@@ -43,6 +43,7 @@ static frl_status intern_ports(struct description_store *store, struct port_list
         copy->dtype = port->dtype;
         copy->optional = port->optional;
         copy->ranked = port->ranked;
+        copy->is_advisory = port->is_advisory;
         copy->shape.rank = port->shape.rank;
         for (int axis = 0; axis < port->shape.rank; axis++) {
             copy->shape.dims[axis] = port->shape.dims[axis];
@@ -178,7 +179,7 @@ static bool shape_fits(const struct port *port, const struct shape *shape)
 {
     if (!port->ranked || port->shape.rank != shape->rank)
         return !port->ranked;
-    for (int axis = 0; axis < shape->rank; axis++) {
+    for (int axis = 0; axis < shape->rank && !port->is_advisory; axis++) {
         if (port->shape.dims[axis] >= 0 && port->shape.dims[axis] != shape->dims[axis])
             return false;
     }

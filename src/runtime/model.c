@@ -13,13 +13,6 @@ enum {
 
 const struct handle_kind model_kind = {.name = "model", .tag = TAG_MODEL};
 
-/* A file if `path` is set, or else memory. */
-struct whereabouts {
-    const char *path;
-    const void *data;
-    size_t size;
-};
-
 static void model_destroy(struct object *object)
 {
     struct model *model = (struct model *)object;
@@ -48,33 +41,46 @@ static struct program *publish(struct model *model, struct program *next)
     return previous;
 }
 
-static frl_status read_module(const struct model *model, struct whereabouts where,
+static frl_status read_module(const struct model *model, const frl_model_parts *parts,
                               struct module **out)
 {
     REGION_SCOPE(scratch);
-    FRL_AUTO(source) *source = NULL;
-    struct model_file file = {.folder = where.path ? "." : model->options.data_folder};
-    const char *slash = where.path ? strrchr(where.path, '/') : NULL;
+    FRL_AUTO(source) *graph = NULL;
+    FRL_AUTO(source) *weights = NULL;
+    struct model_file file = {.folder = parts->graph_path ? "." : model->options.data_folder};
 
-    FRL_TRY(where.path ? source_open(where.path, &source)
-                       : source_wrap(where.data, where.size, &source));
+    FRL_CHECK(!parts->graph_path != !parts->graph, FRL_INVALID_ARGUMENT,
+              "the graph must be given once: by its path, or in memory");
+    FRL_CHECK(!parts->weights_path || !parts->weights, FRL_INVALID_ARGUMENT,
+              "the weights are given both by a path and in memory");
+    FRL_TRY(parts->graph_path ? format_open(parts->graph_path, &graph)
+                              : source_wrap(parts->graph, parts->graph_size, &graph));
+    if (parts->weights_path)
+        FRL_TRY(source_open(parts->weights_path, &weights));
+    if (parts->weights)
+        FRL_TRY(source_wrap(parts->weights, parts->weights_size, &weights));
+    const char *slash = parts->graph_path ? strrchr(graph->name, '/') : NULL;
+
     if (slash)
-        FRL_TRY(region_string(&scratch, where.path, (size_t)max64(slash - where.path, 1),
+        FRL_TRY(region_string(&scratch, graph->name, (size_t)max64(slash - graph->name, 1),
                               &file.folder));
-    file.source = source;
+    file.source = graph;
+    file.weights = weights;
     return format_read(&file, out);
 }
 
 /* Runs in flight finish on the old program; on failure it stays. */
-static frl_status load_version(struct model *model, struct whereabouts where)
+static frl_status load_version(struct model *model, const frl_model_parts *given)
 {
     BUDGET_SCOPE(model->device->budget);
     TURN_SCOPE(&model->reloading);
     FRL_AUTO(module) *module = NULL;
     struct program *next = NULL;
     const struct description *description = NULL;
+    frl_model_parts parts;
 
-    FRL_TRY(read_module(model, where, &module));
+    FRL_TRY(sized_read(given, &parts, sizeof parts));
+    FRL_TRY(read_module(model, &parts, &module));
     if (model->first_description)
         FRL_TRY(description_conform(model->first_description, module->graph), "%s",
                 module->sources.items[0]->name);
@@ -110,54 +116,63 @@ static frl_status adopt_options(struct model *model, const frl_model_options *op
                          &own->data_folder);
 }
 
-static frl_status load(frl_device device, struct whereabouts where,
-                       const frl_model_options *options, frl_model *out)
+frl_status frl_model_load_parts(frl_device device, const frl_model_parts *parts,
+                                const frl_model_options *options, frl_model *out)
 {
     FRL_AUTO(model) *model = NULL;
 
+    FRL_REQUIRE(parts);
+    FRL_REQUIRE(out);
     FRL_TRY(MEMORY_NEW(model, 1));
     object_init(&model->object, model_destroy);
     FRL_TRY(device_retain(device, &model->device));
     FRL_TRY(adopt_options(model, options));
-    FRL_TRY(load_version(model, where));
+    FRL_TRY(load_version(model, parts));
     return handle_create(&model_kind, model, &out->id);
 }
 
 frl_status frl_model_load(frl_device device, const char *path, const frl_model_options *options,
                           frl_model *out)
 {
+    const frl_model_parts parts = {sizeof parts, .graph_path = path};
+
     FRL_REQUIRE(path);
-    FRL_REQUIRE(out);
-    return load(device, (struct whereabouts){.path = path}, options, out);
+    return frl_model_load_parts(device, &parts, options, out);
 }
 
 frl_status frl_model_load_memory(frl_device device, const void *data, size_t size,
                                  const frl_model_options *options, frl_model *out)
 {
+    const frl_model_parts parts = {sizeof parts, .graph = data, .graph_size = size};
+
     FRL_REQUIRE(data);
-    FRL_REQUIRE(out);
-    return load(device, (struct whereabouts){.data = data, .size = size}, options, out);
+    return frl_model_load_parts(device, &parts, options, out);
 }
 
-static frl_status reload(frl_model handle, struct whereabouts where)
+frl_status frl_model_reload_parts(frl_model handle, const frl_model_parts *parts)
 {
     FRL_PINNED(model) *model = NULL;
 
+    FRL_REQUIRE(parts);
     FRL_TRY(handle_pin(&model_kind, handle.id, &model));
-    FRL_TRY(load_version(model, where), "the reload failed, and the old version serves on");
+    FRL_TRY(load_version(model, parts), "the reload failed, and the old version serves on");
     return FRL_OK;
 }
 
 frl_status frl_model_reload(frl_model model, const char *path)
 {
+    const frl_model_parts parts = {sizeof parts, .graph_path = path};
+
     FRL_REQUIRE(path);
-    return reload(model, (struct whereabouts){.path = path});
+    return frl_model_reload_parts(model, &parts);
 }
 
 frl_status frl_model_reload_memory(frl_model model, const void *data, size_t size)
 {
+    const frl_model_parts parts = {sizeof parts, .graph = data, .graph_size = size};
+
     FRL_REQUIRE(data);
-    return reload(model, (struct whereabouts){.data = data, .size = size});
+    return frl_model_reload_parts(model, &parts);
 }
 
 frl_status frl_model_release(frl_model model)

@@ -1,6 +1,8 @@
-/* A libFuzzer target: any bytes as a model, through load, plan and run, under a memory cap. */
+/* A libFuzzer target: any bytes as a model, through load, plan and run, under a memory cap.
+ * What follows a marker is a Paddle model's weights. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/handle.h"
 #include "ferrule/ferrule.h"
@@ -78,6 +80,12 @@ static void run(frl_device device, frl_model model, uint64_t seed)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static frl_device device;
+    static const char marker[] = "<weights>";
+    const uint8_t *end = memmem(data, size, marker, strlen(marker));
+    const frl_model_parts parts = {
+        sizeof parts, .graph = data, .graph_size = end ? (size_t)(end - data) : size,
+        .weights = end ? end + strlen(marker) : NULL,
+        .weights_size = end ? (size_t)(data + size - end) - strlen(marker) : 0};
     frl_model model = {0};
 
     if (device.id == 0 &&
@@ -85,7 +93,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                         &device))
         abort();
     int64_t blocks = memory_live_blocks();
-    if (works(frl_model_load_memory(device, data, size, NULL, &model))) {
+    if (works(frl_model_load_parts(device, &parts, NULL, &model))) {
         run(device, model, (size + 1) * 0x9E3779B97F4A7C15U);
         frl_model_release(model);
     }

@@ -1,12 +1,14 @@
-"""seeds.py FOLDER: writes the fuzzers' first inputs, from onnx's node tests and from NumPy."""
+"""seeds.py FOLDER: writes the fuzzers' first inputs, for each kind of file."""
 
 import json
+import random
 import sys
 from pathlib import Path
 
 import capi  # noqa: F401
 import numpy as np
 import onnx
+from random_programs import operators, random_program
 from test_onnx_suite import CASES
 
 LARGEST = 6000
@@ -46,10 +48,19 @@ def write_requests(folder):
         (folder / f"{name}-binary").write_text(json.dumps(binary) + "\0" * 8)
 
 
+def write_paddle_programs(folder):
+    draws = random.Random(0)
+    for index, kind in enumerate(operators() * 200):
+        program = random_program(draws, kind)
+        for target, graph in [("pdmodel", program.protobuf()), ("pir", program.json())]:
+            (folder / target / str(index)).write_bytes(graph + b"<weights>" + program.params())
+
+
 def main(folder):
-    for target in ("model", "npy", "request"):
+    for target in ("model", "pdmodel", "pir", "npy", "request"):
         (folder / target).mkdir(parents=True, exist_ok=True)
     write_requests(folder / "request")
+    write_paddle_programs(folder)
     for name, case in CASES.items():
         for index, model in enumerate([case.model, with_constant_inputs(case)]):
             if model.ByteSize() <= LARGEST:

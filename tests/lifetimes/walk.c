@@ -134,9 +134,11 @@ static void use_devices(void)
 static void load_models(void)
 {
     size_t size = draw(4) ? model_bytes.size : draw(model_bytes.size);
+    const frl_model_parts parts = {sizeof parts, draw(8) ? NULL : "model.onnx",
+                                   OR_NULL(model_bytes.data), size, draw(8) ? NULL : "model.onnx"};
     frl_model model = {0};
 
-    switch (draw(16)) {
+    switch (draw(24)) {
     case 0:
         CALL(frl_model_load(ANY_DEVICE, OR_NULL("model.onnx"), NULL, OR_NULL(&model)));
         break;
@@ -148,6 +150,12 @@ static void load_models(void)
         break;
     case 3:
         CALL(frl_model_reload_memory(ANY_MODEL, OR_NULL(model_bytes.data), size));
+        break;
+    case 4:
+        CALL(frl_model_load_parts(ANY_DEVICE, OR_NULL(&parts), NULL, &model));
+        break;
+    case 5:
+        CALL(frl_model_reload_parts(ANY_MODEL, OR_NULL(&parts)));
         break;
     }
     share(MODEL, model.id);

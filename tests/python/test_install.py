@@ -85,12 +85,12 @@ def test_the_installed_command_finds_its_library(prefix):
     assert "cpu" in shell(prefix / "bin/ferrule", "devices")
 
 
-def test_the_core_is_small_and_needs_only_libc(library):
+def test_the_core_is_small_and_needs_only_libc_and_jansson(library):
     dynamic = shell("readelf", "--dynamic", library)
     assert library.stat().st_size < 3 << 20
     assert "[libferrule.so.0]" in dynamic and "NODELETE" in dynamic
     needed = set(re.findall(r"NEEDED.*\[(?!ld-)(\w+)", dynamic))
-    assert needed <= {"libc", "libm", "libpthread", "libdl"}
+    assert needed <= {"libc", "libm", "libpthread", "libdl", "libjansson"}
 
 
 def symbols(*arguments):

@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "formats/onnx/onnx.h"
-#include "formats/onnx/wire.h"
+#include "formats/wire.h"
 
 struct scope;
 
@@ -89,9 +89,5 @@ frl_status onnx_inline_call(struct scope *caller, const struct onnx_node *site);
 
 /* Fails once inlining has passed its limits. Call it wherever a file can multiply work. */
 frl_status onnx_check_inlining(const struct onnx_reader *reader);
-
-/* Opens a tensor's external file, once for all the tensors that name it. */
-frl_status onnx_open_data(struct onnx_reader *reader, const char *location,
-                          const struct source **out);
 
 #endif

@@ -158,6 +158,21 @@ static frl_status read_listed(struct onnx_reader *reader, struct wire message,
     return constant_make_resident(constant);
 }
 
+/* Once for all the tensors that name it. */
+static frl_status open_data(struct onnx_reader *reader, const char *location,
+                            const struct source **out)
+{
+    FRL_AUTO(source) *source = NULL;
+
+    *out = map_get(&reader->data_files, location, strlen(location));
+    if (*out)
+        return FRL_OK;
+    FRL_TRY(format_open_data(reader->file, location, &source));
+    FRL_TRY(module_keep_source(reader->module, source));
+    *out = source;
+    return map_put(reader->scratch, &reader->data_files, location, strlen(location), source);
+}
+
 static frl_status locate_elements(struct onnx_reader *reader, const struct tensor_fields *fields,
                                   struct constant *constant)
 {
@@ -168,7 +183,7 @@ static frl_status locate_elements(struct onnx_reader *reader, const struct tenso
     constant->source = reader->file->source;
     constant->offset = fields->raw.position;
     if (fields->external) {
-        FRL_TRY(onnx_open_data(reader, fields->location, &constant->source));
+        FRL_TRY(open_data(reader, fields->location, &constant->source));
         constant->offset = fields->offset;
         given = fields->length ? fields->length : needed;
         FRL_CHECK(fields->offset + needed <= constant->source->size, FRL_BAD_MODEL,

@@ -1,6 +1,6 @@
 /* The protobuf wire format, read in place from a source: a field that is skipped is never read. */
-#ifndef FRL_FORMATS_ONNX_WIRE_H
-#define FRL_FORMATS_ONNX_WIRE_H
+#ifndef FRL_FORMATS_WIRE_H
+#define FRL_FORMATS_WIRE_H
 
 #include <ferrule/tensor.h>
 

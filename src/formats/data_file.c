@@ -1,11 +1,11 @@
-/* Finding external data files, without letting a model read outside its folder. */
+/* Finding files of data, without letting a model read outside its folder. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/onnx/reader.h"
+#include "formats/formats.h"
 
 struct paths {
     char wanted[PATH_MAX];
@@ -43,32 +43,24 @@ static bool is_allowed(const struct model_file *file, struct paths *paths)
                      (size_t)(strrchr(paths->folder, '/') - paths->folder));
 }
 
-frl_status onnx_open_data(struct onnx_reader *reader, const char *location,
-                          const struct source **out)
+frl_status format_open_data(const struct model_file *file, const char *location,
+                            struct source **out)
 {
     FRL_BUFFER(struct paths) *paths = NULL;
-    FRL_AUTO(source) *source = NULL;
-    const char *folder = reader->file->folder;
 
-    *out = map_get(&reader->data_files, location, strlen(location));
-    if (*out)
-        return FRL_OK;
     FRL_CHECK(*location, FRL_BAD_MODEL, "it is external, but names no file");
-    FRL_CHECK(folder, FRL_INVALID_ARGUMENT,
+    FRL_CHECK(file->folder, FRL_INVALID_ARGUMENT,
               "its data is in the file \"%s\". Load the model by its path, or set data_folder",
               location);
     FRL_CHECK(!climbs(location), FRL_BAD_MODEL,
               "its data file \"%s\" is outside the model's folder", location);
     FRL_TRY(MEMORY_NEW(paths, 1));
     errno = ENAMETOOLONG;
-    if (snprintf(paths->wanted, PATH_MAX, "%s/%s", folder, location) >= PATH_MAX ||
+    if (snprintf(paths->wanted, PATH_MAX, "%s/%s", file->folder, location) >= PATH_MAX ||
         !realpath(paths->wanted, paths->real))
         return error_from_errno(
             errno, "cannot open its data file %s, which belongs beside the model", paths->wanted);
-    FRL_CHECK(is_allowed(reader->file, paths), FRL_BAD_MODEL,
+    FRL_CHECK(is_allowed(file, paths), FRL_BAD_MODEL,
               "its data file \"%s\" is a link that leads outside the model's folder", location);
-    FRL_TRY(source_open(paths->real, &source));
-    FRL_TRY(module_keep_source(reader->module, source));
-    *out = source;
-    return map_put(reader->scratch, &reader->data_files, location, strlen(location), source);
+    return source_open(paths->real, out);
 }

@@ -1,5 +1,5 @@
 /* Decoding the protobuf wire format. */
-#include "formats/onnx/wire.h"
+#include "formats/wire.h"
 
 #include <string.h>
 
@@ -14,10 +14,9 @@ enum wire_type {
 
 static frl_status malformed(const struct wire *wire)
 {
-    return FRL_FAIL(
-        FRL_BAD_MODEL,
-        "it is damaged or not an ONNX model: the encoding is invalid near byte %" PRIu64,
-        wire->position);
+    return FRL_FAIL(FRL_BAD_MODEL,
+                    "it is damaged or not a model: the encoding is invalid near byte %" PRIu64,
+                    wire->position);
 }
 
 static frl_status check_room(const struct wire *wire, uint64_t count)
@@ -25,7 +24,7 @@ static frl_status check_room(const struct wire *wire, uint64_t count)
     if (count <= wire_size(wire))
         return FRL_OK;
     FRL_CHECK(wire->end != wire->file->source->size, FRL_BAD_MODEL,
-              "it is truncated, or not an ONNX model: it ends at byte %" PRIu64 ", %" PRIu64
+              "it is truncated, or not a model: it ends at byte %" PRIu64 ", %" PRIu64
               " bytes short of the end of a field",
               wire->end, count - wire_size(wire));
     return malformed(wire);

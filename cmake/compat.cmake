@@ -1,0 +1,23 @@
+# The drop-in libraries. They install in folders of their own, so that they never shadow a real SDK.
+file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+
+# Makes lib`file`.so from src/compat/`name`. It also links the libraries that `flags` names.
+function(add_compat name file stack flags)
+  add_part(${name} SHARED compat/${name})
+  target_include_directories(ferrule_${name}_objects PUBLIC include/ferrule/compat)
+  target_compile_definitions(ferrule_${name}_objects PRIVATE FERRULE_VERSION="${PROJECT_VERSION}")
+  # The vendors' own have no version in their names.
+  set_property(TARGET ferrule_${name} PROPERTY VERSION)
+  set_property(TARGET ferrule_${name} PROPERTY SOVERSION)
+  set_target_properties(ferrule_${name} PROPERTIES OUTPUT_NAME ${file}
+                                                   INSTALL_RPATH "$ORIGIN:$ORIGIN/../..")
+  configure_file(cmake/ferrule-compat.pc.in ferrule-${name}.pc @ONLY)
+  install(TARGETS ferrule_${name} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/ferrule/compat)
+  install(FILES ${PROJECT_BINARY_DIR}/ferrule-${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+
+add_compat(acl ascendcl AscendCL "")
+add_compat(hccl hccl HCCL " -lascendcl")
+add_compat(paddle paddle_inference_c "Paddle Inference" "")
+target_link_libraries(ferrule_hccl PRIVATE ferrule_acl)

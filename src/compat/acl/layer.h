@@ -1,0 +1,246 @@
+/* What the AscendCL layer's files share. Work on a stream is a callback of the core's stream, since
+ * a run's shapes and a program's own threads are not known to the core. */
+#ifndef FRL_COMPAT_ACL_LAYER_H
+#define FRL_COMPAT_ACL_LAYER_H
+
+#include "compat/acl/services.h"
+
+/* ---- errors.c ---- */
+
+aclError acl_note(aclError code);
+
+/* For a status of the core: notes a failure, and gives the nearest code. */
+aclError acl_from(frl_status status);
+
+#define ACL_FAIL(code, ...) (error_record(__VA_ARGS__), acl_note(code), (code))
+
+#define ACL_CHECK(condition, code, ...)         \
+    do {                                        \
+        if (!(condition))                       \
+            return ACL_FAIL(code, __VA_ARGS__); \
+    } while (0)
+
+#define ACL_TRY(call)                       \
+    do {                                    \
+        const aclError try_error_ = (call); \
+        if (try_error_ != ACL_SUCCESS)      \
+            return try_error_;              \
+    } while (0)
+
+#define ACL_TRY_CORE(call) ACL_TRY(acl_from(call))
+
+#define ACL_REQUIRE(pointer) \
+    ACL_CHECK((pointer) != NULL, ACL_ERROR_INVALID_PARAM, "%s: `%s` is NULL", __func__, #pointer)
+
+/* ---- handles.c ---- */
+
+/* NULL is an error in each. */
+aclError acl_pin(const struct handle_kind *kind, const void *handle, void *object_address);
+aclError acl_retain(const struct handle_kind *kind, const void *handle, void *object_address);
+aclError acl_release(const struct handle_kind *kind, const void *handle);
+void acl_release_all(const struct handle_kind *kind);
+
+/* ---- types.c ---- */
+
+/* ACL_DT_UNDEFINED for what AscendCL lacks. */
+aclDataType acl_type_of(frl_dtype dtype);
+
+/* A guess, since ONNX does not say: the order of an image, or ACL_FORMAT_ND. */
+aclFormat acl_format_of(const int64_t *dims, size_t rank);
+
+/* ---- device.c ---- */
+
+/* Reference-counted, so that memory and models may outlive the context that made them. */
+struct acl_device {
+    struct object object;
+    frl_device core;
+    bool is_gpu;
+};
+
+aclError acl_open_device(int32_t id, frl_device *out);
+aclError acl_device_create(int32_t id, struct acl_device **out);
+
+/* ---- context.c ---- */
+
+struct context {
+    struct object object;
+    struct acl_device *device;
+    int32_t device_id;
+    uint64_t serial;                 /* what its streams know it by */
+    _Atomic uint64_t default_stream; /* 0 until it is first used */
+};
+
+/* Gives a reference. */
+aclError acl_current_context(struct context **out);
+bool acl_has_context(void);
+void acl_release_contexts(void);
+
+/* ---- stream.c ---- */
+
+struct acl_stream {
+    struct object object;
+    frl_stream core;
+    uint64_t context;
+    int32_t device_id;
+    _Atomic bool is_abandoned;    /* its jobs are dropped */
+    _Atomic aclError error;       /* for the next wait */
+    char message[ERROR_CAPACITY]; /* under the lock of the stream's address */
+    /* report.c's, under its lock. */
+    uint64_t subscriber;
+    struct acl_stream *next_subscribed;
+};
+
+/* The first member of each kind of job. */
+struct acl_job {
+    struct object object;
+    aclError (*execute)(struct acl_job *job);
+    struct acl_stream *stream;
+    bool outlasts_failure;
+};
+
+/* Gives a reference. NULL is the current context's default stream. */
+aclError acl_stream_retain(aclrtStream handle, struct acl_stream **out);
+aclError acl_find_stream(aclrtStream handle, frl_stream *out);
+
+/* The stream takes a reference to the job. */
+aclError acl_submit(struct acl_stream *stream, struct acl_job *job);
+
+/* Runs the job on this thread, when those that are queued are done. */
+aclError acl_run_in_turn(struct acl_stream *stream, struct acl_job *job);
+
+/* Waits for a context's streams, and destroys them. */
+void acl_finish_streams(uint64_t context);
+
+/* Drops all streams, with their jobs. */
+void acl_release_streams(void);
+
+/* ---- event.c ---- */
+
+void acl_release_events(void);
+
+/* ---- report.c ---- */
+
+/* Drops the stream's subscription, with the callbacks that have not begun. */
+void acl_unsubscribe(struct acl_stream *stream);
+
+/* Fails inside a callback that holds the stream back. */
+aclError acl_check_may_wait(const struct acl_stream *stream);
+
+/* ---- memory.c ---- */
+
+struct block {
+    struct object object;
+    struct acl_device *device; /* NULL unless it is in a GPU's memory */
+    frl_tensor storage;
+    char *data;
+    size_t size;
+    bool is_host;
+};
+
+/* Gives a reference, or NULL for memory that this layer has not made. */
+struct block *acl_find_block(const void *address);
+
+/* Bytes in memory of any kind. */
+struct range {
+    struct block *block; /* a reference, or NULL */
+    char *data;
+};
+
+aclError acl_find_range(const void *data, size_t bytes, struct range *out);
+aclError acl_view_range(struct range range, frl_dtype dtype, const int64_t *shape, size_t rank,
+                        frl_tensor *out);
+aclError acl_view(const void *data, frl_dtype dtype, const int64_t *shape, size_t rank,
+                  frl_tensor *out);
+aclError acl_allocate(struct acl_device *device, size_t size, bool is_host, void **out);
+void acl_release_blocks(void);
+
+/* ---- tensor_desc.c ---- */
+
+/* It never changes. */
+struct tensor_desc {
+    struct object object;
+    aclDataType type;
+    aclFormat format;
+    size_t rank;
+    int64_t dims[];
+};
+
+extern const struct handle_kind tensor_desc_kind;
+
+/* SIZE_MAX if a dimension is open, or the product overflows. */
+size_t acl_product(const int64_t *dims, size_t rank, size_t factor);
+
+aclError acl_tensor_desc_create(aclDataType type, const int64_t *dims, size_t rank,
+                                aclFormat format, aclTensorDesc **out);
+
+/* ---- dataset.c ---- */
+
+struct dataset;
+
+struct tensor_facts {
+    aclDataType type;
+    aclFormat format;
+    size_t rank;
+    const int64_t *dims;
+};
+
+struct dataset_item {
+    aclDataBuffer *buffer;
+    aclTensorDesc *desc; /* the dataset's own; or NULL */
+};
+
+aclError acl_dataset_count(const aclmdlDataset *dataset, size_t *out);
+aclError acl_dataset_item(const aclmdlDataset *dataset, size_t index, struct dataset_item *out);
+frl_status acl_dataset_retain(const aclmdlDataset *dataset, struct dataset **out);
+
+/* NULL clears it. A description that stays true keeps its handle. */
+aclError acl_dataset_describe(struct dataset *dataset, size_t index,
+                              const struct tensor_facts *facts);
+
+/* Fails if the buffer's memory came from this layer and has been freed. */
+aclError acl_buffer_range(const aclDataBuffer *buffer, struct range *out, size_t *size);
+
+/* ---- signature.c ---- */
+
+struct acl_port {
+    const char *name;
+    frl_dtype dtype;
+    size_t rank;
+    int64_t *dims; /* -1 where it is open */
+};
+
+struct acl_ports {
+    struct acl_port *items;
+    size_t count;
+};
+
+/* A model's inputs and outputs. It never changes, and descriptions share it. */
+struct signature {
+    struct object object;
+    struct region region;
+    struct acl_ports inputs, outputs;
+};
+
+static inline size_t acl_port_bytes(const struct acl_port *port)
+{
+    return acl_product(port->dims, port->rank, frl_dtype_size(port->dtype));
+}
+
+frl_status acl_signature_create(frl_model model, frl_predictor predictor, struct signature **out);
+
+/* ---- model.c ---- */
+
+struct acl_model {
+    struct object object;
+    struct acl_device *device;
+    struct signature *signature;
+    frl_predictor predictor;
+    struct turn running;
+    uint32_t id;
+    struct acl_model *next;
+};
+
+aclError acl_model_retain(uint32_t id, struct acl_model **out);
+void acl_release_models(void);
+
+#endif

@@ -1,0 +1,313 @@
+/* Tensor handles. Each names its predictor by id, so one that is never destroyed keeps no model. */
+#include <string.h>
+
+#include "compat/paddle/layer.h"
+
+struct pd_tensor {
+    struct object object;
+    PD_Predictor *predictor;
+    size_t index;
+    bool is_input;
+    frl_dtype dtype;
+    char name[];
+};
+
+static const struct handle_kind tensor_kind = {.name = "tensor", .tag = TAG_PADDLE_TENSOR};
+
+frl_status pd_tensor_create(PD_Predictor *predictor, bool is_input, const char *name, uint64_t *out)
+{
+    FRL_AUTO(loaded) *loaded = NULL;
+    frl_value_info info;
+    size_t index = 0;
+
+    FRL_TRY(pd_loaded_of(predictor, &loaded));
+    FRL_TRY((is_input ? frl_model_find_input : frl_model_find_output)(loaded->model, name, &index));
+    FRL_TRY(pd_describe(loaded, is_input, index, &info));
+    FRL_AUTO(pd_tensor) *tensor = memory_zeroed(1, sizeof *tensor + strlen(name) + 1);
+
+    if (!tensor)
+        return FRL_OUT_OF_MEMORY;
+    *tensor = (struct pd_tensor){
+        .predictor = predictor, .index = index, .is_input = is_input, .dtype = info.dtype};
+    object_init(&tensor->object, object_free);
+    memcpy(tensor->name, name, strlen(name) + 1);
+    return handle_create(&tensor_kind, tensor, out);
+}
+
+void PD_TensorDestroy(PD_Tensor *tensor)
+{
+    REPORT(handle_release(&tensor_kind, id_of(tensor)));
+}
+
+const char *PD_TensorGetName(PD_Tensor *tensor)
+{
+    FRL_PINNED(pd_tensor) *own = NULL;
+
+    return REPORT(handle_pin(&tensor_kind, id_of(tensor), &own)) ? own->name : "";
+}
+
+PD_DataType PD_TensorGetDataType(PD_Tensor *tensor)
+{
+    FRL_PINNED(pd_tensor) *own = NULL;
+
+    return REPORT(handle_pin(&tensor_kind, id_of(tensor), &own)) ? pd_type_of(own->dtype)
+                                                                 : PD_DATA_UNK;
+}
+
+/* A tensor and its predictor's turn, for a scope. */
+struct use {
+    struct pd_tensor *tensor;
+    struct pd_predictor *predictor;
+    struct turn *turn;
+    struct feed *feed; /* NULL for an output */
+};
+
+static void use_end(struct use *use)
+{
+    if (use->turn)
+        turn_give(&use->turn);
+    handle_unpin(use->predictor);
+    handle_unpin(use->tensor);
+}
+
+#define USE_SCOPE(name) __attribute__((cleanup(use_end))) struct use name = {0}
+
+static frl_status use_begin(PD_Tensor *tensor, struct use *use)
+{
+    FRL_TRY(handle_pin(&tensor_kind, id_of(tensor), &use->tensor));
+    FRL_TRY(handle_pin(&pd_predictor_kind, id_of(use->tensor->predictor), &use->predictor),
+            "\"%s\"", use->tensor->name);
+    use->turn = turn_take(&use->predictor->turn);
+    use->feed = use->tensor->is_input ? &use->predictor->feeds[use->tensor->index] : NULL;
+    return FRL_OK;
+}
+
+static frl_status use_input(PD_Tensor *tensor, struct use *use)
+{
+    FRL_TRY(use_begin(tensor, use));
+    FRL_CHECK(use->feed, FRL_INVALID_ARGUMENT, "\"%s\" is an output, and cannot be set",
+              use->tensor->name);
+    return FRL_OK;
+}
+
+static frl_status check_type(const struct use *use, frl_dtype dtype)
+{
+    FRL_CHECK(dtype == use->tensor->dtype, FRL_INVALID_ARGUMENT, "\"%s\" is %s, not %s",
+              use->tensor->name, frl_dtype_name(use->tensor->dtype), frl_dtype_name(dtype));
+    return FRL_OK;
+}
+
+static frl_status reshape(PD_Tensor *tensor, size_t rank, const int32_t *shape)
+{
+    USE_SCOPE(use);
+
+    FRL_TRY(use_input(tensor, &use));
+    use.feed->is_shaped = false;
+    FRL_CHECK(rank <= MOST_AXES && (shape || rank == 0), FRL_INVALID_ARGUMENT,
+              "`shape` must be from 0 to %d numbers", MOST_AXES);
+    for (size_t axis = 0; axis < rank; axis++) {
+        FRL_CHECK(shape[axis] >= 0, FRL_INVALID_ARGUMENT, "\"%s\" cannot have a size of %" PRId32,
+                  use.tensor->name, shape[axis]);
+        use.feed->shape[axis] = shape[axis];
+    }
+    use.feed->rank = rank;
+    use.feed->is_shaped = true;
+    return FRL_OK;
+}
+
+void PD_TensorReshape(PD_Tensor *tensor, size_t rank, int32_t *shape)
+{
+    REPORT(reshape(tensor, rank, shape));
+}
+
+static frl_status make_room(const struct use *use, frl_dtype dtype, size_t *bytes)
+{
+    struct feed *feed = use->feed;
+
+    feed->written = 0;
+    *bytes = feed_bytes(feed, dtype);
+    FRL_TRY(check_type(use, dtype));
+    FRL_CHECK(feed->is_shaped, FRL_INVALID_ARGUMENT, "\"%s\" has no shape. Reshape it first",
+              use->tensor->name);
+    if (feed->data && *bytes <= feed->capacity)
+        return FRL_OK;
+    memory_free(FRL_MOVE(feed->data));
+    feed->data = memory_zeroed(1, *bytes);
+    feed->capacity = *bytes;
+    return feed->data ? FRL_OK : FRL_OUT_OF_MEMORY;
+}
+
+static frl_status copy_in(PD_Tensor *tensor, frl_dtype dtype, const void *data)
+{
+    USE_SCOPE(use);
+    size_t bytes = 0;
+
+    FRL_TRY(use_input(tensor, &use));
+    FRL_TRY(make_room(&use, dtype, &bytes));
+    FRL_CHECK(data || bytes == 0, FRL_INVALID_ARGUMENT, "`data` is NULL");
+    if (bytes > 0)
+        memmove(use.feed->data, data, bytes);
+    use.feed->written = bytes;
+    return FRL_OK;
+}
+
+/* No elements and no axes, for an input that has no shape or an output with no run behind it. */
+static frl_status describe(const struct use *use, frl_tensor_info *out)
+{
+    const struct feed *feed = use->feed;
+    const frl_tensor output =
+        use->predictor
+            ->tensors[use->predictor->loaded->input_count + (feed ? 0 : use->tensor->index)];
+
+    *out = (frl_tensor_info)FRL_SIZED(frl_tensor_info);
+    if (!feed)
+        return output.id ? frl_tensor_get_info(output, out) : FRL_OK;
+    const size_t bytes = feed_bytes(feed, use->tensor->dtype);
+
+    out->rank = feed->is_shaped ? feed->rank : 0;
+    out->shape = feed->shape;
+    if (bytes <= feed->written) {
+        out->dtype = use->tensor->dtype;
+        out->count = bytes / frl_dtype_size(out->dtype);
+        out->data = feed->data;
+    }
+    return FRL_OK;
+}
+
+static frl_status find_data(const struct use *use, frl_dtype dtype, frl_tensor_info *out)
+{
+    FRL_TRY(check_type(use, dtype));
+    FRL_TRY(describe(use, out));
+    FRL_CHECK(out->dtype == dtype, FRL_INVALID_ARGUMENT, "\"%s\" has no data: %s",
+              use->tensor->name,
+              use->feed ? "it has not been set" : "there has been no run, or the last one failed");
+    return FRL_OK;
+}
+
+static frl_status copy_out(PD_Tensor *tensor, frl_dtype dtype, void *data)
+{
+    USE_SCOPE(use);
+    frl_tensor_info info;
+
+    FRL_TRY(use_begin(tensor, &use));
+    FRL_TRY(find_data(&use, dtype, &info));
+    FRL_CHECK(data || info.count == 0, FRL_INVALID_ARGUMENT, "`data` is NULL");
+    if (info.count > 0)
+        memmove(data, info.data, info.count * frl_dtype_size(dtype));
+    return FRL_OK;
+}
+
+static frl_status lend(PD_Tensor *tensor, frl_dtype dtype, PD_PlaceType *place, int32_t *size,
+                       void **out)
+{
+    USE_SCOPE(use);
+    frl_tensor_info info;
+
+    FRL_CHECK(place && size, FRL_INVALID_ARGUMENT, "`place` or `size` is NULL");
+    *place = PD_PLACE_CPU;
+    *size = 0;
+    FRL_TRY(use_begin(tensor, &use));
+    FRL_TRY(find_data(&use, dtype, &info));
+    FRL_CHECK(info.count <= INT32_MAX, FRL_UNSUPPORTED,
+              "\"%s\" has more elements than `size` can count", use.tensor->name);
+    *size = (int32_t)info.count;
+    *out = info.data;
+    return FRL_OK;
+}
+
+static frl_status lend_writable(PD_Tensor *tensor, frl_dtype dtype, PD_PlaceType place, void **out)
+{
+    USE_SCOPE(use);
+    frl_tensor_info info;
+    size_t bytes = 0;
+
+    FRL_TRY(use_begin(tensor, &use));
+    FRL_TRY(use.feed ? make_room(&use, dtype, &bytes) : FRL_OK);
+    FRL_CHECK(place == PD_PLACE_CPU, FRL_UNSUPPORTED,
+              "a tensor's data is on the host. Use PD_PLACE_CPU");
+    if (use.feed)
+        use.feed->written = bytes;
+    FRL_TRY(find_data(&use, dtype, &info));
+    *out = info.data;
+    return FRL_OK;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type */
+#define TYPED_CALLS(Name, type, dtype)                                               \
+    void PD_TensorCopyFromCpu##Name(PD_Tensor *tensor, const type *data)             \
+    {                                                                                \
+        REPORT(copy_in(tensor, dtype, data));                                        \
+    }                                                                                \
+    void PD_TensorCopyToCpu##Name(PD_Tensor *tensor, type *data)                     \
+    {                                                                                \
+        REPORT(copy_out(tensor, dtype, data));                                       \
+    }                                                                                \
+    type *PD_TensorMutableData##Name(PD_Tensor *tensor, PD_PlaceType place)          \
+    {                                                                                \
+        void *data = NULL;                                                           \
+        REPORT(lend_writable(tensor, dtype, place, &data));                          \
+        return data;                                                                 \
+    }                                                                                \
+    type *PD_TensorData##Name(PD_Tensor *tensor, PD_PlaceType *place, int32_t *size) \
+    {                                                                                \
+        void *data = NULL;                                                           \
+        REPORT(lend(tensor, dtype, place, size, &data));                             \
+        return data;                                                                 \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+TYPED_CALLS(Float, float, FRL_FLOAT32)
+TYPED_CALLS(Int64, int64_t, FRL_INT64)
+TYPED_CALLS(Int32, int32_t, FRL_INT32)
+TYPED_CALLS(Uint8, uint8_t, FRL_UINT8)
+TYPED_CALLS(Int8, int8_t, FRL_INT8)
+
+static frl_status copy_shape(PD_Tensor *tensor, PD_OneDimArrayInt32 **out)
+{
+    USE_SCOPE(use);
+    frl_tensor_info info;
+
+    FRL_TRY(use_begin(tensor, &use));
+    FRL_TRY(describe(&use, &info));
+    FRL_TRY(ARRAY_NEW(*out, info.rank));
+    for (size_t axis = 0; axis < info.rank; axis++) {
+        FRL_CHECK(info.shape[axis] <= INT32_MAX, FRL_UNSUPPORTED,
+                  "\"%s\" has a size beyond 32 bits", use.tensor->name);
+        (*out)->data[axis] = (int32_t)info.shape[axis];
+    }
+    return FRL_OK;
+}
+
+PD_OneDimArrayInt32 *PD_TensorGetShape(PD_Tensor *tensor)
+{
+    PD_OneDimArrayInt32 *shape = NULL;
+
+    if (!REPORT(copy_shape(tensor, &shape)))
+        PD_OneDimArrayInt32Destroy(FRL_MOVE(shape));
+    return shape;
+}
+
+static frl_status set_lod(PD_Tensor *tensor, const PD_TwoDimArraySize *lod)
+{
+    USE_SCOPE(use);
+
+    FRL_TRY(use_input(tensor, &use));
+    use.feed->has_lod = lod && lod->size > 0;
+    FRL_CHECK(!use.feed->has_lod, FRL_UNSUPPORTED, LOD_REFUSAL, use.tensor->name);
+    return FRL_OK;
+}
+
+void PD_TensorSetLod(PD_Tensor *tensor, PD_TwoDimArraySize *lod)
+{
+    REPORT(set_lod(tensor, lod));
+}
+
+PD_TwoDimArraySize *PD_TensorGetLod(PD_Tensor *tensor)
+{
+    FRL_PINNED(pd_tensor) *own = NULL;
+    PD_TwoDimArraySize *none = NULL;
+
+    if (REPORT(handle_pin(&tensor_kind, id_of(tensor), &own)))
+        REPORT(MEMORY_NEW(none, 1));
+    return none;
+}

@@ -1,0 +1,198 @@
+/* Building the graph. */
+#include "formats/paddle/program.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "ops/table.h"
+
+frl_status paddle_begin(struct paddle_reader *reader)
+{
+    reader->kept = &reader->module->region;
+    reader->module->metadata.format = "paddle";
+    reader->module->metadata.producer = "PaddlePaddle";
+    return module_add_graph(reader->module, &reader->module->graph);
+}
+
+frl_status paddle_add_int(struct region *region, struct paddle_attribute *attribute, int64_t number)
+{
+    FRL_TRY(LIST_PUSH(region, attribute->ints, number));
+    return LIST_PUSH(region, attribute->reals, (double)number);
+}
+
+frl_status paddle_add_real(struct region *region, struct paddle_attribute *attribute, double number)
+{
+    int64_t whole = 0;
+
+    dtype_convert(FRL_INT64, &whole, FRL_FLOAT64, &number, 1);
+    FRL_TRY(LIST_PUSH(region, attribute->ints, whole));
+    return LIST_PUSH(region, attribute->reals, number);
+}
+
+const struct paddle_attribute *paddle_find_attribute(const struct paddle_op *op, const char *name)
+{
+    for (size_t i = 0; i < op->attributes.count; i++) {
+        if (strcmp(op->attributes.items[i].name, name) == 0)
+            return &op->attributes.items[i];
+    }
+    return NULL;
+}
+
+frl_status paddle_add_input(struct paddle_reader *reader, int64_t column,
+                            struct paddle_variable *variable)
+{
+    FRL_CHECK(variable->type.dtype, FRL_UNSUPPORTED, "the input \"%s\" is no tensor of numbers",
+              variable->name);
+    FRL_TRY(graph_add_value(reader->module->graph, variable->name, &variable->value));
+    const struct paddle_port port = {column, reader->inputs.count, *variable};
+
+    return LIST_PUSH(reader->scratch, reader->inputs, port);
+}
+
+frl_status paddle_add_output(struct paddle_reader *reader, int64_t column,
+                             struct paddle_variable variable)
+{
+    const struct paddle_port port = {column, reader->outputs.count, variable};
+
+    return LIST_PUSH(reader->scratch, reader->outputs, port);
+}
+
+frl_status paddle_add_weight(struct paddle_reader *reader, struct paddle_variable *variable)
+{
+    FRL_TRY(graph_add_value(reader->module->graph, variable->name, &variable->value));
+    return LIST_PUSH(reader->scratch, reader->weights, *variable);
+}
+
+/* The numbers of an operator that only makes a constant; NULL for any other. */
+static const struct paddle_attribute *constant_numbers(const struct paddle_op *op)
+{
+    static const char *const names[] = {"values",       "fp32_values",  "fp64_values",
+                                        "int32_values", "int64_values", "bool_values",
+                                        "str_value",    "value"};
+    const bool lists =
+        strcmp(op->type, "assign_value") == 0 || strcmp(op->type, "full_int_array") == 0;
+
+    if (!lists && strcmp(op->type, op->is_json ? "full" : "fill_constant") != 0)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(names) && (lists || op->slots.count == 0); i++) {
+        const struct paddle_attribute *numbers = paddle_find_attribute(op, names[i]);
+
+        if (numbers && (numbers->ints.count > 0 || i + 1 == COUNT_OF(names)))
+            return numbers;
+    }
+    return NULL;
+}
+
+/* Those are made here, since what were attributes in the older form come this way in the newer. */
+static frl_status fold(struct paddle_reader *reader, const struct paddle_op *op,
+                       struct value *result)
+{
+    const struct paddle_attribute *numbers = constant_numbers(op),
+                                  *dims = paddle_find_attribute(op, "shape");
+    const frl_dtype dtype = paddle_dtype_of(paddle_find_attribute(op, "dtype"));
+    const bool is_real = dtype_in(dtype, DTYPES_FLOAT);
+    FRL_AUTO(tensor) *tensor = NULL;
+
+    if (!numbers || !dtype)
+        return FRL_OK;
+    struct shape shape = {1, {(int64_t)numbers->ints.count}};
+
+    if (dims)
+        FRL_TRY(shape_from_dims(dims->ints.items, dims->ints.count, &shape), "%s", op->type);
+    const size_t count = (size_t)shape_count(&shape);
+
+    if (numbers->ints.count != count && (numbers->ints.count != 1 || count > SMALL_CONSTANT))
+        return FRL_OK;
+    FRL_TRY(tensor_create(dtype, &shape, &tensor));
+    for (size_t i = 0; i < count; i++)
+        dtype_convert(dtype, (char *)tensor->view.data + i * frl_dtype_size(dtype),
+                      is_real ? FRL_FLOAT64 : FRL_INT64,
+                      is_real ? (const void *)&numbers->reals.items[i % numbers->ints.count]
+                              : &numbers->ints.items[i % numbers->ints.count],
+                      1);
+    return module_add_tensor(reader->module, tensor, &result->constant);
+}
+
+frl_status paddle_add_op(struct paddle_reader *reader, struct paddle_op *op,
+                         struct paddle_variable *results, size_t result_count)
+{
+    struct graph *graph = reader->module->graph;
+    struct paddle_variable nameless = {""};
+    struct node *node = NULL;
+    size_t input_count = 0;
+
+    results = result_count ? results : &nameless;
+    result_count = result_count ? result_count : 1;
+    for (size_t i = 0; i < result_count; i++)
+        FRL_TRY(graph_add_value(graph, results[i].name, &results[i].value));
+    op->result = results->type;
+    FRL_TRY(result_count == 1 ? fold(reader, op, results->value) : FRL_OK);
+    if (results->value->constant)
+        return FRL_OK;
+    for (size_t i = 0; i < op->slots.count; i++)
+        input_count += op->slots.items[i].count;
+    FRL_TRY(graph_new_node(graph, op->type, input_count, result_count, &node));
+    node->domain = "paddle";
+    node->opset = NEWEST_OPSET;
+    node->op = op->translation ? &op->op : NULL;
+    node->input_count = 0;
+    for (size_t i = 0; i < op->slots.count; i++) {
+        for (size_t j = 0; j < op->slots.items[i].count; j++)
+            node->inputs[node->input_count++] = op->slots.items[i].items[j].value;
+    }
+    for (size_t i = 0; i < result_count; i++) {
+        node->outputs[i] = results[i].value;
+        node->outputs[i]->producer = node;
+    }
+    node_list_insert(&graph->nodes, NULL, node);
+    return FRL_OK;
+}
+
+static int by_column(const void *left, const void *right)
+{
+    const struct paddle_port *a = left, *b = right;
+
+    if (a->column != b->column)
+        return a->column < b->column ? -1 : 1;
+    return (a->position > b->position) - (a->position < b->position);
+}
+
+static struct port port_of(const struct paddle_variable *variable)
+{
+    /* Old files declare an output of any shape with no axes. */
+    return (struct port){variable->name,
+                         FRL_KIND_DENSE,
+                         variable->type.dtype,
+                         .ranked = variable->type.shape.rank > 0,
+                         .is_advisory = true,
+                         .shape = variable->type.shape,
+                         .dim_names = {[0 ... MAX_RANK - 1] = ""}};
+}
+
+frl_status paddle_finish(struct paddle_reader *reader)
+{
+    struct graph *graph = reader->module->graph;
+    struct map names = {0};
+
+    PADDLE_CHECK(reader->outputs.count > 0, "it fetches no output: it is truncated, or a program "
+                                            "for training. Export it for inference");
+    qsort(reader->outputs.items, reader->outputs.count, sizeof(struct paddle_port), by_column);
+    if (reader->inputs.count > 0)
+        qsort(reader->inputs.items, reader->inputs.count, sizeof(struct paddle_port), by_column);
+    for (size_t i = 0; i < reader->inputs.count; i++) {
+        struct paddle_variable *input = &reader->inputs.items[i].variable;
+
+        PADDLE_CHECK(!map_get(&names, input->name, strlen(input->name)), "it feeds \"%s\" twice",
+                     input->name);
+        FRL_TRY(map_put(reader->scratch, &names, input->name, strlen(input->name), input));
+        FRL_TRY(LIST_PUSH(reader->kept, graph->inputs, input->value));
+        FRL_TRY(LIST_PUSH(reader->kept, graph->input_ports, port_of(input)));
+    }
+    for (size_t i = 0; i < reader->outputs.count; i++) {
+        const struct paddle_variable *output = &reader->outputs.items[i].variable;
+
+        FRL_TRY(LIST_PUSH(reader->kept, graph->outputs, output->value));
+        FRL_TRY(LIST_PUSH(reader->kept, graph->output_ports, port_of(output)));
+    }
+    return paddle_bind_weights(reader);
+}

@@ -1,0 +1,113 @@
+/* What the two readers share. Each turns its file's operators into one form, with the slot names of
+ * the older one. Those become nodes that expand into standard operators (translation.h). */
+#ifndef FRL_FORMATS_PADDLE_PROGRAM_H
+#define FRL_FORMATS_PADDLE_PROGRAM_H
+
+#include "base/map.h"
+#include "formats/paddle/paddle.h"
+#include "formats/wire.h"
+#include "ops/op.h"
+
+/* As the file declares it. Its type and rank can be relied on, and its sizes cannot. */
+struct paddle_type {
+    frl_dtype dtype; /* FRL_UNDEFINED if it is no tensor that Ferrule has */
+    struct shape shape;
+};
+
+struct paddle_variable {
+    const char *name;
+    struct paddle_type type;
+    struct value *value;
+};
+
+struct paddle_slot {
+    const char *name;
+    const struct paddle_variable *items;
+    size_t count;
+};
+
+/* Numbers of any kind, each both ways; or text. */
+struct paddle_attribute {
+    const char *name;
+    const char *text;
+    LIST(int64_t) ints;
+    LIST(double) reals;
+};
+
+/* In the module's region. */
+struct paddle_op {
+    struct op op;                          /* first, so that its node leads here */
+    const struct translation *translation; /* NULL if it is not supported */
+    const char *type;
+    bool is_json;
+    LIST(struct paddle_slot) slots;
+    LIST(struct paddle_attribute) attributes;
+    struct paddle_type result; /* the first */
+};
+
+struct paddle_port {
+    int64_t column;
+    size_t position;
+    struct paddle_variable variable;
+};
+
+struct paddle_reader {
+    const struct model_file *file;
+    struct module *module;
+    struct region *kept, *scratch;
+    LIST(struct paddle_port) inputs, outputs;
+    LIST(struct paddle_variable) weights;
+};
+
+#define PADDLE_CHECK(condition, ...) FRL_CHECK(condition, FRL_BAD_MODEL, __VA_ARGS__)
+
+/* ---- program.c ---- */
+
+frl_status paddle_begin(struct paddle_reader *reader);
+
+frl_status paddle_add_int(struct region *region, struct paddle_attribute *attribute,
+                          int64_t number);
+frl_status paddle_add_real(struct region *region, struct paddle_attribute *attribute,
+                           double number);
+
+/* NULL if it has none. */
+const struct paddle_attribute *paddle_find_attribute(const struct paddle_op *op, const char *name);
+
+/* Each gives the variable its value. */
+frl_status paddle_add_input(struct paddle_reader *reader, int64_t column,
+                            struct paddle_variable *variable);
+frl_status paddle_add_weight(struct paddle_reader *reader, struct paddle_variable *variable);
+frl_status paddle_add_op(struct paddle_reader *reader, struct paddle_op *op,
+                         struct paddle_variable *results, size_t result_count);
+
+frl_status paddle_add_output(struct paddle_reader *reader, int64_t column,
+                             struct paddle_variable variable);
+
+/* Orders the inputs and outputs, and finds the weights. */
+frl_status paddle_finish(struct paddle_reader *reader);
+
+/* ---- types.c ---- */
+
+/* FRL_UNDEFINED for what Ferrule lacks. A name is as "float32" or "0.t_f32". */
+frl_dtype paddle_dtype_of_code(int64_t code);
+frl_dtype paddle_dtype_of_name(const char *name);
+
+/* The attribute may be either; NULL gives FRL_UNDEFINED. */
+frl_dtype paddle_dtype_of(const struct paddle_attribute *attribute);
+
+/* A TensorDesc message. */
+frl_status paddle_read_type(struct wire message, struct paddle_type *out);
+
+/* ---- weights.c ---- */
+
+frl_status paddle_bind_weights(struct paddle_reader *reader);
+
+/* ---- table.c ---- */
+
+/* Sets `op->translation` by its type, and makes it an operator that expands. */
+void paddle_look_up(struct paddle_op *op);
+
+/* The name of slot `index`, in the order of a JSON file's operands; of length 0 past the last. */
+frl_string paddle_slot_name(const struct translation *translation, size_t index);
+
+#endif

@@ -1,0 +1,103 @@
+/* Spelling a Paddle operator in standard ones, as lines of ops/expansion.h in which each slot
+ * stands by its name. Adding one takes a function and a row in table.c.
+ *
+ * Wherever a getter takes `names`, they are alternatives with spaces between. Each may be a slot or
+ * an attribute, since the JSON form has as operands much that the older one has as attributes. */
+#ifndef FRL_FORMATS_PADDLE_TRANSLATION_H
+#define FRL_FORMATS_PADDLE_TRANSLATION_H
+
+#include "formats/paddle/program.h"
+#include "ops/expansion.h"
+
+struct translator {
+    const struct paddle_op *op;
+    const struct node *node;
+    struct expansion *expansion;
+    struct region scratch;
+    frl_status status; /* a getter's failure, after which they give their defaults */
+};
+
+typedef frl_status translate(struct translator *t);
+
+struct translation {
+    const char *protobuf_names, *json_names;
+    /* In the order of the JSON form's operands, and then any others. ? marks the optional. */
+    const char *slots;
+    translate *function;
+    const char *detail; /* for a function that serves several: often the standard operator */
+};
+
+#define EMIT(...) expansion_add(t->expansion, __VA_ARGS__)
+#define DETAIL (t->op->translation->detail)
+
+/* ---- table.c ---- */
+
+/* Row `index`; NULL past the last. */
+const struct translation *translation_at(size_t index);
+
+/* ---- arguments.c ---- */
+
+/* The first word of `*list`, which then moves on; of length 0 at the end. */
+frl_string next_word(const char **list);
+
+/* NULL if there is none. */
+const struct paddle_slot *slot_of(const struct translator *t, const char *names);
+
+/* For a slot that the operator requires. */
+struct paddle_type type_of(const struct translator *t, const char *name);
+
+/* These must be known at load. A list that is not there is empty. */
+struct int_list ints_of(struct translator *t, const char *names);
+int64_t int_of(struct translator *t, const char *names, int64_t otherwise);
+double real_of(struct translator *t, const char *names, double otherwise);
+bool text_is(const struct translator *t, const char *names, const char *text);
+
+/* These may be computed in the run. Each defines `name`: as a list of int64, or as a scalar. The
+ * first tells whether there is such a list. */
+bool name_ints(struct translator *t, const char *name, const char *names);
+void name_scalar(struct translator *t, const char *name, const char *names, double otherwise,
+                 frl_dtype dtype);
+
+void name_list(struct translator *t, const char *name, struct int_list list);
+void name_real(struct translator *t, const char *name, double number, frl_dtype dtype);
+
+/* For an attribute of a line. At most MAX_RANK numbers, each cut to 32 bits. */
+struct list_text {
+    char text[13 * MAX_RANK + 2];
+};
+
+struct list_text list_text(struct int_list list);
+
+/* Makes `name` the result. Old versions had no scalars, and gave a list of one for `rank` 0. */
+void give_result(struct translator *t, const char *name, int64_t rank);
+
+/* ---- windows.c ---- */
+translate translate_conv, translate_conv_transpose, translate_pool, translate_interpolation,
+    translate_pad, translate_pixel_shuffle;
+
+/* ---- layers.c ---- */
+translate translate_batch_norm, translate_group_norm, translate_layer_norm, translate_matmul,
+    translate_mul, translate_linear, translate_embedding, translate_dropout, translate_softmax,
+    translate_prelu;
+
+/* Brings the slot to channels first as `x`; and gives `y` as the result in the slot's own order. */
+void channels_first(struct translator *t, const char *slot);
+void give_in_own_order(struct translator *t, const char *slot);
+
+/* ---- arithmetic.c ---- */
+translate translate_plain, translate_with_alpha, translate_binary, translate_not_equal,
+    translate_floor_divide, translate_remainder, translate_add_all, translate_scale, translate_clip,
+    translate_power, translate_hard_sigmoid, translate_hard_swish, translate_swish, translate_gelu,
+    translate_softplus, translate_cast, translate_reduce, translate_arg, translate_norm,
+    translate_cumsum;
+
+/* ---- movement.c ---- */
+translate translate_shape, translate_reshape, translate_flatten, translate_transpose,
+    translate_squeeze, translate_unsqueeze, translate_slice, translate_concat, translate_stack,
+    translate_split, translate_expand, translate_tile, translate_gather, translate_fill,
+    translate_range;
+
+/* ---- adaptive_pool.c ---- */
+extern const struct op op_adaptive_pool;
+
+#endif

@@ -1,0 +1,126 @@
+"""The programs of tests/compat, built against the installed drop-in headers and libraries."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from capi import PROGRAM, ROOT
+from onnx import TensorProto, helper, numpy_helper
+from paddle_files import dense_layer
+from test_install import shell, symbols
+
+pytestmark = pytest.mark.sanitized
+DEVICE = os.environ.get("FERRULE_TEST_DEVICE", "cpu")
+LIBRARIES = {"ascendcl": "acl/*.h", "hccl": "hccl/*.h", "paddle_inference_c": "pd_*.h"}
+
+
+def classifier(rows):
+    nodes = [
+        helper.make_node("MatMul", ["pixels", "twice"], ["scores"]),
+        helper.make_node("ArgMax", ["scores"], ["label"], axis=1, keepdims=0),
+    ]
+    ports = [("pixels", TensorProto.FLOAT, [rows, 8]), ("scores", TensorProto.FLOAT, [rows, 8])]
+    values = [
+        helper.make_tensor_value_info(*p) for p in [*ports, ("label", TensorProto.INT64, [rows])]
+    ]
+    twice = numpy_helper.from_array(2 * np.eye(8, dtype=np.float32), "twice")
+    return helper.make_model(
+        helper.make_graph(nodes, "classifier", values[:1], values[1:], [twice])
+    )
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The installation, and the files that the programs read."""
+    folder = tmp_path_factory.mktemp("compat")
+    shell("cmake", "--install", PROGRAM.parent, "--prefix", folder / "prefix")
+    onnx.save(classifier(2), folder / "classifier.om", "protobuf")
+    onnx.save(classifier("rows"), folder / "open.om", "protobuf")
+    (folder / "compiled.om").write_bytes(b"IMOD" + bytes(252))
+    (folder / "acl.json").write_bytes("\ufeff{\r\n}\r\n".encode())
+    dense_layer(1).save(folder / "1/model")
+    dense_layer(2).save(folder / "2/model", "json")
+    return folder
+
+
+def build(folder, name):
+    """With the compiler and the sanitizers that the libraries were built with."""
+    settings = dict(
+        re.findall(r"^(\w+):\w+=(.*)", (PROGRAM.parent / "CMakeCache.txt").read_text(), re.M)
+    )
+    query = "pkg-config", "--cflags", "--libs", f"ferrule-{name.split('_')[0]}"
+    flags = shell(*query, PKG_CONFIG_PATH=str(next(folder.rglob("pkgconfig")))).split()
+    flags += ["-std=c++11", "-g1", "-pthread", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+    flags += [f"-fsanitize={settings['FERRULE_SANITIZE']}"] * bool(settings["FERRULE_SANITIZE"])
+    shell(
+        settings["CMAKE_CXX_COMPILER"],
+        ROOT / f"tests/compat/{name}.cpp",
+        "-o",
+        folder / name,
+        *flags,
+    )
+    return folder / name
+
+
+def run(program, *words, devices=DEVICE):
+    environment = os.environ | {
+        "FERRULE_ACL_DEVICES": ", ".join([devices] * 4),
+        "GLOG_minloglevel": "3",
+        "TSAN_OPTIONS": "atexit_sleep_ms=0",
+    }
+    words = [program, *words]
+    with subprocess.Popen(
+        words, cwd=program.parent, env=environment, stderr=subprocess.PIPE, start_new_session=True
+    ) as process:
+        try:
+            assert (process.communicate(timeout=60)[1].decode(), process.returncode) == ("", 0)
+        finally:
+            process.kill()
+    with pytest.raises(ProcessLookupError):
+        os.killpg(process.pid, 0)  # it has left no helper behind
+
+
+def test_200_exits_through_atexit_are_clean(folder):
+    program, shared = build(folder, "acl_exit"), set(Path("/dev/shm").glob("sem.*"))
+    for choices in range(200 if DEVICE == "cpu" else 16):
+        run(program, str(choices))
+    assert set(Path("/dev/shm").glob("sem.*")) <= shared
+
+
+def test_a_classifier_in_the_ascendcl_style(folder):
+    run(build(folder, "acl_classifier"))
+
+
+def test_every_hccl_operation_on_four_ranks(folder):
+    run(build(folder, "hccl_ranks"), devices="cpu")
+
+
+def test_paddle_clones_while_their_parent_is_replaced(folder):
+    run(build(folder, "paddle_clones"))
+
+
+@pytest.mark.parametrize("name", LIBRARIES)
+def test_a_library_exports_what_its_c99_headers_declare_and_shadows_nothing(folder, name):
+    (library,) = folder.rglob(f"lib{name}.so")
+    headers = list((folder / "prefix/include/ferrule/compat").glob(LIBRARIES[name]))
+    text = "".join(header.read_text() for header in headers)
+    declared = set(
+        re.findall(r"^(?:ACL_FUNC_VIS|PADDLE_CAPI)[^;]*?\b((?:acl|Hccl|PD_)\w+)\(", text, re.M)
+    )
+    exported = {s for s in symbols("-D", "--defined-only", library) if not s.startswith("__")}
+    assert library.parent.match("ferrule/compat") and exported - {"frl_private_acl"} == declared
+    shell(
+        "cc",
+        "-std=c99",
+        "-xc",
+        "-pedantic",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-fsyntax-only",
+        *headers,
+    )
