@@ -96,7 +96,8 @@ def main() -> None:
         transcoding()
         inference()
         print(
-            f"\nPeak memory: {peak_memory(200):.0f} MiB for 200 frames, {peak_memory(2000):.0f} for 2,000"
+            f"\nPeak memory: {peak_memory(200):.0f} MiB for 200 frames, "
+            f"{peak_memory(2000):.0f} for 2,000"
         )
     print(
         "After a failure at each step, the",

@@ -33,9 +33,9 @@ enum {
         case FRL_REDUCE_PRODUCT:                                                                 \
             LOOP(type, (wide)a *(wide)b);                                                        \
         case FRL_REDUCE_MIN:                                                                     \
-            LOOP(type, (b < a) | IS_NAN(b) ? b : a);                                             \
+            LOOP(type, ((b < a) | IS_NAN(b)) ? b : a);                                           \
         default:                                                                                 \
-            LOOP(type, (b > a) | IS_NAN(b) ? b : a);                                             \
+            LOOP(type, ((b > a) | IS_NAN(b)) ? b : a);                                           \
         }                                                                                        \
     }
 

@@ -135,7 +135,7 @@ def test_all_unsupported_operators_are_listed_at_once(tmp_path, suffix):
 
 
 def test_old_operators_keep_their_own_meanings(tmp_path):
-    """Those that neither Paddle 2 nor 3 writes any more; and inputs in the order of their columns."""
+    """Those that neither Paddle 2 nor 3 still writes; and inputs in the order of their columns."""
     p, random = Program(), np.random.default_rng(0)
     x, ids = random.standard_normal((2, 3, 4), np.float32), np.int64([[2], [0]])
     weight, shift = random.standard_normal((12, 5), np.float32), np.float32([1, 2, 3])
