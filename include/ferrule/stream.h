@@ -34,6 +34,10 @@ FRL_API frl_status frl_stream_call(frl_stream stream,
                                    void (*callback)(void *context, frl_status status),
                                    void *context);
 
+/* Fails the stream as one of its jobs would, unless it holds an error already. It is how a callback
+ * reports a failure of its own. `message` is copied. */
+FRL_API frl_status frl_stream_fail(frl_stream stream, frl_status status, const char *message);
+
 /* Waits for the jobs queued so far, then returns and clears the first error among them. Gives
  * FRL_TIMEOUT, and clears nothing, if they take longer than `timeout_seconds`. */
 FRL_API frl_status frl_stream_wait(frl_stream stream, double timeout_seconds);

@@ -99,6 +99,10 @@ static void show_notice(void *context, frl_log_level level, const char *message)
 
 int main(int count, char **words)
 {
+    static char line[BUFSIZ];
+
+    /* Whole lines, since ranks share it. */
+    setvbuf(stderr, line, _IOLBF, sizeof line);
     frl_set_log_callback(show_notice, NULL);
     int status = dispatch(count, words);
 

@@ -37,6 +37,7 @@ static void draw(struct progress *progress, int64_t done, double now)
     else
         fprintf(stderr, "%" PRId64 " %s, %.1f a second", done, progress->unit, rate);
     fputs(progress->is_terminal ? "\033[K" : "\n", stderr);
+    fflush(stderr);
     progress->drawn = now;
     progress->is_showing = progress->is_terminal;
 }

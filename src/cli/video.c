@@ -1,6 +1,7 @@
 /* ferrule video. The reader and the writer have their own threads, so this loop overlaps them. */
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -59,8 +60,9 @@ static void frame_release(const frl_video_frame *frame)
 static int check_usage(const struct arguments *a)
 {
     const char *const written[] = {a->output, a->video.results};
-    const char *const read[] = {strcmp(a->operand, "-") == 0 ? "/dev/stdin" : a->operand, a->model,
-                                a->labels, a->video.font};
+    const size_t scheme = strncmp(a->operand, "file://", strlen("file://")) ? 0 : strlen("file://");
+    const char *const read[] = {strcmp(a->operand, "-") == 0 ? "/dev/stdin" : a->operand + scheme,
+                                a->model, a->labels, a->video.font};
 
     if (!a->model && !a->output && !a->video.results)
         return misuse("there is nothing to do. Give --model, or -o FILE");
@@ -146,7 +148,7 @@ static int open_writer(struct pipeline *p)
                                               a->video.hwaccel_encode ? a->video.hwaccel_encode
                                                                       : a->video.hwaccel,
                                               a->video.font,
-                                              a->model ? &p->format : NULL,
+                                              own.width > 0 ? &p->format : NULL,
                                               size.width,
                                               size.height,
                                               .threads = a->threads};
@@ -269,12 +271,16 @@ int command_video(const struct arguments *arguments)
     bool input_failed = false;
 
     TRY(check_usage(arguments));
+    setenv("SVT_LOG", "1", 0); /* or that encoder prints a page of settings */
     TRY_FRL(video_load());
     if (arguments->model)
         TRY(open_model(&p));
     sigaction(SIGINT, &once, NULL);
     sigaction(SIGTERM, &once, NULL);
-    TRY(open_reader(&p));
+    const int status = open_reader(&p);
+
+    if (status != 0)
+        return stop_signal ? EXIT_BY_SIGNAL + stop_signal : status;
     TRY(take_frames(&p, &input_failed));
     progress_end(&p.progress);
     if (p.writer.id && (!input_failed || !is_regular_file(arguments->output)))

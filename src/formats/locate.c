@@ -22,9 +22,10 @@ static bool try_path(char *out, const char *start, size_t length, const char *en
            stat(out, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+/* As in Paddle 3, which leaves an older export's .pdmodel beside the new weights. */
 static bool try_prefix(char *out, const char *prefix, size_t length)
 {
-    return try_path(out, prefix, length, ".pdmodel") || try_path(out, prefix, length, ".json");
+    return try_path(out, prefix, length, ".json") || try_path(out, prefix, length, ".pdmodel");
 }
 
 /* A Paddle model is known by its weights, since JSON files are of many kinds. */

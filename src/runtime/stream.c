@@ -56,12 +56,14 @@ static struct next_job take_job(struct stream *stream)
     return (struct next_job){job, stream->error, stream->released};
 }
 
-static void keep_error(struct stream *stream, frl_status status)
+static void keep_error(struct stream *stream, frl_status status, const char *message)
 {
     LOCK_SCOPE(stream);
 
+    if (stream->error != FRL_OK)
+        return;
     stream->error = status;
-    snprintf(stream->message, sizeof stream->message, "%s", frl_last_error());
+    snprintf(stream->message, sizeof stream->message, "%s", message);
 }
 
 static void count_finished(struct stream *stream)
@@ -88,7 +90,7 @@ static void *stream_main(void *argument)
         }
         frl_status status = next.job->execute(next.job, next.pending);
         if (status != FRL_OK && next.pending == FRL_OK)
-            keep_error(stream, status);
+            keep_error(stream, status, frl_last_error());
         if (status != FRL_OK && next.released)
             log_notice(FRL_LOG_WARNING, "a job failed on a released stream: %s", frl_last_error());
         /* Before it counts as finished, so that whoever waits finds its tensors let go. */
@@ -204,6 +206,18 @@ frl_status stream_submit(frl_stream handle, struct job *job)
     FRL_TRY(append(stream, job));
     owned = NULL;
     announce(stream);
+    return FRL_OK;
+}
+
+frl_status frl_stream_fail(frl_stream stream, frl_status status, const char *message)
+{
+    FRL_PINNED(stream) *own = NULL;
+
+    FRL_REQUIRE(message);
+    FRL_CHECK(status > FRL_OK && status <= FRL_PEER_FAILED && status != FRL_BUSY,
+              FRL_INVALID_ARGUMENT, "a job cannot fail with the status %d", status);
+    FRL_TRY(stream_pin(stream, &own));
+    keep_error(own, status, message);
     return FRL_OK;
 }
 

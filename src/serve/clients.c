@@ -71,9 +71,8 @@ bool client_has_gone(const struct client *client)
     return poll(&wanted, 1, 0) > 0;
 }
 
-void clients_cut_off_slow(struct server *server)
+void clients_cut_off_slow(struct server *server, int64_t now)
 {
-    const int64_t now = clock_now();
     MUTEX_SCOPE(&server->clients_lock);
 
     /* A socket is closed only after its client has left the list. */

@@ -148,15 +148,16 @@ static void take_bytes(struct exchange *exchange, const char *data, size_t size)
 
     if (!exchange->reply.status)
         check_size(exchange, exchange->body.size + size);
-    if (exchange->reply.status) {
+    /* A public route takes no body, and one without a token must not use up the others' room. */
+    if (exchange->reply.status || route_is_public(exchange->route)) {
         let_go(exchange);
         return;
     }
     client_credit(exchange->client, size);
     buffer_add(&exchange->body, data, size);
     exchange->counted_bytes += size;
-    if ((server->buffered_bytes += (int64_t)size) >
-            BUFFERED_BODIES * server->options.max_body_mebibytes << 20 ||
+    server->buffered_bytes += (int64_t)size;
+    if (server->buffered_bytes > BUFFERED_BODIES * server->options.max_body_mebibytes << 20 ||
         exchange->body.has_failed)
         reply_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
                     "the server has no room for another body now");

@@ -7,6 +7,8 @@
 
 enum {
     ROUND_NANOSECONDS = 20000000,
+    /* For refusals to be sent, before clients that still send or receive are cut off. */
+    PARTING_ROUNDS = 25,
     /* Descriptors for models' files and surplus connections. */
     SPARE_DESCRIPTORS = 256
 };
@@ -49,7 +51,7 @@ static bool make_round(struct server *server)
         sigtimedwait(&signals, NULL, &(struct timespec){.tv_nsec = ROUND_NANOSECONDS});
 
     queue_sweep(server);
-    clients_cut_off_slow(server);
+    clients_cut_off_slow(server, clock_now());
     return signal > 0;
 }
 
@@ -62,9 +64,11 @@ static void drain(struct server *server)
     while (clock_now() < end_of_grace && !server->is_aborting)
         server->is_aborting = make_round(server);
     server->refuses = true;
-    while (server->in_flight > 0) {
+    for (int rounds = 0; server->in_flight > 0; rounds += server->is_aborting) {
         if (make_round(server))
             server->is_aborting = true;
+        if (rounds >= PARTING_ROUNDS)
+            clients_cut_off_slow(server, NO_DEADLINE - 1);
     }
 }
 

@@ -125,7 +125,9 @@ void client_credit(struct client *client, size_t bytes_received);
 void client_excuse(struct client *client);
 
 bool client_has_gone(const struct client *client);
-void clients_cut_off_slow(struct server *server);
+
+/* Those that are late by `now`. */
+void clients_cut_off_slow(struct server *server, int64_t now);
 
 /* ---- http.c ---- */
 

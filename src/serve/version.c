@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#define ADVICE ", so requests would fail. Give it a new name or a new version folder"
+
 static void version_destroy(struct object *object)
 {
     struct version *version = (struct version *)object;
@@ -66,8 +68,7 @@ static struct array likely_shape(const frl_value_info *port, struct version *pre
     return shape;
 }
 
-/* Zeros may be no valid input, so only a failure of the machine's counts. */
-static frl_status warm(struct version *version, struct version *previous, double timeout)
+static frl_status run_on_zeros(struct version *version, struct version *previous, double timeout)
 {
     const struct signature *signature = &version->signature;
     const size_t count = signature->input_count + signature->output_count;
@@ -88,6 +89,15 @@ static frl_status warm(struct version *version, struct version *previous, double
                              signature->output_count, &options);
     for (size_t i = 0; i < count; i++)
         frl_tensor_release(tensors[i]);
+    return status;
+}
+
+/* Zeros may be no valid input, so only a failure of the machine's counts. */
+static frl_status warm(struct version *version, struct version *previous, double timeout)
+{
+    const frl_status status = run_on_zeros(version, previous, timeout);
+
+    version->runs_on_zeros = status == FRL_OK;
     return status == FRL_OUT_OF_MEMORY || status == FRL_DEVICE_UNAVAILABLE ? status : FRL_OK;
 }
 
@@ -99,7 +109,7 @@ frl_status version_load(const struct serve_options *options, const char *path,
 
     FRL_TRY(MEMORY_NEW(version, 1));
     object_init(&version->object, version_destroy);
-    FRL_TRY(REGION_NEW(&version->region, version->idle, options->workers));
+    FRL_TRY(REGION_NEW(&version->region, version->idle, options->workers + 1));
     FRL_TRY(frl_model_load(options->device, path, &model_options, &version->model));
     FRL_TRY(describe(version));
     FRL_TRY(warm(version, previous, options->timeout), "%s: its first run", path);
@@ -114,21 +124,40 @@ static frl_status check_kept(const frl_value_info *needed, size_t needed_count,
         const frl_value_info *other = find(present, present_count, port->name);
 
         FRL_CHECK((other && other->dtype == port->dtype) || (!all && port->optional),
-                  FRL_INVALID_ARGUMENT,
-                  "it differs from the serving version in \"%s\", so requests would fail. Give it "
-                  "a new name or a new version folder",
+                  FRL_INVALID_ARGUMENT, "it differs from the serving version in \"%s\"" ADVICE,
                   port->name);
     }
     return FRL_OK;
 }
 
-frl_status version_check_fits(const struct version *previous, const struct version *next)
+static bool takes_all_shapes_of(const frl_value_info *port, const frl_value_info *old)
+{
+    for (int64_t axis = 0; port->rank == old->rank && axis < port->rank; axis++) {
+        if (port->shape[axis] >= 0 && port->shape[axis] != old->shape[axis])
+            return false;
+    }
+    return port->rank < 0 || port->rank == old->rank;
+}
+
+frl_status version_check_fits(struct version *previous, struct version *next, double timeout)
 {
     const struct signature *old = &previous->signature, *new = &next->signature;
+    /* Paddle's declared sizes bind no request. */
+    const bool has_binding_shapes = strcmp(next->platform, "paddle") != 0;
 
     FRL_TRY(check_kept(old->inputs, old->input_count, new->inputs, new->input_count, true));
     FRL_TRY(check_kept(new->inputs, new->input_count, old->inputs, old->input_count, false));
-    return check_kept(old->outputs, old->output_count, new->outputs, new->output_count, true);
+    FRL_TRY(check_kept(old->outputs, old->output_count, new->outputs, new->output_count, true));
+    for (const frl_value_info *port = old->inputs;
+         has_binding_shapes && port < old->inputs + old->input_count; port++)
+        FRL_CHECK(takes_all_shapes_of(find(new->inputs, new->input_count, port->name), port),
+                  FRL_INVALID_ARGUMENT,
+                  "its input \"%s\" takes fewer shapes than the serving version's" ADVICE,
+                  port->name);
+    if (!next->runs_on_zeros && run_on_zeros(previous, previous, timeout) == FRL_OK)
+        FRL_TRY(run_on_zeros(next, previous, timeout),
+                "it fails on zeros, which the serving version takes");
+    return FRL_OK;
 }
 
 static void remember_shapes(struct version *version, const frl_tensor *inputs)

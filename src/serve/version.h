@@ -13,6 +13,7 @@ struct version {
     struct signature signature;
     const char *platform;
     char name[24];
+    bool runs_on_zeros;
     /* Its inputs all vary along their first axis, and no batch has shown that its outputs do not.
      */
     _Atomic bool takes_batches;
@@ -27,10 +28,10 @@ struct version {
 frl_status version_load(const struct serve_options *options, const char *path,
                         struct version *previous, struct version **out);
 
-/* Fails if a request that `previous` takes would name something that `next` lacks. */
-frl_status version_check_fits(const struct version *previous, const struct version *next);
+/* Fails if `next` lacks a name, type or shape that `previous` takes, or fails where that runs. */
+frl_status version_check_fits(struct version *previous, struct version *next, double timeout);
 
-/* For as many threads at once as there are workers. */
+/* For the workers and the watcher, all at once. */
 frl_status version_run(struct version *version, const frl_tensor *inputs, frl_tensor *outputs,
                        size_t output_count, const frl_run_options *options);
 

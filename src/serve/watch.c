@@ -60,7 +60,8 @@ static frl_status load(struct server *server, struct served *served,
     mark_loading(server, served);
     FRL_TRY(version_load(&server->options, candidate->path, served->version, &version));
     if (served->version && candidate->number == watch->number && !is_ordered)
-        FRL_TRY(version_check_fits(served->version, version), "%s", candidate->path);
+        FRL_TRY(version_check_fits(served->version, version, server->options.timeout), "%s",
+                candidate->path);
     snprintf(version->name, sizeof version->name, "%" PRId64,
              candidate->number >= 0 ? candidate->number : ++watch->counter);
     watch->number = candidate->number;
@@ -231,10 +232,12 @@ static frl_status obey(struct server *server, struct exchange *order)
                     order->model_name);
         return FRL_OK;
     }
+    const uint64_t loads = served->figures.loads;
+
     served->watch.is_unloaded = unloads;
     if (unloads)
         publish(server, served, NULL, "it was unloaded on request");
-    else if (serve_best(server, served, choices, true) != FRL_OK)
+    else if (serve_best(server, served, choices, true) != FRL_OK && served->figures.loads == loads)
         return FRL_BAD_MODEL;
     order->reply.status = MHD_HTTP_OK;
     return FRL_OK;

@@ -2,6 +2,7 @@
 #include "video/audio.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "video/hardware.h"
@@ -118,6 +119,20 @@ static frl_status open_filter(struct audio_track *track, const AVFrame *frame)
     return FRL_OK;
 }
 
+/* A broadcast may go from stereo to surround. The old filter takes under a frame with it. */
+static frl_status fit_filter(struct audio_track *track, const AVFrame *frame)
+{
+    char channels[128], form[sizeof track->form];
+
+    DESCRIBE_CHANNELS(frame, channels);
+    snprintf(form, sizeof form, "%d %d %s", frame->sample_rate, frame->format, channels);
+    if (strcmp(form, track->form) == 0)
+        return FRL_OK;
+    memcpy(track->form, form, sizeof form);
+    filter_close(&track->filter);
+    return open_filter(track, frame);
+}
+
 static frl_status encode(struct audio_track *track, const AVFrame *frame, struct output *output)
 {
     SCOPED_PACKET packet = NULL;
@@ -137,8 +152,8 @@ static frl_status convert(struct audio_track *track, AVFrame *decoded, struct ou
     SCOPED_FRAME frame = NULL;
 
     AV_NEW(frame, av_frame_alloc());
-    if (!track->filter.graph && decoded)
-        FRL_TRY(open_filter(track, decoded));
+    if (decoded)
+        FRL_TRY(fit_filter(track, decoded));
     if (track->filter.graph)
         AV_TRY(av_buffersrc_add_frame(track->filter.source, decoded), "converting the sound");
     while (track->filter.graph && av_buffersink_get_frame(track->filter.last, frame) >= 0) {

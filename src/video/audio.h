@@ -14,6 +14,7 @@ struct audio_track {
     int64_t start, last_time; /* in that */
     AVCodecContext *decoder, *encoder;
     struct filter filter;
+    char form[192]; /* of the sound that the filter was made for */
     int64_t next_sample;
 };
 

@@ -1,14 +1,48 @@
 /* Encoders, with defaults that play everywhere and look right. */
 #include "video/encoder.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
     DEVICE_FRAMES = 32,
     /* Of codecs whose default is 200 kbit/s at any size. */
     GOOD_QUANTIZER = 3,
-    PIXELS_PER_BIT = 8
+    PIXELS_PER_BIT = 8,
+    MOST_MPEG4_TICKS = 65535 /* in a second */
 };
+
+/* One that `own` divides; or else the first that has room for every frame. */
+static AVRational mpeg_rate(AVRational own, enum AVCodecID id)
+{
+    static const AVRational rates[] = {{24000, 1001}, {24, 1},  {25, 1},       {30000, 1001},
+                                       {30, 1},       {50, 1},  {60000, 1001}, {60, 1},
+                                       {90, 1},       {100, 1}, {120, 1},      {240, 1}};
+    const size_t count = id == AV_CODEC_ID_MPEG1VIDEO ? 8 : COUNT_OF(rates);
+    size_t roomy = count - 1;
+
+    for (size_t i = 0; i < count; i++) {
+        const double multiple = av_q2d(rates[i]) / av_q2d(own);
+
+        if (fabs(multiple - round(multiple)) < 3e-4 * multiple)
+            return rates[i];
+        roomy = multiple > 1 && i < roomy ? i : roomy;
+    }
+    return rates[roomy];
+}
+
+void encoding_fit_clock(struct encoding *encoding, AVRational steady_rate, bool counts_frames)
+{
+    AVRational *tick = &encoding->time_base;
+
+    if (encoding->id == AV_CODEC_ID_MPEG1VIDEO || encoding->id == AV_CODEC_ID_MPEG2VIDEO)
+        *tick = av_inv_q(encoding->frame_rate = mpeg_rate(steady_rate, encoding->id));
+    else if (counts_frames)
+        *tick = av_inv_q(encoding->frame_rate = steady_rate);
+    if (encoding->id != AV_CODEC_ID_MPEG4 || tick->den <= MOST_MPEG4_TICKS)
+        return;
+    *tick = counts_frames ? av_d2q(av_q2d(*tick), MOST_MPEG4_TICKS) : (AVRational){1, 60000};
+}
 
 static bool takes(const AVCodec *codec, enum AVPixelFormat format)
 {

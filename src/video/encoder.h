@@ -18,6 +18,10 @@ struct encoding {
     bool keeps_order;   /* no frame is coded after a later one */
 };
 
+/* Changes `time_base`, and if need be `frame_rate`, to what the codec can count in. Where it or the
+ * container counts in frames, they come at `steady_rate`. */
+void encoding_fit_clock(struct encoding *encoding, AVRational steady_rate, bool counts_frames);
+
 /* All zeros is closed. */
 struct encoder {
     AVCodecContext *context;

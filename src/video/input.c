@@ -66,6 +66,8 @@ static frl_status locate(struct input *input, char *url, size_t capacity, AVDict
 {
     const bool is_standard = strcmp(input->name, "-") == 0;
 
+    if (strncmp(input->name, "file://", strlen("file://")) == 0)
+        input->name += strlen("file://");
     if ((is_standard ? fstat(STDIN_FILENO, &input->file) : stat(input->name, &input->file)) != 0) {
         if (!strstr(input->name, "://"))
             return error_from_errno(errno, "cannot open it");
@@ -76,6 +78,9 @@ static frl_status locate(struct input *input, char *url, size_t capacity, AVDict
               "it is empty (0 bytes)");
     snprintf(url, capacity, "%s%s", input->is_network ? "" : "file:", input->name);
     AV_TRY(av_dict_set(options, "pattern_type", "none", 0), "setting up the input");
+    /* A file behind another protocol would escape the check that no input is overwritten. */
+    if (input->is_network)
+        AV_TRY(av_dict_set(options, "protocol_blacklist", "file", 0), "setting up the input");
     /* By default FFmpeg would look at five seconds of a live stream before its first frame. */
     if (input->is_network)
         input->format->max_analyze_duration = AV_TIME_BASE;
@@ -172,6 +177,8 @@ static int read_past_damage(struct input *input, AVPacket *packet)
 static frl_status read_one(struct input *input, AVPacket *packet, bool *has_ended)
 {
     const int64_t errors = journal_current()->errors;
+    const bool is_y4m = strcmp(input->format->iformat->name, "yuv4mpegpipe") == 0;
+    const int64_t start = is_y4m ? avio_tell(input->format->pb) : 0;
     int code = read_past_damage(input, packet);
     const int transport_code = input->format->pb ? input->format->pb->error : 0;
 
@@ -190,6 +197,9 @@ static frl_status read_one(struct input *input, AVPacket *packet, bool *has_ende
                                   : journal_fail(transport_code, "the connection broke");
     }
     *has_ended = code == AVERROR_EOF || code == AVERROR_INVALIDDATA;
+    /* That demuxer drops a part of a frame without a word. */
+    if (*has_ended && is_y4m && avio_tell(input->format->pb) > start)
+        journal_damage("its last frame is incomplete");
     if (*has_ended && transport_code < 0 && transport_code != AVERROR_EOF)
         code = transport_code;
     else if (*has_ended)

@@ -13,6 +13,8 @@ enum {
     DEFAULT_TIMEOUT_SECONDS = 10,
     DEFAULT_RECONNECTS = 5,
     MOST_CODEC_THREADS = 64,
+    /* A guess above this is a container's clock, and no frame rate. */
+    FASTEST_STEADY_RATE = 240,
     /* Sound that no writer takes is dropped beyond this. */
     MOST_AUDIO_BYTES = 64 << 20
 };
@@ -32,6 +34,9 @@ struct reader {
     int64_t frames, failures;
     double next_time, time_shift;
     bool has_rejoined, has_dropped_audio;
+    /* Of the last frame, for those that come out of the decoder when the input is gone. */
+    struct orientation orientation;
+    AVRational pixel_aspect;
     char name[];
 };
 
@@ -87,6 +92,10 @@ static void note_timing(struct reader *reader)
     facts->frame_rate = av_q2d(rates[0]) > 0 && rates[0].den   ? rates[0]
                         : av_q2d(rates[1]) > 0 && rates[1].den ? rates[1]
                                                                : (AVRational){25, 1};
+    facts->steady_rate = rates[1].den && av_cmp_q(rates[1], facts->frame_rate) > 0 &&
+                                 av_q2d(rates[1]) <= FASTEST_STEADY_RATE
+                             ? rates[1]
+                             : facts->frame_rate;
     if (format->start_time != AV_NOPTS_VALUE)
         facts->start_time = (double)format->start_time / AV_TIME_BASE;
     const double seconds = format->duration > 0 ? (double)format->duration / AV_TIME_BASE : 0;
@@ -149,11 +158,22 @@ static double time_of(struct reader *reader, const AVFrame *frame)
     return time;
 }
 
+static void settle(struct reader *reader, struct picture *picture)
+{
+    picture_settle(picture, reader->input.format, reader->input.video);
+    if (reader->input.video || reader->frames == 0) {
+        reader->orientation = picture->orientation;
+        reader->pixel_aspect = picture->frame->sample_aspect_ratio;
+    }
+    picture->orientation = reader->orientation;
+    picture->frame->sample_aspect_ratio = reader->pixel_aspect;
+}
+
 static frl_status deliver(struct reader *reader, struct picture *picture)
 {
     FRL_AUTO(arrival) *arrival = NULL;
 
-    picture_settle(picture, reader->input.format, reader->input.video);
+    settle(reader, picture);
     FRL_TRY(MEMORY_NEW(arrival, 1));
     object_init(&arrival->object, arrival_destroy);
     arrival->frame = (frl_video_frame){.index = reader->frames,
@@ -253,8 +273,12 @@ static frl_status reconnect(struct reader *reader, frl_status status)
         FRL_TRY(drain(reader));
     while (reader->input.is_network && reader->failures < reader->options.reconnects) {
         FRL_TRY(worker_sleep(&reader->worker, fmin(0.1 * exp2((double)reader->failures++), 5)));
-        if (input_open(&reader->input) != FRL_OK)
+        const int64_t errors = reader->worker.journal.errors;
+
+        if (input_open(&reader->input) != FRL_OK) {
+            reader->worker.journal.errors = errors;
             continue;
+        }
         worker_notice(&reader->worker, "%s: %s. It is connected again", reader->name, cause);
         {
             LOCK_SCOPE(&reader->worker);
@@ -288,6 +312,8 @@ static frl_status read_all(struct reader *reader)
             has_ended = false;
             FRL_TRY(reconnect(reader, status));
         } else if (has_ended) {
+            if (reader->input.is_live)
+                worker_notice(&reader->worker, "%s: its sender has ended it", reader->name);
             FRL_TRY(drain(reader));
         } else if (item->packet->stream_index == reader->input.video->index) {
             reader->failures = 0;

@@ -16,6 +16,7 @@ struct origin_facts {
     struct stat file;
     int width, height, depth;
     AVRational aspect, time_base, frame_rate;
+    AVRational steady_rate; /* at which a variable rate's frames each have a tick of their own */
     double start_time;
     enum AVColorSpace colour_space;
     enum AVColorPrimaries primaries;

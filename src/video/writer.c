@@ -94,13 +94,10 @@ static void choose_timing(struct writer *writer)
 {
     struct encoding *encoding = &writer->encoding;
     const AVOutputFormat *kind = writer->output.format->oformat;
-    /* These count in frames. */
-    const bool is_steady = strcmp(kind->name, "avi") == 0 || encoding->id == AV_CODEC_ID_MPEG4 ||
-                           encoding->id == AV_CODEC_ID_MPEG1VIDEO ||
-                           encoding->id == AV_CODEC_ID_MPEG2VIDEO;
 
     encoding->global_header = kind->flags & AVFMT_GLOBALHEADER;
-    encoding->time_base = is_steady ? av_inv_q(encoding->frame_rate) : writer->facts.time_base;
+    encoding->time_base = writer->facts.time_base;
+    encoding_fit_clock(encoding, writer->facts.steady_rate, strcmp(kind->name, "avi") == 0);
     writer->frame_ticks =
         max64(av_rescale_q(1, av_inv_q(encoding->frame_rate), encoding->time_base), 1);
 }
@@ -365,9 +362,17 @@ static frl_status describe_encoding(struct writer *writer, const frl_video_write
     e->threads = (int)min64(options->threads, MOST_CODEC_THREADS);
     e->frame_rate =
         options->frame_rate > 0 ? av_d2q(options->frame_rate, LARGEST_RATE) : facts->frame_rate;
+    if (options->frame_rate > 0 || !writer->source)
+        writer->facts.steady_rate = e->frame_rate;
     writer->worker.info.frame_rate = av_q2d(e->frame_rate);
-    e->pixel_aspect = writer->source ? av_d2q(av_q2d(facts->aspect) * e->height / e->width, 4096)
-                                     : (AVRational){1, 1};
+    /* Tensors that were cropped or letterboxed have a shape of their own. */
+    const frl_image_format *format = &writer->format;
+    const double aspect = format->fit != FRL_FIT_STRETCH && format->height > 0 && has_size
+                              ? (double)format->width / (double)format->height
+                              : av_q2d(facts->aspect);
+
+    e->pixel_aspect =
+        writer->source ? av_d2q(aspect * e->height / e->width, 4096) : (AVRational){1, 1};
     e->colour_space = facts->colour_space != AVCOL_SPC_RGB
                           ? facts->colour_space
                           : usual_colour_space(e->width, e->height);

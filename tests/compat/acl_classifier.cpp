@@ -164,6 +164,62 @@ static void events_order_two_streams()
        aclrtDestroyStreamForce(second) || aclrtFreeHost(host));
 }
 
+static void a_failed_run_reaches_all_that_wait_for_it()
+{
+    const Model model;
+    aclmdlDataset *small = dataset_of({4, 4});
+    aclrtStream first = nullptr, second = nullptr;
+    aclrtEvent done = nullptr;
+    aclrtEventRecordedStatus recorded;
+    const aclError code = ACL_ERROR_MODEL_OUTPUT_NOT_MATCH;
+    char copy[4];
+
+    OK(aclrtCreateStream(&first) || aclrtCreateStream(&second) || aclrtCreateEvent(&done));
+    OK(aclmdlExecuteAsync(model.id, model.input, small, first) || aclrtRecordEvent(done, first) ||
+       aclrtStreamWaitEvent(second, done));
+    FAILS(aclrtSynchronizeEvent(done), code, "earlier job");
+    CHECK(aclrtQueryEventStatus(done, &recorded) == code && aclrtSynchronizeStream(second) == code);
+    CHECK(aclrtMemcpyAsync(copy, 4, address(small, 0), 4, ACL_MEMCPY_DEFAULT, first) == code);
+    FAILS(aclrtSynchronizeStream(first), code, "its buffer has 4");
+    OK(aclrtRecordEvent(done, first) || aclrtSynchronizeEvent(done));
+    OK(aclrtDestroyEvent(done) || aclrtDestroyStream(first) || aclrtDestroyStream(second));
+    destroy(small);
+}
+
+static void a_stream_that_goes_waits_for_callbacks_that_did_not_block()
+{
+    static std::atomic<int> calls(0);
+    const aclrtCallback slow = [](void *) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        calls++;
+    };
+    aclrtStream stream = nullptr;
+    std::thread reporter([] {
+        while (aclrtProcessReport(-1) == ACL_SUCCESS) {
+        }
+    });
+
+    OK(aclrtCreateStream(&stream) || aclrtSubscribeReport(reporter.native_handle(), stream));
+    OK(aclrtLaunchCallback(slow, nullptr, ACL_CALLBACK_BLOCK, stream));
+    for (int i = 1; i < 20; i++)
+        OK(aclrtLaunchCallback(slow, nullptr, ACL_CALLBACK_NO_BLOCK, stream));
+    CHECK(aclrtDestroyStream(stream) == ACL_SUCCESS && calls == 20);
+    reporter.join();
+    OK(aclrtCreateStream(&stream) || aclrtSubscribeReport(1, stream) ||
+       aclrtLaunchCallback(slow, nullptr, ACL_CALLBACK_NO_BLOCK, stream));
+    FAILS(aclrtDestroyStream(stream), ACL_ERROR_WAIT_CALLBACK_TIMEOUT, "1 callback(s) are dropped");
+}
+
+static void a_size_that_depends_on_the_data_stays_open()
+{
+    aclmdlDesc *desc = aclmdlCreateDesc();
+    uint32_t id = 0;
+
+    OK(aclmdlLoadFromFile("unique.om", &id) || aclmdlGetDesc(desc, id));
+    CHECK(aclmdlGetOutputSizeByIndex(desc, 0) == 0);
+    OK(aclmdlDestroyDesc(desc) || aclmdlUnload(id));
+}
+
 static void copies_are_checked()
 {
     char text[] = "abcdefghi", block[5] = "", *device = nullptr;
@@ -191,6 +247,7 @@ static void stale_handles_are_errors()
     aclrtEvent event = nullptr;
     aclmdlDataset *dataset = aclmdlCreateDataset();
     int32_t device = -1;
+    void *kept = nullptr;
 
     on_threads(1, [&](unsigned) {
         FAILS(aclrtCreateStream(&stream), ACL_ERROR_RT_CONTEXT_NULL, "aclrtSetDevice");
@@ -208,9 +265,10 @@ static void stale_handles_are_errors()
                                aclmdlDestroyDataset(static_cast<aclmdlDataset *>(handle))})
             CHECK(error == ACL_ERROR_INVALID_RESOURCE_HANDLE);
     }
-    OK(aclrtResetDevice(3) || aclrtResetDevice(0));
+    OK(aclrtResetDevice(3) || aclrtResetDevice(0) || aclrtMallocHost(&kept, 8));
     CHECK(aclrtResetDeviceForce(0) != ACL_SUCCESS && aclFinalize() == ACL_SUCCESS);
     CHECK(aclrtDestroyEvent(event) == ACL_ERROR_INVALID_RESOURCE_HANDLE);
+    OK(aclrtFreeHost(std::memset(kept, 1, 8)));
 }
 
 /* Each thread works until a call fails. */
@@ -242,6 +300,9 @@ int main()
     open_shapes_come_with_the_call_or_from_the_environment();
     callbacks_run_on_the_subscribed_thread();
     events_order_two_streams();
+    a_failed_run_reaches_all_that_wait_for_it();
+    a_stream_that_goes_waits_for_callbacks_that_did_not_block();
+    a_size_that_depends_on_the_data_stays_open();
     copies_are_checked();
     stale_handles_are_errors();
     finalizing_under_load_fails_the_calls_and_nothing_else();

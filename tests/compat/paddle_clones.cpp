@@ -1,7 +1,7 @@
 /* Paddle Inference, in C and in C++: clones that come and go while their parent is replaced. */
 #include <atomic>
 #include <mutex>
-#include <paddle_inference_api.h>
+#include <paddle_api.h>
 
 #include "check.h"
 
@@ -156,10 +156,25 @@ static void the_cpp_interface_serves_from_a_pool()
     });
 }
 
+static void a_config_in_the_style_of_paddleocr_loads()
+{
+    paddle_infer::Config config("2", "model");
+
+    config.EnableMKLDNN();
+    config.pass_builder()->DeletePass("matmul_transpose_reshape_fuse_pass");
+    config.EnableTunedTensorRtDynamicShape("shapes.txt", true);
+    CHECK(config.mkldnn_enabled() && throws([&] { config.EnableProfile(); }, "not supported"));
+    const auto predictor = paddle_infer::CreatePredictor(config);
+
+    CHECK(predictor->GetInputTensorShape().begin()->second == std::vector<int64_t>({-1, WIDTH}));
+    CHECK(predictor->GetOutputTypes().begin()->second == paddle_infer::FLOAT32);
+}
+
 int main()
 {
     clones_outlive_their_parents();
     misuse_is_reported_and_gives_no_answer();
     the_cpp_interface_serves_from_a_pool();
+    a_config_in_the_style_of_paddleocr_loads();
     await_no_library_threads();
 }

@@ -39,6 +39,9 @@ def pools():
         nn.AvgPool2D(2, data_format="NHWC"),
         nn.AdaptiveAvgPool2D((4, 5)),
         nn.AdaptiveAvgPool2D(1),
+        nn.AvgPool2D((12, 2)),
+        nn.MaxPool2D((2, 11), 3),
+        nn.AvgPool2D(2, 2, 1, ceil_mode=True, exclusive=False),
     )
 
 
@@ -51,10 +54,12 @@ def norms():
 
 
 def resizes(x):
+    sizes = [{"size": size} for size in ([5, 14], [1, 1], [121, 111], [55, 21])]
+    sizes += [{"scale_factor": factor} for factor in (2, [1.5, 0.5], 1.05, 1.7)]
     modes = [("nearest", False, 0), ("bilinear", False, 0), ("bilinear", False, 1)]
     return [
         F.interpolate(x, **size, mode=mode, align_corners=corners, align_mode=alignment)
-        for size in [{"size": [5, 14]}, {"scale_factor": 2}, {"scale_factor": [1.5, 0.5]}]
+        for size in sizes
         for mode, corners, alignment in [*modes, ("bilinear", True, 0)]
     ] + [F.interpolate(x, size=paddle.shape(x)[2:] * 2), F.pixel_shuffle(x, 2)]
 
@@ -80,7 +85,12 @@ def arithmetic(x):
         *[size.log(), size.sqrt(), size.rsqrt(), size.reciprocal(), size**1.5, size**y],
         *[x + y, x - y, x * y, y / size, x.maximum(y), x.minimum(y), paddle.add_n([x, x, size])],
         *[x.scale(2, 3), x.scale(2, 3, bias_after_scale=False), x % size, whole % 4, whole * 2 + 1],
-        *[whole // 4, paddle.where(x > y, x, size), x.astype("int32")],
+        *[
+            (x * 1024).floor() * 8192 % -0.3,
+            whole // 4,
+            paddle.where(x > y, x, size),
+            x.astype("int32"),
+        ],
         *[test.astype("float32") for test in (x < y, x <= y, x >= y, x == y, x != y)],
         paddle.logical_or(paddle.logical_and(x > 0, x < 1), paddle.logical_not(x > -1)).sum(1),
     ]

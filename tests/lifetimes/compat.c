@@ -42,13 +42,14 @@ static struct {
     aclTensorDesc *shape;
     aclmdlDataset *datasets[2];
     aclDataBuffer *buffers[2];
+    void *input;
 } held;
 
 static bool run_with_ascendcl(void)
 {
     float row[WIDTH];
     aclrtStream stream = NULL;
-    void *input = NULL;
+    aclrtEvent event = NULL;
     uint32_t id = 0;
 
     for (int i = 0; i < WIDTH; i++)
@@ -56,18 +57,20 @@ static bool run_with_ascendcl(void)
     STEP(!aclInit(NULL) && !aclrtSetDevice(0) && !aclrtCreateStream(&stream));
     STEP(!aclmdlLoadFromMem(model_bytes.data, model_bytes.size, &id) &&
          (held.desc = aclmdlCreateDesc()) && !aclmdlGetDesc(held.desc, id));
-    STEP(!aclrtMalloc(&input, sizeof row, ACL_MEM_MALLOC_HUGE_FIRST));
+    STEP(!aclrtMalloc(&held.input, sizeof row, ACL_MEM_MALLOC_HUGE_FIRST));
     for (int i = 0; i < 2; i++) {
         STEP((held.datasets[i] = aclmdlCreateDataset()) &&
-             (held.buffers[i] = aclCreateDataBuffer(i ? NULL : input, i ? 0 : sizeof row)));
+             (held.buffers[i] = aclCreateDataBuffer(i ? NULL : held.input, i ? 0 : sizeof row)));
         STEP(!aclmdlAddDatasetBuffer(held.datasets[i], held.buffers[i]));
     }
     STEP((held.shape = aclCreateTensorDesc(ACL_FLOAT, 2, (int64_t[]){1, WIDTH}, ACL_FORMAT_ND)));
     STEP(!aclmdlSetDatasetTensorDesc(held.datasets[0], held.shape, 0) &&
          !aclmdlExecute(id, held.datasets[0], held.datasets[1]));
-    STEP(!aclrtMemcpyAsync(input, sizeof row, row, sizeof row, ACL_MEMCPY_HOST_TO_DEVICE, stream));
-    STEP(!aclmdlExecuteAsync(id, held.datasets[0], held.datasets[1], stream) &&
-         !aclrtSynchronizeStream(stream));
+    STEP(!aclrtMemcpyAsync(held.input, sizeof row, row, sizeof row, ACL_MEMCPY_HOST_TO_DEVICE,
+                           stream));
+    STEP(!aclmdlExecuteAsync(id, held.datasets[0], held.datasets[1], stream));
+    STEP(!aclrtCreateEvent(&event) && !aclrtRecordEvent(event, stream) &&
+         !aclrtStreamWaitEvent(stream, event) && !aclrtSynchronizeStream(stream));
     STEP(!aclrtMemcpy(row, sizeof row, aclGetDataBufferAddr(held.buffers[1]), sizeof row,
                       ACL_MEMCPY_DEVICE_TO_HOST));
     CHECK(row[WIDTH - 1] == versioned_answer(1));
@@ -81,6 +84,8 @@ static bool attempt_ascendcl(void)
 
     CHECK(has_succeeded || strstr(message, "memory") || strstr(message, "thread"));
     CHECK(aclFinalize() == ACL_SUCCESS);
+    aclrtFree(held.input);
+    aclrtFree(aclGetDataBufferAddr(held.buffers[1]));
     aclmdlDestroyDesc(held.desc);
     aclDestroyTensorDesc(held.shape);
     for (int i = 0; i < 2; i++) {

@@ -93,6 +93,24 @@ static void an_error_comes_back_at_the_wait_once(void)
     finish();
 }
 
+static void fail_the_stream(void *message, frl_status pending)
+{
+    CHECK_OK(frl_stream_fail(stream, FRL_IO_ERROR, message));
+}
+
+static void a_callback_may_fail_its_stream(void)
+{
+    start();
+    CHECK_OK(frl_stream_call(stream, fail_the_stream, "the first"));
+    CHECK_OK(frl_stream_call(stream, fail_the_stream, "the second"));
+    CHECK_OK(frl_stream_copy(stream, input, result));
+    CHECK_FAILS(frl_stream_wait(stream, FRL_FOREVER), FRL_IO_ERROR, "the first");
+    CHECK(holds_only(result, 0));
+    CHECK_FAILS(frl_stream_fail(stream, FRL_BUSY, ""), FRL_INVALID_ARGUMENT, "cannot fail");
+    CHECK_OK(frl_stream_query(stream));
+    finish();
+}
+
 static void an_event_holds_back_another_stream_and_times_the_gap(void)
 {
     double seconds = 0;
@@ -179,7 +197,7 @@ static void cancelling_reaches_queued_runs_and_no_later_one(void)
 }
 
 RUN_CASES(CASE(jobs_run_in_order_and_not_before_their_turn),
-          CASE(an_error_comes_back_at_the_wait_once),
+          CASE(an_error_comes_back_at_the_wait_once), CASE(a_callback_may_fail_its_stream),
           CASE(an_event_holds_back_another_stream_and_times_the_gap),
           CASE(a_release_wakes_waiters_and_queued_jobs_still_execute),
           CASE(a_callback_may_call_anything_and_release_its_own_stream),

@@ -313,6 +313,7 @@ static void use_streams(void)
     queued_steps++;
     if (!CALL(frl_stream_call(ANY_STREAM, OR_NULL(step_in_callback), (void *)draw(1ULL << 39))))
         queued_steps--;
+    CALL(frl_stream_fail(ANY_STREAM, draw(2) ? FRL_CANCELLED : FRL_OK, OR_NULL("on purpose")));
     CALL(frl_stream_query(ANY_STREAM));
     CALL(frl_stream_wait(ANY_STREAM, 1e-4));
     CHECK_OK(frl_tensor_release(own));

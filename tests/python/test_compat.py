@@ -40,6 +40,10 @@ def folder(tmp_path_factory):
     shell("cmake", "--install", PROGRAM.parent, "--prefix", folder / "prefix")
     onnx.save(classifier(2), folder / "classifier.om", "protobuf")
     onnx.save(classifier("rows"), folder / "open.om", "protobuf")
+    ports = [("x", [8]), ("y", ["found"])]
+    x, y = ([helper.make_tensor_value_info(n, TensorProto.FLOAT, s)] for n, s in ports)
+    unique = helper.make_graph([helper.make_node("Unique", ["x"], ["y"])], "unique", x, y)
+    onnx.save(helper.make_model(unique), folder / "unique.om", "protobuf")
     (folder / "compiled.om").write_bytes(b"IMOD" + bytes(252))
     (folder / "acl.json").write_bytes("\ufeff{\r\n}\r\n".encode())
     dense_layer(1).save(folder / "1/model")

@@ -7,6 +7,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <sys/stat.h>
 #include <vector>
 
 #include "pd_inference_api.h"
@@ -67,6 +68,13 @@ template <typename T, typename Call> Owned<T> own(void (*destroy)(T *), Call cal
     return result;
 }
 
+inline DataType named_type(PD_DataType type, const std::string &name)
+{
+    if (type == PD_DATA_UNK)
+        throw std::runtime_error("\"" + name + "\" has no type that this interface can name");
+    return static_cast<DataType>(type);
+}
+
 template <typename T> struct Access;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): a type */
@@ -94,10 +102,18 @@ FERRULE_PADDLE_ACCESS(int8_t, Int8);
 
 } // namespace detail
 
+/* Passes are tuning hints, which are ignored. */
+struct PassStrategy {
+    void DeletePass(const std::string &) {}
+    void AppendPass(const std::string &) {}
+    void TurnOnDebug() {}
+};
+
 class Config
 {
   public:
     using Precision = PrecisionType;
+    using ShapeMap = std::map<std::string, std::vector<int>>;
 
     Config() = default;
     explicit Config(const std::string &folder) { SetModel(folder); }
@@ -110,10 +126,14 @@ class Config
         params_.clear();
         in_memory_ = false;
     }
+    /* Or, as in Paddle 3, a folder and a prefix in it. */
     void SetModel(const std::string &graph, const std::string &params)
     {
-        graph_ = graph;
-        params_ = params;
+        struct stat status;
+        const bool is_folder = stat(graph.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+
+        graph_ = is_folder ? graph + "/" + params : graph;
+        params_ = is_folder ? graph_ + ".pdiparams" : params;
         in_memory_ = false;
     }
     void SetProgFile(const std::string &path)
@@ -147,6 +167,13 @@ class Config
     bool use_gpu() const { return on_gpu_; }
     int gpu_device_id() const { return device_; }
     void EnableMkldnnBfloat16() { bfloat16_ = true; }
+    /* Refused. */
+    void EnableProfile() const
+    {
+        const auto config = Make();
+
+        detail::check([&] { PD_ConfigEnableProfile(config.get()); });
+    }
     std::string Summary() const
     {
         const auto config = Make();
@@ -155,13 +182,25 @@ class Config
     }
 
     /* Tuning hints, which are ignored. */
-    void EnableMKLDNN() {}
-    void DisableMKLDNN() {}
-    void EnableONEDNN() {}
-    void DisableONEDNN() {}
+    void EnableMKLDNN() { onednn_ = true; }
+    void DisableMKLDNN() { onednn_ = false; }
+    void EnableONEDNN() { onednn_ = true; }
+    void DisableONEDNN() { onednn_ = false; }
+    bool mkldnn_enabled() const { return onednn_; }
+    bool ir_optim() const { return ir_optim_; }
+    PassStrategy *pass_builder() { return &passes_; }
+    void EnableMkldnnInt8() {}
+    void EnableONNXRuntime() {}
+    void DisableONNXRuntime() {}
+    void EnableORTOptimization() {}
+    void CollectShapeRangeInfo(const std::string &) {}
+    void EnableTunedTensorRtDynamicShape(const std::string & = "", bool = true) {}
+    void SetTRTDynamicShapeInfo(const ShapeMap &, const ShapeMap &, const ShapeMap &, bool = false)
+    {
+    }
     void SetMkldnnCacheCapacity(int) {}
     void EnableMemoryOptim(bool = true) {}
-    void SwitchIrOptim(int = true) {}
+    void SwitchIrOptim(int on = true) { ir_optim_ = on != 0; }
     void SwitchIrDebug(int = true) {}
     void SwitchUseFeedFetchOps(int = true) {}
     void SwitchSpecifyInputNames(bool = true) {}
@@ -205,6 +244,8 @@ class Config
     std::string folder_, graph_, params_;
     int threads_ = 1, device_ = 0;
     bool in_memory_ = false, on_gpu_ = false, bfloat16_ = false;
+    bool onednn_ = false, ir_optim_ = true;
+    PassStrategy passes_;
     Precision precision_ = Precision::kFloat32;
 };
 
@@ -218,14 +259,7 @@ class Tensor
 
     const std::string &name() const { return name_; }
     PlaceType place() const { return PlaceType::kCPU; }
-    DataType type() const
-    {
-        const PD_DataType type = PD_TensorGetDataType(handle_.get());
-
-        if (type == PD_DATA_UNK)
-            throw std::runtime_error("\"" + name_ + "\" has no type that this interface can name");
-        return static_cast<DataType>(type);
-    }
+    DataType type() const { return detail::named_type(PD_TensorGetDataType(handle_.get()), name_); }
     std::vector<int> shape() const
     {
         const auto dims = detail::own(PD_OneDimArrayInt32Destroy,
@@ -286,6 +320,8 @@ class Tensor
 class Predictor
 {
   public:
+    using Shapes = std::map<std::string, std::vector<int64_t>>;
+
     explicit Predictor(const Config &config) : handle_(Create(config)) {}
 
     std::unique_ptr<Predictor> Clone()
@@ -305,14 +341,10 @@ class Predictor
     {
         return Handle(PD_PredictorGetOutputHandle, name);
     }
-    std::map<std::string, DataType> GetInputTypes()
-    {
-        std::map<std::string, DataType> types;
-
-        for (const std::string &name : GetInputNames())
-            types[name] = GetInputHandle(name)->type();
-        return types;
-    }
+    std::map<std::string, DataType> GetInputTypes() { return Types(PD_PredictorGetInputInfos); }
+    std::map<std::string, DataType> GetOutputTypes() { return Types(PD_PredictorGetOutputInfos); }
+    Shapes GetInputTensorShape() { return DeclaredShapes(PD_PredictorGetInputInfos); }
+    Shapes GetOutputTensorShape() { return DeclaredShapes(PD_PredictorGetOutputInfos); }
 
     void ClearIntermediateTensor() { PD_PredictorClearIntermediateTensor(handle_.get()); }
     uint64_t TryShrinkMemory() { return PD_PredictorTryShrinkMemory(handle_.get()); }
@@ -332,6 +364,27 @@ class Predictor
             detail::own(PD_OneDimArrayCstrDestroy, [&] { return get(handle_.get()); });
 
         return std::vector<std::string>(names->data, names->data + names->size);
+    }
+    std::map<std::string, DataType> Types(PD_IOInfos *(*get)(PD_Predictor *))
+    {
+        const auto ports = detail::own(PD_IOInfosDestroy, [&] { return get(handle_.get()); });
+        std::map<std::string, DataType> types;
+
+        for (PD_IOInfo **port = ports->io_info; port != ports->io_info + ports->size; port++)
+            types[(*port)->name->data] = detail::named_type((*port)->dtype, (*port)->name->data);
+        return types;
+    }
+    Shapes DeclaredShapes(PD_IOInfos *(*get)(PD_Predictor *))
+    {
+        const auto ports = detail::own(PD_IOInfosDestroy, [&] { return get(handle_.get()); });
+        Shapes shapes;
+
+        for (PD_IOInfo **port = ports->io_info; port != ports->io_info + ports->size; port++) {
+            const PD_OneDimArrayInt64 &dims = *(*port)->shape;
+
+            shapes[(*port)->name->data].assign(dims.data, dims.data + dims.size);
+        }
+        return shapes;
     }
     std::unique_ptr<Tensor> Handle(PD_Tensor *(*get)(PD_Predictor *, const char *),
                                    const std::string &name)

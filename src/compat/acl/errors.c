@@ -39,7 +39,7 @@ const char *aclGetRecentErrMsg(void)
     return handed_over;
 }
 
-aclError acl_from(frl_status status)
+aclError acl_code_of(frl_status status)
 {
     static const aclError codes[] = {
         [FRL_INVALID_ARGUMENT] = ACL_ERROR_INVALID_PARAM,
@@ -55,8 +55,12 @@ aclError acl_from(frl_status status)
 
     if (status == FRL_OK)
         return ACL_SUCCESS;
-    return acl_note(status < COUNT_OF(codes) && codes[status] ? codes[status]
-                                                              : ACL_ERROR_RT_FAILURE);
+    return status < COUNT_OF(codes) && codes[status] ? codes[status] : ACL_ERROR_RT_FAILURE;
+}
+
+aclError acl_from(frl_status status)
+{
+    return status == FRL_OK ? ACL_SUCCESS : acl_note(acl_code_of(status));
 }
 
 void aclAppLog(aclLogLevel level, const char *func, const char *file, uint32_t line,

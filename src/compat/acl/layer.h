@@ -9,7 +9,8 @@
 
 aclError acl_note(aclError code);
 
-/* For a status of the core: notes a failure, and gives the nearest code. */
+/* The nearest code to a status of the core. The second also notes a failure. */
+aclError acl_code_of(frl_status status);
 aclError acl_from(frl_status status);
 
 #define ACL_FAIL(code, ...) (error_record(__VA_ARGS__), acl_note(code), (code))
@@ -82,9 +83,9 @@ struct acl_stream {
     frl_stream core;
     uint64_t context;
     int32_t device_id;
-    _Atomic bool is_abandoned;    /* its jobs are dropped */
-    _Atomic aclError error;       /* for the next wait */
-    char message[ERROR_CAPACITY]; /* under the lock of the stream's address */
+    _Atomic bool is_abandoned; /* its jobs are dropped */
+    _Atomic aclError error;    /* the code of a job that has failed the core's stream */
+    _Atomic int unserved;      /* callbacks that have been posted, and have not returned */
     /* report.c's, under its lock. */
     uint64_t subscriber;
     struct acl_stream *next_subscribed;
@@ -96,6 +97,7 @@ struct acl_job {
     aclError (*execute)(struct acl_job *job);
     struct acl_stream *stream;
     bool outlasts_failure;
+    _Atomic aclError earlier_error; /* what the stream held when the job's turn came */
 };
 
 /* Gives a reference. NULL is the current context's default stream. */
@@ -104,6 +106,12 @@ aclError acl_find_stream(aclrtStream handle, frl_stream *out);
 
 /* The stream takes a reference to the job. */
 aclError acl_submit(struct acl_stream *stream, struct acl_job *job);
+
+/* Queues a job that does nothing but learn its `earlier_error`, and gives a reference. */
+aclError acl_submit_probe(struct acl_stream *stream, struct acl_job **out);
+
+/* Fails as the jobs before the probe have. NULL has had none. */
+aclError acl_check_probe(const struct acl_job *probe);
 
 /* Runs the job on this thread, when those that are queued are done. */
 aclError acl_run_in_turn(struct acl_stream *stream, struct acl_job *job);
@@ -122,6 +130,9 @@ void acl_release_events(void);
 
 /* Drops the stream's subscription, with the callbacks that have not begun. */
 void acl_unsubscribe(struct acl_stream *stream);
+
+/* Waits for the callbacks that did not block the stream. Fails if their thread stays away. */
+aclError acl_await_reports(const struct acl_stream *stream);
 
 /* Fails inside a callback that holds the stream back. */
 aclError acl_check_may_wait(const struct acl_stream *stream);
@@ -152,7 +163,9 @@ aclError acl_view_range(struct range range, frl_dtype dtype, const int64_t *shap
 aclError acl_view(const void *data, frl_dtype dtype, const int64_t *shape, size_t rank,
                   frl_tensor *out);
 aclError acl_allocate(struct acl_device *device, size_t size, bool is_host, void **out);
-void acl_release_blocks(void);
+
+/* The host's blocks stay, since the program may still read them. */
+void acl_release_gpu_blocks(void);
 
 /* ---- tensor_desc.c ---- */
 

@@ -101,7 +101,7 @@ static aclError finish(bool is_total, uint64_t *remaining)
     acl_release_streams();
     acl_release_events();
     acl_release_contexts();
-    acl_release_blocks();
+    acl_release_gpu_blocks();
     return ACL_SUCCESS;
 }
 

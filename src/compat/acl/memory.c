@@ -85,7 +85,7 @@ static void block_destroy(struct object *object)
 aclError acl_allocate(struct acl_device *device, size_t size, bool is_host, void **out)
 {
     FRL_AUTO(block) *block = NULL;
-    const frl_device core = device ? device->core : (frl_device){0};
+    const frl_device core = device && device->is_gpu ? device->core : (frl_device){0};
     void *start = NULL;
 
     ACL_CHECK(size <= INT64_MAX / 2, ACL_ERROR_RT_MEMORY_ALLOCATION,
@@ -168,12 +168,14 @@ aclError aclrtFreeHost(void *pointer)
     return free_block(pointer, true);
 }
 
-void acl_release_blocks(void)
+void acl_release_gpu_blocks(void)
 {
     TURN_SCOPE(&blocks.turn);
 
-    while (blocks.count > 0)
-        object_drop(remove_at(blocks.count - 1));
+    for (size_t i = blocks.count; i-- > 0;) {
+        if (blocks.items[i]->device)
+            object_drop(remove_at(i));
+    }
 }
 
 aclError acl_find_range(const void *data, size_t bytes, struct range *out)

@@ -7,6 +7,9 @@
 /* How long a blocking callback waits for a thread that is in no other callback. */
 #define PATIENCE_SECONDS 10.0
 
+/* The same, for callbacks that are left when their stream or subscription goes. */
+#define PARTING_PATIENCE_SECONDS 1.0
+
 enum report_state {
     REPORT_POSTED,
     REPORT_TAKEN,
@@ -97,6 +100,8 @@ static struct report *take(const struct acl_stream *stream, enum report_state st
 
 static void put_away(struct report *report)
 {
+    report->job.stream->unserved--;
+    announce();
     object_drop(report->job.stream);
     object_drop(report);
 }
@@ -135,6 +140,26 @@ static uint64_t subscriber_of(const struct acl_stream *stream)
     return stream->subscriber;
 }
 
+aclError acl_await_reports(const struct acl_stream *stream)
+{
+    const int own = serving && serving->job.stream == stream;
+    int64_t deadline = deadline_after(PARTING_PATIENCE_SECONDS);
+
+    for (uint32_t seen = board.changes; stream->unserved > own && !stream->is_abandoned;
+         seen = board.changes) {
+        const bool is_busy = !serving && board.running > 0;
+        const int before = stream->unserved;
+
+        ACL_CHECK(word_wait(&board.changes, seen, is_busy ? NO_DEADLINE : deadline),
+                  ACL_ERROR_WAIT_CALLBACK_TIMEOUT,
+                  "%d callback(s) are dropped: their thread has not called aclrtProcessReport",
+                  before - own);
+        if (is_busy || stream->unserved < before)
+            deadline = deadline_after(PARTING_PATIENCE_SECONDS);
+    }
+    return ACL_SUCCESS;
+}
+
 aclError aclrtUnSubscribeReport(uint64_t threadId, aclrtStream stream)
 {
     FRL_AUTO(acl_stream) *own = NULL;
@@ -142,8 +167,10 @@ aclError aclrtUnSubscribeReport(uint64_t threadId, aclrtStream stream)
     ACL_TRY(acl_stream_retain(stream, &own));
     ACL_CHECK(threadId && subscriber_of(own) == threadId, ACL_ERROR_RT_STREAM_SUBSCRIBE,
               "that thread is not subscribed to the stream");
+    const aclError error = acl_await_reports(own);
+
     acl_unsubscribe(own);
-    return ACL_SUCCESS;
+    return error;
 }
 
 static bool post(struct report *report)
@@ -154,6 +181,7 @@ static bool post(struct report *report)
     if (!report->thread)
         return false;
     object_retain(report->job.stream);
+    report->job.stream->unserved++;
     *(board.first ? &board.last->next : &board.first) = object_retain(report);
     board.last = report;
     return true;
@@ -172,7 +200,7 @@ static aclError hand_over(struct acl_job *job)
     int64_t deadline = deadline_after(PATIENCE_SECONDS);
 
     /* After one callback has waited in vain, those behind it do not. */
-    if (job->stream->error == ACL_ERROR_WAIT_CALLBACK_TIMEOUT || !post(report))
+    if (job->earlier_error == ACL_ERROR_WAIT_CALLBACK_TIMEOUT || !post(report))
         return ACL_SUCCESS;
     announce();
     for (uint32_t seen = board.changes; report->blocks && !job->stream->is_abandoned;
@@ -242,7 +270,6 @@ static void serve(struct report *report)
     board.running--;
     serving = outer;
     mark_over(report);
-    announce();
     put_away(report);
 }
 

@@ -120,6 +120,23 @@ static frl_status learn_outputs(struct signature *signature, frl_predictor predi
     return status == FRL_INVALID_ARGUMENT ? FRL_OK : status;
 }
 
+/* Whether a run on zeros would tell nothing of the sizes in other runs. */
+static bool has_sizes_from_data(frl_model model, size_t operator_count)
+{
+    static const char *const names[] = {"NonZero", "NonMaxSuppression", "Unique", "Compress",
+                                        "Loop"};
+    frl_operator_info info = FRL_SIZED(frl_operator_info);
+
+    for (size_t i = 0; i < operator_count && frl_model_get_operator(model, i, &info) == FRL_OK;
+         i++) {
+        for (size_t j = 0; j < COUNT_OF(names); j++) {
+            if (strcmp(info.name, names[j]) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
 frl_status acl_signature_create(frl_model model, frl_predictor predictor, struct signature **out)
 {
     FRL_AUTO(signature) *signature = NULL;
@@ -136,6 +153,7 @@ frl_status acl_signature_create(frl_model model, frl_predictor predictor, struct
     for (const char *at = shapes ? shapes : ""; *(at += strspn(at, "; ")); at += strcspn(at, ";"))
         FRL_TRY(apply_shape(signature, at, strcspn(at, ";")));
     if (are_fixed(signature->inputs, LARGEST_TRIAL) &&
+        !has_sizes_from_data(model, info.operator_count) &&
         (shapes || !are_fixed(signature->outputs, SIZE_MAX - 1)))
         FRL_TRY(learn_outputs(signature, predictor));
     *out = FRL_MOVE(signature);

@@ -1,10 +1,11 @@
 /* Streams, their jobs and their errors. */
-#include <stdio.h>
-
 #include "compat/acl/layer.h"
 
 /* How long a stream that is being dropped may take over the job that it has begun. */
 #define GRACE_SECONDS 2.0
+
+/* The status under which the core holds the failure of one of this layer's jobs. */
+#define OWN_FAILURE FRL_CANCELLED
 
 static const struct handle_kind stream_kind = {.name = "stream", .tag = TAG_ACL_STREAM};
 
@@ -68,37 +69,22 @@ aclError acl_find_stream(aclrtStream handle, frl_stream *out)
     return ACL_SUCCESS;
 }
 
-static void keep_error(struct acl_stream *stream, aclError error)
-{
-    LOCK_SCOPE(stream);
-
-    if (stream->error != ACL_SUCCESS)
-        return;
-    snprintf(stream->message, sizeof stream->message, "%s", frl_last_error());
-    stream->error = error;
-}
-
-static aclError kept_error(struct acl_stream *stream, bool clears)
-{
-    LOCK_SCOPE(stream);
-    const aclError error = stream->error;
-
-    stream->error = clears ? ACL_SUCCESS : error;
-    return error ? ACL_FAIL(error, "a queued job failed: %s", stream->message) : ACL_SUCCESS;
-}
-
+/* The core's stream holds every error, so that one of ours stops its collectives too. */
 static void run_job(void *context, frl_status pending)
 {
     FRL_AUTO(acl_job) *job = context;
     FRL_AUTO(acl_stream) *stream = job->stream;
-    const bool has_failed = pending != FRL_OK || stream->error != ACL_SUCCESS;
+    const aclError own = pending == OWN_FAILURE ? stream->error : ACL_SUCCESS;
 
-    if (stream->is_abandoned || (has_failed && !job->outlasts_failure))
+    job->earlier_error = own ? own : acl_code_of(pending);
+    if (!job->execute || stream->is_abandoned || (pending != FRL_OK && !job->outlasts_failure))
         return;
     const aclError error = job->execute(job);
 
-    if (error != ACL_SUCCESS)
-        keep_error(stream, error);
+    if (error != ACL_SUCCESS && pending == FRL_OK) {
+        stream->error = error;
+        frl_stream_fail(stream->core, OWN_FAILURE, frl_last_error());
+    }
 }
 
 aclError acl_submit(struct acl_stream *stream, struct acl_job *job)
@@ -111,6 +97,26 @@ aclError acl_submit(struct acl_stream *stream, struct acl_job *job)
         object_drop(job);
     }
     return acl_from(status);
+}
+
+aclError acl_submit_probe(struct acl_stream *stream, struct acl_job **out)
+{
+    FRL_AUTO(acl_job) *probe = NULL;
+
+    ACL_TRY_CORE(MEMORY_NEW(probe, 1));
+    object_init(&probe->object, object_free);
+    ACL_TRY(acl_submit(stream, probe));
+    *out = FRL_MOVE(probe);
+    return ACL_SUCCESS;
+}
+
+aclError acl_check_probe(const struct acl_job *probe)
+{
+    const aclError error = probe ? probe->earlier_error : ACL_SUCCESS;
+
+    ACL_CHECK(error == ACL_SUCCESS, error,
+              "an earlier job has failed. aclrtSynchronizeStream on its stream tells how");
+    return ACL_SUCCESS;
 }
 
 /* Unlike the core's wait, this leaves the stream's error for later, and cannot mistake a
@@ -130,9 +136,12 @@ static frl_status await_end(const struct acl_stream *stream, double seconds)
 
 aclError acl_run_in_turn(struct acl_stream *stream, struct acl_job *job)
 {
+    FRL_AUTO(acl_job) *probe = NULL;
+
     ACL_TRY(acl_check_may_wait(stream));
+    ACL_TRY(acl_submit_probe(stream, &probe));
     ACL_TRY_CORE(await_end(stream, FRL_FOREVER));
-    ACL_TRY(kept_error(stream, false));
+    ACL_TRY(acl_check_probe(probe));
     return job->execute(job);
 }
 
@@ -150,9 +159,10 @@ static aclError synchronize(struct acl_stream *stream, double seconds, bool *is_
     *is_done = status != FRL_BUSY;
     if (!*is_done)
         return ACL_SUCCESS;
-    const aclError of_core = acl_from(status), own = kept_error(stream, true);
+    const aclError own =
+        status == OWN_FAILURE ? atomic_exchange(&stream->error, ACL_SUCCESS) : ACL_SUCCESS;
 
-    return own ? own : of_core;
+    return own ? acl_note(own) : acl_from(status);
 }
 
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t milliseconds)
@@ -226,11 +236,12 @@ aclError aclrtDestroyStream(aclrtStream stream)
 
     ACL_TRY(acl_retain(&stream_kind, stream, &own));
     ACL_TRY(acl_check_may_wait(own));
-    ACL_TRY(acl_release(&stream_kind, stream));
     const aclError error = synchronize(own, FRL_FOREVER, &is_done);
+    const aclError of_callbacks = acl_await_reports(own);
 
     abandon(own);
-    return error;
+    ACL_TRY(acl_release(&stream_kind, stream));
+    return error ? error : of_callbacks;
 }
 
 aclError aclrtDestroyStreamForce(aclrtStream stream)

@@ -75,9 +75,19 @@ frl_status translate_floor_divide(struct translator *t)
 
 frl_status translate_remainder(struct translator *t)
 {
-    emit_floor_quotient(t);
-    EMIT("whole = Mul quotient Y");
-    EMIT("@0 = Sub X whole");
+    align(t);
+    if (!dtype_in(own_dtype(t), DTYPES_FLOAT)) {
+        EMIT("@0 = Mod X Y");
+        return FRL_OK;
+    }
+    /* fmod is exact, but has the dividend's sign. */
+    name_real(t, "zero", 0, own_dtype(t));
+    EMIT("rest = Mod X Y fmod=1");
+    EMIT("side = Sign Y");
+    EMIT("side = Mul side rest");
+    EMIT("is_opposite = Less side zero");
+    EMIT("turned = Add rest Y");
+    EMIT("@0 = Where is_opposite turned rest");
     return FRL_OK;
 }
 

@@ -97,10 +97,10 @@ frl_status translate_pool(struct translator *t)
         expansion_add_private(t->expansion, &op_adaptive_pool, "y = AdaptivePool x size=%s max=%d",
                               pair_text(size).text, is_max);
     else if (is_max)
-        EMIT("y = MaxPool x kernel_shape=%s %s ceil_mode=%d", pair_text(size).text, window.text,
-             ceil_mode);
+        EMIT("y = MaxPool x kernel_shape=%s %s as_paddle=1 ceil_mode=%d", pair_text(size).text,
+             window.text, ceil_mode);
     else
-        EMIT("y = AveragePool x kernel_shape=%s %s ceil_mode=%d count_include_pad=%d",
+        EMIT("y = AveragePool x kernel_shape=%s %s as_paddle=1 ceil_mode=%d count_include_pad=%d",
              pair_text(size).text, window.text, ceil_mode, !int_of(t, "exclusive", 1));
     give_in_own_order(t, "X");
     return FRL_OK;
@@ -134,7 +134,7 @@ frl_status translate_interpolation(struct translator *t)
         t->op->is_json ? strstr(t->op->type, "legacy") != NULL : !strstr(t->op->type, "_v2");
     const char *mapping = aligns                                     ? "align_corners"
                           : is_nearest || int_of(t, "align_mode", 1) ? "asymmetric"
-                                                                     : "half_pixel";
+                                                                     : "pytorch_half_pixel";
     const int64_t fixed[] = {int_of(t, "out_h", -1), int_of(t, "out_w", -1)};
     const bool is_scaled = !slot_of(t, "SizeTensor OutSize") && name_scales(t);
 
@@ -153,7 +153,8 @@ frl_status translate_interpolation(struct translator *t)
         EMIT("lead = Shape x end=2");
         EMIT("sizes = Concat lead sides axis=0");
     }
-    EMIT("y = Resize x none %s mode='%s' coordinate_transformation_mode='%s' nearest_mode='%s'",
+    EMIT("y = Resize x none %s mode='%s' coordinate_transformation_mode='%s' nearest_mode='%s' "
+         "as_paddle=1",
          is_scaled && !is_first && !aligns ? "scales" : "none sizes", DETAIL, mapping,
          aligns ? "round_prefer_ceil" : "floor");
     give_in_own_order(t, "X");

@@ -28,6 +28,7 @@ frl_status window_parse(const struct node *node, struct window_params *params)
     FRL_TRY(attribute_choice(node, "auto_pad", paddings, &params->auto_pad));
     if (params->auto_pad > PAD_VALID)
         params->auto_pad = PAD_EXPLICIT;
+    FRL_TRY(attribute_bool(node, "as_paddle", &params->as_paddle));
     return attribute_bool(node, "ceil_mode", &params->ceil_mode);
 }
 
@@ -54,12 +55,13 @@ static frl_status place_axis(const struct window_params *params, struct window_a
     int64_t padded = axis->input + axis->pad_before + axis->pad_after;
     int64_t travel = padded - extent + (params->ceil_mode ? axis->stride - 1 : 0);
 
-    OP_CHECK(travel >= 0,
+    OP_CHECK(travel >= 0 || (params->as_paddle && travel > -axis->stride && axis->input > 0),
              "the window, of size %" PRId64 ", is larger than the padded input, of size %" PRId64,
              extent, padded);
     axis->output = travel / axis->stride + 1;
     /* A window that rounding up adds must start inside the input. */
-    if (params->ceil_mode && (axis->output - 1) * axis->stride >= axis->input + axis->pad_before)
+    if (params->ceil_mode && !params->as_paddle &&
+        (axis->output - 1) * axis->stride >= axis->input + axis->pad_before)
         axis->output--;
     return FRL_OK;
 }

@@ -20,6 +20,8 @@ struct window_params {
     struct int_list kernel, strides, dilations, pads;
     int auto_pad;
     bool ceil_mode;
+    /* Not ONNX's. A window may overhang a small input, and ceil mode never drops the last. */
+    bool as_paddle;
 };
 
 struct window_axis {

@@ -39,6 +39,7 @@ static frl_status resize_parse(const struct node *node, struct region *region, v
         attribute_choice(node, "coordinate_transformation_mode", transforms, &resize->transform));
     FRL_TRY(attribute_choice(node, "nearest_mode", roundings, &resize->rounding));
     FRL_TRY(attribute_choice(node, "keep_aspect_ratio_policy", aspects, &resize->aspect));
+    FRL_TRY(attribute_bool(node, "as_paddle", &resize->as_paddle));
     FRL_TRY(attribute_bool(node, "antialias", &resize->antialias));
     FRL_TRY(attribute_bool(node, "exclude_outside", &resize->exclude_outside));
     FRL_TRY(attribute_float(node, "cubic_coeff_a", &resize->cubic_coefficient));
@@ -96,6 +97,16 @@ static frl_status apply_scales(const struct view *scales, const struct chosen_ax
         axis->output = (int64_t)(size < 0x1p24 ? (float)size : size);
     }
     return FRL_OK;
+}
+
+static void drop_idle_scales(const struct chosen_axes *chosen)
+{
+    for (int i = 0; i < chosen->count; i++) {
+        if (chosen->items[i]->output != chosen->items[i]->input)
+            return;
+    }
+    for (int i = 0; i < chosen->count; i++)
+        chosen->items[i]->numerator = 1;
 }
 
 static frl_status keep_aspect(int aspect, const struct chosen_axes *chosen)
@@ -169,8 +180,12 @@ frl_status resize_resolve(const struct op_call *call, struct resize_axis *axes)
         return apply_scales(&call->inputs[1], &chosen);
     if (params->transform == RESIZE_CROP)
         FRL_TRY(apply_crop(&call->inputs[1], &chosen));
-    if (!is_given(&call->inputs[3]))
-        return apply_scales(&call->inputs[2], &chosen);
+    if (!is_given(&call->inputs[3])) {
+        FRL_TRY(apply_scales(&call->inputs[2], &chosen));
+        if (params->as_paddle)
+            drop_idle_scales(&chosen);
+        return FRL_OK;
+    }
     OP_CHECK(!is_given(&call->inputs[2]), "scales and sizes are both given");
     return apply_sizes(&call->inputs[3], params->aspect, &chosen);
 }

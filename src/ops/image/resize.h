@@ -38,6 +38,8 @@ enum resize_aspect {
 struct resize_params {
     int mode, transform, rounding, aspect;
     bool antialias, exclude_outside;
+    /* Not ONNX's. Ratios are in float32, and an image whose size stays is copied. */
+    bool as_paddle;
     float cubic_coefficient, extrapolation;
     struct int_list axes;
     struct float_list scales; /* Upsample's attribute, before opset 9 */

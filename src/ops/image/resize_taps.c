@@ -28,6 +28,11 @@ static double source_position(const struct resize_params *params, const struct r
     double steps = (double)(axis->output - 1);
     double centered = unscale(params, axis, x + 0.5);
 
+    if (params->as_paddle && params->mode == RESIZE_NEAREST && steps > 0) {
+        const bool aligns = params->transform == RESIZE_ALIGN_CORNERS;
+
+        return (float)x * (float)(aligns ? last / steps : axis->denominator / axis->numerator);
+    }
     switch (params->transform) {
     case RESIZE_HALF_PIXEL_SYMMETRIC:
         return centered - 0.5 + (last + 1 - unscale(params, axis, steps + 1)) / 2;

@@ -162,6 +162,33 @@ def test_old_operators_keep_their_own_meanings(tmp_path):
         assert_close(answer.numpy(), wanted, 1e-5)
 
 
+def test_sizes_and_remainders_follow_paddle_and_not_onnx(tmp_path):
+    p, x = Program(), np.float32([[[[1, 2, 3, 4, 5], [6, 7, 8, 9, -1e8]]]])
+    p.input("x", [1, 1, 2, 5]), p.weight("divisor", np.float32([0.3]))
+    pool = {"pooling_type": "avg", "ksize": [3, 2], "strides": [3, 2]}
+    resize = {"align_corners": False, "align_mode": 0, "out_h": 1, "out_w": 1}
+    p.outputs += [
+        p.add("pool2d", {"X": "x"}, [1, 1, 1, 2], **pool),
+        p.add("bilinear_interp_v2", {"X": "x"}, [1, 1, 1, 1], **resize),
+        p.add("elementwise_mod", {"X": "x", "Y": "divisor"}, [1, 1, 2, 5], axis=-1),
+    ]
+    expected = [np.float32([[[[4, 6]]]]), x[:, :, :1, :1], x % np.float32(0.3)]
+    answers = ferrule.Model(p.save(tmp_path / "m")).run({"x": x}).values()
+    for answer, wanted in zip(answers, expected, strict=True):
+        assert_close(answer.numpy(), wanted, 1e-5)
+
+
+def test_the_newer_graph_is_taken_where_both_lie_beside_the_weights(tmp_path):
+    dense_layer(1).save(tmp_path / "m")
+    graph = dense_layer(2).save(tmp_path / "m", "json")
+    ones = np.ones((1, 64), np.float32)
+    (tmp_path / "m.pdmodel").write_bytes(b"of an older export")
+    for path in (tmp_path, tmp_path / "m", graph):
+        model = ferrule.Model(path)
+        (answer,) = model.run({model.inputs[0].name: ones}).values()
+        assert answer.numpy()[0, 0] == 64 * 2 + 1
+
+
 @each_format
 def test_a_senseless_operator_runs_or_is_refused_as_the_files_fault(tmp_path, suffix):
     draws, outcomes = random.Random(0), []

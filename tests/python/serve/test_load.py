@@ -165,3 +165,25 @@ def test_what_cannot_start_says_why():
     with serve(publish("m.onnx", lookup(1))) as server:
         assert "already in use" in failure("m.onnx", "--port", str(server.port))
     assert "one token" in failure("m.onnx", FERRULE_TOKEN="")
+
+
+def test_a_second_signal_cuts_off_a_client_that_is_still_sending():
+    with serve(publish("m.onnx", lookup(1)), "--idle-timeout 1000") as server:
+        head = b"POST /v2/models/m/infer HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n"
+        with server.socket(head + b"Expect: 100-continue\r\n\r\n") as client:
+            assert b"100" in client.recv(99)
+            server.process.terminate()
+            until(lambda: "draining" in server.log)
+            server.process.terminate()
+            assert server.process.wait(60) == 0
+
+
+def test_bodies_sent_to_health_take_no_room_from_requests():
+    head = b"GET /v2/health/live HTTP/1.1\r\nHost: x\r\nContent-Length: 1048576\r\n\r\n"
+    with serve(publish("m.onnx", lookup(1)), "--max-body 1") as server:
+        clients = [server.socket(head + bytes(1048575)) for _ in range(20)]
+        assert server.infer(ids(0))[0] == 200
+        for client in clients:
+            with client:
+                client.sendall(b"!")
+                assert b" 200 " in client.recv(99)

@@ -139,3 +139,24 @@ def test_loading_on_request_stays_within_the_folder():
         for name in ("outside", "..%2Foutside", "..", "%2E%2E"):
             assert order(name, "load")[0] == 404
         assert order("m", "load", {"parameters": {"file:1/model.onnx": "AA=="}})[0] == 400
+
+
+def test_a_file_that_would_fail_present_requests_does_not_replace_its_elder():
+    narrow, failing = lookup(2), lookup(3)
+    narrow.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+    for table in failing.graph.initializer:
+        table.dims[0], table.raw_data = 0, b""
+    with serve(publish("m.onnx", lookup(1))) as server:
+        for model, words in [(narrow, "takes fewer shapes"), (failing, "fails on zeros")]:
+            publish("m.onnx", model)
+            until(lambda words=words: words in server.log)
+            assert server.infer(ids(0, 1))[1]["model_version"] == "1"
+
+
+def test_an_order_to_load_succeeds_if_an_older_version_does():
+    publish("models/m/1/model.onnx", lookup(1))
+    publish("models/m/2/model.onnx", b"broken")
+    with serve("models", "--allow-load") as server:
+        orders = ["unload", "load", "load"]
+        statuses = [server.ask(f"/v2/repository/models/m/{order}", b"")[0] for order in orders]
+        assert statuses == [200, 200, 400] and value_of(server) == ("1", 1)

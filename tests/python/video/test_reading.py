@@ -152,12 +152,12 @@ def test_the_size_may_change_in_mid_stream():
 HARMS = [(name, harm) for name in ("a.mp4", "a.mkv", "a.ts") for harm in ("cut", "overwritten")]
 
 
-@pytest.mark.parametrize(("name", "harm"), [*HARMS, ("a.264", "cut")])
+@pytest.mark.parametrize(("name", "harm"), [*HARMS, ("a.264", "cut"), ("a.y4m", "cut")])
 def test_a_damaged_file_gives_its_good_frames_and_a_warning(name, harm):
     options = "-g 10 -bf 0 -qp 10" + " -movflags faststart" * name.endswith("mp4")
     whole = read(clips.clip(name, options, frames=50))[0]
     data = Path(name).read_bytes()
-    middle = len(data) // 2
+    middle = len(data) // 2 + 500 * name.endswith("y4m")
     rest = b"" if harm == "cut" else bytes(range(256)) * 16 + data[middle + 4096 :]
     Path(name).write_bytes(data[:middle] + rest)
     with pytest.warns(VideoWarning, match=f"{name} is cut short or damaged") as caught:

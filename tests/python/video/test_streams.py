@@ -82,3 +82,8 @@ def test_a_stalled_stream_can_be_closed_from_another_thread(stream):
         threading.Timer(0.5, reader.close).start()
         with pytest.raises(ferrule.ClosedError):
             list(reader)
+
+
+def test_the_end_of_a_live_stream_is_told(stream):
+    with serving([stream]) as url:
+        assert "its sender has ended it" in clips.ferrule(f"video {url} -o o.mp4")[1]

@@ -200,3 +200,39 @@ def test_python_writes_arrays_and_frames():
     with pytest.raises(ZeroDivisionError), video.Writer("c.mp4") as writer:
         writer.write(clips.bars(), time=1 / 0)
     assert sorted(os.listdir()) == ["a.mp4", "b.mkv"]
+
+
+@pytest.mark.parametrize("name", ["o.avi", "o.mpg", "o.ts"])
+@pytest.mark.parametrize("rate", ["1000000/33333", "12.3"])
+def test_an_odd_frame_rate_keeps_its_times_where_frames_are_counted(name, rate):
+    clip("a.mp4", f"-r {rate}")
+    ferrule(f"video a.mp4 --codec {'mpeg4' if name == 'o.avi' else 'mpeg2video'} -o {name}")
+    # The container gives the last frame no time.
+    given, kept = (np.array(times(each))[:10] for each in ("a.mp4", name))
+    assert len(times(name)) == len(times("a.mp4"))
+    assert kept - kept[0] == pytest.approx(given, abs=0.021)
+
+
+@sanitized
+def test_sound_that_changes_its_channels_midway_is_converted():
+    parts = [clip(f"{n}.ts", f"-ac {n} -output_ts_offset {n // 6}", sound="ac3") for n in (2, 6)]
+    Path("both.ts").write_bytes(b"".join(Path(part).read_bytes() for part in parts))
+    ferrule("video both.ts --codec-options deadline=realtime -o o.webm")
+    assert abs(len(clips.ffmpeg("-i o.webm -ac 1 -ar 8000 -f s8 -")) - 16000) < 1000
+
+
+def test_an_input_named_by_a_url_is_not_overwritten():
+    before = Path(clip("a.mp4")).read_bytes()
+    url = f"file://{os.getcwd()}/a.mp4"
+    for words in (f"{url} -o a.mp4", f"{url} --results a.mp4", f"cache:{url} -o a.mp4"):
+        ferrule(f"video {words}", status=1)
+    assert Path("a.mp4").read_bytes() == before
+    assert json.loads(ferrule(f"video {url} -o b.mp4 --json")[0])["frames"] == 25
+
+
+@pytest.mark.parametrize(("fit", "shape"), [("crop", "1:1"), ("stretch", "5:3")])
+def test_a_models_pictures_are_shown_in_the_shape_that_it_saw(fit, shape):
+    g = Builder()
+    onnx.save(g.model(g.Relu(g.input(np.float32(0), [1, 3, 32, 32]))), "m.onnx")
+    ferrule(f"video {clip('a.mp4')} --model m.onnx --fit {fit} -o o.mp4")
+    assert probe("o.mp4", "stream=display_aspect_ratio")[0]["display_aspect_ratio"] == shape

@@ -18,8 +18,9 @@ extern "C" {
 /* The file must hold a JSON object. Its settings are ignored. */
 ACL_FUNC_VISIBILITY aclError aclInit(const char *configPath);
 
-/* Releases this layer's contexts, streams, events, models and memory, and nothing else of
- * Ferrule's. Queued work is dropped. It is safe at any time, in an exit handler too. */
+/* Releases this layer's contexts, streams, events, models and GPU memory, and nothing else of
+ * Ferrule's. Memory that the program can address stays until it is freed. Queued work is dropped.
+ * It is safe at any time, in an exit handler too. */
 ACL_FUNC_VISIBILITY aclError aclFinalize(void);
 ACL_FUNC_VISIBILITY aclError aclFinalizeReference(uint64_t *refCount);
 
