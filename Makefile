@@ -6,6 +6,8 @@ REPORTS := $(CURDIR)/build/reports
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
 TYPED_PYTHON := python/ferrule examples bench scripts
 SANITIZED := tests/python/serve tests/python/video tests/python/test_compat.py
+# FFmpeg is not instrumented, so TSan would see its frees and not the atomics that order them.
+FFMPEG_UNDER_TSAN := ignore_noninstrumented_modules=1:atexit_sleep_ms=0
 MAKEFLAGS += --no-print-directory
 
 # $(call ctest,PRESET) and $(call pytest,NAME,ARGUMENTS) leave a report in $(REPORTS).
@@ -57,7 +59,8 @@ test: $(VENV)/tests.stamp
 	$(call ctest,asan) || status=1; \
 	$(call ctest,tsan) || status=1; \
 	for kind in asan tsan; do \
-		FERRULE_PROGRAM=build/$$kind/ferrule $(call pytest,programs-$$kind,-n $(JOBS) -m sanitized $(SANITIZED)) || status=1; \
+		TSAN_OPTIONS=$(FFMPEG_UNDER_TSAN) FERRULE_PROGRAM=build/$$kind/ferrule \
+			$(call pytest,programs-$$kind,-n $(JOBS) -m sanitized $(SANITIZED)) || status=1; \
 	done; \
 	$(PYTHON) scripts/count_results.py $(REPORTS) && exit $$status
 

@@ -54,7 +54,7 @@ static double seconds_each(const struct trial *t, bool by_mpi)
 
     t->receive[last] = 0;
     call(t, by_mpi);
-    if (t->receive[last] != (t->reduces ? 3 : 2))
+    if (t->receive[last] != (t->reduces ? 3.0F : 2.0F))
         MPI_Abort(MPI_COMM_WORLD, 2);
     const double start = MPI_Wtime();
 

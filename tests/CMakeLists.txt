@@ -46,7 +46,9 @@ add_library(test_support STATIC support/fault_sweep.c support/harness.c support/
 target_link_libraries(test_support PUBLIC ferrule_probed onnx_writer Threads::Threads m ${CMAKE_DL_LIBS})
 
 # ThreadSanitizer would otherwise end a forked child that starts a thread, and pause at each exit.
-set(sanitizer_settings "TSAN_OPTIONS=die_after_fork=0:atexit_sleep_ms=0:halt_on_error=1")
+# Tests load several copies of the library, each with its exported table.
+set(sanitizer_settings "TSAN_OPTIONS=die_after_fork=0:atexit_sleep_ms=0:halt_on_error=1"
+                       "ASAN_OPTIONS=detect_odr_violation=1")
 
 file(GLOB lifetime_sources CONFIGURE_DEPENDS lifetimes/*.c)
 if(NOT TARGET ferrule_video)

@@ -54,6 +54,6 @@ static inline void object_cleanup(void *pointer_address)
 }
 
 /* A reference that is dropped when it leaves scope: FRL_AUTO(tensor) *result = NULL; */
-#define FRL_AUTO(name) __attribute__((cleanup(object_cleanup))) struct name
+#define FRL_AUTO(name) __attribute__((cleanup(object_cleanup), unused)) struct name
 
 #endif

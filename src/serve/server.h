@@ -108,9 +108,11 @@ struct server {
 };
 
 /* Locks `mutex` to the end of the scope. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration */
 #define MUTEX_SCOPE(mutex)                                                   \
     __attribute__((cleanup(lock_release), unused)) pthread_mutex_t *mutex_ = \
         (pthread_mutex_lock(mutex), (mutex))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* ---- clients.c ---- */
 

@@ -154,8 +154,8 @@ static void run_rank(uint32_t rank, HcclComm comm)
               aclrtSynchronizeStream(stream) != ACL_SUCCESS);
         CHECK(HcclGetCommAsyncError(comm, &trouble) == HCCL_SUCCESS && trouble == HCCL_E_REMOTE);
     }
-    CHECK(HcclCommDestroy(comm) == HCCL_SUCCESS && HcclCommDestroy(comm) == HCCL_E_PARA &&
-          HcclBarrier(comm, stream) == HCCL_E_PARA);
+    OK(HcclCommDestroy(comm));
+    CHECK(HcclCommDestroy(comm) == HCCL_E_PARA && HcclBarrier(comm, stream) == HCCL_E_PARA);
 }
 
 int main()

@@ -54,8 +54,8 @@ static struct member join_on(frl_device device, int rank, int size)
     CHECK_OK(frl_comm_join(&group, rank, size, COMM_OPTIONS(.device = device), &member.comm));
     CHECK_OK(frl_stream_create(device, &member.stream));
     for (int i = 0; i < 2; i++) {
-        member.small[i] = filled(device, BLOCK, i == 0);
-        member.large[i] = filled(device, BLOCK * size, i == 0);
+        member.small[i] = filled(device, BLOCK, i == 0 ? 1.0F : 0.0F);
+        member.large[i] = filled(device, BLOCK * size, i == 0 ? 1.0F : 0.0F);
     }
     return member;
 }

@@ -6,6 +6,7 @@ import pickle
 import warnings
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -100,6 +101,12 @@ def test_node_case_passes_or_is_listed(name):
         inputs, outputs = case.data_sets[0]
         results = prepare(case).run([as_value(value) for value in inputs])
         assert [(r.dtype, r.shape) for r in results] == [(o.dtype, o.shape) for o in outputs]
+    elif reason.startswith("undefined"):
+        inputs, outputs = ([as_value(value) for value in each] for each in case.data_sets[0])
+        (result,), limits = prepare(case).run(inputs), ml_dtypes.iinfo(outputs[0].dtype)
+        compare(result, np.clip(inputs[0], limits.min, limits.max).astype(limits.dtype), case)
+        if np.array_equal(result, outputs[0]):
+            return
     elif reason.startswith("differs"):
         with pytest.raises(AssertionError):
             run_case(case)

@@ -34,10 +34,11 @@ struct block {
     struct map operands; /* id -> struct operand */
 };
 
-#define FOR_EACH(item, array)                                                \
-    for (const json_t *list_ = (array), *item = NULL, *once_ = list_; once_; \
-         once_ = NULL) /* NOLINT */                                          \
+/* NOLINTBEGIN(bugprone-macro-parentheses): a name */
+#define FOR_EACH(item, array)                                                              \
+    for (const json_t *list_ = (array), *item = NULL, *once_ = list_; once_; once_ = NULL) \
         for (size_t index_ = 0; (item = json_array_get(list_, index_)); index_++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static const char *text_of(const json_t *value)
 {

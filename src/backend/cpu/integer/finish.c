@@ -15,7 +15,7 @@ static struct split_activation stage_bounds(const struct integer_stage *stage)
 {
     struct split_activation bounds = activation_split(stage->activation);
     const struct affine affine = stage->result.affine;
-    const float lowest = (stage->result.dtype == FRL_INT8 ? INT8_MIN : 0) - affine.zero;
+    const float lowest = (float)(stage->result.dtype == FRL_INT8 ? INT8_MIN : 0) - affine.zero;
 
     if (kind_of(stage->result.dtype) == ELEMENTS_BYTES) {
         bounds.low = fminf(fmaxf(bounds.low / affine.scale, lowest), lowest + UINT8_MAX);

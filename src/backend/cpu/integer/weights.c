@@ -33,7 +33,7 @@ static frl_status reorder(const struct view *weight, bool by_columns, struct pac
 
     walk_copy(&walk, 1, reordered, weight->data, NULL);
     for (int64_t i = 0; flip && i < shape.dims[0] * bytes; i++)
-        reordered[i] ^= flip;
+        reordered[i] = (int8_t)(reordered[i] ^ flip);
     return FRL_OK;
 }
 
