@@ -18,8 +18,10 @@ static bool can_hold(const AVOutputFormat *kind, enum AVCodecID id)
 
     if (strcmp(kind->name, "webm") == 0)
         return id == AV_CODEC_ID_OPUS || id == AV_CODEC_ID_VORBIS;
-    /* Some versions claim these for MP4, and then refuse them as experimental. */
-    if (strcmp(kind->name, "mp4") == 0 && (id == AV_CODEC_ID_FLAC || id == AV_CODEC_ID_TRUEHD))
+    /* Some versions claim these for MP4, and then refuse them as experimental; few players take
+     * PCM. */
+    if (strcmp(kind->name, "mp4") == 0 && (id == AV_CODEC_ID_FLAC || id == AV_CODEC_ID_TRUEHD ||
+                                           av_get_exact_bits_per_sample(id) > 0))
         return false;
     /* The MPEG containers do not say. */
     return answer > 0 ||
@@ -40,12 +42,17 @@ static frl_status open_codecs(struct audio_track *track, const AVCodecParameters
                               const AVOutputFormat *kind)
 {
     const AVCodec *decoder = avcodec_find_decoder(parameters->codec_id);
-    const AVCodec *encoder = avcodec_find_encoder(kind->audio_codec);
+    /* Without libvorbis, FFmpeg's choice is an encoder of its own that takes stereo alone. */
+    const enum AVCodecID id =
+        kind->audio_codec == AV_CODEC_ID_VORBIS || strcmp(kind->name, "webm") == 0
+            ? AV_CODEC_ID_OPUS
+            : kind->audio_codec;
+    const AVCodec *encoder = avcodec_find_encoder(id);
     const int channels = CHANNEL_COUNT(parameters);
 
     FRL_CHECK(decoder && encoder, FRL_UNSUPPORTED,
               "the installed FFmpeg cannot convert its sound from %s to %s. Use .mkv, or no audio",
-              avcodec_get_name(parameters->codec_id), avcodec_get_name(kind->audio_codec));
+              avcodec_get_name(parameters->codec_id), avcodec_get_name(id));
     FRL_TRY(hardware_prepare(&(struct hardware){0}, decoder, &track->decoder));
     AV_TRY(avcodec_parameters_to_context(track->decoder, parameters), "decoding the sound");
     track->decoder->pkt_timebase = track->time_base;
@@ -53,7 +60,8 @@ static frl_status open_codecs(struct audio_track *track, const AVCodecParameters
     FRL_TRY(hardware_prepare(&(struct hardware){0}, encoder, &track->encoder));
     AVCodecContext *context = track->encoder;
     const struct encoder_lists lists = encoder_lists(encoder);
-    const bool is_stereo_only = encoder->id == AV_CODEC_ID_MP2 || encoder->id == AV_CODEC_ID_MP3;
+    const bool is_stereo_only = encoder->id == AV_CODEC_ID_MP2 || encoder->id == AV_CODEC_ID_MP3 ||
+                                (id == AV_CODEC_ID_OPUS && !encoder->wrapper_name);
 
     context->sample_fmt = lists.sample_formats ? lists.sample_formats[0] : AV_SAMPLE_FMT_S16;
     context->sample_rate = choose_rate(lists.sample_rates, parameters->sample_rate);
