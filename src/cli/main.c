@@ -103,6 +103,7 @@ int main(int count, char **words)
 
     /* Whole lines, since ranks share it. */
     setvbuf(stderr, line, _IOLBF, sizeof line);
+    setenv("SVT_LOG", "1", 0); /* or that video encoder prints a page of settings */
     frl_set_log_callback(show_notice, NULL);
     int status = dispatch(count, words);
 

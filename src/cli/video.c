@@ -1,7 +1,6 @@
 /* ferrule video. The reader and the writer have their own threads, so this loop overlaps them. */
 #include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -271,7 +270,6 @@ int command_video(const struct arguments *arguments)
     bool input_failed = false;
 
     TRY(check_usage(arguments));
-    setenv("SVT_LOG", "1", 0); /* or that encoder prints a page of settings */
     TRY_FRL(video_load());
     if (arguments->model)
         TRY(open_model(&p));

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "video/picture.h"
+
 enum {
     DEVICE_FRAMES = 32,
     /* Of codecs whose default is 200 kbit/s at any size. */
@@ -57,9 +59,11 @@ static bool takes(const AVCodec *codec, enum AVPixelFormat format)
 static enum AVPixelFormat choose_format(const AVCodec *codec, const struct encoding *encoding)
 {
     const bool is_h26x = codec->id == AV_CODEC_ID_H264 || codec->id == AV_CODEC_ID_HEVC;
-    /* Those two cannot halve the colours of an odd size, and few players take H.264 in 10 bits. */
+    /* Those two cannot halve the colours of an odd size, and few players take H.264 or Y4M in 10
+     * bits. */
     const bool is_odd = is_h26x && (encoding->width | encoding->height) & 1;
-    const bool is_deep = encoding->is_deep && codec->id != AV_CODEC_ID_H264;
+    const bool is_deep = encoding->is_deep && codec->id != AV_CODEC_ID_H264 &&
+                         codec->id != AV_CODEC_ID_WRAPPED_AVFRAME;
     const struct {
         bool applies;
         enum AVPixelFormat format;
@@ -103,6 +107,10 @@ static void describe(AVCodecContext *context, const struct encoding *encoding,
                      enum AVPixelFormat format)
 {
     const bool is_jpeg = encoding->id == AV_CODEC_ID_MJPEG;
+    /* These cannot name their matrix, so they get the one that players will assume. */
+    const bool is_untagged = encoding->id == AV_CODEC_ID_WRAPPED_AVFRAME ||
+                             encoding->id == AV_CODEC_ID_MPEG4 ||
+                             encoding->id == AV_CODEC_ID_MPEG1VIDEO;
     const bool is_rgb =
         av_pix_fmt_desc_get(format)->flags & (AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_PAL);
 
@@ -110,9 +118,10 @@ static void describe(AVCodecContext *context, const struct encoding *encoding,
     context->time_base = encoding->time_base;
     context->framerate = encoding->frame_rate;
     context->thread_count = encoding->threads;
-    context->colorspace = is_rgb    ? AVCOL_SPC_RGB
-                          : is_jpeg ? AVCOL_SPC_BT470BG
-                                    : encoding->colour_space;
+    context->colorspace = is_rgb        ? AVCOL_SPC_RGB
+                          : is_jpeg     ? AVCOL_SPC_BT470BG
+                          : is_untagged ? usual_colour_space(encoding->width, encoding->height)
+                                        : encoding->colour_space;
     context->color_range = is_rgb || is_jpeg ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG;
     context->color_primaries = encoding->primaries;
     context->color_trc = encoding->transfer;

@@ -73,7 +73,12 @@ def test_variable_rates_odd_sizes_depth_and_colours_are_kept():
     assert probe("b.mp4", "stream=width,height")[0] == {"width": 101, "height": 75}
     tags = "-vf scale=out_color_matrix=bt709:out_range=pc -colorspace bt709 -color_range pc"
     clips.from_arrays("c.mkv", [clips.bars()], f"{tags} -pix_fmt yuv420p10le -c:v ffv1")
-    for name, codec in [("d.mp4", "hevc"), ("d.jpg", "mjpeg"), ("d.png", "png")]:
+    for name, codec in [
+        ("d.mp4", "hevc"),
+        ("d.jpg", "mjpeg"),
+        ("d.png", "png"),
+        ("d.y4m", "wrapped_avframe"),
+    ]:
         ferrule(f"video c.mkv --size 512x128 --codec {codec} -o {name}")
         assert np.abs(clips.bar_colours(clips.decoded(name, 512, 128)[0]) - clips.BARS).max() <= 3
     assert probe("d.mp4", "stream=pix_fmt")[0]["pix_fmt"] == "yuv420p10le"
