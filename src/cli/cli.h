@@ -117,6 +117,8 @@ struct session {
 
 int session_open_device(const struct arguments *arguments, struct session *session);
 int session_open(const struct arguments *arguments, bool describe_only, struct session *session);
+/* For a session that has only its `info`. The model stays the caller's. */
+int session_add_predictor(struct session *session, frl_model model);
 void session_close(struct session *session);
 frl_status session_try(struct session *session, const frl_run_options *options);
 int session_run(struct session *session, const frl_run_options *options);
@@ -198,6 +200,24 @@ void classes_print(const struct classes *classes);
 
 int write_frame_results(FILE *stream, const frl_video_frame *frame, const struct session *session,
                         const struct classes *classes);
+
+/* ---- lanes.c ---- */
+
+/* All zeros is closed. Frames finish in the order in which they began. */
+struct lanes {
+    struct lane *items;
+    int64_t count, begun, finished;
+};
+
+/* With a session that is closed, frames just pass through. */
+int lanes_open(struct lanes *lanes, const struct session *session, int64_t count, bool share_cores);
+void lanes_close(struct lanes *lanes);
+
+/* Takes over the frame. Fewer than `count` must be unfinished. */
+int lanes_begin(struct lanes *lanes, const frl_video_frame *frame);
+
+/* Lends the oldest frame until the next call, and puts its results in the session's outputs. */
+int lanes_finish(struct lanes *lanes, const frl_video_frame **frame, struct session *session);
 
 /* ---- codecs.c ---- */
 

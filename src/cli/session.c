@@ -12,6 +12,22 @@ int session_open_device(const struct arguments *arguments, struct session *sessi
     return 0;
 }
 
+static int make_tensor_slots(struct session *session)
+{
+    session->inputs =
+        calloc(session->info.input_count + session->info.output_count, sizeof(frl_tensor));
+    if (!session->inputs)
+        return fail("out of memory");
+    session->outputs = session->inputs + session->info.input_count;
+    return 0;
+}
+
+int session_add_predictor(struct session *session, frl_model model)
+{
+    TRY_FRL(frl_predictor_create(model, &session->predictor));
+    return make_tensor_slots(session);
+}
+
 int session_open(const struct arguments *arguments, bool describe_only, struct session *session)
 {
     frl_model_options model_options = FRL_SIZED(frl_model_options);
@@ -22,14 +38,8 @@ int session_open(const struct arguments *arguments, bool describe_only, struct s
     TRY_FRL(frl_model_load(session->device, arguments->model, &model_options, &session->model));
     session->info.size = sizeof session->info;
     TRY_FRL(frl_model_get_info(session->model, &session->info));
-    session->inputs =
-        calloc(session->info.input_count + session->info.output_count, sizeof(frl_tensor));
-    if (!session->inputs)
-        return fail("out of memory");
-    session->outputs = session->inputs + session->info.input_count;
-    if (!describe_only)
-        TRY_FRL(frl_predictor_create(session->model, &session->predictor));
-    return 0;
+    return describe_only ? make_tensor_slots(session)
+                         : session_add_predictor(session, session->model);
 }
 
 void session_close(struct session *session)

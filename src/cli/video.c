@@ -8,12 +8,16 @@
 
 enum {
     EXIT_BY_SIGNAL = 128,
-    MOST_DRAWN_LABELS = 5
+    MOST_DRAWN_LABELS = 5,
+    /* Each lane has its own working memory, and a larger picture keeps all cores busy alone. */
+    MOST_LANES = 16,
+    MOST_PIXELS_FOR_LANES = 1 << 20
 };
 
 struct pipeline {
     const struct arguments *arguments;
     struct session session;
+    struct lanes lanes;
     struct classes classes;
     frl_image_format format;
     frl_video_reader reader;
@@ -40,6 +44,7 @@ static bool was_signalled(void *unused)
 static void pipeline_close(struct pipeline *p)
 {
     progress_end(&p->progress);
+    lanes_close(&p->lanes);
     if (p->reader.id) {
         video.frl_video_writer_release(p->writer);
         video.frl_video_reader_release(p->reader);
@@ -48,12 +53,6 @@ static void pipeline_close(struct pipeline *p)
         fclose(p->results);
     classes_close(&p->classes);
     session_close(&p->session);
-}
-
-static void frame_release(const frl_video_frame *frame)
-{
-    frl_tensor_release(frame->tensor);
-    video.frl_video_picture_release(frame->picture);
 }
 
 static int check_usage(const struct arguments *a)
@@ -113,6 +112,23 @@ static int open_reader(struct pipeline *p)
     TRY_FRL(video.frl_video_reader_open(a->operand, &options, &p->reader));
     TRY_FRL(video.frl_video_reader_get_info(p->reader, &p->opened));
     return 0;
+}
+
+/* A file's frames may wait for later ones. A live input's must not. */
+static int open_lanes(struct pipeline *p)
+{
+    frl_device_info device = FRL_SIZED(frl_device_info);
+    const int64_t pixels =
+        p->format.width ? p->format.width * p->format.height : p->opened.width * p->opened.height;
+
+    if (!p->arguments->model || !is_regular_file(p->arguments->operand) ||
+        p->opened.frame_count == 1 || pixels > MOST_PIXELS_FOR_LANES)
+        return lanes_open(&p->lanes, &p->session, 1, true);
+    TRY_FRL(frl_device_get_info(p->session.device, &device));
+    const int64_t count = device.type == FRL_DEVICE_CPU ? device.threads : 1;
+
+    return lanes_open(&p->lanes, &p->session, count < MOST_LANES ? count : MOST_LANES,
+                      count == 1 || count > MOST_LANES);
 }
 
 /* The size of the first output, if that is a picture; else zeros. */
@@ -196,19 +212,14 @@ static void write_caption(const struct classes *classes, char *text, size_t capa
     }
 }
 
-static int take_frame(struct pipeline *p, const frl_video_frame *frame)
+static int take_frame(struct pipeline *p)
 {
-    frl_video_frame shown = *frame;
+    const frl_video_frame *frame = NULL;
     char caption[4096] = "";
 
-    if (p->arguments->model) {
-        p->session.inputs[0] = frame->tensor;
-        const frl_status status = session_try(&p->session, NULL);
+    TRY(lanes_finish(&p->lanes, &frame, &p->session));
+    frl_video_frame shown = *frame;
 
-        p->session.inputs[0].id = 0;
-        if (status != FRL_OK)
-            return fail("frame %" PRId64 ": %s", frame->index, frl_last_error());
-    }
     if (p->classes.wanted)
         TRY(classes_rank(&p->classes, p->session.outputs[0]));
     if (p->frames++ == 0)
@@ -232,7 +243,7 @@ static int take_frame(struct pipeline *p, const frl_video_frame *frame)
 static int take_frames(struct pipeline *p, bool *input_failed)
 {
     while (!stop_signal) {
-        __attribute__((cleanup(frame_release))) frl_video_frame frame = FRL_SIZED(frl_video_frame);
+        frl_video_frame frame = FRL_SIZED(frl_video_frame);
         const frl_status status = video.frl_video_reader_read(p->reader, &frame);
 
         *input_failed = status != FRL_OK && status != FRL_CANCELLED;
@@ -240,8 +251,12 @@ static int take_frames(struct pipeline *p, bool *input_failed)
             notice("%s", frl_last_error());
         if (status != FRL_OK || frame.index < 0)
             break;
-        TRY(take_frame(p, &frame));
+        TRY(lanes_begin(&p->lanes, &frame));
+        if (p->lanes.begun - p->lanes.finished == p->lanes.count)
+            TRY(take_frame(p));
     }
+    while (p->lanes.finished < p->lanes.begun)
+        TRY(take_frame(p));
     return 0;
 }
 
@@ -279,6 +294,7 @@ int command_video(const struct arguments *arguments)
 
     if (status != 0)
         return stop_signal ? EXIT_BY_SIGNAL + stop_signal : status;
+    TRY(open_lanes(&p));
     TRY(take_frames(&p, &input_failed));
     progress_end(&p.progress);
     if (p.writer.id && (!input_failed || !is_regular_file(arguments->output)))

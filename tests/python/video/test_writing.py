@@ -241,3 +241,14 @@ def test_a_models_pictures_are_shown_in_the_shape_that_it_saw(fit, shape):
     onnx.save(g.model(g.Relu(g.input(np.float32(0), [1, 3, 32, 32]))), "m.onnx")
     ferrule(f"video {clip('a.mp4')} --model m.onnx --fit {fit} -o o.mp4")
     assert probe("o.mp4", "stream=display_aspect_ratio")[0]["display_aspect_ratio"] == shape
+
+
+@sanitized
+def test_frames_that_run_side_by_side_give_the_same_lines_and_the_same_failure():
+    colour_classifier()
+    words = f"video {clip('a.mp4')} --model m.onnx --threads"
+    lines = ferrule(words, "1")[0]
+    assert len(set(lines.splitlines())) == 25 and ferrule(words, "4")[0] == lines
+    g = Builder()
+    onnx.save(g.model(g.Reshape(g.input(np.float32(0), [1, 3, "h", "w"]), np.array([7]))), "m.onnx")
+    assert "frame 0: " in ferrule(words, "4", status=1)[1]
