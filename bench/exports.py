@@ -74,8 +74,10 @@ def gpt2() -> Path:
 
 def whisper(part: str) -> Path:
     def decode(model: Any, tokens: Any, audio: Any) -> Any:
+        # Without a mask it looks for packed sequences, by an operator that cannot be exported.
+        mask = torch.ones_like(tokens)
         return model.proj_out(
-            model.model.decoder(tokens, encoder_hidden_states=audio, use_cache=False)[0]
+            model.model.decoder(tokens, mask, encoder_hidden_states=audio, use_cache=False)[0]
         )
 
     def write(path: Path) -> None:

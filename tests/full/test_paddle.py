@@ -37,11 +37,11 @@ def test_a_saved_model_matches_paddles_predictor(name, suffix, tmp_path):
 
 
 @pytest.mark.parametrize("name", SHARED_INPUTS)
-def test_a_published_model_matches_paddles_predictor(name, engine):
+def test_a_published_model_matches_paddles_predictor(name):
     from paddle_peer import Peer
 
     folder = shared_model(name)
-    session = engine.session(folder)
+    session = Session(folder)
     for feeds in SHARED_INPUTS[name]():
         expected = Peer(folder / "inference", feeds).answers()
         for answer, wanted in zip(session.run(feeds), expected, strict=True):

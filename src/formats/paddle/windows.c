@@ -121,7 +121,8 @@ static bool name_scales(struct translator *t)
     }
     for (size_t i = 0; scale && scale->reals.count && i < 2; i++)
         scales[2 + i] = scale->reals.items[i % scale->reals.count];
-    expansion_name_constant(t->expansion, "scales", FRL_FLOAT32,
+    /* Paddle 3 keeps them in double, which can tip the choice of a pixel. */
+    expansion_name_constant(t->expansion, "scales", t->op->is_json ? FRL_FLOAT64 : FRL_FLOAT32,
                             &(struct view){FRL_FLOAT64, {1, {4}}, scales});
     return scales[2] > 0;
 }
@@ -145,6 +146,7 @@ frl_status translate_interpolation(struct translator *t)
     if (is_scaled && (is_first || aligns)) {
         EMIT("sizes = Shape x");
         EMIT("sizes = Cast sizes to=%d", FRL_FLOAT32);
+        EMIT("scales = Cast scales to=%d", FRL_FLOAT32);
         EMIT("sizes = Mul sizes scales");
         EMIT("sizes = Cast sizes to=%d", FRL_INT64);
     } else if (!is_scaled) {
