@@ -93,7 +93,7 @@ bench: build-release $(VENV)/full.stamp
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/python_call.py
 	PYTHONPATH=tests/python:tests/python/video $(PYTHON) bench/video.py
 	PYTHONPATH=tests/python:tests/python/serve $(PYTHON) bench/serving.py
-	PYTHONPATH=tests/python $(PYTHON) bench/paddle_models.py
+	PYTHONPATH=$(VENV)/paddle2:tests/python $(PYTHON) bench/paddle_models.py
 
 # Findings are left in build/fuzz/; run the target on one to see it again.
 FUZZ_SECONDS ?= 600

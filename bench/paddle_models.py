@@ -1,4 +1,7 @@
-"""Ferrule against Paddle Inference with oneDNN, on the same files: paddle_models.py [NAME...]."""
+"""Ferrule against Paddle Inference with oneDNN, on the same files: paddle_models.py [NAME...].
+
+`make bench` takes Paddle 2.6, since 3.3 is no faster, and with oneDNN it cannot run the detector.
+"""
 
 from __future__ import annotations
 
@@ -33,11 +36,10 @@ def measure(prefix: Path, threads: int) -> float:
 
 def main() -> None:
     print(f"Paddle {version('paddlepaddle')}")
+    folder = zoo.cache_folder() / f"paddle-{version('paddlepaddle')}"
     for threads in (1, 2):
         timing.print_header(f"Threads: {threads}", "Paddle, ms", "Ferrule, ms", "Ratio")
-        ratios = [
-            measure(zoo.cache_folder() / "paddle" / n, threads) for n in sys.argv[1:] or NAMES
-        ]
+        ratios = [measure(folder / n, threads) for n in sys.argv[1:] or NAMES]
         timing.print_row(["Geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}"])
 
 

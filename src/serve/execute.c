@@ -7,7 +7,14 @@
 
 enum {
     /* A client is not asked after before this, which spares quick requests a system call. */
-    PATIENT_NANOSECONDS = 5000000
+    PATIENT_NANOSECONDS = 5000000,
+    /* Up to this, waking other threads costs about as much as the run. */
+    QUICK_NANOSECONDS = 100000,
+    /* The longest that a run may keep an HTTP thread, but for the node that it is in. */
+    HAND_OVER_NANOSECONDS = 1000000,
+    /* A version is quick from half of this on. A slow run takes off a quarter, so that one that
+     * was merely interrupted changes nothing. */
+    MOST_QUICKNESS = 16
 };
 
 /* The size of the first axis, if all inputs share it; else 0. */
@@ -100,9 +107,21 @@ static bool all_are_in_vain(void *context)
     const struct run *run = context;
     bool all = true;
 
+    if (run->first->hand_over_at)
+        return clock_now() > run->first->hand_over_at;
     FOR_EACH_MEMBER(each, run)
     all &= exchange_is_in_vain(each);
     return all;
+}
+
+static void note_duration(struct version *version, int64_t nanoseconds)
+{
+    const int before = version->quickness;
+    const int after = (int)clamp64(
+        before + (nanoseconds <= QUICK_NANOSECONDS ? 1 : -MOST_QUICKNESS / 4), 0, MOST_QUICKNESS);
+
+    if (after != before)
+        version->quickness = after;
 }
 
 static frl_status run_model(struct run *run, const frl_tensor *inputs, const size_t *indices)
@@ -112,12 +131,17 @@ static frl_status run_model(struct run *run, const frl_tensor *inputs, const siz
         sizeof options, .output_indices = indices, .should_stop = all_are_in_vain,
         .should_stop_context = run,
         /* Under load a core for each request gives more than all cores for one. */
-        .single_threaded =
-            run->first->server->options.workers > 1 && queue->running + queue->length > 1};
+        .single_threaded = run->first->hand_over_at || (run->first->server->options.workers > 1 &&
+                                                        queue->running + queue->length > 1)};
 
     FRL_TRY(REGION_NEW(&run->region, run->outputs, run->output_count));
     run->first->served->figures.runs++;
-    return version_run(run->version, inputs, run->outputs, run->output_count, &options);
+    const int64_t start = clock_now();
+    const frl_status status =
+        version_run(run->version, inputs, run->outputs, run->output_count, &options);
+
+    note_duration(run->version, clock_now() - start);
+    return status;
 }
 
 static frl_status answer(struct exchange *exchange, const struct array *outputs)
@@ -228,4 +252,19 @@ void execute(struct exchange *first)
         if (status != FRL_OK && !each->reply.status)
             reply_failure(each, status);
     }
+}
+
+void execute_if_quick(struct exchange *exchange)
+{
+    if (exchange->version->quickness < MOST_QUICKNESS / 2 || exchange->rows > 0 ||
+        exchange_is_in_vain(exchange))
+        return;
+    exchange->hand_over_at = clock_now() + HAND_OVER_NANOSECONDS;
+    const frl_status status = run_alone(exchange);
+
+    exchange->hand_over_at = 0;
+    if (status == FRL_CANCELLED)
+        exchange->version->quickness = 0;
+    else if (status != FRL_OK)
+        reply_failure(exchange, status);
 }

@@ -14,8 +14,7 @@ enum {
     /* Beyond the limit, this many connections are taken in to be told so. */
     SURPLUS_CONNECTIONS = 64,
     /* All bodies together may be as large as this many of the largest. */
-    BUFFERED_BODIES = 16,
-    WORKERS_PER_HTTP_THREAD = 4
+    BUFFERED_BODIES = 16
 };
 
 static const char json_length_header[] = "Inference-Header-Content-Length";
@@ -318,7 +317,7 @@ static void announce(const struct serve_options *options, int listener)
 frl_status http_start(struct server *server)
 {
     const struct serve_options *options = &server->options;
-    const unsigned threads = (unsigned)ceil_div(options->workers, WORKERS_PER_HTTP_THREAD);
+    const unsigned threads = (unsigned)options->workers;
     int listener = -1;
 
     FRL_TRY(open_listener(options, &listener));

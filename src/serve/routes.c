@@ -55,8 +55,9 @@ static void answer_ready(struct exchange *exchange)
 static void prepare_inference(struct exchange *exchange)
 {
     exchange->deadline = deadline_after(exchange->server->options.timeout);
-    if (exchange->json_bytes <= QUICK_JSON_BYTES)
-        exchange_read(exchange);
+    if (exchange->json_bytes <= QUICK_JSON_BYTES && exchange_read(exchange) &&
+        exchange->body.size <= QUICK_JSON_BYTES)
+        execute_if_quick(exchange);
 }
 
 static void prepare_order(struct exchange *exchange)

@@ -1,5 +1,6 @@
 /* The server's parts. HTTP threads take requests in and send replies out; workers read and run
- * them; the watcher loads models; and the main thread enforces time limits and handles signals. */
+ * all but the quickest; the watcher loads models; and the main thread enforces time limits and
+ * handles signals. */
 #ifndef FRL_SERVE_SERVER_H
 #define FRL_SERVE_SERVER_H
 
@@ -63,6 +64,7 @@ struct exchange {
     struct buffer body;
     size_t json_bytes, counted_bytes;
     int64_t arrived, deadline;
+    int64_t hand_over_at; /* while an HTTP thread runs it; else 0 */
     struct served *served;
     struct version *version;
     struct inference inference;
@@ -190,6 +192,10 @@ bool can_share_a_batch(const struct exchange *a, const struct exchange *b);
 
 /* Gives each of a list of exchanges, which can share a batch, its reply. */
 void execute(struct exchange *first);
+
+/* On an HTTP thread: runs a request whose model is quicker than a hand-over to a worker. If this
+ * run is not, it is given up, and there is no reply. */
+void execute_if_quick(struct exchange *exchange);
 
 /* ---- watch.c ---- */
 

@@ -109,7 +109,7 @@ frl_status version_load(const struct serve_options *options, const char *path,
 
     FRL_TRY(MEMORY_NEW(version, 1));
     object_init(&version->object, version_destroy);
-    FRL_TRY(REGION_NEW(&version->region, version->idle, options->workers + 1));
+    FRL_TRY(REGION_NEW(&version->region, version->idle, 2 * options->workers + 1));
     FRL_TRY(frl_model_load(options->device, path, &model_options, &version->model));
     FRL_TRY(describe(version));
     FRL_TRY(warm(version, previous, options->timeout), "%s: its first run", path);

@@ -17,6 +17,8 @@ struct version {
     /* Its inputs all vary along their first axis, and no batch has shown that its outputs do not.
      */
     _Atomic bool takes_batches;
+    /* Raised by its quick runs, and lowered by the others. */
+    _Atomic int quickness;
 
     /* Under the lock of its address. */
     frl_predictor *idle;
@@ -31,7 +33,7 @@ frl_status version_load(const struct serve_options *options, const char *path,
 /* Fails if `next` lacks a name, type or shape that `previous` takes, or fails where that runs. */
 frl_status version_check_fits(struct version *previous, struct version *next, double timeout);
 
-/* For the workers and the watcher, all at once. */
+/* For the workers, the HTTP threads and the watcher, all at once. */
 frl_status version_run(struct version *version, const frl_tensor *inputs, frl_tensor *outputs,
                        size_t output_count, const frl_run_options *options);
 

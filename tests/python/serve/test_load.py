@@ -71,6 +71,18 @@ def test_a_full_queue_a_deadline_and_a_client_that_has_gone():
         assert server.metric('runs_total{model="m"}') == 3
 
 
+def test_a_model_that_was_quick_and_turns_slow_holds_up_no_other_request():
+    with serve(publish("m.onnx", counter()), "--workers 1") as server:
+
+        def run(count):
+            return server.infer(ids(count))[1]["outputs"][0]["data"]
+
+        assert [run(count) for count in [1] * 30 + [20_000] + [1] * 30][30] == [20_000]
+        with server.socket(post(ids(ENDLESS))):
+            until(lambda: server.metric("busy_workers") == 1)
+            assert server.ask("/v2/health/ready")[0] == 200
+
+
 def test_slow_clients_are_cut_off():
     with serve(publish("m.onnx", lookup(1)), "--idle-timeout 0.5") as server:
         for start in (
