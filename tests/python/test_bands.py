@@ -77,3 +77,18 @@ def test_what_lies_between_is_never_whole():
     device = Device("cpu", 2)
     Session(g.model(g.Conv(x, normal(random, 1, CHANNELS, 1, 1))), device).run(g.feeds)
     assert device.memory.host_peak_bytes < image.nbytes * CHANNELS / 3 / 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_bands_change_no_bit_in_bf16(engine, seed):
+    """A layer whose result is an output is computed whole."""
+    random, g = np.random.default_rng(seed), Builder()
+    layers = [conv(random, g, g.input(normal(random, 2, 3, 300, 50)), 3)]
+    for make in (LAYERS[0], LAYERS[1], LAYERS[0]):
+        layers.append(make(random, g, layers[-1]))
+    last = g.Neg(layers[-1])
+    banded, whole = (
+        engine.session(g.model(last, *more), precision="bf16").run(g.feeds)[0]
+        for more in ([], layers)
+    )
+    assert np.array_equal(banded, whole)

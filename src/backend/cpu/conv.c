@@ -2,6 +2,11 @@
 #include "backend/cpu/conv.h"
 #include "backend/cpu/window_rows.h"
 
+/* The output rows whose input a band rounds to bfloat16 at a time. */
+enum {
+    NARROWED_ROWS = 8
+};
+
 struct conv_args {
     struct window_rows rows;
     const float *packed;
@@ -9,6 +14,7 @@ struct conv_args {
     const float *zeros;
     size_t row_bytes; /* of the scratch memory; the input in bfloat16 follows */
     struct narrowing narrowing;
+    size_t band_bytes; /* each thread's share of that, in bands */
 };
 
 static frl_status pack_conv(const struct backend *backend, const struct weight_form *form,
@@ -77,6 +83,48 @@ static void run_band(const struct step_call *call, int64_t image, struct row_ran
                   (image * axes[1].output + rows.end) * axes[2].output, worker);
 }
 
+static void run_narrow_band(const struct step_call *call, int64_t image, struct row_range rows,
+                            int worker)
+{
+    const struct conv_args *args = call->args;
+    const struct window_axis *down = &args->rows.axes[1], *across = &args->rows.axes[2];
+    const int64_t row_words = across->input * args->rows.pixel_words;
+    void *words = (char *)call->scratch + args->row_bytes + (size_t)worker * args->band_bytes;
+    struct gemm_job job = job_of(call);
+
+    for (int64_t y = rows.first; y < rows.end; y += NARROWED_ROWS) {
+        const struct row_range part = {y, min64(y + NARROWED_ROWS, rows.end)},
+                               needed = window_needs(down, part);
+        const int64_t first = image * down->input + max64(needed.first, 0),
+                      count = image * down->input + min64(needed.end, down->input) - first;
+
+        if (count > 0)
+            args->narrowing.kernels->narrow((const float *)call->inputs[FUSED_INPUT] +
+                                                2 * first * row_words,
+                                            words, 2 * count * row_words);
+        /* Where the whole input would begin. */
+        job.input =
+            (const float *)((uintptr_t)words - (uintptr_t)(first * row_words) * sizeof(float));
+        gemm_run_rows(&job, (image * down->output + part.first) * across->output,
+                      (image * down->output + part.end) * across->output, worker);
+    }
+}
+
+static void plan_narrowing(struct step_request *request, struct conv_args *args)
+{
+    const struct window_axis *down = &args->rows.axes[1];
+    const struct row_range needed = window_needs(down, (struct row_range){0, NARROWED_ROWS});
+    const int64_t words = min64(needed.end - needed.first, down->input) * args->rows.axes[2].input *
+                          args->rows.pixel_words;
+
+    args->narrowing = narrowing_plan(request, &args->rows.plan,
+                                     shape_count(&request->call->inputs[FUSED_INPUT].shape));
+    args->band_bytes = (size_t)round_up(words, LINE_FLOATS) * sizeof(float);
+    request->scratch_bytes =
+        (size_t)max64((int64_t)request->scratch_bytes,
+                      (int64_t)args->row_bytes + request->threads * (int64_t)args->band_bytes);
+}
+
 static struct row_range band_needs(const void *args, struct row_range rows)
 {
     return window_needs(&((const struct conv_args *)args)->rows.axes[1], rows);
@@ -117,11 +165,10 @@ static frl_status plan_conv(struct step_request *request)
     FRL_TRY(
         REGION_NEW(request->region, args.zeros, args.rows.is_pointwise ? 1 : args.rows.plan.depth));
     if (state->narrows)
-        args.narrowing = narrowing_plan(request, &args.rows.plan, shape_count(input));
-    else
-        request->bands = (struct step_bands){run_band, band_needs,
-                                             INPUT_BIT(FUSED_INPUT) | INPUT_BIT(FUSED_RESIDUAL),
-                                             (size_t)shape_count(weights) * sizeof(float)};
+        plan_narrowing(request, &args);
+    request->bands = (struct step_bands){state->narrows ? run_narrow_band : run_band, band_needs,
+                                         INPUT_BIT(FUSED_INPUT) | INPUT_BIT(FUSED_RESIDUAL),
+                                         (size_t)(shape_count(weights) / per_word) * sizeof(float)};
     return step_accept(request,
                        state->narrows           ? "conv_bf16"
                        : args.rows.is_pointwise ? "conv_1x1"
