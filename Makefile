@@ -85,7 +85,7 @@ format: build-release
 
 bench: build-release $(VENV)/full.stamp
 	@scripts/need bench
-	PYTHONPATH=tests/python $(PYTHON) bench/cpu.py
+	PYTHONPATH=tests/python $(PYTHON) bench/cpu.py --chart docs/performance.png
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/cpu_modes.py
 	PYTHONPATH=tests/python $(PYTHON) bench/lifetimes.py
 	PYTHONPATH=tests/python $(PYTHON) bench/scaling.py
