@@ -14,6 +14,11 @@ enum {
 #define INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
+/* Under sanitizers the request to vectorise cannot be met. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 #define LOOP(type, expression)                                                \
     INDEPENDENT                                                               \
     for (size_t i = 0; i < bytes / sizeof(type); i++) {                       \
