@@ -74,6 +74,7 @@ lint: $(VENV)/tests.stamp configure-release
 	$(VENV)/bin/ruff format --check -q .
 	$(VENV)/bin/ruff check -q .
 	$(VENV)/bin/mypy $(TYPED_PYTHON)
+	$(PYTHON) scripts/layers.py
 	$(PYTHON) scripts/tidy.py build/release $(JOBS)
 	@$(MAKE) build-release
 

@@ -2,10 +2,15 @@
 
 # Their side of src/extension/extension.h, with the core's functions that have no state.
 add_library(ferrule_extension STATIC
-            src/extension/forward.c src/extension/part.c src/video/loader/loader.c
+            src/extension/forward.c src/extension/part.c src/extension/video_loader.c
             src/base/draft_file.c src/base/map.c src/base/region.c src/base/sized.c src/base/text.c)
 target_include_directories(ferrule_extension PUBLIC include src)
 target_link_libraries(ferrule_extension PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+# By its soname, since the bare name belongs to a development package. A wheel has no links.
+if(NOT SKBUILD)
+  set(video_suffix .${PROJECT_VERSION_MAJOR})
+endif()
+target_compile_definitions(ferrule_extension PRIVATE VIDEO_LIBRARY="libferrule_video.so${video_suffix}")
 
 # Makes the library ferrule_NAME from src/FOLDER, and ferrule_NAME_objects for the tests.
 function(add_part name type folder)

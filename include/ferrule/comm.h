@@ -41,7 +41,7 @@ typedef struct frl_comm_options {
     size_t size;
     /* Where the tensors will be. A GPU's go through NCCL, and each rank needs a GPU of its own. */
     frl_device device;
-    double join_timeout_seconds; /* 0: 120 */
+    double join_timeout_seconds; /* 0: 120; or FRL_FOREVER */
     double timeout_seconds; /* for a peer that lives but stays silent. 0: 1800; or FRL_FOREVER */
     /* Asked about ten times a second while a call waits, on its thread. True gives FRL_CANCELLED.
      */
@@ -49,11 +49,12 @@ typedef struct frl_comm_options {
     void *should_stop_context;
 } frl_comm_options;
 
+/* A new random name. It holds nothing, so there is nothing to release. */
 FRL_API frl_status frl_comm_create_id(frl_comm_id *out);
 
-/* Returns when all `size` ranks, up to 128, have joined. They are threads or processes of one user,
+/* Returns when all the ranks, up to 128, have joined. They are threads or processes of one user,
  * on one machine and in one network namespace. FRL_TIMEOUT names those that are missing. */
-FRL_API frl_status frl_comm_join(const frl_comm_id *id, int32_t rank, int32_t size,
+FRL_API frl_status frl_comm_join(const frl_comm_id *id, int32_t rank, int32_t rank_count,
                                  const frl_comm_options *options, frl_comm *out);
 
 /* Under mpirun, joins all of its processes through MPI; each must make these calls in one order.
@@ -77,6 +78,7 @@ FRL_API frl_status frl_comm_get_info(frl_comm comm, frl_comm_info *out);
  * `reason`, and do not wait in vain. */
 FRL_API frl_status frl_comm_refuse(frl_comm comm, const char *reason);
 
+/* Ends when all ranks have called it. */
 FRL_API frl_status frl_comm_barrier(frl_comm comm, frl_stream stream);
 
 /* Read on the root, and written everywhere else. */
@@ -96,6 +98,7 @@ FRL_API frl_status frl_comm_all_gather_v(frl_comm comm, frl_tensor send, frl_ten
                                          const uint64_t *counts, const uint64_t *displacements,
                                          frl_stream stream);
 
+/* Everyone receives the reduction of everyone's `send`. */
 FRL_API frl_status frl_comm_all_reduce(frl_comm comm, frl_tensor send, frl_tensor receive,
                                        frl_reduction reduction, frl_stream stream);
 

@@ -29,6 +29,8 @@ typedef struct frl_device_options {
  * missing. */
 FRL_API frl_status frl_device_open(const char *name, const frl_device_options *options,
                                    frl_device *out);
+
+/* Its models, tensors and streams keep it alive. */
 FRL_API frl_status frl_device_release(frl_device device);
 
 typedef struct frl_device_info {

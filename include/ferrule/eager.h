@@ -11,6 +11,8 @@ typedef struct frl_variable {
 
 /* Shares the memory of `value`, a host tensor of real numbers. It starts with stop_gradient set. */
 FRL_API frl_status frl_variable_create(frl_tensor value, frl_variable *out);
+
+/* The record keeps what a backward pass still needs of it. */
 FRL_API frl_status frl_variable_release(frl_variable variable);
 
 /* A tensor that shares the variable's memory. */

@@ -12,11 +12,13 @@
 
 #ifdef __cplusplus
 #define FRL_API extern "C" __attribute__((visibility("default")))
+extern "C++" {
 template <typename T> inline T frl_sized_()
 {
     T value = T();
     value.size = sizeof(T);
     return value;
+}
 }
 #define FRL_SIZED(type) frl_sized_<type>()
 #else
@@ -27,6 +29,10 @@ template <typename T> inline T frl_sized_()
         .size = sizeof(type) \
     }
 #endif
+
+/* As a timeout in seconds: no limit. A negative timeout has passed already, so a time that is left
+ * can be given as it is computed. */
+#define FRL_FOREVER 1e30
 
 typedef enum frl_status {
     FRL_OK = 0,
@@ -50,7 +56,7 @@ FRL_API const char *frl_status_name(frl_status status);
 /* This thread's last failure as one line of UTF-8. Good until its next call into Ferrule. */
 FRL_API const char *frl_last_error(void);
 
-/* The version of the library that is loaded, such as "0.1.0". */
+/* The version of the library that is loaded, such as "0.1.0". A constant. */
 FRL_API const char *frl_version(void);
 
 /* Optional and counted: takes one hold on the default device, which then keeps its threads
@@ -73,7 +79,7 @@ typedef enum frl_log_level {
 typedef void (*frl_log_callback)(void *context, frl_log_level level, const char *message);
 
 /* Sends notices to `callback`, from any thread; NULL, the default, silences them. A notice that is
- * being delivered may still reach the previous callback. */
+ * being delivered may still reach the previous callback. `message` is good during the call. */
 FRL_API void frl_set_log_callback(frl_log_callback callback, void *context);
 
 #endif

@@ -33,7 +33,8 @@ typedef struct frl_model_options {
 
 /* Loads an ONNX or Paddle model, which is told by its content. `path` is the graph's file, a Paddle
  * model's prefix, or a folder with one model in it. The weights are read, so the files may be
- * changed or deleted afterwards. */
+ * changed or deleted afterwards. FRL_IO_ERROR if a file cannot be read or changes meanwhile,
+ * FRL_BAD_MODEL if it is not valid, and FRL_UNSUPPORTED if Ferrule lacks what it uses. */
 FRL_API frl_status frl_model_load(frl_device device, const char *path,
                                   const frl_model_options *options, frl_model *out);
 
@@ -53,12 +54,14 @@ typedef struct frl_model_parts {
     size_t weights_size;
 } frl_model_parts;
 
+/* As frl_model_load. */
 FRL_API frl_status frl_model_load_parts(frl_device device, const frl_model_parts *parts,
                                         const frl_model_options *options, frl_model *out);
 
 /* Makes the model at `path` current, for all predictors. Runs in flight finish on the old version;
  * on failure the old version serves on. The names and types of inputs and outputs must stay, and
- * their order stays that of the first version. Reloads of one model take turns. */
+ * their order stays that of the first version. Reloads of one model take turns. The errors are
+ * those of a load. */
 FRL_API frl_status frl_model_reload(frl_model model, const char *path);
 FRL_API frl_status frl_model_reload_memory(frl_model model, const void *data, size_t size);
 FRL_API frl_status frl_model_reload_parts(frl_model model, const frl_model_parts *parts);
@@ -66,7 +69,8 @@ FRL_API frl_status frl_model_reload_parts(frl_model model, const frl_model_parts
 /* The model's predictors keep it alive. */
 FRL_API frl_status frl_model_release(frl_model model);
 
-/* Of the current version. In this and the structs below, pointers are good for the model's life. */
+/* Of the current version. In this and all the answers below, pointers are good for the model's
+ * life. */
 typedef struct frl_model_info {
     size_t size;
     uint64_t version; /* 1 after the load, and one more after each reload */
@@ -84,6 +88,7 @@ typedef struct frl_model_info {
     int64_t declared_version;
     size_t property_count;
     const char *format; /* "onnx" or "paddle" */
+    size_t file_count;  /* that it was read from */
 } frl_model_info;
 
 FRL_API frl_status frl_model_get_info(frl_model model, frl_model_info *out);
@@ -92,7 +97,8 @@ FRL_API frl_status frl_model_get_info(frl_model model, frl_model_info *out);
  * weights'. FRL_INVALID_ARGUMENT past the last, or if the path does not fit. */
 FRL_API frl_status frl_model_get_file(frl_model model, size_t index, char *path, size_t capacity);
 
-/* One of the file's free-form metadata entries. */
+/* One of the file's free-form metadata entries. Here and below, an index past the last gives
+ * FRL_INVALID_ARGUMENT. */
 FRL_API frl_status frl_model_get_property(frl_model model, size_t index, frl_string *key,
                                           frl_string *value);
 

@@ -23,6 +23,7 @@ typedef struct frl_npy_info {
     const int64_t *shape;
 } frl_npy_info;
 
+/* Reads the header, and keeps the file open. Any number of threads may then read at once. */
 FRL_API frl_status frl_npy_reader_open(const char *path, frl_npy_reader *out);
 FRL_API frl_status frl_npy_reader_get_info(frl_npy_reader reader, frl_npy_info *out);
 
@@ -35,15 +36,17 @@ typedef struct frl_npy_writer {
     uint64_t id;
 } frl_npy_writer;
 
-/* Nothing is seen at `path` before the commit, and a process that is killed leaves nothing. */
+/* Nothing is seen at `path` before it is finished, and a process that is killed leaves nothing. */
 FRL_API frl_status frl_npy_writer_create(const char *path, frl_npy_writer *out);
 
 /* The first tensor sets the type and the shape of a row. Not for strings. After a failure to write,
- * the writer refuses everything. */
-FRL_API frl_status frl_npy_writer_append(frl_npy_writer writer, frl_tensor rows);
-FRL_API frl_status frl_npy_writer_commit(frl_npy_writer writer);
+ * the writer refuses everything. Calls from several threads take turns. */
+FRL_API frl_status frl_npy_writer_write(frl_npy_writer writer, frl_tensor rows);
 
-/* Without a commit, the rows are discarded. */
+/* Puts the file in its place. No rows can follow. */
+FRL_API frl_status frl_npy_writer_finish(frl_npy_writer writer);
+
+/* If it was not finished, the rows are discarded. */
 FRL_API frl_status frl_npy_writer_release(frl_npy_writer writer);
 
 #endif

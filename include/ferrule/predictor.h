@@ -9,6 +9,7 @@ typedef struct frl_predictor {
     uint64_t id;
 } frl_predictor;
 
+/* It keeps the model alive, and runs whichever version is current. Make one for each thread. */
 FRL_API frl_status frl_predictor_create(frl_model model, frl_predictor *out);
 
 /* Another predictor of the same model, for one small allocation. It shares the weights, and nothing
@@ -39,8 +40,8 @@ typedef struct frl_profile_step {
 
 typedef struct frl_run_options {
     size_t size;
-    /* Gives FRL_TIMEOUT once this long has passed since the call, checked between nodes. 0: none.
-     */
+    /* Gives FRL_TIMEOUT once this long has passed since the call, checked between nodes. 0:
+     * FRL_FOREVER. */
     double timeout_seconds;
     /* Queues the run, and returns at once. The predictor is busy only while the run executes, and
      * errors come back at the stream's wait. Every output must be a live tensor. */
@@ -61,6 +62,7 @@ typedef struct frl_run_options {
     bool single_threaded;
 } frl_run_options;
 
+/* frl_predictor_run, with options. A queued run calls their callbacks on the stream's thread. */
 FRL_API frl_status frl_predictor_run_with(frl_predictor predictor, const frl_tensor *inputs,
                                           size_t input_count, frl_tensor *outputs,
                                           size_t output_count, const frl_run_options *options);

@@ -15,9 +15,8 @@ typedef struct frl_event {
     uint64_t id;
 } frl_event;
 
-/* As a timeout: no limit. */
-#define FRL_FOREVER (-1.0)
-
+/* It has a thread of its own. In a forked child an inherited one gives FRL_DEVICE_UNAVAILABLE, and
+ * can be released. */
 FRL_API frl_status frl_stream_create(frl_device device, frl_stream *out);
 
 /* Does not wait for the queued jobs, which still execute. Calls that wait on the stream wake with
@@ -57,6 +56,7 @@ FRL_API frl_status frl_event_record(frl_event event, frl_stream stream);
 /* Holds back the stream's later jobs until the event's present record is reached. */
 FRL_API frl_status frl_stream_wait_event(frl_stream stream, frl_event event);
 
+/* FRL_TIMEOUT if the present record is not reached in time. */
 FRL_API frl_status frl_event_wait(frl_event event, double timeout_seconds);
 
 /* FRL_BUSY until it is reached. */

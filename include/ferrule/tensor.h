@@ -59,6 +59,9 @@ typedef enum frl_tensor_kind {
     FRL_KIND_ABSENT = 3    /* an optional value that is not there */
 } frl_tensor_kind;
 
+/* "dense", "string", "sequence" or "absent"; "undefined" for anything else. */
+FRL_API const char *frl_tensor_kind_name(frl_tensor_kind kind);
+
 /* Borrows row-major host `data`, which must outlive the handle and every call or queued job that
  * was given the handle. `shape` is copied. */
 FRL_API frl_status frl_tensor_wrap(frl_dtype dtype, const int64_t *shape, size_t rank, void *data,
@@ -71,11 +74,12 @@ typedef struct frl_import_options {
     /* Called once, from any thread, when Ferrule no longer uses `data`. Not called if the import
      * fails. */
     void (*release)(void *context);
-    void *context;
+    void *release_context;
     bool read_only; /* refuse to write to it */
 } frl_import_options;
 
-/* The full form of frl_tensor_wrap. Host data need not be aligned. */
+/* The full form of frl_tensor_wrap. `shape` and the strides are copied. Host data need not be
+ * aligned. */
 FRL_API frl_status frl_tensor_import(frl_dtype dtype, const int64_t *shape, size_t rank, void *data,
                                      const frl_import_options *options, frl_tensor *out);
 
@@ -90,8 +94,11 @@ FRL_API frl_status frl_tensor_create_staging(frl_device device, frl_dtype dtype,
 /* A sequence of copies of `items`, which must be dense and of type `dtype`. */
 FRL_API frl_status frl_tensor_create_sequence(frl_dtype dtype, const frl_tensor *items,
                                               size_t count, frl_tensor *out);
+
+/* For an optional input that is left out. */
 FRL_API frl_status frl_tensor_create_absent(frl_tensor *out);
 
+/* Runs and queued jobs that were given it keep its memory until they end. */
 FRL_API frl_status frl_tensor_release(frl_tensor tensor);
 
 /* Pointers in it are good until the tensor is released. */

@@ -95,8 +95,8 @@ typedef struct frl_video_info {
     double frame_rate;     /* the average */
     int64_t frame_count;   /* a reader's estimate, or 0; what a writer has encoded */
     int64_t reconnects;
-    char codec[32];    /* the decoder or encoder in use, such as "libx264" */
-    char hardware[32]; /* its device type; empty in software */
+    char codec[32];   /* the decoder or encoder in use, such as "libx264" */
+    char hwaccel[32]; /* its device type; empty in software */
     /* The latest, or empty. One from after the opening also reaches the log callback, in the next
      * call that reads, writes or finishes. */
     char notice[1024];
@@ -125,8 +125,8 @@ typedef struct frl_video_writer_options {
     /* Optional: gives the defaults of size and rate, the colours, the origin of time and the sound.
      * Its file is never overwritten. */
     frl_video_reader source;
-    const char *codec;    /* a codec, as "h264", or an encoder, as "libx264". NULL: by the suffix */
-    const char *settings; /* the encoder's, as "crf=20:preset=fast" */
+    const char *codec; /* a codec, as "h264", or an encoder, as "libx264". NULL: by the suffix */
+    const char *codec_options; /* the encoder's, as "crf=20:preset=fast" */
     const char *hwaccel;
     const char *font;               /* a file, for captions. NULL: the system's sans serif */
     const frl_image_format *format; /* the channels, mean and deviation of the tensors to come */
@@ -160,10 +160,10 @@ FRL_API frl_status frl_video_writer_release(frl_video_writer writer);
 /* The strings are good during the callback. */
 typedef struct frl_video_codec_info {
     size_t size;
-    const char *hardware; /* a device type; empty for software */
-    const char *codec;    /* "h264"; empty if the device itself does not open */
-    const char *name;     /* of the decoder or encoder */
-    const char *reason;   /* why it does not work; NULL if it does */
+    const char *hwaccel; /* a device type; empty for software */
+    const char *codec;   /* "h264"; empty if the device itself does not open */
+    const char *name;    /* of the decoder or encoder */
+    const char *reason;  /* why it does not work; NULL if it does */
     bool encodes;
 } frl_video_codec_info;
 

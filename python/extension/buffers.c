@@ -1,5 +1,5 @@
 /* The buffer protocol in both directions, and the conversions that ferrule._arrays builds on. */
-#include "extension.h"
+#include "module.h"
 
 #include <string.h>
 
@@ -74,7 +74,7 @@ PyObject *tensor_from_buffer(PyObject *exporter)
         return NULL;
     }
     frl_import_options options = {sizeof options, .strides = buffer->strides ? strides : NULL,
-                                  .release = return_buffer, .context = buffer,
+                                  .release = return_buffer, .release_context = buffer,
                                   .read_only = buffer->readonly};
     frl_dtype dtype = buffer->ndim <= PyBUF_MAX_NDIM ? dtype_of_buffer(buffer) : FRL_UNDEFINED;
 
@@ -170,7 +170,7 @@ static PyObject *reinterpret(PyObject *module, PyObject *arguments)
     frl_tensor_info info = info_of(source);
     frl_dtype dtype = dtype_named(name);
     frl_import_options options = {sizeof options, .strides = info.strides, .release = return_object,
-                                  .context = source, .read_only = info.read_only};
+                                  .release_context = source, .read_only = info.read_only};
 
     if (!dtype)
         return NULL;

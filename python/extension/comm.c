@@ -1,5 +1,5 @@
 /* The functions under ferrule.comm, which keeps the handles as integers. */
-#include "extension.h"
+#include "module.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* A model's inputs, outputs and metadata, as Python values. */
-#include "extension.h"
+#include "module.h"
 
 /* A size, a name, or None, for each axis. */
 static PyObject *declared_shape(const frl_value_info *value)
@@ -28,8 +28,8 @@ static PyObject *describe_values(frl_model model, bool inputs)
         if (failed((inputs ? frl_model_get_input : frl_model_get_output)(model, i, &value)))
             return NULL;
         OWNED entry =
-            call_helper("ValueInfo", "(NsNNN)", text_of(value.name), frl_dtype_name(value.dtype),
-                        declared_shape(&value), PyBool_FromLong(value.kind == FRL_KIND_SEQUENCE),
+            call_helper("ValueInfo", "(NsNsN)", text_of(value.name), frl_dtype_name(value.dtype),
+                        declared_shape(&value), frl_tensor_kind_name(value.kind),
                         PyBool_FromLong(value.optional));
         if (!entry || PyList_Append(list, entry) != 0)
             return NULL;
@@ -64,9 +64,9 @@ PyObject *describe_metadata(frl_model model)
         if (!text || PyDict_SetItem(properties, name, text) != 0)
             return NULL;
     }
-    return properties ? call_helper("Metadata", "(NNNNLLO)", text_of(info.producer),
+    return properties ? call_helper("Metadata", "(NNNNLLOs)", text_of(info.producer),
                                     text_of(info.graph_name), text_of(info.domain),
                                     text_of(info.description), (long long)info.declared_version,
-                                    (long long)info.opset, properties)
+                                    (long long)info.opset, properties, info.format)
                       : NULL;
 }

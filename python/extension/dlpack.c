@@ -1,12 +1,12 @@
 /* DLPack capsules, versioned and old. The C interface speaks the versioned form, so the old one is
  * wrapped in each direction. A wrapper's deleter may run on any thread, and so uses plain malloc.
  */
-#include "extension.h"
+#include "module.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tensor/dlpack_layout.h"
+#include "extension/extension.h"
 
 static const char versioned_name[] = "dltensor_versioned", old_name[] = "dltensor";
 

@@ -1,5 +1,5 @@
 /* Tensor's members for gradients. */
-#include "extension.h"
+#include "module.h"
 
 static struct tensor_object *own(PyObject *self)
 {

@@ -1,6 +1,6 @@
 /* Indexing, by NumPy's rules. Integers, slices, None and ... select a view. With arrays in the key,
  * NumPy itself works out the positions, and the result is a copy. */
-#include "extension.h"
+#include "module.h"
 
 struct selection {
     struct operation slice;

@@ -1,5 +1,5 @@
 /* Tensor's eager methods, and the functions that take several tensors. */
-#include "extension.h"
+#include "module.h"
 
 #define UNARY(name, code)                                   \
     static PyObject *name(PyObject *self, PyObject *unused) \

@@ -1,5 +1,5 @@
 /* The Model type. A closed one keeps its stale handles, which the library refuses by itself. */
-#include "extension.h"
+#include "module.h"
 
 #include <string.h>
 
@@ -218,7 +218,8 @@ static PyMethodDef methods[] = {
      "Runs the current version, from any thread, and returns the outputs by name.\n\n"
      "`inputs` maps names to arrays, tensors or lists; a lone input needs no name. `outputs` "
      "names\n"
-     "the ones to compute. `timeout` is in seconds. With `on_device`, results stay on the GPU."},
+     "the ones to compute. `timeout` is in seconds. With `outputs_on_device`, results stay on the "
+     "GPU."},
     {"reload", model_reload, METH_O,
      "reload($self, source, /)\n--\n\nMakes another file, or bytes, the current version.\n\n"
      "Runs in flight finish on the old one. If it raises, the old one serves on."},

@@ -1,5 +1,5 @@
 /* The module, and its errors. */
-#include "extension.h"
+#include "module.h"
 
 #include <string.h>
 

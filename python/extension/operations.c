@@ -1,5 +1,5 @@
 /* Calling an eager operation on Python's values. */
-#include "extension.h"
+#include "module.h"
 
 #include <string.h>
 

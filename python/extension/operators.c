@@ -1,5 +1,5 @@
 /* Tensor's arithmetic and comparison operators. */
-#include "extension.h"
+#include "module.h"
 
 /* Whether it is worth converting. Anything else gets its own chance at the operator. */
 static bool is_operand(PyObject *value)

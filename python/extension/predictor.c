@@ -1,5 +1,5 @@
 /* The Predictor type. A closed one keeps its stale handle, which the library refuses by itself. */
-#include "extension.h"
+#include "module.h"
 
 struct predictor_object {
     PyObject head;

@@ -1,5 +1,5 @@
 /* One run: from a mapping of Python values to a dict of tensors. */
-#include "extension.h"
+#include "module.h"
 
 #include <math.h>
 #include <sys/syscall.h>
@@ -219,11 +219,11 @@ PyObject *run_with(frl_predictor predictor, const struct signature *signature, P
     PyThreadState *state = NULL;
     frl_run_options options = {sizeof options, .version = version, .should_stop = was_interrupted,
                                .should_stop_context = &state};
-    int on_device = false;
+    int outputs_on_device = false;
 
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$Op:run",
-                                     KEYWORDS("inputs", "outputs", "timeout", "on_device"), &given,
-                                     &wanted, &timeout, &on_device) ||
+                                     KEYWORDS("inputs", "outputs", "timeout", "outputs_on_device"),
+                                     &given, &wanted, &timeout, &outputs_on_device) ||
         !read_timeout(timeout, &options.timeout_seconds))
         return NULL;
     OWNED names = wanted == Py_None         ? Py_NewRef(signature->outputs)
@@ -240,7 +240,7 @@ PyObject *run_with(frl_predictor predictor, const struct signature *signature, P
     if (!inputs || (wanted != Py_None && !find_outputs(names, signature->outputs, indices)))
         return NULL;
     options.output_indices = wanted == Py_None ? NULL : indices;
-    options.outputs_on_device = on_device;
+    options.outputs_on_device = outputs_on_device;
     state = PyEval_SaveThread();
     frl_status status = frl_predictor_run_with(predictor, handles, input_count,
                                                handles + input_count, count, &options);

@@ -1,5 +1,5 @@
 /* The Tensor type: its life, and what it tells about itself. */
-#include "extension.h"
+#include "module.h"
 
 #include <string.h>
 #include <structmember.h>

@@ -1,9 +1,9 @@
 /* The functions under ferrule.video, which keeps the handles as integers. */
-#include "extension.h"
+#include "module.h"
 
 #include <string.h>
 
-#include "video/loader/loader.h"
+#include "extension/video_loader.h"
 
 /* The fields of ferrule.video.ImageFormat, in order. */
 static int read_format(PyObject *fields, void *out)
@@ -119,9 +119,9 @@ static PyObject *create_writer(PyObject *module, PyObject *arguments)
     OWNED path = NULL;
     Py_ssize_t length = 0;
 
-    if (!PyArg_ParseTuple(arguments, "OKzzzz#O&(LL)dL", &name, &o.source.id, &o.codec, &o.settings,
-                          &o.hwaccel, &o.font, &length, read_format, &format, &o.width, &o.height,
-                          &o.frame_rate, &o.threads) ||
+    if (!PyArg_ParseTuple(arguments, "OKzzzz#O&(LL)dL", &name, &o.source.id, &o.codec,
+                          &o.codec_options, &o.hwaccel, &o.font, &length, read_format, &format,
+                          &o.width, &o.height, &o.frame_rate, &o.threads) ||
         !PyUnicode_FSConverter(name, &path) || failed(video_load()))
         return NULL;
     const char *output = PyBytes_AsString(path);
@@ -171,7 +171,7 @@ static PyObject *get_info(PyObject *module, PyObject *arguments)
                    : video.frl_video_writer_get_info((frl_video_writer){id}, &info)))
         return NULL;
     return Py_BuildValue("LLdLLssNN", info.width, info.height, info.frame_rate, info.frame_count,
-                         info.reconnects, info.codec, info.hardware, text_of(info.notice),
+                         info.reconnects, info.codec, info.hwaccel, text_of(info.notice),
                          PyBool_FromLong(info.damaged));
 }
 
@@ -196,10 +196,9 @@ static PyObject *release(PyObject *module, PyObject *arguments)
 
 static void add_codec(void *list, const frl_video_codec_info *codec)
 {
-    OWNED row = PyErr_Occurred()
-                    ? NULL
-                    : Py_BuildValue("sssNz", codec->hardware, codec->codec, codec->name,
-                                    PyBool_FromLong(codec->encodes), codec->reason);
+    OWNED row = PyErr_Occurred() ? NULL
+                                 : Py_BuildValue("sssNz", codec->hwaccel, codec->codec, codec->name,
+                                                 PyBool_FromLong(codec->encodes), codec->reason);
 
     if (row)
         PyList_Append(list, row);

@@ -129,7 +129,7 @@ class Predictor:
         outputs: Iterable[str] | None = None,
         *,
         timeout: float | None = None,
-        on_device: bool = False,
+        outputs_on_device: bool = False,
     ) -> dict[str, Tensor]: ...
     def close(self) -> None: ...
     def __enter__(self) -> Self: ...
@@ -168,7 +168,7 @@ class Model:
         outputs: Iterable[str] | None = None,
         *,
         timeout: float | None = None,
-        on_device: bool = False,
+        outputs_on_device: bool = False,
     ) -> dict[str, Tensor]: ...
     def close(self) -> None: ...
     def __enter__(self) -> Self: ...
@@ -186,7 +186,13 @@ def _to_strings(source: Tensor, /) -> list[str]: ...
 def _zeros(device: int, dtype: str, shape: bytes, /) -> Tensor: ...
 def _comm_create_id() -> bytes: ...
 def _comm_join(
-    id: bytes | None, rank: int, size: int, device: str, join_timeout: float, timeout: float, /
+    id: bytes | None,
+    rank: int,
+    rank_count: int,
+    device: str,
+    join_timeout: float,
+    timeout: float,
+    /,
 ) -> tuple[int, int, int, int, str]: ...
 def _comm_release(comm: int, device: int, /) -> None: ...
 def _comm_refuse(comm: int, reason: bytes, /) -> None: ...
@@ -222,7 +228,7 @@ def _video_create(
     path: object,
     source: int,
     codec: str | None,
-    settings: str | None,
+    codec_options: str | None,
     hwaccel: str | None,
     font: bytes | None,
     format: tuple[Any, ...],

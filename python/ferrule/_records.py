@@ -1,25 +1,28 @@
-"""What a model tells about itself."""
+"""What a model tells about itself. These are not tuples, so that they can gain fields."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 
-class ValueInfo(NamedTuple):
+@dataclass(frozen=True)
+class ValueInfo:
     """An input or output. An axis that varies has a name or None; `shape` is None if undeclared."""
 
     name: str
     dtype: str
     shape: tuple[int | str | None, ...] | None
-    sequence: bool
+    kind: str  # "dense", "string" or "sequence"
     optional: bool
 
 
-class Metadata(NamedTuple):
-    """What the file says of itself. `version` is its author's number, not the count of reloads."""
+@dataclass(frozen=True)
+class Metadata:
+    """What the file says of itself."""
 
     producer: str
     graph_name: str
     domain: str
     description: str
-    version: int
+    declared_version: int  # its author's number, not the count of reloads
     opset: int
     properties: dict[str, str]
+    format: str  # "onnx" or "paddle"

@@ -1,6 +1,6 @@
 """Collectives: operations that all ranks of a group call together.
 
-    with ferrule.comm.world() as comm:  # under mpirun; or join(id, rank, size) on one machine
+    with ferrule.comm.world() as comm:  # under mpirun; or join(id, rank, rank_count) on one machine
         total = comm.all_reduce(array).numpy()
 
 Blocks are along the first axis. Counts and displacements, where given, are in elements of the flat
@@ -36,14 +36,14 @@ def create_id() -> bytes:
 def join(
     id: bytes,
     rank: int,
-    size: int,
+    rank_count: int,
     *,
     device: str = "cpu",
     join_timeout: float | None = 120,
     timeout: float | None = 1800,
 ) -> Communicator:
-    """Returns when all `size` ranks, which are threads or processes, have joined."""
-    return Communicator(bytes(id), rank, size, device, join_timeout, timeout)
+    """Returns when all the ranks, which are threads or processes, have joined."""
+    return Communicator(bytes(id), rank, rank_count, device, join_timeout, timeout)
 
 
 def world(
@@ -54,7 +54,7 @@ def world(
 
 
 def _seconds(timeout: float | None) -> float:
-    return -1 if timeout is None else max(timeout, 1e-9)
+    return math.inf if timeout is None else max(timeout, 1e-9)
 
 
 def _source(value: Any) -> Tensor:
@@ -85,13 +85,15 @@ class Communicator:
         self,
         id: bytes | None,
         rank: int,
-        size: int,
+        rank_count: int,
         device: str,
         join_timeout: float | None,
         timeout: float | None,
     ) -> None:
-        joined = _core._comm_join(id, rank, size, device, _seconds(join_timeout), _seconds(timeout))
-        self._handle, self._device, self.rank, self.size, self.transport = joined
+        joined = _core._comm_join(
+            id, rank, rank_count, device, _seconds(join_timeout), _seconds(timeout)
+        )
+        self._handle, self._device, self.rank, self.rank_count, self.transport = joined
 
     def close(self, _release: Any = _core._comm_release) -> None:
         """Leaves the group. It does not wait for the other ranks."""
@@ -125,19 +127,23 @@ class Communicator:
     def _list(self, numbers: Counts | None) -> bytes | None:
         if numbers is None:
             return None
-        if len(numbers) != self.size or not all(0 <= number < 2**64 for number in numbers):
-            raise InvalidArgumentError(f"{numbers} is not a count for each of {self.size} ranks")
-        return struct.pack(f"{self.size}Q", *numbers)
+        if len(numbers) != self.rank_count or not all(0 <= number < 2**64 for number in numbers):
+            raise InvalidArgumentError(
+                f"{numbers} is not a count for each of {self.rank_count} ranks"
+            )
+        return struct.pack(f"{self.rank_count}Q", *numbers)
 
     def _rank(self, number: int) -> int:
-        if not 0 <= operator.index(number) < self.size:
-            raise InvalidArgumentError(f"a group of {self.size} has no rank {number}")
+        if not 0 <= operator.index(number) < self.rank_count:
+            raise InvalidArgumentError(f"a group of {self.rank_count} has no rank {number}")
         return number
 
     def _block(self, whole: Tensor) -> tuple[int, ...]:
-        if whole.ndim == 0 or len(whole) % self.size:
-            raise InvalidArgumentError(f"{whole.shape} cannot be split among {self.size} ranks")
-        return len(whole) // self.size, *whole.shape[1:]
+        if whole.ndim == 0 or len(whole) % self.rank_count:
+            raise InvalidArgumentError(
+                f"{whole.shape} cannot be split among {self.rank_count} ranks"
+            )
+        return len(whole) // self.rank_count, *whole.shape[1:]
 
     def barrier(self) -> None:
         """Returns when all ranks have called it."""
@@ -161,7 +167,7 @@ class Communicator:
         """Every rank's `value`, stacked along a new first axis."""
         with self._preparing():
             send = _source(value)
-            result = self._result(out, send, (self.size, *send.shape))
+            result = self._result(out, send, (self.rank_count, *send.shape))
         _core._comm_call(self._handle, "all_gather", send, result, 0, 0, 0)
         return result
 

@@ -11,6 +11,16 @@ from onnx.backend import base
 
 from .onnxruntime import InferenceSession, get_available_providers
 
+__all__ = [
+    "Backend",
+    "BackendRep",
+    "is_compatible",
+    "prepare",
+    "run_model",
+    "run_node",
+    "supports_device",
+]
+
 
 class BackendRep(base.BackendRep):
     def __init__(self, session: InferenceSession) -> None:

@@ -16,6 +16,19 @@ from typing import Any
 
 import ferrule
 
+__all__ = [
+    "ExecutionMode",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "ModelMetadata",
+    "NodeArg",
+    "RunOptions",
+    "SessionOptions",
+    "__version__",
+    "get_available_providers",
+    "get_device",
+    "set_default_logger_severity",
+]
 __version__ = ferrule.__version__
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -111,7 +124,7 @@ def set_default_logger_severity(level: int) -> None:
 
 def _node_arg(value: ferrule.ValueInfo) -> NodeArg:
     name = f"tensor({_TYPE_NAMES.get(value.dtype, value.dtype.replace('_', ''))})"
-    name = f"seq({name})" if value.sequence else name
+    name = f"seq({name})" if value.kind == "sequence" else name
     return NodeArg(
         value.name, f"optional({name})" if value.optional else name, list(value.shape or ())
     )
@@ -199,7 +212,12 @@ class InferenceSession:
     def get_modelmeta(self) -> ModelMetadata:
         own = self.model.metadata
         return ModelMetadata(
-            own.producer, own.graph_name, own.domain, own.description, own.version, own.properties
+            own.producer,
+            own.graph_name,
+            own.domain,
+            own.description,
+            own.declared_version,
+            own.properties,
         )
 
     def get_providers(self) -> list[str]:

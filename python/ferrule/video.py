@@ -10,13 +10,27 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 import os
 import warnings
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 from . import _core, tensor
 from ._core import Model, Tensor
 from ._errors import ClosedError, InvalidArgumentError
+
+__all__ = [
+    "Codec",
+    "Frame",
+    "ImageFormat",
+    "Info",
+    "Picture",
+    "Reader",
+    "VideoWarning",
+    "Writer",
+    "codecs",
+    "load_image",
+]
 
 Path = str | bytes | os.PathLike[str]
 _FITS, _CHANNELS = ("stretch", "crop", "letterbox"), ("rgb", "bgr", "grey")
@@ -71,7 +85,8 @@ class ImageFormat:
         return cls(size if any(size) else None, *named)
 
 
-class Info(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Info:
     """A reader or a writer, now."""
 
     width: int
@@ -80,15 +95,16 @@ class Info(NamedTuple):
     frame_count: int  # a reader's estimate, or 0; what a writer has encoded
     reconnects: int
     codec: str
-    hardware: str  # empty in software
+    hwaccel: str  # empty in software
     notice: str
     damaged: bool
 
 
-class Codec(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Codec:
     """A decoder or an encoder; or, with no `codec`, a kind of device that does not open."""
 
-    hardware: str
+    hwaccel: str
     codec: str
     name: str
     encodes: bool
@@ -168,7 +184,7 @@ class Reader(_Worker):
     ) -> None:
         fields, seconds = (
             (format or ImageFormat())._fields(),
-            -1 if timeout is None else max(timeout, 1e-9),
+            math.inf if timeout is None else max(timeout, 1e-9),
         )
         self._handle = _core._video_open(
             input,
@@ -219,7 +235,7 @@ class Writer(_Worker):
         size: tuple[int, int] | None = None,
         frame_rate: float | None = None,
         codec: str | None = None,
-        settings: str | None = None,
+        codec_options: str | None = None,
         hwaccel: str | None = None,
         format: ImageFormat | None = None,
         font: Path | None = None,
@@ -232,7 +248,7 @@ class Writer(_Worker):
             path,
             source._handle if source else 0,
             codec,
-            settings,
+            codec_options,
             hwaccel,
             os.fsencode(font) if font else None,
             self._format._fields(),

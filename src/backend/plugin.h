@@ -29,8 +29,8 @@ struct core_services {
     CORE_SERVICES(CORE_SERVICE_FIELD)
 };
 
-/* The plug-in's one exported function, frl_plugin_open. Failing is silent only for a revision or a
- * version that is not its own, which gives FRL_UNSUPPORTED. */
+/* The plug-in's one exported function, frl_private_cuda_open. Failing is silent only for a revision
+ * or a version that is not its own, which gives FRL_UNSUPPORTED. */
 typedef frl_status (*plugin_open_function)(const struct core_services *core, int ordinal,
                                            uint64_t memory_limit, const struct backend **out);
 

@@ -77,9 +77,9 @@ int64_t deadline_after(double seconds)
 {
     const double thirty_years = 1e9;
 
-    if (seconds >= 0 && seconds < thirty_years)
-        return clock_now() + (int64_t)(seconds * NANOSECONDS);
-    return NO_DEADLINE;
+    if (seconds >= thirty_years)
+        return NO_DEADLINE;
+    return clock_now() + (seconds > 0 ? (int64_t)(seconds * NANOSECONDS) : 0);
 }
 
 bool word_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline)

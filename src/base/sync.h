@@ -31,7 +31,8 @@ uint32_t process_generation(void);
 /* Monotonic nanoseconds. */
 int64_t clock_now(void);
 
-/* The moment `seconds` from now; NO_DEADLINE if that is negative or too far off. */
+/* The moment `seconds` from now, and never earlier; NO_DEADLINE if that is as far off as
+ * FRL_FOREVER. */
 int64_t deadline_after(double seconds);
 
 /* Sleeps while `*word == expected`, and may return early. False once the deadline has passed. */

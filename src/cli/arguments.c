@@ -61,7 +61,7 @@ static const struct option_row {
     {"size", "WxH", take_size, FIELD(video.size), "of the output"},
     {"codec", "NAME", take_text, FIELD(video.codec),
      "a codec, as h264, or an encoder, as h264_nvenc (default: by the suffix)"},
-    {"codec-options", "LIST", take_text, FIELD(video.settings),
+    {"codec-options", "LIST", take_text, FIELD(video.codec_options),
      "the encoder's, as crf=20:preset=fast"},
     {"hwaccel", "NAME", take_text, FIELD(video.hwaccel),
      "none (the default), auto, or a device type such as cuda or vaapi"},
@@ -97,8 +97,6 @@ static const struct option_row {
     {"max-body", "MiB", take_count, FIELD(serve.max_body_mebibytes), "of a request (default: 64)",
      1 << 16},
     {"max-connections", "N", take_count, FIELD(serve.max_connections), "default: 1024", MANY},
-    {"memory-limit", "MiB", take_count, FIELD(memory_limit), "for all models and their runs",
-     1 << 30},
     {"grace", "SECONDS", take_seconds, FIELD(serve.grace),
      "after SIGTERM, serve on while unready for this long"},
 
@@ -107,6 +105,8 @@ static const struct option_row {
      "CPU threads (default: FERRULE_THREADS, or all that are usable)", 1024},
     {"precision", "fp32|tf32|fp16|bf16", take_choice, FIELD(precision),
      "tf32 and fp16 are a GPU's (default: fp32)"},
+    {"memory-limit", "MiB", take_count, FIELD(memory_limit), "for the models and their runs",
+     1 << 30},
     {"json", NULL, take_switch, FIELD(json), "report in JSON"},
     {"help", NULL, take_switch, FIELD(help), "print this", .letter = 'h'},
 };
@@ -249,6 +249,12 @@ static const struct option_row *find_row(const struct command *command, int code
     return NULL;
 }
 
+/* getopt_long takes any unique beginning of a name, which a new option would make ambiguous. */
+static bool is_abbreviated(const struct option_row *row, const char *word)
+{
+    return strncmp(word, "--", 2) == 0 && (int)strcspn(word + 2, "=") != name_length(row);
+}
+
 int arguments_parse(const struct command *command, int count, char **words, struct arguments *out)
 {
     struct option options[ROW_COUNT + 1] = {0}, *next = options;
@@ -265,7 +271,7 @@ int arguments_parse(const struct command *command, int count, char **words, stru
 
         if (code == ':')
             return misuse("%s needs a value", words[at]);
-        if (code != 1 && !row)
+        if (code != 1 && (!row || is_abbreviated(row, words[at])))
             return misuse("%s has no option %s. See `ferrule %s --help`", command->name, words[at],
                           command->name);
         TRY(row ? row->parse(row, optarg, (char *)out + row->field)

@@ -92,7 +92,7 @@ static int read_form(const struct job *job, size_t index, int64_t run_rows, stru
 /* Rank 0's first results set the forms, which a rank with no rows could not know. */
 static int settle_form(struct job *job, size_t index, int64_t first, int64_t run_rows)
 {
-    TENSOR(message) = {0};
+    SCOPED_TENSOR message = {0};
     struct form *form = &job->results[index].form, own = {0};
 
     if (run_rows >= 0)
@@ -117,8 +117,8 @@ static int settle_form(struct job *job, size_t index, int64_t first, int64_t run
 
 static int gather(struct job *job, size_t index, int64_t round_rows)
 {
-    TENSOR(own) = {0};
-    TENSOR(all) = {0};
+    SCOPED_TENSOR own = {0};
+    SCOPED_TENSOR all = {0};
     const struct rank *rank = job->rank;
     struct form form = job->results[index].form;
     uint64_t row_length = 1;
@@ -140,7 +140,7 @@ static int gather(struct job *job, size_t index, int64_t round_rows)
     TRY(check_collective(
         job, frl_comm_all_gather_v(rank->comm, own, all, job->counts, NULL, (frl_stream){0})));
     if (rank->index == 0)
-        TRY_FRL(frl_npy_writer_append(job->results[index].writer, all));
+        TRY_FRL(frl_npy_writer_write(job->results[index].writer, all));
     return 0;
 }
 
@@ -166,7 +166,7 @@ static int run_round(struct job *job, int64_t first, int64_t round_rows)
 static int publish(const struct job *job, bool json)
 {
     for (size_t i = 0; i < job->session.info.output_count; i++)
-        TRY_FRL(frl_npy_writer_commit(job->results[i].writer));
+        TRY_FRL(frl_npy_writer_finish(job->results[i].writer));
     if (json)
         printf("{\"rows\":%" PRId64 ",\"ranks\":%d,\"outputs\":[", job->table.rows,
                job->rank->count);

@@ -68,7 +68,7 @@ void table_close(struct table *table)
  */
 static int pad_rows(frl_tensor *tensor, int64_t count)
 {
-    TENSOR(given) = *tensor;
+    SCOPED_TENSOR given = *tensor;
     frl_tensor_info info = FRL_SIZED(frl_tensor_info);
     int64_t shape[MOST_AXES];
     char *padded = NULL;

@@ -94,7 +94,7 @@ static void keep_if_best(struct classes *classes, struct class_score score)
 int classes_rank(struct classes *classes, frl_tensor output)
 {
     frl_tensor_info info = FRL_SIZED(frl_tensor_info);
-    TENSOR(wide) = {0};
+    SCOPED_TENSOR wide = {0};
     size_t long_axes = 0;
 
     TRY_FRL(frl_tensor_convert(output, FRL_FLOAT64, &wide));

@@ -8,8 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "extension/extension.h"
+#include "extension/video_loader.h"
 #include "serve/serve.h"
-#include "video/loader/loader.h"
 
 enum {
     EXIT_USAGE = 2,
@@ -26,14 +27,6 @@ enum {
 
 /* The same for a call into the library, whose message it prints. */
 #define TRY_FRL(call) TRY((call) == FRL_OK ? 0 : fail("%s", frl_last_error()))
-
-static inline void release_tensor(const frl_tensor *tensor)
-{
-    frl_tensor_release(*tensor);
-}
-
-/* A handle that is released when it leaves scope. */
-#define TENSOR(name) __attribute__((cleanup(release_tensor))) frl_tensor name
 
 static inline void free_block(void *address)
 {
@@ -62,7 +55,7 @@ struct image_arguments {
 };
 
 struct video_arguments {
-    const char *results, *font, *codec, *settings;
+    const char *results, *font, *codec, *codec_options;
     const char *hwaccel, *hwaccel_decode, *hwaccel_encode;
     struct size size;
     double timeout;
@@ -256,7 +249,6 @@ void notice(const char *format, ...) __attribute__((format(printf, 1, 2)));
 #define misuse(...) (notice(__VA_ARGS__), EXIT_USAGE)
 
 /* Prints text from a file or a user, so that it cannot drive a terminal, padded to `width`. */
-void print_text(FILE *stream, const char *text, size_t length, int width);
 void print_name(const char *name, int width);
 
 void write_json_text(FILE *stream, const char *text, size_t length);

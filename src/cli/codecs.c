@@ -10,7 +10,7 @@ struct listing {
 
 static void print_as_json(const frl_video_codec_info *codec, bool is_first)
 {
-    print_json_field(is_first ? "{\"hardware\":" : ",{\"hardware\":", codec->hardware);
+    print_json_field(is_first ? "{\"hwaccel\":" : ",{\"hwaccel\":", codec->hwaccel);
     if (*codec->codec) {
         print_json_field(",\"codec\":", codec->codec);
         print_json_field(codec->encodes ? ",\"encoder\":" : ",\"decoder\":", codec->name);
@@ -25,7 +25,7 @@ static void print_as_json(const frl_video_codec_info *codec, bool is_first)
 static void print_codec(void *context, const frl_video_codec_info *codec)
 {
     struct listing *listing = context;
-    const char *hardware = *codec->hardware ? codec->hardware : "software";
+    const char *hardware = *codec->hwaccel ? codec->hwaccel : "software";
     const bool continues = !codec->reason && listing->encodes == codec->encodes &&
                            strcmp(hardware, listing->hardware) == 0;
 

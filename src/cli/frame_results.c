@@ -27,7 +27,7 @@ static void write_elements(FILE *stream, const frl_tensor_info *info, size_t axi
 static int write_tensor(FILE *stream, frl_tensor tensor)
 {
     frl_tensor_info info = FRL_SIZED(frl_tensor_info);
-    TENSOR(wide) = {0};
+    SCOPED_TENSOR wide = {0};
 
     TRY_FRL(frl_tensor_get_info(tensor, &info));
     if (info.kind == FRL_KIND_DENSE && info.dtype != FRL_INT64) {
@@ -39,7 +39,7 @@ static int write_tensor(FILE *stream, frl_tensor tensor)
     } else if (info.kind == FRL_KIND_SEQUENCE) {
         fputc('[', stream);
         for (size_t i = 0; i < info.count; i++) {
-            TENSOR(item) = {0};
+            SCOPED_TENSOR item = {0};
 
             fputs(i ? "," : "", stream);
             TRY_FRL(frl_tensor_get_item(tensor, i, &item));

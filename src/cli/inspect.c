@@ -35,8 +35,8 @@ static void print_values(const struct session *session, bool inputs, bool json)
 
         if (json) {
             print_json_field(i ? ",{\"name\":" : "{\"name\":", value.name);
-            printf(",\"sequence\":%s,\"optional\":%s,\"dtype\":\"%s\",\"shape\":",
-                   sequence ? "true" : "false", value.optional ? "true" : "false",
+            printf(",\"kind\":\"%s\",\"optional\":%s,\"dtype\":\"%s\",\"shape\":",
+                   frl_tensor_kind_name(value.kind), value.optional ? "true" : "false",
                    frl_dtype_name(value.dtype));
         } else {
             fputs("  ", stdout);

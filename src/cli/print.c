@@ -6,30 +6,18 @@
 
 #include "cli.h"
 
-/* The bytes of the printable UTF-8 character at `text`, or 0. */
-static size_t printable_length(const char *text, size_t available)
+static bool is_control(uint32_t character)
 {
-    const unsigned char *bytes = (const unsigned char *)text;
-    size_t length = 2U + (bytes[0] >= 0xE0) + (bytes[0] >= 0xF0);
-
-    if (bytes[0] < 0x80)
-        return bytes[0] >= 0x20 && bytes[0] != 0x7F;
-    if (bytes[0] < 0xC2 || bytes[0] > 0xF4 || length > available)
-        return 0;
-    /* The second byte tells control characters, overlong forms, surrogates and values too large. */
-    unsigned lowest = bytes[0] == 0xC2 || bytes[0] == 0xE0 ? 0xA0 : bytes[0] == 0xF0 ? 0x90 : 0x80;
-    unsigned highest = bytes[0] == 0xED ? 0x9F : bytes[0] == 0xF4 ? 0x8F : 0xBF;
-    for (size_t i = 2; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return 0;
-    }
-    return bytes[1] >= lowest && bytes[1] <= highest ? length : 0;
+    return character < 0x20 || (character >= 0x7F && character < 0xA0);
 }
 
-void print_text(FILE *stream, const char *text, size_t length, int width)
+static void print_text(FILE *stream, const char *text, size_t length, int width)
 {
     for (size_t at = 0, step = 0; at < length; at += step ? step : 1) {
-        step = printable_length(text + at, length - at);
+        uint32_t character = 0;
+
+        step = utf8_decode(text + at, length - at, &character);
+        step = is_control(character) ? 0 : step;
         fwrite(text + at, 1, step, stream);
         width -= step ? 1 : fprintf(stream, "\\x%02x", (unsigned char)text[at]);
     }
@@ -62,14 +50,15 @@ void write_json_text(FILE *stream, const char *text, size_t length)
 {
     fputc('"', stream);
     for (size_t at = 0, step = 0; at < length; at += step ? step : 1) {
-        unsigned char byte = (unsigned char)text[at];
+        uint32_t character = 0;
 
-        step = printable_length(text + at, length - at);
-        if (byte == '"' || byte == '\\')
-            fputc('\\', stream);
-        fwrite(text + at, 1, step, stream);
-        if (step == 0)
-            fprintf(stream, "\\u%04x", byte < 0x80 ? byte : 0xFFFD);
+        step = utf8_decode(text + at, length - at, &character);
+        if (step == 0 || is_control(character))
+            fprintf(stream, "\\u%04" PRIx32, step ? character : 0xFFFD);
+        else if (character == '"' || character == '\\')
+            fprintf(stream, "\\%c", text[at]);
+        else
+            fwrite(text + at, 1, step, stream);
     }
     fputc('"', stream);
 }

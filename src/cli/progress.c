@@ -1,5 +1,4 @@
 /* A progress bar on stderr: redrawn on a terminal, and a line now and then anywhere else. */
-#include <time.h>
 #include <unistd.h>
 
 #include "cli.h"
@@ -10,10 +9,7 @@ enum {
 
 double seconds_now(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+    return (double)clock_now() * 1e-9;
 }
 
 struct progress progress_start(const char *unit, int64_t total)

@@ -31,7 +31,7 @@ static int write_output(struct destination *destination, size_t index)
     if (info.kind == FRL_KIND_DENSE || info.kind == FRL_KIND_STRING)
         return write_file(destination, index, -1, tensor);
     for (size_t i = 0; i < info.count; i++) {
-        TENSOR(item) = {0};
+        SCOPED_TENSOR item = {0};
 
         TRY_FRL(frl_tensor_get_item(tensor, i, &item));
         TRY(write_file(destination, index, (int64_t)i, item));

@@ -68,12 +68,14 @@ int print_summary(const char *name, frl_tensor tensor, bool json)
     frl_tensor_info info = FRL_SIZED(frl_tensor_info);
 
     TRY_FRL(frl_tensor_get_info(tensor, &info));
-    if (json)
+    if (json) {
         print_json_field("{\"name\":", name);
-    else
+        print_json_field(",\"kind\":", frl_tensor_kind_name(info.kind));
+    } else {
         print_name(name, 0);
+    }
     if (info.kind == FRL_KIND_ABSENT) {
-        fputs(json ? ",\"absent\":true" : ": absent", stdout);
+        fputs(json ? "" : ": absent", stdout);
     } else if (info.kind == FRL_KIND_SEQUENCE) {
         printf(json ? ",\"dtype\":\"%s\",\"items\":%zu" : ": a sequence of %s, with %zu items",
                frl_dtype_name(info.dtype), info.count);

@@ -66,7 +66,8 @@ static int check_usage(const struct arguments *a)
         return misuse("there is nothing to do. Give --model, or -o FILE");
     if (!a->model && (a->labels || a->top || a->video.draw || a->image.preprocess))
         return misuse("--labels, --top, --draw and --preprocess need a --model");
-    if (!a->output && (a->video.draw || a->video.codec || a->video.settings || a->video.size.width))
+    if (!a->output &&
+        (a->video.draw || a->video.codec || a->video.codec_options || a->video.size.width))
         return misuse("--size, --codec and --draw are for the output, so they need -o FILE");
     if (a->output && a->video.results &&
         (strcmp(a->output, a->video.results) == 0 || is_same_file(a->output, a->video.results)))
@@ -159,7 +160,7 @@ static int open_writer(struct pipeline *p)
     const frl_video_writer_options options = {sizeof options,
                                               p->reader,
                                               a->video.codec,
-                                              a->video.settings,
+                                              a->video.codec_options,
                                               a->video.hwaccel_encode ? a->video.hwaccel_encode
                                                                       : a->video.hwaccel,
                                               a->video.font,
@@ -270,7 +271,7 @@ static void print_report(const struct pipeline *p)
            sides[0].damaged ? "true" : "false", sides[0].reconnects);
     for (int i = 0; i < 1 + (p->writer.id != 0); i++) {
         print_json_field(i ? ",\"encoder\":{\"name\":" : ",\"decoder\":{\"name\":", sides[i].codec);
-        print_json_field(",\"hardware\":", sides[i].hardware);
+        print_json_field(",\"hwaccel\":", sides[i].hwaccel);
         printf(",\"width\":%" PRId64 ",\"height\":%" PRId64 "}", sides[i].width, sides[i].height);
     }
     puts("}");

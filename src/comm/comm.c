@@ -8,7 +8,6 @@
 
 #include "base/sized.h"
 #include "base/sync.h"
-#include "comm/local/local.h"
 #include "runtime/plugin.h"
 
 static void comm_destroy(struct object *object)
@@ -114,21 +113,21 @@ static frl_status finish_joining(struct comm *comm, frl_comm *out)
     return status == FRL_OK ? FRL_OK : comm_break(comm, status);
 }
 
-frl_status frl_comm_join(const frl_comm_id *id, int32_t rank, int32_t size,
+frl_status frl_comm_join(const frl_comm_id *id, int32_t rank, int32_t rank_count,
                          const frl_comm_options *options, frl_comm *out)
 {
     FRL_AUTO(comm) *comm = NULL;
 
     FRL_REQUIRE(id);
     FRL_REQUIRE(out);
-    FRL_CHECK(size >= 1 && size <= MOST_LOCAL_RANKS, FRL_INVALID_ARGUMENT,
-              "a local group has 1 to %d ranks, not %d", MOST_LOCAL_RANKS, size);
-    FRL_CHECK(rank >= 0 && rank < size, FRL_INVALID_ARGUMENT, "a group of %d has no rank %d", size,
-              rank);
+    FRL_CHECK(rank_count >= 1 && rank_count <= MOST_LOCAL_RANKS, FRL_INVALID_ARGUMENT,
+              "a local group has 1 to %d ranks, not %d", MOST_LOCAL_RANKS, rank_count);
+    FRL_CHECK(rank >= 0 && rank < rank_count, FRL_INVALID_ARGUMENT, "a group of %d has no rank %d",
+              rank_count, rank);
     FRL_TRY(comm_create(options, &comm));
-    FRL_TRY(make_room(comm, size));
-    FRL_TRY(local_join(id, rank, size, &comm->options, &comm->transport),
-            "joining as rank %d of %d", rank, size);
+    FRL_TRY(make_room(comm, rank_count));
+    FRL_TRY(local_join(id, rank, rank_count, &comm->options, &comm->transport),
+            "joining as rank %d of %d", rank, rank_count);
     return finish_joining(comm, out);
 }
 
@@ -144,7 +143,7 @@ static frl_status open_mpi(struct comm *comm)
               "this process runs under mpirun, but Ferrule's MPI plug-in was not found (%s). "
               "Install libopenmpi-dev, and build Ferrule again",
               dlerror());
-    mpi_open_function open_transport = (mpi_open_function)dlsym(library, "frl_mpi_open");
+    mpi_open_function open_transport = (mpi_open_function)dlsym(library, "frl_private_mpi_open");
 
     comm->transport =
         open_transport ? open_transport(FERRULE_VERSION, comm->options.join_timeout_seconds, reason)

@@ -4,11 +4,10 @@
 #ifndef FRL_COMM_TRANSPORT_H
 #define FRL_COMM_TRANSPORT_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <ferrule/comm.h>
 
 enum {
+    MOST_LOCAL_RANKS = 128,
     REASON_BYTES = 240,
     /* A message has this much room besides `payload_bytes`, and is aligned to 8. */
     ENVELOPE_BYTES = 32
@@ -45,8 +44,12 @@ struct transport {
     bool is_crowded; /* there are more ranks than cores, so spinning only keeps a peer waiting */
 };
 
-/* The MPI plug-in's one exported function, frl_mpi_open. It needs nothing of the core. On failure
- * it gives NULL and writes why. */
+/* On failure `*out` may be set, and is then the caller's to destroy. */
+frl_status local_join(const frl_comm_id *id, int rank, int size, const frl_comm_options *options,
+                      struct transport **out);
+
+/* The MPI plug-in's one exported function, frl_private_mpi_open. It needs nothing of the core. On
+ * failure it gives NULL and writes why. */
 typedef struct transport *(*mpi_open_function)(const char *version, double timeout_seconds,
                                                char *reason);
 

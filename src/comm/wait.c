@@ -46,8 +46,7 @@ frl_status comm_check(struct comm *comm, int peer, struct patience *patience)
     }
     FRL_CHECK(!comm->transport->calls->is_in_vain(comm->transport, peer, comm->current, reason),
               FRL_PEER_FAILED, "%s", reason);
-    if (options->timeout_seconds < 0 ||
-        (double)(now - patience->since) * 1e-9 < options->timeout_seconds)
+    if ((double)(now - patience->since) * 1e-9 < options->timeout_seconds)
         return FRL_OK;
     return peer < 0 ? FRL_FAIL(FRL_TIMEOUT, "the GPUs did not finish within %g seconds",
                                options->timeout_seconds)

@@ -1,5 +1,6 @@
 /* What the libraries that stand on the core see of it besides the public headers: handle kinds, the
- * allocator, errors, locks and threads. It is not installed, and promises nothing across versions.
+ * allocator, errors, locks, threads, and the layouts of DLPack and float16. It is not installed,
+ * and promises nothing across versions.
  *
  * They call the functions of these headers by their usual names. Those that have state reach the
  * core through one exported table (forward.c); the rest are linked in. */
@@ -17,6 +18,8 @@
 #include "base/sized.h"
 #include "base/sync.h"
 #include "base/text.h"
+#include "tensor/dlpack_layout.h"
+#include "tensor/minifloat.h"
 
 /* A tensor's handle that is released when it leaves scope. */
 #define SCOPED_TENSOR __attribute__((cleanup(scoped_tensor_release))) frl_tensor

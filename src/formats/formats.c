@@ -4,9 +4,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "formats/onnx/onnx.h"
-#include "formats/paddle/paddle.h"
-
 enum {
     HEAD_BYTES = 512
 };

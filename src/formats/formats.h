@@ -19,6 +19,11 @@ frl_status format_open(const char *path, struct source **out);
 /* The nodes are sorted but not bound, and large constants are still in their files. */
 frl_status format_read(const struct model_file *file, struct module **out);
 
+/* The readers, each in its folder. Paddle 1.x and 2.x write protobuf, and 3.x writes JSON. */
+frl_status onnx_read(const struct model_file *file, struct module *module);
+frl_status paddle_read_protobuf(const struct model_file *file, struct module *module);
+frl_status paddle_read_json(const struct model_file *file, struct module *module);
+
 /* For the readers: opens a file that the model names, which must lie in its folder. */
 frl_status format_open_data(const struct model_file *file, const char *location,
                             struct source **out);

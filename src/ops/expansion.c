@@ -340,7 +340,8 @@ void expansion_name_constant(struct expansion *expansion, const char *name, frl_
     expansion_name_value(expansion, name, value);
 }
 
-bool expansion_needs(const struct expansion *expansion, size_t output)
+/* Whether anything reads the old node's output. Those that are read must be defined. */
+static bool expansion_needs(const struct expansion *expansion, size_t output)
 {
     const struct node *node = expansion->node;
 

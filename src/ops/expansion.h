@@ -37,9 +37,6 @@ void expansion_name_value(struct expansion *expansion, const char *name, struct 
 void expansion_name_constant(struct expansion *expansion, const char *name, frl_dtype dtype,
                              const struct view *view);
 
-/* Whether anything reads the old node's output. Those that are read must be defined. */
-bool expansion_needs(const struct expansion *expansion, size_t output);
-
 /* Puts the bound nodes of a bound node's expansion in its place, under its name. The uses of its
  * outputs must have been counted. */
 frl_status node_expand(struct graph *graph, struct node *node);

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "ops/fused/fused.h"
-
 bool node_is(const struct node *node, const char *name)
 {
     const struct op *op = node ? node->op : NULL;

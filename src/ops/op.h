@@ -13,6 +13,9 @@ enum {
 
 #define INPUT_BIT(index) (1U << (index))
 
+/* The reader refuses this domain, so that a file cannot bring a fused node without a body. */
+#define FUSED_DOMAIN "ferrule.fused"
+
 struct op_call {
     const void *params;
     int opset;

@@ -56,7 +56,7 @@ frl_status frl_tensor_from_dlpack(frl_device device, struct DLManagedTensorVersi
     frl_import_options options = {.size = sizeof options,
                                   .strides = managed->tensor.strides,
                                   .release = release_import,
-                                  .context = managed,
+                                  .release_context = managed,
                                   .read_only = managed->flags & DL_READ_ONLY};
     if (managed->tensor.device_type != DL_CPU && managed->tensor.device_type != DL_CUDA_HOST) {
         FRL_TRY(check_device(device, managed));

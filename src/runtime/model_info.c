@@ -9,6 +9,7 @@ struct current {
     struct model *model;
     const struct description *description;
     uint64_t version;
+    size_t file_count;
 };
 
 static void current_leave(struct current *current)
@@ -24,6 +25,7 @@ static frl_status current_enter(frl_model handle, struct current *current)
     LOCK_SCOPE(current->model);
     current->description = current->model->program->description;
     current->version = current->model->program->version;
+    current->file_count = current->model->program->module->paths.count;
     return FRL_OK;
 }
 
@@ -48,6 +50,7 @@ frl_status frl_model_get_info(frl_model model, frl_model_info *out)
         .declared_version = description->metadata.version,
         .property_count = description->metadata.properties.count,
         .format = description->metadata.format,
+        .file_count = current.file_count,
     };
     return sized_write(&info, sizeof info, out);
 }

@@ -95,7 +95,7 @@ frl_status frl_npy_reader_release(frl_npy_reader reader)
 struct writer {
     struct object object;
     struct turn turn;
-    struct draft_file *file; /* NULL once it is committed, or has failed */
+    struct draft_file *file; /* NULL once it is finished, or has failed */
     struct view written;     /* without data; of rank 0 before the first rows */
     frl_dtype given;
 };
@@ -125,7 +125,7 @@ static frl_status check_rows(const struct writer *writer, const struct tensor *r
     struct shape same = writer->written.shape;
 
     FRL_CHECK(writer->file, FRL_INVALID_ARGUMENT,
-              "the .npy writer has been committed, or has failed");
+              "the .npy writer has been finished, or has failed");
     FRL_CHECK(rows->kind == FRL_KIND_DENSE && rows->view.shape.rank > 0, FRL_INVALID_ARGUMENT,
               "%s cannot be written as rows", tensor_format(rows).text);
     same.dims[0] = rows->view.shape.dims[0];
@@ -136,7 +136,7 @@ static frl_status check_rows(const struct writer *writer, const struct tensor *r
     return FRL_OK;
 }
 
-frl_status frl_npy_writer_append(frl_npy_writer handle, frl_tensor rows)
+frl_status frl_npy_writer_write(frl_npy_writer handle, frl_tensor rows)
 {
     FRL_PINNED(writer) *writer = NULL;
     FRL_PINNED(tensor) *given = NULL;
@@ -160,7 +160,7 @@ frl_status frl_npy_writer_append(frl_npy_writer handle, frl_tensor rows)
     return status;
 }
 
-frl_status frl_npy_writer_commit(frl_npy_writer handle)
+frl_status frl_npy_writer_finish(frl_npy_writer handle)
 {
     FRL_PINNED(writer) *writer = NULL;
     FRL_AUTO(draft_file) *file = NULL;
@@ -169,9 +169,9 @@ frl_status frl_npy_writer_commit(frl_npy_writer handle)
     FRL_TRY(handle_pin(&writer_kind, handle.id, &writer));
     TURN_SCOPE(&writer->turn);
     FRL_CHECK(writer->file, FRL_INVALID_ARGUMENT,
-              "the .npy writer has been committed, or has failed");
+              "the .npy writer has been finished, or has failed");
     FRL_CHECK(writer->written.shape.rank > 0, FRL_INVALID_ARGUMENT,
-              "nothing was appended, so the file has no type. Append a tensor of no rows");
+              "nothing was written, so the file has no type. Write a tensor of no rows");
     file = FRL_MOVE(writer->file);
     npy_long_header(&writer->written, header);
     FRL_TRY(draft_file_write(file, 0, header, sizeof header));

@@ -38,7 +38,8 @@ frl_status plugin_open_cuda(int ordinal, uint64_t memory_limit, const struct bac
               "cuDNN 9 "
               "installed, or use --device cpu",
               dlerror());
-    plugin_open_function open_backend = (plugin_open_function)dlsym(library, "frl_plugin_open");
+    plugin_open_function open_backend =
+        (plugin_open_function)dlsym(library, "frl_private_cuda_open");
     frl_status status =
         open_backend ? open_backend(&services, ordinal, memory_limit, out) : FRL_UNSUPPORTED;
 

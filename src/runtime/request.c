@@ -1,5 +1,7 @@
 /* A call to run: checking the caller's tensors, running now or on a stream, handing over results.
  */
+#include <math.h>
+
 #include "base/float_state.h"
 #include "base/sized.h"
 #include "runtime/predictor.h"
@@ -276,9 +278,9 @@ frl_status frl_predictor_run_with(frl_predictor predictor, const frl_tensor *inp
               "`inputs` or `outputs` is NULL");
     if (options)
         FRL_TRY(sized_read(options, &request.options, sizeof request.options));
-    FRL_CHECK(request.options.timeout_seconds >= 0, FRL_INVALID_ARGUMENT,
-              "timeout_seconds is negative or NaN");
-    if (request.options.timeout_seconds > 0)
+    FRL_CHECK(!isnan(request.options.timeout_seconds), FRL_INVALID_ARGUMENT,
+              "timeout_seconds is not a number");
+    if (request.options.timeout_seconds != 0)
         request.deadline = deadline_after(request.options.timeout_seconds);
     FRL_TRY(handle_pin(&predictor_kind, predictor.id, &own));
     request.predictor = own;

@@ -80,7 +80,7 @@ frl_status frl_tensor_import(frl_dtype dtype, const int64_t *shape, size_t rank,
     tensor->read_only = own.read_only;
     FRL_TRY(handle_create(&tensor_kind, tensor, &out->id));
     tensor->release = own.release;
-    tensor->release_context = own.context;
+    tensor->release_context = own.release_context;
     return FRL_OK;
 }
 

@@ -17,7 +17,8 @@ void buffer_free(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
-char *buffer_reserve(struct buffer *buffer, size_t bytes)
+/* Room for `bytes` more, which the caller then counts into `size`; or NULL. */
+static char *buffer_reserve(struct buffer *buffer, size_t bytes)
 {
     if (!buffer->has_failed && (!buffer->data || bytes > buffer->capacity - buffer->size)) {
         const size_t capacity = buffer->size + bytes + buffer->size / 2 + FIRST_CAPACITY;

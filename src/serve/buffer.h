@@ -13,9 +13,6 @@ struct buffer {
 
 void buffer_free(struct buffer *buffer);
 
-/* Room for `bytes` more, which the caller then counts into `size`; or NULL. */
-char *buffer_reserve(struct buffer *buffer, size_t bytes);
-
 void buffer_add(struct buffer *buffer, const void *data, size_t bytes);
 void buffer_print(struct buffer *buffer, const char *format, ...) FRL_PRINTF(2, 3);
 

@@ -77,9 +77,12 @@ static uint64_t folder_print(const char *path, int depth)
 uint64_t scan_data_print(frl_model model)
 {
     char path[PATH_MAX];
+    frl_model_info info = FRL_SIZED(frl_model_info);
     uint64_t print = 0;
 
-    for (size_t i = 1; frl_model_get_file(model, i, path, sizeof path) == FRL_OK; i++)
+    frl_model_get_info(model, &info);
+    for (size_t i = 1;
+         i < info.file_count && frl_model_get_file(model, i, path, sizeof path) == FRL_OK; i++)
         print += file_print(path);
     return print;
 }

@@ -1,5 +1,4 @@
-/* DLPack's structs, whose layout is fixed within a major version. It needs nothing else of the
- * core, so the Python extension includes it too. */
+/* DLPack's structs, whose layout is fixed within a major version. */
 #ifndef FRL_TENSOR_DLPACK_LAYOUT_H
 #define FRL_TENSOR_DLPACK_LAYOUT_H
 

@@ -52,6 +52,16 @@ const char *frl_dtype_name(frl_dtype dtype)
     return dtypes[row(dtype)].name;
 }
 
+const char *frl_tensor_kind_name(frl_tensor_kind kind)
+{
+    static const char *const names[] = {[FRL_KIND_DENSE] = "dense",
+                                        [FRL_KIND_STRING] = "string",
+                                        [FRL_KIND_SEQUENCE] = "sequence",
+                                        [FRL_KIND_ABSENT] = "absent"};
+
+    return (unsigned)kind < sizeof names / sizeof *names ? names[kind] : "undefined";
+}
+
 size_t frl_dtype_size(frl_dtype dtype)
 {
     return (dtypes[row(dtype)].bits + 7U) / 8;

@@ -139,7 +139,7 @@ static void tell(struct listener listener, frl_video_codec_info info, frl_status
 
     snprintf(reason, sizeof reason, "%s", frl_last_error());
     info.size = sizeof info;
-    info.hardware = info.hardware ? info.hardware : "";
+    info.hwaccel = info.hwaccel ? info.hwaccel : "";
     info.reason = status == FRL_OK ? NULL : reason;
     listener.visit(listener.context, &info);
 }

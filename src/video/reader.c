@@ -395,7 +395,7 @@ frl_status frl_video_reader_open(const char *input, const frl_video_reader_optio
 static frl_status make_tensor(struct pixels *pixels, frl_dtype dtype, frl_tensor *out)
 {
     const frl_import_options import = {sizeof import, .release = memory_free,
-                                       .context = pixels->data};
+                                       .release_context = pixels->data};
     SCOPED_TENSOR single = {0};
 
     FRL_TRY(frl_tensor_import(dtype == FRL_UINT8 ? dtype : FRL_FLOAT32, pixels->shape, pixels->rank,

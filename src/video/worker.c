@@ -255,5 +255,5 @@ void worker_uses(struct worker *worker, const AVCodec *codec, enum AVHWDeviceTyp
     LOCK_SCOPE(worker);
 
     snprintf(worker->info.codec, sizeof worker->info.codec, "%s", codec->name);
-    snprintf(worker->info.hardware, sizeof worker->info.hardware, "%s", name ? name : "");
+    snprintf(worker->info.hwaccel, sizeof worker->info.hwaccel, "%s", name ? name : "");
 }

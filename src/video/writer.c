@@ -395,7 +395,7 @@ frl_status frl_video_writer_create(const char *path, const frl_video_writer_opti
     object_init(&writer->worker.object, writer_destroy);
     FRL_TRY(region_string(&writer->region, path, strlen(path), &writer->path));
     FRL_TRY(keep_text(writer, own.codec, &writer->codec));
-    FRL_TRY(keep_text(writer, own.settings, &writer->encoding.settings));
+    FRL_TRY(keep_text(writer, own.codec_options, &writer->encoding.settings));
     FRL_TRY(keep_text(writer, own.font, &writer->filter.font));
     FRL_TRY(image_format_read(own.format, &writer->format));
     FRL_TRY(hardware_parse(own.hwaccel, &writer->hardware));

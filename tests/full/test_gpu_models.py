@@ -54,7 +54,7 @@ def test_the_python_package_shares_the_gpus_memory_with_pytorch():
 
     x = torch.arange(6.0, device="cuda").reshape(2, 3).T
     assert torch.from_dlpack(ferrule.tensor(x)).data_ptr() == x.data_ptr()
-    result = ferrule.Model(scaling(), device="cuda").run(x, on_device=True)["y"]
+    result = ferrule.Model(scaling(), device="cuda").run(x, outputs_on_device=True)["y"]
     assert result.device == "cuda:0" and result.tolist() == (2 * x).tolist()
     assert torch.equal(torch.from_dlpack(result), 2 * x)
 

@@ -245,9 +245,9 @@ static frl_npy_writer writer;
 static frl_status copy_by_rows(void *unused)
 {
     STEP(frl_npy_writer_create("rows.npy", &writer));
-    STEP(frl_npy_writer_append(writer, input));
-    STEP(frl_npy_writer_append(writer, input));
-    STEP(frl_npy_writer_commit(writer));
+    STEP(frl_npy_writer_write(writer, input));
+    STEP(frl_npy_writer_write(writer, input));
+    STEP(frl_npy_writer_finish(writer));
     STEP(frl_npy_reader_open("rows.npy", &reader));
     return frl_npy_reader_read(reader, 1, 3, &outputs[0]);
 }

@@ -40,6 +40,8 @@ static void an_endless_loop_ends_by_deadline_or_from_another_thread(void)
     predictor = lone_predictor(endless_model());
     CHECK_FAILS(run_versioned(predictor, SHARED_ROWS, RUN_OPTIONS(.timeout_seconds = 0.02)),
                 FRL_TIMEOUT, "deadline");
+    CHECK_STATUS(run_versioned(predictor, SHARED_ROWS, RUN_OPTIONS(.timeout_seconds = -1)),
+                 FRL_TIMEOUT);
     pthread_t runner = start_thread(run_until_cancelled, &done);
     AWAIT(frl_predictor_cancel(predictor) == FRL_OK && done);
     join_thread(runner);

@@ -64,8 +64,9 @@ static void jobs_run_in_order_and_not_before_their_turn(void)
     CHECK_OK(frl_stream_copy(stream, buffer, result));
     CHECK_STATUS(frl_stream_query(stream), FRL_BUSY);
     CHECK_STATUS(frl_stream_wait(stream, 0.01), FRL_TIMEOUT);
+    CHECK_STATUS(frl_stream_wait(stream, -1), FRL_TIMEOUT);
     CHECK(holds_only(result, 0));
-    CHECK_OK(run_versioned(predictor, 1, NULL));
+    CHECK_OK(run_versioned(predictor, 1, RUN_OPTIONS(.timeout_seconds = FRL_FOREVER)));
     gate.open = true;
     CHECK_OK(frl_stream_wait(stream, FRL_FOREVER));
     CHECK_OK(frl_stream_query(stream));

@@ -45,7 +45,7 @@ static frl_status open_both(void)
 
     STEP(frl_video_reader_open("in.mkv", &reading, &reader));
     const frl_video_writer_options writing = {
-        sizeof writing, reader,       .settings = "preset=ultrafast",
+        sizeof writing, reader,       .codec_options = "preset=ultrafast",
         .width = 32,    .height = 24, .threads = 1};
 
     return frl_video_writer_create("out.mp4", &writing, &writer);

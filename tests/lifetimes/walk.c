@@ -113,6 +113,7 @@ static void use_library(void)
     frl_shutdown();
     frl_set_log_callback(NULL, NULL);
     CHECK(frl_live_handles() < 1000 && *frl_version() && *frl_status_name((frl_status)draw(64)));
+    CHECK(*frl_tensor_kind_name((frl_tensor_kind)draw(8)));
     CHECK(*frl_dtype_name((frl_dtype)draw(64)) && frl_dtype_size((frl_dtype)draw(64)) <= 16);
 }
 
@@ -387,9 +388,9 @@ static void use_files(void)
     CALL(frl_npy_reader_get_info(ANY_READER, OR_NULL(&info)));
     CALL(frl_npy_reader_read(ANY_READER, draw(4) - 1, draw(4) - 1, OR_NULL(&rows)));
     share(TENSOR, rows.id);
-    CALL(frl_npy_writer_append(ANY_WRITER, ANY_TENSOR));
+    CALL(frl_npy_writer_write(ANY_WRITER, ANY_TENSOR));
     if (draw(32) == 0)
-        CALL(frl_npy_writer_commit(ANY_WRITER));
+        CALL(frl_npy_writer_finish(ANY_WRITER));
 }
 
 static void step(void)

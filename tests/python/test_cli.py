@@ -159,6 +159,28 @@ def test_wrong_usage_exits_2(line):
     assert ferrule(*line.split(), status=2)
 
 
+def test_an_option_must_be_spelled_out():
+    save_model()
+    assert "no option --thr" in ferrule("inspect", "m.onnx", "--thr", "1", status=2)
+    assert "no option --js" in ferrule("inspect", "m.onnx", "--js", status=2)
+    assert json.loads(ferrule("inspect", "m.onnx", "--threads=1", "--json"))["inputs"]
+
+
+def test_control_characters_in_names_survive_json_and_reach_no_terminal():
+    name = 'a\x1b\x7f\x85\x9b\xa0"\\猫'
+    save_model(inputs=[name])
+    (described,) = json.loads(ferrule("inspect", "m.onnx", "--json"))["inputs"]
+    assert (described["name"], described["kind"]) == (name, "dense")
+    assert 'a\\x1b\\x7f\\xc2\\x85\\xc2\\x9b\xa0"\\猫' in ferrule("inspect", "m.onnx")
+
+
+def test_the_memory_limit_holds_for_a_run():
+    save_model()
+    np.save("x.npy", np.ones((200_000, 3), np.float32))
+    assert ferrule("run", "m.onnx", "-i", "x.npy", "--memory-limit", "16").startswith("y:")
+    assert "limit" in ferrule("run", "m.onnx", "-i", "x.npy", "--memory-limit", "1", status=1)
+
+
 def test_help_and_version():
     assert ferrule("--version").startswith("ferrule 0.")
     for command in ["run", "inspect", "bench", "batch", "video", "serve", "devices"]:

@@ -81,6 +81,13 @@ def test_each_header_stands_alone_in_c99_and_cpp(prefix):
             shell(*language, *strict, f"-I{prefix}/include", "-include", header, os.devnull)
 
 
+def test_the_header_may_be_included_as_extern_c(prefix, tmp_path):
+    (tmp_path / "a.cc").write_text(
+        'extern "C" {\n#include <ferrule/ferrule.h>\n}\nauto options = FRL_SIZED(frl_run_options);\n'
+    )
+    shell("c++", "-fsyntax-only", f"-I{prefix}/include", tmp_path / "a.cc")
+
+
 def test_the_installed_command_finds_its_library(prefix):
     assert "cpu" in shell(prefix / "bin/ferrule", "devices")
 

@@ -141,7 +141,7 @@ frl_predictor lone_predictor(struct onnx model)
 frl_tensor ones(int64_t rows)
 {
     float *data = malloc((size_t)rows * WIDTH * sizeof *data);
-    frl_import_options options = {sizeof options, .release = free, .context = data};
+    frl_import_options options = {sizeof options, .release = free, .release_context = data};
     frl_tensor tensor = {0};
 
     CHECK(data);

@@ -8,11 +8,11 @@
 
 static const struct core_services *_Atomic core;
 
-FRL_API frl_status frl_plugin_open(const struct core_services *services, int ordinal,
-                                   uint64_t memory_limit, const struct backend **out);
+FRL_API frl_status frl_private_cuda_open(const struct core_services *services, int ordinal,
+                                         uint64_t memory_limit, const struct backend **out);
 
-frl_status frl_plugin_open(const struct core_services *services, int ordinal, uint64_t memory_limit,
-                           const struct backend **out)
+frl_status frl_private_cuda_open(const struct core_services *services, int ordinal,
+                                 uint64_t memory_limit, const struct backend **out)
 {
     const struct core_services *first = NULL;
 

@@ -2,19 +2,12 @@
 #ifndef FRL_COMM_LOCAL_LOCAL_H
 #define FRL_COMM_LOCAL_LOCAL_H
 
-#include <ferrule/comm.h>
-
 #include "base/descriptor.h"
 #include "comm/transport.h"
 
 enum {
-    MOST_LOCAL_RANKS = 128,
     SLOTS = 4 /* of each pair's ring */
 };
-
-/* On failure `*out` may be set, and is then the caller's to destroy. */
-frl_status local_join(const frl_comm_id *id, int rank, int size, const frl_comm_options *options,
-                      struct transport **out);
 
 enum presence {
     RANK_ABSENT,

@@ -334,7 +334,7 @@ static const char *start_mpi(double timeout_seconds, char *reason)
         if (complete)
             return succeeded(MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN), reason) ? NULL
                                                                                         : reason;
-        if (timeout_seconds >= 0 && MPI_Wtime() - start > timeout_seconds)
+        if (MPI_Wtime() - start > timeout_seconds)
             return "not all ranks joined in time";
     }
     return reason;
@@ -368,9 +368,10 @@ static struct group *create_group(void)
     return group;
 }
 
-FRL_API struct transport *frl_mpi_open(const char *version, double timeout_seconds, char *reason);
+FRL_API struct transport *frl_private_mpi_open(const char *version, double timeout_seconds,
+                                               char *reason);
 
-struct transport *frl_mpi_open(const char *version, double timeout_seconds, char *reason)
+struct transport *frl_private_mpi_open(const char *version, double timeout_seconds, char *reason)
 {
     char failure[REASON_BYTES] = "";
     const char *refusal = strcmp(version, FERRULE_VERSION) != 0

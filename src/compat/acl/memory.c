@@ -196,7 +196,7 @@ aclError acl_view_range(struct range range, frl_dtype dtype, const int64_t *shap
                         frl_tensor *out)
 {
     const frl_import_options options = {
-        sizeof options, .release = object_drop, .context = object_retain(range.block),
+        sizeof options, .release = object_drop, .release_context = object_retain(range.block),
         .device = range.block && range.block->device ? range.block->device->core : (frl_device){0}};
     const frl_status status = frl_tensor_import(dtype, shape, rank, range.data, &options, out);
 

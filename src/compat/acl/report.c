@@ -279,7 +279,7 @@ aclError aclrtProcessReport(int32_t milliseconds)
 {
     ACL_CHECK(milliseconds == -1 || milliseconds > 0, ACL_ERROR_INVALID_PARAM,
               "a timeout cannot be %" PRId32, milliseconds);
-    const int64_t deadline = deadline_after(milliseconds * 1e-3);
+    const int64_t deadline = deadline_after(milliseconds < 0 ? FRL_FOREVER : milliseconds * 1e-3);
 
     for (bool in_time = true;;) {
         const uint32_t seen = board.changes;

@@ -1,6 +1,5 @@
 /* Element types. */
 #include "compat/acl/layer.h"
-#include "tensor/minifloat.h"
 
 /* Types of fewer than 8 bits have no counterpart: AscendCL packs them, and Ferrule does not. */
 static const struct type {

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "formats/onnx/scope.h"
-#include "ops/fused/fused.h"
 #include "ops/table.h"
 
 enum {

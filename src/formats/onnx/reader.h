@@ -3,7 +3,7 @@
 #define FRL_FORMATS_ONNX_READER_H
 
 #include "base/map.h"
-#include "formats/onnx/onnx.h"
+#include "formats/formats.h"
 #include "formats/wire.h"
 
 struct scope;

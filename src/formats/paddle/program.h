@@ -4,7 +4,7 @@
 #define FRL_FORMATS_PADDLE_PROGRAM_H
 
 #include "base/map.h"
-#include "formats/paddle/paddle.h"
+#include "formats/formats.h"
 #include "formats/wire.h"
 #include "ops/op.h"
 
@@ -89,7 +89,6 @@ frl_status paddle_finish(struct paddle_reader *reader);
 /* ---- types.c ---- */
 
 /* FRL_UNDEFINED for what Ferrule lacks. A name is as "float32" or "0.t_f32". */
-frl_dtype paddle_dtype_of_code(int64_t code);
 frl_dtype paddle_dtype_of_name(const char *name);
 
 /* The attribute may be either; NULL gives FRL_UNDEFINED. */

@@ -18,7 +18,7 @@ static const struct {
              {"0.t_f64", 6, FRL_FLOAT64}, {"0.t_ui8", 20, FRL_UINT8},
              {"0.t_i8", 21, FRL_INT8},    {"0.t_bf16", 22, FRL_BFLOAT16}};
 
-frl_dtype paddle_dtype_of_code(int64_t code)
+static frl_dtype paddle_dtype_of_code(int64_t code)
 {
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         if (types[i].code == code)

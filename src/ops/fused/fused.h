@@ -7,9 +7,6 @@
 #include "ops/core/conv.h"
 #include "ops/fused/scalar_function.h"
 
-/* The reader refuses this domain, so that a file cannot bring a fused node without a body. */
-#define FUSED_DOMAIN "ferrule.fused"
-
 /* The inputs of FusedConv and FusedDense. The result is activation(product + bias + residual).
  * The weights are a constant, and so is the bias, of shape [filters]. FusedDense's weights are
  * [k, n]. The residual has the output's shape. */

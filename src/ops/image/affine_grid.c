@@ -1,6 +1,6 @@
 /* AffineGrid: the grid with which GridSample applies a batch of affine maps. */
 #include "ops/arguments.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 static frl_status affine_grid_parse(const struct node *node, struct region *region, void *params)
 {

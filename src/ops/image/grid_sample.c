@@ -5,7 +5,7 @@
 #include "ops/arguments.h"
 #include "ops/image/cubic.h"
 #include "ops/image/sample.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 enum grid_mode {
     GRID_LINEAR,

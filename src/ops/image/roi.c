@@ -4,7 +4,7 @@
 
 #include "ops/arguments.h"
 #include "ops/image/sample.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 enum {
     IMAGES,

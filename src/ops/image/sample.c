@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 void sample_add(struct sample_axis *axis, double index, double weight)
 {

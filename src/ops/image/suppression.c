@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "ops/arguments.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 #include "tensor/tensor.h"
 
 enum {

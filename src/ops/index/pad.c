@@ -1,7 +1,26 @@
-/* Pad, and the two operators that are cases of it: CenterCropPad and Tile. */
-#include "ops/index/pad.h"
-
+/* Pad: inputs data, and from opset 11 pads, the constant value and (from 18) axes. */
 #include "ops/index/elements.h"
+#include "ops/op.h"
+
+enum pad_mode {
+    PAD_CONSTANT,
+    PAD_REFLECT,
+    PAD_EDGE,
+    PAD_WRAP
+};
+
+struct pad_params {
+    int mode; /* an enum pad_mode */
+    /* Before opset 11. */
+    struct int_list pads;
+    float value;
+};
+
+/* What each axis gains at its ends. A negative amount crops, and cropping comes first. */
+struct pad_amounts {
+    int64_t before[MAX_RANK];
+    int64_t after[MAX_RANK];
+};
 
 /* How much of an axis is left after cropping. */
 static int64_t kept_size(const struct pad_amounts *amounts, const struct shape *input, int axis)
@@ -169,7 +188,8 @@ static frl_status pad_parse(const struct node *node, struct region *region, void
     return attribute_choice(node, "mode", modes, &pad->mode);
 }
 
-frl_status pad_resolve(const struct op_call *call, struct pad_amounts *out)
+/* Reads the elements of inputs 1 and 3. */
+static frl_status pad_resolve(const struct op_call *call, struct pad_amounts *out)
 {
     const struct pad_params *pad = call->params;
     struct small_ints pads, axes;

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "ops/ml/ml.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 /* Finds the position of a key in a list; the last, if it is repeated. */
 struct key_index {

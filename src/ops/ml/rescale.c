@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ops/ml/ml.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 static frl_status check_per_feature(const struct op_call *call, const char *what, size_t count)
 {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "ops/nn/attention.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 /* Keys or values: the past ones, and then the new ones. */
 struct history {

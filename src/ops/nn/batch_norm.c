@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "ops/arguments.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 enum {
     INPUT,

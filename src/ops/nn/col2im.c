@@ -3,7 +3,7 @@
 
 #include "ops/arguments.h"
 #include "ops/core/window.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 static frl_status col2im_parse(const struct node *node, struct region *region, void *params)
 {

@@ -1,7 +1,7 @@
 /* The portable transposed convolution, of any rank. */
 #include "ops/nn/conv_transpose.h"
 
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 static frl_status parse_sizes(const struct node *node, const char *name, struct int_list *out)
 {

@@ -1,7 +1,7 @@
 /* DeformConv, of any rank: a convolution whose taps each move by a given, fractional offset. */
 #include "ops/core/conv.h"
 #include "ops/image/sample.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 enum {
     INPUT,

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ops/arguments.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 struct group_norm_params {
     int64_t groups; /* 0 for as many as there are channels */

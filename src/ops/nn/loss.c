@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "ops/arguments.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 enum {
     SCORES,

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ops/core/pooling.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 struct lp_pool_params {
     struct pooling_params pooling;

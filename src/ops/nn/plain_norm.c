@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ops/arguments.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 #include "tensor/walk.h"
 
 struct lp_norm_params {

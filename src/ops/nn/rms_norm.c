@@ -3,7 +3,7 @@
 
 #include "ops/arguments.h"
 #include "ops/core/normalize.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 #include "tensor/walk.h"
 
 static frl_status rms_norm_parse(const struct node *node, struct region *region, void *params)

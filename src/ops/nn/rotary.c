@@ -3,7 +3,7 @@
 
 #include "ops/arguments.h"
 #include "ops/nn/heads.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 #include "tensor/layout.h"
 
 enum {

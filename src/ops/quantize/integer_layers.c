@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "ops/fused/fused.h"
 #include "ops/quantize/linear.h"
 
 static frl_status layer_parse(const struct node *node, struct region *region, void *params)

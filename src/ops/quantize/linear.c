@@ -34,8 +34,16 @@ static bool is_scalar(const struct shape *shape)
     return shape->rank <= 1 && shape_count(shape) == 1;
 }
 
-frl_status linear_resolve(const struct linear_params *params, const struct view *inputs,
-                          struct linear_geometry *out)
+/* The tensor as [outer, length, inner]. Element (o, l, i) has the scale and zero point at
+ * o * outer_step + l / block_size * block_step + i * inner_step. */
+struct linear_geometry {
+    int64_t length, inner, block_size;
+    int64_t outer_step, block_step, inner_step;
+};
+
+/* Checks the shapes of the three inputs against each other. */
+static frl_status linear_resolve(const struct linear_params *params, const struct view *inputs,
+                                 struct linear_geometry *out)
 {
     const struct shape *input = &inputs[0].shape;
     const struct shape *scale = &inputs[1].shape;

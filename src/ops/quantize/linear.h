@@ -12,17 +12,6 @@ struct linear_params {
     bool saturate;
 };
 
-/* The tensor as [outer, length, inner]. Element (o, l, i) has the scale and zero point at
- * o * outer_step + l / block_size * block_step + i * inner_step. */
-struct linear_geometry {
-    int64_t length, inner, block_size;
-    int64_t outer_step, block_step, inner_step;
-};
-
-/* Checks the shapes of the three inputs against each other. */
-frl_status linear_resolve(const struct linear_params *params, const struct view *inputs,
-                          struct linear_geometry *out);
-
 /* For uint8 codes that span a range which holds 0. */
 struct affine affine_of_range(float low, float high);
 

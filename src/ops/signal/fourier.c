@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "ops/arguments.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 #include "ops/signal/fft.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "ops/arguments.h"
-#include "ops/nn/real.h"
+#include "ops/real.h"
 
 /* A window is constant - first * cos(angle) + second * cos(2 * angle). */
 struct cosine_terms {

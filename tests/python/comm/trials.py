@@ -23,13 +23,13 @@ UFUNCS = {"sum": np.add, "product": np.multiply, "min": np.minimum, "max": np.ma
 
 class Trial:
     def __init__(self, comm, seed):
-        self.comm, self.rank, self.size = comm, comm.rank, comm.size
-        self.random = np.random.default_rng([seed, comm.size])
+        self.comm, self.rank, self.size = comm, comm.rank, comm.rank_count
+        self.random = np.random.default_rng([seed, comm.rank_count])
         self.dtype = np.dtype(DTYPES[seed % len(DTYPES)])
         self.reduction = list(UFUNCS)[self.random.integers(4)]
-        self.root = int(self.random.integers(comm.size))
+        self.root = int(self.random.integers(comm.rank_count))
         # Up to several pieces of any transport.
-        self.most = [1, 3, 40, 3000, 1_200_000 // self.dtype.itemsize // comm.size][seed % 5]
+        self.most = [1, 3, 40, 3000, 1_200_000 // self.dtype.itemsize // comm.rank_count][seed % 5]
 
     def counts(self, *shape):
         return self.random.integers(0, self.most + 1, shape) * (self.random.random(shape) < 0.8)
@@ -123,12 +123,12 @@ class Trial:
 
 def collectives(comm):
     for seed in range(15 if comm.transport == "local" else 5):
-        trial = Trial(comm, seed + comm.size)
+        trial = Trial(comm, seed + comm.rank_count)
         trial.even()
         trial.gather_unevenly()
         trial.scatter_unevenly()
         trial.trade_unevenly()
-        if comm.size > 1:
+        if comm.rank_count > 1:
             trial.pass_on()
 
 
@@ -200,10 +200,12 @@ def refusals(comm):
 def leaving(comm):
     """The last rank leaves, and the others are told."""
     comm.barrier()
-    if comm.rank == comm.size - 1:
+    if comm.rank == comm.rank_count - 1:
         return
     for words in ("", "is broken: "):
-        with pytest.raises(ferrule.PeerError, match=f"{words}rank {comm.size - 1} has released"):
+        with pytest.raises(
+            ferrule.PeerError, match=f"{words}rank {comm.rank_count - 1} has released"
+        ):
             comm.all_reduce(np.ones(500_000))
 
 

@@ -57,16 +57,17 @@ def test_a_model_describes_itself():
     proto.producer_name, proto.doc_string, proto.model_version = "tests", "é", 7
     helper.set_model_props(proto, {"labels": "猫\n\0dog", "": ""})
     model = ferrule.Model(proto.SerializeToString())
-    assert model.inputs == [("x", "float32", ("batch", None, 3), False, False)]
-    assert model.metadata == (
-        "tests",
-        proto.graph.name,
-        "",
-        "é",
-        7,
-        21,
-        {"labels": "猫\n\0dog", "": ""},
-    )
+    assert model.inputs == [ferrule.ValueInfo("x", "float32", ("batch", None, 3), "dense", False)]
+    assert vars(model.metadata) == {
+        "producer": "tests",
+        "graph_name": proto.graph.name,
+        "domain": "",
+        "description": "é",
+        "declared_version": 7,
+        "opset": 21,
+        "properties": {"labels": "猫\n\0dog", "": ""},
+        "format": "onnx",
+    }
     assert (model.version, model.device) == (1, "cpu")
 
 

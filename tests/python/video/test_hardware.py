@@ -24,7 +24,7 @@ def test_a_vendors_device_and_codec_are_used_by_name():
         ("--codec h264_ascend", ["", "ascend"]),
     ]:
         output, notices = ferrule(f"video in.mp4 {words} -o o.mp4 --json")
-        assert [json.loads(output)[side]["hardware"] for side in ("decoder", "encoder")] == sides
+        assert [json.loads(output)[side]["hwaccel"] for side in ("decoder", "encoder")] == sides
         assert notices == "" and len(clips.times("o.mp4")) == 25
 
 
@@ -83,16 +83,14 @@ def test_auto_goes_on_in_software_with_one_notice_and_no_frame_lost(failure, sou
     assert np.abs(clips.decoded("o.mp4", 64, 48).mean(axis=(1, 2, 3)) - shades).max() < 1.5
     assert clips.times("o.mp4") == pytest.approx(np.arange(70) / 25)
     report = json.loads(output)
-    assert not report["damaged"] and (report["decoder"]["hardware"] == "") == (
+    assert not report["damaged"] and (report["decoder"]["hwaccel"] == "") == (
         "encoder" not in failure
     )
 
 
 def test_devices_lists_what_works_and_why_the_rest_does_not():
     rows = json.loads(ferrule("devices --json", "encoder-opening")[0])["video"]
-    working = {
-        (row["hardware"], row["codec"]) for row in rows if row["usable"] and "decoder" in row
-    }
+    working = {(row["hwaccel"], row["codec"]) for row in rows if row["usable"] and "decoder" in row}
     assert working >= {
         ("ascend", "h264"),
         *(("", c) for c in ["h264", "hevc", "vp9", "av1", "mjpeg", "png"]),

@@ -185,7 +185,7 @@ def test_ctrl_c_leaves_a_playable_file_and_a_kill_leaves_none(stop):
 
 
 def test_python_writes_arrays_and_frames():
-    with video.Writer("a.mp4", frame_rate=10, settings="qp=0") as writer:
+    with video.Writer("a.mp4", frame_rate=10, codec_options="qp=0") as writer:
         writer.write(clips.bars())
         writer.write(clips.bars().transpose(2, 0, 1)[None] / 255)
         writer.write(np.full((64, 256), 0.5), time=1)

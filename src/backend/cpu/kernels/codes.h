@@ -2,7 +2,7 @@
 #ifndef FRL_BACKEND_CPU_KERNELS_CODES_H
 #define FRL_BACKEND_CPU_KERNELS_CODES_H
 
-#include "backend/cpu/kernels/vector.h"
+#include "backend/cpu/kernels/isa/vector.h"
 #include "backend/cpu/narrow_kernels.h"
 
 VECTOR_INLINE uvec load_bytes_up_to(const uint8_t *data, int64_t available)

@@ -1,5 +1,5 @@
 /* The tile whose sums are float32. So are its words, unless the includer has other multiplying. */
-#include "backend/cpu/kernels/vector.h"
+#include "backend/cpu/kernels/isa/vector.h"
 
 #ifndef tile_accumulate
 #define tile_accumulate vec_accumulate

@@ -3,7 +3,7 @@
 #ifndef FRL_BACKEND_CPU_KERNELS_MATH_H
 #define FRL_BACKEND_CPU_KERNELS_MATH_H
 
-#include "backend/cpu/kernels/vector.h"
+#include "backend/cpu/kernels/isa/vector.h"
 
 /* Coefficients from the highest power down. */
 #define POLYNOMIAL(x, ...) \

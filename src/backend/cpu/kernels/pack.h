@@ -1,5 +1,5 @@
 /* The packer of a product's panels. */
-#include "backend/cpu/kernels/vector.h"
+#include "backend/cpu/kernels/isa/vector.h"
 
 enum {
     PACK_AHEAD = 6

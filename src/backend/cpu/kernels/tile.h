@@ -1,7 +1,7 @@
 /* The loop of a product's tile, over words of any type. Whoever includes this has defined
  * tile_accumulate(&sum, input, weights), tile_start and tile_finish; and perhaps
  * tile_accumulate_two, for words 2i and 2i + 1 of a tap. */
-#include "backend/cpu/kernels/vector.h"
+#include "backend/cpu/kernels/isa/vector.h"
 
 enum {
     DEPTH_UNROLL = 4

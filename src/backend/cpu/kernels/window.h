@@ -1,5 +1,5 @@
 /* Depthwise convolution and pooling: vectors run along the channels. */
-#include "backend/cpu/kernels/vector.h"
+#include "backend/cpu/kernels/isa/vector.h"
 #include "ops/core/pooling.h"
 
 /* Pixels and vectors at once. Together they make enough independent sums to hide an addition. */

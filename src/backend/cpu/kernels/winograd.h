@@ -1,5 +1,5 @@
 /* Winograd's transforms of inputs and outputs: vectors run along the channels. */
-#include "backend/cpu/kernels/vector.h"
+#include "backend/cpu/kernels/isa/vector.h"
 
 /* One line of m + 2 values, `step` apart, in place. Point p's result is the polynomial whose roots
  * are the other points, with its powers read as positions. */

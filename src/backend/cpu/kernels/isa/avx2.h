@@ -5,7 +5,7 @@
 
 #include <immintrin.h>
 
-#include "backend/cpu/kernels/vector.h"
+#include "backend/cpu/kernels/isa/vector.h"
 
 VECTOR_INLINE __m256i first_lanes(int count)
 {

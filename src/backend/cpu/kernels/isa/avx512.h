@@ -6,7 +6,7 @@
 
 #include <immintrin.h>
 
-#include "backend/cpu/kernels/vector.h"
+#include "backend/cpu/kernels/isa/vector.h"
 
 VECTOR_INLINE vec vec_load_first(const float *data, int count)
 {

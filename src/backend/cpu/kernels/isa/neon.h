@@ -5,7 +5,7 @@
 
 #include <arm_neon.h>
 
-#include "backend/cpu/kernels/vector.h"
+#include "backend/cpu/kernels/isa/vector.h"
 
 VECTOR_INLINE vec vec_load_first(const float *data, int count)
 {

@@ -3,7 +3,7 @@
 #define TILE_VECTORS 2
 #define TILE_ROWS 6, 6
 
-#include "backend/cpu/kernels/vector.h"
+#include "backend/cpu/kernels/isa/vector.h"
 
 VECTOR_INLINE vec vec_load_first(const float *data, int count)
 {

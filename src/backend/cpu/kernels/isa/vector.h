@@ -1,8 +1,8 @@
 /* The vector layer that the kernels are written over. A header in isa/ defines LANES, TILE_VECTORS
  * and TILE_ROWS, includes this, and defines the operations that are only declared here. The
  * operators + - * / work on vectors as they are. */
-#ifndef FRL_BACKEND_CPU_KERNELS_VECTOR_H
-#define FRL_BACKEND_CPU_KERNELS_VECTOR_H
+#ifndef FRL_BACKEND_CPU_KERNELS_ISA_VECTOR_H
+#define FRL_BACKEND_CPU_KERNELS_ISA_VECTOR_H
 
 #include <math.h>
 #include <string.h>

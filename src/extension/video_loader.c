@@ -1,5 +1,5 @@
 /* Filling the table. */
-#include "video/loader/loader.h"
+#include "extension/video_loader.h"
 
 #include <dlfcn.h>
 
@@ -13,7 +13,7 @@ frl_status video_load(void)
 
     if (library)
         return FRL_OK;
-    library = part_open("libferrule_video.so", "video or pictures",
+    library = part_open(VIDEO_LIBRARY, "video or pictures",
                         "libavformat-dev, libavcodec-dev, libavfilter-dev and libswscale-dev");
     if (!library)
         return FRL_UNSUPPORTED;

@@ -1,6 +1,6 @@
 /* The elements of a view as doubles, without a call for float32. */
-#ifndef FRL_OPS_NN_REAL_H
-#define FRL_OPS_NN_REAL_H
+#ifndef FRL_OPS_REAL_H
+#define FRL_OPS_REAL_H
 
 #include "tensor/shape.h"
 

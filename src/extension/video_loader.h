@@ -1,6 +1,6 @@
 /* The video library as a table of its functions, for front ends that load it on demand. */
-#ifndef FRL_VIDEO_LOADER_LOADER_H
-#define FRL_VIDEO_LOADER_LOADER_H
+#ifndef FRL_EXTENSION_VIDEO_LOADER_H
+#define FRL_EXTENSION_VIDEO_LOADER_H
 
 #include <ferrule/video.h>
 

@@ -1,7 +1,7 @@
 /* The extension module ferrule._core: the stable ABI of Python 3.11, over the public C interface.
  */
-#ifndef FERRULE_PYTHON_EXTENSION_H
-#define FERRULE_PYTHON_EXTENSION_H
+#ifndef FERRULE_PYTHON_MODULE_H
+#define FERRULE_PYTHON_MODULE_H
 
 #define Py_LIMITED_API 0x030B0000
 #define PY_SSIZE_T_CLEAN
@@ -150,7 +150,8 @@ bool signature_read(frl_model model, struct signature *out);
 struct signature signature_copy(const struct signature *signature);
 void signature_clear(struct signature *signature);
 
-#define RUN_SIGNATURE "run($self, inputs, outputs=None, *, timeout=None, on_device=False)\n--\n\n"
+#define RUN_SIGNATURE \
+    "run($self, inputs, outputs=None, *, timeout=None, outputs_on_device=False)\n--\n\n"
 
 PyObject *run_with(frl_predictor predictor, const struct signature *signature, PyObject *arguments,
                    PyObject *keywords, uint64_t *version);
