@@ -1,6 +1,7 @@
 # The front door. CMake does the building: see CONTRIBUTING.md.
 JOBS ?= $(shell nproc)
 VENV := .venv
+PREFIX ?= /usr/local
 PYTHON := $(VENV)/bin/python
 REPORTS := $(CURDIR)/build/reports
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
@@ -15,12 +16,18 @@ ctest = ctest --test-dir build/$(1) -j $(JOBS) --output-on-failure --no-tests=er
 	--output-junit $(REPORTS)/c-$(1).xml
 pytest = $(PYTHON) -m pytest -q --junitxml $(REPORTS)/$(1).xml $(2)
 
-.PHONY: all demo test test-full lint format bench fuzz gpu-check clean
+.PHONY: all install demo test test-full lint format interface bench fuzz gpu-check clean
 
 all:
 	@scripts/need build
 	cmake -B build/default -S . --log-level=WARNING
 	cmake --build build/default -j $(JOBS)
+
+# It does not build, so that `sudo make install` compiles nothing as root.
+install:
+	@test -e build/default/ferrule || { echo "Run make first." >&2; exit 1; }
+	cmake --install build/default --prefix "$(PREFIX)"
+	@if [ "$$(id -u)" = 0 ] && [ -z "$(DESTDIR)" ]; then ldconfig; fi
 
 demo:
 	@scripts/need build demo
@@ -50,7 +57,8 @@ $(VENV)/full.stamp: tests/full/requirements.txt $(VENV)/tests.stamp
 	@touch $@
 
 # A suite that fails does not stop the next, so that the counts are of all.
-test: $(VENV)/tests.stamp
+test:
+	@scripts/need build test python
 	@rm -rf $(REPORTS) && mkdir -p $(REPORTS)
 	@$(MAKE) build-release build-asan build-tsan build-aarch64
 	@status=0; \
@@ -83,6 +91,10 @@ format: build-release
 	build/release/list_operators > docs/operators.md
 	@clang-format-14 -i $(C_FILES)
 	$(VENV)/bin/ruff format -q .
+
+# Adds to interface/*.txt what is new, and refuses what would break a program.
+interface: build-release
+	cd scripts && ../$(PYTHON) -m interface ../build/release --write
 
 bench: build-release $(VENV)/full.stamp
 	@scripts/need bench

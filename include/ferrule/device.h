@@ -20,12 +20,12 @@ typedef struct frl_device_options {
      * the cgroup quota allow. */
     int64_t threads;
     /* The most bytes that the device's models, plans, arenas and tensors may hold. A GPU applies it
-     * to host and to GPU memory, each. 0: no cap. */
+     * to host and to GPU memory, each. 0: no limit. */
     uint64_t memory_limit;
 } frl_device_options;
 
 /* Opens "cpu", "cuda", "cuda:N", or "auto" (the first GPU if it is usable, else the CPU). Each call
- * makes a device of its own, with its own threads and cap. FRL_DEVICE_UNAVAILABLE names what is
+ * makes a device of its own, with its own threads and limit. FRL_DEVICE_UNAVAILABLE names what is
  * missing. */
 FRL_API frl_status frl_device_open(const char *name, const frl_device_options *options,
                                    frl_device *out);
@@ -48,7 +48,7 @@ FRL_API frl_status frl_device_get_info(frl_device device, frl_device_info *out);
 
 typedef struct frl_memory_info {
     size_t size;
-    uint64_t limit; /* 0: no cap */
+    uint64_t limit; /* 0: no limit */
     uint64_t host_bytes;
     uint64_t host_peak_bytes;
     uint64_t device_bytes; /* GPU memory; 0 on a CPU */

@@ -41,7 +41,7 @@ typedef enum frl_status {
     FRL_BUSY = 3,             /* in use by another call; try again */
     FRL_BAD_MODEL = 4,        /* the file is not a valid model */
     FRL_UNSUPPORTED = 5,      /* valid, but Ferrule does not implement it */
-    FRL_OUT_OF_MEMORY = 6,    /* memory, the memory cap or threads ran out */
+    FRL_OUT_OF_MEMORY = 6,    /* memory, the memory limit or threads ran out */
     FRL_CANCELLED = 7,
     FRL_TIMEOUT = 8,
     FRL_DEVICE_UNAVAILABLE = 9, /* missing, failed, shut down, or inherited through fork */

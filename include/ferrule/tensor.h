@@ -83,7 +83,7 @@ typedef struct frl_import_options {
 FRL_API frl_status frl_tensor_import(frl_dtype dtype, const int64_t *shape, size_t rank, void *data,
                                      const frl_import_options *options, frl_tensor *out);
 
-/* A new row-major tensor of zeros in the device's memory, counted against its cap. */
+/* A new row-major tensor of zeros in the device's memory, counted against its limit. */
 FRL_API frl_status frl_tensor_create(frl_device device, frl_dtype dtype, const int64_t *shape,
                                      size_t rank, frl_tensor *out);
 

@@ -79,6 +79,9 @@ def _reduction(name: str) -> int:
 class Communicator:
     """One rank's place in a group. A call that fails here raises PeerError on the other ranks."""
 
+    rank: int
+    rank_count: int
+    transport: str  # "local" or "mpi"
     _handle = _device = 0
 
     def __init__(

@@ -62,8 +62,8 @@ frl_status budget_charge(struct budget *budget, size_t bytes)
     uint64_t claims = atomic_load_explicit(&budget->claims, memory_order_relaxed);
     do {
         FRL_CHECK(!budget->limit || claims - 1 + bytes <= budget->limit, FRL_OUT_OF_MEMORY,
-                  "%zu more bytes would pass the device's memory cap (%" PRIu64 " of %" PRIu64
-                  " are in use). Raise the cap, or trim the device",
+                  "%zu more bytes would pass the device's memory limit (%" PRIu64 " of %" PRIu64
+                  " are in use). Raise the limit, or trim the device",
                   bytes, claims - 1, budget->limit);
     } while (!atomic_compare_exchange_weak(&budget->claims, &claims, claims + bytes));
 

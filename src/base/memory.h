@@ -1,4 +1,4 @@
-/* The one allocator. It counts, enforces caps, injects faults, and records why it failed. */
+/* The one allocator. It counts, enforces limits, injects faults, and records why it failed. */
 #ifndef FRL_BASE_MEMORY_H
 #define FRL_BASE_MEMORY_H
 
@@ -61,7 +61,7 @@ void spare_blocks_end(struct spare_blocks *spares);
 /* Blocks that are allocated now, for leak tests. */
 int64_t memory_live_blocks(void);
 
-/* A device's bytes and cap. It lives until it is closed and its last block is freed. */
+/* A device's bytes and limit. It lives until it is closed and its last block is freed. */
 struct budget;
 
 frl_status budget_open(uint64_t limit, struct budget **out);

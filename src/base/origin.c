@@ -1,4 +1,4 @@
-/* Stack traces. They stay outside the allocator, so that debugging changes no count or cap. */
+/* Stack traces. They stay outside the allocator, so that debugging changes no count or limit. */
 #include "base/origin.h"
 
 #include <stdatomic.h>

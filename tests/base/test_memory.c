@@ -44,7 +44,7 @@ static void a_budget_caps_its_blocks_and_outlives_its_owner(void **state)
     budget_enter(budget);
     void *block = memory_alloc(600);
     assert_null(memory_alloc(600));
-    assert_non_null(strstr(frl_last_error(), "cap"));
+    assert_non_null(strstr(frl_last_error(), "memory limit"));
     budget_enter(NULL);
     assert_in_range(budget_figures(budget).peak_bytes, 600, 700);
     budget_close(budget);

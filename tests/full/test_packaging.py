@@ -62,3 +62,17 @@ def test_fit_head_learns_and_reloads_into_the_running_model():
     report = interpret(script, HF_HUB_VERBOSITY="error")
     # The same descent in NumPy, on ONNX Runtime's embeddings, also gets five.
     assert re.findall(r"version (\d): (\d) of 6", report) == [("1", "2"), ("2", "5")]
+
+
+def test_make_install_serves_the_readmes_c_example(tmp_path):
+    readme = (ROOT / "README.md").read_text()
+    shell("make", cwd=ROOT)
+    shell("make", "install", f"DESTDIR={tmp_path}/staged here", cwd=ROOT)
+    (tmp_path / "staged here/usr/local").rename(tmp_path / "prefix")
+    (tmp_path / "main.c").write_text(re.findall(r"```c\n(.*?)```", readme, re.S)[0])
+    (tmp_path / "model.onnx").write_bytes(scaling())
+    np.save(tmp_path / "cat.npy", np.float32([21]))
+    (build,) = re.findall(r"`(cc main.c .*?)`", readme)
+    paths = "export PKG_CONFIG_PATH=prefix/lib/pkgconfig LD_LIBRARY_PATH=prefix/lib"
+    shell("sh", "-c", f"{paths} && {build} && ./a.out", cwd=tmp_path)
+    assert np.load(tmp_path / "scores.npy").tolist() == [42]

@@ -1,4 +1,4 @@
-/* A libFuzzer target: any bytes as a model, through load, plan and run, under a memory cap.
+/* A libFuzzer target: any bytes as a model, through load, plan and run, under a memory limit.
  * What follows a marker is a Paddle model's weights. */
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* A libFuzzer target: any bytes as a .npy file, under a memory cap. What loads is read in full. */
+/* A libFuzzer target: any bytes as a .npy file, under a memory limit. What loads is read in full.
+ */
 #include <stdlib.h>
 
 #include "tensor/npy.h"

@@ -1,4 +1,4 @@
-/* Cancelling, deadlines, the memory cap, trimming, and who owns a result. */
+/* Cancelling, deadlines, the memory limit, trimming, and who owns a result. */
 #include <stdlib.h>
 
 #include "support/models.h"
@@ -61,7 +61,7 @@ static uint64_t bytes_of(frl_device device)
     return memory_of(device).host_bytes + memory_of(device).device_bytes;
 }
 
-static void a_run_past_the_cap_fails_and_the_next_small_one_works(void)
+static void a_run_past_the_limit_fails_and_the_next_small_one_works(void)
 {
     frl_device_options options = {sizeof options, .threads = 2, .memory_limit = 64 << 20};
     frl_device device = {0};
@@ -70,10 +70,10 @@ static void a_run_past_the_cap_fails_and_the_next_small_one_works(void)
     CHECK_OK(frl_device_open(device_name, &options, &device));
     frl_model model = load_model(device, versioned_model(1));
     CHECK_OK(frl_predictor_create(model, &predictor));
-    CHECK_FAILS(run_versioned(predictor, 200000, NULL), FRL_OUT_OF_MEMORY, "cap");
+    CHECK_FAILS(run_versioned(predictor, 200000, NULL), FRL_OUT_OF_MEMORY, "memory limit");
     CHECK_OK(run_versioned(predictor, SHARED_ROWS, NULL));
     CHECK_FAILS(frl_tensor_create(device, FRL_UINT8, (int64_t[]){65 << 20}, 1, &large),
-                FRL_OUT_OF_MEMORY, "cap");
+                FRL_OUT_OF_MEMORY, "memory limit");
     frl_memory_info memory = memory_of(device);
     CHECK(memory.limit == options.memory_limit && memory.host_peak_bytes <= memory.limit &&
           memory.device_peak_bytes <= memory.limit && memory.host_peak_bytes >= memory.host_bytes);
@@ -172,7 +172,7 @@ static void an_output_aliases_no_input_weight_or_other_output(void)
 
 RUN_CASES(CASE(cancelling_takes_effect_at_the_next_node),
           CASE(an_endless_loop_ends_by_deadline_or_from_another_thread),
-          CASE(a_run_past_the_cap_fails_and_the_next_small_one_works),
+          CASE(a_run_past_the_limit_fails_and_the_next_small_one_works),
           CASE(running_out_of_real_memory_is_an_error_that_the_next_run_survives),
           CASE(a_trim_frees_plans_and_arenas_and_clones_share_weights),
           CASE(the_plan_cache_is_bounded), CASE(an_output_aliases_no_input_weight_or_other_output))

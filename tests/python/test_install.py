@@ -83,7 +83,7 @@ def test_each_header_stands_alone_in_c99_and_cpp(prefix):
 
 def test_the_header_may_be_included_as_extern_c(prefix, tmp_path):
     (tmp_path / "a.cc").write_text(
-        'extern "C" {\n#include <ferrule/ferrule.h>\n}\nauto options = FRL_SIZED(frl_run_options);\n'
+        'extern "C" {\n#include <ferrule/ferrule.h>\n}\nauto x = FRL_SIZED(frl_run_options);\n'
     )
     shell("c++", "-fsyntax-only", f"-I{prefix}/include", tmp_path / "a.cc")
 

@@ -40,7 +40,7 @@ def test_a_run_takes_a_dict_a_lone_value_or_a_list_and_gives_tensors_by_name(tmp
         (lambda m: m.reload(scaling()[:40]), ferrule.BadModelError, "truncated"),
         (lambda m: ferrule.Model(scaling(), "tpu"), ValueError, 'no device "tpu"'),
         (lambda m: ferrule.Model(scaling(), precision="fp7"), ValueError, "fp7"),
-        (lambda m: ferrule.Model(scaling(), memory_limit=100), MemoryError, "cap"),
+        (lambda m: ferrule.Model(scaling(), memory_limit=100), MemoryError, "memory limit"),
     ],
 )
 def test_an_error_carries_the_cause_and_the_model_serves_on(call, kind, message):

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import struct
-import subprocess
 
 import numpy as np
 import pytest
@@ -89,16 +88,6 @@ def test_tritons_client_gets_classes_and_asynchronous_replies(client):
     for each in pending:
         assert each.get_result().as_numpy("out_FLOAT").tolist() == [[b"9.000000:1", b"5.000000:3"]]
     assert client.infer("FLOAT", [given]).as_numpy("out_FLOAT").sum() == 18
-
-
-def test_the_manuals_curl_line_works(tmp_path):
-    line = re.search(r"^curl .*?'$", (ROOT / "docs/serving.md").read_text(), re.M | re.S)[0]
-    model = echo("FLOAT")
-    model.graph.input[0].name = model.graph.node[0].input[0] = "x"
-    with serve(publish(tmp_path / "model.onnx", model)) as own:
-        command = line.replace("localhost:8000", own.address)
-        reply = subprocess.check_output(command, shell=True, env=os.environ | {"no_proxy": "*"})
-    assert json.loads(reply)["outputs"][0]["data"] == [1, 2, 3]
 
 
 def one(datatype, shape, data=None, name="FLOAT", **parameters):
@@ -247,3 +236,20 @@ def test_names_stay_text_in_replies_metrics_and_the_log(server, client):
     for line in server.ask("/metrics")[1].decode().splitlines():
         assert re.fullmatch(r'# .*|ferrule_\w+(\{(\w+="([^"\\]|\\["\\n])*",?)+\})? -?[\d.]+', line)
     assert all(line.startswith("ferrule: ") for line in server.log.splitlines())
+
+
+def test_the_listed_routes_and_metrics_are_there(tmp_path):
+    listed = (ROOT / "interface/server.txt").read_text().splitlines()
+    with serve(publish(tmp_path / "m.onnx", lookup(5)), "--allow-load --max-batch 2") as own:
+        assert own.infer(ids(0))[0] == 200
+        text = own.ask("/metrics")[1].decode()
+        metrics = set()
+        for name, kind in re.findall(r"^# TYPE (\S+) (\S+)", text, re.M):
+            labels = "".join(re.findall(rf"^{name}(?:_bucket)?\{{(.*)\}}", text, re.M))
+            metrics.add(" ".join([kind, name, *dict.fromkeys(re.findall(r"(\w+)=", labels))]))
+        routes = [line.split() for line in listed if line.startswith(("GET", "POST"))]
+        assert metrics == {line for line in listed if line.split() not in routes}, sorted(metrics)
+        for method, route in routes:
+            body = None if method == "GET" else ids(0) if route.endswith("infer") else {}
+            path = route.replace("NAME", "m").replace("VERSION", "1")
+            assert own.ask(path, body)[0] == 200, route

@@ -1,0 +1,53 @@
+"""Compares a build with interface/*.txt. With --write, it takes in what has been added."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from .front_ends import command_facts, python_facts
+from .headers import c_facts, exports
+from .rules import breaks
+
+ROOT = Path(__file__).resolve().parents[2]
+LIBRARIES = "ferrule", "ferrule_video", "ascendcl", "hccl", "paddle_inference_c"
+
+
+def current_lists(build: Path) -> dict[str, list[str]]:
+    sys.path.insert(0, str(build / "python"))
+    include = ROOT / "include"
+    return {
+        "c": c_facts(include, ["ferrule/ferrule.h", "ferrule/video.h"]),
+        "compat": c_facts(include, ["acl/acl.h", "hccl/hccl.h", "pd_inference_api.h"]),
+        "exports": [fact for name in LIBRARIES for fact in exports(build / f"lib{name}.so")],
+        "commands": list(command_facts(build / "ferrule")),
+        "python": list(python_facts()),
+    }
+
+
+def findings(path: Path, facts: list[str], write: bool) -> Iterator[str]:
+    listed = path.read_text().splitlines()
+    if broken := list(breaks(listed, facts)):
+        yield from broken
+    elif write:
+        path.write_text("".join(f"{fact}\n" for fact in facts))
+    else:
+        yield from (f"new, so run `make interface`: {fact}" for fact in facts if fact not in listed)
+
+
+def main() -> str:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--write", action="store_true")
+    arguments = parser.parse_args()
+    return "\n".join(
+        f"interface/{name}.txt: {finding}"
+        for name, facts in current_lists(arguments.build.resolve()).items()
+        for finding in findings(ROOT / f"interface/{name}.txt", facts, arguments.write)
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main() or 0)
