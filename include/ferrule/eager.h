@@ -62,7 +62,7 @@ typedef struct frl_apply_options {
     size_t size;
     const int64_t *arguments;
     size_t argument_count;
-    float epsilon; /* of layer normalization */
+    float epsilon; /* of layer normalization. 0: 1e-5 */
     bool no_grad;  /* records nothing */
 } frl_apply_options;
 

@@ -30,8 +30,8 @@ template <typename T> inline T frl_sized_()
     }
 #endif
 
-/* As a timeout in seconds: no limit. A negative timeout has passed already, so a time that is left
- * can be given as it is computed. */
+/* As a timeout in seconds: no limit. A negative timeout has passed already. So has 0, except in an
+ * options struct, where it means the default. */
 #define FRL_FOREVER 1e30
 
 typedef enum frl_status {
@@ -46,8 +46,9 @@ typedef enum frl_status {
     FRL_TIMEOUT = 8,
     FRL_DEVICE_UNAVAILABLE = 9, /* missing, failed, shut down, or inherited through fork */
     FRL_IO_ERROR = 10,
-    FRL_INTERNAL = 11,   /* a bug in Ferrule; please report it */
-    FRL_PEER_FAILED = 12 /* another rank could not take part, has left or has died */
+    FRL_INTERNAL = 11,    /* a bug in Ferrule; please report it */
+    FRL_PEER_FAILED = 12, /* another rank could not take part, has left or has died */
+    FRL_NOT_READY = 13    /* of a stream or an event: ask again. No job fails with it */
 } frl_status;
 
 /* The constant's name, such as "FRL_BUSY". Never NULL. */
@@ -79,7 +80,8 @@ typedef enum frl_log_level {
 typedef void (*frl_log_callback)(void *context, frl_log_level level, const char *message);
 
 /* Sends notices to `callback`, from any thread; NULL, the default, silences them. A notice that is
- * being delivered may still reach the previous callback. `message` is good during the call. */
+ * being delivered may still reach the previous callback. So its `context` must outlive the threads
+ * that call Ferrule. `message` is good during the call. */
 FRL_API void frl_set_log_callback(frl_log_callback callback, void *context);
 
 #endif

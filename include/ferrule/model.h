@@ -69,8 +69,8 @@ FRL_API frl_status frl_model_reload_parts(frl_model model, const frl_model_parts
 /* The model's predictors keep it alive. */
 FRL_API frl_status frl_model_release(frl_model model);
 
-/* Of the current version. In this and all the answers below, pointers are good for the model's
- * life. */
+/* Of the current version. In this and all the answers below, pointers are good until the model's
+ * handle is released, through reloads too. */
 typedef struct frl_model_info {
     size_t size;
     uint64_t version; /* 1 after the load, and one more after each reload */
@@ -94,7 +94,7 @@ typedef struct frl_model_info {
 FRL_API frl_status frl_model_get_info(frl_model model, frl_model_info *out);
 
 /* Copies the path of a file that the current version was read from: first the graph's, and then its
- * weights'. FRL_INVALID_ARGUMENT past the last, or if the path does not fit. */
+ * weights'. FRL_INVALID_ARGUMENT past the last, or if the path does not fit; PATH_MAX does. */
 FRL_API frl_status frl_model_get_file(frl_model model, size_t index, char *path, size_t capacity);
 
 /* One of the file's free-form metadata entries. Here and below, an index past the last gives

@@ -4,7 +4,8 @@
 
 #include <ferrule/tensor.h>
 
-/* Reads a file as NumPy writes it, Fortran order and big-endian too, into a host tensor. */
+/* Reads a file as NumPy writes it, Fortran order and big-endian too, into a host tensor.
+ * FRL_IO_ERROR if it cannot be read, and FRL_INVALID_ARGUMENT if it is no .npy file. */
 FRL_API frl_status frl_tensor_load_npy(const char *path, frl_tensor *out);
 
 /* Writes a file, which appears whole or not at all. Types that NumPy lacks, such as bfloat16, are
@@ -43,7 +44,7 @@ FRL_API frl_status frl_npy_writer_create(const char *path, frl_npy_writer *out);
  * the writer refuses everything. Calls from several threads take turns. */
 FRL_API frl_status frl_npy_writer_write(frl_npy_writer writer, frl_tensor rows);
 
-/* Puts the file in its place. No rows can follow. */
+/* Puts the file in its place. It needs one write, if only of no rows; none can follow. */
 FRL_API frl_status frl_npy_writer_finish(frl_npy_writer writer);
 
 /* If it was not finished, the rows are discarded. */

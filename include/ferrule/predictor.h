@@ -32,7 +32,7 @@ typedef struct frl_profile_step {
     const char *node;   /* its name in the file */
     const char *op;     /* "Conv", or a fusion such as "FusedConv" */
     const char *kernel; /* "portable", or the tuned kernel's name */
-    const char *shape;  /* of its first output */
+    const char *shape;  /* of its first output, as "[1,1000]" */
     frl_device_type device_type;
     double seconds;
     double flops; /* 0 where it is not counted */
@@ -40,13 +40,14 @@ typedef struct frl_profile_step {
 
 typedef struct frl_run_options {
     size_t size;
-    /* Gives FRL_TIMEOUT once this long has passed since the call, checked between nodes. 0:
-     * FRL_FOREVER. */
+    /* Gives FRL_TIMEOUT once this long has passed since the call, in a queue too. It is checked
+     * between nodes. 0: FRL_FOREVER. */
     double timeout_seconds;
     /* Queues the run, and returns at once. The predictor is busy only while the run executes, and
      * errors come back at the stream's wait. Every output must be a live tensor. */
     frl_stream stream;
-    /* Computes only these outputs: outputs[i] is the model's output output_indices[i]. */
+    /* Computes only these outputs: outputs[i] is the model's output output_indices[i]. It has
+     * `output_count` entries. */
     const size_t *output_indices;
     /* Receives the version that served. For a queued run it must stay valid until the wait. */
     uint64_t *version;

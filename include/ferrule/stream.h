@@ -28,7 +28,7 @@ FRL_API frl_status frl_stream_copy(frl_stream stream, frl_tensor source, frl_ten
 
 /* Queues a call on the stream's thread. `status` is the error that the next wait will return. The
  * callback runs with no lock held and may call anything; waiting on its own stream gives FRL_BUSY.
- */
+ * It is called exactly once, also after a release, and `context` must be good until then. */
 FRL_API frl_status frl_stream_call(frl_stream stream,
                                    void (*callback)(void *context, frl_status status),
                                    void *context);
@@ -38,10 +38,11 @@ FRL_API frl_status frl_stream_call(frl_stream stream,
 FRL_API frl_status frl_stream_fail(frl_stream stream, frl_status status, const char *message);
 
 /* Waits for the jobs queued so far, then returns and clears the first error among them. Gives
- * FRL_TIMEOUT, and clears nothing, if they take longer than `timeout_seconds`. */
+ * FRL_NOT_READY, and clears nothing, if they take longer than `timeout_seconds`; FRL_TIMEOUT is
+ * always a job's own. */
 FRL_API frl_status frl_stream_wait(frl_stream stream, double timeout_seconds);
 
-/* FRL_BUSY while jobs remain; otherwise as frl_stream_wait. */
+/* frl_stream_wait with a timeout of 0. */
 FRL_API frl_status frl_stream_query(frl_stream stream);
 
 /* An event that was never recorded counts as reached. */
@@ -56,13 +57,14 @@ FRL_API frl_status frl_event_record(frl_event event, frl_stream stream);
 /* Holds back the stream's later jobs until the event's present record is reached. */
 FRL_API frl_status frl_stream_wait_event(frl_stream stream, frl_event event);
 
-/* FRL_TIMEOUT if the present record is not reached in time. */
+/* FRL_NOT_READY if the present record is not reached in time. */
 FRL_API frl_status frl_event_wait(frl_event event, double timeout_seconds);
 
-/* FRL_BUSY until it is reached. */
+/* frl_event_wait with a timeout of 0. */
 FRL_API frl_status frl_event_query(frl_event event);
 
-/* The time between two recorded events. FRL_BUSY until both are reached. */
+/* The time between two recorded events. FRL_NOT_READY until both are reached, and
+ * FRL_INVALID_ARGUMENT if one was never recorded. */
 FRL_API frl_status frl_event_elapsed(frl_event start, frl_event end, double *seconds);
 
 #endif

@@ -62,8 +62,8 @@ typedef enum frl_tensor_kind {
 /* "dense", "string", "sequence" or "absent"; "undefined" for anything else. */
 FRL_API const char *frl_tensor_kind_name(frl_tensor_kind kind);
 
-/* Borrows row-major host `data`, which must outlive the handle and every call or queued job that
- * was given the handle. `shape` is copied. */
+/* Borrows row-major host `data`, which must outlive the handle and all that was given the handle:
+ * calls, queued jobs, variables and DLPack exports. frl_tensor_import tells when that is. */
 FRL_API frl_status frl_tensor_wrap(frl_dtype dtype, const int64_t *shape, size_t rank, void *data,
                                    frl_tensor *out);
 

@@ -2,7 +2,9 @@
  *
  * The rules of ferrule.h hold. A reader decodes, and a writer encodes, on a thread of its own and a
  * few frames ahead, so a plain loop of read, run and write overlaps the three. In a forked child
- * inherited readers and writers give FRL_DEVICE_UNAVAILABLE, and can be released.
+ * inherited readers and writers give FRL_DEVICE_UNAVAILABLE, and can be released. Threads may share
+ * one: each frame is then read, or written, by whichever comes first. An input that is missing or
+ * cannot be decoded gives FRL_IO_ERROR.
  *
  * `hwaccel` is NULL or "none" for software; a device type of the installed FFmpeg, such as "cuda",
  * "cuda:1" or "vaapi:/dev/dri/renderD129", whose failure is FRL_DEVICE_UNAVAILABLE; or "auto",
@@ -137,8 +139,9 @@ typedef struct frl_video_writer_options {
     void *should_stop_context;
 } frl_video_writer_options;
 
-/* Opens the encoder. The suffix of `path` chooses the container. Nothing is seen there before
- * frl_video_writer_finish, and a process that is killed leaves nothing. */
+/* Opens the encoder, so the options must give a source or a size. The suffix of `path` chooses the
+ * container. Nothing is seen there before frl_video_writer_finish, and a process that is killed
+ * leaves nothing. */
 FRL_API frl_status frl_video_writer_create(const char *path,
                                            const frl_video_writer_options *options,
                                            frl_video_writer *out);
@@ -154,7 +157,7 @@ FRL_API frl_status frl_video_writer_finish(frl_video_writer writer);
 
 FRL_API frl_status frl_video_writer_get_info(frl_video_writer writer, frl_video_info *out);
 
-/* If it was not finished, the file is discarded. */
+/* If it was not finished, the file is discarded. It waits for the frame that is being encoded. */
 FRL_API frl_status frl_video_writer_release(frl_video_writer writer);
 
 /* The strings are good during the callback. */

@@ -1,6 +1,8 @@
 /* Tensor's eager methods, and the functions that take several tensors. */
 #include "module.h"
 
+#include <float.h>
+
 #define UNARY(name, code)                                   \
     static PyObject *name(PyObject *self, PyObject *unused) \
     {                                                       \
@@ -117,6 +119,8 @@ static PyObject *tensor_layer_norm(PyObject *self, PyObject *arguments, PyObject
                                      KEYWORDS("weight", "bias", "epsilon"), &weight, &bias,
                                      &operation.epsilon))
         return NULL;
+    /* To C, 0 means the default. */
+    operation.epsilon = operation.epsilon == 0 ? FLT_MIN : operation.epsilon;
     /* True is a scale of 1. */
     return apply(&operation, (PyObject *[]){self, weight == Py_None ? Py_True : weight, bias},
                  bias != Py_None     ? 3

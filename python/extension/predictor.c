@@ -6,6 +6,7 @@ struct predictor_object {
     frl_predictor handle;
     struct signature signature;
     uint64_t version;
+    bool is_closed;
 };
 
 PyTypeObject *predictor_type;
@@ -63,7 +64,13 @@ static PyObject *predictor_cancel(PyObject *self, PyObject *unused)
 static PyObject *predictor_close(PyObject *self, PyObject *unused)
 {
     frl_predictor_release(own(self)->handle);
+    own(self)->is_closed = true;
     return Py_NewRef(Py_None);
+}
+
+static PyObject *get_closed(PyObject *self, void *unused)
+{
+    return PyBool_FromLong(own(self)->is_closed);
 }
 
 static PyObject *get_version(PyObject *self, void *unused)
@@ -88,6 +95,7 @@ static PyMethodDef methods[] = {
 
 static PyGetSetDef properties[] = {
     {"version", get_version, NULL, "The model's version that served the last run, or None."},
+    {"closed", get_closed, NULL, "Whether close() has been called."},
     {0},
 };
 

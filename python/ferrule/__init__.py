@@ -7,7 +7,9 @@ scores = model.run({"pixels": array})["scores"].numpy()
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
+from collections.abc import Callable
 from typing import Any
 
 from . import _core
@@ -60,20 +62,10 @@ __all__ = [
     "relu",
     "sigmoid",
     "softmax",
+    "sqrt",
     "tanh",
     "tensor",
 ]
-
-cross_entropy = Tensor.cross_entropy
-exp = Tensor.exp
-gelu = Tensor.gelu
-layer_norm = Tensor.layer_norm
-log = Tensor.log
-matmul = Tensor.matmul
-relu = Tensor.relu
-sigmoid = Tensor.sigmoid
-softmax = Tensor.softmax
-tanh = Tensor.tanh
 
 
 def tensor(
@@ -89,6 +81,27 @@ def tensor(
     result = convert(data, dtype, copy)
     result.stop_gradient = bool(stop_gradient)
     return result
+
+
+def _as_function(method: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    @functools.wraps(method)
+    def function(value: Any, /, *arguments: Any, **keywords: Any) -> Tensor:
+        return method(value if isinstance(value, Tensor) else tensor(value), *arguments, **keywords)
+
+    return function
+
+
+cross_entropy = _as_function(Tensor.cross_entropy)
+exp = _as_function(Tensor.exp)
+gelu = _as_function(Tensor.gelu)
+layer_norm = _as_function(Tensor.layer_norm)
+log = _as_function(Tensor.log)
+matmul = _as_function(Tensor.matmul)
+relu = _as_function(Tensor.relu)
+sigmoid = _as_function(Tensor.sigmoid)
+softmax = _as_function(Tensor.softmax)
+sqrt = _as_function(Tensor.sqrt)
+tanh = _as_function(Tensor.tanh)
 
 
 def from_dlpack(source: Any) -> Tensor:

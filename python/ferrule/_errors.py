@@ -34,7 +34,7 @@ class CancelledError(Error):
 
 
 class DeadlineError(TimeoutError, Error):
-    """The run took longer than its timeout."""
+    """A run, a peer or a stream took longer than its timeout."""
 
 
 class DeviceError(Error):

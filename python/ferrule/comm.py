@@ -98,11 +98,12 @@ class Communicator:
         )
         self._handle, self._device, self.rank, self.rank_count, self.transport = joined
 
-    def close(self, _release: Any = _core._comm_release) -> None:
+    def close(self) -> None:
         """Leaves the group. It does not wait for the other ranks."""
-        _release(self._handle, self._device)
+        self.__del__()
 
-    __del__ = close
+    def __del__(self, release: Any = _core._comm_release) -> None:  # modules are gone at exit
+        release(self._handle, self._device)
 
     def __enter__(self) -> Communicator:
         return self

@@ -13,7 +13,7 @@ import functools
 import math
 import os
 import warnings
-from typing import Any, Literal, Self
+from typing import Any, Final, Literal, Self
 
 from . import _core, tensor
 from ._core import Model, Tensor
@@ -33,7 +33,8 @@ __all__ = [
 ]
 
 Path = str | bytes | os.PathLike[str]
-_FITS, _CHANNELS = ("stretch", "crop", "letterbox"), ("rgb", "bgr", "grey")
+_FITS: Final = "stretch", "crop", "letterbox"
+_CHANNELS: Final = "rgb", "bgr", "grey"
 
 
 class VideoWarning(UserWarning):
@@ -46,7 +47,7 @@ def _position(name: str, names: tuple[str, ...]) -> int:
     return names.index(name)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class ImageFormat:
     """How a picture becomes a tensor: by default float32 [1, 3, height, width], from 0 to 1.
 
@@ -80,9 +81,18 @@ class ImageFormat:
     @classmethod
     def _from_fields(cls, *fields: Any) -> Self:
         size, fit, channels, dtype, fraction, background, mean, deviation, last, batch = fields
-        named: Any = _FITS[fit], _CHANNELS[channels], dtype, fraction or 1.0, background, mean
-        named += tuple(each or 1.0 for each in deviation), bool(last), bool(batch)
-        return cls(size if any(size) else None, *named)
+        return cls(
+            size=size if any(size) else None,
+            fit=_FITS[fit],
+            channels=_CHANNELS[channels],
+            dtype=dtype,
+            crop_fraction=fraction or 1.0,
+            background=background,
+            mean=mean,
+            deviation=(deviation[0] or 1.0, deviation[1] or 1.0, deviation[2] or 1.0),
+            channels_last=bool(last),
+            batch_axis=bool(batch),
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,7 +135,7 @@ class _Handle:
 
 
 class Picture(_Handle):
-    """A decoded frame in its own size and colours, for a Writer."""
+    """A decoded frame in its own size and colours, for a Writer. Only a Reader makes one."""
 
     def __init__(self, handle: int) -> None:
         self._handle = handle
@@ -182,6 +192,8 @@ class Reader(_Worker):
         pictures: bool = False,
         audio: bool = False,
     ) -> None:
+        if reconnects < 0:
+            raise InvalidArgumentError(f"reconnects cannot be {reconnects}")
         fields, seconds = (
             (format or ImageFormat())._fields(),
             math.inf if timeout is None else max(timeout, 1e-9),

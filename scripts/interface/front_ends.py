@@ -13,6 +13,11 @@ from typing import Any
 from .headers import output_of
 
 MODULES = "ferrule ferrule.comm ferrule.onnx_backend ferrule.onnxruntime ferrule.video".split()
+# The special methods that make a type work with Python's syntax and with other libraries.
+PROTOCOLS = re.compile(
+    r"__(enter|exit|iter|next|len|[gs]etitem|bool|int|float|index|array|dlpack(_device)?|neg|abs"
+    r"|[lg][te]|[ri]?(add|sub|mul|truediv|pow|matmul))__"
+)
 
 
 def command_facts(program: Path) -> Iterator[str]:
@@ -43,7 +48,7 @@ def parameter_facts(name: str, function: Any) -> Iterator[str]:
 def member_names(kind: type) -> list[str]:
     own = [base for base in kind.__mro__ if base.__module__.startswith("ferrule")]
     names = {name for base in own for name in [*vars(base), *inspect.get_annotations(base)]}
-    return sorted(name for name in names if not name.startswith("_"))
+    return sorted(name for name in names if not name.startswith("_") or PROTOCOLS.match(name))
 
 
 def is_made_by_users(kind: type) -> bool:
@@ -61,7 +66,8 @@ def name_facts(name: str, value: Any) -> Iterator[str]:
         if issubclass(value, Exception):
             yield from (f"{name} derives from {base.__name__}" for base in value.__bases__)
         for member in member_names(value):
-            yield from name_facts(f"{name}.{member}", getattr(value, member, None))
+            own = None if member.startswith("_") else getattr(value, member, None)
+            yield from name_facts(f"{name}.{member}", own)
 
 
 def python_facts() -> Iterator[str]:

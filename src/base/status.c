@@ -71,6 +71,7 @@ const char *frl_status_name(frl_status status)
         [FRL_IO_ERROR] = "FRL_IO_ERROR",
         [FRL_INTERNAL] = "FRL_INTERNAL",
         [FRL_PEER_FAILED] = "FRL_PEER_FAILED",
+        [FRL_NOT_READY] = "FRL_NOT_READY",
     };
 
     return (size_t)status < sizeof names / sizeof *names ? names[status] : "an unknown status";

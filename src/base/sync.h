@@ -35,6 +35,12 @@ int64_t clock_now(void);
  * FRL_FOREVER. */
 int64_t deadline_after(double seconds);
 
+static inline frl_status check_timeout(double seconds)
+{
+    FRL_CHECK(!__builtin_isnan(seconds), FRL_INVALID_ARGUMENT, "the timeout is not a number");
+    return FRL_OK;
+}
+
 /* Sleeps while `*word == expected`, and may return early. False once the deadline has passed. */
 bool word_wait(_Atomic uint32_t *word, uint32_t expected, int64_t deadline);
 void word_wake_all(_Atomic uint32_t *word);

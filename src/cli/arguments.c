@@ -8,7 +8,8 @@
 struct option_row;
 typedef int parser(const struct option_row *row, const char *text, void *field);
 
-static parser take_text, take_word, take_switch, take_count, take_seconds, take_size, take_choice;
+static parser take_text, take_word, take_switch, take_count, take_seconds, take_timeout, take_size,
+    take_choice;
 
 #define FIELD(name) offsetof(struct arguments, name)
 
@@ -70,7 +71,7 @@ static const struct option_row {
     {"hwaccel-encode", "NAME", take_text, FIELD(video.hwaccel_encode),
      "the same, for the encoder alone"},
     {"no-audio", NULL, take_switch, FIELD(video.no_audio), "leave the sound out"},
-    {"timeout:video", "SECONDS", take_seconds, FIELD(video.timeout),
+    {"timeout:video", "SECONDS|none", take_timeout, FIELD(video.timeout),
      "reconnect to a stream that is silent this long (default: 10)"},
     {"reconnects", "N", take_count, FIELD(video.reconnects),
      "give up after N attempts in a row (default: 5)", -MANY},
@@ -90,7 +91,7 @@ static const struct option_row {
      "join requests of equal shape, up to N rows", MANY},
     {"batch-wait", "SECONDS", take_seconds, FIELD(serve.batch_wait),
      "wait this long for a batch to fill (default: 0.001)"},
-    {"timeout", "SECONDS", take_seconds, FIELD(serve.timeout),
+    {"timeout", "SECONDS|none", take_timeout, FIELD(serve.timeout),
      "every request's deadline (default: 60)"},
     {"idle-timeout", "SECONDS", take_seconds, FIELD(serve.idle_timeout),
      "close idle and slow connections (default: 30)"},
@@ -171,6 +172,15 @@ static int take_seconds(const struct option_row *row, const char *text, void *fi
                : refuse(row, "a number of seconds", text);
 }
 
+static int take_timeout(const struct option_row *row, const char *text, void *field)
+{
+    *(double *)field = FRL_FOREVER;
+    if (strcmp(text, "none") == 0)
+        return 0;
+    return strtod(text, NULL) > 0 ? take_seconds(row, text, field)
+                                  : refuse(row, "a number of seconds above 0, or none", text);
+}
+
 static int take_size(const struct option_row *row, const char *text, void *field)
 {
     static const char *const separators[] = {"x", "X", "*", ":", ",", "\u00D7"};
@@ -223,8 +233,9 @@ void print_command_help(const struct command *command)
             continue;
         snprintf(spelling, sizeof spelling, "-%c, --%.*s %s", row->letter ? row->letter : ' ',
                  name_length(row), row->key, row->value ? row->value : "");
-        printf("  %s%-32s %s\n", row->letter ? "" : "   ", spelling + (row->letter ? 0 : 3),
-               row->help);
+        if (!row->letter)
+            memset(spelling, ' ', 3);
+        printf("  %-35s %s\n", spelling, row->help);
     }
 }
 

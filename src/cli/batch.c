@@ -168,7 +168,7 @@ static int publish(const struct job *job, bool json)
     for (size_t i = 0; i < job->session.info.output_count; i++)
         TRY_FRL(frl_npy_writer_finish(job->results[i].writer));
     if (json)
-        printf("{\"rows\":%" PRId64 ",\"ranks\":%d,\"outputs\":[", job->table.rows,
+        printf("{\"row_count\":%" PRId64 ",\"rank_count\":%d,\"outputs\":[", job->table.rows,
                job->rank->count);
     for (size_t i = 0; i < job->session.info.output_count; i++)
         print_output_file(session_output(&job->session, i).name, job->results[i].path, i == 0,

@@ -60,7 +60,7 @@ static int report(struct session *session, const struct arguments *arguments,
 
     TRY_FRL(frl_device_get_info(session->device, &device));
     printf(json ? "{\"device\":\"%s\",\"instruction_set\":\"%s\",\"threads\":%" PRId64
-                  ",\"load_ms\":%.6g,\"first_run_ms\":%.6g,\"runs\":%" PRId64
+                  ",\"load_ms\":%.6g,\"first_run_ms\":%.6g,\"run_count\":%" PRId64
                 : "device: %s (CPU kernels: %s, threads: %" PRId64
                   ")\nload: %.4g ms\nfirst run: %.4g ms\nlatency of %" PRId64 " runs, in ms:",
            device.name, device.instruction_set, device.threads, timings->load * 1e3,

@@ -13,7 +13,8 @@ static void print_as_json(const frl_video_codec_info *codec, bool is_first)
     print_json_field(is_first ? "{\"hwaccel\":" : ",{\"hwaccel\":", codec->hwaccel);
     if (*codec->codec) {
         print_json_field(",\"codec\":", codec->codec);
-        print_json_field(codec->encodes ? ",\"encoder\":" : ",\"decoder\":", codec->name);
+        print_json_field(",\"name\":", codec->name);
+        printf(",\"encodes\":%s", codec->encodes ? "true" : "false");
     }
     printf(",\"usable\":%s", codec->reason ? "false" : "true");
     if (codec->reason)

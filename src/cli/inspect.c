@@ -104,7 +104,7 @@ int command_inspect(const struct arguments *arguments)
     }
     if (info->opset > 0)
         printf(json ? ",\"opset\":%" PRId64 : "\nopset: %" PRId64, info->opset);
-    printf(json ? ",\"nodes\":%" PRIu64 : "\nnodes: %" PRIu64, info->node_count);
+    printf(json ? ",\"node_count\":%" PRIu64 : "\nnodes: %" PRIu64, info->node_count);
     if (json)
         printf(",\"weight_bytes\":%" PRIu64, info->weight_bytes);
     else

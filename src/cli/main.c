@@ -46,7 +46,8 @@ static void print_help(FILE *stream)
         fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].summary);
     fputs("\n`ferrule COMMAND --help` lists a command's options; `ferrule --version` prints the "
           "version.\n"
-          "The exit status is 0, 1 for a failure, or 2 for wrong usage.\n",
+          "The exit status is 0, 1 for a failure, or 2 for wrong usage; an interrupted `video` "
+          "gives\n128 and the signal's number.\n",
           stream);
 }
 

@@ -5,7 +5,7 @@
 #include "cli.h"
 
 struct row {
-    char node[160], op[48], kernel[32], shape[96];
+    char node[160], op[48], kernel[32], shape[256];
     frl_device_type device;
     double seconds, flops;
 };
@@ -64,7 +64,7 @@ static void print_row(const struct row *row, double runs, double total_seconds, 
 
     if (json) {
         print_json_field("{\"node\":", row->node);
-        print_json_field(",\"shape\":", row->shape);
+        printf(",\"shape\":%s", row->shape);
         printf(",\"op\":\"%s\",\"kernel\":\"%s\",\"device\":\"%s\",\"ms\":%.6g,\"gflops\":%.6g}",
                row->op, row->kernel, device, milliseconds, gflops);
         return;

@@ -77,7 +77,7 @@ int print_summary(const char *name, frl_tensor tensor, bool json)
     if (info.kind == FRL_KIND_ABSENT) {
         fputs(json ? "" : ": absent", stdout);
     } else if (info.kind == FRL_KIND_SEQUENCE) {
-        printf(json ? ",\"dtype\":\"%s\",\"items\":%zu" : ": a sequence of %s, with %zu items",
+        printf(json ? ",\"dtype\":\"%s\",\"item_count\":%zu" : ": a sequence of %s, with %zu items",
                frl_dtype_name(info.dtype), info.count);
     } else {
         printf(json ? ",\"dtype\":\"%s\",\"shape\":" : ": %s ", frl_dtype_name(info.dtype));

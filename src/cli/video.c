@@ -267,7 +267,7 @@ static void print_report(const struct pipeline *p)
 
     video.frl_video_reader_get_info(p->reader, &sides[0]);
     video.frl_video_writer_get_info(p->writer, &sides[1]);
-    printf("{\"frames\":%" PRId64 ",\"damaged\":%s,\"reconnects\":%" PRId64, p->frames,
+    printf("{\"frame_count\":%" PRId64 ",\"damaged\":%s,\"reconnects\":%" PRId64, p->frames,
            sides[0].damaged ? "true" : "false", sides[0].reconnects);
     for (int i = 0; i < 1 + (p->writer.id != 0); i++) {
         print_json_field(i ? ",\"encoder\":{\"name\":" : ",\"decoder\":{\"name\":", sides[i].codec);

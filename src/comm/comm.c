@@ -55,6 +55,8 @@ static frl_status comm_create(const frl_comm_options *options, struct comm **out
     object_init(&comm->object, comm_destroy);
     comm->generation = process_generation();
     FRL_TRY(sized_read(options, own, sizeof *own));
+    FRL_TRY(check_timeout(own->join_timeout_seconds));
+    FRL_TRY(check_timeout(own->timeout_seconds));
     own->join_timeout_seconds =
         own->join_timeout_seconds == 0 ? join_seconds : own->join_timeout_seconds;
     own->timeout_seconds = own->timeout_seconds == 0 ? silent_seconds : own->timeout_seconds;

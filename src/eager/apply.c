@@ -200,7 +200,8 @@ frl_status eager_apply(struct formula_cache *formulas, frl_operation operation,
                        const frl_apply_options *options, struct traced *inputs, size_t count)
 {
     const struct rule *rule = rule_for(operation);
-    struct settings settings = {rule, operation == FRL_OP_LAYER_NORM ? options->epsilon : 0,
+    const float epsilon = options->epsilon == 0 ? 1e-5F : options->epsilon;
+    struct settings settings = {rule, operation == FRL_OP_LAYER_NORM ? epsilon : 0,
                                 (int)options->argument_count};
 
     OP_CHECK(rule, "there is no operation %d", operation);

@@ -138,7 +138,7 @@ static frl_status await_mark(struct event *event, const struct mark *mark, int64
                   "a callback cannot wait for a later event of its own stream");
         FRL_CHECK(patience == UNTIL_REACHED || !event->released, FRL_STALE_HANDLE,
                   "the event was released while it was being waited for");
-        FRL_CHECK(in_time, FRL_TIMEOUT, "the event has not been reached yet");
+        FRL_CHECK(in_time, FRL_NOT_READY, "the event has not been reached yet");
         in_time = word_wait(&event->changes, seen, deadline);
     }
 }
@@ -169,11 +169,12 @@ static frl_status await_event(frl_event handle, int64_t deadline, int64_t *reach
     frl_status status = await_mark(event, mark, deadline, UNTIL_RELEASED);
     if (mark && reached_at)
         *reached_at = mark->reached_at;
-    return status == FRL_TIMEOUT && deadline == 0 ? FRL_BUSY : status;
+    return status;
 }
 
 frl_status frl_event_wait(frl_event event, double timeout_seconds)
 {
+    FRL_TRY(check_timeout(timeout_seconds));
     return await_event(event, deadline_after(timeout_seconds), NULL);
 }
 

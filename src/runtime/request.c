@@ -1,7 +1,5 @@
 /* A call to run: checking the caller's tensors, running now or on a stream, handing over results.
  */
-#include <math.h>
-
 #include "base/float_state.h"
 #include "base/sized.h"
 #include "runtime/predictor.h"
@@ -278,8 +276,7 @@ frl_status frl_predictor_run_with(frl_predictor predictor, const frl_tensor *inp
               "`inputs` or `outputs` is NULL");
     if (options)
         FRL_TRY(sized_read(options, &request.options, sizeof request.options));
-    FRL_CHECK(!isnan(request.options.timeout_seconds), FRL_INVALID_ARGUMENT,
-              "timeout_seconds is not a number");
+    FRL_TRY(check_timeout(request.options.timeout_seconds));
     if (request.options.timeout_seconds != 0)
         request.deadline = deadline_after(request.options.timeout_seconds);
     FRL_TRY(handle_pin(&predictor_kind, predictor.id, &own));

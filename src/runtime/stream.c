@@ -246,11 +246,13 @@ static bool collect(struct stream *stream, uint64_t target, frl_status *out)
     return true;
 }
 
-static frl_status wait_until(frl_stream handle, int64_t deadline, frl_status when_late)
+frl_status frl_stream_wait(frl_stream handle, double timeout_seconds)
 {
+    const int64_t deadline = deadline_after(timeout_seconds);
     FRL_PINNED(stream) *stream = NULL;
     frl_status status = FRL_OK;
 
+    FRL_TRY(check_timeout(timeout_seconds));
     FRL_TRY(stream_pin(handle, &stream));
     FRL_CHECK(current_stream != stream, FRL_BUSY,
               "a stream's callback cannot wait for that stream");
@@ -260,17 +262,12 @@ static frl_status wait_until(frl_stream handle, int64_t deadline, frl_status whe
 
         if (collect(stream, target, &status))
             return status;
-        FRL_CHECK(in_time, when_late, "the stream's jobs are not done yet");
+        FRL_CHECK(in_time, FRL_NOT_READY, "the stream's jobs are not done yet");
         in_time = word_wait(&stream->changes, seen, deadline);
     }
 }
 
-frl_status frl_stream_wait(frl_stream stream, double timeout_seconds)
-{
-    return wait_until(stream, deadline_after(timeout_seconds), FRL_TIMEOUT);
-}
-
 frl_status frl_stream_query(frl_stream stream)
 {
-    return wait_until(stream, 0, FRL_BUSY);
+    return frl_stream_wait(stream, 0);
 }

@@ -363,8 +363,8 @@ static frl_status adopt_options(struct reader *reader, const frl_video_reader_op
     FRL_TRY(sized_read(options, own, sizeof *own));
     FRL_TRY(image_format_read(own->format, &reader->format));
     FRL_TRY(hardware_parse(own->hwaccel, &reader->hardware));
-    FRL_CHECK(own->threads >= 0 && !isnan(own->timeout_seconds), FRL_INVALID_ARGUMENT,
-              "`threads` is negative, or `timeout_seconds` is not a number");
+    FRL_TRY(check_timeout(own->timeout_seconds));
+    FRL_CHECK(own->threads >= 0, FRL_INVALID_ARGUMENT, "`threads` is negative");
     own->threads = min64(own->threads, MOST_CODEC_THREADS);
     own->reconnects = own->reconnects ? own->reconnects : DEFAULT_RECONNECTS;
     reader->input = (struct input){

@@ -36,7 +36,7 @@ static void a_size_that_overflows_is_refused(void **state)
     assert_non_null(strstr(frl_last_error(), "out of memory"));
 }
 
-static void a_budget_caps_its_blocks_and_outlives_its_owner(void **state)
+static void a_budget_limits_its_blocks_and_outlives_its_owner(void **state)
 {
     struct budget *budget = NULL;
 
@@ -56,4 +56,4 @@ static void a_budget_caps_its_blocks_and_outlives_its_owner(void **state)
 RUN_TESTS(TEST(blocks_of_every_class_are_aligned_zeroed_and_counted),
           TEST(a_spare_block_is_zeroed_when_it_is_used_again),
           TEST(a_size_that_overflows_is_refused),
-          TEST(a_budget_caps_its_blocks_and_outlives_its_owner))
+          TEST(a_budget_limits_its_blocks_and_outlives_its_owner))

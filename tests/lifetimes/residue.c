@@ -162,7 +162,7 @@ static void work_until_killed(void)
     CHECK_OK(frl_stream_create((frl_device){0}, &stream));
     CHECK_OK(
         frl_predictor_run_with(predictor, &input, 1, &output, 1, RUN_OPTIONS(.stream = stream)));
-    CHECK_STATUS(frl_stream_wait(stream, 0.2), FRL_TIMEOUT);
+    CHECK_STATUS(frl_stream_wait(stream, 0.2), FRL_NOT_READY);
     CHECK(!maps_a_named_object());
     CHECK(on_gpu() || folder_entries("/proc/self/fd") == descriptors);
     raise(SIGKILL);

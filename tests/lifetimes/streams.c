@@ -62,9 +62,10 @@ static void jobs_run_in_order_and_not_before_their_turn(void)
     CHECK_OK(frl_predictor_run_with(predictor, &buffer, 1, &buffer, 1,
                                     RUN_OPTIONS(.stream = stream, .version = &version)));
     CHECK_OK(frl_stream_copy(stream, buffer, result));
-    CHECK_STATUS(frl_stream_query(stream), FRL_BUSY);
-    CHECK_STATUS(frl_stream_wait(stream, 0.01), FRL_TIMEOUT);
-    CHECK_STATUS(frl_stream_wait(stream, -1), FRL_TIMEOUT);
+    CHECK_STATUS(frl_stream_query(stream), FRL_NOT_READY);
+    CHECK_STATUS(frl_stream_wait(stream, 0.01), FRL_NOT_READY);
+    CHECK_STATUS(frl_stream_wait(stream, -1), FRL_NOT_READY);
+    CHECK_FAILS(frl_stream_wait(stream, __builtin_nan("")), FRL_INVALID_ARGUMENT, "not a number");
     CHECK(holds_only(result, 0));
     CHECK_OK(run_versioned(predictor, 1, RUN_OPTIONS(.timeout_seconds = FRL_FOREVER)));
     gate.open = true;
@@ -91,6 +92,20 @@ static void an_error_comes_back_at_the_wait_once(void)
     CHECK_OK(frl_stream_wait(stream, FRL_FOREVER));
     CHECK(holds_only(result, versioned_answer(1)));
     CHECK_OK(frl_tensor_release(short_one));
+    finish();
+}
+
+static void a_jobs_timeout_is_not_taken_for_the_waits(void)
+{
+    frl_status status = FRL_NOT_READY;
+
+    start();
+    CHECK_OK(frl_predictor_run_with(predictor, &input, 1, &result, 1,
+                                    RUN_OPTIONS(.stream = stream, .timeout_seconds = -1)));
+    while (status == FRL_NOT_READY)
+        status = frl_stream_wait(stream, 1e-6);
+    CHECK_STATUS(status, FRL_TIMEOUT);
+    CHECK_FAILS(frl_stream_fail(stream, FRL_NOT_READY, ""), FRL_INVALID_ARGUMENT, "cannot fail");
     finish();
 }
 
@@ -123,10 +138,10 @@ static void an_event_holds_back_another_stream_and_times_the_gap(void)
     block(stream);
     CHECK(!queue_run(input, buffer) && !frl_event_record(later, stream));
     CHECK(!frl_stream_wait_event(other, later) && !frl_stream_copy(other, buffer, result));
-    CHECK_STATUS(frl_stream_wait(other, 0.05), FRL_TIMEOUT);
-    CHECK_STATUS(frl_event_query(later), FRL_BUSY);
-    CHECK_STATUS(frl_event_wait(later, 0.001), FRL_TIMEOUT);
-    CHECK_STATUS(frl_event_elapsed(event, later, &seconds), FRL_BUSY);
+    CHECK_STATUS(frl_stream_wait(other, 0.05), FRL_NOT_READY);
+    CHECK_STATUS(frl_event_query(later), FRL_NOT_READY);
+    CHECK_STATUS(frl_event_wait(later, 0.001), FRL_NOT_READY);
+    CHECK_STATUS(frl_event_elapsed(event, later, &seconds), FRL_NOT_READY);
     gate.open = true;
     CHECK_OK(frl_stream_wait(other, FRL_FOREVER));
     CHECK(holds_only(result, versioned_answer(1)));
@@ -198,7 +213,8 @@ static void cancelling_reaches_queued_runs_and_no_later_one(void)
 }
 
 RUN_CASES(CASE(jobs_run_in_order_and_not_before_their_turn),
-          CASE(an_error_comes_back_at_the_wait_once), CASE(a_callback_may_fail_its_stream),
+          CASE(an_error_comes_back_at_the_wait_once),
+          CASE(a_jobs_timeout_is_not_taken_for_the_waits), CASE(a_callback_may_fail_its_stream),
           CASE(an_event_holds_back_another_stream_and_times_the_gap),
           CASE(a_release_wakes_waiters_and_queued_jobs_still_execute),
           CASE(a_callback_may_call_anything_and_release_its_own_stream),

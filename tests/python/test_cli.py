@@ -159,6 +159,12 @@ def test_wrong_usage_exits_2(line):
     assert ferrule(*line.split(), status=2)
 
 
+@pytest.mark.parametrize("command", ["serve missing", "video missing -o out.mp4"])
+def test_a_timeout_is_above_zero_or_none(command):
+    assert "above 0, or none" in ferrule(*command.split(), "--timeout", "0", status=2)
+    assert "missing" in ferrule(*command.split(), "--timeout", "none", status=1)
+
+
 def test_an_option_must_be_spelled_out():
     save_model()
     assert "no option --thr" in ferrule("inspect", "m.onnx", "--thr", "1", status=2)
@@ -206,10 +212,10 @@ def test_bench_gives_percentiles_and_a_profile():
     onnx.save(g.model(g.Relu(g.MatMul(g.input(X, ["n", 3]), weights))), "m.onnx")
     words = "bench", "m.onnx", "--shape", "7x3", "--runs", "50", "--profile", "--threads", "3"
     report = json.loads(ferrule(*words, "--json"))
-    assert (report["runs"], report["threads"]) == (50, 3)
+    assert (report["run_count"], report["threads"]) == (50, 3)
     assert 0 < report["min_ms"] <= report["p50_ms"] <= report["p99_ms"] <= report["max_ms"]
     (step,) = report["steps"]
-    assert (step["op"], step["shape"], step["device"]) == ("FusedDense", "[7,5]", "cpu")
+    assert (step["op"], step["shape"], step["device"]) == ("FusedDense", [7, 5], "cpu")
     assert step["gflops"] == pytest.approx(2 * 7 * 3 * 5 / step["ms"] / 1e6, rel=1e-3)
     assert "GFLOP/s" in ferrule(*words)
 

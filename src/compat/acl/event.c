@@ -168,7 +168,7 @@ static aclError query(aclrtEvent event, bool *is_complete)
     const frl_status status = frl_event_query(own->core);
 
     *is_complete = status == FRL_OK && (own->is_recorded || own->starts_complete);
-    if (status == FRL_BUSY)
+    if (status == FRL_NOT_READY)
         return ACL_SUCCESS;
     ACL_TRY_CORE(status);
     return acl_check_probe(probe);

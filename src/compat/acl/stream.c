@@ -119,9 +119,8 @@ aclError acl_check_probe(const struct acl_job *probe)
     return ACL_SUCCESS;
 }
 
-/* Unlike the core's wait, this leaves the stream's error for later, and cannot mistake a
- * collective's timeout for its own. */
-static frl_status await_end(const struct acl_stream *stream, double seconds)
+/* Unlike the core's wait, this leaves the stream's error for later. */
+static frl_status await_end(const struct acl_stream *stream)
 {
     frl_event end = {0};
 
@@ -129,7 +128,7 @@ static frl_status await_end(const struct acl_stream *stream, double seconds)
     frl_status status = frl_event_record(end, stream->core);
 
     if (status == FRL_OK)
-        status = frl_event_wait(end, seconds);
+        status = frl_event_wait(end, FRL_FOREVER);
     frl_event_release(end);
     return status;
 }
@@ -140,7 +139,7 @@ aclError acl_run_in_turn(struct acl_stream *stream, struct acl_job *job)
 
     ACL_TRY(acl_check_may_wait(stream));
     ACL_TRY(acl_submit_probe(stream, &probe));
-    ACL_TRY_CORE(await_end(stream, FRL_FOREVER));
+    ACL_TRY_CORE(await_end(stream));
     ACL_TRY(acl_check_probe(probe));
     return job->execute(job);
 }
@@ -149,14 +148,11 @@ static aclError synchronize(struct acl_stream *stream, double seconds, bool *is_
 {
     frl_status status = frl_stream_query(stream->core);
 
-    if (status == FRL_BUSY && seconds != 0) {
+    if (status == FRL_NOT_READY && seconds != 0) {
         ACL_TRY(acl_check_may_wait(stream));
-        status = seconds > 0 ? await_end(stream, seconds) : FRL_OK;
-        status = status == FRL_TIMEOUT ? FRL_BUSY
-                 : status              ? status
-                                       : frl_stream_wait(stream->core, FRL_FOREVER);
+        status = frl_stream_wait(stream->core, seconds);
     }
-    *is_done = status != FRL_BUSY;
+    *is_done = status != FRL_NOT_READY;
     if (!*is_done)
         return ACL_SUCCESS;
     const aclError own =

@@ -51,7 +51,7 @@ def test_any_number_of_ranks_gives_what_run_gives(rows, ranks, size):
     prepare(rows)
     options = "--ranks", str(ranks), "--batch-size", str(size), "--json"
     report = json.loads(ferrule("batch", *ARGUMENTS, "-o", "out", *options))
-    assert (report["rows"], report["ranks"], len(report["outputs"])) == (rows, ranks, 2)
+    assert (report["row_count"], report["rank_count"], len(report["outputs"])) == (rows, ranks, 2)
     assert_matches_run(rows)
 
 
@@ -66,7 +66,7 @@ def test_a_fixed_batch_size_and_any_form_of_file(batch):
 def test_mpirun_starts_the_ranks():
     prepare(50)
     report = mpirun(3, FERRULE, "batch", *ARGUMENTS, "-o", "out", "--batch-size", "8", "--json")
-    assert json.loads(report)["ranks"] == 3
+    assert json.loads(report)["rank_count"] == 3
     assert_matches_run(50)
     assert "mpirun" in mpirun(
         2, FERRULE, "batch", *ARGUMENTS, "-o", "o", "--ranks", "2", succeeds=False

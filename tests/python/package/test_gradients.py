@@ -243,6 +243,11 @@ def test_updates_in_place_keep_the_record_true():
         values * [values[0], 1.0]
 
 
+def test_functions_take_arrays_and_an_epsilon_of_zero_is_zero():
+    assert ferrule.sqrt(ferrule.relu(np.float32([-1, 4]))).tolist() == [0, 2]
+    assert ferrule.layer_norm([0, 2**-10], epsilon=0).tolist() == [-1, 1]
+
+
 def test_half_precision_does_not_overflow_on_the_way_and_labels_stay_integers():
     assert leaf(np.float16([300, -300])).layer_norm().tolist() == [1, -1]
     logits = leaf(np.zeros((70_000, 2), np.float16))

@@ -51,6 +51,12 @@ def test_an_error_carries_the_cause_and_the_model_serves_on(call, kind, message)
     assert model.run(X)["y"].tolist() == (2 * X).tolist()
 
 
+def test_a_predictor_says_when_it_is_closed():
+    with ferrule.Model(scaling()).predictor() as predictor:
+        assert not predictor.closed
+    assert predictor.closed
+
+
 def test_a_model_describes_itself():
     proto = onnx.load_from_string(scaling())
     proto.graph.input[0].CopyFrom(helper.make_tensor_value_info("x", 1, ["batch", None, 3]))

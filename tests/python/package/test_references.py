@@ -76,6 +76,7 @@ WITH_OPERAND = call(ARRAY), call(WRONG)
 SHARED = {
     "run": (call(FEEDS, NAMES, timeout=9), call(BAD_FEEDS)),
     "version": READ_ONLY,
+    "closed": READ_ONLY,
     **each("close __enter__", plain()),
     "__exit__": (call(None, None, None), call(other=JUNK)),
 }
@@ -123,7 +124,7 @@ ENTRIES = {
     },
     Model: {
         **SHARED,
-        **each("inputs outputs metadata device closed", READ_ONLY),
+        **each("inputs outputs metadata device", READ_ONLY),
         **each("predictor trim", plain()),
         "reload": (call(MODEL), call(ARRAY)),
         "__new__": (lambda *_: Model(MODEL, threads=1), lambda *_: Model(ARRAY, data_folder=".")),

@@ -90,14 +90,14 @@ def test_auto_goes_on_in_software_with_one_notice_and_no_frame_lost(failure, sou
 
 def test_devices_lists_what_works_and_why_the_rest_does_not():
     rows = json.loads(ferrule("devices --json", "encoder-opening")[0])["video"]
-    working = {(row["hwaccel"], row["codec"]) for row in rows if row["usable"] and "decoder" in row}
+    working = {
+        (row["hwaccel"], row["codec"]) for row in rows if row["usable"] and not row["encodes"]
+    }
     assert working >= {
         ("ascend", "h264"),
         *(("", c) for c in ["h264", "hevc", "vp9", "av1", "mjpeg", "png"]),
     }
-    assert [row["encoder"] for row in rows if "0xA0028015" in row.get("reason", "")] == [
-        "h264_ascend"
-    ]
+    assert [row["name"] for row in rows if "0xA0028015" in row.get("reason", "")] == ["h264_ascend"]
     assert "ascend   not usable. opening the device" in ferrule("devices", "no-device")[0]
 
 

@@ -88,7 +88,12 @@ def test_resizing_is_pillows(seed):
         left, top = (width - size[0] * scale) / 2, (height - size[1] * scale) / 2
         box = left, top, width - left, height - top
     format = ImageFormat(
-        tuple(size), fit, "bgr", crop_fraction=0.8, mean=(0.1, 0.2, 0.3), deviation=(2, 3, 4)
+        size=tuple(size),
+        fit=fit,
+        channels="bgr",
+        crop_fraction=0.8,
+        mean=(0.1, 0.2, 0.3),
+        deviation=(2, 3, 4),
     )
     planes = [plane.convert("F").resize(size, Image.BILINEAR, box) for plane in image.split()[::-1]]
     expected = (np.stack(planes, -1) / 255 - format.mean) / format.deviation
@@ -99,7 +104,9 @@ def test_resizing_is_pillows(seed):
 
 def test_a_letterbox_keeps_the_shape_that_is_shown():
     clips.from_arrays("a.mkv", [np.full((40, 40, 3), 255)], "-vf setsar=2 -c:v ffv1")
-    format = ImageFormat((20, 30), "letterbox", "grey", "float16", background=0.5)
+    format = ImageFormat(
+        size=(20, 30), fit="letterbox", channels="grey", dtype="float16", background=0.5
+    )
     column = load_image("a.mkv", format).numpy()[0, 0, :, 7]
     assert column.dtype == np.float16 and column.tolist() == [0.5] * 10 + [1] * 10 + [0.5] * 10
 

@@ -56,7 +56,11 @@ def test_pictures_and_sound_pass_through(name, codec, sound, kept):
     clip("in.mov" if sound != "flac" else "in.mkv", sound=sound)
     (source,) = os.listdir()
     report = json.loads(ferrule(f"video {source} --codec {codec} -o {name} --json")[0])
-    assert (report["frames"], report["damaged"], report["encoder"]["width"]) == (25, False, 160)
+    assert (report["frame_count"], report["damaged"], report["encoder"]["width"]) == (
+        25,
+        False,
+        160,
+    )
     assert np.diff(times(name)) == pytest.approx([0.04] * 24, abs=1e-3)
     assert clips.distance(clips.decoded(name, 160, 96), clips.decoded(source, 160, 96)) < 6
     assert probe(name, "stream=codec_name", "a")[0]["codec_name"] == kept
@@ -232,7 +236,7 @@ def test_an_input_named_by_a_url_is_not_overwritten():
     for words in (f"{url} -o a.mp4", f"{url} --results a.mp4", f"cache:{url} -o a.mp4"):
         ferrule(f"video {words}", status=1)
     assert Path("a.mp4").read_bytes() == before
-    assert json.loads(ferrule(f"video {url} -o b.mp4 --json")[0])["frames"] == 25
+    assert json.loads(ferrule(f"video {url} -o b.mp4 --json")[0])["frame_count"] == 25
 
 
 @pytest.mark.parametrize(("fit", "shape"), [("crop", "1:1"), ("stretch", "5:3")])
