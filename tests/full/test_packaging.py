@@ -8,7 +8,8 @@ import ferrule
 import numpy as np
 import pytest
 from capi import ROOT
-from package.samples import interpret, scaling
+from graphs import Builder
+from package.samples import finished, interpret, scaling
 
 NO_CUDA = "--config-settings=cmake.define.FERRULE_CUDA=OFF"  # three of the four, for time
 
@@ -70,7 +71,8 @@ def test_make_install_serves_the_readmes_c_example(tmp_path):
     shell("make", "install", f"DESTDIR={tmp_path}/staged here", cwd=ROOT)
     (tmp_path / "staged here/usr/local").rename(tmp_path / "prefix")
     (tmp_path / "main.c").write_text(re.findall(r"```c\n(.*?)```", readme, re.S)[0])
-    (tmp_path / "model.onnx").write_bytes(scaling())
+    g = Builder()
+    (tmp_path / "model.onnx").write_bytes(finished(g, scores=g.Mul(g.input(np.float32(0)), 2.0)))
     np.save(tmp_path / "cat.npy", np.float32([21]))
     (build,) = re.findall(r"`(cc main.c .*?)`", readme)
     paths = "export PKG_CONFIG_PATH=prefix/lib/pkgconfig LD_LIBRARY_PATH=prefix/lib"
