@@ -18,7 +18,9 @@ def main(build: str, jobs: str, *prefixes: str) -> int:
     Path(build, "compile_commands.json").write_text(text)
     commands = json.loads(text)
     wanted = tuple(str(Path(prefix).resolve()) for prefix in prefixes or ["."])
-    files = sorted({command["file"] for command in commands if command["file"].startswith(wanted)})
+    built = {command["file"] for command in commands}
+    # The kernels are CUDA, which nvcc judges.
+    files = sorted(file for file in built if file.startswith(wanted) and not file.endswith(".cu"))
 
     def passes(file: str) -> bool:
         tidy = ["clang-tidy-14", "--quiet", "-p", build, file]

@@ -14,6 +14,10 @@ endif()
 enable_language(CXX)
 set(FERRULE_TEST_DEVICE cpu CACHE STRING "The device that ctest gives the lifetime programs")
 
+if(TARGET ferrule_cuda)
+  add_subdirectory(stand_in_gpu)
+endif()
+
 # Elsewhere the fuzz targets are only compiled, so that they cannot rot.
 set(fuzz_targets model npy)
 if(TARGET ferrule_serve)

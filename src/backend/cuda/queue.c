@@ -57,9 +57,22 @@ static frl_status queue_wait(struct queue *queue)
     if (!queue->fault || !queue->fault->raised)
         return FRL_OK;
     queue->fault->raised = 0;
-    return FRL_FAIL(FRL_INVALID_ARGUMENT,
-                    "Gather: index %" PRId64 " is out of range for a dimension of %" PRId64,
-                    queue->fault->index, queue->fault->length);
+    return queue->fault->describe(queue->fault->figures);
+}
+
+frl_status step_prepare_fault(const struct step_call *call,
+                              frl_status (*describe)(const int64_t *figures),
+                              struct fault_report *out)
+{
+    struct queue *queue = call->queue;
+
+    if (!queue->fault) {
+        DRIVER_TRY(cuMemHostAlloc, (void **)&queue->fault, sizeof *queue->fault,
+                   CU_MEMHOSTALLOC_DEVICEMAP);
+        queue->fault->raised = 0;
+    }
+    *out = (struct fault_report){queue->fault, describe};
+    return FRL_OK;
 }
 
 static frl_status queue_end(struct queue *queue)

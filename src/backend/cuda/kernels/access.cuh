@@ -1,13 +1,8 @@
 /* How kernels reach their elements. */
 #pragma once
 
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-
 #include "backend/cuda/kernels/arguments.h"
-
-#define KERNEL(name, type) \
-    extern "C" __global__ void __launch_bounds__(GPU_BLOCK) name(const __grid_constant__ type a)
+#include "backend/cuda/kernels/instructions.cuh"
 
 #define FLOAT_KERNELS(name, type) \
     KERNEL(name##_f32, type)      \
@@ -28,6 +23,14 @@ constexpr unsigned ALL_LANES = 0xFFFFFFFF;
 __device__ inline int64_t thread_index()
 {
     return (int64_t)blockIdx.x * GPU_BLOCK + threadIdx.x;
+}
+
+/* The run fails once it has ended. Until then the kernel must go on within bounds. */
+__device__ inline void raise_fault(const fault_report &report, int64_t first, int64_t second = 0,
+                                   int64_t third = 0)
+{
+    if (atomicExch(&report.fault->raised, 1) == 0)
+        *report.fault = {1, report.describe, {first, second, third}};
 }
 
 /* Returns index % size and leaves index / size. 64-bit division is several times slower. */

@@ -1,6 +1,6 @@
 /* Resize on the GPU, along up to two axes. The taps are worked out once, on the host. */
 #include "ops/image/resize.h"
-#include "backend/cuda/lowerings.h"
+#include "backend/cuda/layers/layers.h"
 
 static frl_status run_resize(const struct step_call *call)
 {

@@ -1,5 +1,5 @@
 /* Copies, Concat and Gather on the GPU. */
-#include "backend/cuda/lowerings.h"
+#include "backend/cuda/arrays/arrays.h"
 
 enum {
     WIDEST_ACCESS = 16
@@ -106,20 +106,21 @@ frl_status gpu_plan_concat(struct step_request *request)
     return accept_pieces(request, "concat", axis);
 }
 
+static frl_status describe_bad_index(const int64_t *figures)
+{
+    return FRL_FAIL(FRL_INVALID_ARGUMENT,
+                    "Gather: index %" PRId64 " is out of range for a dimension of %" PRId64,
+                    figures[0], figures[1]);
+}
+
 static frl_status run_gather(const struct step_call *call)
 {
     struct gather_arguments arguments = *(const struct gather_arguments *)call->args;
-    struct queue *queue = call->queue;
 
-    if (!queue->fault) {
-        DRIVER_TRY(cuMemHostAlloc, (void **)&queue->fault, sizeof *queue->fault,
-                   CU_MEMHOSTALLOC_DEVICEMAP);
-        queue->fault->raised = 0;
-    }
+    FRL_TRY(step_prepare_fault(call, describe_bad_index, &arguments.report));
     arguments.data = arguments.data ? arguments.data : call->inputs[0];
     arguments.indices = call->inputs[1];
     arguments.output = call->outputs[0];
-    arguments.fault = queue->fault;
     return step_launch(call, KERNEL_gather, arguments.count, &arguments);
 }
 

@@ -1,5 +1,5 @@
 /* Element-wise operators on the GPU. */
-#include "backend/cuda/lowerings.h"
+#include "backend/cuda/arrays/arrays.h"
 
 _Static_assert((int)GPU_RANK == MAX_RANK && (int)GPU_OPERANDS == WALK_MAX_OPERANDS &&
                    (int)GPU_INSTRUCTIONS == POINTWISE_MAX_INSTRUCTIONS,
@@ -62,17 +62,6 @@ frl_status gpu_plan_pointwise(struct step_request *request)
             (struct gpu_instruction){instruction->function, instruction->left, instruction->right};
     }
     return step_accept(request, "pointwise", run_pointwise, &arguments, sizeof arguments);
-}
-
-frl_status run_epilogue(const struct step_call *call, frl_dtype stored,
-                        struct epilogue_arguments arguments)
-{
-    if (!arguments.bias && !arguments.residual && arguments.activation.code == SCALAR_IDENTITY)
-        return FRL_OK;
-    arguments.data = call->outputs[0];
-    arguments.packed = arguments.columns % GPU_PACK == 0;
-    return step_launch(call, kernel_for(KERNEL_epilogue_f32, stored),
-                       arguments.count / (arguments.packed ? GPU_PACK : 1), &arguments);
 }
 
 static const struct exact_operator {

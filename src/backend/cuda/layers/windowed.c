@@ -1,5 +1,5 @@
 /* Depthwise and transposed convolutions, and pools, on the GPU, in one and two dimensions. */
-#include "backend/cuda/lowerings.h"
+#include "backend/cuda/layers/layers.h"
 #include "ops/core/pooling.h"
 #include "ops/nn/conv_transpose.h"
 

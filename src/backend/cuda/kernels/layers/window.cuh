@@ -1,6 +1,7 @@
 /* Depthwise and transposed convolution, and pooling. A thread makes a few channels of one pixel. */
 #pragma once
 
+#include "backend/cuda/kernels/layers/arguments.h"
 #include "backend/cuda/kernels/scalar_function.cuh"
 
 /* The taps of the window from `origin` that an average counts. */

@@ -1,6 +1,7 @@
 /* Element-wise kernels. */
 #pragma once
 
+#include "backend/cuda/kernels/arrays/arguments.h"
 #include "backend/cuda/kernels/scalar_function.cuh"
 
 template <int OPERANDS> __device__ inline void run_program(const pointwise_arguments &a)
@@ -35,30 +36,6 @@ KERNEL(pointwise, pointwise_arguments)
     else
         run_program<GPU_OPERANDS>(a);
 }
-
-template <typename T, int N> __device__ inline void finish_pack(const epilogue_arguments &a)
-{
-    int64_t index = thread_index() * N;
-    int64_t row = index;
-    float values[N];
-
-    if (index >= a.count)
-        return;
-    load_pack<T>(a.data, index, values);
-    add_pack<T>(a.bias, split_off(row, a.columns), values);
-    add_pack<T>(a.residual, index, values);
-#pragma unroll
-    for (int i = 0; i < N; i++)
-        values[i] = apply(a.activation, values[i]);
-    store_pack<T>(a.data, index, values);
-}
-
-template <typename T> __device__ inline void epilogue(const epilogue_arguments &a)
-{
-    a.packed ? finish_pack<T, GPU_PACK>(a) : finish_pack<T, 1>(a);
-}
-
-FLOAT_KERNELS(epilogue, epilogue_arguments)
 
 template <typename Wide>
 __device__ inline Wide load_wide(frl_dtype dtype, const void *data, int64_t index)

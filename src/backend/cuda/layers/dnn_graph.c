@@ -1,5 +1,5 @@
 /* Building and running cuDNN's descriptors. */
-#include "backend/cuda/dnn_graph.h"
+#include "backend/cuda/layers/dnn_graph.h"
 
 enum {
     MOST_ENGINES = 48,

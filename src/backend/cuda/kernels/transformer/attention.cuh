@@ -8,42 +8,11 @@
 #include <type_traits>
 
 #include "backend/cuda/kernels/access.cuh"
+#include "backend/cuda/kernels/transformer/arguments.h"
 
 constexpr int KEY_TILE = 64;
 /* Keeps the eight rows of one matrix load in different banks. */
 constexpr int ROW_PADDING = 8;
-
-template <typename T>
-__device__ inline void multiply_add(float (&sums)[4], const uint32_t (&left)[4], uint32_t right_low,
-                                    uint32_t right_high)
-{
-#define MMA(type)                                                                          \
-    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                    \
-                 ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"              \
-                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])              \
-                 : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right_low), \
-                   "r"(right_high))
-    if constexpr (std::is_same_v<T, __half>)
-        MMA("f16");
-    else
-        MMA("bf16");
-#undef MMA
-}
-
-/* Four 8 by 8 matrices; each lane names one of their rows. */
-template <bool TRANSPOSED> __device__ inline void load_matrices(const void *row, uint32_t (&out)[4])
-{
-#define LDMATRIX(modifier)                                                                   \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16 {%0,%1,%2,%3}, [%4];" \
-                 : "=r"(out[0]), "=r"(out[1]), "=r"(out[2]), "=r"(out[3])                    \
-                 : "r"((uint32_t)__cvta_generic_to_shared(row))                              \
-                 : "memory")
-    if constexpr (TRANSPOSED)
-        LDMATRIX(".trans");
-    else
-        LDMATRIX("");
-#undef LDMATRIX
-}
 
 template <typename T> __device__ inline uint32_t pair_of(float low, float high)
 {
@@ -113,7 +82,7 @@ template <typename T, int DEPTH> struct attention_warp {
         }
         peak = lanes_max<4>(peak);
         float shift = peak == -INFINITY ? 0 : peak;
-        float decay = __expf(largest[half] - shift);
+        float decay = expf(largest[half] - shift);
 
         largest[half] = peak;
         total[half] *= decay;
@@ -121,7 +90,7 @@ template <typename T, int DEPTH> struct attention_warp {
         for (int i = 0; i < KEY_TILE / 4; i++) {
             float &weight = scores[i / 2][2 * half + i % 2];
 
-            weight = __expf(weight - shift);
+            weight = expf(weight - shift);
             total[half] += weight;
         }
 #pragma unroll
@@ -167,8 +136,8 @@ template <typename T, int DEPTH> struct attention_warp {
 
 template <typename T, int DEPTH> __device__ inline void attend(const attention_arguments &a)
 {
-    __shared__ alignas(16) T keys[KEY_TILE][DEPTH + ROW_PADDING];
-    __shared__ alignas(16) T values[KEY_TILE][DEPTH + ROW_PADDING];
+    alignas(16) __shared__ T keys[KEY_TILE][DEPTH + ROW_PADDING];
+    alignas(16) __shared__ T values[KEY_TILE][DEPTH + ROW_PADDING];
     attention_warp<T, DEPTH> warp{a};
     const int head = blockIdx.x / a.query_blocks % a.heads;
     const int image = blockIdx.x / a.query_blocks / a.heads;

@@ -1,6 +1,6 @@
 /* A 2-D, channels-last convolution as a cuDNN execution plan. */
-#ifndef FRL_BACKEND_CUDA_DNN_GRAPH_H
-#define FRL_BACKEND_CUDA_DNN_GRAPH_H
+#ifndef FRL_BACKEND_CUDA_LAYERS_DNN_GRAPH_H
+#define FRL_BACKEND_CUDA_LAYERS_DNN_GRAPH_H
 
 #include "backend/cuda/gpu.h"
 #include "ops/core/window.h"

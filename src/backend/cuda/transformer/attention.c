@@ -1,6 +1,6 @@
 /* Attention on the GPU, in half precision. In float32, and for other head sizes, its body runs. */
 #include "ops/fused/attention.h"
-#include "backend/cuda/lowerings.h"
+#include "backend/cuda/transformer/transformer.h"
 
 struct attention_step {
     struct attention_arguments arguments;

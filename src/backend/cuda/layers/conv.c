@@ -1,7 +1,7 @@
 /* Convolutions on the GPU, in one and two dimensions: by cuDNN, or as a product if the window is
  * one pixel, or by our own kernel if they are depthwise. */
-#include "backend/cuda/dnn_graph.h"
-#include "backend/cuda/lowerings.h"
+#include "backend/cuda/layers/dnn_graph.h"
+#include "backend/cuda/layers/layers.h"
 
 struct conv_step {
     struct dnn_plan *plan;

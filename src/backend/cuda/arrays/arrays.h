@@ -1,0 +1,14 @@
+/* The GPU's lowerings of element-wise work, reductions and movement. */
+#ifndef FRL_BACKEND_CUDA_ARRAYS_ARRAYS_H
+#define FRL_BACKEND_CUDA_ARRAYS_ARRAYS_H
+
+#include "backend/cuda/lowerings.h"
+
+frl_status gpu_lower_exact(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status gpu_lower_gather(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status gpu_plan_concat(struct step_request *request);
+frl_status gpu_plan_pointwise(struct step_request *request);
+frl_status gpu_plan_reduce(struct step_request *request);
+frl_status gpu_plan_softmax(struct step_request *request);
+
+#endif

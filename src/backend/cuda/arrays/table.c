@@ -1,0 +1,16 @@
+/* Which operators this family has. */
+#include "backend/cuda/arrays/arrays.h"
+
+static const struct lowering_row rows[] = {
+    {"Concat", .plan = gpu_plan_concat},    {"FusedPointwise", .plan = gpu_plan_pointwise},
+    {"Gather", .lower = gpu_lower_gather},  {"LogSoftmax", .plan = gpu_plan_softmax},
+    {"ReduceMax", .plan = gpu_plan_reduce}, {"ReduceMean", .plan = gpu_plan_reduce},
+    {"ReduceMin", .plan = gpu_plan_reduce}, {"ReduceSum", .plan = gpu_plan_reduce},
+    {"Softmax", .plan = gpu_plan_softmax},
+};
+
+frl_status gpu_lower_arrays(struct lowering *lowering, const struct node *node, struct kernel *out)
+{
+    FRL_TRY(lower_by_table(rows, COUNT_OF(rows), lowering, node, out));
+    return out->plan ? FRL_OK : gpu_lower_exact(lowering, node, out);
+}

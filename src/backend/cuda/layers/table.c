@@ -1,0 +1,19 @@
+/* Which operators this family has. */
+#include "backend/cuda/layers/layers.h"
+
+static const struct lowering_row rows[] = {
+    {"AveragePool", .plan = gpu_plan_pooling},
+    {"Conv", .lower = gpu_lower_conv},
+    {"ConvTranspose", .lower = gpu_lower_conv_transpose},
+    {"FusedConv", .lower = gpu_lower_conv},
+    {"GlobalAveragePool", .plan = gpu_plan_pooling},
+    {"GlobalMaxPool", .plan = gpu_plan_pooling},
+    {"MaxPool", .plan = gpu_plan_pooling},
+    {"Resize", .plan = gpu_plan_resize},
+    {"Upsample", .plan = gpu_plan_resize},
+};
+
+frl_status gpu_lower_layers(struct lowering *lowering, const struct node *node, struct kernel *out)
+{
+    return lower_by_table(rows, COUNT_OF(rows), lowering, node, out);
+}
