@@ -101,7 +101,7 @@ bench: build-release $(VENV)/full.stamp
 	PYTHONPATH=tests/python $(PYTHON) bench/cpu.py --chart docs/performance.png
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/cpu_modes.py
 	PYTHONPATH=tests/python $(PYTHON) bench/lifetimes.py
-	PYTHONPATH=tests/python $(PYTHON) bench/scaling.py
+	PYTHONPATH=tests/python $(PYTHON) bench/graph_size.py
 	mpirun --allow-run-as-root --oversubscribe -n 2 build/release/bench_collectives
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/python_call.py
 	PYTHONPATH=tests/python:tests/python/video $(PYTHON) bench/video.py

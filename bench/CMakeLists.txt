@@ -6,6 +6,9 @@ foreach(name lifetimes peak)
 endforeach()
 target_compile_options(bench_peak PRIVATE -ffp-contract=fast)
 
+add_library(bench_repeat MODULE repeat.c)
+target_link_libraries(bench_repeat PRIVATE ferrule)
+
 if(MPI_C_FOUND)
   add_executable(bench_collectives collectives.c)
   target_link_libraries(bench_collectives PRIVATE ferrule MPI::MPI_C m)

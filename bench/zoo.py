@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import sys
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import distribution
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from decoders import Decoder
 
 Feeds = dict[str, np.ndarray]
 Size = int | tuple[int, int]
@@ -23,6 +26,7 @@ ENCODERS = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
     "bert": "google-bert/bert-base-uncased",
 }
+DECODERS = {"decoder": np.float32, "decoder-fp16": np.float16}  # always seeded
 NAMES = [*CNNS, *ENCODERS, "vit"]
 OCR = {"detector": "*_det_*.onnx", "recogniser": "*_rec_*.onnx", "classifier": "*_cls_*.onnx"}
 FIELDS, FIELD_VALUES = 26, 1000
@@ -161,20 +165,18 @@ def _export(name: str, pretrained: bool, path: Path) -> None:
         axes[1] = "tokens"
     elif name in CNNS:
         axes |= {2: "height", 3: "width"}
-    partial = path.with_suffix(f".{os.getpid()}.partial")
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         torch.onnx.export(
             torch_module(name, pretrained),
             tuple(torch.from_numpy(array) for array in example.values()),
-            str(partial),
+            str(path),
             input_names=list(example),
             output_names=["output"],
             dynamic_axes=dict.fromkeys(example, axes),
             opset_version=17,
             dynamo=False,
         )
-    partial.rename(path)
 
 
 def model_path(name: str, pretrained: bool = True) -> Path:
@@ -189,10 +191,16 @@ def model_path(name: str, pretrained: bool = True) -> Path:
     path = cache_folder() / f"{name}{'' if pretrained else '-seeded'}.onnx"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        _export(name, pretrained, path)
+        partial = path.with_suffix(f".{os.getpid()}.partial")
+        if name in DECODERS:
+            partial.write_bytes(Decoder().model(DECODERS[name]).SerializeToString())
+        else:
+            _export(name, pretrained, partial)
+        partial.rename(path)
     return path
 
 
 if __name__ == "__main__":
-    for wanted in [word for word in sys.argv[1:] if word != "--seeded"] or NAMES:
-        print(model_path(wanted, "--seeded" not in sys.argv))
+    wanted = [word for word in sys.argv[1:] if word != "--seeded"] or NAMES
+    with ProcessPoolExecutor() as pool:
+        print(*pool.map(model_path, wanted, repeat("--seeded" not in sys.argv)), sep="\n")

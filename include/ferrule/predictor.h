@@ -36,6 +36,9 @@ typedef struct frl_profile_step {
     frl_device_type device_type;
     double seconds;
     double flops; /* 0 where it is not counted */
+    /* The pieces of its work that the device's threads shared; 1 if the caller worked alone. */
+    int64_t pieces;
+    double serial_seconds; /* the part of `seconds` in which the caller worked alone */
 } frl_profile_step;
 
 typedef struct frl_run_options {

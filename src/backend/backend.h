@@ -30,6 +30,7 @@ struct kernel {
     /* INPUT_BITs of the constants that were packed. Their own elements are dropped after the load,
      * so a kernel that has any must not pass at planning. */
     uint32_t packed_inputs;
+    uint32_t may_be_empty; /* INPUT_BITs, such as a decoder's first past */
 };
 
 /* One way to lay out a weight. Its bytes are its identity, so it has no padding. */
@@ -119,7 +120,7 @@ struct step_request {
     const struct node *node;
     const void *state;
     /* The types and shapes. An input has its data, on the host, if that is known by now. No output
-     * is empty; nor is an input, unless the kernel has packed weights. */
+     * is empty; nor is an input, unless the kernel has packed weights or says that it may be. */
     const struct op_call *call;
     frl_precision precision;
     int threads;
@@ -137,6 +138,9 @@ struct step_request {
     const void *args;
     const char *name;
     size_t scratch_bytes;
+    /* Output 0 lies like the operator's `updated_input`, and the step may be given one address for
+     * both. */
+    bool updates_in_place;
     struct step_bands bands; /* optional */
     struct object *keep;     /* optional: a reference that the plan takes over */
 };
@@ -154,9 +158,10 @@ struct queue_calls {
     /* A transfer to the host is complete when this returns. */
     frl_status (*transfer)(struct queue *queue, enum transfer_direction direction,
                            void *destination, const void *source, size_t bytes);
-    /* Has the effect of launch(context), which queues the same steps whenever `key` and `arena` are
-     * the same. So the back end may record them, and replay the record. */
-    frl_status (*replay)(struct queue *queue, uint64_t key, const void *arena,
+    /* Has the effect of launch(context), which queues the same steps whenever `key` and
+     * `addresses`, a hash of those that they touch, are the same. So the back end may record them,
+     * and replay the record. */
+    frl_status (*replay)(struct queue *queue, uint64_t key, uint64_t addresses,
                          frl_status (*launch)(void *context), void *context);
 };
 
@@ -182,6 +187,7 @@ struct lowering_row {
     const char *op;
     frl_status (*lower)(struct lowering *lowering, const struct node *node, struct kernel *out);
     frl_status (*plan)(struct step_request *request);
+    uint32_t may_be_empty;
 };
 
 static inline frl_status lower_by_table(const struct lowering_row *rows, size_t count,
@@ -191,6 +197,7 @@ static inline frl_status lower_by_table(const struct lowering_row *rows, size_t 
     for (size_t i = 0; i < count; i++) {
         if (node_is(node, rows[i].op)) {
             out->plan = rows[i].plan;
+            out->may_be_empty = rows[i].may_be_empty;
             return rows[i].lower ? rows[i].lower(lowering, node, out) : FRL_OK;
         }
     }

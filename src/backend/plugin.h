@@ -10,7 +10,7 @@
 
 /* Raised whenever a private header that plug-ins include changes a layout or a meaning. */
 enum {
-    PLUGIN_REVISION = 1
+    PLUGIN_REVISION = 2
 };
 
 /* The core's functions that have state. */

@@ -40,4 +40,11 @@ static inline int64_t round_up(int64_t value, int64_t multiple)
     return ceil_div(value, multiple) * multiple;
 }
 
+/* Piece `index` of `count` nearly equal ones starts here; it ends where the next starts. Runs of
+ * equally many pieces are nearly equal too. */
+static inline int64_t share_start(int64_t total, int64_t count, int64_t index)
+{
+    return count == 1 ? total * index : floor_div(total * index, count);
+}
+
 #endif

@@ -7,6 +7,7 @@
 
 #include "base/fault.h"
 #include "base/origin.h"
+#include "base/per_cpu.h"
 #include "base/sync.h"
 
 /* An id is generation:32 tag:6 index:26, salted. A slot's state is generation:32 tag:6 live:1
@@ -19,6 +20,7 @@ enum {
     GENERATION_SHIFT = 32,
     CHUNK_SLOTS = 1 << 12,
     CHUNK_COUNT = (1 << INDEX_BITS) / CHUNK_SLOTS,
+    NEARBY_SLOTS = 8,
 };
 
 /* A cache line each, so that threads with their own handles do not contend. */
@@ -34,10 +36,14 @@ struct handle_slot {
 static struct {
     struct handle_slot *_Atomic chunks[CHUNK_COUNT];
     _Atomic uint32_t slot_count;
-    struct handle_slot *free_slots;
     /* Differs between copies of the library in one process. Its tag bits are 0, so no id is 0. */
     _Atomic uint64_t salt;
-    _Atomic int64_t live_count;
+    struct spread_count live_count;
+    /* A few free slots lie with each CPU, so that a run's new outputs take no lock. */
+    struct {
+        _Alignas(CPU_PLACE_BYTES) struct handle_slot *_Atomic slots[NEARBY_SLOTS];
+    } nearby[CPU_PLACES];
+    struct handle_slot *free_slots;
 } table;
 
 static _Thread_local int64_t pins_of_this_thread;
@@ -48,7 +54,7 @@ static struct handle_slot *slot_at(uint32_t index)
 }
 
 /* The table is the one thing that is never freed, so it stays outside the allocator's counts. */
-static struct handle_slot *take_slot(void)
+static struct handle_slot *take_shared_slot(void)
 {
     LOCK_SCOPE(&table);
     struct handle_slot *slot = table.free_slots;
@@ -76,18 +82,41 @@ static struct handle_slot *take_slot(void)
     return slot;
 }
 
+static struct handle_slot *take_slot(void)
+{
+    struct handle_slot *_Atomic *nearby = table.nearby[cpu_place()].slots;
+
+    for (int i = 0; i < NEARBY_SLOTS; i++) {
+        struct handle_slot *slot = nearby[i] ? atomic_exchange(&nearby[i], NULL) : NULL;
+
+        if (slot)
+            return slot;
+    }
+    return take_shared_slot();
+}
+
+static void give_slot(struct handle_slot *slot)
+{
+    struct handle_slot *_Atomic *nearby = table.nearby[cpu_place()].slots;
+
+    for (int i = 0; i < NEARBY_SLOTS && slot; i++)
+        slot = nearby[i] ? slot : atomic_exchange(&nearby[i], slot);
+    if (!slot)
+        return;
+    LOCK_SCOPE(&table);
+
+    slot->next_free = table.free_slots;
+    table.free_slots = slot;
+}
+
 static void recycle(struct handle_slot *slot)
 {
     struct object *object = slot->object;
 
     origin_free(FRL_MOVE(slot->origin));
     /* A slot whose generations are used up is retired. */
-    if (slot->state >> GENERATION_SHIFT != UINT32_MAX) {
-        LOCK_SCOPE(&table);
-
-        slot->next_free = table.free_slots;
-        table.free_slots = slot;
-    }
+    if (slot->state >> GENERATION_SHIFT != UINT32_MAX)
+        give_slot(slot);
     object_drop(object);
 }
 
@@ -103,7 +132,7 @@ frl_status handle_create(const struct handle_kind *kind, void *object, uint64_t 
     slot->object->slot = slot;
     slot->origin = origin_capture();
     atomic_store_explicit(&slot->kind, kind, memory_order_relaxed);
-    atomic_fetch_add_explicit(&table.live_count, 1, memory_order_relaxed);
+    spread_count_add(&table.live_count, 1);
     atomic_store_explicit(&slot->state, identity | LIVE, memory_order_release);
     *out = (identity | slot->index) ^ table.salt;
     return FRL_OK;
@@ -178,7 +207,7 @@ frl_status handle_release(const struct handle_kind *kind, uint64_t id)
         return FRL_OK;
     /* Trades the live bit for a pin, so that exactly one release succeeds. */
     FRL_TRY(claim(kind, id, 1 - LIVE, &object));
-    atomic_fetch_sub_explicit(&table.live_count, 1, memory_order_relaxed);
+    spread_count_add(&table.live_count, -1);
     if (kind->released)
         kind->released(object);
     return FRL_OK;
@@ -207,7 +236,7 @@ void handle_visit(const struct handle_kind *kind, void (*visit)(void *object, vo
 
 int64_t handle_live_count(void)
 {
-    return table.live_count;
+    return spread_count_total(&table.live_count);
 }
 
 static void report_leak(void *object, void *context)

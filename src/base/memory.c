@@ -9,6 +9,7 @@
 
 #include "base/arithmetic.h"
 #include "base/fault.h"
+#include "base/per_cpu.h"
 #include "base/sanitizer.h"
 
 enum {
@@ -36,7 +37,7 @@ struct budget {
     uint64_t limit;
 };
 
-static _Atomic int64_t live_blocks;
+static struct spread_count live_blocks;
 static _Thread_local struct budget *current_budget;
 static _Thread_local struct spare_blocks *spares;
 
@@ -203,7 +204,7 @@ static void *allocate(size_t bytes, bool mapped)
     struct header *block = (struct header *)(start + front_bytes(bytes));
     block[-1] = (struct header){bytes & (SIZE_MAX >> 1), mapped, budget};
     POISON(start, front_bytes(bytes));
-    atomic_fetch_add_explicit(&live_blocks, 1, memory_order_relaxed);
+    spread_count_add(&live_blocks, 1);
     return block;
 }
 
@@ -242,10 +243,10 @@ void memory_free(void *block)
     else
         free(start);
     budget_refund(header.budget, header.bytes + sizeof(struct header));
-    atomic_fetch_sub_explicit(&live_blocks, 1, memory_order_relaxed);
+    spread_count_add(&live_blocks, -1);
 }
 
 int64_t memory_live_blocks(void)
 {
-    return live_blocks;
+    return spread_count_total(&live_blocks);
 }

@@ -24,8 +24,17 @@ frl_status pool_start(struct pool *pool);
 int pool_threads(const struct pool *pool);
 
 /* Runs task(context, 0 .. count - 1) and returns when all are done. The caller goes on alone if the
- * pool is NULL, not started, or in use. */
+ * pool is NULL, not started, or in use. Each thread starts on an equal run of neighbouring tasks,
+ * the same in every loop of that count. */
 void pool_for(struct pool *pool, int64_t count, pool_task task, const void *context);
+
+/* Of the loops that a thread has shared with others. */
+struct pool_tally {
+    int64_t most_tasks, nanoseconds;
+};
+
+/* Adds this thread's loops to `tally` from now on; or to none, if that is NULL. */
+void pool_keep_tally(struct pool_tally *tally);
 
 /* Makes this thread's loops go on alone, or not; returns the previous setting. */
 bool pool_go_alone(bool alone);

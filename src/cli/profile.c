@@ -7,7 +7,8 @@
 struct row {
     char node[160], op[48], kernel[32], shape[256];
     frl_device_type device;
-    double seconds, flops;
+    double seconds, serial_seconds, flops;
+    int64_t pieces;
 };
 
 struct profile {
@@ -50,7 +51,9 @@ static void record(void *context, const frl_profile_step *step)
     profile->out_of_memory |= !row;
     if (row) {
         row->seconds += step->seconds;
+        row->serial_seconds += step->serial_seconds;
         row->flops += step->flops;
+        row->pieces = step->pieces;
         profile->next = (size_t)(row - profile->rows) + 1;
     }
 }
@@ -65,14 +68,17 @@ static void print_row(const struct row *row, double runs, double total_seconds, 
     if (json) {
         print_json_field("{\"node\":", row->node);
         printf(",\"shape\":%s", row->shape);
-        printf(",\"op\":\"%s\",\"kernel\":\"%s\",\"device\":\"%s\",\"ms\":%.6g,\"gflops\":%.6g}",
+        printf(",\"op\":\"%s\",\"kernel\":\"%s\",\"device\":\"%s\",\"ms\":%.6g,\"gflops\":%.6g",
                row->op, row->kernel, device, milliseconds, gflops);
+        printf(",\"pieces\":%" PRId64 ",\"serial_ms\":%.6g}", row->pieces,
+               row->serial_seconds / runs * 1e3);
         return;
     }
     if (gflops > 0)
         snprintf(rate, sizeof rate, "%.1f", gflops);
-    printf("%9.4f %5.1f%% %8s  %-6s %-18s %-14s %-20s ", milliseconds,
-           100 * row->seconds / total_seconds, rate, device, row->op, row->kernel, row->shape);
+    printf("%9.4f %5.1f%% %8s %6" PRId64 "  %-6s %-18s %-14s %-20s ", milliseconds,
+           100 * row->seconds / total_seconds, rate, row->pieces, device, row->op, row->kernel,
+           row->shape);
     print_name(row->node, 0);
     putchar('\n');
 }
@@ -81,7 +87,7 @@ static int collect_and_print(struct session *session, int64_t runs, bool json,
                              struct profile *profile)
 {
     frl_run_options options = FRL_SIZED(frl_run_options);
-    double total_seconds = 0;
+    double total_seconds = 0, serial_seconds = 0;
 
     options.profile = record;
     options.profile_context = profile;
@@ -89,18 +95,26 @@ static int collect_and_print(struct session *session, int64_t runs, bool json,
         TRY(session_run(session, &options));
     if (profile->out_of_memory)
         return fail("out of memory");
-    for (size_t i = 0; i < profile->count; i++)
+    for (size_t i = 0; i < profile->count; i++) {
         total_seconds += profile->rows[i].seconds;
+        serial_seconds += profile->rows[i].serial_seconds;
+    }
     if (json)
         putchar('[');
     else
-        printf("%9s %6s %8s  %-6s %-18s %-14s %-20s %s\n", "ms", "share", "GFLOP/s", "device",
-               "operator", "kernel", "output", "node");
+        printf("%9s %6s %8s %6s  %-6s %-18s %-14s %-20s %s\n", "ms", "share", "GFLOP/s", "pieces",
+               "device", "operator", "kernel", "output", "node");
     for (size_t i = 0; i < profile->count; i++) {
         fputs(json && i ? "," : "", stdout);
         print_row(&profile->rows[i], (double)runs, total_seconds, json);
     }
-    fputs(json ? "]" : "", stdout);
+    const double serial_share = total_seconds > 0 ? serial_seconds / total_seconds : 0;
+
+    if (json)
+        printf("],\"serial_share\":%.6g", serial_share);
+    else
+        printf("\nserial: %.1f%% of the time, in which one thread worked alone\n",
+               100 * serial_share);
     return 0;
 }
 

@@ -151,7 +151,8 @@ frl_status formula_run(struct formula_cache *cache, const struct formula *formul
         object_drop(insert(cache, formula, program));
     }
     struct run run = {program, &workspace, &never_cancelled, .deadline = NO_DEADLINE};
-    frl_status status = run_routine(&run, program->routine, inputs, NULL, out);
+    frl_status status =
+        run_routine(&run, program->routine, inputs, &(struct delivery){PLACE_ON_HOST}, out);
 
     workspace_clear(&workspace, cache->device);
     return status;

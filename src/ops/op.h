@@ -23,7 +23,8 @@ struct op_call {
     const struct view *inputs;
     size_t input_count;
     /* Padded to max_outputs, unless variadic, so a shape rule may set them all. Only the first
-     * `output_count` exist, and get memory. They overlap nothing, and are not initialized. */
+     * `output_count` exist, and get memory. They are not initialized, and overlap nothing but
+     * an `updated_input`. */
     struct view *outputs;
     size_t output_count;
     struct pool *pool; /* may be NULL */
@@ -64,6 +65,9 @@ struct op {
     uint32_t value_inputs;
     uint32_t shape_inputs;
     unsigned flags;
+    /* Optional: the INPUT_BIT of an input of which output 0 is a copy with some changes. The kernel
+     * may then be given one address for both, and writes only the changes. */
+    uint32_t updated_input;
 
     /* Optional. Turns attributes into `params_size` zeroed bytes, once, at load. Params may point
      * into the node's attributes and into `region`, which last as long. */

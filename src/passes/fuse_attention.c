@@ -7,7 +7,7 @@
 
 struct attention {
     struct fusion fusion;
-    struct value *inputs[ATTENTION_INPUT_COUNT];
+    struct value *inputs[FUSED_ATTENTION_INPUTS];
     struct fused_attention_params params;
     double scale;
 };
@@ -33,7 +33,7 @@ static bool match_scores(struct attention *attention, struct value *scores)
     if (!product || product->inputs[1]->constant)
         return false;
     attention->inputs[ATTENTION_QUERY] = unscaled(attention, product->inputs[0]);
-    attention->inputs[ATTENTION_KEYS] = unscaled(attention, product->inputs[1]);
+    attention->inputs[ATTENTION_KEY] = unscaled(attention, product->inputs[1]);
     return true;
 }
 
@@ -81,10 +81,10 @@ frl_status fuse_attention(struct graph *graph, struct node *node)
     if (!softmax || !match_logits(&attention, softmax->inputs[0]) ||
         !isnormal((float)attention.scale))
         return FRL_OK;
-    attention.inputs[ATTENTION_VALUES] = node->inputs[1];
+    attention.inputs[ATTENTION_VALUE] = node->inputs[1];
     attention.params.scale = (float)attention.scale;
     attention.params.softmax_axis = ((const struct softmax_params *)softmax->params)->axis;
     return fusion_commit(graph, &attention.fusion,
                          &(struct fused_node){"FusedAttention", node, attention.inputs,
-                                              ATTENTION_INPUT_COUNT, &attention.params});
+                                              FUSED_ATTENTION_INPUTS, &attention.params});
 }

@@ -115,21 +115,17 @@ static void stripe_task(const void *context, int64_t task, int worker)
     }
 }
 
-void bands_run(const struct band_group *group, const struct step_call *calls, int64_t *nanoseconds)
+void bands_run(const struct band_group *group, const struct step_call *calls, double *shares)
 {
-    const int64_t start = nanoseconds ? clock_now() : 0;
+    int64_t nanoseconds[MOST_BAND_MEMBERS];
     int64_t callers_time = 0;
 
-    for (int k = 0; nanoseconds && k < group->count; k++)
+    for (int k = 0; k < group->count; k++)
         nanoseconds[k] = 1;
     pool_for(calls->pool, group->images * group->stripes, stripe_task,
-             &(struct band_job){group, calls, nanoseconds});
-    if (!nanoseconds)
-        return;
-    const double elapsed = (double)(clock_now() - start);
-
+             &(struct band_job){group, calls, shares ? nanoseconds : NULL});
     for (int k = 0; k < group->count; k++)
         callers_time += nanoseconds[k];
-    for (int k = 0; k < group->count; k++)
-        nanoseconds[k] = (int64_t)(elapsed * (double)nanoseconds[k] / (double)callers_time);
+    for (int k = 0; shares && k < group->count; k++)
+        shares[k] = (double)nanoseconds[k] / (double)callers_time;
 }

@@ -32,8 +32,8 @@ struct band_group {
 void bands_wanted(const struct band_group *group, struct row_range rows, const int64_t *done,
                   struct row_range *out);
 
-/* `calls` have the members' buffers. `nanoseconds` may be NULL; it gets each one's share of the
+/* `calls` have the members' buffers. `shares` may be NULL; it gets each one's share of the
  * time. */
-void bands_run(const struct band_group *group, const struct step_call *calls, int64_t *nanoseconds);
+void bands_run(const struct band_group *group, const struct step_call *calls, double *shares);
 
 #endif

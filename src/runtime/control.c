@@ -5,13 +5,17 @@
 #include "runtime/stack.h"
 #include "runtime/tensor_list.h"
 
-static frl_status read_scalar(const struct tensor *tensor, const char *what, int64_t *out)
+static frl_status read_scalar(struct tensor *tensor, const char *what, int64_t *out)
 {
+    FRL_AUTO(tensor) *on_host = NULL;
+
     if (!tensor)
         return FRL_OK;
     OP_CHECK(tensor_is_dense(tensor), "%s must be one number, not %s", what,
              tensor_format(tensor).text);
-    return argument_int(&tensor->view, what, out);
+    if (tensor->space)
+        FRL_TRY(tensor_clone(tensor, NULL, &on_host));
+    return argument_int(on_host ? &on_host->view : &tensor->view, what, out);
 }
 
 static frl_status run_if(const struct run *run, const struct stage *stage,
@@ -49,6 +53,7 @@ static frl_status iterate(const struct run *run, const struct stage *stage, int6
         object_drop(arguments[i + 1]);
         arguments[i + 1] = FRL_MOVE(results.items[i]);
     }
+    FRL_TRY(tensors_to_host(results.items + carried + 1, stage->first->output_count - carried));
     for (size_t i = carried; i < stage->first->output_count; i++)
         FRL_TRY(stack_append(&outputs[i], iteration, results.items[i + 1], characters));
     return FRL_OK;
@@ -101,6 +106,7 @@ static frl_status map_item(const struct run *run, const struct routine *body, si
                                   &arguments.items[i]));
     }
     FRL_TRY(run_routine(run, body, arguments.items, NULL, results.items));
+    FRL_TRY(tensors_to_host(results.items, results.count));
     for (size_t i = 0; i < results.count; i++) {
         const struct tensor *item = results.items[i];
 

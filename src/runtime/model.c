@@ -13,10 +13,17 @@ enum {
 
 const struct handle_kind model_kind = {.name = "model", .tag = TAG_MODEL};
 
+static void clear_parked(struct model *model)
+{
+    for (size_t i = 0; i < CPU_PLACES; i++)
+        object_drop(atomic_exchange(&model->parked[i].program, NULL));
+}
+
 static void model_destroy(struct object *object)
 {
     struct model *model = (struct model *)object;
 
+    clear_parked(model);
     object_drop(model->program);
     region_free(&model->descriptions.region);
     object_drop(model->device);
@@ -28,6 +35,26 @@ struct program *model_program(struct model *model)
     LOCK_SCOPE(model);
 
     return object_retain(model->program);
+}
+
+struct program *model_unpark(struct model *model)
+{
+    struct program *parked = atomic_exchange(&model->parked[cpu_place()].program, NULL);
+
+    if (parked && parked == model->program)
+        return parked;
+    object_drop(parked);
+    return model_program(model);
+}
+
+void model_park(struct model *model, struct program *program)
+{
+    struct program *_Atomic *place = &model->parked[cpu_place()].program;
+
+    object_drop(atomic_exchange(place, program));
+    /* Either this sees a reload, or the reload sees what was parked. */
+    if (model->program != program)
+        object_drop(atomic_exchange(place, NULL));
 }
 
 /* Returns the old program, for the caller to drop outside the lock. */
@@ -90,6 +117,7 @@ static frl_status load_version(struct model *model, const frl_model_parts *given
     if (!model->first_description)
         model->first_description = description;
     object_drop(publish(model, next));
+    clear_parked(model);
     return FRL_OK;
 }
 

@@ -44,7 +44,21 @@ struct step {
 enum placement {
     PLACE_NOWHERE,
     PLACE_ON_HOST,
-    PLACE_ON_DEVICE
+    PLACE_ON_DEVICE,
+    PLACE_WHERE_MADE /* for a later stage */
+};
+
+struct output_wish {
+    enum placement placement;
+    /* If the caller gave one tensor for the output and for an input: that input's number, plus 1.
+     */
+    uint32_t overwritten;
+};
+
+struct plan_output {
+    struct view view; /* its type and shape */
+    bool on_device;
+    bool in_place; /* it is written over the input, as was wished */
 };
 
 /* Reference-counted and immutable. It points into its program but does not own it, so it may be run
@@ -60,16 +74,18 @@ struct plan {
 
     struct step *steps;
     size_t step_count;
-    struct view *outputs; /* types and shapes */
+    struct plan_output *outputs;
     size_t base_count;
     size_t most_addresses;
     size_t host_bytes;
     size_t device_bytes;
     bool wants_threads;
     bool uses_device;
-    /* The longest run of device steps that touch only the arena and constants. */
+    /* The longest run of device steps that touch only the arena, constants, and the bases
+     * below: the inputs that are to be overwritten, which come back at the same address. */
     size_t replay_first;
     size_t replay_end;
+    LIST(size_t) steady_bases;
     LIST(struct object *) kept;
 };
 
@@ -77,7 +93,7 @@ struct plan_key {
     const struct stage *stage;
     /* Plain, and on the host if they are keyed. */
     struct tensor *const *inputs;
-    const enum placement *placements;
+    const struct output_wish *wishes;
     /* All of the above that matters, flattened. */
     const int64_t *words;
     size_t length;

@@ -108,16 +108,16 @@ static void write_key(const struct plan_key *key, int64_t *next)
         }
     }
     for (size_t i = 0; i < stage->outputs.count; i++)
-        *next++ = key->placements[i];
+        *next++ = (int64_t)key->wishes[i].overwritten << 8 | key->wishes[i].placement;
 }
 
 frl_status plan_cache_get(const struct program *program, const struct stage *stage,
-                          struct tensor *const *inputs, const enum placement *placements,
+                          struct tensor *const *inputs, const struct output_wish *wishes,
                           struct plan **out)
 {
     FRL_BUFFER(int64_t) *long_key = NULL;
     int64_t short_key[SHORT_KEY_WORDS];
-    struct plan_key key = {stage, inputs, placements, short_key, stage->outputs.count};
+    struct plan_key key = {stage, inputs, wishes, short_key, stage->outputs.count};
 
     for (size_t i = 0; i < stage->inputs.count; i++)
         key.length += 1 + (size_t)inputs[i]->view.shape.rank +

@@ -11,7 +11,7 @@ void plan_cache_clear(struct plan_cache *cache);
 /* Leaves in `*out` a reference to the plan for the segment's inputs and placements, made now if
  * need be. `*out` may hold one to an earlier plan of the same model, which is tried first. */
 frl_status plan_cache_get(const struct program *program, const struct stage *stage,
-                          struct tensor *const *inputs, const enum placement *placements,
+                          struct tensor *const *inputs, const struct output_wish *wishes,
                           struct plan **out);
 
 #endif

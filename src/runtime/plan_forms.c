@@ -63,9 +63,28 @@ frl_status form_of_value(struct planner *planner, const struct value *value, str
     return FRL_OK;
 }
 
+/* The updated input must be all of its buffer, and no other operand a view of that. */
+static void note_update(const struct planner *planner, const struct step_request *request,
+                        struct form *const *forms)
+{
+    const size_t updated = (size_t)__builtin_ctz(request->node->op->updated_input);
+    const struct form *input = forms[updated], *output = forms[request->call->input_count];
+
+    for (size_t i = 0; input && i < request->call->input_count; i++) {
+        if (i != updated && forms[i] && forms[i]->buffer == input->buffer)
+            return;
+    }
+    if (input && input->buffer->bytes == output->buffer->bytes &&
+        shape_equal(&input->view.shape, &output->view.shape) && input->operand.layout.offset == 0) {
+        output->buffer->updates = input->buffer;
+        output->buffer->made_in = planner->drafts.count;
+    }
+}
+
 frl_status planner_add_step(struct planner *planner, const struct step_request *request,
                             struct form **forms)
 {
+    const double work_per_element = 10;
     const struct op_call *call = request->call;
     const struct op *op = request->node ? request->node->op : NULL;
     size_t operand_count = call->input_count + call->output_count;
@@ -79,6 +98,12 @@ frl_status planner_add_step(struct planner *planner, const struct step_request *
         FRL_TRY(form_create(planner, &bytes, NULL, request->backend->space != NULL,
                             &forms[operand_count]));
     }
+    for (size_t i = 0; i < operand_count; i++) {
+        if (forms[i])
+            forms[i]->buffer->last_step = planner->drafts.count;
+    }
+    if (request->updates_in_place)
+        note_update(planner, request, forms);
     draft->forms = forms;
     draft->bands = request->bands;
     draft->step = (struct step){
@@ -93,6 +118,13 @@ frl_status planner_add_step(struct planner *planner, const struct step_request *
         .shape = call->outputs[0].shape,
         .flops = op && op->flops ? op->flops(call) : 0,
     };
+    draft->work = draft->step.flops;
+    for (size_t i = 0; i < operand_count; i++) {
+        const struct view *view =
+            i < call->input_count ? &call->inputs[i] : &call->outputs[i - call->input_count];
+
+        draft->work += work_per_element * (double)shape_count(&view->shape);
+    }
     return LIST_PUSH(planner->scratch, planner->drafts, draft);
 }
 
@@ -110,9 +142,8 @@ static frl_status run_transfer(const struct step_call *call)
                                       call->inputs[0], transfer->bytes);
 }
 
-/* One step: a copy within one side, or a transfer of a dense form to the other. */
-static frl_status add_copy(struct planner *planner, struct form *source, bool on_device,
-                           const struct operand *wanted, struct form **out)
+frl_status form_copy(struct planner *planner, struct form *source, bool on_device,
+                     const struct operand *wanted, struct form **out)
 {
     const struct device *device = planner->program->device;
     struct view output = source->view;
@@ -201,7 +232,7 @@ static frl_status cross_over(struct planner *planner, struct form *form, bool on
     if (!on_device && wanted)
         dense = *wanted;
     FRL_TRY(form_arrange(planner, form, !on_device, &dense, &source));
-    return add_copy(planner, source, on_device, &dense, out);
+    return form_copy(planner, source, on_device, &dense, out);
 }
 
 static void remember(struct form *form, struct form *another)
@@ -222,39 +253,9 @@ frl_status form_arrange(struct planner *planner, struct form *form, bool on_devi
         result = find_form(form, on_device, wanted);
     }
     if (!result) {
-        FRL_TRY(add_copy(planner, find_form(form, on_device, NULL), on_device, wanted, &result));
+        FRL_TRY(form_copy(planner, find_form(form, on_device, NULL), on_device, wanted, &result));
         remember(form, result);
     }
     *out = result;
     return FRL_OK;
-}
-
-/* A device's step that touches the caller's memory cannot be replayed. So a copy at the start reads
- * each input, and a copy at the end writes each output. */
-frl_status form_for_input(struct planner *planner, struct form *form, struct form **out)
-{
-    struct form *uploaded = NULL;
-
-    *out = form;
-    if (!planner->program->device->accelerator || form->view.dtype == FRL_STRING)
-        return FRL_OK;
-    if (form->buffer->on_device)
-        return add_copy(planner, form, true, NULL, out);
-    return form_arrange(planner, form, true, NULL, &uploaded);
-}
-
-frl_status form_for_output(struct planner *planner, struct form *form, bool on_device,
-                           struct form **out)
-{
-    struct operand plain = {form->view.dtype, layout_row_major(&form->view.shape)};
-    size_t steps_before = planner->drafts.count;
-
-    FRL_TRY(form_arrange(planner, form, on_device, &plain, out));
-    const struct buffer *buffer = (*out)->buffer;
-    bool just_copied = planner->drafts.count > steps_before;
-
-    if (buffer_in_arena(buffer) && buffer->bytes == view_bytes(&form->view) &&
-        (!on_device || just_copied))
-        return FRL_OK;
-    return add_copy(planner, *out, on_device, &plain, out);
 }

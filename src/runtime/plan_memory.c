@@ -11,8 +11,9 @@ enum {
     DEVICE_GRAIN = 256
 };
 
-/* Below this much work in its largest step, a plan gains nothing from other threads. */
-static const double least_shared_work = 1 << 16;
+/* In floating-point operations: a step with less is not cut into pieces; and a plan with less in
+ * such steps ends before a sleeping thread has woken. */
+static const double least_shared_step = 200e3, least_shared_plan = 4e6;
 
 struct gap {
     size_t offset;
@@ -169,19 +170,17 @@ static bool is_replayable(const struct draft *draft)
     for (size_t i = 0; i < draft->step.address_count; i++) {
         const struct buffer *buffer = draft->forms[i] ? draft->forms[i]->buffer : NULL;
 
-        if (buffer && (!buffer->on_device || buffer->base >= BASE_FIRST_INPUT))
+        if (buffer && (!buffer->on_device || (buffer->base >= BASE_FIRST_INPUT && !buffer->steady)))
             return false;
     }
     return true;
 }
 
-static bool is_worth_sharing(const struct draft *draft)
+static double work_to_share(const struct draft *draft)
 {
-    double work = draft->step.flops;
-
-    for (size_t i = 0; i < draft->step.address_count; i++)
-        work += draft->forms[i] ? (double)shape_count(&draft->forms[i]->view.shape) : 0;
-    return draft->step.device_type == FRL_DEVICE_CPU && work >= least_shared_work;
+    return draft->step.device_type == FRL_DEVICE_CPU && draft->work >= least_shared_step
+               ? draft->work
+               : 0;
 }
 
 frl_status planner_finish(struct planner *planner)
@@ -189,6 +188,7 @@ frl_status planner_finish(struct planner *planner)
     struct plan *plan = planner->plan;
     struct arena_model arenas[2] = {0};
     size_t replay_first = 0;
+    double shared_work = 0;
 
     prune(planner);
     FRL_TRY(planner_group_bands(planner));
@@ -205,7 +205,7 @@ frl_status planner_finish(struct planner *planner)
             FRL_TRY(free_buffers(planner, first, last, arenas));
         plan->most_addresses =
             (size_t)max64((int64_t)plan->most_addresses, (int64_t)draft->step.address_count);
-        plan->wants_threads |= is_worth_sharing(draft);
+        shared_work += work_to_share(draft);
         plan->uses_device |= draft->step.device_type != FRL_DEVICE_CPU;
         if (!is_replayable(draft)) {
             replay_first = plan->step_count;
@@ -214,6 +214,7 @@ frl_status planner_finish(struct planner *planner)
             plan->replay_end = plan->step_count;
         }
     }
+    plan->wants_threads = shared_work >= least_shared_plan;
     plan->host_bytes = arenas[false].size;
     plan->device_bytes = arenas[true].size;
     return FRL_OK;

@@ -41,6 +41,7 @@ frl_status plan_portable(struct step_request *request)
     }
     for (size_t i = 0; i < node->output_count; i++)
         views[node->input_count + i] = request->call->outputs[i];
+    request->updates_in_place = node->op->updated_input != 0;
     args.call.inputs = views;
     request->scratch_bytes = args.view_count * sizeof *views;
     return step_accept(request, "portable", run_portable, &args, sizeof args);

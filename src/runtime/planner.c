@@ -202,8 +202,8 @@ static bool suits_claim(const struct op *op, const struct op_call *call, const s
         const struct view *view =
             i < call->input_count ? &call->inputs[i] : &call->outputs[i - call->input_count];
 
-        if (i < call->input_count && op_mask_has(op->value_inputs, i))
-            continue; /* an argument, such as the region that Resize leaves empty */
+        if (i < call->input_count && op_mask_has(op->value_inputs | claim->kernel.may_be_empty, i))
+            continue; /* or an argument, such as the region that Resize leaves empty */
         if (shape_count(&view->shape) == 0 || view->dtype == FRL_STRING)
             return false;
     }
@@ -255,45 +255,6 @@ static frl_status plan_node(struct planner *planner, const struct node *node)
     return FRL_OK;
 }
 
-static frl_status bind_input(struct planner *planner, const struct plan_key *key, size_t index)
-{
-    const struct stage_input *input = &key->stage->inputs.items[index];
-    const struct tensor *tensor = key->inputs[index];
-    struct form **form = &planner->forms[input->value->id];
-    struct view view = {tensor->view.dtype, tensor->view.shape, NULL};
-
-    if (!input->keyed) {
-        FRL_TRY(form_create(planner, &view, NULL, tensor->space != NULL, form));
-        (*form)->buffer->base = BASE_FIRST_INPUT + index;
-        planner->node = key->stage->first;
-        return form_for_input(planner, *form, form);
-    }
-    FRL_CHECK(view.dtype != FRL_STRING, FRL_UNSUPPORTED, "a size depends on the strings \"%s\"",
-              input->value->name);
-    view.data = region_alloc(&planner->plan->region, 1, view_bytes(&view));
-    if (!view.data)
-        return FRL_OUT_OF_MEMORY;
-    if (view_bytes(&view) > 0)
-        memcpy(view.data, tensor->view.data, view_bytes(&view));
-    return form_at(planner, &view, false, form);
-}
-
-static frl_status bind_output(struct planner *planner, const struct plan_key *key, size_t index)
-{
-    const struct value *value = key->stage->outputs.items[index].value;
-    struct form *form = planner->forms[value->id];
-    bool on_device = key->placements[index] == PLACE_ON_DEVICE && form->view.dtype != FRL_STRING;
-
-    planner->plan->outputs[index] = (struct view){form->view.dtype, form->view.shape, NULL};
-    if (key->placements[index] == PLACE_NOWHERE || shape_count(&form->view.shape) == 0)
-        return FRL_OK;
-    planner->node = value->producer;
-    FRL_TRY(form_for_output(planner, form, on_device, &form));
-    form->buffer->base = BASE_FIRST_INPUT + key->stage->inputs.count + index;
-    form->buffer->needed = true;
-    return FRL_OK;
-}
-
 frl_status plan_create(const struct program *program, const struct plan_key *key, struct plan **out)
 {
     static _Atomic uint64_t serial;
@@ -316,12 +277,10 @@ frl_status plan_create(const struct program *program, const struct plan_key *key
     struct planner planner = {
         .program = program, .routine = stage->routine, .plan = plan, .scratch = &scratch};
     FRL_TRY(REGION_NEW(&scratch, planner.forms, stage->routine->graph->value_count));
-    for (size_t i = 0; i < stage->inputs.count; i++)
-        FRL_TRY(bind_input(&planner, key, i));
+    FRL_TRY(planner_bind_inputs(&planner, key));
     for (const struct node *node = stage->first; node != stage->end; node = node->next)
         FRL_TRY(plan_node(&planner, node));
-    for (size_t i = 0; i < stage->outputs.count; i++)
-        FRL_TRY(bind_output(&planner, key, i));
+    FRL_TRY(planner_bind_outputs(&planner, key));
     FRL_TRY(planner_finish(&planner));
     *out = FRL_MOVE(plan);
     return FRL_OK;

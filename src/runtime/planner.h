@@ -1,4 +1,5 @@
-/* The planner's working state, shared by its jobs: walking the nodes (planner.c), getting values
+/* The planner's working state, shared by its jobs: walking the nodes (planner.c), the
+ * segment's inputs and outputs (plan_boundary.c), getting values
  * into the form that a kernel wants (plan_forms.c), grouping steps that run in bands
  * (plan_bands.c), and laying out memory (plan_memory.c). */
 #ifndef FRL_RUNTIME_PLANNER_H
@@ -13,7 +14,12 @@ struct buffer {
     size_t bytes;
     bool on_device;
     bool needed; /* by a step that an output depends on */
+    bool steady; /* the caller's, but at one address from run to run */
     size_t last_step;
+    /* Optional: a buffer whose place this one could take, if step `made_in` is the last to use it.
+     */
+    const struct buffer *updates;
+    size_t made_in;
 };
 
 /* A value as it lies in one buffer. Views share their buffer. */
@@ -29,6 +35,7 @@ struct draft {
     struct step step;
     struct form **forms; /* one for each address; NULL where there is none */
     struct step_bands bands;
+    double work; /* its operations, and its operands' elements at their worth in those */
 };
 
 struct planner {
@@ -54,6 +61,10 @@ frl_status form_create(struct planner *planner, const struct view *view,
 frl_status form_at(struct planner *planner, const struct view *view, bool on_device,
                    struct form **out);
 
+/* One step: a copy within one side, or a transfer of a dense form to the other. */
+frl_status form_copy(struct planner *planner, struct form *source, bool on_device,
+                     const struct operand *wanted, struct form **out);
+
 /* The value's first form. */
 frl_status form_of_value(struct planner *planner, const struct value *value, struct form **out);
 
@@ -62,13 +73,9 @@ frl_status form_of_value(struct planner *planner, const struct value *value, str
 frl_status form_arrange(struct planner *planner, struct form *form, bool on_device,
                         const struct operand *wanted, struct form **out);
 
-/* The form through which steps are to read one of the segment's inputs. */
-frl_status form_for_input(struct planner *planner, struct form *form, struct form **out);
-
-/* A row-major form that is all of a buffer which a step writes, and which nothing else has claimed.
- */
-frl_status form_for_output(struct planner *planner, struct form *form, bool on_device,
-                           struct form **out);
+/* Gives the segment's inputs their first forms, and its outputs their last. */
+frl_status planner_bind_inputs(struct planner *planner, const struct plan_key *key);
+frl_status planner_bind_outputs(struct planner *planner, const struct plan_key *key);
 
 /* Adds the step that an accepted request describes. `forms` has the inputs and then the outputs,
  * and room for the scratch memory behind them. */

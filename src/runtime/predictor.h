@@ -11,6 +11,8 @@ struct predictor {
     _Atomic uint32_t user; /* of the workspace; see predictor.c */
     _Atomic uint32_t cancellations;
     struct workspace workspace;
+    /* Clones are made one after another, and each run writes `user`. */
+    char apart[MEMORY_ALIGNMENT];
 };
 
 extern const struct handle_kind predictor_kind;

@@ -36,6 +36,7 @@ static frl_status add_caches(struct program *program, const struct routine *rout
             FRL_TRY(add_caches(program, stage->subroutines[j]));
         if (stage->kind != STAGE_SEGMENT)
             continue;
+        stage->number = program->caches.count;
         FRL_TRY(plan_cache_create(region, program->options.plan_cache_size, &stage->plans));
         FRL_TRY(LIST_PUSH(region, program->caches, stage->plans));
     }

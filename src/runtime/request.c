@@ -55,7 +55,8 @@ static frl_status check_space(const struct device *device, const struct tensor *
 
 /* Checks output `index`, and says whether a segment may write it while the inputs are still read.
  */
-static frl_status plan_delivery(const struct request *request, size_t index, struct delivery *out)
+static frl_status plan_delivery(const struct request *request, const struct address_range *ranges,
+                                size_t index, struct delivery *out)
 {
     const struct device *device = request->predictor->model->device;
     struct tensor *destination = request->tensors[request->input_count + index];
@@ -69,9 +70,47 @@ static frl_status plan_delivery(const struct request *request, size_t index, str
     FRL_TRY(check_space(device, destination));
     FRL_TRY(tensor_check_writable(destination, destination));
     bool direct = destination->plain && destination->kind == FRL_KIND_DENSE;
-    for (size_t i = 0; direct && i < request->input_count + index; i++)
-        direct = !request->tensors[i] || !tensor_overlaps(destination, request->tensors[i]);
+    for (size_t i = 0; direct && i < request->input_count + index; i++) {
+        const struct tensor *other = request->tensors[i];
+
+        if (!ranges_meet(ranges[request->input_count + index], ranges[i]))
+            continue;
+        direct = !out->overwritten && i < request->input_count && other->plain &&
+                 other->view.data == destination->view.data &&
+                 other->view.dtype == destination->view.dtype &&
+                 shape_equal(&other->view.shape, &destination->view.shape);
+        out->overwritten = direct ? other : NULL;
+    }
     out->destination = direct ? destination : NULL;
+    return FRL_OK;
+}
+
+/* Each live output is compared with every other operand, of which a decoder has over a hundred. */
+static frl_status plan_deliveries(const struct request *request,
+                                  const struct description *description, struct delivery *out)
+{
+    FRL_BUFFER(struct address_range) *many_ranges = NULL;
+    struct address_range few_ranges[SHORT_LIST];
+    const size_t count = request->input_count + request->output_count;
+
+    if (count > SHORT_LIST)
+        FRL_TRY(MEMORY_NEW(many_ranges, count));
+    struct address_range *ranges = many_ranges ? many_ranges : few_ranges;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct tensor *tensor = request->tensors[i];
+
+        ranges[i] = tensor && tensor_is_dense(tensor) ? tensor_address_range(tensor)
+                                                      : (struct address_range){0};
+    }
+    for (size_t i = 0; i < description->outputs.count; i++)
+        out[i] = (struct delivery){PLACE_NOWHERE};
+    for (size_t i = 0; i < request->output_count; i++) {
+        size_t index = model_output(request, i);
+
+        FRL_TRY(plan_delivery(request, ranges, i, &out[index]), "output \"%s\"",
+                description->outputs.items[index].name);
+    }
     return FRL_OK;
 }
 
@@ -144,19 +183,12 @@ static frl_status serve(const struct request *request, const struct program *pro
         FRL_TRY(MEMORY_NEW(many_deliveries, results.count));
     struct delivery *deliveries = many_deliveries ? many_deliveries : few_deliveries;
 
-    for (size_t i = 0; i < results.count; i++)
-        deliveries[i] = (struct delivery){PLACE_NOWHERE, NULL};
     for (size_t i = 0; i < request->input_count; i++) {
         FRL_TRY(port_check_input(&description->inputs.items[i], request->tensors[i]));
         FRL_TRY(check_space(program->device, request->tensors[i]), "input \"%s\"",
                 description->inputs.items[i].name);
     }
-    for (size_t i = 0; i < request->output_count; i++) {
-        size_t index = model_output(request, i);
-
-        FRL_TRY(plan_delivery(request, i, &deliveries[index]), "output \"%s\"",
-                description->outputs.items[index].name);
-    }
+    FRL_TRY(plan_deliveries(request, description, deliveries));
     FRL_TRY(run_check(&run));
     FRL_TRY(run_routine(&run, program->routine, request->tensors, deliveries, results.items));
     return hand_over(request, program, deliveries, results.items);
@@ -167,10 +199,13 @@ static frl_status execute(const struct request *request)
     __attribute__((cleanup(predictor_vacate))) struct predictor *occupied = NULL;
 
     FRL_TRY(predictor_occupy(request->predictor, &occupied));
-    FRL_AUTO(program) *program = model_program(occupied->model);
+    struct program *program = model_unpark(occupied->model);
+
     if (request->options.version)
         *request->options.version = program->version;
-    return serve(request, program);
+    frl_status status = serve(request, program);
+    model_park(occupied->model, program);
+    return status;
 }
 
 struct run_job {

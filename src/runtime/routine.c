@@ -4,12 +4,13 @@
 /* Stages are numbered from 1 here, and 0 stands for the graph's inputs. */
 struct trace {
     size_t made_in;
-    size_t last_read_in;
+    size_t first_read_in, last_read_in;
     size_t listed_in; /* the last segment that took it as an input */
     size_t output_uses;
     size_t graph_output;
     /* It follows from constants, shapes and keyed inputs alone. */
     bool plannable;
+    bool wanted_on_host;
 };
 
 struct builder {
@@ -63,7 +64,9 @@ static frl_status place_node(struct builder *builder, const struct node *node)
         if (!is_variable(node->inputs[i]))
             continue;
         struct trace *trace = &builder->traces[node->inputs[i]->id];
+        trace->first_read_in = trace->first_read_in ? trace->first_read_in : routine->stages.count;
         trace->last_read_in = routine->stages.count;
+        trace->wanted_on_host |= kind == STAGE_EVALUATE;
         plannable &= trace->plannable || op_mask_has(op->shape_inputs, i);
     }
     for (size_t i = 0; i < node->output_count; i++) {
@@ -107,8 +110,11 @@ static frl_status list_segment_inputs(struct builder *builder, struct stage *sta
             if (!trace || trace->made_in == number || trace->listed_in == number)
                 continue;
             trace->listed_in = number;
+            trace->wanted_on_host |= needed[value->id];
             FRL_TRY(LIST_PUSH(builder->region, stage->inputs,
-                              (struct stage_input){value, needed[value->id]}));
+                              (struct stage_input){value, needed[value->id],
+                                                   trace->first_read_in == trace->last_read_in &&
+                                                       trace->output_uses == 0}));
             /* A key is read from its tensor, so the stage that makes it need not plan it. */
             needed[value->id] = false;
         }
@@ -142,8 +148,9 @@ static frl_status list_outputs(struct builder *builder, struct stage *stage, siz
             FRL_TRY(give_slot(builder, node->outputs[i]));
             FRL_TRY(
                 LIST_PUSH(builder->region, stage->outputs,
-                          (struct stage_output){node->outputs[i], only_output ? trace->graph_output
-                                                                              : NOT_AN_OUTPUT}));
+                          (struct stage_output){node->outputs[i],
+                                                only_output ? trace->graph_output : NOT_AN_OUTPUT,
+                                                trace->wanted_on_host}));
         }
     }
     return FRL_OK;

@@ -20,13 +20,15 @@ enum stage_kind {
 
 struct stage_input {
     const struct value *value;
-    bool keyed; /* planning reads its elements */
+    bool keyed;     /* planning reads its elements */
+    bool exclusive; /* nothing outside the segment uses it */
 };
 
 struct stage_output {
     const struct value *value;
     /* Its place among the graph's outputs, if that is its only use outside the segment. */
     size_t graph_output;
+    bool wanted_on_host; /* by a later stage, which plans with it or evaluates it */
 };
 
 struct stage {
@@ -40,6 +42,7 @@ struct stage {
     LIST(size_t) finished_slots; /* not read after this stage */
     const struct routine *subroutines[MAX_SUBGRAPHS];
     struct plan_cache *plans;
+    size_t number; /* among the segments of its program */
 };
 
 /* While it runs, a routine keeps each value that crosses stages as a tensor in a slot. */

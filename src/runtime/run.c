@@ -53,40 +53,52 @@ static struct tensor *tensor_of(const struct frame *frame, const struct value *v
 static struct delivery delivery_of(const struct frame *frame, const struct stage_output *output)
 {
     if (!frame->deliveries || output->graph_output == NOT_AN_OUTPUT)
-        return (struct delivery){PLACE_ON_HOST, NULL};
+        return (struct delivery){output->wanted_on_host ? PLACE_ON_HOST : PLACE_WHERE_MADE};
     return frame->deliveries[output->graph_output];
 }
 
+static struct output_wish wish_of(const struct stage *stage, struct tensor *const *inputs,
+                                  struct delivery delivery)
+{
+    for (uint32_t i = 0; delivery.overwritten && i < stage->inputs.count; i++) {
+        if (inputs[i] == delivery.overwritten && stage->inputs.items[i].exclusive &&
+            (uintptr_t)inputs[i]->view.data % OPERAND_ALIGNMENT == 0)
+            return (struct output_wish){delivery.placement, i + 1};
+    }
+    return (struct output_wish){delivery.placement};
+}
+
 static frl_status prepare_output(const struct frame *frame, struct delivery delivery,
-                                 const struct view *type, struct tensor **out)
+                                 const struct plan_output *output, struct tensor **out)
 {
     const struct tensor *destination = delivery.destination;
-    bool on_device = delivery.placement == PLACE_ON_DEVICE && type->dtype != FRL_STRING;
+    const struct view *type = &output->view;
 
     if (delivery.placement == PLACE_NOWHERE)
         return FRL_OK;
     /* A destination that does not fit is reported, by name, when the result is handed over. */
-    if (destination && destination->view.dtype == type->dtype &&
+    if (destination && (!delivery.overwritten || output->in_place) &&
+        destination->view.dtype == type->dtype &&
         shape_equal(&destination->view.shape, &type->shape)) {
         *out = object_retain(delivery.destination);
         return FRL_OK;
     }
-    return on_device ? tensor_create_in(device_space(frame->run->program->device), type->dtype,
-                                        &type->shape, out)
-                     : tensor_create_passing(type->dtype, &type->shape, out);
+    return output->on_device ? tensor_create_in(device_space(frame->run->program->device),
+                                                type->dtype, &type->shape, out)
+                             : tensor_create_passing(type->dtype, &type->shape, out);
 }
 
 static frl_status run_segment(const struct frame *frame, const struct stage *stage)
 {
     TENSOR_LIST(operands);
-    FRL_BUFFER(enum placement) *many_placements = NULL;
-    enum placement few_placements[SHORT_LIST];
-    struct plan **recent = &frame->run->workspace->plan;
+    FRL_BUFFER(struct output_wish) *many_wishes = NULL;
+    struct output_wish few_wishes[SHORT_LIST];
+    struct plan **recent = &frame->run->workspace->plans[stage->number % RECENT_PLANS];
 
     FRL_TRY(tensor_list_reserve(&operands, stage->inputs.count + stage->outputs.count));
     if (stage->outputs.count > SHORT_LIST)
-        FRL_TRY(MEMORY_NEW(many_placements, stage->outputs.count));
-    enum placement *placements = many_placements ? many_placements : few_placements;
+        FRL_TRY(MEMORY_NEW(many_wishes, stage->outputs.count));
+    struct output_wish *wishes = many_wishes ? many_wishes : few_wishes;
     struct tensor **outputs = operands.items + stage->inputs.count;
 
     for (size_t i = 0; i < stage->inputs.count; i++) {
@@ -101,8 +113,8 @@ static frl_status run_segment(const struct frame *frame, const struct stage *sta
             FRL_TRY(tensor_clone(tensor, input->keyed ? NULL : tensor->space, &operands.items[i]));
     }
     for (size_t i = 0; i < stage->outputs.count; i++)
-        placements[i] = delivery_of(frame, &stage->outputs.items[i]).placement;
-    FRL_TRY(plan_cache_get(frame->run->program, stage, operands.items, placements, recent));
+        wishes[i] = wish_of(stage, operands.items, delivery_of(frame, &stage->outputs.items[i]));
+    FRL_TRY(plan_cache_get(frame->run->program, stage, operands.items, wishes, recent));
     const struct plan *plan = *recent;
     for (size_t i = 0; i < stage->outputs.count; i++)
         FRL_TRY(prepare_output(frame, delivery_of(frame, &stage->outputs.items[i]),
@@ -119,24 +131,28 @@ static frl_status run_segment(const struct frame *frame, const struct stage *sta
 static frl_status evaluate(const struct run *run, const struct node *node,
                            struct tensor *const *inputs, struct tensor **outputs)
 {
-    int64_t start_time = run->profile ? clock_now() : 0;
+    struct stopwatch watch;
 
-    FRL_TRY(op_apply(node, inputs, outputs, run->program->device->pool));
-    if (run->profile) {
+    stopwatch_start(run, &watch);
+    frl_status status = op_apply(node, inputs, outputs, run->program->device->pool);
+    stopwatch_stop(run, &watch);
+    if (status == FRL_OK && run->profile) {
         struct step step = {.node = node,
                             .op_name = node->op->name,
                             .kernel_name = "portable",
                             .shape = outputs[0]->view.shape};
 
-        run_report(run, &step, clock_now() - start_time);
+        run_report(run, &step, &watch);
     }
-    return FRL_OK;
+    return status;
 }
 
 static frl_status run_node(const struct frame *frame, const struct stage *stage)
 {
     TENSOR_LIST(operands);
     const struct node *node = stage->first;
+    /* These hand their inputs to a subgraph as they are, so those stay in the device's memory. */
+    const bool passes_on = node_is(node, "If") || node_is(node, "Loop");
 
     FRL_TRY(run_check(frame->run));
     FRL_TRY(tensor_list_reserve(&operands, node->input_count + node->output_count));
@@ -146,7 +162,8 @@ static frl_status run_node(const struct frame *frame, const struct stage *stage)
         struct tensor *tensor = node->inputs[i] ? tensor_of(frame, node->inputs[i]) : NULL;
 
         if (tensor)
-            FRL_TRY(tensor_make_plain(tensor, NULL, &operands.items[i]));
+            FRL_TRY(
+                tensor_make_plain(tensor, passes_on ? tensor->space : NULL, &operands.items[i]));
     }
     FRL_TRY(stage->kind == STAGE_CONTROL ? run_control(frame->run, stage, operands.items, outputs)
                                          : evaluate(frame->run, node, operands.items, outputs),

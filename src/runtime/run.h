@@ -8,9 +8,15 @@
 #include "base/float_state.h"
 #include "runtime/plan.h"
 
+enum {
+    RECENT_PLANS = 8
+};
+
 /* What a predictor keeps between runs. All zeros is empty. Segments take turns in it. */
 struct workspace {
-    struct plan *plan; /* the last one used, which is most often the next */
+    /* By a segment's number: the last one used, which is most often the next. Finding it here takes
+     * no lock. */
+    struct plan *plans[RECENT_PLANS];
     char *arena;
     size_t arena_bytes;
     struct tensor *device_arena;
@@ -42,18 +48,28 @@ struct run {
 /* What the caller wants of one of the model's outputs. */
 struct delivery {
     enum placement placement;
-    /* Optional: a plain tensor there, overlapping no input, that a segment may write directly. */
+    /* Optional: a plain tensor there that a segment may write directly. It overlaps no other
+     * operand; or only `overwritten`, an input at the same address, and then the plan decides. */
     struct tensor *destination;
+    const struct tensor *overwritten;
 };
 
 /* FRL_CANCELLED or FRL_TIMEOUT, if the run should stop. */
 frl_status run_check(const struct run *run);
 
-void run_report(const struct run *run, const struct step *step, int64_t nanoseconds);
+/* The time of a step, in a profiled run. */
+struct stopwatch {
+    int64_t nanoseconds;
+    struct pool_tally shared;
+};
+
+void stopwatch_start(const struct run *run, struct stopwatch *watch);
+void stopwatch_stop(const struct run *run, struct stopwatch *watch);
+void run_report(const struct run *run, const struct step *step, const struct stopwatch *watch);
 
 /* Stores a reference in each of `outputs` that is wanted; the caller drops them after a failure
- * too. They may be inputs, constants, or each other. NULL deliveries want everything on the host.
- */
+ * too. They may be inputs, constants, or each other. With NULL deliveries they are all wanted,
+ * wherever they are made. */
 frl_status run_routine(const struct run *run, const struct routine *routine,
                        struct tensor *const *inputs, const struct delivery *deliveries,
                        struct tensor **outputs);

@@ -1,7 +1,5 @@
 /* Running a plan's steps in a predictor's workspace. */
-#include "base/float_state.h"
 #include "base/sanitizer.h"
-#include "base/sync.h"
 #include "runtime/bands.h"
 #include "runtime/run.h"
 
@@ -21,7 +19,8 @@ void workspace_clear(struct workspace *workspace, const struct device *device)
 {
     if (workspace->queue)
         device->accelerator->queues->destroy(workspace->queue);
-    object_drop(workspace->plan);
+    for (size_t i = 0; i < RECENT_PLANS; i++)
+        object_drop(workspace->plans[i]);
     object_drop(workspace->device_arena);
     memory_free(workspace->arena);
     *workspace = (struct workspace){0};
@@ -58,25 +57,6 @@ static frl_status reserve_device(struct workspace *workspace, const struct backe
                             &workspace->device_arena);
 }
 
-void run_report(const struct run *run, const struct step *step, int64_t nanoseconds)
-{
-    struct shape_text shape = shape_format(&step->shape);
-    frl_profile_step report = {
-        .size = sizeof report,
-        .node = *step->node->name ? step->node->name : step->node->outputs[0]->name,
-        .op = step->op_name,
-        .kernel = step->kernel_name,
-        .shape = shape.text,
-        .device_type = step->device_type,
-        .seconds = (double)nanoseconds * 1e-9,
-        .flops = step->flops,
-    };
-    BUDGET_SCOPE(NULL);
-    HOST_FLOAT_STATE_SCOPE(run->host_float_state);
-
-    run->profile(run->profile_context, &report);
-}
-
 /* Under AddressSanitizer a step can reach only its own buffers. */
 static void expose_buffers(const struct execution *execution, const struct step *step, bool exposed)
 {
@@ -111,39 +91,56 @@ static inline struct step_call call_of(const struct execution *execution, const 
 
 static frl_status run_step(const struct execution *execution, const struct step *step)
 {
-    const struct run *run = execution->run;
-    const int64_t start_time = run->profile ? clock_now() : 0;
     struct step_call call = call_of(execution, step, execution->pointers);
 
     expose_buffers(execution, step, true);
     frl_status status = step->run(&call);
     expose_buffers(execution, step, false);
     FRL_TRY(status, "%s", node_format(step->node).text);
-    if (!run->profile)
-        return FRL_OK;
-    if (step->device_type != FRL_DEVICE_CPU)
-        FRL_TRY(run->program->device->accelerator->queues->wait(run->workspace->queue));
-    run_report(run, step, clock_now() - start_time);
     return FRL_OK;
+}
+
+__attribute__((noinline)) static frl_status profile_step(const struct execution *execution,
+                                                         const struct step *step)
+{
+    const struct run *run = execution->run;
+    struct stopwatch watch;
+
+    stopwatch_start(run, &watch);
+    frl_status status = run_step(execution, step);
+    if (status == FRL_OK && step->device_type != FRL_DEVICE_CPU)
+        status = run->program->device->accelerator->queues->wait(run->workspace->queue);
+    stopwatch_stop(run, &watch);
+    if (status == FRL_OK)
+        run_report(run, step, &watch);
+    return status;
 }
 
 __attribute__((noinline)) static void run_group(const struct execution *execution,
                                                 const struct step *steps)
 {
+    const struct run *run = execution->run;
     const int count = steps->group->count;
     void *pointers[MOST_BAND_MEMBERS][MOST_BAND_ADDRESSES];
     struct step_call calls[MOST_BAND_MEMBERS] = {0};
-    int64_t nanoseconds[MOST_BAND_MEMBERS];
+    double shares[MOST_BAND_MEMBERS];
+    struct stopwatch whole = {0};
 
     for (int i = 0; i < count; i++) {
         calls[i] = call_of(execution, &steps[i], pointers[i]);
         expose_buffers(execution, &steps[i], true);
     }
-    bands_run(steps->group, calls, execution->run->profile ? nanoseconds : NULL);
+    stopwatch_start(run, &whole);
+    bands_run(steps->group, calls, run->profile ? shares : NULL);
+    stopwatch_stop(run, &whole);
     for (int i = 0; i < count; i++) {
         expose_buffers(execution, &steps[i], false);
-        if (execution->run->profile)
-            run_report(execution->run, &steps[i], nanoseconds[i]);
+        if (run->profile)
+            run_report(
+                run, &steps[i],
+                &(struct stopwatch){(int64_t)(shares[i] * (double)whole.nanoseconds),
+                                    {whole.shared.most_tasks,
+                                     (int64_t)(shares[i] * (double)whole.shared.nanoseconds)}});
     }
 }
 
@@ -155,6 +152,8 @@ static frl_status run_steps(const struct execution *execution, size_t first, siz
         FRL_TRY(run_check(execution->run));
         if (steps[i].group)
             run_group(execution, &steps[i]);
+        else if (execution->run->profile)
+            FRL_TRY(profile_step(execution, &steps[i]));
         else
             FRL_TRY(run_step(execution, &steps[i]));
     }
@@ -168,6 +167,18 @@ static frl_status launch_replayable(void *context)
     return run_steps(execution, execution->plan->replay_first, execution->plan->replay_end);
 }
 
+static uint64_t hash_addresses(const struct execution *execution)
+{
+    const struct plan *plan = execution->plan;
+    uint64_t hash = execution->bases[BASE_DEVICE_ARENA];
+
+    for (size_t i = 0; i < plan->steady_bases.count; i++) {
+        hash *= 0x9E3779B97F4A7C15U;
+        hash = (hash ^ hash >> 32) + execution->bases[plan->steady_bases.items[i]];
+    }
+    return hash;
+}
+
 static frl_status queue_steps(struct execution *execution, const struct queue_calls *queues)
 {
     const struct plan *plan = execution->plan;
@@ -176,7 +187,7 @@ static frl_status queue_steps(struct execution *execution, const struct queue_ca
     if (execution->run->profile || plan->replay_end - plan->replay_first < SHORTEST_REPLAY)
         return run_steps(execution, 0, plan->step_count);
     FRL_TRY(run_steps(execution, 0, plan->replay_first));
-    FRL_TRY(queues->replay(workspace->queue, plan->serial, workspace->device_arena->view.data,
+    FRL_TRY(queues->replay(workspace->queue, plan->serial, hash_addresses(execution),
                            launch_replayable, execution));
     return run_steps(execution, plan->replay_end, plan->step_count);
 }

@@ -97,6 +97,7 @@ static frl_status iterate(const struct run *run, const struct stage *stage, int6
     for (size_t i = carried + scan->scanned_count; i < arguments.count; i++)
         arguments.items[i] = object_retain(inputs[i]);
     FRL_TRY(run_routine(run, stage->subroutines[0], arguments.items, NULL, results.items));
+    FRL_TRY(tensors_to_host(results.items, results.count));
     for (size_t i = 0; i < carried; i++)
         outputs[i] = FRL_MOVE(results.items[i]);
     for (size_t i = carried; i < results.count; i++)

@@ -53,4 +53,16 @@ static inline frl_status tensor_list_reserve(struct tensor_list *list, size_t co
     __attribute__((cleanup(tensor_list_drop))) struct tensor_list name; \
     (name).count = (name).borrowed = 0
 
+/* Exchanges each reference to a tensor on a device for one to a copy on the host. */
+static inline frl_status tensors_to_host(struct tensor **tensors, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        FRL_AUTO(tensor) *on_device = tensors[i]->space ? FRL_MOVE(tensors[i]) : NULL;
+
+        if (on_device)
+            FRL_TRY(tensor_clone(on_device, NULL, &tensors[i]));
+    }
+    return FRL_OK;
+}
+
 #endif

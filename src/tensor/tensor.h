@@ -65,6 +65,19 @@ frl_status tensor_clone(const struct tensor *source, struct space *space, struct
 /* A reference to `source` if it is plain and in `space`, or else a clone that is. */
 frl_status tensor_make_plain(struct tensor *source, struct space *space, struct tensor **out);
 
+struct address_range {
+    uintptr_t first;
+    uintptr_t end;
+};
+
+/* Of a dense tensor. The host and its GPUs share one space of addresses. */
+struct address_range tensor_address_range(const struct tensor *tensor);
+
+static inline bool ranges_meet(struct address_range a, struct address_range b)
+{
+    return a.first < b.end && b.first < a.end;
+}
+
 /* Whether the address ranges of two dense tensors meet. */
 bool tensor_overlaps(const struct tensor *a, const struct tensor *b);
 

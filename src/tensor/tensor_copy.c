@@ -1,12 +1,7 @@
 /* Copying tensors between layouts and memory spaces. */
 #include "tensor/tensor.h"
 
-struct address_range {
-    uintptr_t first;
-    uintptr_t end;
-};
-
-static struct address_range address_range(const struct tensor *tensor)
+struct address_range tensor_address_range(const struct tensor *tensor)
 {
     const struct shape *shape = &tensor->view.shape;
     int64_t size = (int64_t)frl_dtype_size(tensor->view.dtype);
@@ -26,9 +21,7 @@ bool tensor_overlaps(const struct tensor *a, const struct tensor *b)
 {
     if (!tensor_is_dense(a) || !tensor_is_dense(b) || !space_equal(a->space, b->space))
         return false;
-    struct address_range left = address_range(a);
-    struct address_range right = address_range(b);
-    return left.first < right.end && right.first < left.end;
+    return ranges_meet(tensor_address_range(a), tensor_address_range(b));
 }
 
 static frl_status copy_within_space(struct tensor *destination, const struct tensor *source)

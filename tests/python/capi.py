@@ -1,5 +1,6 @@
 """Ferrule's C interface through ctypes, for the tests and the benchmarks."""
 
+import copy
 import ctypes as C
 import os
 import sys
@@ -96,6 +97,8 @@ ProfileStep = sized(
     device_type=C.c_int,
     seconds=C.c_double,
     flops=C.c_double,
+    pieces=C.c_int64,
+    serial_seconds=C.c_double,
 )
 Profiler = C.CFUNCTYPE(None, C.c_void_p, C.POINTER(ProfileStep))
 RunOptions = sized(
@@ -160,6 +163,18 @@ class Tensor:
             data, borrowed = C.c_void_p(array.ctypes.data), array
         arguments = dtype, ints(array.shape), C.c_size_t(array.ndim), data, C.byref(options)
         return cls(make(lib.frl_tensor_import, *arguments), borrowed)
+
+    @classmethod
+    def on(cls, device, array):
+        """A copy in the device's own memory."""
+        dtype = helper.np_dtype_to_tensor_dtype(array.dtype)
+        shape = ints(array.shape), C.c_size_t(array.ndim)
+        tensor, source = (
+            cls(make(lib.frl_tensor_create, device.handle, dtype, *shape)),
+            cls.wrap(array),
+        )
+        check(lib.frl_tensor_copy(source.handle, tensor.handle))
+        return tensor
 
     @classmethod
     def from_dlpack(cls, array, device=None):
@@ -240,6 +255,10 @@ class Session:
         self.predictor = make(lib.frl_predictor_create, self.model)
         info = ask(lib.frl_model_get_info, ModelInfo, self.model)
         self.output_count = info.output_count
+        self.output_names = [
+            ask(lib.frl_model_get_output, ValueInfo, self.model, C.c_size_t(index)).name.decode()
+            for index in range(info.output_count)
+        ]
         self.inputs = [
             ask(lib.frl_model_get_input, ValueInfo, self.model, C.c_size_t(index))
             for index in range(info.input_count)
@@ -248,6 +267,12 @@ class Session:
     def __del__(self, lib=lib):
         lib.frl_predictor_release(self.predictor)
         lib.frl_model_release(self.model)
+
+    def clone(self):
+        """Another predictor, which keeps the model alive by itself."""
+        other = copy.copy(self)
+        other.model, other.predictor = Handle(), make(lib.frl_predictor_clone, self.predictor)
+        return other
 
     def wrap(self, feeds):
         """Tensors in the model's order, from a dict by name or a list in that order."""
@@ -271,16 +296,19 @@ class Session:
     def run(self, feeds, **options):
         return [tensor.value() for tensor in self.run_tensors(self.wrap(feeds), **options)]
 
-    def steps(self, feeds):
-        """A run's kernel calls: dicts of node, op, kernel, shape, seconds, flops and on_gpu."""
+    def steps(self, feeds, outputs=None):
+        """A run's kernel calls: dicts of the fields of frl_profile_step, and on_gpu."""
         steps = []
 
         def note(_context, step):
             texts = {
                 key: getattr(step[0], key).decode() for key in ("node", "op", "kernel", "shape")
             }
-            figures = {key: getattr(step[0], key) for key in ("seconds", "flops")}
+            figures = {
+                key: getattr(step[0], key)
+                for key in ("seconds", "flops", "pieces", "serial_seconds")
+            }
             steps.append(texts | figures | {"on_gpu": step[0].device_type != 0})
 
-        self.run_tensors(self.wrap(feeds), profile=Profiler(note))
+        self.run_tensors(self.wrap(feeds), outputs, profile=Profiler(note))
         return steps

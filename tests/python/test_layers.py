@@ -272,9 +272,7 @@ def test_self_attention_is_one_product_and_one_kernel(engine, seed):
     if seed % 3 == 2:
         weights = g.Where(g.IsNaN(weights), 0.0, weights)
     y = g.Reshape(g.Transpose(g.MatMul(weights, values), perm=[0, 2, 1, 3]), np.array([0, 0, -1]))
-    whole = not ON_GPU or (engine.name in ("fp16", "bf16") and depth != 24)
-    steps = check(engine, g, y, ops=["FusedDense", "FusedAttention"] if whole else None)
-    assert all(step["on_gpu"] == ON_GPU for step in steps)
+    check(engine, g, y, ops=["FusedDense", "FusedAttention"])
 
 
 @pytest.mark.parametrize("length", [1, 5, 64, 100, 384, 1500, 2048])
@@ -290,6 +288,23 @@ def test_layer_norm_takes_the_sum_before_it(engine, length, spelled_out):
     else:
         y = g.LayerNormalization(x, scale, bias)
     check(engine, g, y, g.Softmax(y), ops=["FusedLayerNorm", "Softmax"])
+
+
+@pytest.mark.parametrize("form", ["node", "quotient", "reciprocal", "one over"])
+def test_rms_norm_is_one_kernel_however_it_is_spelled(engine, form):
+    random, g = np.random.default_rng(0), Builder(opset=23)
+    x = g.Add(g.input(normal(random, 3, 9, 72) + 3), g.input(normal(random, 3, 9, 72)))
+    scale = normal(random, 72)
+    if form == "node":
+        y = g.RMSNormalization(x, scale)
+    else:
+        root = g.Sqrt(g.Add(g.ReduceMean(g.Pow(x, 2.0), np.array([-1])), 1e-5))
+        if form == "quotient":
+            y = g.Div(x, root)
+        else:
+            y = g.Mul(x, g.Reciprocal(root) if form == "reciprocal" else g.Div(1.0, root))
+        y = g.Mul(scale, y)
+    check(engine, g, y, ops=["FusedLayerNorm"])
 
 
 def test_normalizing_another_axis_is_not_taken_for_layer_norm(engine):

@@ -1,22 +1,11 @@
-/* Cutting a product into tiles, blocks and tasks. */
+/* Running a product: its tasks, blocks and tiles. */
 #include "backend/cpu/gemm.h"
 
 #include <math.h>
 
+/* Outputs that get their activation together, while they are still in cache. */
 enum {
-    /* Weights up to this size stay in L2, so a few rows at a time go through all of them, and the
-     * output is written in order. Larger ones are streamed once for each block of many rows. */
-    CACHED_WEIGHT_BYTES = 192 << 10,
-    FEW_ROWS = 48,
-    MANY_ROWS = 216,
-    /* The depth is cut into slices, so that a block's rows, a panel and the next fit L2 together.
-     * Summing each apart also rounds less: twice this depth is 1% faster, and takes Whisper's
-     * encoder from 6e-5 to 1e-4 of ONNX Runtime's answer. */
-    SLICE_DEPTH = 192,
-    /* Bounds a block's table of row pointers, for windows with very many taps. */
-    LONGEST_TABLE = 8 << 10,
-    /* Outputs that get their activation together, while they are still in cache. */
-    ACTIVATION_FLOATS = 24 << 10,
+    ACTIVATION_FLOATS = 24 << 10
 };
 
 void gemm_pack(const struct cpu_kernels *kernels, const struct matrix *source, float *packed)
@@ -55,39 +44,6 @@ struct gemm_plan gemm_plain(const struct cpu_kernels *kernels, int64_t rows, int
                               find_plain_rows};
 }
 
-size_t gemm_schedule(struct gemm_plan *plan, int threads)
-{
-    const struct tile_size tile = tile_for(plan->kernels, plan->columns);
-    int64_t weight_count = plan->taps * plan->depth * plan->columns;
-    bool cached = weight_count * (int64_t)sizeof(float) <= CACHED_WEIGHT_BYTES;
-    bool sliced = !cached && !plan->whole_depth;
-    int64_t many_rows =
-        sliced ? MANY_ROWS
-               : clamp64(2 * MANY_ROWS * SLICE_DEPTH / plan->depth, FEW_ROWS, MANY_ROWS);
-    int64_t block_tiles =
-        max64(min64(cached ? FEW_ROWS : many_rows, LONGEST_TABLE / plan->taps) / tile.rows, 1);
-
-    plan->tile = tile;
-    plan->slice_taps = sliced ? max64(SLICE_DEPTH / plan->depth, 1) : plan->taps;
-    plan->slice_depth =
-        sliced ? ceil_div(plan->depth, ceil_div(plan->depth, SLICE_DEPTH)) : plan->depth;
-    plan->tiles = ceil_div(plan->rows, tile.rows);
-    plan->block_tiles = block_tiles;
-    plan->panels = ceil_div(plan->columns, tile.columns);
-    int64_t blocks = ceil_div(plan->tiles, block_tiles);
-    double work =
-        2 * (double)weight_count * (double)max64(plan->rows, tile.rows) * (double)plan->groups;
-    int64_t tasks =
-        ceil_div(cpu_task_count(threads, plan->groups * blocks * plan->panels, work), plan->groups);
-
-    /* Rows first: a thread then reads mostly what it wrote in the layer before. */
-    plan->row_tasks = min64(blocks, tasks);
-    plan->panel_tasks = min64(plan->panels, ceil_div(tasks, plan->row_tasks));
-    plan->table_length =
-        round_up(block_tiles * tile.rows * plan->taps, MEMORY_ALIGNMENT / sizeof(float *));
-    return (size_t)(threads * plan->table_length) * sizeof(float *);
-}
-
 /* A tile can fetch at most a vector for each step of the depth. */
 static int64_t prefetch_step(const struct cpu_kernels *kernels, struct tile_size tile,
                              int64_t tiles)
@@ -100,6 +56,7 @@ struct block {
     int64_t group;
     int64_t first_row, rows;
     int64_t first_panel, end_panel;
+    int64_t next_panel; /* where the thread is likely to go on */
     int tiles;
     int short_rows; /* the first `tall_tiles` have one more */
     int tall_tiles;
@@ -111,7 +68,18 @@ struct slice {
     int64_t first_tap, taps;
     int64_t offset, depth;
     bool is_last;
+    bool resumes; /* its sums are added to those in the output */
 };
+
+static struct slice slice_at(const struct gemm_plan *plan, int64_t tap, int64_t offset)
+{
+    struct slice slice = {tap, min64(plan->slice_taps, plan->taps - tap), offset,
+                          min64(plan->slice_depth, plan->depth - offset)};
+
+    slice.is_last = tap + slice.taps == plan->taps && offset + slice.depth == plan->depth;
+    slice.resumes = tap + offset > 0;
+    return slice;
+}
 
 static const float *packed_at(const struct gemm_job *job, int64_t group, int64_t panel,
                               int64_t depth)
@@ -142,7 +110,7 @@ static void multiply_panel(const struct gemm_job *job, const struct block *block
         .offset = slice->offset,
         .depth = slice->depth,
         .column_count = (int)min64(plan->tile.columns, plan->columns - first_column),
-        .resumes = done > 0,
+        .resumes = slice->resumes,
         .epilogue = {job->bias ? job->bias + column : NULL, NULL,
                      slice->is_last ? plan->activation.low : -INFINITY,
                      slice->is_last ? plan->activation.high : INFINITY},
@@ -155,10 +123,13 @@ static void multiply_panel(const struct gemm_job *job, const struct block *block
     tile.at = block->first_row * tile.output_stride + column;
 
     /* Each tile fetches its share of the weights that come next. */
-    tile.prefetch = (const char *)(panel + 1 < block->end_panel
-                                       ? packed_at(job, block->group, panel + 1, done)
-                                       : packed_at(job, block->group, block->first_panel,
-                                                   slice->is_last ? 0 : done + depth));
+    if (panel + 1 < block->end_panel)
+        tile.prefetch = (const char *)packed_at(job, block->group, panel + 1, done);
+    else if (slice->is_last)
+        tile.prefetch = (const char *)packed_at(job, block->group, block->next_panel, 0);
+    else
+        tile.prefetch =
+            (const char *)packed_at(job, block->group, block->first_panel, done + depth);
     tile.prefetch_step = prefetch_step(plan->kernels, plan->tile, block->tiles);
     for (int index = 0; index < block->tiles; index++) {
         tile.row_count = block->short_rows + (index < block->tall_tiles);
@@ -211,7 +182,7 @@ static void multiply_slice(const struct gemm_job *job, const struct block *block
     }
 }
 
-static void multiply_block(const struct gemm_job *job, const struct block *block)
+static void find_block_rows(const struct gemm_job *job, const struct block *block)
 {
     const struct gemm_plan *plan = job->plan;
 
@@ -222,12 +193,17 @@ static void multiply_block(const struct gemm_job *job, const struct block *block
                         block->table + row * plan->taps);
         row += count;
     }
+}
+
+static void multiply_block(const struct gemm_job *job, const struct block *block)
+{
+    const struct gemm_plan *plan = job->plan;
+
+    find_block_rows(job, block);
     for (int64_t tap = 0; tap < plan->taps; tap += plan->slice_taps) {
         for (int64_t offset = 0; offset < plan->depth; offset += plan->slice_depth) {
-            struct slice slice = {tap, min64(plan->slice_taps, plan->taps - tap), offset,
-                                  min64(plan->slice_depth, plan->depth - offset)};
+            const struct slice slice = slice_at(plan, tap, offset);
 
-            slice.is_last = tap + slice.taps == plan->taps && offset + slice.depth == plan->depth;
             multiply_slice(job, block, &slice);
         }
     }
@@ -248,6 +224,8 @@ static void multiply_range(const struct gemm_job *job, struct block range, int w
         block.tiles = (int)(fewest_tiles + (index < tiles - fewest_tiles * blocks));
         block.tall_tiles = (int)min64(tall, block.tiles);
         block.rows = block.tiles * block.short_rows + block.tall_tiles;
+        block.next_panel = index + 1 < blocks ? range.first_panel
+                                              : (range.end_panel < plan->panels) * range.end_panel;
         multiply_block(job, &block);
         block.first_row += block.rows;
         tall -= block.tall_tiles;
@@ -258,20 +236,92 @@ static void gemm_task(const void *context, int64_t task, int worker)
 {
     const struct gemm_job *job = context;
     const struct gemm_plan *plan = job->plan;
-    const int64_t rest = floor_div(task, plan->panel_tasks),
-                  panel_task = task - rest * plan->panel_tasks;
-    const int64_t group = floor_div(rest, plan->row_tasks),
-                  row_task = rest - group * plan->row_tasks;
-    int64_t bounds[2];
+    const int64_t end = share_start(plan->units, plan->tasks, task + 1);
 
-    for (int i = 0; i < 2; i++)
-        bounds[i] = share_start(plan->rows, plan->tiles,
-                                share_start(plan->tiles, plan->row_tasks, row_task + i));
-    multiply_range(job,
-                   (struct block){group, bounds[0], bounds[1] - bounds[0],
-                                  share_start(plan->panels, plan->panel_tasks, panel_task),
-                                  share_start(plan->panels, plan->panel_tasks, panel_task + 1)},
-                   worker);
+    for (int64_t unit = share_start(plan->units, plan->tasks, task), count; unit < end;
+         unit += count) {
+        const int64_t rest = floor_div(unit, plan->panels), panel = unit - rest * plan->panels;
+        const int64_t group = floor_div(rest, plan->row_parts),
+                      part = rest - group * plan->row_parts;
+        const int64_t first_row = share_start(plan->rows, plan->row_parts, part),
+                      end_row = share_start(plan->rows, plan->row_parts, part + 1);
+
+        count = min64(plan->panels - panel, end - unit);
+        multiply_range(job,
+                       (struct block){group, first_row, end_row - first_row, panel, panel + count},
+                       worker);
+    }
+}
+
+/* Where the depth is shared, each slice has sums of its own. They are then added in the order in
+ * which one thread would have added them, so the bits are the same. */
+static float *sums_of(const struct gemm_job *job, int64_t slice)
+{
+    float *rest = (float *)(job->tables + job->plan->table_pointers);
+
+    return slice == 0 ? job->output : rest + (slice - 1) * gemm_sum_floats(job->plan);
+}
+
+static struct block whole_panel(const struct gemm_plan *plan, int64_t index)
+{
+    const int64_t group = floor_div(index, plan->panels), panel = index - group * plan->panels;
+
+    return (struct block){.group = group,
+                          .rows = plan->rows,
+                          .first_panel = panel,
+                          .end_panel = panel + 1,
+                          .tiles = 1,
+                          .short_rows = (int)plan->rows};
+}
+
+static void slices_task(const void *context, int64_t task, int worker)
+{
+    const struct gemm_job *job = context;
+    const struct gemm_plan *plan = job->plan;
+    const int64_t slices_across = ceil_div(plan->depth, plan->slice_depth);
+    const int64_t end = share_start(plan->units, plan->tasks, task + 1);
+
+    for (int64_t unit = share_start(plan->units, plan->tasks, task); unit < end; unit++) {
+        const int64_t index = unit % plan->slices;
+        struct block block = whole_panel(plan, unit / plan->slices);
+        struct slice slice = slice_at(plan, index / slices_across * plan->slice_taps,
+                                      index % slices_across * plan->slice_depth);
+        struct gemm_job apart = *job;
+
+        slice.is_last = slice.resumes = false;
+        apart.output = sums_of(job, index);
+        apart.bias = index == 0 ? job->bias : NULL;
+        block.table = job->tables + worker * plan->table_length;
+        find_block_rows(job, &block);
+        multiply_panel(&apart, &block, &slice, block.first_panel);
+    }
+}
+
+static void add_slices_task(const void *context, int64_t task, int worker)
+{
+    const struct gemm_job *job = context;
+    const struct gemm_plan *plan = job->plan;
+    const struct block block = whole_panel(plan, task);
+    const int64_t column = block.first_panel * plan->tile.columns,
+                  count = min64(plan->tile.columns, plan->columns - column);
+    const struct split_activation *activation = &plan->activation;
+
+    for (int64_t row = 0; row < plan->rows; row++) {
+        const int64_t at = (row * plan->groups + block.group) * plan->columns + column;
+        float *output = job->output + at;
+
+        for (int64_t slice = 1; slice < plan->slices + (job->residual != NULL); slice++) {
+            const float *addend = slice < plan->slices ? sums_of(job, slice) : job->residual;
+
+            plan->kernels->binary(SCALAR_ADD, (struct stream_of_floats){output},
+                                  (struct stream_of_floats){addend + at}, output, count);
+        }
+        plan->kernels->unary(
+            activation->rest.code != SCALAR_IDENTITY
+                ? activation->rest
+                : (struct scalar_function){SCALAR_CLIP, activation->low, activation->high},
+            output, output, count);
+    }
 }
 
 void gemm_run_rows(const struct gemm_job *job, int64_t first, int64_t end, int worker)
@@ -285,7 +335,9 @@ void gemm_run(const struct gemm_job *job, struct pool *pool)
 {
     const struct gemm_plan *plan = job->plan;
 
-    pool_for(pool, plan->groups * plan->row_tasks * plan->panel_tasks, gemm_task, job);
+    pool_for(pool, plan->tasks, plan->shares_depth ? slices_task : gemm_task, job);
+    if (plan->shares_depth)
+        pool_for(pool, plan->groups * plan->panels, add_slices_task, job);
 }
 
 static void multiply_in_slices(const struct cpu_kernels *kernels, struct gemm_tile *tile,

@@ -9,6 +9,13 @@
 
 #include "backend/cpu/lowerings.h"
 
+/* The depth is cut into slices, so that a block's rows, a panel and the next fit L2 together.
+ * Summing each apart also rounds less: twice this depth is 1% faster, and takes Whisper's encoder
+ * from 6e-5 to 1e-4 of ONNX Runtime's answer. */
+enum {
+    SLICE_DEPTH = 192
+};
+
 /* The tile for a product of `columns` columns. They are spread evenly, so that no panel is thin. */
 struct tile_size {
     int rows, columns;
@@ -63,13 +70,24 @@ struct gemm_plan {
     int64_t tiles, block_tiles, panels;
     /* A slice of the depth is several whole taps, or a part of one. */
     int64_t slice_taps, slice_depth;
-    int64_t row_tasks, panel_tasks;
-    int64_t table_length; /* of each thread's, in pointers */
+    int64_t slices;
+    /* A task is a run of units. A unit is one panel of one part of a group's rows; or, if the depth
+     * is shared, one slice of that. */
+    int64_t row_parts, units, tasks;
+    bool shares_depth;
+    int64_t table_pointers; /* of all threads; the slices' sums follow */
+    int64_t table_length;   /* of each thread's, in pointers */
 };
 
 /* The plan of a bare product whose input is row-major. */
 struct gemm_plan gemm_plain(const struct cpu_kernels *kernels, int64_t rows, int64_t depth,
                             int64_t columns);
+
+/* From one slice's sums to the next's, where the depth is shared. */
+static inline int64_t gemm_sum_floats(const struct gemm_plan *plan)
+{
+    return round_up(plan->rows * plan->groups * plan->columns, LINE_FLOATS);
+}
 
 /* Returns the scratch bytes that gemm_run needs. */
 size_t gemm_schedule(struct gemm_plan *plan, int threads);

@@ -126,6 +126,13 @@ struct layer_norm_row {
     float *output;
     int64_t length;
     float epsilon;
+    bool uncentered; /* the mean is taken to be 0 */
+};
+
+/* `count` rows of `length` elements, which are read where they lie. */
+struct strided_rows {
+    const float *data;
+    int64_t count, length, stride;
 };
 
 /* A stream of elements, or with `repeats` one element. */
@@ -147,6 +154,9 @@ struct cpu_kernels {
     void (*window_row)(const struct window_row *row);
     void (*softmax_rows)(const struct softmax_rows *rows);
     void (*layer_norm_row)(const struct layer_norm_row *row);
+    /* Each row's product with a vector; and the sum of the rows, each times its weight. */
+    void (*dot_rows)(const struct strided_rows *rows, const float *vector, float *products);
+    void (*weigh_rows)(const struct strided_rows *rows, const float *weights, float *sum);
     /* Both may be in place. */
     void (*unary)(struct scalar_function function, const float *input, float *output,
                   int64_t count);

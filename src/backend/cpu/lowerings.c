@@ -1,7 +1,10 @@
 /* Which operators have tuned kernels, and what those share. */
 #include "backend/cpu/lowerings.h"
 
+#include "ops/fused/attention.h"
+
 static const struct lowering_row tuned[] = {
+    {"Attention", NULL, cpu_plan_attention, ATTENTION_PASTS},
     {"AveragePool", NULL, cpu_plan_pooling},
     {"Concat", NULL, cpu_plan_concat},
     {"Conv", cpu_lower_conv, NULL},
@@ -40,10 +43,10 @@ frl_status cpu_lower(struct lowering *lowering, const struct node *node, struct 
 
 int64_t cpu_task_count(int threads, int64_t units, double work)
 {
-    /* Several tasks a thread even out a core that is slow to wake; a task should take microseconds.
-     */
-    const int64_t tasks_per_thread = 8;
-    const double least_work = 200e3;
+    /* Several tasks a thread even out a core that is slow; a task should take a microsecond, which
+     * is what handing it over costs. */
+    const int64_t tasks_per_thread = 4;
+    const double least_work = 100e3;
     int64_t most = threads > 1 ? min64(units, threads * tasks_per_thread) : 1;
     int64_t count = work / least_work < (double)most ? (int64_t)(work / least_work) : most;
 

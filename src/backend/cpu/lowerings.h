@@ -31,14 +31,6 @@ static inline bool is_float32_call(const struct step_request *request)
 /* Into how many tasks to cut `units` independent pieces, which together take `work` operations. */
 int64_t cpu_task_count(int threads, int64_t units, double work);
 
-/* Piece `index` of `count` nearly equal ones starts here; it ends where the next starts. */
-static inline int64_t share_start(int64_t total, int64_t count, int64_t index)
-{
-    int64_t least = count == 1 ? total : floor_div(total, count);
-
-    return least * index + min64(index, total - least * count);
-}
-
 /* The rows of its input that a window reads, padding and all. */
 static inline struct row_range window_needs(const struct window_axis *down, struct row_range rows)
 {

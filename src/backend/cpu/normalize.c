@@ -6,7 +6,7 @@ struct rows_args {
     const struct cpu_kernels *kernels;
     void (*some_rows)(const struct step_call *call, int64_t first, int64_t end);
     int64_t rows, length, tasks;
-    float epsilon;
+    const struct fused_layer_norm_params *norm;
 };
 
 static void rows_task(const void *context, int64_t task, int worker)
@@ -71,7 +71,8 @@ static void layer_norm_at(const struct step_call *call, int64_t offset)
         .bias = call->inputs[FUSED_BIAS],
         .output = (float *)call->outputs[0] + offset,
         .length = args->length,
-        .epsilon = args->epsilon,
+        .epsilon = args->norm->epsilon,
+        .uncentered = args->norm->uncentered,
     };
 
     args->kernels->layer_norm_row(&row);
@@ -93,5 +94,5 @@ frl_status cpu_plan_layer_norm(struct step_request *request)
     return accept_rows(request, "layer_norm",
                        (struct rows_args){.some_rows = layer_norm_of,
                                           .length = input->dims[input->rank - 1],
-                                          .epsilon = params->epsilon});
+                                          .norm = params});
 }

@@ -1,6 +1,7 @@
 /* 3 by 3 convolutions by Winograd's F(m, 3), which takes 2.25 (m = 2) or 4 (m = 4) times fewer
  * multiplications. A block of squares is transformed, multiplied position by position, and
- * transformed back, in one thread's cache. */
+ * transformed back, in one thread's cache. Where the threads outnumber the blocks, each of them
+ * would fetch all the weights for a few squares; they then share each of the three phases. */
 #include <string.h>
 
 #include "backend/cpu/conv.h"
@@ -24,8 +25,10 @@ struct winograd_args {
     int64_t channels, filters, panel_columns;
     int64_t squares, squares_down, squares_across;
     int64_t blocks, panels, panel_tasks;
-    /* Of the scratch memory, in floats: from one position to the next, and each thread's. */
-    int64_t input_stride, product_stride, thread_floats;
+    int64_t phase_tasks; /* 0 unless the phases are shared */
+    const float *zeros;
+    /* Of the scratch memory, in floats: from one position to the next, and each block's. */
+    int64_t input_stride, product_stride, block_floats;
 };
 
 static int64_t positions_of(int m)
@@ -45,8 +48,7 @@ static struct corner corner_of(const struct winograd_args *args, int64_t square)
                            square % args->squares_across * args->m};
 }
 
-static void transform_input(const struct step_call *call, int64_t index, const float *zeros,
-                            float *output)
+static void transform_input(const struct step_call *call, int64_t index, float *output)
 {
     const struct winograd_args *args = call->args;
     const struct corner corner = corner_of(args, index);
@@ -58,7 +60,7 @@ static void transform_input(const struct step_call *call, int64_t index, const f
     for (int64_t i = 0, y = corner.y - args->down.pad_before; i < args->m + 2; i++, y++) {
         for (int64_t j = 0, x = corner.x - args->across.pad_before; j < args->m + 2; j++, x++) {
             *pixel++ = y < 0 || y >= height || x < 0 || x >= width
-                           ? zeros
+                           ? args->zeros
                            : (const float *)call->inputs[FUSED_INPUT] +
                                  ((corner.image * height + y) * width + x) * args->channels;
         }
@@ -101,7 +103,16 @@ static void transform_output(const struct step_call *call, int64_t index, int64_
     }
 }
 
-static void winograd_task(const void *context, int64_t task, int worker)
+static const float *weights_at(const struct winograd_args *args, int64_t panel, int64_t position)
+{
+    const int64_t first = panel * args->panel_columns;
+
+    return args->weights + first * positions_of(args->m) * args->channels +
+           position * packed_floats(args->kernels, args->channels,
+                                    min64(args->panel_columns, args->filters - first));
+}
+
+static void block_task(const void *context, int64_t task, int worker)
 {
     const struct step_call *call = context;
     const struct winograd_args *args = call->args;
@@ -109,19 +120,17 @@ static void winograd_task(const void *context, int64_t task, int worker)
     int64_t first = share_start(args->squares, args->blocks, task / args->panel_tasks);
     int64_t count = share_start(args->squares, args->blocks, task / args->panel_tasks + 1) - first;
     int64_t end_panel = share_start(args->panels, args->panel_tasks, task % args->panel_tasks + 1);
-    float *inputs = (float *)call->scratch + worker * args->thread_floats;
+    float *inputs = (float *)call->scratch + worker * args->block_floats;
     float *products = inputs + positions * args->input_stride;
-    float *zeros = products + positions * args->product_stride;
 
-    memset(zeros, 0, (size_t)args->channels * sizeof *zeros);
     for (int64_t i = 0; i < count; i++)
-        transform_input(call, first + i, zeros, inputs + i * args->channels);
+        transform_input(call, first + i, inputs + i * args->channels);
     for (int64_t panel = share_start(args->panels, args->panel_tasks, task % args->panel_tasks);
          panel < end_panel; panel++) {
         int64_t first_filter = panel * args->panel_columns;
         struct small_product product = {
             .input_stride = args->channels,
-            .next = args->weights + first_filter * positions * args->channels,
+            .next = weights_at(args, panel, 0),
             .output_stride = args->panel_columns,
             .rows = count,
             .depth = args->channels,
@@ -140,11 +149,71 @@ static void winograd_task(const void *context, int64_t task, int worker)
     }
 }
 
+/* In the shared phases the scratch memory is one block of all the squares, whose products lie as
+ * [position][panel][square][filter]. */
+static float *products_at(const struct step_call *call, int64_t panel, int64_t square)
+{
+    const struct winograd_args *args = call->args;
+
+    return (float *)call->scratch + positions_of(args->m) * args->input_stride +
+           (panel * args->squares + square) * args->panel_columns;
+}
+
+static void input_phase(const void *context, int64_t square, int worker)
+{
+    const struct step_call *call = context;
+    const struct winograd_args *args = call->args;
+
+    transform_input(call, square, (float *)call->scratch + square * args->channels);
+}
+
+static void product_phase(const void *context, int64_t task, int worker)
+{
+    const struct step_call *call = context;
+    const struct winograd_args *args = call->args;
+    const int64_t units = positions_of(args->m) * args->panels;
+    const int64_t end = share_start(units, args->phase_tasks, task + 1);
+
+    for (int64_t unit = share_start(units, args->phase_tasks, task); unit < end; unit++) {
+        const int64_t position = unit / args->panels, panel = unit % args->panels;
+        const struct small_product product = {
+            .input = (const float *)call->scratch + position * args->input_stride,
+            .input_stride = args->channels,
+            .packed = weights_at(args, panel, position),
+            .next = unit + 1 < end
+                        ? weights_at(args, (unit + 1) % args->panels, (unit + 1) / args->panels)
+                        : NULL,
+            .output = products_at(call, panel, 0) + position * args->product_stride,
+            .output_stride = args->panel_columns,
+            .rows = args->squares,
+            .depth = args->channels,
+            .columns = min64(args->panel_columns, args->filters - panel * args->panel_columns),
+        };
+
+        gemm_small(args->kernels, &product);
+    }
+}
+
+static void output_phase(const void *context, int64_t task, int worker)
+{
+    const struct step_call *call = context;
+    const struct winograd_args *args = call->args;
+    const int64_t square = task / args->panels, panel = task % args->panels;
+
+    transform_output(call, square, panel * args->panel_columns, products_at(call, panel, square));
+}
+
 static frl_status run_winograd(const struct step_call *call)
 {
     const struct winograd_args *args = call->args;
 
-    pool_for(call->pool, args->blocks * args->panel_tasks, winograd_task, call);
+    if (args->phase_tasks == 0) {
+        pool_for(call->pool, args->blocks * args->panel_tasks, block_task, call);
+        return FRL_OK;
+    }
+    pool_for(call->pool, args->squares, input_phase, call);
+    pool_for(call->pool, args->phase_tasks, product_phase, call);
+    pool_for(call->pool, args->squares * args->panels, output_phase, call);
     return FRL_OK;
 }
 
@@ -224,7 +293,22 @@ static double cost_of(const struct winograd_args *args, int64_t images, int m)
                         per_transform * squares * (double)(args->channels + args->filters));
 }
 
-static void schedule(struct winograd_args *args, int64_t images, int threads)
+/* By what one thread must fetch, in floats: a value that passes between cores counts twice. */
+static bool should_share_phases(const struct winograd_args *args, int threads)
+{
+    const double per_transform = 1.5, per_exchange = 2, per_meeting = 4000;
+    const double positions = (double)positions_of(args->m), squares = (double)args->squares;
+    const double channels = (double)args->channels, filters = (double)args->filters;
+    const double weights = positions * channels * filters;
+    const double transforms = per_transform * positions * squares * channels;
+    const double exchanges = per_exchange * positions * squares * (channels + filters);
+
+    return (weights + transforms + exchanges) / threads + 2 * per_meeting <
+           weights / (double)args->panel_tasks + transforms / (double)args->blocks;
+}
+
+/* Returns the scratch bytes. */
+static size_t schedule(struct winograd_args *args, int64_t images, int threads)
 {
     const int64_t positions = positions_of(args->m);
     const int64_t weight_bytes =
@@ -241,12 +325,16 @@ static void schedule(struct winograd_args *args, int64_t images, int threads)
     args->panel_tasks = min64(ceil_div(threads, args->blocks), args->panels);
     args->blocks =
         min64(round_up(args->blocks, ceil_div(threads, args->panel_tasks)), args->squares);
-    block = ceil_div(args->squares, args->blocks);
+    if (args->blocks <= threads && should_share_phases(args, threads))
+        args->phase_tasks = min64(threads, positions * args->panels);
+    block = args->phase_tasks ? args->squares : ceil_div(args->squares, args->blocks);
+    const int64_t columns = args->panel_columns * (args->phase_tasks ? args->panels : 1);
+
     /* An odd number of cache lines, so that the positions fall into different sets. */
     args->input_stride = round_up(block * args->channels, 2 * LINE_FLOATS) + LINE_FLOATS;
-    args->product_stride = round_up(block * args->panel_columns, 2 * LINE_FLOATS) + LINE_FLOATS;
-    args->thread_floats = positions * (args->input_stride + args->product_stride) +
-                          round_up(args->channels, LINE_FLOATS);
+    args->product_stride = round_up(block * columns, 2 * LINE_FLOATS) + LINE_FLOATS;
+    args->block_floats = positions * (args->input_stride + args->product_stride);
+    return (size_t)((args->phase_tasks ? 1 : threads) * args->block_floats) * sizeof(float);
 }
 
 static bool is_plain_3(const struct window_axis *axis)
@@ -282,12 +370,12 @@ frl_status cpu_plan_winograd(struct step_request *request, const struct window *
                                   packed_floats(args.kernels, args.channels, args.filters)) *
                          sizeof(float)))
         return FRL_OK;
-    schedule(&args, images, request->threads);
+    request->scratch_bytes = schedule(&args, images, request->threads);
+    FRL_TRY(REGION_NEW(request->region, args.zeros, args.channels));
     FRL_TRY(derive_weights(request->state, &args));
     FRL_TRY(step_use_as(request, FUSED_INPUT, layout_channels_last(input)));
     request->outputs[0].layout = layout_channels_last(output);
     FRL_TRY(use_addends(request, &args.addends));
-    request->scratch_bytes = (size_t)(request->threads * args.thread_floats) * sizeof(float);
     return step_accept(request, args.m == 4 ? "winograd_4x4" : "winograd_2x2", run_winograd, &args,
                        sizeof args);
 }

@@ -7,6 +7,7 @@
 
 enum {
     MOST_CARDS = 64,
+    USUAL_SHARED_BYTES = 48 << 10, /* a kernel must ask for more */
     OLDEST_ARCHITECTURE = 8,
     /* Both the GPU and the kernels' code must be this new for launches to overlap. */
     OVERLAPPING_ARCHITECTURE = 9
@@ -177,6 +178,9 @@ frl_status gpu_launch_grid(const struct gpu *gpu, CUstream stream, enum gpu_kern
 
     FRL_CHECK(grid.blocks <= INT32_MAX, FRL_UNSUPPORTED,
               "%" PRId64 " blocks are too many for one GPU kernel", grid.blocks);
+    if (grid.shared_bytes > USUAL_SHARED_BYTES)
+        DRIVER_TRY(cuFuncSetAttribute, gpu->card->kernels[kernel],
+                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, gpu->card->shared_bytes);
     if (grid.blocks > 0)
         DRIVER_TRY(cuLaunchKernelEx, &launch, gpu->card->kernels[kernel], (void **)&arguments,
                    NULL);

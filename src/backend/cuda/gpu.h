@@ -48,12 +48,12 @@ struct gpu {
 };
 
 enum {
-    MOST_RECORDINGS = 32
+    MOST_RECORDINGS = 32,
+    QUEUE_COUNTERS = 256
 };
 
 struct recording {
-    uint64_t key;
-    const void *arena;
+    uint64_t key, addresses;
     CUgraphExec graph;
     bool warm; /* it has run whole once, so whatever its steps make lazily exists */
     bool failed;
@@ -64,6 +64,7 @@ struct queue {
     CUstream stream;
     cudnnHandle_t dnn;                            /* made when first needed */
     struct kernel_fault *fault;                   /* likewise */
+    struct tensor *counters;                      /* likewise */
     bool replayed;                                /* in this run */
     struct recording recordings[MOST_RECORDINGS]; /* the most recently used first */
 };
@@ -110,6 +111,9 @@ static inline frl_status step_launch_grid(const struct step_call *call, enum gpu
 frl_status step_prepare_fault(const struct step_call *call,
                               frl_status (*describe)(const int64_t *figures),
                               struct fault_report *out);
+
+/* QUEUE_COUNTERS zeros, which a kernel must leave as zeros. */
+frl_status step_get_counters(const struct step_call *call, unsigned **out);
 
 /* The kernel for `dtype`, of three that begin with the one for float32. */
 static inline enum gpu_kernel kernel_for(enum gpu_kernel float32_kernel, frl_dtype dtype)

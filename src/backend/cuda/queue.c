@@ -20,6 +20,7 @@ static void queue_destroy(struct queue *queue)
             vendor.cuMemFreeHost(queue->fault);
         gate_leave(context);
     }
+    object_drop(queue->counters);
     memory_free(queue);
 }
 
@@ -75,6 +76,23 @@ frl_status step_prepare_fault(const struct step_call *call,
     return FRL_OK;
 }
 
+frl_status step_get_counters(const struct step_call *call, unsigned **out)
+{
+    struct queue *queue = call->queue;
+    struct space *space = queue->gpu->backend.space;
+
+    if (!queue->counters) {
+        FRL_AUTO(tensor) *counters = NULL;
+
+        FRL_TRY(
+            tensor_create_in(space, FRL_UINT32, &(struct shape){1, {QUEUE_COUNTERS}}, &counters));
+        FRL_TRY(space->clear(space, counters->view.data, view_bytes(&counters->view)));
+        queue->counters = FRL_MOVE(counters);
+    }
+    *out = queue->counters->view.data;
+    return FRL_OK;
+}
+
 static frl_status queue_end(struct queue *queue)
 {
     frl_status status = queue_wait(queue);
@@ -95,7 +113,7 @@ static frl_status queue_transfer(struct queue *queue, enum transfer_direction di
 }
 
 /* Brings the key's recording to the front, in place of the oldest if it is new. Tells which. */
-static bool find_recording(struct queue *queue, uint64_t key, const void *arena)
+static bool find_recording(struct queue *queue, uint64_t key, uint64_t addresses)
 {
     struct recording *recordings = queue->recordings;
     size_t position = 0;
@@ -103,12 +121,12 @@ static bool find_recording(struct queue *queue, uint64_t key, const void *arena)
     while (position + 1 < MOST_RECORDINGS && recordings[position].key != key)
         position++;
     struct recording found = recordings[position];
-    bool known = found.key == key && found.arena == arena;
+    bool known = found.key == key && found.addresses == addresses;
 
     if (!known && found.graph)
         vendor.cuGraphExecDestroy(found.graph);
     memmove(recordings + 1, recordings, position * sizeof found);
-    recordings[0] = known ? found : (struct recording){.key = key, .arena = arena};
+    recordings[0] = known ? found : (struct recording){.key = key, .addresses = addresses};
     return known;
 }
 
@@ -134,12 +152,12 @@ static frl_status record(struct queue *queue, struct recording *recording,
 }
 
 /* A plan is recorded the second time, so a shape that never comes again pays nothing for it. */
-static frl_status queue_replay(struct queue *queue, uint64_t key, const void *arena,
+static frl_status queue_replay(struct queue *queue, uint64_t key, uint64_t addresses,
                                frl_status (*launch)(void *), void *context)
 {
     struct recording *recording = &queue->recordings[0];
 
-    if (find_recording(queue, key, arena) && recording->warm && !recording->graph &&
+    if (find_recording(queue, key, addresses) && recording->warm && !recording->graph &&
         !recording->failed)
         FRL_TRY(record(queue, recording, launch, context));
     if (!recording->graph) {

@@ -1,50 +1,62 @@
-/* FusedAttention's operands as back ends see them: all of rank 4, with strides. */
+/* FusedAttention and the standard's Attention as the one problem that back ends solve. */
 #ifndef FRL_OPS_FUSED_ATTENTION_H
 #define FRL_OPS_FUSED_ATTENTION_H
 
 #include "ops/fused/fused.h"
 
-struct attention_geometry {
-    int64_t images, heads, queries, keys, depth, value_depth;
-    /* By input. 0 along an axis that is broadcast. */
-    int64_t strides[ATTENTION_INPUT_COUNT][4];
-    int64_t output_strides[4];
+/* In elements; 0 along an axis that is broadcast. A mask's tokens are queries, and its features
+ * keys. */
+struct head_strides {
+    int64_t image, head, token, feature;
 };
 
-static inline void attention_strides(const struct shape *shape, const struct layout *layout,
-                                     int64_t *out)
-{
-    struct layout spread = layout_broadcast(shape, layout, &(struct shape){.rank = 4});
+struct attention_problem {
+    bool is_standard;
+    int64_t images, heads, queries, keys, depth, value_depth;
+    int64_t group; /* query heads for each key head */
+    /* Query i has the position past + i, or with key counts count - queries + i. It sees the keys
+     * from `before` earlier to `after` later, below the count and below `visible`. */
+    int64_t past, before, after, visible;
+    bool has_counts;
+    /* The presents are written first, and then serve as the keys and values. */
+    bool has_presents;
+    float scale, softcap;
+    /* A query that sees no key gets zeros if it `is_standard`, and else NaN. With this, any NaN in
+     * the weights gives zeros. */
+    bool zero_nan;
+    struct layout output_layout;
+    struct head_strides output;
+};
 
-    for (int axis = 0; axis < 4; axis++)
-        out[axis] = spread.strides[axis];
-}
+/* False for a form that only the portable kernel has. */
+bool attention_problem_of(const struct node *node, const struct op_call *call,
+                          struct attention_problem *out);
 
-/* Queries outside heads, so that the transposition which joins the heads again is a view. */
-static inline struct layout attention_output_layout(const struct shape *output)
-{
-    return output->rank == 4 ? layout_in_order(output, (const int[]){0, 2, 1, 3})
-                             : layout_row_major(output);
-}
+/* Of the query, key, value or mask, if it lies in `layout`. */
+struct head_strides attention_input_strides(const struct attention_problem *problem,
+                                            const struct op_call *call, size_t input,
+                                            const struct layout *layout);
 
-/* All but the inputs' strides. */
-static inline struct attention_geometry attention_geometry(const struct op_call *call,
-                                                           const struct layout *output_layout)
-{
-    const struct shape *output = &call->outputs[0].shape;
-    const int64_t *keys = call->inputs[ATTENTION_KEYS].shape.dims;
-    int last = output->rank - 1;
-    struct attention_geometry geometry = {
-        .images = shape_span(output, 0, last - 2),
-        .heads = output->dims[last - 2],
-        .queries = output->dims[last - 1],
-        .keys = keys[last],
-        .depth = keys[last - 1],
-        .value_depth = output->dims[last],
-    };
+/* Of the present key or value, which is row-major. */
+struct head_strides attention_present_strides(const struct op_call *call, size_t output);
 
-    attention_strides(output, output_layout, geometry.output_strides);
-    return geometry;
-}
+/* One input's way into a present. */
+struct present_copy {
+    size_t input, output;
+    int64_t offset; /* in the output's elements */
+    struct walk walk;
+};
+
+enum {
+    PRESENT_COPIES = 4,
+    ATTENTION_PASTS = INPUT_BIT(ATTENTION_PAST_KEY) | INPUT_BIT(ATTENTION_PAST_VALUE)
+};
+
+/* The input that copy `index` reads; it may be left out. */
+size_t attention_copied_input(int index);
+
+struct present_copy attention_present_copy(const struct attention_problem *problem,
+                                           const struct op_call *call, int index,
+                                           const struct layout *layout);
 
 #endif

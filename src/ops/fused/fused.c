@@ -59,8 +59,8 @@ static frl_status fused_attention_shape(const struct op_call *call)
 {
     const struct fused_attention_params *attention = call->params;
     const struct shape *query = &call->inputs[ATTENTION_QUERY].shape;
-    const struct shape *keys = &call->inputs[ATTENTION_KEYS].shape;
-    const struct shape *values = &call->inputs[ATTENTION_VALUES].shape;
+    const struct shape *keys = &call->inputs[ATTENTION_KEY].shape;
+    const struct shape *values = &call->inputs[ATTENTION_VALUE].shape;
     int rank = query->rank;
     struct matmul_geometry scores;
     struct matmul_geometry result;
@@ -78,7 +78,7 @@ static frl_status fused_attention_shape(const struct op_call *call)
 static double fused_attention_flops(const struct op_call *call)
 {
     const struct shape *output = &call->outputs[0].shape;
-    const struct shape *keys = &call->inputs[ATTENTION_KEYS].shape;
+    const struct shape *keys = &call->inputs[ATTENTION_KEY].shape;
     int last = output->rank - 1;
 
     return 2 * (double)shape_span(output, 0, last) * (double)keys->dims[last] *
@@ -137,7 +137,7 @@ const struct op op_fused_layer_norm =
     FUSED_OP("FusedLayerNorm", FUSED_INPUT_COUNT, struct fused_layer_norm_params,
              fused_layer_norm_shape, NULL);
 const struct op op_fused_attention =
-    FUSED_OP("FusedAttention", ATTENTION_INPUT_COUNT, struct fused_attention_params,
+    FUSED_OP("FusedAttention", FUSED_ATTENTION_INPUTS, struct fused_attention_params,
              fused_attention_shape, fused_attention_flops);
 const struct op op_fused_pointwise =
     FUSED_OP("FusedPointwise", VARIADIC, struct pointwise_program, fused_pointwise_shape, NULL);

@@ -6,6 +6,7 @@
 
 #include "ops/core/conv.h"
 #include "ops/fused/scalar_function.h"
+#include "ops/nn/attention.h"
 
 /* The inputs of FusedConv and FusedDense. The result is activation(product + bias + residual).
  * The weights are a constant, and so is the bias, of shape [filters]. FusedDense's weights are
@@ -35,17 +36,14 @@ static inline struct scalar_function fused_activation(const struct node *node)
 struct fused_layer_norm_params {
     int64_t axes[2]; /* as the body's nodes name them; each must be the last */
     float epsilon;
+    bool uncentered; /* it is an RMS norm */
 };
 
 /* FusedAttention is softmax(scale * query @ keys + mask) @ values, with query [batch..., m, d],
  * keys [batch..., d, n], values [batch..., n, e] and a mask that broadcasts to [batch..., m, n].
- * The rank is 3 or 4. */
+ * The rank is 3 or 4. Its inputs are numbered like the standard Attention's first four. */
 enum {
-    ATTENTION_QUERY,
-    ATTENTION_KEYS,
-    ATTENTION_VALUES,
-    ATTENTION_MASK,
-    ATTENTION_INPUT_COUNT
+    FUSED_ATTENTION_INPUTS = ATTENTION_MASK + 1
 };
 
 struct fused_attention_params {

@@ -1,16 +1,12 @@
 /* TensorScatter: a cache with a run of steps replaced, from a position for each sample. */
-#include "ops/index/axis.h"
-#include "ops/index/elements.h"
+#include "ops/index/tensor_scatter.h"
 
-struct cache_params {
-    struct axis_params along;
-    int circular;
-};
+#include "ops/index/elements.h"
 
 static frl_status cache_parse(const struct node *node, struct region *region, void *params)
 {
     static const char *const modes[] = {"linear", "circular", NULL};
-    struct cache_params *cache = params;
+    struct tensor_scatter_params *cache = params;
 
     cache->along.axis = -2;
     FRL_TRY(axis_params_parse(node, region, params));
@@ -19,7 +15,7 @@ static frl_status cache_parse(const struct node *node, struct region *region, vo
 
 static frl_status cache_shape(const struct op_call *call)
 {
-    const struct cache_params *params = call->params;
+    const struct tensor_scatter_params *params = call->params;
     const struct shape *cache = &call->inputs[0].shape;
     const struct shape *update = &call->inputs[1].shape;
     struct shape largest = *update;
@@ -36,9 +32,16 @@ static frl_status cache_shape(const struct op_call *call)
     return op_shape_like_input(call);
 }
 
+frl_status tensor_scatter_refuse(int64_t start, int64_t length, int64_t capacity)
+{
+    return FRL_FAIL(FRL_INVALID_ARGUMENT,
+                    "%" PRId64 " step(s) from %" PRId64 " do not fit a cache of %" PRId64, length,
+                    start, capacity);
+}
+
 static frl_status cache_run(const struct op_call *call)
 {
-    const struct cache_params *params = call->params;
+    const struct tensor_scatter_params *params = call->params;
     const struct view *output = &call->outputs[0];
     int axis = (int)index_wrap(params->along.axis, output->shape.rank);
     int64_t capacity = output->shape.dims[axis];
@@ -48,16 +51,16 @@ static frl_status cache_run(const struct op_call *call)
     int64_t rows_per_sample = shape_span(&output->shape, 1, axis);
     int64_t rows = length ? shape_span(&output->shape, 0, axis) : 0;
 
-    memcpy(output->data, call->inputs[0].data, view_bytes(output));
+    if (output->data != call->inputs[0].data)
+        memcpy(output->data, call->inputs[0].data, view_bytes(output));
     for (int64_t row = 0; row < rows; row++) {
         char *cache = (char *)output->data + row * capacity * step;
         const char *update = (const char *)call->inputs[1].data + row * length * step;
         int64_t start =
             op_has_input(call, 2) ? index_read(&call->inputs[2], row / rows_per_sample) : 0;
 
-        OP_CHECK(params->circular || (start >= 0 && start <= capacity - length),
-                 "%" PRId64 " step(s) from %" PRId64 " do not fit a cache of %" PRId64, length,
-                 start, capacity);
+        if (!params->circular && (start < 0 || start > capacity - length))
+            return tensor_scatter_refuse(start, length, capacity);
         start = index_wrap(start % capacity, capacity);
         int64_t ahead = min64(length, capacity - start);
 
@@ -75,7 +78,8 @@ const struct op op_tensor_scatter = {
     .min_outputs = 1,
     .max_outputs = 1,
     .same_type = INPUT_BIT(1),
-    .params_size = sizeof(struct cache_params),
+    .updated_input = INPUT_BIT(0),
+    .params_size = sizeof(struct tensor_scatter_params),
     .parse = cache_parse,
     .shape = cache_shape,
     .run = cache_run,

@@ -200,11 +200,8 @@ frl_status attention_run(const struct op_call *call)
     FRL_BUFFER(double) *scratch = NULL;
 
     FRL_TRY(attention_resolve(call, &job.geometry));
-    for (int64_t i = 0; op_has_input(call, ATTENTION_KEY_COUNTS) && i < geometry->key.batch; i++) {
-        OP_CHECK(counts[i] >= 0 && counts[i] <= geometry->total,
-                 "nonpad_kv_seqlen holds %" PRId64 ", but there are %" PRId64 " keys", counts[i],
-                 geometry->total);
-    }
+    if (op_has_input(call, ATTENTION_KEY_COUNTS))
+        FRL_TRY(attention_check_counts(counts, geometry->key.batch, geometry->total));
     FRL_TRY(
         MEMORY_NEW(scratch, (geometry->total + geometry->value.size) * pool_threads(call->pool)));
     job.scratch = scratch;

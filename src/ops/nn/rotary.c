@@ -1,23 +1,10 @@
 /* RotaryEmbedding. */
+#include "ops/nn/rotary.h"
+
 #include <string.h>
 
 #include "ops/arguments.h"
-#include "ops/nn/heads.h"
 #include "ops/real.h"
-#include "tensor/layout.h"
-
-enum {
-    INPUT,
-    COSINES,
-    SINES,
-    POSITIONS
-};
-
-struct rotary_params {
-    int64_t heads;
-    int64_t rotated; /* how many of a head's elements turn; 0 for all */
-    bool interleaved;
-};
 
 static frl_status rotary_parse(const struct node *node, struct region *region, void *params)
 {
@@ -28,20 +15,12 @@ static frl_status rotary_parse(const struct node *node, struct region *region, v
     return attribute_bool(node, "interleaved", &rotary->interleaved);
 }
 
-struct rotary_geometry {
-    struct heads heads;
-    int64_t pairs;
-    /* From [batch, length] to an entry of the positions, or without those to a row of the caches.
-     */
-    struct layout tokens;
-};
-
-static frl_status rotary_resolve(const struct op_call *call, struct rotary_geometry *out)
+frl_status rotary_resolve(const struct op_call *call, struct rotary_geometry *out)
 {
     const struct rotary_params *rotary = call->params;
-    const struct shape *input = &call->inputs[INPUT].shape;
-    const struct shape *cache = &call->inputs[COSINES].shape;
-    bool indexed = op_has_input(call, POSITIONS);
+    const struct shape *input = &call->inputs[ROTARY_INPUT].shape;
+    const struct shape *cache = &call->inputs[ROTARY_COSINES].shape;
+    bool indexed = op_has_input(call, ROTARY_POSITIONS);
 
     FRL_TRY(heads_resolve(input, input->rank == 3 ? rotary->heads : 0, "the input", &out->heads));
     int64_t rotated = rotary->rotated ? rotary->rotated : out->heads.size;
@@ -50,13 +29,13 @@ static frl_status rotary_resolve(const struct op_call *call, struct rotary_geome
              "%" PRId64 " elements of a head of %" PRId64 " cannot be rotated in pairs", rotated,
              out->heads.size);
     out->pairs = rotated / 2;
-    OP_CHECK(shape_equal(cache, &call->inputs[SINES].shape) && cache->rank == (indexed ? 2 : 3) &&
-                 cache->dims[cache->rank - 1] == out->pairs,
+    OP_CHECK(shape_equal(cache, &call->inputs[ROTARY_SINES].shape) &&
+                 cache->rank == (indexed ? 2 : 3) && cache->dims[cache->rank - 1] == out->pairs,
              "both caches must be [%s,%" PRId64 "], not %s and %s",
              indexed ? "positions" : "batch,length", out->pairs, shape_format(cache).text,
-             shape_format(&call->inputs[SINES].shape).text);
+             shape_format(&call->inputs[ROTARY_SINES].shape).text);
     struct shape tokens = {2, {out->heads.batch, out->heads.length}};
-    struct shape given = indexed ? call->inputs[POSITIONS].shape
+    struct shape given = indexed ? call->inputs[ROTARY_POSITIONS].shape
                                  : (struct shape){2, {cache->dims[0], cache->dims[1]}};
     struct layout dense = layout_row_major(&given);
 
@@ -71,53 +50,100 @@ static frl_status rotary_shape(const struct op_call *call)
 {
     struct rotary_geometry geometry;
 
-    if (op_has_input(call, POSITIONS))
-        FRL_TRY(argument_check_dtype(&call->inputs[POSITIONS], DTYPES_INDEX, "a position"));
+    if (op_has_input(call, ROTARY_POSITIONS))
+        FRL_TRY(argument_check_dtype(&call->inputs[ROTARY_POSITIONS], DTYPES_INDEX, "a position"));
     FRL_TRY(rotary_resolve(call, &geometry));
     return op_shape_like_input(call);
 }
 
-static void rotate_head(const struct op_call *call, int64_t pairs, int64_t first, int64_t row)
+frl_status rotary_refuse_position(int64_t position, int64_t rows)
 {
-    const struct rotary_params *rotary = call->params;
+    return FRL_FAIL(FRL_INVALID_ARGUMENT,
+                    "position %" PRId64 " is out of range for caches of %" PRId64 " rows", position,
+                    rows);
+}
+
+struct rotary_job {
+    const struct op_call *call;
+    struct rotary_geometry geometry;
+    int64_t tasks;
+};
+
+static int64_t cache_row(const struct rotary_job *job, int64_t item, int64_t token)
+{
+    const struct view *positions = &job->call->inputs[ROTARY_POSITIONS];
+    const int64_t *strides = job->geometry.tokens.strides;
+    const int64_t index = item * strides[0] + token * strides[1];
+
+    return positions->dtype ? element_get_int(positions->dtype, positions->data, index) : index;
+}
+
+/* Inlined with a constant type and step, so that the loop is vectorised. */
+static inline __attribute__((always_inline)) void
+rotate_head(const struct rotary_job *job, frl_dtype dtype, int64_t step, int64_t first, int64_t row)
+{
+    const int64_t pairs = job->geometry.pairs, distance = step == 1 ? pairs : 1;
+    const struct view *given = job->call->inputs;
+    const struct view input = {dtype, .data = given[ROTARY_INPUT].data},
+                      cosines = {dtype, .data = given[ROTARY_COSINES].data},
+                      sines = {dtype, .data = given[ROTARY_SINES].data},
+                      output = {dtype, .data = job->call->outputs[0].data};
 
     for (int64_t pair = 0; pair < pairs; pair++) {
-        int64_t x_index = first + (rotary->interleaved ? 2 * pair : pair);
-        int64_t y_index = x_index + (rotary->interleaved ? 1 : pairs);
-        double x = real_get(&call->inputs[INPUT], x_index);
-        double y = real_get(&call->inputs[INPUT], y_index);
-        double cosine = real_get(&call->inputs[COSINES], row * pairs + pair);
-        double sine = real_get(&call->inputs[SINES], row * pairs + pair);
+        double x = real_get(&input, first + pair * step);
+        double y = real_get(&input, first + pair * step + distance);
+        double cosine = real_get(&cosines, row * pairs + pair);
+        double sine = real_get(&sines, row * pairs + pair);
 
-        real_set(call->outputs, x_index, x * cosine - y * sine);
-        real_set(call->outputs, y_index, x * sine + y * cosine);
+        real_set(&output, first + pair * step, x * cosine - y * sine);
+        real_set(&output, first + pair * step + distance, x * sine + y * cosine);
+    }
+}
+
+static void rotate_tokens(const void *context, int64_t task, int worker)
+{
+    const struct rotary_job *job = context;
+    const struct rotary_params *rotary = job->call->params;
+    const struct heads *heads = &job->geometry.heads;
+    const frl_dtype dtype = job->call->inputs[ROTARY_INPUT].dtype;
+    const int64_t tokens = heads->batch * heads->length;
+    const int64_t end = share_start(tokens, job->tasks, task + 1);
+
+    for (int64_t i = share_start(tokens, job->tasks, task); i < end; i++) {
+        const int64_t item = i / heads->length, token = i % heads->length;
+        const int64_t row = cache_row(job, item, token);
+
+        for (int64_t head = 0; head < heads->count; head++) {
+            const int64_t first = heads_offset(heads, item, head, token);
+
+            if (dtype == FRL_FLOAT32 && !rotary->interleaved)
+                rotate_head(job, FRL_FLOAT32, 1, first, row);
+            else
+                rotate_head(job, dtype, 1 + rotary->interleaved, first, row);
+        }
     }
 }
 
 static frl_status rotary_run(const struct op_call *call)
 {
-    const struct view *positions = &call->inputs[POSITIONS];
-    int64_t rows = call->inputs[COSINES].shape.dims[0];
-    struct rotary_geometry geometry;
-    const struct heads *heads = &geometry.heads;
+    const int64_t task_elements = 8 << 10;
+    const int64_t rows = call->inputs[ROTARY_COSINES].shape.dims[0];
+    struct rotary_job job = {.call = call};
+    const struct heads *heads = &job.geometry.heads;
 
-    FRL_TRY(rotary_resolve(call, &geometry));
-    if (2 * geometry.pairs < heads->size)
-        memcpy(call->outputs[0].data, call->inputs[INPUT].data, view_bytes(call->outputs));
-    for (int64_t i = 0; i < heads->batch * heads->length; i++) {
-        int64_t item = i / heads->length;
-        int64_t token = i % heads->length;
-        int64_t row = item * geometry.tokens.strides[0] + token * geometry.tokens.strides[1];
+    FRL_TRY(rotary_resolve(call, &job.geometry));
+    const int64_t tokens = heads->batch * heads->length;
 
-        if (op_has_input(call, POSITIONS)) {
-            row = element_get_int(positions->dtype, positions->data, row);
-            OP_CHECK(row >= 0 && row < rows,
-                     "position %" PRId64 " is out of range for caches of %" PRId64 " rows", row,
-                     rows);
-        }
-        for (int64_t head = 0; head < heads->count; head++)
-            rotate_head(call, geometry.pairs, heads_offset(heads, item, head, token), row);
+    for (int64_t i = 0; op_has_input(call, ROTARY_POSITIONS) && i < tokens; i++) {
+        const int64_t row = cache_row(&job, i / heads->length, i % heads->length);
+
+        if (row < 0 || row >= rows)
+            return rotary_refuse_position(row, rows);
     }
+    if (2 * job.geometry.pairs < heads->size)
+        memcpy(call->outputs[0].data, call->inputs[ROTARY_INPUT].data, view_bytes(call->outputs));
+    job.tasks = min64(tokens, ceil_div(shape_count(&call->outputs[0].shape), task_elements));
+    pool_for(call->pool, job.tasks, rotate_tokens, &job);
     return FRL_OK;
 }
 
@@ -129,7 +155,7 @@ const struct op op_rotary_embedding = {
     .min_outputs = 1,
     .max_outputs = 1,
     .dtypes = DTYPES_FLOAT,
-    .same_type = INPUT_BIT(COSINES) | INPUT_BIT(SINES),
+    .same_type = INPUT_BIT(ROTARY_COSINES) | INPUT_BIT(ROTARY_SINES),
     .flags = OP_WIDENS_HALF,
     .params_size = sizeof(struct rotary_params),
     .parse = rotary_parse,

@@ -1,4 +1,4 @@
-/* Softmax and layer normalization. */
+/* Softmax, layer normalization, and products with one vector. */
 #include "checker.h"
 
 static double logit_at(const struct softmax_rows *rows, int64_t row, int64_t i)
@@ -49,14 +49,15 @@ void check_layer_norm_row(const struct cpu_kernels *kernels, bool typical)
                                  guarded_or_null(length),
                                  guarded(length),
                                  length,
-                                 1e-3F};
+                                 1e-3F,
+                                 draw(0, 1)};
     /* Far from zero, a variance from the mean of squares would have no digits left. */
     float offset = draw(0, 1) ? 300 : 0;
     double mean = 0, variance = 0;
 
     for (int64_t i = 0; i < length; i++) {
         input[i] += offset;
-        mean += term_at(&row, i) / (double)length;
+        mean += row.uncentered ? 0 : term_at(&row, i) / (double)length;
     }
     MEASURE((double)length, kernels->layer_norm_row(&row));
     for (int64_t i = 0; i < length; i++)
@@ -67,5 +68,45 @@ void check_layer_norm_row(const struct cpu_kernels *kernels, bool typical)
 
         expect(row.output[i], scaled + (row.bias ? row.bias[i] : 0),
                1e-6 + 3e-7 * factor * (offset + 1));
+    }
+}
+
+static struct strided_rows draw_rows(bool typical)
+{
+    const int64_t count = typical ? 512 : draw(1, 20), length = typical ? 64 : draw(1, 150);
+    const int64_t stride = length + (typical ? 0 : draw(0, 5));
+
+    return (struct strided_rows){guarded((count - 1) * stride + length), count, length, stride};
+}
+
+void check_dot_rows(const struct cpu_kernels *kernels, bool typical)
+{
+    const struct strided_rows rows = draw_rows(typical);
+    const float *vector = guarded(rows.length);
+    float *products = guarded(rows.count);
+
+    MEASURE(2 * (double)(rows.count * rows.length), kernels->dot_rows(&rows, vector, products));
+    for (int64_t row = 0; row < rows.count; row++) {
+        double sum = 0;
+
+        for (int64_t i = 0; i < rows.length; i++)
+            sum += (double)rows.data[row * rows.stride + i] * vector[i];
+        expect(products[row], sum, 1e-7 * (double)rows.length);
+    }
+}
+
+void check_weigh_rows(const struct cpu_kernels *kernels, bool typical)
+{
+    const struct strided_rows rows = draw_rows(typical);
+    const float *weights = guarded(rows.count);
+    float *sums = guarded(rows.length);
+
+    MEASURE(2 * (double)(rows.count * rows.length), kernels->weigh_rows(&rows, weights, sums));
+    for (int64_t i = 0; i < rows.length; i++) {
+        double sum = 0;
+
+        for (int64_t row = 0; row < rows.count; row++)
+            sum += (double)rows.data[row * rows.stride + i] * weights[row];
+        expect(sums[i], sum, 2e-7 * (double)rows.count);
     }
 }

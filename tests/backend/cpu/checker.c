@@ -27,6 +27,8 @@ static const struct check {
     {"window_row", check_window_row},
     {"softmax_rows", check_softmax_rows},
     {"layer_norm_row", check_layer_norm_row},
+    {"dot_rows", check_dot_rows},
+    {"weigh_rows", check_weigh_rows},
     {"unary", check_unary},
     {"binary", check_binary},
     {"integer_tile", NULL, check_integer_tile},

@@ -280,4 +280,4 @@ def test_grouped_heads_turn_as_far_as_their_caches_reach_and_fuse():
     inputs = [noise(2, 3, 256), None, None, *PROMPT, *ANGLES]
     g, outputs = build("GroupQueryAttention", inputs, GROUPS | {"do_rotary": 1}, fed=1)
     steps = cpu_steps(g, *outputs)
-    assert "FusedAttention" in [step["op"] for step in steps]
+    assert ("Attention", "attention") in [(step["op"], step["kernel"]) for step in steps]

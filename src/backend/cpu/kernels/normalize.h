@@ -116,7 +116,7 @@ static void layer_norm_row(const struct layer_norm_row *arguments)
         vec_store_up_to(row.output + i, left,
                         vec_load_up_to(row.input + i, left) +
                             vec_load_up_to(row.residual + i, left));
-    float mean = row_sum(input, row.length, false, 0) / (float)row.length;
+    float mean = row.uncentered ? 0 : row_sum(input, row.length, false, 0) / (float)row.length;
     float variance = row_sum(input, row.length, true, mean) / (float)row.length;
     float factor = 1 / sqrtf(variance + row.epsilon);
 

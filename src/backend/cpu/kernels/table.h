@@ -3,6 +3,7 @@
 #include "backend/cpu/kernels/float_tile.h"
 #include "backend/cpu/kernels/normalize.h"
 #include "backend/cpu/kernels/pack.h"
+#include "backend/cpu/kernels/vector_product.h"
 #include "backend/cpu/kernels/window.h"
 #include "backend/cpu/kernels/winograd.h"
 
@@ -17,6 +18,8 @@ const struct cpu_kernels KERNEL_TABLE = {
     .window_row = window_row,
     .softmax_rows = softmax_rows,
     .layer_norm_row = layer_norm_row,
+    .dot_rows = dot_rows,
+    .weigh_rows = weigh_rows,
     .unary = unary,
     .binary = binary,
 };

@@ -34,6 +34,7 @@ frl_status gpu_plan_layer_norm(struct step_request *request)
         {.rows = shape_count(shape) / length,
          .length = length,
          .epsilon = params->epsilon,
+         .uncentered = params->uncentered,
          .packed = length % GPU_PACK == 0},
         kernel_for(KERNEL_layer_norm_f32, stored),
     };

@@ -47,7 +47,7 @@ template <typename T, int N> __device__ inline void normalize_row(const layer_no
         for (int i = 0; i < N; i++)
             mean += values[i];
     });
-    mean = lanes_sum(mean) / (float)a.length;
+    mean = a.uncentered ? 0 : lanes_sum(mean) / (float)a.length;
     row.each(false, [&](int64_t, float(&values)[N]) {
         for (int i = 0; i < N; i++)
             variance += (values[i] - mean) * (values[i] - mean);
