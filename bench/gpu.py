@@ -136,9 +136,8 @@ def main() -> int:
     timing.print_header("Model", "Batch", "PyTorch, ms", "Ferrule, ms", "Ratio", "Difference")
     rows = [row for name in arguments.cases for row in measure(name, arguments.kernels)]
     speedups = [speedup for speedup, _ in rows]
-    print(
-        f"\nGeometric mean: {statistics.geometric_mean(speedups):.2f}; least: {min(speedups):.2f}"
-    )
+    mean = statistics.geometric_mean(speedups)
+    print(f"\nGeometric mean: {mean:.2f}; least: {min(speedups):.2f}")
     return 0 if all(difference <= TOLERANCE for _, difference in rows) else 1
 
 

@@ -8,8 +8,8 @@ enum {
     /* A tile's lines, on both sides, fit in L1. */
     TILE_SIDE = 32,
     FEW_COLUMNS = 8,
-    /* Less than this is not worth waking a thread for. */
-    TASK_BYTES = 128 << 10,
+    /* A few microseconds of copying. */
+    TASK_BYTES = 32 << 10,
 };
 
 /* The copy as planes of rows by columns. Columns are the destination's fastest axis; rows are the

@@ -68,18 +68,7 @@ struct slice {
     int64_t first_tap, taps;
     int64_t offset, depth;
     bool is_last;
-    bool resumes; /* its sums are added to those in the output */
 };
-
-static struct slice slice_at(const struct gemm_plan *plan, int64_t tap, int64_t offset)
-{
-    struct slice slice = {tap, min64(plan->slice_taps, plan->taps - tap), offset,
-                          min64(plan->slice_depth, plan->depth - offset)};
-
-    slice.is_last = tap + slice.taps == plan->taps && offset + slice.depth == plan->depth;
-    slice.resumes = tap + offset > 0;
-    return slice;
-}
 
 static const float *packed_at(const struct gemm_job *job, int64_t group, int64_t panel,
                               int64_t depth)
@@ -110,7 +99,7 @@ static void multiply_panel(const struct gemm_job *job, const struct block *block
         .offset = slice->offset,
         .depth = slice->depth,
         .column_count = (int)min64(plan->tile.columns, plan->columns - first_column),
-        .resumes = slice->resumes,
+        .resumes = done > 0,
         .epilogue = {job->bias ? job->bias + column : NULL, NULL,
                      slice->is_last ? plan->activation.low : -INFINITY,
                      slice->is_last ? plan->activation.high : INFINITY},
@@ -182,7 +171,7 @@ static void multiply_slice(const struct gemm_job *job, const struct block *block
     }
 }
 
-static void find_block_rows(const struct gemm_job *job, const struct block *block)
+static void multiply_block(const struct gemm_job *job, const struct block *block)
 {
     const struct gemm_plan *plan = job->plan;
 
@@ -193,17 +182,12 @@ static void find_block_rows(const struct gemm_job *job, const struct block *bloc
                         block->table + row * plan->taps);
         row += count;
     }
-}
-
-static void multiply_block(const struct gemm_job *job, const struct block *block)
-{
-    const struct gemm_plan *plan = job->plan;
-
-    find_block_rows(job, block);
     for (int64_t tap = 0; tap < plan->taps; tap += plan->slice_taps) {
         for (int64_t offset = 0; offset < plan->depth; offset += plan->slice_depth) {
-            const struct slice slice = slice_at(plan, tap, offset);
+            struct slice slice = {tap, min64(plan->slice_taps, plan->taps - tap), offset,
+                                  min64(plan->slice_depth, plan->depth - offset)};
 
+            slice.is_last = tap + slice.taps == plan->taps && offset + slice.depth == plan->depth;
             multiply_slice(job, block, &slice);
         }
     }
@@ -253,77 +237,6 @@ static void gemm_task(const void *context, int64_t task, int worker)
     }
 }
 
-/* Where the depth is shared, each slice has sums of its own. They are then added in the order in
- * which one thread would have added them, so the bits are the same. */
-static float *sums_of(const struct gemm_job *job, int64_t slice)
-{
-    float *rest = (float *)(job->tables + job->plan->table_pointers);
-
-    return slice == 0 ? job->output : rest + (slice - 1) * gemm_sum_floats(job->plan);
-}
-
-static struct block whole_panel(const struct gemm_plan *plan, int64_t index)
-{
-    const int64_t group = floor_div(index, plan->panels), panel = index - group * plan->panels;
-
-    return (struct block){.group = group,
-                          .rows = plan->rows,
-                          .first_panel = panel,
-                          .end_panel = panel + 1,
-                          .tiles = 1,
-                          .short_rows = (int)plan->rows};
-}
-
-static void slices_task(const void *context, int64_t task, int worker)
-{
-    const struct gemm_job *job = context;
-    const struct gemm_plan *plan = job->plan;
-    const int64_t slices_across = ceil_div(plan->depth, plan->slice_depth);
-    const int64_t end = share_start(plan->units, plan->tasks, task + 1);
-
-    for (int64_t unit = share_start(plan->units, plan->tasks, task); unit < end; unit++) {
-        const int64_t index = unit % plan->slices;
-        struct block block = whole_panel(plan, unit / plan->slices);
-        struct slice slice = slice_at(plan, index / slices_across * plan->slice_taps,
-                                      index % slices_across * plan->slice_depth);
-        struct gemm_job apart = *job;
-
-        slice.is_last = slice.resumes = false;
-        apart.output = sums_of(job, index);
-        apart.bias = index == 0 ? job->bias : NULL;
-        block.table = job->tables + worker * plan->table_length;
-        find_block_rows(job, &block);
-        multiply_panel(&apart, &block, &slice, block.first_panel);
-    }
-}
-
-static void add_slices_task(const void *context, int64_t task, int worker)
-{
-    const struct gemm_job *job = context;
-    const struct gemm_plan *plan = job->plan;
-    const struct block block = whole_panel(plan, task);
-    const int64_t column = block.first_panel * plan->tile.columns,
-                  count = min64(plan->tile.columns, plan->columns - column);
-    const struct split_activation *activation = &plan->activation;
-
-    for (int64_t row = 0; row < plan->rows; row++) {
-        const int64_t at = (row * plan->groups + block.group) * plan->columns + column;
-        float *output = job->output + at;
-
-        for (int64_t slice = 1; slice < plan->slices + (job->residual != NULL); slice++) {
-            const float *addend = slice < plan->slices ? sums_of(job, slice) : job->residual;
-
-            plan->kernels->binary(SCALAR_ADD, (struct stream_of_floats){output},
-                                  (struct stream_of_floats){addend + at}, output, count);
-        }
-        plan->kernels->unary(
-            activation->rest.code != SCALAR_IDENTITY
-                ? activation->rest
-                : (struct scalar_function){SCALAR_CLIP, activation->low, activation->high},
-            output, output, count);
-    }
-}
-
 void gemm_run_rows(const struct gemm_job *job, int64_t first, int64_t end, int worker)
 {
     for (int64_t group = 0; group < job->plan->groups; group++)
@@ -335,9 +248,10 @@ void gemm_run(const struct gemm_job *job, struct pool *pool)
 {
     const struct gemm_plan *plan = job->plan;
 
-    pool_for(pool, plan->tasks, plan->shares_depth ? slices_task : gemm_task, job);
-    if (plan->shares_depth)
-        pool_for(pool, plan->groups * plan->panels, add_slices_task, job);
+    if (plan->is_one_row)
+        gemm_run_one_row(job, pool);
+    else
+        pool_for(pool, plan->tasks, gemm_task, job);
 }
 
 static void multiply_in_slices(const struct cpu_kernels *kernels, struct gemm_tile *tile,

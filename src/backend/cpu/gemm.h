@@ -71,23 +71,18 @@ struct gemm_plan {
     /* A slice of the depth is several whole taps, or a part of one. */
     int64_t slice_taps, slice_depth;
     int64_t slices;
-    /* A task is a run of units. A unit is one panel of one part of a group's rows; or, if the depth
-     * is shared, one slice of that. */
+    /* A task is a run of units. A unit is one panel of one part of a group's rows; or, if the
+     * product `is_one_row`, one slice of a panel. */
     int64_t row_parts, units, tasks;
-    bool shares_depth;
-    int64_t table_pointers; /* of all threads; the slices' sums follow */
+    bool is_one_row;
+    bool shares_panels;     /* a task of one row may end within a panel */
+    int64_t table_pointers; /* of all threads; one row's sums follow */
     int64_t table_length;   /* of each thread's, in pointers */
 };
 
 /* The plan of a bare product whose input is row-major. */
 struct gemm_plan gemm_plain(const struct cpu_kernels *kernels, int64_t rows, int64_t depth,
                             int64_t columns);
-
-/* From one slice's sums to the next's, where the depth is shared. */
-static inline int64_t gemm_sum_floats(const struct gemm_plan *plan)
-{
-    return round_up(plan->rows * plan->groups * plan->columns, LINE_FLOATS);
-}
 
 /* Returns the scratch bytes that gemm_run needs. */
 size_t gemm_schedule(struct gemm_plan *plan, int threads);
@@ -105,6 +100,8 @@ struct gemm_job {
 };
 
 void gemm_run(const struct gemm_job *job, struct pool *pool);
+
+void gemm_run_one_row(const struct gemm_job *job, struct pool *pool);
 
 /* Only rows first .. end - 1, on this thread. */
 void gemm_run_rows(const struct gemm_job *job, int64_t first, int64_t end, int worker);

@@ -83,18 +83,20 @@ size_t gemm_schedule(struct gemm_plan *plan, int threads)
     const int64_t tasks = cpu_task_count(threads, panels * plan->tiles * plan->slices, work);
     const int64_t sharers = min64(tasks, threads);
 
-    /* One tile of rows waits for the weights alone, so every thread should fetch as many. */
-    plan->shares_depth = plan->tiles == 1 && plan->slices > 1 && panels % sharers != 0 &&
-                         panels < AMPLE_PANELS * sharers;
+    plan->is_one_row =
+        plan->rows * plan->groups * plan->taps == 1 && plan->slices > 1 && !plan->narrow_tile;
     cut_into_tasks(plan, sharers, tasks / sharers);
-    if (plan->shares_depth) {
+    if (plan->is_one_row) {
+        /* It waits for the weights alone, so every thread should fetch as many. */
+        plan->shares_panels = panels % sharers != 0 && panels < AMPLE_PANELS * sharers;
         plan->units = panels * plan->slices;
-        plan->tasks = sharers;
+        plan->tasks = plan->shares_panels ? sharers : plan->tasks;
     }
     plan->table_length = round_up(plan->block_tiles * plan->tile.rows * plan->taps,
                                   MEMORY_ALIGNMENT / sizeof(float *));
     plan->table_pointers = threads * plan->table_length;
-    const int64_t sums = plan->shares_depth * (plan->slices - 1) * gemm_sum_floats(plan);
+    const int64_t sums = plan->is_one_row ? plan->units * plan->tile.columns : 0;
 
-    return (size_t)plan->table_pointers * sizeof(float *) + (size_t)sums * sizeof(float);
+    return (size_t)plan->table_pointers * sizeof(float *) +
+           (size_t)round_up(sums, LINE_FLOATS) * sizeof(float);
 }

@@ -14,6 +14,7 @@ enum {
     MAX_TILE_ROWS = 8,
     MAX_TILE_VECTORS = 4,
     MAX_TILE_COLUMNS = 64,
+    MOST_ROW_SLICES = 4,
     MAX_WINOGRAD_SIDE = 6,
     LINE_FLOATS = MEMORY_ALIGNMENT / sizeof(float) /* in a cache line */
 };
@@ -54,6 +55,15 @@ struct gemm_tile {
 };
 
 typedef void (*tile_kernel)(const struct gemm_tile *tile);
+
+/* sums[column] = bias[column] + the sum over i of input[i] * weights[i][column], to the bit as in a
+ * tile. The weights are a panel's, and the sums are written in whole vectors. */
+struct row_slice {
+    const float *input, *weights;
+    const float *bias; /* or NULL */
+    float *sums;
+    int64_t depth;
+};
 
 /* Element (i, column) is at i * depth_stride + column * column_stride. */
 struct matrix {
@@ -147,6 +157,7 @@ struct cpu_kernels {
     int tile_vectors;
     int tile_rows[MAX_TILE_VECTORS];
     tile_kernel gemm_tile;
+    void (*sum_row_slices)(const struct row_slice *slices, int count, int columns);
     /* Packs one tile's columns as [depth][columns rounded up to lanes], padded with zeros. */
     void (*pack_panel)(const struct matrix *source, float *panel);
     void (*winograd_input)(const struct winograd_input *square);

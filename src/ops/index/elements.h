@@ -8,7 +8,7 @@
 
 enum {
     /* Moving less than this is not worth waking a thread for. */
-    INDEX_TASK_BYTES = 128 << 10
+    INDEX_TASK_BYTES = 32 << 10
 };
 
 /* Entry `position` of int32 or int64 indices. */

@@ -110,3 +110,30 @@ void check_weigh_rows(const struct cpu_kernels *kernels, bool typical)
         expect(sums[i], sum, 2e-7 * (double)rows.count);
     }
 }
+
+void check_sum_row_slices(const struct cpu_kernels *kernels, bool typical)
+{
+    const int widest = kernels->tile_vectors * kernels->lanes;
+    const int count = typical ? MOST_ROW_SLICES : (int)draw(1, MOST_ROW_SLICES);
+    const int columns = typical ? widest : (int)draw(1, widest);
+    const int64_t width = round_up(columns, kernels->lanes);
+    struct row_slice slices[MOST_ROW_SLICES] = {0};
+
+    for (int j = 0; j < count; j++) {
+        const int64_t depth = typical ? 192 : draw(1, 40);
+
+        slices[j] = (struct row_slice){guarded(depth), guarded(depth * width),
+                                       guarded_or_null(columns), guarded(width), depth};
+    }
+    MEASURE(2 * (double)(count * columns * slices[0].depth),
+            kernels->sum_row_slices(slices, count, columns));
+    for (const struct row_slice *slice = slices; slice < slices + count; slice++) {
+        for (int column = 0; column < columns; column++) {
+            double sum = slice->bias ? slice->bias[column] : 0;
+
+            for (int64_t i = 0; i < slice->depth; i++)
+                sum += (double)slice->input[i] * slice->weights[i * width + column];
+            expect(slice->sums[column], sum, 2e-7 * (double)(slice->depth + 1));
+        }
+    }
+}

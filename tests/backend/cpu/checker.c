@@ -29,6 +29,7 @@ static const struct check {
     {"layer_norm_row", check_layer_norm_row},
     {"dot_rows", check_dot_rows},
     {"weigh_rows", check_weigh_rows},
+    {"sum_row_slices", check_sum_row_slices},
     {"unary", check_unary},
     {"binary", check_binary},
     {"integer_tile", NULL, check_integer_tile},

@@ -41,6 +41,7 @@ void check_softmax_rows(const struct cpu_kernels *kernels, bool typical);
 void check_layer_norm_row(const struct cpu_kernels *kernels, bool typical);
 void check_dot_rows(const struct cpu_kernels *kernels, bool typical);
 void check_weigh_rows(const struct cpu_kernels *kernels, bool typical);
+void check_sum_row_slices(const struct cpu_kernels *kernels, bool typical);
 void check_unary(const struct cpu_kernels *kernels, bool typical);
 void check_binary(const struct cpu_kernels *kernels, bool typical);
 void check_integer_tile(const struct cpu_backend *cpu, bool typical);

@@ -12,6 +12,7 @@ const struct cpu_kernels KERNEL_TABLE = {
     .tile_vectors = TILE_VECTORS,
     .tile_rows = {TILE_ROWS},
     .gemm_tile = gemm_tile,
+    .sum_row_slices = sum_row_slices,
     .pack_panel = pack_panel,
     .winograd_input = winograd_input,
     .winograd_output = winograd_output,

@@ -1,10 +1,72 @@
-/* Products of one vector and a matrix that is used too briefly to be worth packing. */
+/* Products of one vector and a matrix: of packed weights, or of rows that are used too briefly to
+ * be worth packing. */
 #include "backend/cpu/kernels/isa/vector.h"
 
 /* Sums that are formed side by side, so that their additions overlap. */
 enum {
     PRODUCT_SUMS = 4
 };
+
+VECTOR_INLINE void slice_step(const struct row_slice *slice, int64_t i, vec *sums, int vectors)
+{
+    /* In floats. The hardware's own prefetching stops at every page. */
+    const uintptr_t ahead = 256;
+    const float *weights = slice->weights + i * vectors * LANES;
+    const vec input = vec_repeat_word(slice->input + i);
+
+    UNROLLED
+    for (int v = 0; v < vectors; v++) {
+        if (v * LANES % LINE_FLOATS == 0)
+            __builtin_prefetch(
+                (const void *)((uintptr_t)(weights + v * LANES) + ahead * sizeof(float)));
+        vec_accumulate(&sums[v], input, vec_load(weights + v * LANES));
+    }
+}
+
+VECTOR_INLINE void sum_sized_slices(const struct row_slice *given, int count, int vectors,
+                                    int columns)
+{
+    struct row_slice slices[MOST_ROW_SLICES];
+    vec sums[MOST_ROW_SLICES][TILE_VECTORS];
+    int64_t shortest = given[0].depth;
+
+    UNROLLED
+    for (int j = 0; j < count; j++) {
+        slices[j] = given[j];
+        shortest = min64(shortest, slices[j].depth);
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            sums[j][v] = slices[j].bias
+                             ? vec_load_up_to(slices[j].bias + v * LANES, columns - v * LANES)
+                             : vec_set(0);
+    }
+    for (int64_t i = 0; i < shortest; i++) {
+        UNROLLED
+        for (int j = 0; j < count; j++)
+            slice_step(&slices[j], i, sums[j], vectors);
+    }
+    UNROLLED
+    for (int j = 0; j < count; j++) {
+        for (int64_t i = shortest; i < slices[j].depth; i++)
+            slice_step(&slices[j], i, sums[j], vectors);
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            vec_store(slices[j].sums + v * LANES, sums[j][v]);
+    }
+}
+
+/* The loops turn both sizes into constants. */
+static void sum_row_slices(const struct row_slice *slices, int count, int columns)
+{
+    UNROLLED
+    for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
+        UNROLLED
+        for (int some = 1; some <= MOST_ROW_SLICES; some++) {
+            if (some == count && vectors == (columns + LANES - 1) / LANES)
+                sum_sized_slices(slices, some, vectors, columns);
+        }
+    }
+}
 
 VECTOR_INLINE void dot_some_rows(const struct strided_rows *rows, int64_t first, int count,
                                  const float *vector, float *products)
