@@ -4,11 +4,18 @@
 
 #include "backend/cuda/lowerings.h"
 
-frl_status gpu_lower_exact(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status gpu_lower_function(struct lowering *lowering, const struct node *node,
+                              struct kernel *out);
 frl_status gpu_lower_gather(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status gpu_plan_batch_norm(struct step_request *request);
+frl_status gpu_plan_cast(struct step_request *request);
+frl_status gpu_plan_clip(struct step_request *request);
 frl_status gpu_plan_concat(struct step_request *request);
+frl_status gpu_plan_dequantize(struct step_request *request);
 frl_status gpu_plan_pointwise(struct step_request *request);
+frl_status gpu_plan_quantize(struct step_request *request);
 frl_status gpu_plan_reduce(struct step_request *request);
 frl_status gpu_plan_softmax(struct step_request *request);
+frl_status gpu_plan_where(struct step_request *request);
 
 #endif

@@ -44,8 +44,8 @@ __device__ inline int64_t split_off(int64_t &index, int64_t size)
     return remainder;
 }
 
-template <int OPERANDS>
-__device__ inline void locate(const gpu_walk &walk, int64_t index, int64_t (&offsets)[OPERANDS])
+template <typename Walk, int OPERANDS>
+__device__ inline void locate(const Walk &walk, int64_t index, int64_t (&offsets)[OPERANDS])
 {
 #pragma unroll
     for (int operand = 0; operand < OPERANDS; operand++)

@@ -2,56 +2,17 @@
 #ifndef FRL_BACKEND_CUDA_KERNELS_ARRAYS_ARGUMENTS_H
 #define FRL_BACKEND_CUDA_KERNELS_ARRAYS_ARGUMENTS_H
 
-#include "backend/cuda/kernels/arguments.h"
+#include "backend/cuda/kernels/arrays/copy.h"
+#include "backend/cuda/kernels/arrays/formula.h"
 
 /* clang-format off */
 #define ARRAYS_KERNELS(ROW) \
-    ROW(copy) ROW(pointwise) ROW(exact) ROW(gather) ROW(reduce) ROW(softmax)
+    ROW(copy) ROW(copy_pieces) ROW(transpose) \
+    ROW(formula_f32x8_2) ROW(formula_f32x8_4) ROW(formula_f32x4_2) ROW(formula_f32x4_4) \
+    ROW(formula_f32x4_8) ROW(formula_f32x1_2) ROW(formula_f32x1_8) ROW(formula_f64x1_8) \
+    ROW(formula_i64x1_4) ROW(formula_i64x1_8) \
+    ROW(gather) ROW(reduce) ROW(softmax)
 /* clang-format on */
-
-/* Moves `size` bytes an element, or converts between floats if the types differ. */
-struct copy_arguments {
-    struct gpu_walk walk;
-    int size;
-};
-
-struct gpu_instruction {
-    struct scalar_function function;
-    int left, right;
-};
-
-/* Registers as in struct pointwise_program. */
-struct pointwise_arguments {
-    struct gpu_walk walk;
-    int count;
-    struct gpu_instruction instructions[GPU_INSTRUCTIONS];
-};
-
-/* Operators on any types, computed in int64 or in double. */
-enum exact_code {
-    EXACT_CAST,
-    EXACT_WHERE,
-    EXACT_NOT,
-    EXACT_IS_NAN,
-    EXACT_EQUAL,
-    EXACT_LESS,
-    EXACT_LESS_OR_EQUAL,
-    EXACT_GREATER,
-    EXACT_GREATER_OR_EQUAL,
-    EXACT_AND,
-    EXACT_OR,
-    EXACT_XOR,
-    EXACT_ADD,
-    EXACT_SUB,
-    EXACT_MUL,
-    EXACT_POW,
-};
-
-struct exact_arguments {
-    struct gpu_walk walk;
-    enum exact_code code;
-    bool real;
-};
 
 /* Rows of `units` pieces of `size` bytes. A bad index is reported through `report`. */
 struct gather_arguments {

@@ -1,4 +1,5 @@
 /* The kernels for element-wise work, reductions and movement, as one module. */
-#include "backend/cuda/kernels/arrays/elementwise.cuh"
+#include "backend/cuda/kernels/arrays/copy.cuh"
+#include "backend/cuda/kernels/arrays/formula.cuh"
 #include "backend/cuda/kernels/arrays/lines.cuh"
 #include "backend/cuda/kernels/arrays/movement.cuh"
