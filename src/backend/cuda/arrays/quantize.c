@@ -1,5 +1,6 @@
-/* QuantizeLinear and DequantizeLinear, with the CPU's bits. */
+/* QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear, with the CPU's bits. */
 #include "backend/cuda/arrays/arrays.h"
+#include "backend/cuda/arrays/fold.h"
 #include "backend/cuda/arrays/formula.h"
 #include "ops/quantize/linear.h"
 
@@ -98,4 +99,22 @@ frl_status gpu_plan_quantize(struct step_request *request)
 frl_status gpu_plan_dequantize(struct step_request *request)
 {
     return plan_linear(request, false);
+}
+
+frl_status gpu_plan_dynamic_quantize(struct step_request *request)
+{
+    struct array arrays[LINEAR_ARRAYS] = {[2] = array_of_output(request, 1),
+                                          array_of_output(request, 2)};
+
+    FRL_TRY(array_of_input(request, 0, &arrays[1]));
+    request->outputs[0].layout = layout_like(&arrays[1].shape, &arrays[1].layout);
+    arrays[0] = array_of_output(request, 0);
+    const struct folding range = {
+        {FOLD_RANGE, END_AFFINE},
+        ~0U,
+        {[FOLD_INPUT] = arrays[1], [FOLD_OUTPUT] = arrays[2], [FOLD_STATISTIC] = arrays[3]}};
+
+    FRL_TRY(add_fold(request, &range));
+    FRL_TRY(add_linear(request, true, arrays));
+    return accept_launches(request, "quantize");
 }

@@ -12,8 +12,8 @@ __device__ inline void convert_pack(frl_dtype to_dtype, void *to, frl_dtype from
     float values[N];
 
     loaded.load(from_dtype, from, offsets[1]);
-    loaded.unpack(from_dtype, values);
-    store_whole(to_dtype, to, offsets[0], values);
+    loaded.unpack_floats(from_dtype, values);
+    store_floats(to_dtype, to, offsets[0], values);
 }
 
 __device__ inline void copy_unit(const gpu_operands &operands, void *to, int source,

@@ -135,24 +135,31 @@ template <int N> struct raw_pack {
             read<(N + 3) / 4>((const uint8_t *)data + index);
     }
 
-    __device__ void unpack(frl_dtype dtype, float (&out)[N]) const
-    {
 #define EACH(expression)                                                 \
     _Pragma("unroll") for (int i = 0; i < N; i++) out[i] = (expression); \
     break
-        /* clang-format off */
+    /* clang-format off */
+    __device__ void unpack_floats(frl_dtype dtype, float (&out)[N]) const
+    {
         switch (dtype) {
-        case FRL_FLOAT32:  EACH(__uint_as_float(words[i]));
-        case FRL_FLOAT16:  EACH((float)__ushort_as_half((uint16_t)(words[i / 2] >> i % 2 * 16)));
-        case FRL_BFLOAT16: EACH(__uint_as_float(words[i / 2] >> i % 2 * 16 << 16));
-        case FRL_INT32:    EACH((float)(int32_t)words[i]);
-        case FRL_INT8:     EACH((float)(int8_t)(words[i / 4] >> i % 4 * 8));
-        case FRL_UINT8:    EACH((float)(uint8_t)(words[i / 4] >> i % 4 * 8));
-        default:           EACH((uint8_t)(words[i / 4] >> i % 4 * 8) ? 1.0F : 0.0F);
+        case FRL_FLOAT32: EACH(__uint_as_float(words[i]));
+        case FRL_FLOAT16: EACH((float)__ushort_as_half((uint16_t)(words[i / 2] >> i % 2 * 16)));
+        default:          EACH(__uint_as_float(words[i / 2] >> i % 2 * 16 << 16));
         }
-        /* clang-format on */
-#undef EACH
     }
+
+    __device__ void unpack(frl_dtype dtype, float (&out)[N]) const
+    {
+        switch (dtype) {
+        case FRL_INT32: EACH((float)(int32_t)words[i]);
+        case FRL_INT8:  EACH((float)(int8_t)(words[i / 4] >> i % 4 * 8));
+        case FRL_UINT8: EACH((float)(uint8_t)(words[i / 4] >> i % 4 * 8));
+        case FRL_BOOL:  EACH((uint8_t)(words[i / 4] >> i % 4 * 8) ? 1.0F : 0.0F);
+        default:        unpack_floats(dtype, out);
+        }
+    }
+    /* clang-format on */
+#undef EACH
 };
 
 /* A pack that is not whole. Those past `width` repeat the last. */
@@ -166,6 +173,18 @@ __device__ inline void load_apart(const gpu_operands &operands, int operand, int
         out[i] = step && i < width ? load_as<T>(operands, operand, index + i * step) : out[i - 1];
 }
 
+template <int N>
+__device__ inline void store_floats(frl_dtype dtype, void *data, int64_t index,
+                                    const float (&values)[N])
+{
+    if (dtype == FRL_FLOAT32)
+        store_pack<float>(data, index, values);
+    else if (dtype == FRL_FLOAT16)
+        store_pack<__half>(data, index, values);
+    else
+        store_pack<__nv_bfloat16>(data, index, values);
+}
+
 /* A whole pack, of any of their types but int32. */
 template <int N>
 __device__ inline void store_whole(frl_dtype dtype, void *data, int64_t index,
@@ -174,12 +193,8 @@ __device__ inline void store_whole(frl_dtype dtype, void *data, int64_t index,
     const float lowest = dtype == FRL_INT8 ? INT8_MIN : 0;
     pack<uint8_t, N> bytes;
 
-    if (dtype == FRL_FLOAT32)
-        return store_pack<float>(data, index, values);
-    if (dtype == FRL_FLOAT16)
-        return store_pack<__half>(data, index, values);
-    if (dtype == FRL_BFLOAT16)
-        return store_pack<__nv_bfloat16>(data, index, values);
+    if (dtype == FRL_FLOAT32 || is_half(dtype))
+        return store_floats(dtype, data, index, values);
 #pragma unroll
     for (int i = 0; i < N; i++) {
         float code = isnan(values[i]) ? 0 : fminf(fmaxf(values[i], lowest), lowest + UINT8_MAX);
