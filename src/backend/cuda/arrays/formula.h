@@ -23,6 +23,13 @@ static inline void formula_append(struct formula *formula, struct element_instru
 
 frl_status add_formula(struct step_request *request, const struct formula *formula);
 
+/* An input whose value is `row_step` * row + `column_step` * column. */
+static inline struct array array_of_positions(int64_t rows, int64_t columns, int64_t row_step,
+                                              int64_t column_step)
+{
+    return (struct array){.shape = {2, {rows, columns}}, .layout.strides = {row_step, column_step}};
+}
+
 /* The working type that holds all of `dtypes`. */
 static inline frl_dtype working_for(uint64_t dtypes)
 {

@@ -28,15 +28,20 @@ frl_status array_of_input(struct step_request *request, size_t index, struct arr
     return op_has_input(request->call, index) ? use_array(request, index, NULL, out) : FRL_OK;
 }
 
+frl_status array_of_input_as(struct step_request *request, size_t index, frl_dtype stored,
+                             struct array *out)
+{
+    struct operand dense = {stored, layout_row_major(&request->call->inputs[index].shape), true};
+
+    return use_array(request, index, &dense, out);
+}
+
 frl_status array_of_dense_input(struct step_request *request, size_t index, struct array *out)
 {
     *out = (struct array){0};
     if (!op_has_input(request->call, index))
         return FRL_OK;
-    struct operand dense = {request->inputs[index].stored,
-                            layout_row_major(&request->call->inputs[index].shape), true};
-
-    return use_array(request, index, &dense, out);
+    return array_of_input_as(request, index, request->inputs[index].stored, out);
 }
 
 struct array array_of_output(const struct step_request *request, size_t index)

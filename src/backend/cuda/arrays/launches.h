@@ -32,6 +32,10 @@ struct array {
 frl_status array_of_input(struct step_request *request, size_t index, struct array *out);
 frl_status array_of_dense_input(struct step_request *request, size_t index, struct array *out);
 
+/* Row-major, aligned, and stored as `stored`. */
+frl_status array_of_input_as(struct step_request *request, size_t index, frl_dtype stored,
+                             struct array *out);
+
 /* In the form that the request has for it by now. */
 struct array array_of_output(const struct step_request *request, size_t index);
 
@@ -40,6 +44,12 @@ struct array array_of_output_like(struct step_request *request, const struct arr
 
 /* New and row-major. */
 struct array array_of_scratch(struct step_request *request, frl_dtype stored, struct shape shape);
+
+/* Row-major and aligned, in memory that outlasts the plan. */
+static inline struct array array_at(const void *data, frl_dtype stored, struct shape shape)
+{
+    return (struct array){stored, shape, layout_row_major(&shape), {.offset = (intptr_t)data}};
+}
 
 struct array array_advanced(struct array array, int64_t elements);
 
@@ -60,6 +70,12 @@ unsigned whole_packs(const struct walk *walk, const struct array *arrays, int wi
 
 /* With the last axis in packs of `width`, the last of which may be short. */
 struct gpu_nest nest_of(const struct walk *walk, int width);
+
+/* The most bytes that one access can move, of rows that have `bytes` and are aligned to that. */
+static inline int widest_unit(int64_t bytes)
+{
+    return (int)min64(bytes & -bytes, GPU_WIDEST_ACCESS);
+}
 
 struct launch {
     enum gpu_kernel kernel;

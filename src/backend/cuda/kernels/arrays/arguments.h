@@ -5,6 +5,7 @@
 #include "backend/cuda/kernels/arrays/copy.h"
 #include "backend/cuda/kernels/arrays/fold.h"
 #include "backend/cuda/kernels/arrays/formula.h"
+#include "backend/cuda/kernels/arrays/indexed.h"
 
 /* clang-format off */
 #define ARRAYS_KERNELS(ROW) \
@@ -15,17 +16,9 @@
     ROW(fold_f32x4) ROW(fold_f32x1) ROW(fold_f64x4) ROW(fold_f64x1) ROW(fold_i64x1) \
     ROW(moments_x4) ROW(moments_x2) ROW(moments_x1) ROW(lrn) \
     ROW(scan_f64) ROW(scan_i64) ROW(sort_runs) ROW(merge_runs) \
-    ROW(gather)
+    ROW(gather) ROW(gather_blocks) ROW(scatter_targets) ROW(scatter_claim) ROW(scatter_last) \
+    ROW(scatter_f64) ROW(scatter_i64) ROW(reverse_sequence) ROW(pad) \
+    ROW(random_open) ROW(random_draw)
 /* clang-format on */
-
-/* Rows of `units` pieces of `size` bytes. A bad index is reported through `report`. */
-struct gather_arguments {
-    const void *data, *indices;
-    void *output;
-    struct fault_report report;
-    frl_dtype index_dtype;
-    int size;
-    int64_t count, index_count, length, units;
-};
 
 #endif

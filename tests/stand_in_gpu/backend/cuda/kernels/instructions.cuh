@@ -177,3 +177,8 @@ template <bool TRANSPOSED> void load_matrices(const void *row, uint32_t (&out)[4
     }
     __syncwarp();
 }
+
+template <typename T> T atomicMax(T *address, T value)
+{
+    return std::exchange(*address, std::max(*address, value));
+}

@@ -1,0 +1,39 @@
+/* The params of Pad, and the amounts that it, CenterCropPad and Tile mean. */
+#ifndef FRL_OPS_INDEX_PAD_H
+#define FRL_OPS_INDEX_PAD_H
+
+#include "ops/op.h"
+
+enum pad_mode {
+    PAD_CONSTANT,
+    PAD_REFLECT,
+    PAD_EDGE,
+    PAD_WRAP
+};
+
+struct pad_params {
+    int mode; /* an enum pad_mode */
+    /* Before opset 11. */
+    struct int_list pads;
+    float value;
+};
+
+/* What each axis gains at its ends. A negative amount crops, and cropping comes first. */
+struct pad_amounts {
+    int64_t before[MAX_RANK];
+    int64_t after[MAX_RANK];
+};
+
+/* How much of an axis is left after cropping. */
+static inline int64_t kept_size(const struct pad_amounts *amounts, const struct shape *input,
+                                int axis)
+{
+    return input->dims[axis] + min64(amounts->before[axis], 0) + min64(amounts->after[axis], 0);
+}
+
+/* Each reads the elements of its operator's value inputs. A Tile is a Pad that wraps. */
+frl_status pad_resolve(const struct op_call *call, struct pad_amounts *out);
+frl_status center_resolve(const struct op_call *call, struct pad_amounts *out);
+struct pad_amounts tile_amounts(const struct op_call *call);
+
+#endif
