@@ -1,11 +1,11 @@
-/* Convolutions on the GPU, in one and two dimensions: by cuDNN, or as a product if the window is
- * one pixel, or by our own kernel if they are depthwise. */
+/* Convolutions on the GPU: by cuDNN, or as a product if the window is one pixel. Those that suit
+ * neither go to own_conv.c. */
 #include "backend/cuda/layers/dnn_graph.h"
-#include "backend/cuda/layers/layers.h"
+#include "backend/cuda/layers/windowed.h"
 
 struct conv_step {
     struct dnn_plan *plan;
-    const struct gpu_weights *state;
+    struct gpu_weights weights;
     bool fused; /* cuDNN adds the bias and the residual */
     bool has_residual;
     struct epilogue_arguments rest;
@@ -19,11 +19,12 @@ static frl_status run_conv(const struct step_call *call)
 {
     const struct conv_step *step = call->args;
     void *residual = step->has_residual ? call->inputs[FUSED_RESIDUAL] : NULL;
+    const void *bias = conv_bias_in(call, &step->weights);
     void *operands[DNN_OPERAND_COUNT] = {
         [DNN_INPUT] = step->padding.pixels ? call->scratch : call->inputs[FUSED_INPUT],
-        [DNN_WEIGHTS] = (void *)step->state->weights,
+        [DNN_WEIGHTS] = (void *)conv_weights_in(call, &step->weights),
         [DNN_OUTPUT] = call->outputs[0],
-        [DNN_BIAS] = step->fused ? (void *)step->state->bias : NULL,
+        [DNN_BIAS] = step->fused ? (void *)bias : NULL,
         [DNN_RESIDUAL] = step->fused ? residual : NULL,
     };
     struct pad_channels_arguments padding = step->padding;
@@ -38,9 +39,10 @@ static frl_status run_conv(const struct step_call *call)
                              call->scratch ? (char *)call->scratch + step->padded_bytes : NULL));
     else
         DRIVER_TRY(cuMemsetD8Async, (CUdeviceptr)call->outputs[0], 0,
-                   (size_t)rest.count * frl_dtype_size(step->state->stored), call->queue->stream);
+                   (size_t)rest.count * frl_dtype_size(step->weights.stored), call->queue->stream);
+    rest.bias = step->fused ? NULL : bias;
     rest.residual = step->fused ? NULL : residual;
-    return run_epilogue(call, step->state->stored, rest);
+    return run_epilogue(call, step->weights.stored, rest);
 }
 
 static frl_status use_conv_input(struct step_request *request, const struct dnn_problem *problem,
@@ -77,8 +79,9 @@ static frl_status choose_engine(struct step_request *request, struct dnn_problem
 
     fused.has_bias = true;
     fused.has_residual = step->has_residual;
-    fused.has_relu = step->state->activation.code == SCALAR_RELU;
-    if (step->state->bias && (fused.has_relu || step->state->activation.code == SCALAR_IDENTITY))
+    fused.has_relu = step->weights.activation.code == SCALAR_RELU;
+    if (op_has_input(request->call, FUSED_BIAS) &&
+        (fused.has_relu || step->weights.activation.code == SCALAR_IDENTITY))
         FRL_TRY(dnn_plan_create(card, &fused, &step->plan));
     step->fused = step->plan != NULL;
     if (step->fused)
@@ -97,60 +100,87 @@ static bool is_one_pixel(const struct window_axis *axis)
     return axis->kernel == 1 && axis->stride == 1 && axis->input == axis->output;
 }
 
-static frl_status plan_conv(struct step_request *request)
+static frl_status plan_by_library(struct step_request *request, const struct window *window)
 {
-    const struct conv_params *params = request->node->params;
-    const struct gpu_weights *state = request->state;
+    const int64_t groups = ((const struct conv_params *)request->node->params)->groups;
     const struct shape *input = &request->call->inputs[FUSED_INPUT].shape;
     const struct shape *output = &request->call->outputs[0].shape;
-    struct window window;
+    struct window_axis y = window_axis_of(window, 2, 0);
+    struct window_axis x = window_axis_of(window, 2, 1);
+    struct conv_step step = {.has_residual = op_has_input(request->call, FUSED_RESIDUAL),
+                             .rest = {.count = shape_count(output), .columns = output->dims[1]}};
+    const struct gpu_weights *weights = &step.weights;
 
-    FRL_TRY(conv_window(params, input, &request->call->inputs[FUSED_WEIGHTS].shape, &window));
-    struct window_axis y = window_axis_of(&window, 2, 0);
-    struct window_axis x = window_axis_of(&window, 2, 1);
+    FRL_TRY(use_conv_weights(request, WEIGHT_CHANNELS_LAST, &step.weights));
     struct dnn_problem problem = {
-        .stored = state->stored,
+        .stored = weights->stored,
         .allows_tf32 = request->precision == FRL_PRECISION_TF32,
-        .input = {4, {input->dims[0], state->channels * params->groups, y.input, x.input}},
-        .weights = {4, {output->dims[1], state->channels, y.kernel, x.kernel}},
+        .input = {4, {input->dims[0], weights->channels * groups, y.input, x.input}},
+        .weights = {4, {output->dims[1], weights->channels, y.kernel, x.kernel}},
         .output = {4, {input->dims[0], output->dims[1], y.output, x.output}},
         .axes = {y, x},
     };
-    struct conv_step step = {
-        .state = state,
-        .has_residual = op_has_input(request->call, FUSED_RESIDUAL),
-        .rest = {.bias = state->bias,
-                 .count = shape_count(output),
-                 .columns = output->dims[1],
-                 .activation = state->activation},
-    };
 
+    step.rest.activation = weights->activation;
     request->outputs[0] =
-        (struct operand){.stored = state->stored, .layout = layout_channels_last(output)};
+        (struct operand){.stored = weights->stored, .layout = layout_channels_last(output)};
     FRL_TRY(use_conv_input(request, &problem, &step));
-    if (params->groups == 1 && is_one_pixel(&y) && is_one_pixel(&x) && !step.padding.pixels)
+    if (request->state && groups == 1 && is_one_pixel(&y) && is_one_pixel(&x) &&
+        !step.padding.pixels)
         return gpu_plan_dense_rows(request, shape_count(output) / output->dims[1], input->dims[1],
                                    input->dims[1]);
-    FRL_TRY(use_stored(request, FUSED_RESIDUAL, state->stored, request->outputs[0].layout));
+    FRL_TRY(use_stored(request, FUSED_RESIDUAL, weights->stored, request->outputs[0].layout));
     /* An empty image gives an output of padding alone. */
     if (shape_count(input) > 0)
         FRL_TRY(choose_engine(request, problem, &step));
     return step_accept(request, step.fused ? "cudnn_fused" : "cudnn", run_conv, &step, sizeof step);
 }
 
+static bool is_depthwise(const struct conv_params *params, const struct shape *weights)
+{
+    return params->groups > 1 && params->groups == weights->dims[0] && weights->dims[1] == 1;
+}
+
+/* The tensor cores' kernels want whole vectors of channels, which an RGB image lacks. */
+static int64_t padded_channels(const struct conv_params *params, const struct shape *weights)
+{
+    int64_t channels = weights->dims[1];
+
+    return params->groups == 1 && channels < GPU_PACK ? round_up(channels, 4) : channels;
+}
+
+static frl_status plan_conv(struct step_request *request)
+{
+    const struct conv_params *params = request->node->params;
+    const struct shape *weights = &request->call->inputs[FUSED_WEIGHTS].shape;
+    struct window window;
+
+    FRL_TRY(conv_window(params, &request->call->inputs[FUSED_INPUT].shape, weights, &window));
+    if (!is_float_call(request) || window.rank > GPU_SPATIAL)
+        return FRL_OK;
+    if (is_depthwise(params, weights))
+        return gpu_plan_depthwise(request, &window);
+    /* Weights that come at run time are not padded. */
+    if (window.rank > 2 ||
+        (!request->state && padded_channels(params, weights) != weights->dims[1]))
+        return gpu_plan_own_conv(request, &window);
+    return plan_by_library(request, &window);
+}
+
 frl_status gpu_lower_conv(struct lowering *lowering, const struct node *node, struct kernel *out)
 {
-    const struct shape *shape =
-        has_gpu_weights(node) ? &node->inputs[FUSED_WEIGHTS]->constant->view.shape : NULL;
-    int64_t groups = ((const struct conv_params *)node->params)->groups;
-
-    if (!shape || shape->rank < 3 || shape->rank > 4)
+    if (!has_gpu_weights(node)) {
+        out->plan = plan_conv;
         return FRL_OK;
-    int64_t channels = shape->dims[1];
-    if (groups > 1 && groups == shape->dims[0] && channels == 1)
-        return claim_weighted(lowering, node, WEIGHT_TRANSPOSED, 0, gpu_plan_depthwise, out);
-    /* The tensor cores' kernels want whole vectors of channels, which an RGB image lacks. */
-    if (groups == 1 && channels < GPU_PACK)
-        channels = round_up(channels, 4);
-    return claim_weighted(lowering, node, WEIGHT_CHANNELS_LAST, channels, plan_conv, out);
+    }
+    const struct shape *shape = &node->inputs[FUSED_WEIGHTS]->constant->view.shape;
+    int spatial = shape->rank - 2;
+
+    if (spatial < 1 || spatial > GPU_SPATIAL)
+        return FRL_OK;
+    if (is_depthwise(node->params, shape))
+        return claim_weighted(lowering, node, WEIGHT_TRANSPOSED, 0, plan_conv, out);
+    return claim_weighted(lowering, node, WEIGHT_CHANNELS_LAST,
+                          spatial > 2 ? shape->dims[1] : padded_channels(node->params, shape),
+                          plan_conv, out);
 }

@@ -1,5 +1,6 @@
-/* Resize on the GPU, along up to two axes. The taps are worked out once, on the host. */
+/* Resize on the GPU, along up to three axes. The taps are worked out once, on the host. */
 #include "ops/image/resize.h"
+#include "backend/cuda/kernels/layers/resize.h"
 #include "backend/cuda/layers/layers.h"
 
 static frl_status run_resize(const struct step_call *call)
@@ -16,42 +17,45 @@ static frl_status fill_taps(const struct resize_params *params, const struct res
 {
     FRL_BUFFER(int64_t) *indices = NULL;
     FRL_BUFFER(double) *weights = NULL;
-    int64_t count = axis->output * resize_tap_count(params, axis);
+    int64_t each = resize_tap_count(params, axis);
+    int64_t count = axis->output * each;
 
     FRL_TRY(MEMORY_NEW(indices, count));
     FRL_TRY(MEMORY_NEW(weights, count));
     resize_taps(params, axis, indices, weights);
     for (int64_t i = 0; i < count; i++)
-        taps[i] = (struct resize_tap){indices[i] * stride, (float)weights[i]};
+        taps[i] = (struct resize_tap){indices[i] * stride, (float)weights[i],
+                                      resize_is_outside(params, axis, i / each)};
     return FRL_OK;
 }
 
-/* `resampled` names two axes, or -1 for none: that one has a single tap, which changes nothing. */
+/* `resampled` names axes, or -1 for none: that one has a single tap, which changes nothing. */
 static frl_status upload_taps(struct step_request *request, const struct resize_axis *axes,
                               const int *resampled, struct resize_arguments *arguments)
 {
     FRL_BUFFER(struct resize_tap) *taps = NULL;
     FRL_AUTO(tensor) *table = NULL;
     const struct resize_params *params = request->call->params;
-    int64_t starts[3] = {0};
+    int64_t starts[GPU_RESIZED_AXES + 1] = {0};
 
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < GPU_RESIZED_AXES; i++) {
         const struct resize_axis *axis = resampled[i] >= 0 ? &axes[resampled[i]] : NULL;
 
         arguments->tap_counts[i] = axis ? (int)resize_tap_count(params, axis) : 1;
         starts[i + 1] = starts[i] + (axis ? axis->output : 1) * arguments->tap_counts[i];
     }
-    FRL_TRY(MEMORY_NEW(taps, starts[2]));
-    for (int i = 0; i < 2; i++) {
+    FRL_TRY(MEMORY_NEW(taps, starts[GPU_RESIZED_AXES]));
+    for (int i = 0; i < GPU_RESIZED_AXES; i++) {
         taps[starts[i]].weight = 1;
         if (resampled[i] >= 0)
             FRL_TRY(fill_taps(params, &axes[resampled[i]],
                               request->inputs[0].layout.strides[resampled[i]], taps + starts[i]));
     }
-    FRL_TRY(upload_as(request->backend,
-                      &(struct view){FRL_UINT8, {2, {starts[2], sizeof *taps}}, taps}, FRL_UINT8,
-                      &table));
-    for (int i = 0; i < 2; i++)
+    FRL_TRY(
+        upload_as(request->backend,
+                  &(struct view){FRL_UINT8, {2, {starts[GPU_RESIZED_AXES], sizeof *taps}}, taps},
+                  FRL_UINT8, &table));
+    for (int i = 0; i < GPU_RESIZED_AXES; i++)
         arguments->taps[i] = (const struct resize_tap *)table->view.data + starts[i];
     request->keep = &FRL_MOVE(table)->object;
     return FRL_OK;
@@ -63,13 +67,18 @@ frl_status gpu_plan_resize(struct step_request *request)
     const struct shape *input = &request->call->inputs[0].shape;
     const struct shape *output = &request->call->outputs[0].shape;
     struct resize_arguments arguments = {
-        .walk = {.count = shape_count(output), .rank = output->rank}, .axes = {-1, -1}};
+        .walk = {.count = shape_count(output), .rank = output->rank},
+        .axes = {-1, -1, -1},
+        .extrapolation = params->extrapolation};
     struct resize_axis axes[MAX_RANK];
-    int resampled[2] = {-1, -1};
+    int resampled[GPU_RESIZED_AXES] = {-1, -1, -1};
     int count = 0;
 
-    if (!is_float_call(request) || params->transform == RESIZE_CROP)
-        return FRL_OK;
+    if (!is_float_call(request)) {
+        if (params->mode != RESIZE_NEAREST || params->transform == RESIZE_CROP)
+            return FRL_OK;
+        arguments.moved_bytes = (int)frl_dtype_size(request->call->inputs[0].dtype);
+    }
     FRL_TRY(resize_resolve(request->call, axes));
     FRL_TRY(request->use_input(request, 0, NULL));
     const struct operand *source = &request->inputs[0];
@@ -87,7 +96,7 @@ frl_status gpu_plan_resize(struct step_request *request)
             arguments.walk.strides[1][level] = source->layout.strides[axis];
             continue;
         }
-        if (count == 2 || resize_tap_count(params, &axes[axis]) > INT16_MAX)
+        if (count == GPU_RESIZED_AXES || resize_tap_count(params, &axes[axis]) > INT16_MAX)
             return FRL_OK;
         resampled[count] = axis;
         arguments.axes[count++] = level;

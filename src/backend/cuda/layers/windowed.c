@@ -1,116 +1,92 @@
-/* Depthwise and transposed convolutions, and pools, on the GPU, in one and two dimensions. */
-#include "backend/cuda/layers/layers.h"
-#include "ops/core/pooling.h"
-#include "ops/nn/conv_transpose.h"
+/* Steps that slide a window over channels-last images. */
+#include "backend/cuda/layers/windowed.h"
 
-struct window_step {
-    struct window_arguments arguments;
-    enum gpu_kernel kernel;
-    bool has_residual;
-};
-
-static frl_status run_window(const struct step_call *call)
+frl_status gpu_window_from(const struct window *window, struct gpu_window *out)
 {
-    const struct window_step *step = call->args;
-    struct window_arguments arguments = step->arguments;
+    *out = (struct gpu_window){.rank = window->rank, .taps = 1};
+    for (int i = 0; i < GPU_SPATIAL; i++) {
+        struct window_axis axis = window_axis_of(window, GPU_SPATIAL, i);
+        int64_t padding = max64(axis.pad_before, 0) + max64(axis.pad_after, 0);
 
-    arguments.input = call->inputs[0];
-    arguments.residual = step->has_residual ? call->inputs[FUSED_RESIDUAL] : NULL;
-    arguments.output = call->outputs[0];
-    return step_launch(call, step->kernel, arguments.count / (arguments.packed ? GPU_PACK : 1),
-                       &arguments);
-}
-
-static frl_status narrow_axis(const struct window_axis *axis, struct gpu_window_axis *out)
-{
-    FRL_CHECK(max64(axis->input, axis->output) + axis->pad_before + axis->pad_after < INT32_MAX / 2,
-              FRL_UNSUPPORTED, "an axis of %" PRId64 " is too long for the GPU", axis->input);
-    *out = (struct gpu_window_axis){(int)axis->input,    (int)axis->output,   (int)axis->kernel,
-                                    (int)axis->stride,   (int)axis->dilation, (int)axis->pad_before,
-                                    (int)axis->pad_after};
+        FRL_CHECK(max64(axis.input, axis.output) + padding < INT32_MAX / 2, FRL_UNSUPPORTED,
+                  "an axis of %" PRId64 " is too long for the GPU", axis.input);
+        out->axes[i] = (struct gpu_window_axis){
+            (int)axis.input,    (int)axis.output,     (int)axis.kernel,   (int)axis.stride,
+            (int)axis.dilation, (int)axis.pad_before, (int)axis.pad_after};
+        out->taps *= axis.kernel;
+    }
     return FRL_OK;
 }
 
-static frl_status accept_window(struct step_request *request, const char *name,
-                                const struct window *window, frl_dtype stored,
-                                struct window_arguments arguments)
+frl_status use_conv_weights(struct step_request *request, enum weight_order order,
+                            struct gpu_weights *out)
+{
+    const struct view *inputs = request->call->inputs;
+    const struct shape *shape = &inputs[FUSED_WEIGHTS].shape;
+    int rows_last[MAX_RANK];
+
+    if (request->state) {
+        *out = *(const struct gpu_weights *)request->state;
+        return FRL_OK;
+    }
+    *out = (struct gpu_weights){
+        .stored = working_dtype(request->precision, inputs[FUSED_INPUT].dtype),
+        .channels = shape->dims[1],
+        .activation = fused_activation(request->node),
+    };
+    for (int axis = 0; axis < shape->rank; axis++)
+        rows_last[axis] = (axis + 1) % shape->rank;
+    FRL_TRY(use_stored(request, FUSED_WEIGHTS, out->stored,
+                       order == WEIGHT_TRANSPOSED ? layout_in_order(shape, rows_last)
+                                                  : layout_channels_last(shape)));
+    return use_stored(request, FUSED_BIAS, out->stored,
+                      layout_row_major(&inputs[FUSED_BIAS].shape));
+}
+
+frl_status window_step_prepare(struct step_request *request, const struct window *window,
+                               int64_t packable, struct window_step *step)
 {
     /* With fewer outputs than this, one thread for each keeps more of the GPU busy. */
     const int64_t fewest_to_pack = 1 << 17;
     const struct shape *output = &request->call->outputs[0].shape;
-    struct window_step step = {arguments, kernel_for(KERNEL_window_f32, stored),
-                               op_has_input(request->call, FUSED_RESIDUAL)};
-    struct window_axis down = window_axis_of(window, 2, 0);
+    struct window_arguments *arguments = &step->arguments;
+    frl_dtype stored = step->weights.stored;
 
-    step.arguments.count = shape_count(output);
-    step.arguments.channels = output->dims[1];
-    step.arguments.packed =
-        output->dims[1] % GPU_PACK == 0 && step.arguments.count >= fewest_to_pack;
-    FRL_TRY(narrow_axis(&down, &step.arguments.down));
-    FRL_TRY(narrow_axis(&window->axes[window->rank - 1], &step.arguments.across));
+    step->has_residual = op_has_input(request->call, FUSED_RESIDUAL);
+    arguments->dtype = stored;
+    arguments->activation = step->weights.activation;
+    arguments->count = shape_count(output);
+    arguments->channels = output->dims[1];
+    arguments->packed = packable % GPU_PACK == 0 && arguments->count >= fewest_to_pack;
+    FRL_TRY(gpu_window_from(window, &arguments->window));
     request->outputs[0] =
         (struct operand){.stored = stored, .layout = layout_channels_last(output)};
     FRL_TRY(use_stored(request, 0, stored, layout_channels_last(&request->call->inputs[0].shape)));
-    FRL_TRY(use_stored(request, FUSED_RESIDUAL, stored, request->outputs[0].layout));
-    return step_accept(request, name, run_window, &step, sizeof step);
+    return use_stored(request, FUSED_RESIDUAL, stored, request->outputs[0].layout);
 }
 
-frl_status gpu_plan_pooling(struct step_request *request)
+frl_status window_step_launch(const struct step_call *call, const struct window_step *step,
+                              const void *input)
 {
-    const struct pooling_params *params = request->node->params;
-    struct window window;
+    struct window_arguments arguments = step->arguments;
 
-    FRL_TRY(pooling_window(params, &request->call->inputs[0].shape, &window));
-    if (!is_float_call(request) || window.rank > 2 || request->call->output_count > 1)
-        return FRL_OK;
-    return accept_window(
-        request, "pool", &window, request->inputs[0].stored,
-        (struct window_arguments){.kind = params->average ? GPU_AVERAGE : GPU_MAXIMUM,
-                                  .count_padding = params->count_padding});
+    arguments.input = input;
+    arguments.weights = step->has_weights ? conv_weights_in(call, &step->weights) : NULL;
+    arguments.bias = step->has_weights ? conv_bias_in(call, &step->weights) : NULL;
+    arguments.residual = step->has_residual ? call->inputs[FUSED_RESIDUAL] : NULL;
+    arguments.output = call->outputs[0];
+    arguments.indices = step->kernel == KERNEL_indexed_pool ? call->outputs[1] : NULL;
+    return step_launch(call, step->kernel, arguments.count / (arguments.packed ? GPU_PACK : 1),
+                       &arguments);
 }
 
-frl_status gpu_plan_depthwise(struct step_request *request)
+static frl_status run_window(const struct step_call *call)
 {
-    const struct gpu_weights *state = request->state;
-    const struct view *inputs = request->call->inputs;
-    struct window window;
-
-    FRL_TRY(conv_window(request->node->params, &inputs[FUSED_INPUT].shape,
-                        &inputs[FUSED_WEIGHTS].shape, &window));
-    return accept_window(request, "depthwise", &window, state->stored,
-                         (struct window_arguments){.kind = GPU_DEPTHWISE,
-                                                   .weights = state->weights,
-                                                   .bias = state->bias,
-                                                   .activation = state->activation});
+    return window_step_launch(call, call->args, call->inputs[0]);
 }
 
-static frl_status plan_transposed(struct step_request *request)
+frl_status window_step_accept(struct step_request *request, const char *name,
+                              const struct window_step *step)
 {
-    const struct gpu_weights *state = request->state;
-    const struct shape *input = &request->call->inputs[FUSED_INPUT].shape;
-    struct window window;
-
-    FRL_TRY(conv_transpose_window(request->node->params, input,
-                                  request->call->inputs[FUSED_WEIGHTS].shape.dims + 2, &window));
-    /* That is the window of the convolution which this one undoes. */
-    for (int axis = 0; axis < window.rank; axis++) {
-        window.axes[axis].output = window.axes[axis].input;
-        window.axes[axis].input = input->dims[axis + 2];
-    }
-    return accept_window(request, "conv_transpose", &window, state->stored,
-                         (struct window_arguments){.kind = GPU_TRANSPOSED,
-                                                   .weights = state->weights,
-                                                   .bias = state->bias,
-                                                   .input_channels = input->dims[1]});
-}
-
-frl_status gpu_lower_conv_transpose(struct lowering *lowering, const struct node *node,
-                                    struct kernel *out)
-{
-    int rank = has_gpu_weights(node) ? node->inputs[FUSED_WEIGHTS]->constant->view.shape.rank : 0;
-
-    if (rank < 3 || rank > 4 ||
-        ((const struct conv_transpose_params *)node->params)->conv.groups != 1)
-        return FRL_OK;
-    return claim_weighted(lowering, node, WEIGHT_CHANNELS_LAST, 0, plan_transposed, out);
+    return step_accept(request, name, run_window, step, sizeof *step);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/cuda/kernels/access.cuh"
-#include "backend/cuda/kernels/layers/arguments.h"
+#include "backend/cuda/kernels/layers/window.h"
 
 /* A thread writes four channels of one pixel. */
 KERNEL(pad_channels, pad_channels_arguments)
