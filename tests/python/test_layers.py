@@ -89,7 +89,7 @@ def random_window(random, rank):
 @pytest.mark.parametrize("seed", range(6))
 def test_conv_takes_its_batch_norm_residual_and_activation(engine, kind, seed):
     random, g = np.random.default_rng([seed, *kind.encode()]), Builder()
-    rank = 2 if kind == "3x3" else pick(random, 1, 2, 2, 2 if ON_GPU or kind == "depthwise" else 3)
+    rank = 2 if kind == "3x3" else pick(random, 1, 2, 2, 2 if kind == "depthwise" else 3)
     window = random_window(random, rank)
     if kind in ("3x3", "1x1"):
         window = {
@@ -338,7 +338,6 @@ def test_a_feature_pyramid_of_resize_concat_and_reductions(engine, mode):
     assert mode != "nearest" or "resize" in [step["kernel"] for step in steps]
 
 
-@pytest.mark.skipif(ON_GPU, reason="recurrent layers run on the CPU")
 @pytest.mark.parametrize(("op", "gates"), [("LSTM", 4), ("GRU", 3)])
 @pytest.mark.parametrize("seed", range(6))
 def test_a_recurrent_layer_is_one_kernel(engine, op, gates, seed):

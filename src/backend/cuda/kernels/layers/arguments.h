@@ -10,7 +10,9 @@
     ROW(byte_pool) ROW(indexed_pool) ROW(global_pool) \
     ROW(direct_conv_f32) ROW(direct_conv_f16) ROW(direct_conv_bf16) \
     ROW(unfold_f32) ROW(unfold_f16) ROW(unfold_bf16) \
-    ROW(transposed_conv_f32) ROW(transposed_conv_f16) ROW(transposed_conv_bf16)
+    ROW(transposed_conv_f32) ROW(transposed_conv_f16) ROW(transposed_conv_bf16) \
+    ROW(recurrent_start) ROW(recurrent_step_f32) ROW(recurrent_step_f16) \
+    ROW(recurrent_step_bf16) ROW(regroup)
 /* clang-format on */
 
 #endif

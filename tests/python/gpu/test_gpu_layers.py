@@ -1,0 +1,177 @@
+"""Layers on a GPU, against the CPU."""
+
+import numpy as np
+import pytest
+from capi import ON_GPU, Device, Error, Session
+from graphs import Builder, assert_close
+from onnx import helper
+from test_layers import normal, pick, random_window
+
+pytestmark = pytest.mark.skipif(not ON_GPU, reason="FERRULE_TEST_DEVICE is not a GPU")
+
+TOLERANCES = {"fp32": 1e-4, "fp16": 2e-2}
+
+
+def model_of(g, outputs):
+    model = g.model(*([outputs] if isinstance(outputs, str) else outputs))
+    model.opset_import.extend(
+        [helper.make_opsetid("com.microsoft", 1), helper.make_opsetid("ai.onnx.ml", 3)]
+    )
+    return model
+
+
+def check(g, outputs, kernel=None, tolerances=TOLERANCES):
+    """Also that every step is on the GPU, and that recording and replay change no bit."""
+    model = model_of(g, outputs)
+    expected = Session(model, Device("cpu"), reference=True).run(g.feeds)
+    for precision, tolerance in tolerances.items():
+        session = Session(model, precision=precision)
+        first = session.run(g.feeds)
+        for actual, wanted in zip(first, expected, strict=True):
+            assert_close(actual, wanted, tolerance)
+        for _ in range(2):
+            assert [x.tobytes() for x in session.run(g.feeds)] == [x.tobytes() for x in first]
+        steps = session.steps(g.feeds)
+        assert [step["op"] for step in steps if not step["on_gpu"]] == []
+        assert kernel is None or kernel in [step["kernel"] for step in steps]
+
+
+def weight_or_input(g, seed, array):
+    return g.input(array) if seed % 2 else array
+
+
+@pytest.mark.parametrize(
+    ("groups", "depth", "filters"), [(1, 3, 5), (1, 16, 24), (3, 5, 2), (2, 16, 8), (8, 1, 1)]
+)
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_convolution_of_any_rank_groups_and_weights(op, groups, depth, filters, seed):
+    random, g, rank = np.random.default_rng(seed), Builder(), seed // 2 + 1
+    window = random_window(random, rank)
+    sides = random.integers(9, 12, rank)
+    shape = (groups * filters, depth) if op == "Conv" else (groups * depth, filters)
+    if op == "ConvTranspose":
+        sides -= 3 * (rank - 1)
+        window["output_padding"] = [int(random.integers(n)) for n in window["strides"]]
+    x = g.input(normal(random, 2, groups * depth, *sides))
+    weights = weight_or_input(g, seed, normal(random, *shape, *window["kernel_shape"], scale=0.2))
+    bias = weight_or_input(g, seed, normal(random, groups * filters)) if seed % 3 else None
+    check(g, g.Relu(getattr(g, op)(x, weights, bias, group=groups, **window)))
+
+
+@pytest.mark.parametrize(
+    ("depth", "kernel"), [(4, "conv_transpose"), (16, "conv_transpose_product")]
+)
+def test_a_large_transposed_convolution_makes_packs_of_filters(depth, kernel):
+    random, g = np.random.default_rng(0), Builder()
+    x, weights = g.input(normal(random, 1, 2 * depth, 48, 48)), normal(random, 2 * depth, 8, 3, 3)
+    check(g, g.ConvTranspose(x, weights, normal(random, 16), strides=[2, 2], group=2), kernel)
+
+
+def test_a_large_3d_convolution_is_unfolded_in_parts():
+    random, g = np.random.default_rng(0), Builder()
+    x, weights = g.input(normal(random, 1, 64, 9, 33, 35)), normal(random, 1, 64, 3, 3, 3)
+    check(g, g.Conv(x, weights, pads=[1] * 6), "conv_unfolded", {"fp32": 1e-4})
+
+
+@pytest.mark.parametrize("kind", ["average", "maximum", "indices", "int8", "uint8"])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_pool_of_any_rank(kind, seed):
+    random, g, rank = np.random.default_rng(seed), Builder(), seed // 2 + 1
+    x = normal(random, 2, 5, *random.integers(9, 12, rank))
+    window = random_window(random, rank) | {"ceil_mode": seed % 2}
+    if kind == "average":
+        check(g, g.AveragePool(g.input(x), count_include_pad=seed % 3 == 0, **window))
+    elif kind == "indices":
+        check(g, g.MaxPool(g.input(x.round()), outputs=2, storage_order=seed % 2, **window))
+    else:
+        x = x if kind == "maximum" else (x * 60).astype(int).astype(kind)
+        check(g, g.MaxPool(g.input(x), **window))
+
+
+@pytest.mark.parametrize("shape", [(2, 70, 7, 7), (1, 3, 130, 140), (2, 40, 5, 9, 11), (3, 1, 300)])
+@pytest.mark.parametrize("op", ["GlobalAveragePool", "GlobalMaxPool"])
+def test_a_global_pool_takes_either_layout(op, shape):
+    g, x = Builder(), normal(np.random.default_rng(0), *shape) - 1
+    last = g.Transpose(
+        g.input(np.moveaxis(x, 1, -1).copy()), perm=[0, x.ndim - 1, *range(1, x.ndim - 1)]
+    )
+    check(g, [getattr(g, op)(g.input(x)), getattr(g, op)(last)], "global_pool")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "mode", "transform"),
+    [
+        (np.float32, "linear", "half_pixel"),
+        (np.float32, "cubic", "tf_crop_and_resize"),
+        (np.uint8, "nearest", "asymmetric"),
+        (np.int64, "nearest", "half_pixel"),
+    ],
+)
+def test_resize_along_three_axes(dtype, mode, transform):
+    g, x = Builder(), np.random.default_rng(0).uniform(0, 99, (2, 3, 4, 5, 6)).astype(dtype)
+    region = np.float32([0, 0, 0.1, -0.3, 0.2, 1, 1, 0.9, 0.8, 1.4])
+    settings = {"coordinate_transformation_mode": transform, "extrapolation_value": 7.0}
+    check(g, g.Resize(g.input(x), region, None, np.array([2, 3, 7, 3, 9]), mode=mode, **settings))
+
+
+@pytest.mark.parametrize(("op", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_recurrent_layer_with_any_options(op, gates, seed):
+    random, g = np.random.default_rng(seed), Builder()
+    direction, count = [("forward", 1), ("reverse", 1), ("bidirectional", 2)][seed % 3]
+    steps, batch, size, hidden = 5, [1, 3, 6, 27][seed % 4], 7, 3 if seed % 4 == 3 else 35
+    settings = {"direction": direction, "layout": seed // 4, "clip": pick(random, 0.7, 99.0)}
+
+    def rows(outer, inner):
+        x = normal(random, outer, batch, inner)
+        return g.input(x.swapaxes(0, 1).copy() if settings["layout"] else x)
+
+    weights = [normal(random, count, gates * hidden, n, scale=n**-0.5) for n in (size, hidden)]
+    lengths = g.input(np.int32(random.integers(0, steps + 1, batch))) if seed > 1 else None
+    optional = [normal(random, count, 2 * gates * hidden), lengths, rows(count, hidden)]
+    if op == "LSTM":
+        optional += [rows(count, hidden), normal(random, count, 3 * hidden)]
+        settings["input_forget"] = seed == 3
+    if op == "GRU":
+        settings["linear_before_reset"] = seed % 2
+    if seed == 5:
+        settings["activations"] = ["HardSigmoid", "Softsign", "Elu"][: max(gates - 1, 1)] * count
+    inputs = [rows(steps, size), *(weight_or_input(g, seed, x) for x in weights)]
+    outputs = getattr(g, op)(*inputs, *optional * (seed > 0), outputs=2 + gates // 4, **settings)
+    check(g, outputs, "recurrent")
+
+
+def test_a_bad_sequence_length_is_an_error_that_the_next_run_survives():
+    g, x = Builder(), np.ones((3, 1, 2), np.float32)
+    weights = np.ones((1, 2, 2), np.float32)
+    y = g.RNN(g.input(x), weights, weights, None, g.input(np.int32([0])), direction="reverse")
+    session = Session(g.model(y))
+    for length in (-5, 4, 1 << 30):
+        with pytest.raises(Error, match=f"sequence_lens holds {length}, but X has 3 steps"):
+            session.run([x, np.int32([length])])
+        assert session.run([x, np.int32([3])])[0].all()
+
+
+@pytest.mark.parametrize(
+    "equation",
+    "bij,bjk->bik bij,bkj->bik bci,bcj->bij qc,bchw->bqhw i,j->ji i,i-> ij,ij->ij ii->i bii->b "
+    "cw->c ij->ji ijw,jk->k ij,jk,kc->ci ...ij,...jk bhic,hjc,b->bij oi,ij->oj".split(),
+)
+def test_einsum(equation):
+    random, g = np.random.default_rng(0), Builder()
+    sizes = dict(zip("bchijkoqw", (2, 16, 3, 5, 8, 7, 1, 4, 70), strict=True))
+    terms = equation.split("->")[0].replace("...", "bh", 1).replace("...", "o").split(",")
+    inputs = [g.input(normal(random, *(sizes[label] for label in term))) for term in terms]
+    check(g, g.Einsum(*inputs, equation=equation), "einsum")
+
+
+@pytest.mark.parametrize("addend", [None, (), (9,), (5, 1), (5, 9)])
+@pytest.mark.parametrize("seed", range(4))
+def test_gemm_with_weights_that_come_at_run_time(addend, seed):
+    random, g = np.random.default_rng(seed), Builder()
+    a, b = normal(random, 5, 24), normal(random, 24, 9)
+    settings = {"transA": seed % 2, "transB": seed // 2, "alpha": pick(random, 1.0, 0.5)}
+    inputs = [a.T.copy() if seed % 2 else a, b.T.copy() if seed // 2 else b]
+    inputs += [] if addend is None else [np.asarray(normal(random, *addend))]
+    check(g, g.Gemm(*map(g.input, inputs), beta=-2.0, **settings), "gemm")
