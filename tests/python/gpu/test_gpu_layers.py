@@ -5,6 +5,7 @@ import pytest
 from capi import ON_GPU, Device, Error, Session
 from graphs import Builder, assert_close
 from onnx import helper
+from test_integer_layers import codes
 from test_layers import normal, pick, random_window
 
 pytestmark = pytest.mark.skipif(not ON_GPU, reason="FERRULE_TEST_DEVICE is not a GPU")
@@ -175,3 +176,86 @@ def test_gemm_with_weights_that_come_at_run_time(addend, seed):
     inputs = [a.T.copy() if seed % 2 else a, b.T.copy() if seed // 2 else b]
     inputs += [] if addend is None else [np.asarray(normal(random, *addend))]
     check(g, g.Gemm(*map(g.input, inputs), beta=-2.0, **settings), "gemm")
+
+
+EXACT = {"fp32": 1e-6, "fp16": 1e-6}
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((5, 7), (7, 3)),
+        ((2, 1, 300), (300, 40)),
+        ((3, 37, 144), (144, 33)),
+        ((2, 1, 9, 32), (3, 32, 5)),
+        ((20,), (2, 20, 6)),
+        ((4, 20), (20,)),
+        ((770, 16), (16, 710)),
+    ],
+)
+@pytest.mark.parametrize("seed", range(2))
+def test_an_integer_product_is_exact(left, right, seed):
+    random, g = np.random.default_rng([seed, *left]), Builder()
+    a, b = codes(random, *left), codes(random, *right)
+    a_zero = codes(random, *left[-2:-1] * seed, dtype=a.dtype.type)
+    b_zero = codes(random, *right[1:][-1:], dtype=b.dtype.type)
+    y = g.MatMulInteger(g.input(a), weight_or_input(g, seed, b), g.input(a_zero), b_zero)
+    check(g, y, "integer_product", {"fp32": 0})
+
+
+@pytest.mark.parametrize(
+    ("groups", "depth", "filters"), [(1, 3, 5), (1, 32, 40), (3, 5, 2), (2, 16, 8), (8, 1, 1)]
+)
+@pytest.mark.parametrize("seed", range(6))
+def test_an_integer_convolution_is_exact(groups, depth, filters, seed):
+    random, g, rank = np.random.default_rng([seed, depth]), Builder(), seed // 2 + 1
+    window = random_window(random, rank) | {"group": groups}
+    x = codes(random, 2, groups * depth, *random.integers(9, 12, rank))
+    w = codes(random, groups * filters, depth, *window["kernel_shape"])
+    x_zero, w_zero = codes(random, dtype=x.dtype.type), codes(random, len(w), dtype=w.dtype.type)
+    scales = np.float32(random.uniform(0.5, 1, len(w)) / w[0].size ** 0.5)
+    bias = np.int32(random.integers(-9999, 9999, len(w)))
+    x, w = g.input(x), weight_or_input(g, seed, w)
+    quantized = g.QLinearConv(x, 0.01, x_zero, w, scales, w_zero, 2.0, x_zero, bias, **window)
+    check(g, [g.ConvInteger(x, w, x_zero, w_zero, **window), quantized], "integer_product", EXACT)
+
+
+@pytest.mark.parametrize("rows", [0, 3, 150])
+def test_a_dynamically_quantized_product(rows):
+    random, g = np.random.default_rng(0), Builder()
+    x, w = g.input(normal(random, 2, rows, 48)), codes(random, 48, 20, dtype=np.int8)
+    operands = w, normal(random, 20) ** 2, codes(random, 20, dtype=np.int8), normal(random, 20)
+    check(g, g.DynamicQuantizeMatMul(x, *operands, domain="com.microsoft"), tolerances=EXACT)
+
+
+@pytest.mark.parametrize("quantized", [False, True])
+def test_an_integer_product_takes_its_bias_residual_and_activation(quantized):
+    random, g = np.random.default_rng(0), Builder()
+    a, b = g.input(codes(random, 2, 9, 40)), codes(random, 40, 24)
+    y = g.MatMulIntegerToFloat(a, b, 2**-7, 2**-8, domain="com.microsoft")
+    y = g.Relu(g.Add(y, normal(random, 24)))
+    residual = g.input(normal(random, 2, 9, 24))
+    if quantized:
+        y = g.DequantizeLinear(g.QuantizeLinear(y, 0.125, np.int8(-99)), 0.125, np.int8(-99))
+        residual = g.DequantizeLinear(
+            g.input(codes(random, 2, 9, 24, dtype=np.uint8)), 2**-6, np.uint8(9)
+        )
+    y = g.Relu(g.Add(y, residual))
+    y = g.QuantizeLinear(y, 2**-4, np.uint8(3)) if quantized else y
+    check(g, y, tolerances=EXACT)
+    steps = Session(model_of(g, y)).steps(g.feeds)
+    assert [step["op"] for step in steps if step["op"] != "Copy"] == ["FusedInteger"]
+
+
+@pytest.mark.parametrize(("rows", "depth"), [(1, 1072), (6, 96), (20, 96), (2, 75)])
+@pytest.mark.parametrize("zeros", [None, "codes", "floats"])
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_weights_of_a_few_bits(bits, zeros, rows, depth):
+    random, g, blocks = np.random.default_rng(0), Builder(), -(-depth // 32)
+    weights = codes(random, 11, blocks, 4 * bits, dtype=np.uint8), normal(random, 11, blocks) / 9
+    packed = codes(random, 11, -(-blocks * bits // 8), dtype=np.uint8)
+    zeros = {"codes": packed, "floats": normal(random, 11, blocks)}.get(zeros)
+    sizes = {"K": depth, "N": 11, "bits": bits, "block_size": 32, "domain": "com.microsoft"}
+    x = g.input(normal(random, 1, rows, depth))
+    y = g.MatMulNBits(x, *weights, zeros, None, normal(random, 11), **sizes)
+    check(g, y, "low_bit_rows" if rows < 9 and depth % 16 == 0 else "low_bit_decoded")

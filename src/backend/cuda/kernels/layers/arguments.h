@@ -12,7 +12,11 @@
     ROW(unfold_f32) ROW(unfold_f16) ROW(unfold_bf16) \
     ROW(transposed_conv_f32) ROW(transposed_conv_f16) ROW(transposed_conv_bf16) \
     ROW(recurrent_start) ROW(recurrent_step_f32) ROW(recurrent_step_f16) \
-    ROW(recurrent_step_bf16) ROW(regroup)
+    ROW(recurrent_step_bf16) ROW(regroup) \
+    ROW(integer_product_32) ROW(integer_product_64) \
+    ROW(integer_direct) ROW(factor_range) ROW(factor_codes) \
+    ROW(low_bit_rows_f32) ROW(low_bit_rows_f16) ROW(low_bit_rows_bf16) \
+    ROW(low_bit_decode_f32) ROW(low_bit_decode_f16) ROW(low_bit_decode_bf16)
 /* clang-format on */
 
 #endif

@@ -1,5 +1,8 @@
 /* The kernels for layers, as one module. */
 #include "backend/cuda/kernels/layers/conv.cuh"
+#include "backend/cuda/kernels/layers/dynamic_codes.cuh"
+#include "backend/cuda/kernels/layers/integer.cuh"
+#include "backend/cuda/kernels/layers/low_bit.cuh"
 #include "backend/cuda/kernels/layers/pad_channels.cuh"
 #include "backend/cuda/kernels/layers/recurrent.cuh"
 #include "backend/cuda/kernels/layers/regroup.cuh"
