@@ -1,4 +1,6 @@
-/* DFT and STFT: both cut their input into lines, and transform each. */
+/* The shapes and portable kernels of DFT and STFT. */
+#include "ops/signal/fourier.h"
+
 #include <string.h>
 
 #include "ops/arguments.h"
@@ -10,25 +12,9 @@ enum {
     TASK_SAMPLES = 4096
 };
 
-struct fourier_params {
-    int64_t axis;
-    bool inverse, onesided;
-};
-
-/* The input is [outer, samples, inner] and the output [outer, frames, bins, inner], each with a
- * last axis of 1 or 2 parts. */
-struct lines {
-    int64_t samples, inner, frames, bins;
-    int64_t frame_step;
-    int64_t parts;             /* of the input */
-    int64_t length;            /* of the transform */
-    const struct view *window; /* may be NULL */
-    struct shape output;
-};
-
 struct fourier_job {
     const struct op_call *call;
-    struct lines lines;
+    struct fourier_lines lines;
     struct fft fft;
     int64_t line_count, lines_per_task;
     struct phasor *work;
@@ -43,7 +29,7 @@ static int64_t parts_of(const struct view *view)
 static void load_line(const struct fourier_job *job, int64_t line, struct phasor *values)
 {
     const struct fourier_params *params = job->call->params;
-    const struct lines *lines = &job->lines;
+    const struct fourier_lines *lines = &job->lines;
     const struct view *input = &job->call->inputs[0];
     bool mirrored = params->inverse && params->onesided;
     int64_t parts = lines->parts;
@@ -68,7 +54,7 @@ static void load_line(const struct fourier_job *job, int64_t line, struct phasor
 static void store_line(const struct fourier_job *job, int64_t line, const struct phasor *values)
 {
     const struct fourier_params *params = job->call->params;
-    const struct lines *lines = &job->lines;
+    const struct fourier_lines *lines = &job->lines;
     const struct view *output = &job->call->outputs[0];
     int64_t parts = parts_of(output);
     int64_t at = (line / lines->inner * lines->bins * lines->inner + line % lines->inner) * parts;
@@ -95,7 +81,7 @@ static void transform_lines(const void *context, int64_t task, int worker)
     }
 }
 
-static frl_status transform_all(const struct op_call *call, const struct lines *lines)
+static frl_status transform_all(const struct op_call *call, const struct fourier_lines *lines)
 {
     REGION_SCOPE(region);
     struct fourier_job job = {
@@ -146,7 +132,7 @@ static frl_status dft_parse(const struct node *node, struct region *region, void
     return attribute_bool(node, "onesided", &dft->onesided);
 }
 
-static frl_status dft_resolve(const struct op_call *call, struct lines *out)
+frl_status dft_resolve(const struct op_call *call, struct fourier_lines *out)
 {
     const struct fourier_params *dft = call->params;
     const struct shape *input = &call->inputs[0].shape;
@@ -160,11 +146,11 @@ static frl_status dft_resolve(const struct op_call *call, struct lines *out)
     FRL_TRY(shape_axis(given_axis, input->rank, &axis));
     OP_CHECK(axis < input->rank - 1, "axis %" PRId64 " holds the real and imaginary parts",
              given_axis);
-    *out = (struct lines){.samples = input->dims[axis],
-                          .inner = shape_span(input, axis + 1, input->rank - 1),
-                          .frames = 1,
-                          .parts = parts_of(&call->inputs[0]),
-                          .output = *input};
+    *out = (struct fourier_lines){.samples = input->dims[axis],
+                                  .inner = shape_span(input, axis + 1, input->rank - 1),
+                                  .frames = 1,
+                                  .parts = parts_of(&call->inputs[0]),
+                                  .output = *input};
     out->length = to_real ? 2 * max64(out->samples - 1, 0) : out->samples;
     FRL_TRY(read_length(&call->inputs[1], "dft_length", &out->length));
     out->bins = dft->onesided && !to_real && out->length ? out->length / 2 + 1 : out->length;
@@ -175,7 +161,7 @@ static frl_status dft_resolve(const struct op_call *call, struct lines *out)
 
 static frl_status dft_shape(const struct op_call *call)
 {
-    struct lines lines;
+    struct fourier_lines lines;
 
     FRL_TRY(dft_resolve(call, &lines));
     call->outputs[0] = (struct view){call->inputs[0].dtype, lines.output, NULL};
@@ -184,7 +170,7 @@ static frl_status dft_shape(const struct op_call *call)
 
 static frl_status dft_run(const struct op_call *call)
 {
-    struct lines lines;
+    struct fourier_lines lines;
 
     FRL_TRY(dft_resolve(call, &lines));
     return transform_all(call, &lines);
@@ -210,7 +196,7 @@ static frl_status stft_parse(const struct node *node, struct region *region, voi
     return attribute_bool(node, "onesided", &stft->onesided);
 }
 
-static frl_status stft_resolve(const struct op_call *call, struct lines *out)
+frl_status stft_resolve(const struct op_call *call, struct fourier_lines *out)
 {
     const struct fourier_params *stft = call->params;
     const struct shape *signal = &call->inputs[0].shape;
@@ -221,7 +207,7 @@ static frl_status stft_resolve(const struct op_call *call, struct lines *out)
              "the signal must be [batch,samples,1 or 2], not %s", shape_format(signal).text);
     if (signal->rank == 3)
         FRL_TRY(check_signal(call));
-    *out = (struct lines){.samples = signal->dims[1], .inner = 1, .window = window};
+    *out = (struct fourier_lines){.samples = signal->dims[1], .inner = 1, .window = window};
     out->length = window ? shape_count(&window->shape) : out->samples;
     FRL_TRY(read_length(&call->inputs[1], "frame_step", &out->frame_step));
     FRL_TRY(read_length(&call->inputs[3], "frame_length", &out->length));
@@ -240,7 +226,7 @@ static frl_status stft_resolve(const struct op_call *call, struct lines *out)
 
 static frl_status stft_shape(const struct op_call *call)
 {
-    struct lines lines;
+    struct fourier_lines lines;
 
     FRL_TRY(stft_resolve(call, &lines));
     call->outputs[0] = (struct view){call->inputs[0].dtype, lines.output, NULL};
@@ -249,7 +235,7 @@ static frl_status stft_shape(const struct op_call *call)
 
 static frl_status stft_run(const struct op_call *call)
 {
-    struct lines lines;
+    struct fourier_lines lines;
 
     FRL_TRY(stft_resolve(call, &lines));
     return transform_all(call, &lines);

@@ -11,6 +11,7 @@ from test_layers import normal, pick, random_window
 pytestmark = pytest.mark.skipif(not ON_GPU, reason="FERRULE_TEST_DEVICE is not a GPU")
 
 TOLERANCES = {"fp32": 1e-4, "fp16": 2e-2}
+EXACT = {"fp32": 1e-6, "fp16": 1e-6}
 
 
 def model_of(g, outputs):
@@ -35,6 +36,11 @@ def check(g, outputs, kernel=None, tolerances=TOLERANCES):
         steps = session.steps(g.feeds)
         assert [step["op"] for step in steps if not step["on_gpu"]] == []
         assert kernel is None or kernel in [step["kernel"] for step in steps]
+
+
+def either_layout(g, x):
+    last = g.input(np.moveaxis(x, 1, -1).copy())
+    return g.input(x), g.Transpose(last, perm=[0, x.ndim - 1, *range(1, x.ndim - 1)])
 
 
 def weight_or_input(g, seed, array):
@@ -94,10 +100,7 @@ def test_a_pool_of_any_rank(kind, seed):
 @pytest.mark.parametrize("op", ["GlobalAveragePool", "GlobalMaxPool"])
 def test_a_global_pool_takes_either_layout(op, shape):
     g, x = Builder(), normal(np.random.default_rng(0), *shape) - 1
-    last = g.Transpose(
-        g.input(np.moveaxis(x, 1, -1).copy()), perm=[0, x.ndim - 1, *range(1, x.ndim - 1)]
-    )
-    check(g, [getattr(g, op)(g.input(x)), getattr(g, op)(last)], "global_pool")
+    check(g, [getattr(g, op)(image) for image in either_layout(g, x)], "global_pool")
 
 
 @pytest.mark.parametrize(
@@ -178,9 +181,6 @@ def test_gemm_with_weights_that_come_at_run_time(addend, seed):
     check(g, g.Gemm(*map(g.input, inputs), beta=-2.0, **settings), "gemm")
 
 
-EXACT = {"fp32": 1e-6, "fp16": 1e-6}
-
-
 @pytest.mark.parametrize(
     ("left", "right"),
     [
@@ -259,3 +259,68 @@ def test_weights_of_a_few_bits(bits, zeros, rows, depth):
     x = g.input(normal(random, 1, rows, depth))
     y = g.MatMulNBits(x, *weights, zeros, None, normal(random, 11), **sizes)
     check(g, y, "low_bit_rows" if rows < 9 and depth % 16 == 0 else "low_bit_decoded")
+
+
+@pytest.mark.parametrize("length", [1, 20, 74, 400, 1031, 4096 + 2048])
+@pytest.mark.parametrize(("inverse", "onesided"), [(0, 0), (0, 1), (1, 0), (1, 1)])
+def test_a_fourier_transform_of_any_length(length, inverse, onesided):
+    g, parts = Builder(), 1 if onesided and not inverse else 2
+    x = g.input(normal(np.random.default_rng(0), 2, min(length + 3, 300), 2, parts))
+    y = g.DFT(x, np.array(length), np.array(1), inverse=inverse, onesided=onesided)
+    check(g, y, "fourier", {"fp32": 1e-6})
+
+
+def test_stft_cuts_frames_under_a_window():
+    random, g = np.random.default_rng(0), Builder()
+    y = g.STFT(g.input(normal(random, 2, 900, 1)), np.array(160), normal(random, 400))
+    check(g, y, "fourier", EXACT)
+
+
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("mode", ["linear", "nearest", "cubic"])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_grid_sample(mode, padding, rank):
+    random, g = np.random.default_rng(rank), Builder()
+    grid = normal(random, 2, *[5] * rank, rank)
+    grid.flat[:3] = np.nan, np.inf, -1e30
+    settings = {"mode": mode, "padding_mode": padding, "align_corners": rank % 2}
+    images, grid = either_layout(g, normal(random, 2, 11, *[6, 4, 3][:rank])), g.input(grid)
+    check(g, [g.GridSample(x, grid, **settings) for x in images], "grid_sample")
+
+
+@pytest.mark.parametrize("samples", [0, 2])
+@pytest.mark.parametrize("mode", ["avg", "max"])
+def test_roi_align(mode, samples):
+    random, g = np.random.default_rng(0), Builder()
+    regions = np.float32([[1, 2, 15, 12], [-9, -9, 40, 40], [8, 8, 3, 3], [-1e9, 0, 1e9, 5]])
+    places = g.input(regions), g.input(np.array([1, 0, 1, 0]))
+    settings = {"output_height": 3, "output_width": 4, "spatial_scale": 0.5, "mode": mode}
+    images = either_layout(g, normal(random, 2, 11, 9, 10))
+    check(g, [g.RoiAlign(x, *places, sampling_ratio=samples, **settings) for x in images])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
+@pytest.mark.parametrize(("trees", "classes"), [(1, 2), (5, 11), (150, 3)])
+def test_a_forest_of_stumps_between_a_scaler_and_a_normalizer(trees, classes, dtype):
+    random, g, ml = np.random.default_rng(trees), Builder(), {"domain": "ai.onnx.ml"}
+    x = g.input(normal(random, 37, 6, scale=5).astype(dtype))
+    forest = {
+        "nodes_treeids": np.arange(trees).repeat(3),
+        "nodes_nodeids": [0, 1, 2] * trees,
+        "nodes_modes": ["BRANCH_LEQ", "LEAF", "LEAF"] * trees,
+        "nodes_featureids": random.integers(0, 6, 3 * trees),
+        "nodes_values": normal(random, 3 * trees),
+        "nodes_truenodeids": [1, 0, 0] * trees,
+        "nodes_falsenodeids": [2, 0, 0] * trees,
+        "class_treeids": np.arange(trees).repeat(2),
+        "class_nodeids": [1, 2] * trees,
+        "class_ids": random.integers(0, classes, 2 * trees),
+        "class_weights": normal(random, 2 * trees),
+    }
+    scaled = g.Scaler(x, offset=normal(random, 6), scale=[0.3], **ml)
+    shared = {"outputs": 2, "post_transform": "LOGISTIC", **ml}
+    labels = np.arange(classes) * 10
+    label, scores = g.TreeEnsembleClassifier(scaled, classlabels_int64s=labels, **forest, **shared)
+    line = {"coefficients": normal(random, 6 * classes), "intercepts": normal(random, classes)}
+    linear = g.LinearClassifier(x, classlabels_ints=labels, **line, **shared)
+    check(g, [label, g.Normalizer(scores, norm="L2", **ml), *linear], "scores", EXACT)

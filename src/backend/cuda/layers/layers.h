@@ -9,12 +9,19 @@ frl_status gpu_lower_conv_transpose(struct lowering *lowering, const struct node
                                     struct kernel *out);
 frl_status gpu_lower_integer(struct lowering *lowering, const struct node *node,
                              struct kernel *out);
+frl_status gpu_lower_forest(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status gpu_lower_linear(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status gpu_lower_scaler(struct lowering *lowering, const struct node *node, struct kernel *out);
 frl_status gpu_plan_pooling(struct step_request *request);
 frl_status gpu_plan_resize(struct step_request *request);
 frl_status gpu_plan_einsum(struct step_request *request);
 frl_status gpu_plan_gemm(struct step_request *request);
 frl_status gpu_plan_recurrent(struct step_request *request);
 frl_status gpu_plan_low_bit(struct step_request *request);
+frl_status gpu_plan_fourier(struct step_request *request);
+frl_status gpu_plan_grid_sample(struct step_request *request);
+frl_status gpu_plan_roi_align(struct step_request *request);
+frl_status gpu_plan_normalizer(struct step_request *request);
 
 enum {
     SCRATCH_ALIGNMENT = 256

@@ -16,7 +16,10 @@
     ROW(integer_product_32) ROW(integer_product_64) \
     ROW(integer_direct) ROW(factor_range) ROW(factor_codes) \
     ROW(low_bit_rows_f32) ROW(low_bit_rows_f16) ROW(low_bit_rows_bf16) \
-    ROW(low_bit_decode_f32) ROW(low_bit_decode_f16) ROW(low_bit_decode_bf16)
+    ROW(low_bit_decode_f32) ROW(low_bit_decode_f16) ROW(low_bit_decode_bf16) \
+    ROW(fourier_pass) \
+    ROW(grid_sample) ROW(roi_align) \
+    ROW(score_rows) ROW(label_rows) ROW(scale_features) ROW(normalize_features)
 /* clang-format on */
 
 #endif

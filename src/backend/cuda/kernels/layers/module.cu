@@ -1,10 +1,13 @@
 /* The kernels for layers, as one module. */
 #include "backend/cuda/kernels/layers/conv.cuh"
 #include "backend/cuda/kernels/layers/dynamic_codes.cuh"
+#include "backend/cuda/kernels/layers/fourier.cuh"
 #include "backend/cuda/kernels/layers/integer.cuh"
 #include "backend/cuda/kernels/layers/low_bit.cuh"
 #include "backend/cuda/kernels/layers/pad_channels.cuh"
 #include "backend/cuda/kernels/layers/recurrent.cuh"
 #include "backend/cuda/kernels/layers/regroup.cuh"
 #include "backend/cuda/kernels/layers/resize.cuh"
+#include "backend/cuda/kernels/layers/sampling.cuh"
+#include "backend/cuda/kernels/layers/scoring.cuh"
 #include "backend/cuda/kernels/layers/window.cuh"
