@@ -7,6 +7,9 @@ REPORTS := $(CURDIR)/build/reports
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
 TYPED_PYTHON := python/ferrule examples bench scripts
 SANITIZED := tests/python/serve tests/python/video tests/python/test_compat.py
+# The stand-in is built where nvcc is.
+STAND_IN_GPU := $(CURDIR)/build/release/stand-in-gpu
+ON_STAND_IN := $(addprefix tests/python/,gpu ops test_attention.py test_in_place.py test_layers.py)
 # FFmpeg is not instrumented, so TSan would see its frees and not the atomics that order them.
 FFMPEG_UNDER_TSAN := ignore_noninstrumented_modules=1:atexit_sleep_ms=0
 MAKEFLAGS += --no-print-directory
@@ -16,7 +19,7 @@ ctest = ctest --test-dir build/$(1) -j $(JOBS) --output-on-failure --no-tests=er
 	--output-junit $(REPORTS)/c-$(1).xml
 pytest = $(PYTHON) -m pytest -q --junitxml $(REPORTS)/$(1).xml $(2)
 
-.PHONY: all install demo test test-full lint format interface bench fuzz gpu-check clean
+.PHONY: all install demo test test-full lint format interface bench fuzz gpu-check scaling-check clean
 
 all:
 	@scripts/need build
@@ -64,6 +67,10 @@ test:
 	@status=0; \
 	$(call ctest,release) || status=1; \
 	$(call pytest,python,-n $(JOBS) tests/python) || status=1; \
+	if [ -d $(STAND_IN_GPU) ]; then \
+		FERRULE_TEST_DEVICE=cuda LD_LIBRARY_PATH=$(STAND_IN_GPU) \
+			$(call pytest,stand-in-gpu,-n $(JOBS) $(ON_STAND_IN) -k "not tf32 and not bf16") || status=1; \
+	fi; \
 	$(call ctest,asan) || status=1; \
 	$(call ctest,tsan) || status=1; \
 	for kind in asan tsan; do \
@@ -119,9 +126,13 @@ fuzz: build-release configure-fuzz
 		./fuzz_$$target corpus/$$corpus -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=8000 || exit; \
 	done
 
-# Offline, with the machine's own Python and its packages.
+# Both are offline, with the machine's own Python and its packages.
 gpu-check:
-	scripts/gpu-check $(JOBS)
+	scripts/gpu-check $(JOBS) $(STEPS)
+
+RESULTS ?= build/scaling/results
+scaling-check:
+	scripts/scaling-check $(JOBS) "$(RESULTS)"
 
 clean:
 	rm -rf build

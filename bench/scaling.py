@@ -207,7 +207,7 @@ def main() -> int:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2, 4, 8, 16])
     parser.add_argument("--clones", type=int, default=16, help="0 leaves them out")
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--out", type=Path, default=Path("build/scaling"))
+    parser.add_argument("--out", type=Path, default=Path("build/scaling/results"))
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     with contextlib.redirect_stdout(Echo()) as table:

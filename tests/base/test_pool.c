@@ -77,5 +77,32 @@ static void sleeping_workers_wake_and_all_take_part(void **state)
         assert_int_equal(tally.visits[worker], 1);
 }
 
+/* The first task waits for all the others, some of which were meant for its own thread. */
+static void hold_up_the_first(const void *context, int64_t index, int worker)
+{
+    struct tally *tally = (struct tally *)context;
+
+    for (tally->arrivals++; index == 0 && tally->arrivals < MOST_TASKS;)
+        usleep(100);
+    tally->visits[index]++;
+}
+
+static void others_take_over_from_a_thread_that_is_held_up(void **state)
+{
+    FRL_AUTO(pool) *pool = NULL;
+    struct tally tally = {0};
+    struct pool_tally shared = {0};
+
+    alarm(60);
+    assert_true(pool_create(THREADS, &pool) == FRL_OK && pool_start(pool) == FRL_OK);
+    pool_keep_tally(&shared);
+    pool_for(pool, MOST_TASKS, hold_up_the_first, &tally);
+    pool_keep_tally(NULL);
+    for (int i = 0; i < MOST_TASKS; i++)
+        assert_int_equal(tally.visits[i], 1);
+    assert_int_equal(shared.most_tasks, MOST_TASKS);
+}
+
 RUN_TESTS(TEST(each_task_runs_once_though_callers_compete),
-          TEST(sleeping_workers_wake_and_all_take_part))
+          TEST(sleeping_workers_wake_and_all_take_part),
+          TEST(others_take_over_from_a_thread_that_is_held_up))

@@ -217,7 +217,23 @@ def test_bench_gives_percentiles_and_a_profile():
     (step,) = report["steps"]
     assert (step["op"], step["shape"], step["device"]) == ("FusedDense", [7, 5], "cpu")
     assert step["gflops"] == pytest.approx(2 * 7 * 3 * 5 / step["ms"] / 1e6, rel=1e-3)
+    assert (step["pieces"], report["serial_share"]) == (1, 1)
     assert "GFLOP/s" in ferrule(*words)
+
+
+def test_the_profile_counts_pieces_and_the_serial_time():
+    g = Builder()
+    weights = np.ones((3, 512), np.float32), np.ones((512, 512), np.float32)
+    y = g.MatMul(g.MatMul(g.input(X, ["n", 3]), weights[0]), weights[1])
+    onnx.save(g.model(g.Relu(g.ReduceMax(y)), y), "m.onnx")
+    words = "bench", "m.onnx", "--shape", "128x3", "--runs", "5", "--profile", "--threads", "16"
+    report = json.loads(ferrule(*words, "--json"))
+    steps = report["steps"]
+    assert steps[1]["pieces"] == 16 and steps[1]["serial_ms"] < steps[1]["ms"]
+    assert steps[-1]["pieces"] == 1 and steps[-1]["serial_ms"] == steps[-1]["ms"]
+    serial, total = (sum(step[key] for step in steps) for key in ("serial_ms", "ms"))
+    assert report["serial_share"] == pytest.approx(serial / total, rel=1e-4)
+    assert "serial: " in ferrule(*words)
 
 
 def test_the_environment_overrides_what_is_detected():
