@@ -167,6 +167,11 @@ def test_concat_takes_pieces_of_any_layout(count, side, axis):
     agree(g, g.Concat(*pieces, axis=axis), exact=True)
 
 
+def test_concat_passes_over_empty_pieces():
+    g = Builder()
+    agree(g, g.Concat(*(g.input(noise(2, n, 4)) for n in (0, 3, 0, 1)), axis=1), exact=True)
+
+
 @pytest.mark.parametrize("precision", ["fp16", "bf16"])
 def test_values_that_are_stored_in_half_precision_mix_with_others(precision):
     g = Builder()
@@ -210,6 +215,7 @@ FOLDS = [
     ((3, 8, 5, 4), (1,)),
     ((3, 8, 5, 4), (2, 3)),
     ((3, 7, 5, 3), (0, 2)),
+    ((3, 2, 5, 2, 4), (0, 2, 4)),
     ((600, 3, 1, 64), (3,)),
     ((2, 1, 3, 1500), (3,)),
     ((1, 2, 200, 260), (2, 3)),

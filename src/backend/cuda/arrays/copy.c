@@ -236,6 +236,8 @@ frl_status gpu_plan_concat(struct step_request *request)
 
     FRL_TRY(shape_axis(((const struct axis_params *)call->params)->axis, shape->rank, &axis));
     for (size_t i = 0; i < call->input_count; i++) {
+        if (shape_count(&call->inputs[i].shape) == 0)
+            continue;
         FRL_TRY(request->use_input(request, i, NULL));
         if (is_channels_last(&call->inputs[i].shape, &request->inputs[i].layout))
             channels_last += call->inputs[i].shape.dims[axis];
@@ -249,9 +251,10 @@ frl_status gpu_plan_concat(struct step_request *request)
     for (size_t i = 0; i < call->input_count; i++) {
         struct array source;
 
+        if (shape_count(&call->inputs[i].shape) == 0)
+            continue;
         FRL_TRY(array_of_input(request, i, &source));
-        if (shape_count(&source.shape) > 0)
-            FRL_TRY(add_piece(request, &batch, place, source));
+        FRL_TRY(add_piece(request, &batch, place, source));
         place = array_advanced(place, source.shape.dims[axis] * place.layout.strides[axis]);
     }
     FRL_TRY(flush(request, &batch));

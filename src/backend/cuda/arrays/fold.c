@@ -18,9 +18,7 @@ enum {
 };
 
 #define CODE_BIT(code) (1U << (code))
-#define SUMS                                                                   \
-    (CODE_BIT(FOLD_SUM) | CODE_BIT(FOLD_MAGNITUDES) | CODE_BIT(FOLD_SQUARES) | \
-     CODE_BIT(FOLD_PRODUCT))
+#define SUMS (CODE_BIT(FOLD_SUM) | CODE_BIT(FOLD_MAGNITUDES) | CODE_BIT(FOLD_SQUARES))
 #define COMPARISONS (CODE_BIT(FOLD_EXTREME) | CODE_BIT(FOLD_EXPONENTIALS) | CODE_BIT(FOLD_RANGE))
 
 /* The widest first. */
@@ -33,8 +31,8 @@ static const struct fold_kernel {
     {KERNEL_fold_f32x4, FRL_FLOAT32, 4, COMPARISONS},
     {KERNEL_fold_f32x1, FRL_FLOAT32, 1, COMPARISONS},
     {KERNEL_fold_f64x4, FRL_FLOAT64, 4, SUMS},
-    {KERNEL_fold_f64x1, FRL_FLOAT64, 1, SUMS | COMPARISONS},
-    {KERNEL_fold_i64x1, FRL_INT64, 1, SUMS | CODE_BIT(FOLD_EXTREME)},
+    {KERNEL_fold_f64x1, FRL_FLOAT64, 1, SUMS | CODE_BIT(FOLD_PRODUCT) | COMPARISONS},
+    {KERNEL_fold_i64x1, FRL_INT64, 1, SUMS | CODE_BIT(FOLD_PRODUCT) | CODE_BIT(FOLD_EXTREME)},
     {KERNEL_moments_x4, FRL_FLOAT64, 4, CODE_BIT(FOLD_MOMENTS)},
     {KERNEL_moments_x2, FRL_FLOAT64, 2, CODE_BIT(FOLD_MOMENTS)},
     {KERNEL_moments_x1, FRL_FLOAT64, 1, CODE_BIT(FOLD_MOMENTS)},
@@ -95,17 +93,39 @@ static unsigned whole_in_both(const struct fold_plan *plan, int width)
     return whole;
 }
 
+static bool has_packs(const struct fold_plan *plan, int width)
+{
+    const struct walk *packed = plan->side_by_side ? &plan->kept : &plan->reduced;
+    const int last = plan->folding->rule.ending >= END_FIRST_SWEEP ? FOLD_BIAS : FOLD_INPUT;
+    const unsigned whole = whole_in_both(plan, width);
+
+    for (int i = FOLD_INPUT; i <= last; i++) {
+        if (!(whole >> i & 1) && (i < FOLD_SCALE || walk_step(packed, i) != 0))
+            return false;
+    }
+    return true;
+}
+
 static const struct fold_kernel *kernel_of(const struct fold_plan *plan, bool reads_elements)
 {
-    const struct fold_rule *rule = &plan->folding->rule;
-    const unsigned needed =
-        1U << FOLD_INPUT | (rule->ending >= END_FIRST_SWEEP ? 1U << FOLD_OUTPUT : 0);
     const struct fold_kernel *kernel = kernels;
 
-    while (kernel->working != plan->working || !(kernel->codes & CODE_BIT(rule->code)) ||
-           (kernel->width > 1 && (!reads_elements || needed & ~whole_in_both(plan, kernel->width))))
+    while (kernel->working != plan->working ||
+           !(kernel->codes & CODE_BIT(plan->folding->rule.code)) ||
+           (kernel->width > 1 && !(reads_elements && has_packs(plan, kernel->width))))
         kernel++;
     return kernel;
+}
+
+static struct gpu_divisor columns_of(const struct gpu_nest *nest)
+{
+    const int64_t columns = nest->rank == 2 ? nest->dims[1] : 1;
+    const int shift = 31 + __builtin_ctzll((uint64_t)power_of_two_above(columns));
+
+    if (nest->rank > 2 || nest->count > INT32_MAX)
+        return (struct gpu_divisor){0};
+    return (struct gpu_divisor){(uint32_t)columns, (uint32_t)((INT64_C(1) << shift) / columns + 1),
+                                shift};
 }
 
 static struct fold_arguments arguments_of(const struct fold_plan *plan, int width)
@@ -123,6 +143,7 @@ static struct fold_arguments arguments_of(const struct fold_plan *plan, int widt
 
     for (int i = 0; i < FOLD_ARRAYS; i++)
         arguments.packing.steps[i] = walk_step(packed, i);
+    arguments.columns = columns_of(&arguments.reduced);
     arguments.part_length = arguments.reduced.count;
     return arguments;
 }

@@ -121,7 +121,7 @@ bool walk_is_aligned(const struct walk *walk, int operand, int64_t offset, int w
 unsigned whole_packs(const struct walk *walk, const struct array *arrays, int width)
 {
     const uint64_t bytes = DTYPE_BIT(FRL_BOOL) | DTYPE_BIT(FRL_INT8) | DTYPE_BIT(FRL_UINT8);
-    const uint64_t dtypes = GPU_FLOATS | DTYPE_BIT(FRL_INT32) | (width >= 4 ? bytes : 0);
+    const uint64_t dtypes = GPU_FLOATS | DTYPE_BIT(FRL_INT32) | bytes;
     unsigned whole = 0;
 
     for (int i = 0; i < walk->operand_count; i++) {

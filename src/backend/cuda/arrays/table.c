@@ -12,7 +12,7 @@ static const struct lowering_row rows[] = {
     {"CastLike", .plan = gpu_plan_cast},
     {"CenterCropPad", .plan = gpu_plan_center_crop_pad},
     {"Clip", .plan = gpu_plan_clip},
-    {"Concat", .plan = gpu_plan_concat},
+    {"Concat", .plan = gpu_plan_concat, .may_be_empty = ~0U},
     {"ConstantOfShape", .plan = gpu_plan_constant_of_shape},
     {"CumProd", .plan = gpu_plan_cumulative},
     {"CumSum", .plan = gpu_plan_cumulative},

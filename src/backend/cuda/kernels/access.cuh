@@ -50,13 +50,18 @@ __device__ inline void locate(const Walk &walk, int64_t index, int64_t (&offsets
 #pragma unroll
     for (int operand = 0; operand < OPERANDS; operand++)
         offsets[operand] = 0;
-    for (int axis = walk.rank - 1; axis >= 0; axis--) {
-        int64_t position = axis ? split_off(index, walk.dims[axis]) : index;
+        /* Unrolled, the divisions would outweigh the rest of most kernels. */
+#pragma unroll 1
+    for (int axis = walk.rank - 1; axis > 0; axis--) {
+        int64_t position = split_off(index, walk.dims[axis]);
 
 #pragma unroll
         for (int operand = 0; operand < OPERANDS; operand++)
             offsets[operand] += position * walk.strides[operand][axis];
     }
+#pragma unroll
+    for (int operand = 0; operand < OPERANDS; operand++)
+        offsets[operand] += index * walk.strides[operand][0];
 }
 
 __device__ inline float load_float(frl_dtype dtype, const void *data, int64_t index)

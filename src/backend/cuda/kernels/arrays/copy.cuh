@@ -11,7 +11,7 @@ __device__ inline void convert_pack(frl_dtype to_dtype, void *to, frl_dtype from
     raw_pack<N> loaded = {};
     float values[N];
 
-    loaded.load(from_dtype, from, offsets[1]);
+    loaded.load_floats(from_dtype, from, offsets[1]);
     loaded.unpack_floats(from_dtype, values);
     store_floats(to_dtype, to, offsets[0], values);
 }

@@ -125,14 +125,20 @@ template <int N> struct raw_pack {
             words[i] = loaded.items[i];
     }
 
-    __device__ void load(frl_dtype dtype, const void *data, int64_t index)
+    __device__ void load_floats(frl_dtype dtype, const void *data, int64_t index)
     {
-        if (dtype == FRL_FLOAT32 || dtype == FRL_INT32)
-            read<N>((const uint32_t *)data + index);
-        else if (N < 4 || is_half(dtype))
+        if (is_half(dtype))
             read<N / 2>((const uint16_t *)data + index);
         else
-            read<(N + 3) / 4>((const uint8_t *)data + index);
+            read<N>((const uint32_t *)data + index);
+    }
+
+    __device__ void load(frl_dtype dtype, const void *data, int64_t index)
+    {
+        if (dtype == FRL_BOOL || dtype == FRL_INT8 || dtype == FRL_UINT8)
+            read<N / 4>((const uint8_t *)data + index);
+        else
+            load_floats(dtype, data, index);
     }
 
 #define EACH(expression)                                                 \

@@ -4,8 +4,18 @@
 
 #include "backend/cuda/kernels/arrays/fold_states.cuh"
 
-/* Packs that a thread loads before it uses one. */
+/* Packs that a thread loads before it uses one, so that it has several loads under way. */
 constexpr int FOLD_BATCH = 4;
+
+__device__ __noinline__ int64_t offset_in_nest(const gpu_nest &nest, int operand, int64_t index)
+{
+    int64_t offset = 0;
+
+#pragma unroll 1
+    for (int axis = nest.rank - 1; axis >= 0; axis--)
+        offset += split_off(index, nest.dims[axis]) * nest.strides[operand][axis];
+    return offset;
+}
 
 template <fold_code CODE, typename T, int N> struct folder {
     /* Packs are of the floats up to float32. */
@@ -47,34 +57,62 @@ template <fold_code CODE, typename T, int N> struct folder {
         return a.side_by_side ? at : at * N + i;
     }
 
-    /* Calls visit(at, values) for each of this thread's packs. */
+    __device__ __forceinline__ int64_t offset_of_pack(int operand, int64_t at) const
+    {
+        const int64_t *strides = a.reduced.strides[operand];
+        const uint32_t row = (uint64_t)(uint32_t)at * a.columns.factor >> a.columns.shift;
+        const uint32_t column = (uint32_t)at - row * a.columns.value;
+
+        return bases[operand] + (a.columns.value ? row * strides[0] + column * strides[1]
+                                                 : offset_in_nest(a.reduced, operand, at));
+    }
+
+    /* `Stored` is void for any type. */
+    template <typename Stored>
+    __device__ __forceinline__ void load_batch(const int64_t (&offsets)[FOLD_BATCH],
+                                               loaded (&values)[FOLD_BATCH][N]) const
+    {
+        const void *data = a.operands.data[FOLD_INPUT];
+
+#pragma unroll
+        for (int b = 0; b < FOLD_BATCH; b++) {
+            if constexpr (std::is_void_v<Stored> || std::is_integral_v<T>)
+                values[b][0] = (loaded)load_as<T>(a.operands, FOLD_INPUT, offsets[b]);
+            else if constexpr (N == 1)
+                values[b][0] = (float)((const Stored *)data)[offsets[b]];
+            else
+                load_pack<Stored>(data, offsets[b], values[b]);
+        }
+    }
+
+    /* Calls visit(at, values) for each of this thread's packs. A batch that would pass the end
+     * loads the last pack again. */
     template <typename Visit> __device__ __forceinline__ void for_each_pack(Visit visit) const
     {
         const frl_dtype dtype = a.operands.dtypes[FOLD_INPUT];
 
+#pragma unroll 1
         for (int64_t first = begin; first < end; first += FOLD_BATCH * a.lanes) {
-            raw_pack<N> packs[FOLD_BATCH] = {};
-            loaded values[FOLD_BATCH][N] = {};
+            int64_t offsets[FOLD_BATCH];
+            loaded values[FOLD_BATCH][N];
 
 #pragma unroll
-            for (int b = 0; b < FOLD_BATCH; b++) {
-                int64_t offset[1];
-
-                if (first + b * a.lanes >= end)
-                    continue;
-                locate(a.reduced, first + b * a.lanes, offset);
-                if constexpr (N > 1)
-                    packs[b].load(dtype, a.operands.data[FOLD_INPUT], bases[0] + offset[0]);
-                else
-                    values[b][0] = load_as<T>(a.operands, FOLD_INPUT, bases[0] + offset[0]);
-            }
+            for (int b = 0; b < FOLD_BATCH; b++)
+                offsets[b] = offset_of_pack(FOLD_INPUT, min(first + b * a.lanes, end - 1));
+            if (std::is_integral_v<T>)
+                load_batch<void>(offsets, values);
+            else if (dtype == FRL_FLOAT32)
+                load_batch<float>(offsets, values);
+            else if (dtype == FRL_FLOAT16)
+                load_batch<__half>(offsets, values);
+            else if (N > 1)
+                load_batch<__nv_bfloat16>(offsets, values);
+            else
+                load_batch<void>(offsets, values);
 #pragma unroll
             for (int b = 0; b < FOLD_BATCH; b++) {
-                if (first + b * a.lanes >= end)
-                    continue;
-                if constexpr (N > 1)
-                    packs[b].unpack_floats(dtype, values[b]);
-                visit(first + b * a.lanes, values[b]);
+                if (first + b * a.lanes < end)
+                    visit(first + b * a.lanes, values[b]);
             }
         }
     }
@@ -98,6 +136,7 @@ template <fold_code CODE, typename T, int N> struct folder {
     {
         const state *parts = (const state *)a.operands.data[FOLD_STATES_IN];
 
+#pragma unroll 1
         for (int64_t at = lane; active && at < a.states_in; at += a.lanes) {
 #pragma unroll
             for (int i = 0; i < N; i++) {
@@ -151,26 +190,34 @@ template <fold_code CODE, typename T, int N> struct folder {
         }
     }
 
+    /* A pack of them is whole, or else one element repeated. */
     __device__ __forceinline__ void load_factors(int operand, int64_t offset,
                                                  loaded (&out)[N]) const
     {
-        if constexpr (N > 1) {
-            if (a.packing.whole >> operand & 1) {
-                raw_pack<N> factors = {};
+        const frl_dtype dtype = a.operands.dtypes[operand];
+        const void *data = a.operands.data[operand];
 
-                factors.load(a.operands.dtypes[operand], a.operands.data[operand], offset);
-                return factors.unpack_floats(a.operands.dtypes[operand], out);
-            }
+        if constexpr (N == 1) {
+            out[0] = load_as<T>(a.operands, operand, offset);
+        } else if (a.packing.whole >> operand & 1) {
+            raw_pack<N> factors = {};
+
+            factors.load_floats(dtype, data, offset);
+            factors.unpack_floats(dtype, out);
+        } else {
+            const float repeated = load_float(dtype, data, offset);
+
+#pragma unroll
+            for (int i = 0; i < N; i++)
+                out[i] = repeated;
         }
-        load_apart(a.operands, operand, offset, a.packing.steps[operand], N, out);
     }
 
     __device__ __forceinline__ void write_pack(int64_t at, const loaded (&values)[N]) const
     {
-        int64_t offsets[FOLD_STATISTIC];
+        const int64_t place = offset_of_pack(FOLD_OUTPUT, at);
         loaded results[N], factors[N];
 
-        locate(a.reduced, at, offsets);
 #pragma unroll
         for (int i = 0; i < N; i++)
             results[i] = (loaded)swept<CODE, T>(a.rule, states[i], values[i], position(at, i));
@@ -178,18 +225,17 @@ template <fold_code CODE, typename T, int N> struct folder {
         for (int operand = FOLD_SCALE; operand <= FOLD_BIAS; operand++) {
             if (CODE != FOLD_MOMENTS || !a.operands.data[operand])
                 continue;
-            load_factors(operand, bases[operand] + offsets[operand], factors);
+            load_factors(operand, offset_of_pack(operand, at), factors);
 #pragma unroll
             for (int i = 0; i < N; i++)
                 results[i] =
                     operand == FOLD_SCALE ? results[i] * factors[i] : results[i] + factors[i];
         }
         if constexpr (N > 1)
-            store_floats(a.operands.dtypes[FOLD_OUTPUT], a.operands.data[FOLD_OUTPUT],
-                         bases[FOLD_OUTPUT] + offsets[FOLD_OUTPUT], results);
+            store_floats(a.operands.dtypes[FOLD_OUTPUT], a.operands.data[FOLD_OUTPUT], place,
+                         results);
         else
-            store_as(a.operands, FOLD_OUTPUT, bases[FOLD_OUTPUT] + offsets[FOLD_OUTPUT],
-                     results[0]);
+            store_as(a.operands, FOLD_OUTPUT, place, results[0]);
     }
 
     __device__ __forceinline__ void sweep()
@@ -246,14 +292,14 @@ __device__ __forceinline__ void run_fold(const fold_arguments &a)
     {                                   \
         run_fold<T, N, __VA_ARGS__>(a); \
     }
-#define SUMS FOLD_SUM, FOLD_MAGNITUDES, FOLD_SQUARES, FOLD_PRODUCT
+#define SUMS FOLD_SUM, FOLD_MAGNITUDES, FOLD_SQUARES
 #define COMPARISONS FOLD_EXTREME, FOLD_EXPONENTIALS, FOLD_RANGE
 
 FOLD_KERNEL(fold_f32x4, float, 4, COMPARISONS)
 FOLD_KERNEL(fold_f32x1, float, 1, COMPARISONS)
 FOLD_KERNEL(fold_f64x4, double, 4, SUMS)
-FOLD_KERNEL(fold_f64x1, double, 1, SUMS, COMPARISONS)
-FOLD_KERNEL(fold_i64x1, int64_t, 1, SUMS, FOLD_EXTREME)
+FOLD_KERNEL(fold_f64x1, double, 1, SUMS, FOLD_PRODUCT, COMPARISONS)
+FOLD_KERNEL(fold_i64x1, int64_t, 1, SUMS, FOLD_PRODUCT, FOLD_EXTREME)
 FOLD_KERNEL(moments_x4, double, 4, FOLD_MOMENTS)
 FOLD_KERNEL(moments_x2, double, 2, FOLD_MOMENTS)
 FOLD_KERNEL(moments_x1, double, 1, FOLD_MOMENTS)

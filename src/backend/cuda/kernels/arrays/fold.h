@@ -58,11 +58,18 @@ struct fold_rule {
     float epsilon;
 };
 
+/* Divides a number below 2^31 by `value`, as number * factor >> shift. */
+struct gpu_divisor {
+    uint32_t value, factor;
+    int shift;
+};
+
 /* A block takes one part of GPU_BLOCK / lanes entries of `kept`. If lines lie side by side, then
  * neighbouring threads have neighbouring lines and `kept` counts packs; or else `reduced` does. */
 struct fold_arguments {
     struct gpu_operands operands;
     struct gpu_nest kept, reduced;
+    struct gpu_divisor columns; /* of `reduced`, if it is a short list or matrix; or else zeros */
     struct gpu_packing packing;
     struct fold_rule rule;
     bool side_by_side;

@@ -19,6 +19,7 @@ __device__ inline int64_t selected_slice(const indexed_arguments &a, int64_t num
     int64_t offsets[2];
 
     locate(a.slices, number, offsets);
+#pragma unroll 1
     for (int level = 0; level < a.depth; level++) {
         const int64_t index = index_at(a.operands, offsets[0] * a.depth + level);
         const int64_t size = a.dims[level];
@@ -149,6 +150,7 @@ KERNEL(gather_blocks, gather_blocks_arguments)
     float zero = a.operands.dtypes[INDEXED_SOURCE] == FRL_UINT8 ? 1 << (a.bits - 1) : 0;
     int64_t block = 0;
 
+#pragma unroll 1
     for (int axis = a.rank - 1; axis >= 0; axis--) {
         int64_t position = split_off(rest, a.dims[axis]);
 

@@ -78,6 +78,7 @@ KERNEL(sort_runs, sort_arguments)
     __shared__ sort_entry entries[SORT_BLOCK_ENTRIES];
     const int64_t padded = runs_of(a, a.span) * a.span;
 
+#pragma unroll 1
     for (int slot = threadIdx.x; slot < SORT_BLOCK_ENTRIES; slot += GPU_BLOCK) {
         int64_t line = (int64_t)blockIdx.x * SORT_BLOCK_ENTRIES + slot;
         sort_entry entry = {INT64_MIN, split_off(line, padded)};
@@ -91,6 +92,7 @@ KERNEL(sort_runs, sort_arguments)
     }
     __syncthreads();
     sort_shared(entries, (int)a.span);
+#pragma unroll 1
     for (int slot = threadIdx.x; slot < SORT_BLOCK_ENTRIES; slot += GPU_BLOCK) {
         int64_t line = (int64_t)blockIdx.x * SORT_BLOCK_ENTRIES + slot;
 
