@@ -18,14 +18,16 @@ __device__ inline void follow_previous_kernel()
 #endif
 }
 
-/* Defines a kernel, whose body calls its arguments `a`. */
-#define KERNEL(name, type)                                                                       \
-    __device__ __forceinline__ void name##_body(const type &a);                                  \
-    extern "C" __global__ void __launch_bounds__(GPU_BLOCK) name(const __grid_constant__ type a) \
-    {                                                                                            \
-        follow_previous_kernel();                                                                \
-        name##_body(a);                                                                          \
-    }                                                                                            \
+/* Defines a kernel, whose body calls its arguments `a`. A third argument is how many of its blocks
+ * must fit a multiprocessor's registers. */
+#define KERNEL(name, type, ...)                                            \
+    __device__ __forceinline__ void name##_body(const type &a);            \
+    extern "C" __global__ void __launch_bounds__(GPU_BLOCK, ##__VA_ARGS__) \
+        name(const __grid_constant__ type a)                               \
+    {                                                                      \
+        follow_previous_kernel();                                          \
+        name##_body(a);                                                    \
+    }                                                                      \
     __device__ __forceinline__ void name##_body(const type &a)
 
 /* As many bytes as the launch asked for. */

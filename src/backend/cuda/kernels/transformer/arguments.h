@@ -69,7 +69,7 @@ struct attention_arguments {
     int row_blocks, splits;
     float scale, softcap;
     bool is_standard, zero_nan;
-    bool keeps_float32; /* or else rounds to TF32 */
+    bool keeps_float32; /* or else it rounds to TF32, or the weights to the values' type */
 };
 
 /* Of [images, heads, tokens, depth]. The caches' row for a token is its position, if there are any.

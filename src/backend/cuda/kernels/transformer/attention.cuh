@@ -258,7 +258,8 @@ template <typename T, int DEPTH> struct attention_block {
         return cap * tanhf(logit / cap);
     }
 
-    __device__ void accumulate()
+    /* In half precision the weights are rounded, and with `keeps_rest` what that lost stays. */
+    __device__ void accumulate(bool keeps_rest)
     {
         if constexpr (std::is_same_v<T, float>) {
             /* A lane has the weights of two neighbouring keys, so the values go in that order. */
@@ -282,8 +283,8 @@ template <typename T, int DEPTH> struct attention_block {
 
 #pragma unroll
                 for (int i = 0; i < 4; i++)
-                    weights[i] = pair_of<T>(scores[2 * k + i / 2][i % 2 * 2],
-                                            scores[2 * k + i / 2][i % 2 * 2 + 1]);
+                    weights[i] = take_pair<T>(scores[2 * k + i / 2][i % 2 * 2],
+                                              scores[2 * k + i / 2][i % 2 * 2 + 1], keeps_rest);
 #pragma unroll
                 for (int n = 0; n < DEPTH / 16; n++) {
                     load_matrices<true>(&values[k * 16 + lane % 16][n * 16 + lane / 16 * 8], right);
@@ -420,8 +421,10 @@ template <typename T, int DEPTH> struct attention_block {
             await_copies<0>();
             __syncthreads();
             stage_tokens(keys, a.keys, a.depth, first + step, end);
+            if (has_rows && sizeof(T) < sizeof(float) && a.keeps_float32)
+                accumulate(true);
             if (has_rows)
-                accumulate();
+                accumulate(false);
             __syncthreads();
         }
         /* With no key to see, the queries are still on their way to where the result goes. */
@@ -437,14 +440,18 @@ template <typename T, int DEPTH> struct attention_block {
     }
 };
 
-#define ATTENTION_KERNELS(depth)                                                                 \
-    template <typename T> __device__ inline void attention_##depth(const attention_arguments &a) \
-    {                                                                                            \
-        attention_block<T, depth>{a}.run();                                                      \
-    }                                                                                            \
-    FLOAT_KERNELS(attention_##depth, attention_arguments)
+#define ATTENTION_KERNEL(depth, suffix, T, blocks)                    \
+    KERNEL(attention_##depth##_##suffix, attention_arguments, blocks) \
+    {                                                                 \
+        attention_block<T, depth>{a}.run();                           \
+    }
 
-ATTENTION_KERNELS(32)
-ATTENTION_KERNELS(64)
-ATTENTION_KERNELS(128)
-ATTENTION_KERNELS(256)
+#define ATTENTION_KERNELS(depth, blocks)         \
+    ATTENTION_KERNEL(depth, f32, float, blocks)  \
+    ATTENTION_KERNEL(depth, f16, __half, blocks) \
+    ATTENTION_KERNEL(depth, bf16, __nv_bfloat16, blocks)
+
+ATTENTION_KERNELS(32, 3)
+ATTENTION_KERNELS(64, 3)
+ATTENTION_KERNELS(128, 2)
+ATTENTION_KERNELS(256, 1)

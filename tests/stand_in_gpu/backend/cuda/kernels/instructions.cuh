@@ -17,7 +17,7 @@
 #define __shared__ static
 #define __noinline__ inline
 
-#define KERNEL(name, type)                                                                         \
+#define KERNEL(name, type, ...)                                                                    \
     static void name##_body(const type &a);                                                        \
     static const bool name##_is_known = stand_in::add_kernel(                                      \
         {#name, sizeof(type), [](const void *a) { name##_body(*static_cast<const type *>(a)); }}); \
