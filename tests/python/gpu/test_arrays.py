@@ -358,6 +358,10 @@ def test_quantized_embeddings(bits, has_zeros):
     agree(g, rows, exact=True)
 
 
+def test_dropout_passes_its_input_on():
+    node_agrees("Dropout", noise(3, 5), 0.5, np.bool_(False), outputs=2, exact=True)
+
+
 def test_operators_of_positions():
     g = Builder()
     x, large = g.input(noise(2, 5, 7)), g.input(noise(300, 230))

@@ -19,6 +19,7 @@ frl_status gpu_plan_concat(struct step_request *request);
 frl_status gpu_plan_constant_of_shape(struct step_request *request);
 frl_status gpu_plan_cumulative(struct step_request *request);
 frl_status gpu_plan_dequantize(struct step_request *request);
+frl_status gpu_plan_dropout(struct step_request *request);
 frl_status gpu_plan_dynamic_quantize(struct step_request *request);
 frl_status gpu_plan_eye_like(struct step_request *request);
 frl_status gpu_plan_gather_blocks(struct step_request *request);

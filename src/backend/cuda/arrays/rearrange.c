@@ -1,8 +1,9 @@
-/* The operators that are copies under other strides: DepthToSpace, SpaceToDepth and SplitBias. */
+/* The operators that are copies: DepthToSpace, SpaceToDepth, SplitBias and Dropout. */
 #include "ops/index/rearrange.h"
 
 #include "backend/cuda/arrays/arrays.h"
 #include "backend/cuda/arrays/copy.h"
+#include "ops/arguments.h"
 
 /* Both sides are seen as [batch, channel, row, row of the block, column, column of the block]. */
 static struct array deep_side(struct array deep, const struct block_params *block)
@@ -55,6 +56,33 @@ frl_status gpu_plan_split_bias(struct step_request *request)
         FRL_TRY(is_split ? add_fill(request, output, NULL) : add_copy(request, output, bias));
         bias = array_advanced(bias, bias.layout.strides[0] *
                                         (is_split ? part->dims[1] * part->dims[3] : part->dims[2]));
+    }
+    return accept_launches(request, "rearrange");
+}
+
+/* It must be known by now that it does not train. */
+frl_status gpu_plan_dropout(struct step_request *request)
+{
+    const struct op_call *call = request->call;
+    const struct array mask = array_of_output(request, 1);
+    int64_t training = 0;
+    struct array input;
+    double one = 0;
+
+    for (size_t i = 1; i < call->input_count; i++) {
+        if (op_has_input(call, i) && shape_count(&call->inputs[i].shape) != 1)
+            return FRL_OK;
+    }
+    if (op_has_input(call, 2) && !call->inputs[2].data)
+        return FRL_OK;
+    FRL_TRY(argument_int(&call->inputs[2], "training_mode", &training));
+    if (training)
+        return FRL_OK;
+    FRL_TRY(array_of_input(request, 0, &input));
+    FRL_TRY(add_copy(request, array_of_output_like(request, &input), input));
+    if (mask.stored) {
+        element_set(mask.stored, &one, 0, 1);
+        FRL_TRY(add_fill(request, mask, &one));
     }
     return accept_launches(request, "rearrange");
 }

@@ -18,6 +18,7 @@ static const struct lowering_row rows[] = {
     {"CumSum", .plan = gpu_plan_cumulative},
     {"DepthToSpace", .plan = gpu_plan_blocks},
     {"DequantizeLinear", .plan = gpu_plan_dequantize},
+    {"Dropout", .plan = gpu_plan_dropout},
     {"DynamicQuantizeLinear", .plan = gpu_plan_dynamic_quantize},
     {"EyeLike", .plan = gpu_plan_eye_like},
     {"FusedPointwise", .plan = gpu_plan_pointwise},
