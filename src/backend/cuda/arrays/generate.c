@@ -1,7 +1,7 @@
 /* The operators whose elements follow from their positions, and the random ones. */
 #include "ops/index/generate.h"
+#include "ops/contrib/contrib.h"
 
-#include <float.h>
 #include <math.h>
 #include <time.h>
 
@@ -174,27 +174,22 @@ frl_status gpu_plan_score_mask(struct step_request *request)
     const struct view *inputs = request->call->inputs;
     struct formula formula = {FRL_FLOAT64, {array_of_output(request, 0)}};
     const struct array *output = &formula.arrays[0];
-    const double lowest = output->stored == FRL_FLOAT16    ? -65504
-                          : output->stored == FRL_BFLOAT16 ? -0x1.FEp127
-                                                           : -FLT_MAX;
-    float filter = -10000;
-    bool unidirectional = false;
+    const struct score_mask_params *params = request->call->params;
+    const double lowest = score_mask_lowest(output->stored);
     struct array mask;
 
-    FRL_TRY(attribute_float(request->node, "mask_filter_value", &filter));
-    FRL_TRY(attribute_bool(request->node, "unidirectional", &unidirectional));
     FRL_TRY(array_of_input(request, 3, &mask));
     if (mask.stored) {
         append_sight(&formula, mask, FLAG);
         formula_append(&formula, (struct element_instruction){SCALAR_IDENTITY, FROM_ALPHA});
         formula_append(&formula,
                        (struct element_instruction){ELEMENT_WHERE, FROM_PREVIOUS, FROM_ALPHA,
-                                                    PADDING, FLAG, fmax(filter, lowest)});
+                                                    PADDING, FLAG, fmax(params->filter, lowest)});
     } else {
         formula_append(&formula, (struct element_instruction){SCALAR_IDENTITY, FROM_ALPHA,
                                                               .kept_in = PADDING});
     }
-    if (unidirectional && inputs[0].shape.dims[2] > 1) {
+    if (params->unidirectional && inputs[0].shape.dims[2] > 1) {
         const int ahead = formula_take(&formula, diagonals_of(&output->shape));
         const int64_t past = inputs[2].shape.dims[2] - inputs[1].shape.dims[2];
 
