@@ -111,7 +111,8 @@ def quantize_weights(source: Path, path: Path, _: zoo.Feeds) -> None:
 
 
 def quantize_statically(form: str, source: Path, path: Path, feeds: zoo.Feeds) -> None:
-    """The last layer stays in floats: one step of a quantized output is 4e-3 of its range."""
+    """The last layers stay in floats, unless all before them is exact: a sum in another order can
+    move a code by one, which is 4e-3 of its range."""
     from onnxruntime import quantization
 
     class Samples(quantization.CalibrationDataReader):
@@ -125,7 +126,7 @@ def quantize_statically(form: str, source: Path, path: Path, feeds: zoo.Feeds) -
         path,
         Samples(),
         quantization.QuantFormat[form],
-        ["Conv", "Relu", "MaxPool"],
+        ["Conv", "Relu", "MaxPool", "Add", *(["GlobalAveragePool"] if form == "QOperator" else [])],
         per_channel=True,
         activation_type=quantization.QuantType.QUInt8,
     )

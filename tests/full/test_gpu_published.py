@@ -16,7 +16,7 @@ pytestmark = [
 
 TOLERANCES = {"fp32": 1e-3, "fp16": 2e-2}
 # The operators that a model runs on the CPU, because their outputs' sizes depend on data.
-SIZED_BY_DATA = {}
+SIZED_BY_DATA = {"kokoro": {"NonZero"}}
 
 
 def path_of(name):

@@ -247,6 +247,23 @@ def test_an_integer_product_takes_its_bias_residual_and_activation(quantized):
     assert [step["op"] for step in steps if step["op"] != "Copy"] == ["FusedInteger"]
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_what_lies_between_quantized_products(dtype):
+    random, g, ms = np.random.default_rng(0), Builder(), {"domain": "com.microsoft"}
+    result, window = (0.03, dtype(40)), {"kernel_shape": [3, 2], "pads": [1, 1, 0, 1]}
+    other, outputs = (g.input(codes(random, 5, 1, 1, dtype=dtype)), 0.011, None), []
+    for x in either_layout(g, codes(random, 2, 5, 6, 7, dtype=dtype)):
+        triple = x, 0.021, dtype(9)
+        outputs += [op(*triple, *other, *result, **ms) for op in (g.QLinearAdd, g.QLinearMul)]
+        outputs += [op(*triple, *result, **ms) for op in (g.QLinearSigmoid, g.QLinearLeakyRelu)]
+        outputs += [
+            g.QLinearGlobalAveragePool(*triple, 0.004, None, **ms),
+            g.QLinearAveragePool(*triple, *triple[1:], **window, **ms),
+            g.QLinearConcat(*result, *triple, outputs[-1], *result, axis=1, **ms),
+        ]
+    check(g, outputs, "qlinear", {"fp32": 0})
+
+
 @pytest.mark.parametrize(("rows", "depth"), [(1, 1072), (6, 96), (20, 96), (2, 75)])
 @pytest.mark.parametrize("zeros", [None, "codes", "floats"])
 @pytest.mark.parametrize("bits", [2, 4, 8])

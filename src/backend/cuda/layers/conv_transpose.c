@@ -13,13 +13,21 @@ struct multiplied_step {
 static frl_status run_multiplied(const struct step_call *call)
 {
     const struct multiplied_step *step = call->args;
-    void *products = scratch_at(call, step->products_offset);
+    const struct window_arguments *conv = &step->gather.arguments;
+    const int64_t size = (int64_t)frl_dtype_size(step->gather.weights.stored);
+    const int64_t line_bytes = conv->window.taps * conv->group_filters * size;
+    const char *weights = conv_weights_in(call, &step->gather.weights);
+    char *products = scratch_at(call, step->products_offset);
 
-    FRL_TRY(
-        blas_multiply(call, &step->product,
-                      (struct blas_operands){.left = call->inputs[FUSED_INPUT],
-                                             .right = conv_weights_in(call, &step->gather.weights),
-                                             .output = products}));
+    for (int64_t group = 0; group < conv->groups; group++) {
+        struct blas_operands operands = {
+            .left = (char *)call->inputs[FUSED_INPUT] + group * conv->group_channels * size,
+            .right = weights + group * conv->group_channels * line_bytes,
+            .output = products + group * conv->multiplied_pixels * line_bytes,
+        };
+
+        FRL_TRY(blas_multiply(call, &step->product, operands));
+    }
     return window_step_launch(call, &step->gather, products);
 }
 
@@ -28,8 +36,9 @@ static bool suits_product(const struct window_arguments *conv, int64_t pixels)
     /* A shallower sum costs less than writing its result and reading it again. */
     const int64_t least_depth = 16;
     const int64_t most_products = 1 << 29;
+    const int64_t most_groups = 32; /* each is a launch */
 
-    return conv->group_channels >= least_depth && conv->groups <= UINT16_MAX && pixels > 0 &&
+    return conv->group_channels >= least_depth && conv->groups <= most_groups && pixels > 0 &&
            pixels <= most_products / conv->window.taps / conv->channels;
 }
 
@@ -46,15 +55,10 @@ static frl_status accept_multiplied(struct step_request *request, const struct w
         .depth = conv->group_channels,
         .left_stride = conv->groups * conv->group_channels,
         .alignment = alignment_after(conv->group_channels | columns, gather->weights.stored),
-        .batch = (int32_t)conv->groups,
+        .batch = 1,
         .epilogue = CUBLASLT_EPILOGUE_DEFAULT,
     };
 
-    if (conv->groups > 1) {
-        problem.batch_strides[0] = pixels * columns;
-        problem.batch_strides[1] = conv->group_channels;
-        problem.batch_strides[2] = conv->group_channels * columns;
-    }
     FRL_TRY(blas_choose(request, &problem, &step.product));
     step.products_offset = scratch_part(request, conv->groups * pixels * columns, problem.stored);
     step.gather.arguments.multiplied_pixels = pixels;

@@ -22,6 +22,9 @@ frl_status gpu_plan_fourier(struct step_request *request);
 frl_status gpu_plan_grid_sample(struct step_request *request);
 frl_status gpu_plan_roi_align(struct step_request *request);
 frl_status gpu_plan_normalizer(struct step_request *request);
+frl_status gpu_plan_qlinear_average(struct step_request *request);
+frl_status gpu_plan_qlinear_concat(struct step_request *request);
+frl_status gpu_plan_qlinear_map(struct step_request *request);
 
 enum {
     SCRATCH_ALIGNMENT = 256

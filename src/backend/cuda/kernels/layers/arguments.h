@@ -19,7 +19,8 @@
     ROW(low_bit_decode_f32) ROW(low_bit_decode_f16) ROW(low_bit_decode_bf16) \
     ROW(fourier_pass) \
     ROW(grid_sample) ROW(roi_align) \
-    ROW(score_rows) ROW(label_rows) ROW(scale_features) ROW(normalize_features)
+    ROW(score_rows) ROW(label_rows) ROW(scale_features) ROW(normalize_features) \
+    ROW(qlinear_map) ROW(qlinear_average)
 /* clang-format on */
 
 #endif

@@ -5,6 +5,7 @@
 #include "backend/cuda/kernels/layers/integer.cuh"
 #include "backend/cuda/kernels/layers/low_bit.cuh"
 #include "backend/cuda/kernels/layers/pad_channels.cuh"
+#include "backend/cuda/kernels/layers/qlinear.cuh"
 #include "backend/cuda/kernels/layers/recurrent.cuh"
 #include "backend/cuda/kernels/layers/regroup.cuh"
 #include "backend/cuda/kernels/layers/resize.cuh"

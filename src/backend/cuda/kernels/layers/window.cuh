@@ -76,15 +76,16 @@ __device__ inline int64_t pixel_under(const gpu_window &window, int64_t position
 }
 
 /* How many taps an average counts. */
-__device__ inline float counted_taps(const window_arguments &a, const int (&place)[GPU_SPATIAL])
+__device__ inline float counted_taps(const gpu_window &window, bool count_padding,
+                                     const int (&place)[GPU_SPATIAL])
 {
     float product = 1;
 
 #pragma unroll
     for (int i = 0; i < GPU_SPATIAL; i++) {
-        const gpu_window_axis &axis = a.window.axes[i];
-        const int low = a.count_padding ? -axis.pad_before : 0;
-        const int end = axis.input + (a.count_padding ? axis.pad_after : 0);
+        const gpu_window_axis &axis = window.axes[i];
+        const int low = count_padding ? -axis.pad_before : 0;
+        const int end = axis.input + (count_padding ? axis.pad_after : 0);
         int at = place[i] * axis.stride - axis.pad_before;
         int count = 0;
 
@@ -132,7 +133,7 @@ __device__ inline void window_pack(const window_arguments &a, float lowest = -IN
                           : sums[i] + values[i] * (a.kind == GPU_DEPTHWISE ? weights[i] : 1);
     });
     if (a.kind == GPU_AVERAGE) {
-        const float divisor = counted_taps(a, place);
+        const float divisor = counted_taps(a.window, a.count_padding, place);
 
         for (int i = 0; i < N; i++)
             sums[i] /= divisor;
