@@ -11,8 +11,3 @@ def engine(request):
     if ON_GPU:
         return Engine(request.param, GPU_TOLERANCES[request.param])
     return Engine(request.param, 1e-5)
-
-
-@pytest.fixture
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
