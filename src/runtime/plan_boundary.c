@@ -31,17 +31,19 @@ static frl_status bind_input(struct planner *planner, const struct plan_key *key
 {
     const struct tensor *tensor = key->inputs[index];
     struct form **form = &planner->forms[key->stage->inputs.items[index].value->id];
-    struct form *uploaded = NULL;
 
     FRL_TRY(form_create(planner, &tensor->view, NULL, tensor->space != NULL, form));
     (*form)->buffer->base = BASE_FIRST_INPUT + index;
     if (!planner->program->device->accelerator || tensor->view.dtype == FRL_STRING)
         return FRL_OK;
-    if (!tensor->space)
-        return form_arrange(planner, *form, true, NULL, &uploaded);
-    if (is_overwritten)
+    if (tensor->space && is_overwritten)
         return make_steady(planner, (*form)->buffer);
-    return form_copy(planner, *form, true, NULL, form);
+    struct form *given = *form;
+
+    /* The device's form comes first, since views are made of that. */
+    FRL_TRY(form_copy(planner, given, true, NULL, form));
+    (*form)->next = tensor->space ? NULL : given;
+    return FRL_OK;
 }
 
 frl_status planner_bind_inputs(struct planner *planner, const struct plan_key *key)

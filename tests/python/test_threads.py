@@ -34,7 +34,16 @@ def attention(g, random):
     return g.MatMul(g.Softmax(g.MatMul(query, g.Transpose(keys, perm=[0, 1, 3, 2]))), values)
 
 
+def pool(op):
+    def build(g, random):
+        return getattr(g, op)(g.input(normal(random, 1, 24, 160, 150) + 1))
+
+    return build
+
+
 LAYERS = {
+    "a global mean of few channels": pool("GlobalAveragePool"),
+    "a global maximum of few channels": pool("GlobalMaxPool"),
     "fewer panels than threads": dense(128, 400, 96),
     "one row": dense(1, 1536, 576),
     "one row with ragged ends": dense(1, 2000, 333, "Tanh"),

@@ -4,9 +4,10 @@
 #include "ops/core/pooling.h"
 #include "ops/reduce/reduce.h"
 
-/* When rows are too few to share, channels are cut at multiples of this. */
 enum {
-    CHANNEL_GRAIN = 64
+    /* When rows are too few to share, channels are cut at multiples of this. */
+    CHANNEL_GRAIN = 64,
+    LARGE_IMAGE_PIXELS = 256
 };
 
 struct windowed_args {
@@ -88,14 +89,13 @@ static struct row_range band_needs(const void *args, struct row_range rows)
     return window_needs(&((const struct windowed_args *)args)->down, rows);
 }
 
-static frl_status plan_windowed(struct step_request *request, const struct window *window,
-                                struct windowed_args *args)
+static void schedule(const struct step_request *request, const struct window *window,
+                     struct windowed_args *args)
 {
     /* These loops are bound by loads, so a tap costs as much as this many of a product's
      * operations. */
     const double work_per_tap = 6;
     const struct shape *input = &request->call->inputs[0].shape;
-    const struct shape *output = &request->call->outputs[0].shape;
     struct window_row *row = &args->row;
 
     args->kernels = kernels_of(request->backend);
@@ -108,23 +108,77 @@ static frl_status plan_windowed(struct step_request *request, const struct windo
     /* An activation after the kernel takes whole rows. */
     int64_t grains =
         args->activation.code == SCALAR_IDENTITY ? ceil_div(row->channels, CHANNEL_GRAIN) : 1;
-    double work = work_per_tap * (double)shape_count(output) *
+    double work = work_per_tap * (double)(args->output_rows * row->across.output * row->channels) *
                   (double)(args->down.kernel * row->across.kernel);
     int64_t tasks = cpu_task_count(request->threads, args->output_rows * grains, work);
 
     args->row_tasks = min64(tasks, args->output_rows);
     args->channel_tasks = tasks / args->row_tasks;
-    request->outputs[0].layout = layout_channels_last(output);
+}
+
+static frl_status use_image(struct step_request *request)
+{
+    request->outputs[0].layout = layout_channels_last(&request->call->outputs[0].shape);
+    return step_use_as(request, 0, layout_channels_last(&request->call->inputs[0].shape));
+}
+
+static frl_status plan_windowed(struct step_request *request, const struct window *window,
+                                struct windowed_args *args)
+{
+    schedule(request, window, args);
     request->bands = (struct step_bands){run_band, band_needs,
                                          INPUT_BIT(FUSED_INPUT) | INPUT_BIT(FUSED_RESIDUAL)};
-    return step_use_as(request, 0, layout_channels_last(input));
+    return use_image(request);
+}
+
+static frl_status run_two_pools(const struct step_call *call)
+{
+    const struct windowed_args *args = call->args;
+
+    FRL_TRY(run_windowed(
+        &(struct step_call){&args[0], call->inputs, &call->scratch, .pool = call->pool}));
+    return run_windowed(
+        &(struct step_call){&args[1], &call->scratch, call->outputs, .pool = call->pool});
+}
+
+static bool covers_all(const struct window_axis *axis)
+{
+    return axis->kernel == axis->input && axis->output == 1 && axis->dilation == 1 &&
+           axis->pad_before == 0;
+}
+
+static struct window_axis single_taps(int64_t length)
+{
+    return (struct window_axis){
+        .input = length, .output = length, .kernel = 1, .stride = 1, .dilation = 1};
+}
+
+/* A pool over all of a large image has too few outputs to share. So each row is pooled, and then
+ * the rows' results; the shape alone decides that, so the threads change no bit. */
+static frl_status plan_pool(struct step_request *request, const struct window *window,
+                            struct window_row row)
+{
+    const struct shape *input = &request->call->inputs[0].shape;
+    struct windowed_args args[] = {{.row = row}, {.row = row}};
+    struct window rows = *window, columns = *window;
+
+    if (window->rank != 2 || !covers_all(&window->axes[0]) || !covers_all(&window->axes[1]) ||
+        shape_span(input, 2, input->rank) < LARGE_IMAGE_PIXELS) {
+        FRL_TRY(plan_windowed(request, window, args));
+        return step_accept(request, "pool", run_windowed, args, sizeof *args);
+    }
+    rows.axes[0] = single_taps(window->axes[0].input);
+    columns.axes[1] = single_taps(1);
+    schedule(request, &rows, &args[0]);
+    schedule(request, &columns, &args[1]);
+    request->scratch_bytes = (size_t)(args[0].output_rows * input->dims[1]) * sizeof(float);
+    FRL_TRY(use_image(request));
+    return step_accept(request, "pool", run_two_pools, args, sizeof args);
 }
 
 frl_status cpu_plan_pooling(struct step_request *request)
 {
     const struct pooling_params *params = request->node->params;
-    struct windowed_args args = {.row = {.kind = params->average ? WINDOW_AVERAGE : WINDOW_MAXIMUM,
-                                         .count_padding = params->count_padding}};
     struct window window;
 
     FRL_TRY(pooling_window(params, &request->call->inputs[0].shape, &window));
@@ -132,15 +186,15 @@ frl_status cpu_plan_pooling(struct step_request *request)
         return FRL_OK;
     if (!is_float32_call(request))
         return cpu_plan_byte_pooling(request, &window);
-    FRL_TRY(plan_windowed(request, &window, &args));
-    return step_accept(request, "pool", run_windowed, &args, sizeof args);
+    return plan_pool(request, &window,
+                     (struct window_row){.kind = params->average ? WINDOW_AVERAGE : WINDOW_MAXIMUM,
+                                         .count_padding = params->count_padding});
 }
 
 /* A mean over all of an image is a global pool. */
 frl_status cpu_plan_spatial_mean(struct step_request *request)
 {
     const struct view *inputs = request->call->inputs;
-    struct windowed_args args = {.row = {.kind = WINDOW_AVERAGE}};
     struct window window;
     uint32_t axes = 0;
 
@@ -149,8 +203,7 @@ frl_status cpu_plan_spatial_mean(struct step_request *request)
         axes != (1U << inputs->shape.rank) - 4)
         return FRL_OK;
     FRL_TRY(window_global(&inputs->shape, &window));
-    FRL_TRY(plan_windowed(request, &window, &args));
-    return step_accept(request, "pool", run_windowed, &args, sizeof args);
+    return plan_pool(request, &window, (struct window_row){.kind = WINDOW_AVERAGE});
 }
 
 static frl_status plan_depthwise(struct step_request *request)
