@@ -88,10 +88,11 @@ static void check_and_release(void *unused)
 
 static void sweep_varied(struct fault_trial trial, const int64_t least[3])
 {
-    static float image[3 * 8 * 8] = {1, -2, 3};
+    /* Large enough for the run to start its threads. */
+    static float image[3 * 20 * 20] = {1, -2, 3};
 
     CHECK(onnx_save(varied_model(), path));
-    CHECK_OK(frl_tensor_wrap(FRL_FLOAT32, (int64_t[]){1, 3, 8, 8}, 4, image, &input));
+    CHECK_OK(frl_tensor_wrap(FRL_FLOAT32, (int64_t[]){1, 3, 20, 20}, 4, image, &input));
     load_it(NULL);
     CHECK_OK(frl_predictor_run(predictor, &input, 1, expected, OUTPUTS));
     release_all(NULL);

@@ -13,7 +13,8 @@ target_include_directories(stand_in_gpu PRIVATE . ${PROJECT_SOURCE_DIR}/include 
 target_include_directories(stand_in_gpu SYSTEM PRIVATE ${FERRULE_CUDNN_INCLUDE} ${FERRULE_CUDA_INCLUDE})
 target_link_libraries(stand_in_gpu PRIVATE ${BOOST_CONTEXT} Threads::Threads)
 target_link_options(stand_in_gpu PRIVATE LINKER:-Bsymbolic)
-set_target_properties(stand_in_gpu PROPERTIES CXX_STANDARD 17 LIBRARY_OUTPUT_DIRECTORY ${folder})
+set_target_properties(stand_in_gpu PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF
+                                              LIBRARY_OUTPUT_DIRECTORY ${folder})
 target_compile_options(stand_in_gpu PRIVATE -fno-strict-aliasing)
 # nvcc judges the kernels. A misaligned access, which a GPU would fault on, traps here too.
 set_source_files_properties(${modules} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS

@@ -7,8 +7,8 @@
 
 enum {
     WIDTH = 64,
-    /* With this many rows, a product is shared among threads. */
-    SHARED_ROWS = 128
+    /* With this many rows, a run is shared among threads. */
+    SHARED_ROWS = 256
 };
 
 /* Two layers from "x" to "y", both float32 [rows, WIDTH]. Each version has its own weights in both,
@@ -23,7 +23,7 @@ static inline float versioned_answer(uint64_t version)
 /* From "x" to "y" likewise, but it loops for ever. */
 struct onnx endless_model(void);
 
-/* From an image [1,3,8,8] to three outputs, through most kinds of layer, shape arithmetic, a size
+/* From an image [1,3,height,width] to three outputs, through most kinds of layer, shape arithmetic, a size
  * that depends on data, If and Loop. */
 struct onnx varied_model(void);
 
