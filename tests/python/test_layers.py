@@ -161,6 +161,13 @@ def test_a_mean_over_a_large_image_keeps_its_digits(engine):
     )
 
 
+def test_a_sum_behind_a_product_may_pass_what_float16_holds(engine):
+    g = Builder()
+    y = g.MatMul(g.input(np.full((600, 8), 25, np.float32)), np.ones((8, 8), np.float32))
+    (total,) = engine.session(g.model(g.ReduceSum(y, np.array([0])))).run(g.feeds)
+    assert_close(total, np.full((1, 8), 120_000, np.float32), engine.tolerance)
+
+
 def test_a_deep_product_is_summed_in_slices_and_finished_once(engine):
     random, g = np.random.default_rng(0), Builder()
     x = g.MatMul(g.input(normal(random, 250, 1100)), normal(random, 1100, 150, scale=0.03))
