@@ -23,7 +23,7 @@ FRL_API frl_status frl_predictor_release(frl_predictor predictor);
  * host or on the model's device. An output of id 0 gets a new tensor, which outlives the predictor
  * and shares memory with nothing. A live one is written in place, and must have the right type and
  * shape; after a failure its contents are unspecified. It may also be one of the inputs, such as a
- * decoder's cache. FRL_BUSY if the predictor is running. */
+ * decoder's cache, and that holds for it too. FRL_BUSY if the predictor is running. */
 FRL_API frl_status frl_predictor_run(frl_predictor predictor, const frl_tensor *inputs,
                                      size_t input_count, frl_tensor *outputs, size_t output_count);
 

@@ -84,12 +84,14 @@ static frl_status form_for_output(struct planner *planner, struct form *form, bo
 }
 
 /* Whether the step that makes the output could update the input that it is wished over. */
-static bool could_be_in_place(const struct form *form, struct output_wish wish)
+static bool could_be_in_place(const struct plan_key *key, const struct form *form, size_t index)
 {
     const struct buffer *updated = form->buffer->updates;
+    const uint32_t input = key->wishes[index].overwritten;
 
-    return wish.overwritten && updated && is_whole_and_plain(form) &&
-           updated->base == BASE_FIRST_INPUT + wish.overwritten - 1;
+    return input > 0 && updated && updated->base == BASE_FIRST_INPUT + input - 1 &&
+           is_whole_and_plain(form) && form->view.dtype == key->inputs[input - 1]->view.dtype &&
+           shape_equal(&form->view.shape, &key->inputs[input - 1]->view.shape);
 }
 
 static frl_status bind_output(struct planner *planner, const struct plan_key *key, size_t index)
@@ -104,7 +106,7 @@ static frl_status bind_output(struct planner *planner, const struct plan_key *ke
         .on_device = wish.placement == PLACE_WHERE_MADE
                          ? form->buffer->on_device
                          : wish.placement == PLACE_ON_DEVICE && form->view.dtype != FRL_STRING,
-        .in_place = could_be_in_place(form, wish) &&
+        .in_place = could_be_in_place(key, form, index) &&
                     form->buffer->updates->last_step == form->buffer->made_in,
     };
     if (wish.placement == PLACE_NOWHERE || shape_count(&form->view.shape) == 0)
@@ -126,8 +128,8 @@ frl_status planner_bind_outputs(struct planner *planner, const struct plan_key *
 
     FRL_TRY(REGION_NEW(planner->scratch, is_late, count));
     for (size_t i = 0; i < count; i++) {
-        is_late[i] = could_be_in_place(planner->forms[key->stage->outputs.items[i].value->id],
-                                       key->wishes[i]);
+        is_late[i] =
+            could_be_in_place(key, planner->forms[key->stage->outputs.items[i].value->id], i);
         if (!is_late[i])
             FRL_TRY(bind_output(planner, key, i));
     }

@@ -111,10 +111,12 @@ static frl_status list_segment_inputs(struct builder *builder, struct stage *sta
                 continue;
             trace->listed_in = number;
             trace->wanted_on_host |= needed[value->id];
-            FRL_TRY(LIST_PUSH(builder->region, stage->inputs,
-                              (struct stage_input){value, needed[value->id],
+            FRL_TRY(
+                LIST_PUSH(builder->region, stage->inputs,
+                          (struct stage_input){value, needed[value->id],
+                                               trace->made_in == 0 &&
                                                    trace->first_read_in == trace->last_read_in &&
-                                                       trace->output_uses == 0}));
+                                                   trace->output_uses == 0}));
             /* A key is read from its tensor, so the stage that makes it need not plan it. */
             needed[value->id] = false;
         }

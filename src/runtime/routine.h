@@ -21,7 +21,7 @@ enum stage_kind {
 struct stage_input {
     const struct value *value;
     bool keyed;     /* planning reads its elements */
-    bool exclusive; /* nothing outside the segment uses it */
+    bool exclusive; /* it is the graph's input, and nothing outside the segment uses it */
 };
 
 struct stage_output {

@@ -79,6 +79,19 @@ def test_a_long_cache_is_read_only_as_far_as_it_is_filled(engine, queries, windo
     check(engine, g, over_a_cache(g, queries, [1100, 517, 20, 0], left_window_size=window))
 
 
+@pytest.mark.parametrize("queries", [1, 3, 8])
+@pytest.mark.parametrize("hidden_by", ["mask", "causality"])
+def test_what_a_hidden_key_holds_does_not_matter(engine, queries, hidden_by):
+    random, g = np.random.default_rng(0), Builder(opset=25)
+    caches = normal(random, 2, 1, 2, 8, 16)
+    caches[..., 5:, :] = np.nan
+    operands = [g.input(x) for x in (normal(random, 1, 2, queries, 16), *caches)]
+    if hidden_by == "mask":
+        check(engine, g, g.Attention(*operands, g.input(np.arange(8)[None] < 5)))
+    else:
+        check(engine, g, g.Attention(*operands, is_causal=1))
+
+
 @pytest.mark.parametrize("count", [-1, 1101])
 def test_a_count_beyond_the_cache_is_an_error_that_the_next_run_survives(count):
     g = Builder(opset=25)

@@ -130,3 +130,29 @@ def test_an_input_that_is_still_wanted_is_not_overwritten_early(reader, mode):
         for actual, wanted in zip(results, expected, strict=True):
             np.testing.assert_array_equal(actual.value(), wanted)
     assert (expected[0] != old).sum() == old[:, :, :2].size
+
+
+def test_an_input_that_a_branch_hands_back_is_still_the_input():
+    g, old = Builder(opset=24), np.zeros((1, 4, 8), np.float32)
+    cache, update = g.input(old), g.input(old[:, :1] + 1)
+    inner = Builder(prefix="branch")
+    branch = inner.graph(inner.Identity(cache))
+    same = g.If(g.input(np.array(True)), then_branch=branch, else_branch=branch)
+    updated = g.TensorScatter(same, update)
+    session = Session(g.model(updated, g.Sub(updated, cache)))
+    shared = Tensor.on(session.device, old)
+    inputs = session.wrap([shared, *list(g.feeds.values())[1:]])
+    assert [each.value().sum() for each in session.run_tensors(inputs, [shared, None])] == [8, 8]
+
+
+def test_an_input_that_does_not_fit_the_output_is_refused_each_time_and_kept():
+    g, old = Builder(opset=24), np.zeros((1, 4, 1024), np.float32)
+    cache = g.input(old)
+    update = g.Relu(g.Transpose(g.Softmax(g.input(old[:, :1].T.copy()), axis=0)))
+    session = Session(g.model(g.Reshape(g.TensorScatter(cache, update), np.array([4, 1024]))))
+    shared = Tensor.on(session.device, old)
+    inputs = session.wrap([shared, *list(g.feeds.values())[1:]])
+    for _ in range(5):
+        with pytest.raises(Error, match=r"\[4,1024\]"):
+            session.run_tensors(inputs, [shared])
+    assert not shared.value().any()

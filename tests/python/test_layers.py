@@ -368,11 +368,11 @@ def test_bf16_rounds_a_products_operands_and_nothing_else(engine, seed):
         random, g = np.random.default_rng(seed), Builder()
         x, rows = (
             g.input(narrow(normal(random, 2, 48, 11, 9))),
-            g.input(narrow(normal(random, 37, 1000))),
+            g.input(narrow(normal(random, [37, 1][seed % 2], 1000))),
         )
         weights = narrow(normal(random, 38, 48 // (1 + seed % 2), 3, 3))
         x = g.Conv(x, weights, normal(random, 38), group=1 + seed % 2, pads=[seed // 2] * 4)
-        rows = g.Add(g.MatMul(rows, narrow(normal(random, 1000, 83))), normal(random, 83))
+        rows = g.Add(g.MatMul(rows, narrow(normal(random, 1000, 183))), normal(random, 183))
         return g.model(g.Relu(x), g.Gelu(rows)), g.feeds
 
     model, feeds = network(lambda array: array)

@@ -136,6 +136,29 @@ static bool write_biases(const struct head *head, int64_t query, float *restrict
     return hidden < count;
 }
 
+static bool are_finite(const float *data, int64_t count)
+{
+    int others = 0;
+
+    for (int64_t i = 0; i < count; i++)
+        others |= !(fabsf(data[i]) < INFINITY);
+    return !others;
+}
+
+/* A hidden key's value may be NaN too, which a weight of 0 would pass on. */
+static void weigh_visible_values(const struct head *head, int64_t row, float *output)
+{
+    const struct head_strides *strides = &head->args->strides[ATTENTION_VALUE];
+    const int64_t depth = head->args->problem.value_depth;
+
+    memset(output, 0, (size_t)depth * sizeof *output);
+    for (int64_t key = 0, at = row * head->key_count; key < head->key_count; key++, at++) {
+        for (int64_t i = 0; head->biases[at] != -INFINITY && i < depth; i++)
+            output[i] +=
+                head->scores[at] * head->values[key * strides->token + i * strides->feature];
+    }
+}
+
 static void attend(const struct head *head, int64_t first, int64_t rows)
 {
     const struct attention_args *args = head->args;
@@ -173,6 +196,9 @@ static void attend(const struct head *head, int64_t first, int64_t rows)
                                                           count, problem->value_depth});
     /* The results are fewer than the scores. */
     for (int64_t i = 0; i < rows; i++, output += problem->output.token) {
+        if (problem->is_standard && args->writes_biases &&
+            !are_finite(output, problem->value_depth))
+            weigh_visible_values(head, i, output);
         if (is_blind[i])
             memset(output, 0, (size_t)problem->value_depth * sizeof *output);
         else

@@ -117,8 +117,8 @@ static void plan_narrowing(struct step_request *request, struct conv_args *args)
     const int64_t words = min64(needed.end - needed.first, down->input) * args->rows.axes[2].input *
                           args->rows.pixel_words;
 
-    args->narrowing = narrowing_plan(request, &args->rows.plan,
-                                     shape_count(&request->call->inputs[FUSED_INPUT].shape));
+    args->narrowing =
+        narrowing_plan(request, shape_count(&request->call->inputs[FUSED_INPUT].shape));
     args->band_bytes = (size_t)round_up(words, LINE_FLOATS) * sizeof(float);
     request->scratch_bytes =
         (size_t)max64((int64_t)request->scratch_bytes,
@@ -144,7 +144,8 @@ static frl_status plan_conv(struct step_request *request)
                           .rows = shape_count(output) / output->dims[1],
                           .columns = weights->dims[0] / params->groups,
                           .depth = weights->dims[1] / per_word,
-                          .activation = activation_split(fused_activation(request->node))},
+                          .activation = activation_split(fused_activation(request->node)),
+                          .narrow_tile = narrowing_tile(request, state->narrows)},
                  .pixel_words = input->dims[1] / per_word,
                  .group_words = weights->dims[1] / per_word,
                  .merges_taps = window_merges_taps(params, weights, weights->dims[1] / per_word)},

@@ -84,7 +84,8 @@ static frl_status plan_weighted(struct step_request *request, bool narrows)
                  .taps = 1,
                  .depth = weights->dims[0] / (1 + narrows),
                  .activation = activation_split(fused_activation(request->node)),
-                 .find_rows = find_dense_rows},
+                 .find_rows = find_dense_rows,
+                 .narrow_tile = narrowing_tile(request, narrows)},
         .packed = request->state,
     };
 
@@ -97,7 +98,7 @@ static frl_status plan_weighted(struct step_request *request, bool narrows)
     FRL_TRY(use_addends(request, &args.addends));
     request->scratch_bytes = args.table_bytes = gemm_schedule(&args.plan, request->threads);
     if (narrows)
-        args.narrowing = narrowing_plan(request, &args.plan, shape_count(input));
+        args.narrowing = narrowing_plan(request, shape_count(input));
     return step_accept(request, narrows ? "gemm_bf16" : "gemm", run_dense, &args, sizeof args);
 }
 

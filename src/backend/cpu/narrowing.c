@@ -12,12 +12,11 @@ frl_status narrow_weights(const struct backend *backend, float **block, int64_t 
     return FRL_OK;
 }
 
-struct narrowing narrowing_plan(struct step_request *request, struct gemm_plan *plan, int64_t count)
+struct narrowing narrowing_plan(struct step_request *request, int64_t count)
 {
     const double work_per_element = 8;
     const struct bfloat16_kernels *kernels = cpu_of(request->backend)->bfloat16;
 
-    plan->narrow_tile = kernels->gemm_tile;
     request->scratch_bytes += (size_t)count * sizeof(uint16_t);
     return (struct narrowing){
         kernels, count, cpu_task_count(request->threads, count, work_per_element * (double)count)};

@@ -24,10 +24,14 @@ struct narrowing {
     int64_t count, tasks;
 };
 
-/* For a dense input of `count` elements. Gives the plan its tile, and adds to the scratch memory.
- */
-struct narrowing narrowing_plan(struct step_request *request, struct gemm_plan *plan,
-                                int64_t count);
+/* For a plan, before it is scheduled. */
+static inline tile_kernel narrowing_tile(const struct step_request *request, bool narrows)
+{
+    return narrows ? cpu_of(request->backend)->bfloat16->gemm_tile : NULL;
+}
+
+/* For a dense input of `count` elements. It adds to the scratch memory. */
+struct narrowing narrowing_plan(struct step_request *request, int64_t count);
 
 /* Returns the words that the product is to read. */
 const float *narrowing_run(const struct narrowing *narrowing, const float *input, void *scratch,

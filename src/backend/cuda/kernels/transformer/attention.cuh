@@ -258,6 +258,33 @@ template <typename T, int DEPTH> struct attention_block {
         return cap * tanhf(logit / cap);
     }
 
+    /* A hidden key's value may be NaN, which a weight of 0 would pass on. So such a value becomes
+     * zeros, and is marked in its row's padding; a query that does see it gets NaN from its total.
+     */
+    __device__ void screen_values(int first)
+    {
+        if (threadIdx.x < KEYS) {
+            T *row = values[threadIdx.x];
+            float probe = 0, some[PACK];
+
+            for (int column = 0; column < DEPTH; column += PACK) {
+                load_pack<T>(row, column, some);
+#pragma unroll
+                for (int i = 0; i < PACK; i++)
+                    probe = fmaf(some[i], 0, probe);
+            }
+            for (int column = 0; probe != 0 && column < DEPTH; column++)
+                row[column] = (T)0.0F;
+            *(float *)&row[DEPTH] = probe;
+        }
+        __syncthreads();
+#pragma unroll
+        for (int side = 0; side < 2 && warp_row < rows.count; side++)
+            each_logit(side, first, [&](float &weight, int key) {
+                total[side] += weight != 0 ? *(const float *)&values[key - first][DEPTH] : 0;
+            });
+    }
+
     /* In half precision the weights are rounded, and with `keeps_rest` what that lost stays. */
     __device__ void accumulate(bool keeps_rest)
     {
@@ -421,6 +448,9 @@ template <typename T, int DEPTH> struct attention_block {
             await_copies<0>();
             __syncthreads();
             stage_tokens(keys, a.keys, a.depth, first + step, end);
+            if (a.is_standard && (a.mask.data || first < rows.first_key(rows.count - 1) ||
+                                  min(first + KEYS, end) > rows.end_key(0)))
+                screen_values(first);
             if (has_rows && sizeof(T) < sizeof(float) && a.keeps_float32)
                 accumulate(true);
             if (has_rows)
