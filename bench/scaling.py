@@ -141,14 +141,14 @@ def time_the_machine(count: int, rounds: int) -> None:
     """What no engine can pass: vCPUs may share cores, and all share the memory."""
 
     def arithmetic() -> float:
-        return float(subprocess.check_output([BUILD / "bench_peak"]))
+        return rate_of(partial(subprocess.check_output, [BUILD / "bench_peak"]))
 
     def reading(array: np.ndarray) -> float:
         return rate_of(array.max) * array.nbytes / 1e9
 
     arrays = [np.ones(1 << 25, np.int32) for _ in range(count)]
-    time_clones("The machine's arithmetic, GFLOP", [arithmetic] * count, [], rounds)
-    time_clones("The machine's reading, GB", [partial(reading, a) for a in arrays], [], rounds)
+    time_clones("The machine: a loop of multiply-adds", [arithmetic] * count, [], rounds)
+    time_clones("The machine: gigabytes read", [partial(reading, a) for a in arrays], [], rounds)
 
 
 def draw(results: dict[str, dict[str, list[float]]], counts: list[int], path: Path) -> None:

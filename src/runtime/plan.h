@@ -80,6 +80,7 @@ struct plan {
     size_t host_bytes;
     size_t device_bytes;
     bool wants_threads;
+    bool has_large_step; /* one that may have been cut into pieces */
     bool uses_device;
     /* The longest run of device steps that touch only the arena, constants, and the bases
      * below: the inputs that are to be overwritten, which come back at the same address. */

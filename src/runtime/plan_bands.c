@@ -174,7 +174,7 @@ static frl_status make_group(struct planner *planner, struct draft **drafts, int
 
 frl_status planner_group_bands(struct planner *planner)
 {
-    const int threads = pool_threads(planner->program->device->pool);
+    const int threads = planner->threads;
     const size_t count = planner->drafts.count;
     struct choice *choices = NULL;
 

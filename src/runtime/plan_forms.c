@@ -157,7 +157,7 @@ frl_status form_copy(struct planner *planner, struct form *source, bool on_devic
     struct step_request request = {
         .backend = on_device || source->buffer->on_device ? device->accelerator : device->cpu,
         .call = &call,
-        .threads = pool_threads(device->pool),
+        .threads = planner->threads,
         .region = &planner->plan->region,
         .inputs = &source->operand,
         .outputs = &forms[1]->operand,

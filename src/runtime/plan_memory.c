@@ -214,6 +214,7 @@ frl_status planner_finish(struct planner *planner)
             plan->replay_end = plan->step_count;
         }
     }
+    plan->has_large_step = shared_work > 0;
     plan->wants_threads = shared_work >= least_shared_plan;
     plan->host_bytes = arenas[false].size;
     plan->device_bytes = arenas[true].size;

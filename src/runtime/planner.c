@@ -164,7 +164,7 @@ static frl_status offer(struct visit *visit, const struct node *node, const stru
         .state = claim->kernel.state,
         .call = &visit->call,
         .precision = program->options.precision,
-        .threads = pool_threads(program->device->pool),
+        .threads = planner->threads,
         .region = &planner->plan->region,
         .inputs = operands,
         .use_input = use_input,
@@ -255,7 +255,8 @@ static frl_status plan_node(struct planner *planner, const struct node *node)
     return FRL_OK;
 }
 
-frl_status plan_create(const struct program *program, const struct plan_key *key, struct plan **out)
+static frl_status plan_for(const struct program *program, const struct plan_key *key, int threads,
+                           struct plan **out)
 {
     static _Atomic uint64_t serial;
     REGION_SCOPE(scratch);
@@ -274,8 +275,11 @@ frl_status plan_create(const struct program *program, const struct plan_key *key
     plan->key_length = key->length;
     plan->base_count = BASE_FIRST_INPUT + stage->inputs.count + stage->outputs.count;
 
-    struct planner planner = {
-        .program = program, .routine = stage->routine, .plan = plan, .scratch = &scratch};
+    struct planner planner = {.program = program,
+                              .routine = stage->routine,
+                              .plan = plan,
+                              .threads = threads,
+                              .scratch = &scratch};
     FRL_TRY(REGION_NEW(&scratch, planner.forms, stage->routine->graph->value_count));
     FRL_TRY(planner_bind_inputs(&planner, key));
     for (const struct node *node = stage->first; node != stage->end; node = node->next)
@@ -284,4 +288,17 @@ frl_status plan_create(const struct program *program, const struct plan_key *key
     FRL_TRY(planner_finish(&planner));
     *out = FRL_MOVE(plan);
     return FRL_OK;
+}
+
+/* A plan that is too small to share is made again for one thread, since its pieces would only cost
+ * time. */
+frl_status plan_create(const struct program *program, const struct plan_key *key, struct plan **out)
+{
+    const int threads = pool_threads(program->device->pool);
+
+    FRL_TRY(plan_for(program, key, threads, out));
+    if (threads == 1 || (*out)->wants_threads || !(*out)->has_large_step)
+        return FRL_OK;
+    object_drop(FRL_MOVE(*out));
+    return plan_for(program, key, 1, out);
 }

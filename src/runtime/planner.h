@@ -42,6 +42,7 @@ struct planner {
     const struct program *program;
     const struct routine *routine;
     struct plan *plan;
+    int threads; /* that its steps are cut for */
     struct region *scratch;
     struct form **forms; /* by value id */
     LIST(struct draft *) drafts;

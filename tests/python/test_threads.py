@@ -72,3 +72,12 @@ def test_a_row_has_the_same_bits_alone_as_in_a_batch(engine):
     session = engine.session(g.model(dense(3, 2000, 333)(g, np.random.default_rng(0))))
     first = session.run([x[:1] for x in g.feeds.values()])[0]
     assert first.tobytes() == session.run(g.feeds)[0][:1].tobytes()
+
+
+def test_a_small_model_is_planned_as_for_one_thread(engine):
+    g = Builder()
+    model = g.model(dense(1, 429, 256)(g, np.random.default_rng(0)))
+    sessions = [engine.session(model, threads) for threads in (1, 16)]
+    for session in sessions:
+        assert {step["pieces"] for step in session.steps(g.feeds)} == {1}
+    assert sessions[0].device.memory.host_bytes == sessions[1].device.memory.host_bytes
