@@ -9,7 +9,7 @@ TYPED_PYTHON := python/ferrule examples bench scripts
 SANITIZED := tests/python/serve tests/python/video tests/python/test_compat.py
 # The stand-in is built where nvcc is.
 STAND_IN_GPU := $(CURDIR)/build/release/stand-in-gpu
-ON_STAND_IN := $(addprefix tests/python/,gpu ops test_attention.py test_in_place.py test_layers.py)
+ON_STAND_IN := $(addprefix tests/python/,ops test_attention.py test_in_place.py test_layers.py)
 # FFmpeg is not instrumented, so TSan would see its frees and not the atomics that order them.
 FFMPEG_UNDER_TSAN := ignore_noninstrumented_modules=1:atexit_sleep_ms=0
 MAKEFLAGS += --no-print-directory

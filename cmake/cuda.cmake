@@ -13,25 +13,21 @@ if(NOT FERRULE_NVCC OR NOT FERRULE_CUDA_INCLUDE OR NOT FERRULE_CUDNN_INCLUDE)
 endif()
 
 set(cuda_folder ${PROJECT_SOURCE_DIR}/src/backend/cuda)
+set(kernel_image ${PROJECT_BINARY_DIR}/kernels.fatbin)
 set(targets "")
 foreach(architecture IN LISTS FERRULE_CUDA_ARCHITECTURES)
   list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
 endforeach()
 list(GET FERRULE_CUDA_ARCHITECTURES -1 newest)
-set(kernel_images "")
-foreach(family arrays layers transformer)
-  set(image ${PROJECT_BINARY_DIR}/${family}.fatbin)
-  list(APPEND kernel_images ${image})
-  add_custom_command(
-    OUTPUT ${image}
-    COMMAND ${FERRULE_NVCC} -fatbin -O3 -std=c++17 ${targets}
-            -gencode=arch=compute_${newest},code=compute_${newest}
-            $<$<BOOL:${FERRULE_WERROR}>:-Werror=all-warnings> -I${PROJECT_SOURCE_DIR}/include
-            -I${PROJECT_SOURCE_DIR}/src -MMD -MF ${image}.d
-            ${cuda_folder}/kernels/${family}/module.cu -o ${image}
-    DEPFILE ${image}.d
-    COMMAND_EXPAND_LISTS)
-endforeach()
+file(GLOB kernel_sources CONFIGURE_DEPENDS ${cuda_folder}/kernels/*)
+add_custom_command(
+  OUTPUT ${kernel_image}
+  COMMAND ${FERRULE_NVCC} -fatbin -O3 -std=c++17 ${targets}
+          -gencode=arch=compute_${newest},code=compute_${newest}
+          $<$<BOOL:${FERRULE_WERROR}>:-Werror=all-warnings> -I${PROJECT_SOURCE_DIR}/include
+          -I${PROJECT_SOURCE_DIR}/src ${cuda_folder}/kernels/kernels.cu -o ${kernel_image}
+  DEPENDS ${kernel_sources} ${PROJECT_SOURCE_DIR}/src/ops/fused/scalar_function.h
+  COMMAND_EXPAND_LISTS)
 
 # The plug-in may link the core's functions that have no state. The files that have some are left
 # out, so that a call to one is a link error unless core_services.c forwards it.
@@ -41,13 +37,12 @@ add_dependencies(ferrule_stateless ferrule_objects)
 set_target_properties(ferrule_stateless PROPERTIES LINKER_LANGUAGE C)
 target_include_directories(ferrule_stateless INTERFACE include src)
 
-file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS ${cuda_folder}/*.c)
-add_library(ferrule_cuda MODULE ${cuda_sources} ${kernel_images})
-set_source_files_properties(${cuda_folder}/image.c PROPERTIES OBJECT_DEPENDS "${kernel_images}"
-                            COMPILE_DEFINITIONS GPU_KERNEL_FOLDER="${PROJECT_BINARY_DIR}")
+file(GLOB cuda_sources CONFIGURE_DEPENDS ${cuda_folder}/*.c)
+add_library(ferrule_cuda MODULE ${cuda_sources} ${kernel_image})
+set_source_files_properties(${cuda_folder}/image.c PROPERTIES OBJECT_DEPENDS ${kernel_image}
+                            COMPILE_DEFINITIONS GPU_KERNEL_FILE="${kernel_image}")
 target_include_directories(ferrule_cuda SYSTEM PRIVATE ${FERRULE_CUDNN_INCLUDE} ${FERRULE_CUDA_INCLUDE})
-target_compile_definitions(ferrule_cuda PRIVATE FERRULE_VERSION="${PROJECT_VERSION}"
-                                                GPU_NEWEST_ARCHITECTURE=${newest})
+target_compile_definitions(ferrule_cuda PRIVATE FERRULE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferrule_cuda PRIVATE ferrule_stateless Threads::Threads m ${CMAKE_DL_LIBS})
 target_link_options(ferrule_cuda PRIVATE LINKER:-z,nodelete LINKER:-z,defs LINKER:--gc-sections
                     LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)

@@ -17,7 +17,7 @@ def check(engine, g, outputs):
     for other in [session, session] if ON_GPU else [engine.session(model, t) for t in (1, 7)]:
         assert other.run(g.feeds)[0].tobytes() == results[0].tobytes()
     steps = [step for step in session.steps(g.feeds) if step["op"] != "Copy"]
-    assert [(step["kernel"], step["on_gpu"]) for step in steps] == [("attention", ON_GPU)]
+    assert [(step["kernel"], step["on_gpu"]) for step in steps] == [("attention", False)]
 
 
 def draw_mask(random, batch, heads, queries, keys):

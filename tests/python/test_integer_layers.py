@@ -7,7 +7,7 @@ from engine import Engine
 from graphs import Builder, assert_close, run_onnxruntime
 from test_layers import normal, pick, random_window
 
-pytestmark = pytest.mark.skipif(ON_GPU, reason="these name the CPU's kernels")
+pytestmark = pytest.mark.skipif(ON_GPU, reason="integer layers run on the CPU")
 
 
 def codes(random, *shape, dtype=None):

@@ -7,8 +7,8 @@ if(NOT BOOST_CONTEXT)
 endif()
 
 set(folder ${PROJECT_BINARY_DIR}/stand-in-gpu)
-file(GLOB modules ${PROJECT_SOURCE_DIR}/src/backend/cuda/kernels/*/module.cu)
-add_library(stand_in_gpu MODULE blas.cpp dnn.cpp driver.cpp grid.cpp numbers.cpp ${modules})
+set(kernels ${PROJECT_SOURCE_DIR}/src/backend/cuda/kernels/kernels.cu)
+add_library(stand_in_gpu MODULE blas.cpp dnn.cpp driver.cpp grid.cpp numbers.cpp ${kernels})
 target_include_directories(stand_in_gpu PRIVATE . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(stand_in_gpu SYSTEM PRIVATE ${FERRULE_CUDNN_INCLUDE} ${FERRULE_CUDA_INCLUDE})
 target_link_libraries(stand_in_gpu PRIVATE ${BOOST_CONTEXT} Threads::Threads)
@@ -17,7 +17,7 @@ set_target_properties(stand_in_gpu PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF
                                               LIBRARY_OUTPUT_DIRECTORY ${folder})
 target_compile_options(stand_in_gpu PRIVATE -fno-strict-aliasing)
 # nvcc judges the kernels. A misaligned access, which a GPU would fault on, traps here too.
-set_source_files_properties(${modules} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
+set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
                             "-w;-fsanitize=alignment;-fsanitize-undefined-trap-on-error")
 
 file(MAKE_DIRECTORY ${folder})

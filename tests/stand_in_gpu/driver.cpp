@@ -74,7 +74,6 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) { return give_to
 CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext *context) { return give_token(context); }
 CUresult cuModuleLoadData(CUmodule *module, const void *) { return give_token(module); }
-CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) { return CUDA_SUCCESS; }
 CUresult cuStreamCreate(CUstream *stream, unsigned) { *stream = new CUstream_st; return CUDA_SUCCESS; }
 CUresult cuStreamDestroy(CUstream stream) { delete stream; return CUDA_SUCCESS; }
 CUresult cuStreamQuery(CUstream) { return CUDA_SUCCESS; }
@@ -103,8 +102,6 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     static const std::map<CUdevice_attribute, int> &known = *new std::map<CUdevice_attribute, int>{
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
-        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16},
-        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 99 << 10},
     };
     const auto found = known.find(attribute);
 
@@ -121,18 +118,16 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule, const char *name)
     return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters,
-                          void **)
+CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned, unsigned threads,
+                        unsigned, unsigned, unsigned, CUstream stream, void **parameters, void **)
 {
     const auto &kernel = *reinterpret_cast<const stand_in::kernel *>(function);
     const auto *bytes = static_cast<const char *>(parameters[0]);
 
-    stand_in::submit(config->hStream,
-                     [&kernel, launch = *config,
-                      arguments = std::vector<char>(bytes, bytes + kernel.argument_bytes)] {
-                         stand_in::run_grid(kernel, launch.gridDimX, launch.blockDimX,
-                                            launch.sharedMemBytes, arguments.data());
-                     });
+    stand_in::submit(stream, [&kernel, blocks, threads,
+                              arguments = std::vector<char>(bytes, bytes + kernel.argument_bytes)] {
+        stand_in::run_grid(kernel, blocks, threads, arguments.data());
+    });
     return CUDA_SUCCESS;
 }
 

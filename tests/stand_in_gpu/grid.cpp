@@ -41,7 +41,6 @@ struct warp {
 struct block {
     barrier meeting;
     std::vector<warp> warps;
-    std::vector<uint4> shared;
     fiber scheduler;
     unsigned long progress = 0;
 } * running;
@@ -123,7 +122,7 @@ const stand_in::kernel *stand_in::find_kernel(const char *name)
 }
 
 void stand_in::run_grid(const kernel &function, unsigned blocks, unsigned threads,
-                        size_t shared_bytes, const void *arguments)
+                        const void *arguments)
 {
     block state;
 
@@ -135,8 +134,6 @@ void stand_in::run_grid(const kernel &function, unsigned blocks, unsigned thread
         state.meeting.members = threads;
         for (warp &each : state.warps)
             each.meeting.members = warp_size;
-        state.shared.assign((shared_bytes + sizeof(uint4) - 1) / sizeof(uint4),
-                            uint4{~0U, ~0U, ~0U, ~0U});
         run_block(function, arguments);
     }
 }
@@ -154,9 +151,4 @@ const stand_in::lane_words *stand_in::meet_warp(const lane_words &offer)
 void __syncthreads()
 {
     wait_at(running->meeting);
-}
-
-void *shared_memory()
-{
-    return running->shared.data();
 }

@@ -24,8 +24,7 @@ const kernel *find_kernel(const char *name);
 bool add_kernel(const kernel &added);
 
 /* One block after another, and within a block one thread at a time, until it waits for others. */
-void run_grid(const kernel &function, unsigned blocks, unsigned threads, size_t shared_bytes,
-              const void *arguments);
+void run_grid(const kernel &function, unsigned blocks, unsigned threads, const void *arguments);
 
 /* An element of a buffer of float32, float16 or bfloat16. */
 enum class number {

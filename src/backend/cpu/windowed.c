@@ -6,8 +6,7 @@
 
 enum {
     /* When rows are too few to share, channels are cut at multiples of this. */
-    CHANNEL_GRAIN = 64,
-    LARGE_IMAGE_PIXELS = 256
+    CHANNEL_GRAIN = 64
 };
 
 struct windowed_args {
@@ -141,12 +140,6 @@ static frl_status run_two_pools(const struct step_call *call)
         &(struct step_call){&args[1], &call->scratch, call->outputs, .pool = call->pool});
 }
 
-static bool covers_all(const struct window_axis *axis)
-{
-    return axis->kernel == axis->input && axis->output == 1 && axis->dilation == 1 &&
-           axis->pad_before == 0;
-}
-
 static struct window_axis single_taps(int64_t length)
 {
     return (struct window_axis){
@@ -162,8 +155,7 @@ static frl_status plan_pool(struct step_request *request, const struct window *w
     struct windowed_args args[] = {{.row = row}, {.row = row}};
     struct window rows = *window, columns = *window;
 
-    if (window->rank != 2 || !covers_all(&window->axes[0]) || !covers_all(&window->axes[1]) ||
-        shape_span(input, 2, input->rank) < LARGE_IMAGE_PIXELS) {
+    if (!window_covers_large_image(window)) {
         FRL_TRY(plan_windowed(request, window, args));
         return step_accept(request, "pool", run_windowed, args, sizeof *args);
     }

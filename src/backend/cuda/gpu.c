@@ -7,16 +7,13 @@
 
 enum {
     MOST_CARDS = 64,
-    USUAL_SHARED_BYTES = 48 << 10, /* a kernel must ask for more */
-    OLDEST_ARCHITECTURE = 8,
-    /* Both the GPU and the kernels' code must be this new for launches to overlap. */
-    OVERLAPPING_ARCHITECTURE = 9
+    OLDEST_ARCHITECTURE = 8
 };
 
 /* Freed memory up to this much stays with the device, so that outputs cost no system call. */
 static const uint64_t idle_bytes_kept = 128 << 20;
 
-extern const char gpu_arrays_image[], gpu_layers_image[], gpu_transformer_image[];
+extern const char gpu_kernel_image[];
 
 static frl_status describe_card(int ordinal, CUdevice *device, struct card *card)
 {
@@ -33,50 +30,27 @@ static frl_status describe_card(int ordinal, CUdevice *device, struct card *card
     FRL_CHECK(major >= OLDEST_ARCHITECTURE, FRL_DEVICE_UNAVAILABLE,
               "the %s has compute capability %d.%d, and Ferrule needs %d.0 or later", name, major,
               minor, OLDEST_ARCHITECTURE);
-    DRIVER_TRY(cuDeviceGetAttribute, &card->processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
-               *device);
-    DRIVER_TRY(cuDeviceGetAttribute, &card->shared_bytes,
-               CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, *device);
-    card->overlaps_launches =
-        min64(major, GPU_NEWEST_ARCHITECTURE / 10) >= OVERLAPPING_ARCHITECTURE;
     snprintf(card->description, sizeof card->description,
              "%s, %zu GiB, compute capability %d.%d, cuDNN %zu", name, bytes >> 30, major, minor,
              vendor.cudnnGetVersion());
     return FRL_OK;
 }
 
-static frl_status load_kernels(struct card *card)
-{
-#define GPU_KERNEL_NAME(name) #name,
-    const struct {
-        const char *image;
-        const char *const *names;
-    } families[GPU_FAMILY_COUNT] = {
-        {gpu_arrays_image, (const char *[]){ARRAYS_KERNELS(GPU_KERNEL_NAME) NULL}},
-        {gpu_layers_image, (const char *[]){LAYERS_KERNELS(GPU_KERNEL_NAME) NULL}},
-        {gpu_transformer_image, (const char *[]){TRANSFORMER_KERNELS(GPU_KERNEL_NAME) NULL}},
-    };
-    CUfunction *kernel = card->kernels;
-
-    for (size_t i = 0; i < GPU_FAMILY_COUNT; i++) {
-        if (!card->modules[i])
-            DRIVER_TRY(cuModuleLoadData, &card->modules[i], families[i].image);
-        for (const char *const *name = families[i].names; *name; name++)
-            DRIVER_TRY(cuModuleGetFunction, kernel++, card->modules[i], *name);
-    }
-    return FRL_OK;
-}
-
 /* After a failure, the next call goes on where this one stopped. */
 static frl_status start_card(int ordinal, struct card *card)
 {
+#define GPU_KERNEL_NAME(name) #name,
+    static const char *const names[] = {GPU_KERNELS(GPU_KERNEL_NAME)};
     CUdevice device = 0;
 
     FRL_TRY(describe_card(ordinal, &device, card));
     if (!card->context)
         DRIVER_TRY(cuDevicePrimaryCtxRetain, &card->context, device);
     GATE_SCOPE(card->context);
-    FRL_TRY(load_kernels(card));
+    if (!card->module)
+        DRIVER_TRY(cuModuleLoadData, &card->module, gpu_kernel_image);
+    for (size_t i = 0; i < KERNEL_COUNT; i++)
+        DRIVER_TRY(cuModuleGetFunction, &card->kernels[i], card->module, names[i]);
     if (!card->blas)
         BLAS_TRY(cublasLtCreate, &card->blas);
     DNN_TRY(cudnnCreate, &card->dnn);
@@ -158,38 +132,15 @@ frl_status gpu_open(int ordinal, uint64_t memory_limit, const struct backend **o
     return FRL_OK;
 }
 
-frl_status gpu_launch_grid(const struct gpu *gpu, CUstream stream, enum gpu_kernel kernel,
-                           struct grid grid, const void *arguments)
-{
-    CUlaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                                 .value.programmaticStreamSerializationAllowed = 1};
-    const CUlaunchConfig launch = {
-        .gridDimX = (unsigned)grid.blocks,
-        .gridDimY = 1,
-        .gridDimZ = 1,
-        .blockDimX = GPU_BLOCK,
-        .blockDimY = 1,
-        .blockDimZ = 1,
-        .sharedMemBytes = (unsigned)grid.shared_bytes,
-        .hStream = stream,
-        .attrs = &overlap,
-        .numAttrs = gpu->card->overlaps_launches,
-    };
-
-    FRL_CHECK(grid.blocks <= INT32_MAX, FRL_UNSUPPORTED,
-              "%" PRId64 " blocks are too many for one GPU kernel", grid.blocks);
-    if (grid.shared_bytes > USUAL_SHARED_BYTES)
-        DRIVER_TRY(cuFuncSetAttribute, gpu->card->kernels[kernel],
-                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, gpu->card->shared_bytes);
-    if (grid.blocks > 0)
-        DRIVER_TRY(cuLaunchKernelEx, &launch, gpu->card->kernels[kernel], (void **)&arguments,
-                   NULL);
-    return FRL_OK;
-}
-
 frl_status gpu_launch(const struct gpu *gpu, CUstream stream, enum gpu_kernel kernel,
                       int64_t threads, const void *arguments)
 {
-    return gpu_launch_grid(gpu, stream, kernel, (struct grid){ceil_div(threads, GPU_BLOCK)},
-                           arguments);
+    int64_t blocks = ceil_div(threads, GPU_BLOCK);
+
+    FRL_CHECK(blocks <= INT32_MAX, FRL_UNSUPPORTED,
+              "%" PRId64 " elements are too many for one GPU kernel", threads);
+    if (blocks > 0)
+        DRIVER_TRY(cuLaunchKernel, gpu->card->kernels[kernel], (unsigned)blocks, 1, 1, GPU_BLOCK, 1,
+                   1, 0, stream, (void **)&arguments, NULL);
+    return FRL_OK;
 }

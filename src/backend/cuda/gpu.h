@@ -2,37 +2,24 @@
 #ifndef FRL_BACKEND_CUDA_GPU_H
 #define FRL_BACKEND_CUDA_GPU_H
 
-#include "backend/cuda/kernels/arrays/arguments.h"
-#include "backend/cuda/kernels/layers/arguments.h"
-#include "backend/cuda/kernels/transformer/arguments.h"
+#include "backend/cuda/kernels/arguments.h"
 #include "backend/cuda/vendor.h"
 
 #define GPU_KERNEL_NUMBER(name) KERNEL_##name,
 
 enum gpu_kernel {
-    /* clang-format off */
-    ARRAYS_KERNELS(GPU_KERNEL_NUMBER) LAYERS_KERNELS(GPU_KERNEL_NUMBER)
-    TRANSFORMER_KERNELS(GPU_KERNEL_NUMBER) KERNEL_COUNT
-    /* clang-format on */
-};
-
-/* Each family's kernels are one module. */
-enum {
-    GPU_FAMILY_COUNT = 3
+    GPU_KERNELS(GPU_KERNEL_NUMBER) KERNEL_COUNT
 };
 
 /* What a process needs once for each GPU. It is never torn down: the context is the one that other
  * libraries in the process use too, and making it again takes seconds. */
 struct card {
     CUcontext context;
-    CUmodule modules[GPU_FAMILY_COUNT];
+    CUmodule module;
     CUfunction kernels[KERNEL_COUNT];
     cublasLtHandle_t blas;
     struct turn planning; /* for `dnn` */
     cudnnHandle_t dnn;
-    int processors;         /* streaming multiprocessors */
-    int shared_bytes;       /* the most that a block can have */
-    bool overlaps_launches; /* see follow_previous_kernel */
     char description[160];
     bool ready;
 };
@@ -48,8 +35,7 @@ struct gpu {
 };
 
 enum {
-    MOST_RECORDINGS = 32,
-    QUEUE_COUNTERS = 256
+    MOST_RECORDINGS = 32
 };
 
 struct recording {
@@ -63,8 +49,7 @@ struct queue {
     const struct gpu *gpu;
     CUstream stream;
     cudnnHandle_t dnn;                            /* made when first needed */
-    struct kernel_fault *fault;                   /* likewise */
-    struct tensor *counters;                      /* likewise */
+    struct index_fault *fault;                    /* likewise */
     bool replayed;                                /* in this run */
     struct recording recordings[MOST_RECORDINGS]; /* the most recently used first */
 };
@@ -82,14 +67,7 @@ static inline struct gpu *gpu_of(const struct backend *backend)
     return (struct gpu *)backend->space;
 }
 
-struct grid {
-    int64_t blocks;
-    size_t shared_bytes; /* for shared_memory() */
-};
-
 /* Inside the gate. */
-frl_status gpu_launch_grid(const struct gpu *gpu, CUstream stream, enum gpu_kernel kernel,
-                           struct grid grid, const void *arguments);
 frl_status gpu_launch(const struct gpu *gpu, CUstream stream, enum gpu_kernel kernel,
                       int64_t threads, const void *arguments);
 frl_status gpu_transfer(CUstream stream, enum transfer_direction direction, void *destination,
@@ -100,20 +78,6 @@ static inline frl_status step_launch(const struct step_call *call, enum gpu_kern
 {
     return gpu_launch(call->queue->gpu, call->queue->stream, kernel, threads, arguments);
 }
-
-static inline frl_status step_launch_grid(const struct step_call *call, enum gpu_kernel kernel,
-                                          struct grid grid, const void *arguments)
-{
-    return gpu_launch_grid(call->queue->gpu, call->queue->stream, kernel, grid, arguments);
-}
-
-/* Lets a kernel fail the run, with the error that `describe` makes of its figures. */
-frl_status step_prepare_fault(const struct step_call *call,
-                              frl_status (*describe)(const int64_t *figures),
-                              struct fault_report *out);
-
-/* QUEUE_COUNTERS zeros, which a kernel must leave as zeros. */
-frl_status step_get_counters(const struct step_call *call, unsigned **out);
 
 /* The kernel for `dtype`, of three that begin with the one for float32. */
 static inline enum gpu_kernel kernel_for(enum gpu_kernel float32_kernel, frl_dtype dtype)

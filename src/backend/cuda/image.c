@@ -1,13 +1,8 @@
-/* The compiled GPU kernels of each family, as data. */
-#define IMAGE(family)                                                \
-    __asm__(".pushsection .rodata\n"                                 \
-            ".balign 64\n"                                           \
-            ".globl gpu_" #family "_image\n"                         \
-            ".hidden gpu_" #family "_image\n"                        \
-            "gpu_" #family "_image:\n"                               \
-            ".incbin \"" GPU_KERNEL_FOLDER "/" #family ".fatbin\"\n" \
-            ".popsection")
-
-IMAGE(arrays);
-IMAGE(layers);
-IMAGE(transformer);
+/* The compiled GPU kernels, as data. */
+__asm__(".pushsection .rodata\n"
+        ".balign 64\n"
+        ".globl gpu_kernel_image\n"
+        ".hidden gpu_kernel_image\n"
+        "gpu_kernel_image:\n"
+        ".incbin \"" GPU_KERNEL_FILE "\"\n"
+        ".popsection");

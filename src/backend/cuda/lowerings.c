@@ -1,12 +1,35 @@
 /* Which operators have GPU kernels, and how their operands and weights get their forms. */
 #include "backend/cuda/lowerings.h"
 
+static const struct lowering_row rows[] = {
+    {"AveragePool", NULL, gpu_plan_pooling},
+    {"Concat", NULL, gpu_plan_concat},
+    {"Conv", gpu_lower_conv, NULL},
+    {"ConvTranspose", gpu_lower_conv_transpose, NULL},
+    {"FusedAttention", NULL, gpu_plan_attention},
+    {"FusedConv", gpu_lower_conv, NULL},
+    {"FusedDense", gpu_lower_matmul, NULL},
+    {"FusedLayerNorm", NULL, gpu_plan_layer_norm},
+    {"FusedPointwise", NULL, gpu_plan_pointwise},
+    {"Gather", gpu_lower_gather, NULL},
+    {"GlobalAveragePool", NULL, gpu_plan_pooling},
+    {"GlobalMaxPool", NULL, gpu_plan_pooling},
+    {"LogSoftmax", NULL, gpu_plan_softmax},
+    {"MatMul", gpu_lower_matmul, NULL},
+    {"MaxPool", NULL, gpu_plan_pooling},
+    {"ReduceMax", NULL, gpu_plan_reduce},
+    {"ReduceMean", NULL, gpu_plan_reduce},
+    {"ReduceMin", NULL, gpu_plan_reduce},
+    {"ReduceSum", NULL, gpu_plan_reduce},
+    {"Resize", NULL, gpu_plan_resize},
+    {"Softmax", NULL, gpu_plan_softmax},
+    {"Upsample", NULL, gpu_plan_resize},
+};
+
 frl_status gpu_lower(struct lowering *lowering, const struct node *node, struct kernel *out)
 {
-    FRL_TRY(gpu_lower_transformer(lowering, node, out));
-    if (!out->plan)
-        FRL_TRY(gpu_lower_layers(lowering, node, out));
-    return out->plan ? FRL_OK : gpu_lower_arrays(lowering, node, out);
+    FRL_TRY(lower_by_table(rows, COUNT_OF(rows), lowering, node, out));
+    return out->plan ? FRL_OK : gpu_lower_exact(lowering, node, out);
 }
 
 void follow_inputs(struct step_request *request)
@@ -111,15 +134,4 @@ frl_status claim_weighted(struct lowering *lowering, const struct node *node,
         FRL_TRY(pack_weight(lowering, bias_of(node)->constant, WEIGHT_AS_IS, 0, &state->bias));
     *out = (struct kernel){plan, state, INPUT_BIT(FUSED_WEIGHTS) | INPUT_BIT(FUSED_BIAS)};
     return FRL_OK;
-}
-
-frl_status run_epilogue(const struct step_call *call, frl_dtype stored,
-                        struct epilogue_arguments arguments)
-{
-    if (!arguments.bias && !arguments.residual && arguments.activation.code == SCALAR_IDENTITY)
-        return FRL_OK;
-    arguments.data = call->outputs[0];
-    arguments.packed = arguments.columns % GPU_PACK == 0;
-    return step_launch(call, kernel_for(KERNEL_epilogue_f32, stored),
-                       arguments.count / (arguments.packed ? GPU_PACK : 1), &arguments);
 }

@@ -10,12 +10,6 @@
 frl_status gpu_lower(struct lowering *lowering, const struct node *node, struct kernel *out);
 frl_status gpu_plan_copy(struct step_request *request);
 
-/* The families, each a folder with a table of its operators. */
-frl_status gpu_lower_arrays(struct lowering *lowering, const struct node *node, struct kernel *out);
-frl_status gpu_lower_layers(struct lowering *lowering, const struct node *node, struct kernel *out);
-frl_status gpu_lower_transformer(struct lowering *lowering, const struct node *node,
-                                 struct kernel *out);
-
 /* The type in which products read and write a value of type `dtype`. Other kernels follow their
  * inputs, so what no product touches, such as a mask, stays in float32. */
 static inline frl_dtype working_dtype(frl_precision precision, frl_dtype dtype)
@@ -80,8 +74,25 @@ frl_status pack_weight(struct lowering *lowering, const struct constant *constan
 frl_status run_epilogue(const struct step_call *call, frl_dtype stored,
                         struct epilogue_arguments arguments);
 
+frl_status gpu_lower_matmul(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status gpu_lower_conv(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status gpu_lower_conv_transpose(struct lowering *lowering, const struct node *node,
+                                    struct kernel *out);
+frl_status gpu_lower_gather(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status gpu_lower_exact(struct lowering *lowering, const struct node *node, struct kernel *out);
+
 /* The input is [rows, depth] at `row_stride`, and the output has its layout. */
 frl_status gpu_plan_dense_rows(struct step_request *request, int64_t rows, int64_t depth,
                                int64_t row_stride);
+
+frl_status gpu_plan_depthwise(struct step_request *request);
+frl_status gpu_plan_pooling(struct step_request *request);
+frl_status gpu_plan_pointwise(struct step_request *request);
+frl_status gpu_plan_concat(struct step_request *request);
+frl_status gpu_plan_resize(struct step_request *request);
+frl_status gpu_plan_softmax(struct step_request *request);
+frl_status gpu_plan_reduce(struct step_request *request);
+frl_status gpu_plan_layer_norm(struct step_request *request);
+frl_status gpu_plan_attention(struct step_request *request);
 
 #endif

@@ -20,7 +20,6 @@ static void queue_destroy(struct queue *queue)
             vendor.cuMemFreeHost(queue->fault);
         gate_leave(context);
     }
-    object_drop(queue->counters);
     memory_free(queue);
 }
 
@@ -58,39 +57,9 @@ static frl_status queue_wait(struct queue *queue)
     if (!queue->fault || !queue->fault->raised)
         return FRL_OK;
     queue->fault->raised = 0;
-    return queue->fault->describe(queue->fault->figures);
-}
-
-frl_status step_prepare_fault(const struct step_call *call,
-                              frl_status (*describe)(const int64_t *figures),
-                              struct fault_report *out)
-{
-    struct queue *queue = call->queue;
-
-    if (!queue->fault) {
-        DRIVER_TRY(cuMemHostAlloc, (void **)&queue->fault, sizeof *queue->fault,
-                   CU_MEMHOSTALLOC_DEVICEMAP);
-        queue->fault->raised = 0;
-    }
-    *out = (struct fault_report){queue->fault, describe};
-    return FRL_OK;
-}
-
-frl_status step_get_counters(const struct step_call *call, unsigned **out)
-{
-    struct queue *queue = call->queue;
-    struct space *space = queue->gpu->backend.space;
-
-    if (!queue->counters) {
-        FRL_AUTO(tensor) *counters = NULL;
-
-        FRL_TRY(
-            tensor_create_in(space, FRL_UINT32, &(struct shape){1, {QUEUE_COUNTERS}}, &counters));
-        FRL_TRY(space->clear(space, counters->view.data, view_bytes(&counters->view)));
-        queue->counters = FRL_MOVE(counters);
-    }
-    *out = queue->counters->view.data;
-    return FRL_OK;
+    return FRL_FAIL(FRL_INVALID_ARGUMENT,
+                    "Gather: index %" PRId64 " is out of range for a dimension of %" PRId64,
+                    queue->fault->index, queue->fault->length);
 }
 
 static frl_status queue_end(struct queue *queue)

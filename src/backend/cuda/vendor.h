@@ -13,7 +13,7 @@
     ROW(cuInit) ROW(cuDriverGetVersion) ROW(cuGetErrorString) ROW(cuDeviceGet) ROW(cuDeviceGetCount) \
     ROW(cuDeviceGetName) ROW(cuDeviceGetAttribute) ROW(cuDeviceTotalMem) \
     ROW(cuDevicePrimaryCtxRetain) ROW(cuCtxPushCurrent) ROW(cuCtxPopCurrent) \
-    ROW(cuModuleLoadData) ROW(cuModuleGetFunction) ROW(cuFuncSetAttribute) ROW(cuLaunchKernelEx) \
+    ROW(cuModuleLoadData) ROW(cuModuleGetFunction) ROW(cuLaunchKernel) \
     ROW(cuStreamCreate) ROW(cuStreamDestroy) ROW(cuStreamSynchronize) ROW(cuStreamQuery) \
     ROW(cuStreamBeginCapture) ROW(cuStreamEndCapture) ROW(cuGraphInstantiateWithFlags) \
     ROW(cuGraphLaunch) ROW(cuGraphDestroy) ROW(cuGraphExecDestroy) \

@@ -5,21 +5,6 @@
 
 #include "ops/arguments.h"
 
-frl_status cache_refuse_position(int64_t last, int64_t tokens, int64_t total)
-{
-    return FRL_FAIL(FRL_INVALID_ARGUMENT,
-                    "seqlens_k holds %" PRId64 ", which does not fit %" PRId64
-                    " new tokens and a total of %" PRId64,
-                    last, tokens, total);
-}
-
-frl_status cache_refuse_past(int64_t kept, int64_t capacity)
-{
-    return FRL_FAIL(FRL_INVALID_ARGUMENT,
-                    "a past of %" PRId64 " tokens does not fit a cache of %" PRId64, kept,
-                    capacity);
-}
-
 static frl_status positions_shape(const struct op_call *call)
 {
     const int64_t *query = call->inputs[2].shape.dims;
@@ -48,8 +33,10 @@ static frl_status positions_run(const struct op_call *call)
     for (int64_t item = 0; item < dims[0]; item++) {
         int64_t first = total == dims[1] ? 0 : (int64_t)last[item] + 1 - dims[1];
 
-        if (first < 0 || last[item] < 0 || last[item] >= total)
-            return cache_refuse_position(last[item], dims[1], total);
+        OP_CHECK(first >= 0 && last[item] >= 0 && last[item] < total,
+                 "seqlens_k holds %" PRId32 ", which does not fit %" PRId64
+                 " new tokens and a total of %" PRId64,
+                 last[item], dims[1], total);
         ((int64_t *)call->outputs[1].data)[item] = first + dims[1];
         for (int64_t token = 0; token < dims[1]; token++)
             positions[item * dims[1] + token] = first + token;
@@ -106,8 +93,8 @@ static frl_status append_run(const struct op_call *call)
         size_t kept = (size_t)positions[head / (size_t)dims[1] * length];
         char *row = (char *)call->outputs[0].data + head * (size_t)dims[2] * token_bytes;
 
-        if (kept > capacity)
-            return cache_refuse_past((int64_t)kept, (int64_t)capacity);
+        OP_CHECK(kept <= capacity, "a past of %zu tokens does not fit a cache of %zu", kept,
+                 capacity);
         memcpy(row + kept * token_bytes, (const char *)added->data + head * length * token_bytes,
                length * token_bytes);
         if (past->data == call->outputs[0].data)

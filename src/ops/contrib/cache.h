@@ -12,8 +12,4 @@ extern const struct op op_token_positions;
  * tokens, and then zeros; or, in place, whatever was there. */
 extern const struct op op_append_cache;
 
-/* Their errors for bad lengths. */
-frl_status cache_refuse_position(int64_t last, int64_t tokens, int64_t total);
-frl_status cache_refuse_past(int64_t kept, int64_t capacity);
-
 #endif

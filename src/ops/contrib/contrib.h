@@ -40,12 +40,4 @@ extern const struct op op_split_bias;
  * to add to the scores. The first three are split into heads, and the mask is optional. */
 extern const struct op op_score_mask;
 
-struct score_mask_params {
-    bool unidirectional;
-    float filter;
-};
-
-/* For a key in the future. Finite, so that a row that is wholly masked gives no NaN. */
-float score_mask_lowest(frl_dtype dtype);
-
 #endif

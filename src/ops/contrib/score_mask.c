@@ -16,9 +16,14 @@ enum {
     CHUNK = 256
 };
 
+struct mask_params {
+    bool unidirectional;
+    float filter;
+};
+
 static frl_status mask_parse(const struct node *node, struct region *region, void *params)
 {
-    struct score_mask_params *mask = params;
+    struct mask_params *mask = params;
 
     mask->filter = -10000;
     FRL_TRY(attribute_float(node, "mask_filter_value", &mask->filter));
@@ -28,7 +33,7 @@ static frl_status mask_parse(const struct node *node, struct region *region, voi
 /* A lone query sees every key. */
 static bool is_causal(const struct op_call *call)
 {
-    const struct score_mask_params *params = call->params;
+    const struct mask_params *params = call->params;
 
     return params->unidirectional && call->inputs[QUERY].shape.dims[2] > 1;
 }
@@ -102,7 +107,8 @@ static struct sight sight_of(const struct op_call *call, int64_t item, int64_t q
     return sight;
 }
 
-float score_mask_lowest(frl_dtype dtype)
+/* Finite, so that a row that is wholly masked gives no NaN. */
+static float lowest_of(frl_dtype dtype)
 {
     if (dtype == FRL_FLOAT16)
         return -65504;
@@ -111,11 +117,11 @@ float score_mask_lowest(frl_dtype dtype)
 
 static frl_status mask_run(const struct op_call *call)
 {
-    const struct score_mask_params *params = call->params;
+    const struct mask_params *params = call->params;
     const struct view *output = &call->outputs[0];
     const int64_t *dims = output->shape.dims;
     int64_t size = (int64_t)frl_dtype_size(output->dtype);
-    float lowest = score_mask_lowest(output->dtype);
+    float lowest = lowest_of(output->dtype);
     float filter = fmaxf(params->filter, lowest);
     float chunk[CHUNK];
 
@@ -147,7 +153,7 @@ const struct op op_score_mask = {
     .max_outputs = 1,
     .dtypes = DTYPES_FLOAT,
     .shape_inputs = INPUT_BIT(QUERY) | INPUT_BIT(NEW_KEYS) | INPUT_BIT(ALL_KEYS),
-    .params_size = sizeof(struct score_mask_params),
+    .params_size = sizeof(struct mask_params),
     .parse = mask_parse,
     .shape = mask_shape,
     .run = mask_run,

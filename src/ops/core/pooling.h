@@ -35,4 +35,19 @@ static inline int64_t pooling_divisor(const struct window_axis *axis, int64_t po
     return taps.end - taps.first;
 }
 
+/* Whether it is a global pool in two dimensions that is worth doing row by row. */
+static inline bool window_covers_large_image(const struct window *window)
+{
+    const int64_t fewest_pixels = 256;
+    bool covers = window->rank == 2;
+
+    for (int i = 0; covers && i < window->rank; i++) {
+        const struct window_axis *axis = &window->axes[i];
+
+        covers = axis->kernel == axis->input && axis->output == 1 && axis->dilation == 1 &&
+                 axis->pad_before == 0;
+    }
+    return covers && window->axes[0].input * window->axes[1].input >= fewest_pixels;
+}
+
 #endif

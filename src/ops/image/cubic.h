@@ -2,10 +2,8 @@
 #ifndef FRL_OPS_IMAGE_CUBIC_H
 #define FRL_OPS_IMAGE_CUBIC_H
 
-#include "ops/any_device.h"
-
 /* The weight of a sample `distance` >= 0 away. `slope` is the kernel's at distance 1. */
-ANY_DEVICE double cubic_weight(double distance, double slope)
+static inline double cubic_weight(double distance, double slope)
 {
     if (distance <= 1)
         return ((slope + 2) * distance - (slope + 3)) * distance * distance + 1;

@@ -1,13 +1,31 @@
 /* GridSample, of any rank. A grid's points list their coordinates from the last axis to the first,
  * each from -1 to 1. */
-#include "ops/image/grid_sample.h"
+#include <math.h>
 
 #include "ops/arguments.h"
+#include "ops/image/cubic.h"
 #include "ops/image/sample.h"
 #include "ops/real.h"
 
+enum grid_mode {
+    GRID_LINEAR,
+    GRID_NEAREST,
+    GRID_CUBIC
+};
+
+enum grid_padding {
+    GRID_ZEROS,
+    GRID_BORDER,
+    GRID_REFLECTION
+};
+
 enum {
     TASK_POINTS = 256
+};
+
+struct grid_sample_params {
+    int mode, padding;
+    bool align_corners;
 };
 
 static frl_status grid_sample_parse(const struct node *node, struct region *region, void *params)
@@ -42,6 +60,49 @@ static frl_status grid_sample_shape(const struct op_call *call)
     return FRL_OK;
 }
 
+/* Where the padding sends the pixel at the whole number `index`. */
+static double pad_index(const struct grid_sample_params *params, double size, double index)
+{
+    if (params->padding == GRID_REFLECTION && (index < 0 || index >= size)) {
+        /* Aligned corners put the mirrors through the outermost pixels, not beside them. */
+        double gap = params->align_corners ? 0 : 1;
+        double period = 2 * (size - 1 + gap);
+
+        index = fmod(index < 0 ? -index - gap : index, fmax(period, 1));
+        return index < size ? index : period - gap - index;
+    }
+    return params->padding == GRID_BORDER ? fmin(fmax(index, 0), size - 1) : index;
+}
+
+static struct sample_axis place_axis(const struct grid_sample_params *params, int64_t size,
+                                     double coordinate)
+{
+    struct sample_axis axis = {.size = size};
+    double extent = (double)size;
+    double position = params->align_corners ? (coordinate + 1) * (extent - 1) / 2
+                                            : ((coordinate + 1) * extent - 1) / 2;
+
+    /* A point off the image takes the border's value, with no overshoot from cubic taps. */
+    if (params->padding == GRID_BORDER && !(fabs(coordinate) <= 1))
+        position = pad_index(params, extent, position);
+    if (params->mode == GRID_NEAREST) {
+        /* Rounding to float32 first keeps a tie one when the grid cannot hold it exactly. */
+        position = nearbyint(fabs(position) < 0x1p20 ? (float)position : position);
+        sample_add(&axis, pad_index(params, extent, position), 1);
+        return axis;
+    }
+    int reach = params->mode == GRID_CUBIC ? 2 : 1;
+    double low = floor(position);
+
+    for (int tap = 1 - reach; tap <= reach; tap++) {
+        double distance = fabs(position - low - tap);
+
+        sample_add(&axis, pad_index(params, extent, low + tap),
+                   params->mode == GRID_CUBIC ? cubic_weight(distance, -0.75) : 1 - distance);
+    }
+    return axis;
+}
+
 static int64_t point_count(const struct op_call *call)
 {
     const struct shape *grid = &call->inputs[1].shape;
@@ -64,8 +125,8 @@ static void sample_points(const void *context, int64_t task, int worker)
         struct sample_axis axes[MAX_RANK];
 
         for (int i = 0; i < rank; i++)
-            axes[i] = grid_place_axis(call->params, input->shape.dims[i + 2],
-                                      real_get(&call->inputs[1], (point + 1) * rank - 1 - i));
+            axes[i] = place_axis(call->params, input->shape.dims[i + 2],
+                                 real_get(&call->inputs[1], (point + 1) * rank - 1 - i));
         for (int64_t plane = first; plane < first + channels; plane++)
             real_set(call->outputs, plane * size + position, sample_read(input, plane, axes, rank));
     }

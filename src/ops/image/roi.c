@@ -1,6 +1,4 @@
 /* RoiAlign and MaxRoiPool: each region of interest is cut into bins, and each bin gives a pixel. */
-#include "ops/image/roi.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -17,6 +15,13 @@ enum {
 enum {
     /* The work grows with its square, whatever the sizes of the tensors. */
     LARGEST_SAMPLING_RATIO = 256
+};
+
+struct roi_params {
+    int64_t bins[2]; /* rows, columns */
+    int64_t samples; /* along each side of a bin; 0 for about one a pixel */
+    float scale;
+    int takes_maximum, half_pixel;
 };
 
 static frl_status parse_scale(const struct node *node, struct roi_params *roi)
@@ -86,6 +91,12 @@ static frl_status roi_shape(const struct op_call *call)
     return FRL_OK;
 }
 
+/* In pixels of the image, with y before x. */
+struct roi {
+    int64_t image;
+    double start[2], end[2];
+};
+
 static struct roi read_roi(const struct op_call *call, int64_t index)
 {
     const struct roi_params *params = call->params;
@@ -105,19 +116,6 @@ static struct roi read_roi(const struct op_call *call, int64_t index)
     return roi;
 }
 
-frl_status roi_refuse_image(int64_t image, int64_t images)
-{
-    return FRL_FAIL(FRL_INVALID_ARGUMENT,
-                    "batch index %" PRId64 " is out of range for %" PRId64 " image(s)", image,
-                    images);
-}
-
-frl_status roi_refuse_corners(int64_t region)
-{
-    return FRL_FAIL(FRL_INVALID_ARGUMENT,
-                    "region %" PRId64 " has a corner that is not finite, or too far away", region);
-}
-
 static frl_status check_rois(const struct op_call *call)
 {
     int64_t images = call->inputs[IMAGES].shape.dims[0];
@@ -125,12 +123,52 @@ static frl_status check_rois(const struct op_call *call)
     for (int64_t i = 0; i < call->inputs[REGIONS].shape.dims[0]; i++) {
         struct roi roi = read_roi(call, i);
 
-        if (roi.image < 0 || roi.image >= images)
-            return roi_refuse_image(roi.image, images);
-        if (!roi_is_near(&roi))
-            return roi_refuse_corners(i);
+        OP_CHECK(roi.image >= 0 && roi.image < images,
+                 "batch index %" PRId64 " is out of range for %" PRId64 " image(s)", roi.image,
+                 images);
+        OP_CHECK(fabs(roi.start[0]) + fabs(roi.start[1]) + fabs(roi.end[0]) + fabs(roi.end[1]) <
+                     (double)MAX_ELEMENTS,
+                 "region %" PRId64 " has a corner that is not finite, or too far away", i);
     }
     return FRL_OK;
+}
+
+/* One side of a bin has `count` samples, at origin + i * step. Beyond first .. end - 1, they only
+ * repeat the zero of one that is off the image. */
+struct bin_side {
+    double origin, step;
+    int64_t count, first, end;
+};
+
+static struct bin_side place_side(const struct op_call *call, const struct roi *roi, int axis,
+                                  int64_t bin)
+{
+    const struct roi_params *params = call->params;
+    double size = (double)call->inputs[IMAGES].shape.dims[axis + 2];
+    double extent = roi->end[axis] - roi->start[axis];
+    double length = (params->half_pixel ? extent : fmax(extent, 1)) / (double)params->bins[axis];
+    struct bin_side side = {.count = params->samples ? params->samples
+                                                     : max64((int64_t)ceilf((float)length), 0)};
+
+    side.step = length / (double)max64(side.count, 1);
+    side.origin =
+        roi->start[axis] - (params->half_pixel ? 0.5 : 0) + (double)bin * length + side.step / 2;
+    side.end = side.count;
+    if (!params->samples && side.count > 1) {
+        side.first = max64((int64_t)((-1 - side.origin) / side.step) - 1, 0);
+        side.end = min64((int64_t)((size - side.origin) / side.step) + 2, side.count);
+    }
+    return side;
+}
+
+/* Within a pixel of the image, a sample takes the border's value. */
+static struct sample_axis place_sample(const struct bin_side *side, int64_t index, int64_t size)
+{
+    double position = side->origin + (double)index * side->step;
+
+    if (position >= -1 && position <= (double)size)
+        position = fmin(fmax(position, 0), (double)(size - 1));
+    return sample_linear(size, position);
 }
 
 /* The standard's maximum is over a sample's four weighted pixels, not over their sum. One that is
@@ -161,8 +199,8 @@ static void align_bin(const struct op_call *call, const struct roi *roi, int64_t
     const struct roi_params *params = call->params;
     const struct view *images = &call->inputs[IMAGES];
     int64_t channels = images->shape.dims[1];
-    struct bin_side down = roi_place_side(params, roi, 0, images->shape.dims[2], row);
-    struct bin_side across = roi_place_side(params, roi, 1, images->shape.dims[3], column);
+    struct bin_side down = place_side(call, roi, 0, row);
+    struct bin_side across = place_side(call, roi, 1, column);
     double share = 1 / fmax((double)down.count * (double)across.count, 1);
     bool sampled = down.first < down.end && across.first < across.end;
 
@@ -170,8 +208,8 @@ static void align_bin(const struct op_call *call, const struct roi *roi, int64_t
         values[channel] = params->takes_maximum && sampled ? -INFINITY : 0;
     for (int64_t y = down.first; y < down.end; y++) {
         for (int64_t x = across.first; x < across.end; x++) {
-            struct sample_axis axes[] = {roi_place_sample(&down, y, images->shape.dims[2]),
-                                         roi_place_sample(&across, x, images->shape.dims[3])};
+            struct sample_axis axes[] = {place_sample(&down, y, images->shape.dims[2]),
+                                         place_sample(&across, x, images->shape.dims[3])};
 
             for (int64_t channel = 0; channel < channels; channel++) {
                 int64_t plane = roi->image * channels + channel;

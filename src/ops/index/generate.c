@@ -1,6 +1,4 @@
 /* Tensors made from a few numbers: Range, ConstantOfShape, EyeLike and OneHot. */
-#include "ops/index/generate.h"
-
 #include <math.h>
 
 #include "ops/index/axis.h"
@@ -93,6 +91,7 @@ const struct op op_range = {
     .run = range_run,
 };
 
+/* The params are the value's view. Its data is NULL for the default, 0. */
 static frl_status constant_of_shape_parse(const struct node *node, struct region *region,
                                           void *params)
 {
@@ -136,6 +135,11 @@ const struct op op_constant_of_shape = {
     .parse = constant_of_shape_parse,
     .shape = constant_of_shape_shape,
     .run = constant_of_shape_run,
+};
+
+struct eye_params {
+    frl_dtype dtype; /* FRL_UNDEFINED for the input's */
+    int64_t diagonal;
 };
 
 static frl_status eye_parse(const struct node *node, struct region *region, void *params)
@@ -216,7 +220,7 @@ static frl_status one_hot_run(const struct op_call *call)
     int64_t depth = output->shape.dims[axis];
     int64_t inner = shape_span(&output->shape, axis + 1, output->shape.rank);
     int64_t count = shape_count(&indices->shape);
-    bool wraps = one_hot_wraps(call);
+    bool wraps = call->opset >= 11 && indices->dtype != FRL_UINT64;
 
     index_fill(output->data, count * depth, values, size);
     for (int64_t i = 0; i < count; i++) {

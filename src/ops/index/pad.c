@@ -1,7 +1,32 @@
 /* Pad: inputs data, and from opset 11 pads, the constant value and (from 18) axes. */
-#include "ops/index/pad.h"
-
 #include "ops/index/elements.h"
+#include "ops/op.h"
+
+enum pad_mode {
+    PAD_CONSTANT,
+    PAD_REFLECT,
+    PAD_EDGE,
+    PAD_WRAP
+};
+
+struct pad_params {
+    int mode; /* an enum pad_mode */
+    /* Before opset 11. */
+    struct int_list pads;
+    float value;
+};
+
+/* What each axis gains at its ends. A negative amount crops, and cropping comes first. */
+struct pad_amounts {
+    int64_t before[MAX_RANK];
+    int64_t after[MAX_RANK];
+};
+
+/* How much of an axis is left after cropping. */
+static int64_t kept_size(const struct pad_amounts *amounts, const struct shape *input, int axis)
+{
+    return input->dims[axis] + min64(amounts->before[axis], 0) + min64(amounts->after[axis], 0);
+}
 
 /* For amounts within MAX_ELEMENTS. */
 static frl_status padded_shape(const struct op_call *call, const struct pad_amounts *amounts,
@@ -163,7 +188,8 @@ static frl_status pad_parse(const struct node *node, struct region *region, void
     return attribute_choice(node, "mode", modes, &pad->mode);
 }
 
-frl_status pad_resolve(const struct op_call *call, struct pad_amounts *out)
+/* Reads the elements of inputs 1 and 3. */
+static frl_status pad_resolve(const struct op_call *call, struct pad_amounts *out)
 {
     const struct pad_params *pad = call->params;
     struct small_ints pads, axes;
@@ -233,7 +259,7 @@ static frl_status center_parse(const struct node *node, struct region *region, v
     return attribute_ints(node, "axes", params);
 }
 
-frl_status center_resolve(const struct op_call *call, struct pad_amounts *out)
+static frl_status center_resolve(const struct op_call *call, struct pad_amounts *out)
 {
     const struct int_list *named = call->params;
     const struct shape *input = &call->inputs[0].shape;
@@ -305,20 +331,13 @@ static frl_status tile_shape(const struct op_call *call)
     return FRL_OK;
 }
 
-struct pad_amounts tile_amounts(const struct op_call *call)
+static frl_status tile_run(const struct op_call *call)
 {
     const struct shape *input = &call->inputs[0].shape;
     struct pad_amounts amounts = {0};
 
     for (int axis = 0; axis < input->rank; axis++)
         amounts.after[axis] = call->outputs[0].shape.dims[axis] - input->dims[axis];
-    return amounts;
-}
-
-static frl_status tile_run(const struct op_call *call)
-{
-    struct pad_amounts amounts = tile_amounts(call);
-
     pad_apply(call, &amounts, PAD_WRAP, NULL);
     return FRL_OK;
 }

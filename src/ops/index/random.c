@@ -1,12 +1,21 @@
 /* The random generators. With a seed, a model's n-th run of a node always gives the same numbers.
  */
-#include "ops/index/random.h"
-
 #include <math.h>
 
 #include "base/sync.h"
 #include "ops/arguments.h"
 #include "tensor/minifloat.h"
+
+struct random_params {
+    frl_dtype dtype;    /* FRL_UNDEFINED for the input's */
+    struct shape shape; /* where there is no input */
+    bool seeded;
+    float seed;
+    float low, high, mean, scale;
+    int64_t sample_size;
+    /* All that the threads share: each call draws from a stream of its own. */
+    _Atomic uint64_t *calls;
+};
 
 /* SplitMix64. */
 static uint64_t next_bits(uint64_t *state)

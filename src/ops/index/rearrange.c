@@ -1,9 +1,13 @@
 /* Operators that keep the number of elements: DepthToSpace, SpaceToDepth, ReverseSequence and
  * Trilu. */
-#include "ops/index/rearrange.h"
-
 #include "ops/index/elements.h"
 #include "tensor/walk.h"
+
+struct block_params {
+    int64_t side;
+    int channels_first; /* mode CRD */
+    bool to_space;
+};
 
 static frl_status block_parse(const struct node *node, struct region *region, void *params)
 {
@@ -80,6 +84,10 @@ const struct op op_space_to_depth = {
     .parse = block_parse,
     .shape = block_shape,
     .run = block_run,
+};
+
+struct reverse_params {
+    int64_t batch_axis, time_axis;
 };
 
 static frl_status reverse_parse(const struct node *node, struct region *region, void *params)

@@ -1,10 +1,23 @@
 /* Scatter, ScatterElements and ScatterND. Updates apply in order, so the last of a duplicate wins.
  */
-#include "ops/index/scatter.h"
-
 #include <math.h>
 
+#include "ops/index/addresses.h"
 #include "ops/index/elements.h"
+
+enum scatter_reduction {
+    SCATTER_NONE,
+    SCATTER_ADD,
+    SCATTER_MUL,
+    SCATTER_MAX,
+    SCATTER_MIN,
+    SCATTER_MEAN
+};
+
+struct scatter_params {
+    struct address_params address;
+    int reduction;
+};
 
 static frl_status scatter_parse(const struct node *node, struct region *region, void *params)
 {

@@ -1,12 +1,16 @@
 /* TensorScatter: a cache with a run of steps replaced, from a position for each sample. */
-#include "ops/index/tensor_scatter.h"
-
+#include "ops/index/axis.h"
 #include "ops/index/elements.h"
+
+struct cache_params {
+    struct axis_params along;
+    int circular;
+};
 
 static frl_status cache_parse(const struct node *node, struct region *region, void *params)
 {
     static const char *const modes[] = {"linear", "circular", NULL};
-    struct tensor_scatter_params *cache = params;
+    struct cache_params *cache = params;
 
     cache->along.axis = -2;
     FRL_TRY(axis_params_parse(node, region, params));
@@ -15,7 +19,7 @@ static frl_status cache_parse(const struct node *node, struct region *region, vo
 
 static frl_status cache_shape(const struct op_call *call)
 {
-    const struct tensor_scatter_params *params = call->params;
+    const struct cache_params *params = call->params;
     const struct shape *cache = &call->inputs[0].shape;
     const struct shape *update = &call->inputs[1].shape;
     struct shape largest = *update;
@@ -32,16 +36,9 @@ static frl_status cache_shape(const struct op_call *call)
     return op_shape_like_input(call);
 }
 
-frl_status tensor_scatter_refuse(int64_t start, int64_t length, int64_t capacity)
-{
-    return FRL_FAIL(FRL_INVALID_ARGUMENT,
-                    "%" PRId64 " step(s) from %" PRId64 " do not fit a cache of %" PRId64, length,
-                    start, capacity);
-}
-
 static frl_status cache_run(const struct op_call *call)
 {
-    const struct tensor_scatter_params *params = call->params;
+    const struct cache_params *params = call->params;
     const struct view *output = &call->outputs[0];
     int axis = (int)index_wrap(params->along.axis, output->shape.rank);
     int64_t capacity = output->shape.dims[axis];
@@ -59,8 +56,9 @@ static frl_status cache_run(const struct op_call *call)
         int64_t start =
             op_has_input(call, 2) ? index_read(&call->inputs[2], row / rows_per_sample) : 0;
 
-        if (!params->circular && (start < 0 || start > capacity - length))
-            return tensor_scatter_refuse(start, length, capacity);
+        OP_CHECK(params->circular || (start >= 0 && start <= capacity - length),
+                 "%" PRId64 " step(s) from %" PRId64 " do not fit a cache of %" PRId64, length,
+                 start, capacity);
         start = index_wrap(start % capacity, capacity);
         int64_t ahead = min64(length, capacity - start);
 
@@ -79,7 +77,7 @@ const struct op op_tensor_scatter = {
     .max_outputs = 1,
     .same_type = INPUT_BIT(1),
     .updated_input = INPUT_BIT(0),
-    .params_size = sizeof(struct tensor_scatter_params),
+    .params_size = sizeof(struct cache_params),
     .parse = cache_parse,
     .shape = cache_shape,
     .run = cache_run,

@@ -41,7 +41,6 @@ static frl_status choose_approximation(const struct node *node, const struct loo
     int choice = 0;
 
     FRL_TRY(attribute_choice(node, "approximate", choices, &choice));
-    params->other_form = choice;
     if (choice)
         params->loops = approximate;
     return FRL_OK;

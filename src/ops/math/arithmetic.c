@@ -100,7 +100,6 @@ static frl_status mod_choose(const struct node *node, struct elementwise_params 
     FRL_CHECK(truncates == 0 || truncates == 1, FRL_BAD_MODEL,
               "the attribute \"fmod\" is %" PRId64 ", not 0 or 1", truncates);
     params->loops = &loops[truncates];
-    params->other_form = truncates;
     return FRL_OK;
 }
 

@@ -34,7 +34,6 @@ struct loops {
 struct elementwise_params {
     const struct loops *loops;
     float alpha, beta;
-    bool other_form; /* GELU by tanh, Mod by fmod, or BitShift to the right */
 };
 
 struct coefficient {

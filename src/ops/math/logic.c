@@ -99,7 +99,6 @@ static frl_status bit_shift_choose(const struct node *node, struct elementwise_p
     FRL_TRY(attribute_require(node, "direction"));
     FRL_TRY(attribute_choice(node, "direction", directions, &direction));
     params->loops = &loops[direction];
-    params->other_form = direction;
     return FRL_OK;
 }
 

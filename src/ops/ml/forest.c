@@ -3,6 +3,14 @@
 
 #include <math.h>
 
+/* Of comparing a feature with a threshold. Bit 0 says "at most", and bit 1 "at least". */
+enum outcome {
+    UNORDERED,
+    BELOW,
+    ABOVE,
+    EQUAL
+};
+
 enum {
     TYPICAL_DEPTH = 8
 };
@@ -24,8 +32,6 @@ frl_status forest_reserve(struct region *region, struct forest *forest, size_t t
               "more than %d nodes or weights are not supported", INT32_MAX);
     forest->tree_count = trees;
     forest->branch_count = branches;
-    forest->leaf_count = leaves;
-    forest->vote_count = votes;
     FRL_TRY(REGION_NEW(region, forest->roots, trees));
     FRL_TRY(REGION_NEW(region, forest->branches, branches));
     FRL_TRY(REGION_NEW(region, forest->leaves, leaves));
@@ -63,13 +69,35 @@ frl_status forest_set_vote(struct forest *forest, size_t index, int64_t target, 
     return FRL_OK;
 }
 
+static enum outcome compare_members(const struct real_list *members, double value)
+{
+    size_t low = 0;
+    size_t high = members->count;
+
+    if (isnan(value))
+        return UNORDERED;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (members->items[middle] < value)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < members->count && members->items[low] == value ? EQUAL : BELOW;
+}
+
 static const struct leaf *find_leaf(const struct forest *forest, int32_t link,
                                     const double *features)
 {
     while (link >= 0) {
         const struct branch *branch = &forest->branches[link];
+        double value = features[branch->feature];
+        int outcome = branch->has_members
+                          ? (int)compare_members(branch->members, value)
+                          : (value <= branch->threshold) | (value >= branch->threshold) << 1;
 
-        link = branch_follow(branch, features[branch->feature]);
+        link = branch->next[branch->true_outcomes >> outcome & 1];
     }
     return &forest->leaves[~link];
 }
@@ -78,8 +106,14 @@ static void cast_votes(const struct forest *forest, const struct leaf *leaf, dou
 {
     for (int32_t i = 0; i < leaf->vote_count; i++) {
         const struct vote *vote = &forest->votes[leaf->first_vote + i];
+        double *score = &scores[vote->target];
 
-        scores[vote->target] = aggregate_add(forest->aggregate, scores[vote->target], vote->weight);
+        if (forest->aggregate == AGGREGATE_MIN)
+            *score = fmin(*score, vote->weight);
+        else if (forest->aggregate == AGGREGATE_MAX)
+            *score = fmax(*score, vote->weight);
+        else
+            *score += vote->weight;
     }
 }
 
@@ -88,9 +122,12 @@ static void forest_score(const void *params, const struct score_block *block)
 {
     const struct forest *forest = params;
     int64_t width = forest->scorer.width;
+    bool extreme = forest->aggregate == AGGREGATE_MIN || forest->aggregate == AGGREGATE_MAX;
+    bool average = forest->aggregate == AGGREGATE_AVERAGE && forest->tree_count > 0;
 
+    /* NaN stands for no vote yet: fmin and fmax ignore it. */
     for (int64_t i = 0; i < block->rows * width; i++)
-        block->scores[i] = aggregate_start(forest->aggregate);
+        block->scores[i] = extreme ? NAN : 0;
     for (size_t tree = 0; tree < forest->tree_count; tree++) {
         for (int64_t row = 0; row < block->rows; row++) {
             const double *features = block->features + row * block->feature_count;
@@ -103,7 +140,10 @@ static void forest_score(const void *params, const struct score_block *block)
         double *scores = block->scores + row * width;
 
         for (int64_t i = 0; i < width; i++) {
-            scores[i] = aggregate_finish(forest->aggregate, scores[i], forest->tree_count);
+            if (extreme && isnan(scores[i]))
+                scores[i] = 0;
+            if (average)
+                scores[i] /= (double)forest->tree_count;
             if (forest->base.count)
                 scores[i] += forest->base.items[i];
         }

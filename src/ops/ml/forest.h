@@ -3,9 +3,8 @@
 #define FRL_OPS_ML_FOREST_H
 
 #include "ops/ml/scorer.h"
-#include "ops/ml/tree.h"
 
-/* Numbered as in TreeEnsemble's attribute. */
+/* These two are numbered as in TreeEnsemble's attributes. */
 enum branch_mode {
     BRANCH_LEQ,
     BRANCH_LT,
@@ -16,12 +15,40 @@ enum branch_mode {
     BRANCH_MEMBER
 };
 
+enum aggregate {
+    AGGREGATE_AVERAGE,
+    AGGREGATE_SUM,
+    AGGREGATE_MIN,
+    AGGREGATE_MAX
+};
+
+/* A link is a branch's index, or the complement (~) of a leaf's. */
+struct branch {
+    union {
+        double threshold;
+        const struct real_list *members; /* in order, without NaN */
+    };
+    int32_t next[2]; /* links: if false, if true */
+    int32_t feature;
+    uint8_t true_outcomes; /* a bit for each result of the comparison that counts as true */
+    bool has_members;
+};
+
+struct vote {
+    double weight;
+    int64_t target;
+};
+
+struct leaf {
+    int32_t first_vote, vote_count;
+};
+
 /* The params of a tree operator. */
 struct forest {
     struct scorer scorer;
     int aggregate;
     struct real_list base; /* added to the scores; empty, or one for each */
-    size_t tree_count, branch_count, leaf_count, vote_count;
+    size_t tree_count, branch_count;
     int32_t *roots; /* links */
     struct branch *branches;
     struct leaf *leaves;
@@ -29,7 +56,7 @@ struct forest {
     int64_t feature_count; /* the least that an input may have */
 };
 
-/* Allocates the arrays, whose lengths must fit a link, and sets their counts. */
+/* Allocates the arrays, whose lengths must fit a link, and sets the two counts. */
 frl_status forest_reserve(struct region *region, struct forest *forest, size_t trees,
                           size_t branches, size_t leaves, size_t votes);
 

@@ -1,9 +1,15 @@
 /* LinearClassifier and LinearRegressor. */
-#include "ops/ml/linear.h"
+#include "ops/ml/scorer.h"
+
+struct linear_params {
+    struct scorer scorer;
+    struct real_list coefficients; /* [width, features] */
+    struct real_list intercepts;   /* may be empty */
+};
 
 static void linear_score(const void *params, const struct score_block *block)
 {
-    const struct linear_model *linear = params;
+    const struct linear_params *linear = params;
     int64_t width = linear->scorer.width;
 
     for (int64_t target = 0; target < width; target++) {
@@ -21,7 +27,7 @@ static void linear_score(const void *params, const struct score_block *block)
 }
 
 static frl_status parse_weights(const struct node *node, struct region *region,
-                                struct linear_model *linear)
+                                struct linear_params *linear)
 {
     FRL_TRY(attribute_require(node, "coefficients"));
     FRL_TRY(ml_reals(node, "coefficients", region, &linear->coefficients));
@@ -31,7 +37,7 @@ static frl_status parse_weights(const struct node *node, struct region *region,
     return scorer_parse_transform(node, &linear->scorer);
 }
 
-static frl_status check_weights(const struct linear_model *linear)
+static frl_status check_weights(const struct linear_params *linear)
 {
     size_t width = (size_t)linear->scorer.width;
 
@@ -44,7 +50,7 @@ static frl_status check_weights(const struct linear_model *linear)
 
 static frl_status classifier_parse(const struct node *node, struct region *region, void *params)
 {
-    struct linear_model *linear = params;
+    struct linear_params *linear = params;
 
     FRL_TRY(parse_weights(node, region, linear));
     FRL_TRY(scorer_parse_labels(node, &linear->scorer));
@@ -57,7 +63,7 @@ static frl_status classifier_parse(const struct node *node, struct region *regio
 
 static frl_status regressor_parse(const struct node *node, struct region *region, void *params)
 {
-    struct linear_model *linear = params;
+    struct linear_params *linear = params;
 
     linear->scorer.width = 1;
     FRL_TRY(parse_weights(node, region, linear));
@@ -67,7 +73,7 @@ static frl_status regressor_parse(const struct node *node, struct region *region
 
 static frl_status linear_shape(const struct op_call *call)
 {
-    const struct linear_model *linear = call->params;
+    const struct linear_params *linear = call->params;
     int64_t features = (int64_t)linear->coefficients.count / linear->scorer.width;
 
     OP_CHECK(ml_features(call->inputs) == features, "the input, %s, must have %" PRId64 " features",
@@ -78,7 +84,7 @@ static frl_status linear_shape(const struct op_call *call)
 const struct op op_linear_classifier = {
     ML_CLASSIFIER("LinearClassifier"),
     .dtypes = ML_NUMBERS,
-    .params_size = sizeof(struct linear_model),
+    .params_size = sizeof(struct linear_params),
     .parse = classifier_parse,
     .shape = linear_shape,
     .run = scorer_run,
@@ -87,7 +93,7 @@ const struct op op_linear_classifier = {
 const struct op op_linear_regressor = {
     ML_UNARY("LinearRegressor", 1),
     .dtypes = ML_NUMBERS,
-    .params_size = sizeof(struct linear_model),
+    .params_size = sizeof(struct linear_params),
     .parse = regressor_parse,
     .shape = linear_shape,
     .run = scorer_run,

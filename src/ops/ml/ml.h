@@ -4,7 +4,6 @@
 #define FRL_OPS_ML_ML_H
 
 #include "ops/index/elements.h"
-#include "ops/ml/real_list.h"
 
 #define ML_DOMAIN "ai.onnx.ml"
 #define ML_NUMBERS (DTYPE_BIT(FRL_FLOAT32) | DTYPE_BIT(FRL_FLOAT64) | DTYPES_INDEX)
@@ -17,6 +16,11 @@
 /* The one attribute that is named `stem` and then anything, as "keys_" is in "keys_floats", as a
  * list of real numbers or strings. Without one, it is empty and has FRL_UNDEFINED. */
 frl_status ml_list(const struct node *node, const char *stem, struct view *out);
+
+struct real_list {
+    const double *items;
+    size_t count;
+};
 
 /* The same for numbers, as doubles. */
 frl_status ml_reals(const struct node *node, const char *stem, struct region *region,

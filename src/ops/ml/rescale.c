@@ -1,8 +1,7 @@
 /* Changing the values of features: Scaler, Normalizer, Binarizer and Imputer. */
 #include <math.h>
 
-#include "ops/ml/norm.h"
-#include "ops/ml/scaler.h"
+#include "ops/ml/ml.h"
 #include "ops/real.h"
 
 static frl_status check_per_feature(const struct op_call *call, const char *what, size_t count)
@@ -18,6 +17,10 @@ static frl_status float_shape(const struct op_call *call)
     call->outputs[0] = (struct view){FRL_FLOAT32, call->inputs[0].shape, NULL};
     return FRL_OK;
 }
+
+struct scaler_params {
+    struct float_list offsets, scales;
+};
 
 static frl_status scaler_parse(const struct node *node, struct region *region, void *params)
 {
@@ -68,6 +71,12 @@ const struct op op_scaler = {
     .parse = scaler_parse, .shape = scaler_shape, .run = scaler_run,
 };
 
+enum norm {
+    NORM_MAX,
+    NORM_L1,
+    NORM_L2
+};
+
 static frl_status normalizer_parse(const struct node *node, struct region *region, void *params)
 {
     static const char *const norms[] = {"MAX", "L1", "L2", NULL};
@@ -83,13 +92,18 @@ static frl_status normalizer_shape(const struct op_call *call)
     return float_shape(call);
 }
 
-static double divisor_of(int norm, const double *values, int64_t count)
+/* The standard's MAX is of the values, not of their magnitudes. */
+static double norm_of(int norm, const double *values, int64_t count)
 {
-    double total = norm_start(norm);
+    double result = norm == NORM_MAX ? -INFINITY : 0;
 
-    for (int64_t i = 0; i < count; i++)
-        total = norm_add(norm, total, norm_term(norm, values[i]));
-    return norm_divisor(norm, total);
+    for (int64_t i = 0; i < count; i++) {
+        if (norm == NORM_MAX)
+            result = values[i] > result ? values[i] : result;
+        else
+            result += norm == NORM_L1 ? fabs(values[i]) : values[i] * values[i];
+    }
+    return norm == NORM_L2 ? sqrt(result) : result;
 }
 
 static frl_status normalizer_run(const struct op_call *call)
@@ -104,7 +118,8 @@ static frl_status normalizer_run(const struct op_call *call)
     for (int64_t first = 0; first < count; first += features) {
         dtype_convert(FRL_FLOAT64, row, input->dtype,
                       (const char *)input->data + first * index_element_size(input), features);
-        double divisor = divisor_of(*(const int *)call->params, row, features);
+        double norm = norm_of(*(const int *)call->params, row, features);
+        double divisor = norm == 0 ? 1 : norm;
 
         for (int64_t i = 0; i < features; i++)
             output[first + i] = (float)(row[i] / divisor);

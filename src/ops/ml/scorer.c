@@ -1,12 +1,15 @@
 /* Scoring blocks of rows in double precision, and turning the scores into outputs. */
 #include "ops/ml/scorer.h"
 
+#include <math.h>
+
 enum {
     /* A block's features and scores, in doubles: they stay in L2 while the model streams past. */
     BLOCK_VALUES = 16 << 10,
     /* A block has this many rows if they fit, and more if they take less than BLOCK_STEPS. */
     BLOCK_ROWS = 64,
-    BLOCK_STEPS = 32 << 10
+    BLOCK_STEPS = 32 << 10,
+    PROBIT_REFINEMENTS = 5
 };
 
 frl_status scorer_parse_transform(const struct node *node, struct scorer *scorer)
@@ -51,13 +54,71 @@ frl_status scorer_shape(const struct op_call *call)
     return FRL_OK;
 }
 
+/* The first of the highest. */
+static int64_t best_of(const double *scores, int64_t count)
+{
+    int64_t best = 0;
+
+    for (int64_t i = 1; i < count; i++) {
+        if (scores[i] > scores[best])
+            best = i;
+    }
+    return best;
+}
+
+/* With `keep_zeros`, a score of zero (to within 1e-7, as in ONNX Runtime) takes no share. */
+static void softmax(double *scores, int64_t count, bool keep_zeros)
+{
+    double highest = -INFINITY;
+    double sum = 0;
+
+    for (int64_t i = 0; i < count; i++) {
+        if (keep_zeros && fabs(scores[i]) <= 1e-7)
+            scores[i] = -INFINITY;
+        highest = fmax(highest, scores[i]);
+    }
+    for (int64_t i = 0; i < count; i++) {
+        scores[i] = scores[i] == -INFINITY ? 0 : exp(scores[i] - highest);
+        sum += scores[i];
+    }
+    for (int64_t i = 0; i < count && sum != 0; i++)
+        scores[i] /= sum;
+}
+
+/* The standard normal quantile, by Newton's method on the logarithm of the tail. That is concave,
+ * so the steps close in from a start beyond the answer. */
+static double probit(double probability)
+{
+    double tail = probability < 0.5 ? probability : 1 - probability;
+    double x = sqrt(-2 * log(2 * tail));
+
+    for (int i = 0; i < PROBIT_REFINEMENTS; i++) {
+        double beyond = erfc(x * M_SQRT1_2) / 2;
+        double density = exp(-x * x / 2) / sqrt(2 * M_PI);
+
+        if (beyond > 0)
+            x += log(beyond / tail) * beyond / density;
+    }
+    return probability < 0.5 ? -x : x;
+}
+
+static void transform_row(int transform, double *scores, int64_t count)
+{
+    if (transform == TRANSFORM_SOFTMAX || transform == TRANSFORM_SOFTMAX_ZERO)
+        softmax(scores, count, transform == TRANSFORM_SOFTMAX_ZERO);
+    for (int64_t i = 0; transform == TRANSFORM_LOGISTIC && i < count; i++)
+        scores[i] = 1 / (1 + exp(-scores[i]));
+    for (int64_t i = 0; transform == TRANSFORM_PROBIT && i < count; i++)
+        scores[i] = probit(scores[i]);
+}
+
 /* Backwards, so that each pair overwrites only scores that have been read. */
 static void add_first_scores(enum first_score first, const struct score_block *block)
 {
     for (int64_t row = block->rows - 1; row >= 0; row--) {
         double score = block->scores[row];
 
-        block->scores[2 * row] = first_score_of(first, score);
+        block->scores[2 * row] = first == FIRST_NEGATED ? -score : 1 - score;
         block->scores[2 * row + 1] = score;
     }
 }
@@ -99,13 +160,13 @@ static void score_rows(const void *context, int64_t index, int worker)
         add_first_scores(scorer->first, &block);
     for (int64_t row = 0; labelled && row < rows; row++) {
         index_move(element_at(outputs, first + row),
-                   element_at(&scorer->labels, scores_best(block.scores + row * width, width)),
+                   element_at(&scorer->labels, best_of(block.scores + row * width, width)),
                    index_element_size(outputs));
     }
     if (job->call->output_count == labelled)
         return;
     for (int64_t row = 0; row < rows; row++)
-        scores_transform(scorer->transform, block.scores + row * width, width);
+        transform_row(scorer->transform, block.scores + row * width, width);
     dtype_convert(outputs[labelled].dtype, element_at(&outputs[labelled], first * width),
                   FRL_FLOAT64, block.scores, rows * width);
 }

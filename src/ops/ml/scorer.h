@@ -4,12 +4,27 @@
 #define FRL_OPS_ML_SCORER_H
 
 #include "ops/ml/ml.h"
-#include "ops/ml/scores.h"
 
 /* The start of a classifier's descriptor. */
 #define ML_CLASSIFIER(title)                                                            \
     .name = (title), .domain = ML_DOMAIN, .since = 1, .min_inputs = 1, .max_inputs = 1, \
     .min_outputs = 1, .max_outputs = 2
+
+/* Numbered as in TreeEnsemble's attribute. */
+enum score_transform {
+    TRANSFORM_NONE,
+    TRANSFORM_SOFTMAX,
+    TRANSFORM_LOGISTIC,
+    TRANSFORM_SOFTMAX_ZERO,
+    TRANSFORM_PROBIT
+};
+
+/* A classifier of two classes may compute only the second's score, s. This gives the first's. */
+enum first_score {
+    FIRST_COMPUTED,
+    FIRST_NEGATED,   /* -s, for a margin */
+    FIRST_REMAINDER, /* 1 - s, for a probability */
+};
 
 struct score_block {
     int64_t rows, feature_count;

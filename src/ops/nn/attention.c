@@ -139,18 +139,12 @@ frl_status attention_resolve(const struct op_call *call, struct attention_geomet
     return resolve_mask(call, out);
 }
 
-frl_status attention_refuse_count(int64_t count, int64_t keys)
-{
-    return FRL_FAIL(FRL_INVALID_ARGUMENT,
-                    "nonpad_kv_seqlen holds %" PRId64 ", but there are %" PRId64 " keys", count,
-                    keys);
-}
-
 frl_status attention_check_counts(const int64_t *counts, int64_t batch, int64_t keys)
 {
     for (int64_t i = 0; i < batch; i++) {
-        if (counts[i] < 0 || counts[i] > keys)
-            return attention_refuse_count(counts[i], keys);
+        OP_CHECK(counts[i] >= 0 && counts[i] <= keys,
+                 "nonpad_kv_seqlen holds %" PRId64 ", but there are %" PRId64 " keys", counts[i],
+                 keys);
     }
     return FRL_OK;
 }

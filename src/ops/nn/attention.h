@@ -51,8 +51,7 @@ struct attention_geometry {
 
 frl_status attention_resolve(const struct op_call *call, struct attention_geometry *out);
 
-/* The error for a nonpad_kv_seqlen that is out of range. */
-frl_status attention_refuse_count(int64_t count, int64_t keys);
+/* Of nonpad_kv_seqlen. */
 frl_status attention_check_counts(const int64_t *counts, int64_t batch, int64_t keys);
 
 /* The portable kernel. */

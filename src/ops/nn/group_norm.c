@@ -1,10 +1,15 @@
 /* GroupNormalization, and InstanceNormalization, which has a group for each channel. */
-#include "ops/nn/group_norm.h"
-
 #include <math.h>
 
 #include "ops/arguments.h"
 #include "ops/real.h"
+
+struct group_norm_params {
+    int64_t groups; /* 0 for as many as there are channels */
+    float epsilon;
+    /* Before opset 21, scale and bias have an entry for each group, not for each channel. */
+    bool shares_scale;
+};
 
 static frl_status group_norm_parse(const struct node *node, struct region *region, void *params)
 {
@@ -38,6 +43,13 @@ static frl_status group_norm_shape(const struct op_call *call)
                  shape_format(&call->inputs[i].shape).text);
     }
     return op_shape_like_input(call);
+}
+
+static int64_t group_count(const struct op_call *call)
+{
+    const struct group_norm_params *norm = call->params;
+
+    return norm->groups ? norm->groups : call->inputs[0].shape.dims[1];
 }
 
 /* One task is one group of one image. */

@@ -1,11 +1,13 @@
 /* The normalizations that have no learned scale: Lp, mean and variance, and local response. */
-#include "ops/nn/plain_norm.h"
-
 #include <math.h>
 
 #include "ops/arguments.h"
 #include "ops/real.h"
 #include "tensor/walk.h"
+
+struct lp_norm_params {
+    int64_t axis, order;
+};
 
 static frl_status lp_norm_parse(const struct node *node, struct region *region, void *params)
 {
@@ -60,6 +62,11 @@ static frl_status lp_norm_run(const struct op_call *call)
     }
     return FRL_OK;
 }
+
+struct mean_variance_params {
+    struct small_ints axes;
+    float epsilon;
+};
 
 static frl_status mean_variance_parse(const struct node *node, struct region *region, void *params)
 {
@@ -149,6 +156,11 @@ static frl_status mean_variance_run(const struct op_call *call)
                       (double)shape_count(input) / (double)shape_count(&statistics), moments);
     return FRL_OK;
 }
+
+struct lrn_params {
+    int64_t size;
+    float alpha, beta, bias;
+};
 
 static frl_status lrn_parse(const struct node *node, struct region *region, void *params)
 {

@@ -1,10 +1,23 @@
 /* RotaryEmbedding. */
-#include "ops/nn/rotary.h"
-
 #include <string.h>
 
 #include "ops/arguments.h"
+#include "ops/nn/heads.h"
 #include "ops/real.h"
+#include "tensor/layout.h"
+
+enum {
+    INPUT,
+    COSINES,
+    SINES,
+    POSITIONS
+};
+
+struct rotary_params {
+    int64_t heads;
+    int64_t rotated; /* how many of a head's elements turn; 0 for all */
+    bool interleaved;
+};
 
 static frl_status rotary_parse(const struct node *node, struct region *region, void *params)
 {
@@ -15,12 +28,20 @@ static frl_status rotary_parse(const struct node *node, struct region *region, v
     return attribute_bool(node, "interleaved", &rotary->interleaved);
 }
 
-frl_status rotary_resolve(const struct op_call *call, struct rotary_geometry *out)
+struct rotary_geometry {
+    struct heads heads;
+    int64_t pairs;
+    /* From [batch, length] to an entry of the positions, or without those to a row of the caches.
+     */
+    struct layout tokens;
+};
+
+static frl_status rotary_resolve(const struct op_call *call, struct rotary_geometry *out)
 {
     const struct rotary_params *rotary = call->params;
-    const struct shape *input = &call->inputs[ROTARY_INPUT].shape;
-    const struct shape *cache = &call->inputs[ROTARY_COSINES].shape;
-    bool indexed = op_has_input(call, ROTARY_POSITIONS);
+    const struct shape *input = &call->inputs[INPUT].shape;
+    const struct shape *cache = &call->inputs[COSINES].shape;
+    bool indexed = op_has_input(call, POSITIONS);
 
     FRL_TRY(heads_resolve(input, input->rank == 3 ? rotary->heads : 0, "the input", &out->heads));
     int64_t rotated = rotary->rotated ? rotary->rotated : out->heads.size;
@@ -29,13 +50,13 @@ frl_status rotary_resolve(const struct op_call *call, struct rotary_geometry *ou
              "%" PRId64 " elements of a head of %" PRId64 " cannot be rotated in pairs", rotated,
              out->heads.size);
     out->pairs = rotated / 2;
-    OP_CHECK(shape_equal(cache, &call->inputs[ROTARY_SINES].shape) &&
-                 cache->rank == (indexed ? 2 : 3) && cache->dims[cache->rank - 1] == out->pairs,
+    OP_CHECK(shape_equal(cache, &call->inputs[SINES].shape) && cache->rank == (indexed ? 2 : 3) &&
+                 cache->dims[cache->rank - 1] == out->pairs,
              "both caches must be [%s,%" PRId64 "], not %s and %s",
              indexed ? "positions" : "batch,length", out->pairs, shape_format(cache).text,
-             shape_format(&call->inputs[ROTARY_SINES].shape).text);
+             shape_format(&call->inputs[SINES].shape).text);
     struct shape tokens = {2, {out->heads.batch, out->heads.length}};
-    struct shape given = indexed ? call->inputs[ROTARY_POSITIONS].shape
+    struct shape given = indexed ? call->inputs[POSITIONS].shape
                                  : (struct shape){2, {cache->dims[0], cache->dims[1]}};
     struct layout dense = layout_row_major(&given);
 
@@ -50,17 +71,10 @@ static frl_status rotary_shape(const struct op_call *call)
 {
     struct rotary_geometry geometry;
 
-    if (op_has_input(call, ROTARY_POSITIONS))
-        FRL_TRY(argument_check_dtype(&call->inputs[ROTARY_POSITIONS], DTYPES_INDEX, "a position"));
+    if (op_has_input(call, POSITIONS))
+        FRL_TRY(argument_check_dtype(&call->inputs[POSITIONS], DTYPES_INDEX, "a position"));
     FRL_TRY(rotary_resolve(call, &geometry));
     return op_shape_like_input(call);
-}
-
-frl_status rotary_refuse_position(int64_t position, int64_t rows)
-{
-    return FRL_FAIL(FRL_INVALID_ARGUMENT,
-                    "position %" PRId64 " is out of range for caches of %" PRId64 " rows", position,
-                    rows);
 }
 
 struct rotary_job {
@@ -71,7 +85,7 @@ struct rotary_job {
 
 static int64_t cache_row(const struct rotary_job *job, int64_t item, int64_t token)
 {
-    const struct view *positions = &job->call->inputs[ROTARY_POSITIONS];
+    const struct view *positions = &job->call->inputs[POSITIONS];
     const int64_t *strides = job->geometry.tokens.strides;
     const int64_t index = item * strides[0] + token * strides[1];
 
@@ -84,9 +98,9 @@ rotate_head(const struct rotary_job *job, frl_dtype dtype, int64_t step, int64_t
 {
     const int64_t pairs = job->geometry.pairs, distance = step == 1 ? pairs : 1;
     const struct view *given = job->call->inputs;
-    const struct view input = {dtype, .data = given[ROTARY_INPUT].data},
-                      cosines = {dtype, .data = given[ROTARY_COSINES].data},
-                      sines = {dtype, .data = given[ROTARY_SINES].data},
+    const struct view input = {dtype, .data = given[INPUT].data},
+                      cosines = {dtype, .data = given[COSINES].data},
+                      sines = {dtype, .data = given[SINES].data},
                       output = {dtype, .data = job->call->outputs[0].data};
 
     for (int64_t pair = 0; pair < pairs; pair++) {
@@ -105,7 +119,7 @@ static void rotate_tokens(const void *context, int64_t task, int worker)
     const struct rotary_job *job = context;
     const struct rotary_params *rotary = job->call->params;
     const struct heads *heads = &job->geometry.heads;
-    const frl_dtype dtype = job->call->inputs[ROTARY_INPUT].dtype;
+    const frl_dtype dtype = job->call->inputs[INPUT].dtype;
     const int64_t tokens = heads->batch * heads->length;
     const int64_t end = share_start(tokens, job->tasks, task + 1);
 
@@ -127,21 +141,21 @@ static void rotate_tokens(const void *context, int64_t task, int worker)
 static frl_status rotary_run(const struct op_call *call)
 {
     const int64_t task_elements = 8 << 10;
-    const int64_t rows = call->inputs[ROTARY_COSINES].shape.dims[0];
+    const int64_t rows = call->inputs[COSINES].shape.dims[0];
     struct rotary_job job = {.call = call};
     const struct heads *heads = &job.geometry.heads;
 
     FRL_TRY(rotary_resolve(call, &job.geometry));
     const int64_t tokens = heads->batch * heads->length;
 
-    for (int64_t i = 0; op_has_input(call, ROTARY_POSITIONS) && i < tokens; i++) {
+    for (int64_t i = 0; op_has_input(call, POSITIONS) && i < tokens; i++) {
         const int64_t row = cache_row(&job, i / heads->length, i % heads->length);
 
-        if (row < 0 || row >= rows)
-            return rotary_refuse_position(row, rows);
+        OP_CHECK(row >= 0 && row < rows,
+                 "position %" PRId64 " is out of range for caches of %" PRId64 " rows", row, rows);
     }
     if (2 * job.geometry.pairs < heads->size)
-        memcpy(call->outputs[0].data, call->inputs[ROTARY_INPUT].data, view_bytes(call->outputs));
+        memcpy(call->outputs[0].data, call->inputs[INPUT].data, view_bytes(call->outputs));
     job.tasks = min64(tokens, ceil_div(shape_count(&call->outputs[0].shape), task_elements));
     pool_for(call->pool, job.tasks, rotate_tokens, &job);
     return FRL_OK;
@@ -155,7 +169,7 @@ const struct op op_rotary_embedding = {
     .min_outputs = 1,
     .max_outputs = 1,
     .dtypes = DTYPES_FLOAT,
-    .same_type = INPUT_BIT(ROTARY_COSINES) | INPUT_BIT(ROTARY_SINES),
+    .same_type = INPUT_BIT(COSINES) | INPUT_BIT(SINES),
     .flags = OP_WIDENS_HALF,
     .params_size = sizeof(struct rotary_params),
     .parse = rotary_parse,

@@ -1,12 +1,19 @@
 /* GatherBlockQuantized: a Gather that dequantizes what it picks. */
-#include "ops/quantize/gather_blocks.h"
-
 #include "ops/quantize/codes.h"
 
 struct gather_blocks_params {
     int64_t gather_axis, quantize_axis;
     int64_t block_size; /* 0 for the whole axis */
     int64_t bits;       /* of each code in uint8 data */
+};
+
+struct gather_blocks_job {
+    const struct op_call *call;
+    struct shape table; /* in codes, which uint8 data packs along the last axis */
+    int gather_axis, quantize_axis;
+    int64_t block_size;
+    int bits;
+    int per_byte;
 };
 
 static frl_status gather_blocks_parse(const struct node *node, struct region *region, void *params)
@@ -21,7 +28,7 @@ static frl_status gather_blocks_parse(const struct node *node, struct region *re
     return attribute_int(node, "bits", &gather->bits);
 }
 
-frl_status gather_blocks_resolve(const struct op_call *call, struct gather_blocks_job *job)
+static frl_status resolve(const struct op_call *call, struct gather_blocks_job *job)
 {
     const struct gather_blocks_params *params = call->params;
     const struct view *data = &call->inputs[0];
@@ -69,7 +76,7 @@ static frl_status gather_blocks_shape(const struct op_call *call)
     struct shape shape = {0};
 
     FRL_TRY(argument_check_dtype(&call->inputs[1], DTYPES_INDEX, "an index"));
-    FRL_TRY(gather_blocks_resolve(call, &job));
+    FRL_TRY(resolve(call, &job));
     FRL_TRY(check_scales(&job));
     for (int axis = 0; axis < job.table.rank; axis++) {
         if (axis != job.gather_axis)
@@ -156,7 +163,7 @@ static frl_status gather_blocks_run(const struct op_call *call)
 {
     struct gather_blocks_job job;
 
-    FRL_TRY(gather_blocks_resolve(call, &job));
+    FRL_TRY(resolve(call, &job));
     pool_for(call->pool,
              shape_span(&job.table, 0, job.gather_axis) * shape_count(&call->inputs[1].shape),
              gather_slice, &job);

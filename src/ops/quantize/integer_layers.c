@@ -2,7 +2,6 @@
 #include "ops/quantize/integer_layers.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "ops/quantize/linear.h"
 
@@ -234,35 +233,24 @@ bool affine_constants(struct value *const *pair, struct affine *affine, frl_dtyp
     return isnormal(affine->scale) && affine->scale > 0;
 }
 
-struct op_call dynamic_matmul_call(const struct op_call *call, struct view *inputs)
-{
-    const struct view given[ROLE_COUNT] = {
-        {FRL_UINT8, call->inputs[0].shape},
-        call->inputs[1],
-        {FRL_FLOAT32},
-        call->inputs[2],
-        {FRL_UINT8},
-        call->inputs[3],
-        call->inputs[4],
-    };
-    struct op_call quantized = *call;
-
-    quantized.inputs = memcpy(inputs, given, sizeof given);
-    quantized.input_count = ROLE_COUNT;
-    return quantized;
-}
-
 /* Passes DynamicQuantizeMatMul's call to `step` as MatMulIntegerToFloat's, with A quantized. */
 static frl_status call_quantized(const struct op_call *call, void *codes, struct affine affine,
                                  frl_status (*step)(const struct op_call *call))
 {
     uint8_t zero = (uint8_t)affine.zero;
-    struct view inputs[ROLE_COUNT];
-    struct op_call quantized = dynamic_matmul_call(call, inputs);
+    struct view inputs[] = {
+        {FRL_UINT8, call->inputs[0].shape, codes},
+        call->inputs[1],
+        {FRL_FLOAT32, {0}, &affine.scale},
+        call->inputs[2],
+        {FRL_UINT8, {0}, &zero},
+        call->inputs[3],
+        call->inputs[4],
+    };
+    struct op_call quantized = *call;
 
-    inputs[0].data = codes;
-    inputs[2].data = &affine.scale;
-    inputs[4].data = &zero;
+    quantized.inputs = inputs;
+    quantized.input_count = COUNT_OF(inputs);
     return step(&quantized);
 }
 

@@ -41,12 +41,8 @@ bool affine_constants(struct value *const *pair, struct affine *affine, frl_dtyp
 /* For the shape rules of operators whose params begin with a struct integer_layer_params. */
 double integer_layer_flops(const struct op_call *call);
 
-/* The call to MatMulIntegerToFloat that DynamicQuantizeMatMul's ends in. It fills `inputs`, of
- * ROLE_COUNT; A's codes, scale and zero point have no data yet. */
-struct op_call dynamic_matmul_call(const struct op_call *call, struct view *inputs);
-
 /* Checks the inputs, and gives the product and the output's type and shape. It reads no elements.
- * For DynamicQuantizeMatMul, the call is the one above. */
+ * For DynamicQuantizeMatMul, the call is the one to MatMulIntegerToFloat that it ends in. */
 frl_status integer_layer_resolve(const struct op_call *call, struct integer_product *product,
                                  struct view *output);
 

@@ -268,12 +268,6 @@ static void multiply_lines(const void *context, int64_t task, int worker)
     }
 }
 
-frl_status low_bit_refuse_group(int64_t group, int64_t blocks)
-{
-    return FRL_FAIL(FRL_INVALID_ARGUMENT, "g_idx names block %" PRId64 " of %" PRId64, group,
-                    blocks);
-}
-
 static frl_status low_bit_run(const struct op_call *call)
 {
     FRL_BUFFER(float) *lines = NULL;
@@ -284,8 +278,7 @@ static frl_status low_bit_run(const struct op_call *call)
     for (int64_t i = 0; grouped && i < params->k; i++) {
         int32_t group = ((const int32_t *)call->inputs[NBITS_GROUPS].data)[i];
 
-        if (group < 0 || group >= blocks)
-            return low_bit_refuse_group(group, blocks);
+        OP_CHECK(group >= 0 && group < blocks, "g_idx names block %d of %" PRId64, group, blocks);
     }
     FRL_TRY(MEMORY_NEW(lines, pool_threads(call->pool) * params->k * TASK_LINES));
     pool_for(call->pool, ceil_div(params->n, TASK_LINES), multiply_lines,

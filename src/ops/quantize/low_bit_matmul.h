@@ -23,7 +23,4 @@ struct low_bit_params {
     bool transposed;
 };
 
-/* The error for an entry of NBITS_GROUPS that is out of range. */
-frl_status low_bit_refuse_group(int64_t group, int64_t blocks);
-
 #endif

@@ -19,6 +19,43 @@ struct group {
     real *h, *c, *temporary; /* each [count, hidden] */
 };
 
+/* Several times quicker than tanh, which is needed only where the subtraction cancels. */
+static inline double quick_tanh(double x)
+{
+    return fabs(x) < 0x1p-7 ? tanh(x) : 1 - 2 / (exp(2 * x) + 1);
+}
+
+static inline double gate_value(struct gate_activation activation, double x)
+{
+    double line = activation.alpha * x + activation.beta;
+
+    switch (activation.function) {
+    case GATE_SIGMOID:
+        return 1 / (1 + exp(-x));
+    case GATE_TANH:
+        return quick_tanh(x);
+    case GATE_RELU:
+        return x < 0 ? 0 : x;
+    case GATE_AFFINE:
+        return line;
+    case GATE_LEAKY_RELU:
+        return x < 0 ? line : x;
+    case GATE_THRESHOLDED_RELU:
+        return x < activation.alpha ? 0 : x;
+    case GATE_SCALED_TANH:
+        return activation.alpha * quick_tanh(activation.beta * x);
+    case GATE_HARD_SIGMOID:
+        return line < 0 ? 0 : line > 1 ? 1 : line;
+    case GATE_ELU:
+        return x < 0 ? activation.alpha * expm1(x) : x;
+    case GATE_SOFTSIGN:
+        return x / (1 + fabs(x));
+    case GATE_SOFTPLUS:
+        return fmax(x, 0) + log1p(exp(-fabs(x)));
+    }
+    return x;
+}
+
 static void activate(struct gate_activation activation, real clip, real *values, int64_t count)
 {
     for (int64_t i = 0; i < count; i++) {

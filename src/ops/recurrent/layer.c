@@ -173,12 +173,6 @@ static frl_status layer_shape(const struct op_call *call)
     return check_inputs(call, &state);
 }
 
-frl_status layer_refuse_length(int64_t length, int64_t steps)
-{
-    return FRL_FAIL(FRL_INVALID_ARGUMENT,
-                    "sequence_lens holds %" PRId64 ", but X has %" PRId64 " steps", length, steps);
-}
-
 static frl_status layer_run(const struct op_call *call)
 {
     const struct view *lengths = &call->inputs[LAYER_LENGTHS];
@@ -187,8 +181,9 @@ static frl_status layer_run(const struct op_call *call)
     for (int64_t i = 0; op_has_input(call, LAYER_LENGTHS) && i < sizes.batch; i++) {
         int64_t length = element_get_int(lengths->dtype, lengths->data, i);
 
-        if (length < 0 || length > sizes.steps)
-            return layer_refuse_length(length, sizes.steps);
+        OP_CHECK(length >= 0 && length <= sizes.steps,
+                 "sequence_lens holds %" PRId64 ", but X has %" PRId64 " steps", length,
+                 sizes.steps);
     }
     return call->inputs[LAYER_X].dtype == FRL_FLOAT32 ? layer_run_float32(call)
                                                       : layer_run_float64(call);

@@ -3,7 +3,6 @@
 #define FRL_OPS_RECURRENT_LAYER_H
 
 #include "ops/op.h"
-#include "ops/recurrent/gate.h"
 
 enum layer_input {
     LAYER_X,
@@ -20,6 +19,36 @@ enum layer_output {
     LAYER_Y,
     LAYER_FINAL_H,
     LAYER_FINAL_C
+};
+
+enum cell_kind {
+    CELL_RNN,
+    CELL_GRU,
+    CELL_LSTM
+};
+
+enum gate_function {
+    GATE_SIGMOID,
+    GATE_TANH,
+    GATE_RELU,
+    GATE_AFFINE,
+    GATE_LEAKY_RELU,
+    GATE_THRESHOLDED_RELU,
+    GATE_SCALED_TANH,
+    GATE_HARD_SIGMOID,
+    GATE_ELU,
+    GATE_SOFTSIGN,
+    GATE_SOFTPLUS
+};
+
+struct gate_activation {
+    enum gate_function function;
+    float alpha, beta;
+};
+
+enum {
+    MAX_DIRECTIONS = 2,
+    MAX_GATE_ACTIVATIONS = 3
 };
 
 struct layer_params {
@@ -42,9 +71,6 @@ struct layer_sizes {
 
 /* X must have rank 3, and so must R. */
 struct layer_sizes layer_sizes_of(const struct op_call *call);
-
-/* The error for a sequence length that is out of range. */
-frl_status layer_refuse_length(int64_t length, int64_t steps);
 
 /* The sequence lengths must be in range. */
 frl_status layer_run_float32(const struct op_call *call);

@@ -1,10 +1,14 @@
 /* CumSum, CumProd and LogCumSumExp: folds that keep every partial result. */
-#include "ops/reduce/cumulative.h"
-
 #include <string.h>
 
 #include "ops/arguments.h"
 #include "ops/reduce/fold.h"
+
+struct cumulative_params {
+    enum reduce_kind kind;
+    int64_t axis; /* unless input 1 gives it */
+    bool exclusive, reverse;
+};
 
 static frl_status cumulative_parse(const struct node *node, struct region *region, void *params)
 {
@@ -46,22 +50,16 @@ static void scan_columns(const struct cumulative_job *job, int64_t first, int64_
     }
 }
 
-frl_status cumulative_axis(const struct op_call *call, int *out)
-{
-    int64_t named = ((const struct cumulative_params *)call->params)->axis;
-
-    if (op_has_input(call, 1))
-        FRL_TRY(argument_int(&call->inputs[1], "axis", &named));
-    return shape_axis(named, call->inputs[0].shape.rank, out);
-}
-
 static frl_status cumulative_run(const struct op_call *call)
 {
     const struct cumulative_params *params = call->params;
     const struct shape *shape = &call->inputs[0].shape;
+    int64_t named = params->axis;
     int axis = 0;
 
-    FRL_TRY(cumulative_axis(call, &axis));
+    if (op_has_input(call, 1))
+        FRL_TRY(argument_int(&call->inputs[1], "axis", &named));
+    FRL_TRY(shape_axis(named, shape->rank, &axis));
     struct cumulative_job job = {call, fold_for(params->kind, call->inputs[0].dtype),
                                  shape->dims[axis], shape_span(shape, axis + 1, shape->rank)};
 

@@ -1,11 +1,17 @@
 /* ArgMax, ArgMin, Hardmax and TopK: operators that rank the elements along an axis. */
-#include "ops/reduce/ranking.h"
-
 #include <math.h>
 #include <string.h>
 
 #include "ops/arguments.h"
 #include "ops/reduce/reduce.h"
+
+struct ranking_params {
+    int64_t axis;
+    int64_t k; /* before opset 10 */
+    bool largest;
+    bool keep_dims;
+    bool last_of_equals;
+};
 
 /* A tensor as `count` lines of `length` elements that are `step` apart. */
 struct lines {
@@ -127,6 +133,11 @@ const struct op op_arg_max =
     RANKING_OP("ArgMax", DTYPES_NUMBER, arg, COUNTS(1, 1), .variant = &(const bool){true});
 const struct op op_arg_min =
     RANKING_OP("ArgMin", DTYPES_NUMBER, arg, COUNTS(1, 1), .variant = &(const bool){false});
+
+/* Before this opset, Hardmax takes its axis and all later ones as one. */
+enum {
+    HARDMAX_SINGLE_AXIS_OPSET = 13
+};
 
 static frl_status hardmax_parse(const struct node *node, struct region *region, void *params)
 {

@@ -31,7 +31,8 @@ static struct phasor quarter_turn(struct phasor a)
     return (struct phasor){a.imaginary, -a.real};
 }
 
-struct phasor unit_root(int64_t k, int64_t n)
+/* exp(-2 pi i k / n) for 0 <= k < n; exact at the quarter turns. */
+static struct phasor unit_root(int64_t k, int64_t n)
 {
     double angle = M_PI_2 * (double)(4 * k % n) / (double)n;
     struct phasor root = {cos(angle), -sin(angle)};

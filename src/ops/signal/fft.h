@@ -20,9 +20,6 @@ struct fft {
     struct phasor *chirp, *filter;
 };
 
-/* exp(-2 pi i k / n) for 0 <= k < n; exact at the quarter turns. */
-struct phasor unit_root(int64_t k, int64_t n);
-
 /* For a length of 1 .. MAX_ELEMENTS. The tables are put in `region`. */
 frl_status fft_prepare(struct region *region, int64_t length, struct fft *out);
 

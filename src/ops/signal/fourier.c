@@ -1,6 +1,4 @@
-/* The shapes and portable kernels of DFT and STFT. */
-#include "ops/signal/fourier.h"
-
+/* DFT and STFT: both cut their input into lines, and transform each. */
 #include <string.h>
 
 #include "ops/arguments.h"
@@ -12,9 +10,25 @@ enum {
     TASK_SAMPLES = 4096
 };
 
+struct fourier_params {
+    int64_t axis;
+    bool inverse, onesided;
+};
+
+/* The input is [outer, samples, inner] and the output [outer, frames, bins, inner], each with a
+ * last axis of 1 or 2 parts. */
+struct lines {
+    int64_t samples, inner, frames, bins;
+    int64_t frame_step;
+    int64_t parts;             /* of the input */
+    int64_t length;            /* of the transform */
+    const struct view *window; /* may be NULL */
+    struct shape output;
+};
+
 struct fourier_job {
     const struct op_call *call;
-    struct fourier_lines lines;
+    struct lines lines;
     struct fft fft;
     int64_t line_count, lines_per_task;
     struct phasor *work;
@@ -29,7 +43,7 @@ static int64_t parts_of(const struct view *view)
 static void load_line(const struct fourier_job *job, int64_t line, struct phasor *values)
 {
     const struct fourier_params *params = job->call->params;
-    const struct fourier_lines *lines = &job->lines;
+    const struct lines *lines = &job->lines;
     const struct view *input = &job->call->inputs[0];
     bool mirrored = params->inverse && params->onesided;
     int64_t parts = lines->parts;
@@ -54,7 +68,7 @@ static void load_line(const struct fourier_job *job, int64_t line, struct phasor
 static void store_line(const struct fourier_job *job, int64_t line, const struct phasor *values)
 {
     const struct fourier_params *params = job->call->params;
-    const struct fourier_lines *lines = &job->lines;
+    const struct lines *lines = &job->lines;
     const struct view *output = &job->call->outputs[0];
     int64_t parts = parts_of(output);
     int64_t at = (line / lines->inner * lines->bins * lines->inner + line % lines->inner) * parts;
@@ -81,7 +95,7 @@ static void transform_lines(const void *context, int64_t task, int worker)
     }
 }
 
-static frl_status transform_all(const struct op_call *call, const struct fourier_lines *lines)
+static frl_status transform_all(const struct op_call *call, const struct lines *lines)
 {
     REGION_SCOPE(region);
     struct fourier_job job = {
@@ -132,7 +146,7 @@ static frl_status dft_parse(const struct node *node, struct region *region, void
     return attribute_bool(node, "onesided", &dft->onesided);
 }
 
-frl_status dft_resolve(const struct op_call *call, struct fourier_lines *out)
+static frl_status dft_resolve(const struct op_call *call, struct lines *out)
 {
     const struct fourier_params *dft = call->params;
     const struct shape *input = &call->inputs[0].shape;
@@ -146,11 +160,11 @@ frl_status dft_resolve(const struct op_call *call, struct fourier_lines *out)
     FRL_TRY(shape_axis(given_axis, input->rank, &axis));
     OP_CHECK(axis < input->rank - 1, "axis %" PRId64 " holds the real and imaginary parts",
              given_axis);
-    *out = (struct fourier_lines){.samples = input->dims[axis],
-                                  .inner = shape_span(input, axis + 1, input->rank - 1),
-                                  .frames = 1,
-                                  .parts = parts_of(&call->inputs[0]),
-                                  .output = *input};
+    *out = (struct lines){.samples = input->dims[axis],
+                          .inner = shape_span(input, axis + 1, input->rank - 1),
+                          .frames = 1,
+                          .parts = parts_of(&call->inputs[0]),
+                          .output = *input};
     out->length = to_real ? 2 * max64(out->samples - 1, 0) : out->samples;
     FRL_TRY(read_length(&call->inputs[1], "dft_length", &out->length));
     out->bins = dft->onesided && !to_real && out->length ? out->length / 2 + 1 : out->length;
@@ -161,7 +175,7 @@ frl_status dft_resolve(const struct op_call *call, struct fourier_lines *out)
 
 static frl_status dft_shape(const struct op_call *call)
 {
-    struct fourier_lines lines;
+    struct lines lines;
 
     FRL_TRY(dft_resolve(call, &lines));
     call->outputs[0] = (struct view){call->inputs[0].dtype, lines.output, NULL};
@@ -170,7 +184,7 @@ static frl_status dft_shape(const struct op_call *call)
 
 static frl_status dft_run(const struct op_call *call)
 {
-    struct fourier_lines lines;
+    struct lines lines;
 
     FRL_TRY(dft_resolve(call, &lines));
     return transform_all(call, &lines);
@@ -196,7 +210,7 @@ static frl_status stft_parse(const struct node *node, struct region *region, voi
     return attribute_bool(node, "onesided", &stft->onesided);
 }
 
-frl_status stft_resolve(const struct op_call *call, struct fourier_lines *out)
+static frl_status stft_resolve(const struct op_call *call, struct lines *out)
 {
     const struct fourier_params *stft = call->params;
     const struct shape *signal = &call->inputs[0].shape;
@@ -207,7 +221,7 @@ frl_status stft_resolve(const struct op_call *call, struct fourier_lines *out)
              "the signal must be [batch,samples,1 or 2], not %s", shape_format(signal).text);
     if (signal->rank == 3)
         FRL_TRY(check_signal(call));
-    *out = (struct fourier_lines){.samples = signal->dims[1], .inner = 1, .window = window};
+    *out = (struct lines){.samples = signal->dims[1], .inner = 1, .window = window};
     out->length = window ? shape_count(&window->shape) : out->samples;
     FRL_TRY(read_length(&call->inputs[1], "frame_step", &out->frame_step));
     FRL_TRY(read_length(&call->inputs[3], "frame_length", &out->length));
@@ -226,7 +240,7 @@ frl_status stft_resolve(const struct op_call *call, struct fourier_lines *out)
 
 static frl_status stft_shape(const struct op_call *call)
 {
-    struct fourier_lines lines;
+    struct lines lines;
 
     FRL_TRY(stft_resolve(call, &lines));
     call->outputs[0] = (struct view){call->inputs[0].dtype, lines.output, NULL};
@@ -235,7 +249,7 @@ static frl_status stft_shape(const struct op_call *call)
 
 static frl_status stft_run(const struct op_call *call)
 {
-    struct fourier_lines lines;
+    struct lines lines;
 
     FRL_TRY(stft_resolve(call, &lines));
     return transform_all(call, &lines);

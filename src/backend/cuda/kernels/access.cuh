@@ -25,14 +25,6 @@ __device__ inline int64_t thread_index()
     return (int64_t)blockIdx.x * GPU_BLOCK + threadIdx.x;
 }
 
-/* The run fails once it has ended. Until then the kernel must go on within bounds. */
-__device__ inline void raise_fault(const fault_report &report, int64_t first, int64_t second = 0,
-                                   int64_t third = 0)
-{
-    if (atomicExch(&report.fault->raised, 1) == 0)
-        *report.fault = {1, report.describe, {first, second, third}};
-}
-
 /* Returns index % size and leaves index / size. 64-bit division is several times slower. */
 __device__ inline int64_t split_off(int64_t &index, int64_t size)
 {
@@ -44,24 +36,19 @@ __device__ inline int64_t split_off(int64_t &index, int64_t size)
     return remainder;
 }
 
-template <typename Walk, int OPERANDS>
-__device__ inline void locate(const Walk &walk, int64_t index, int64_t (&offsets)[OPERANDS])
+template <int OPERANDS>
+__device__ inline void locate(const gpu_walk &walk, int64_t index, int64_t (&offsets)[OPERANDS])
 {
 #pragma unroll
     for (int operand = 0; operand < OPERANDS; operand++)
         offsets[operand] = 0;
-        /* Unrolled, the divisions would outweigh the rest of most kernels. */
-#pragma unroll 1
-    for (int axis = walk.rank - 1; axis > 0; axis--) {
-        int64_t position = split_off(index, walk.dims[axis]);
+    for (int axis = walk.rank - 1; axis >= 0; axis--) {
+        int64_t position = axis ? split_off(index, walk.dims[axis]) : index;
 
 #pragma unroll
         for (int operand = 0; operand < OPERANDS; operand++)
             offsets[operand] += position * walk.strides[operand][axis];
     }
-#pragma unroll
-    for (int operand = 0; operand < OPERANDS; operand++)
-        offsets[operand] += index * walk.strides[operand][0];
 }
 
 __device__ inline float load_float(frl_dtype dtype, const void *data, int64_t index)

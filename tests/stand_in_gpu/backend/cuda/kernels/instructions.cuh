@@ -17,7 +17,7 @@
 #define __shared__ static
 #define __noinline__ inline
 
-#define KERNEL(name, type, ...)                                                                    \
+#define KERNEL(name, type)                                                                         \
     static void name##_body(const type &a);                                                        \
     static const bool name##_is_known = stand_in::add_kernel(                                      \
         {#name, sizeof(type), [](const void *a) { name##_body(*static_cast<const type *>(a)); }}); \
@@ -62,11 +62,6 @@ inline int lane()
 } // namespace stand_in
 
 void __syncthreads();
-void *shared_memory();
-
-inline void __threadfence()
-{
-}
 
 inline void __syncwarp()
 {
@@ -81,12 +76,6 @@ template <typename T> T __shfl_sync(unsigned, T value, int source)
 template <typename T> T __shfl_xor_sync(unsigned mask, T value, int distance)
 {
     return __shfl_sync(mask, value, stand_in::lane() ^ distance);
-}
-
-template <typename T> T __shfl_up_sync(unsigned mask, T value, int distance)
-{
-    return __shfl_sync(mask, value,
-                       stand_in::lane() - (stand_in::lane() < distance ? 0 : distance));
 }
 
 inline unsigned __ballot_sync(unsigned, bool vote)
@@ -109,41 +98,21 @@ template <typename T> T atomicExch(T *address, T value)
     return std::exchange(*address, value);
 }
 
-template <typename T> T atomicAdd(T *address, T value)
-{
-    return std::exchange(*address, *address + value);
-}
-
-template <typename T> T __ldcg(const T *address)
-{
-    return *address;
-}
-
 /* clang-format off */
-inline float __uint_as_float(uint32_t bits) { return stand_in::value_of<float>(&bits); }
-inline uint32_t __float_as_uint(float value) { return stand_in::value_of<uint32_t>(&value); }
 inline float rsqrtf(float x) { return 1 / std::sqrt(x); }
 inline float normcdff(float x) { return std::erfc(-x * 0.707106781F) / 2; }
-inline float fast_exp2(float x) { return std::exp2(x); }
-inline void commit_copies() {}
-template <int PENDING> void await_copies() {}
+#define __expf expf
 /* clang-format on */
-
-inline void copy_ahead(void *shared, const void *global, bool present)
-{
-    *static_cast<uint4 *>(shared) = present ? *static_cast<const uint4 *>(global) : uint4{};
-}
 
 template <typename T>
 void multiply_add(float (&sums)[4], const uint32_t (&left)[4], uint32_t right_low,
                   uint32_t right_high)
 {
     constexpr int per_word = sizeof(uint32_t) / sizeof(T);
-    constexpr uint32_t kept_bits = per_word == 1 ? 0xFFFFE000 : 0xFFFFFFFF;
     const stand_in::lane_words *lanes =
         stand_in::meet_warp({{left[0], left[1], left[2], left[3], right_low, right_high}});
     const auto element = [&](int lane, int word, int index) {
-        const uint32_t bits = (lanes[lane].words[word] & kept_bits) >> 16 * index;
+        const uint32_t bits = lanes[lane].words[word] >> 16 * index;
 
         return static_cast<float>(stand_in::value_of<T>(&bits));
     };
@@ -176,9 +145,4 @@ template <bool TRANSPOSED> void load_matrices(const void *row, uint32_t (&out)[4
         }
     }
     __syncwarp();
-}
-
-template <typename T> T atomicMax(T *address, T value)
-{
-    return std::exchange(*address, std::max(*address, value));
 }
