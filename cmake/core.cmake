@@ -1,5 +1,5 @@
 # The core library, shared and static.
-set(core_patterns base tensor graph ops passes formats backend/cpu runtime eager comm)
+set(core_patterns base tensor graph ops passes formats backend/cpu program plan run api eager comm)
 list(TRANSFORM core_patterns REPLACE "(.+)" "src/\\1/*.c")
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${core_patterns})
 list(FILTER core_sources EXCLUDE REGEX "/src/comm/mpi/")

@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "api/plugin.h"
 #include "base/sized.h"
 #include "base/sync.h"
-#include "runtime/plugin.h"
 
 static void comm_destroy(struct object *object)
 {

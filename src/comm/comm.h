@@ -2,9 +2,9 @@
 #ifndef FRL_COMM_COMM_H
 #define FRL_COMM_COMM_H
 
+#include "api/device.h"
 #include "backend/collective.h"
 #include "comm/transport.h"
-#include "runtime/device.h"
 
 struct comm {
     struct object object;

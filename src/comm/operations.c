@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "api/stream.h"
+#include "api/tensor_handle.h"
 #include "base/sync.h"
 #include "comm/comm.h"
-#include "runtime/stream.h"
-#include "runtime/tensor_handle.h"
 
 static frl_status comm_pin(frl_comm handle, struct comm **out)
 {

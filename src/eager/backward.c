@@ -1,7 +1,7 @@
 /* The backward pass. Its state is its own, so passes over one graph may run side by side. */
 #include "base/map.h"
 #include "eager/tape.h"
-#include "runtime/tensor_list.h"
+#include "run/tensor_list.h"
 
 struct visit {
     struct tape_node *node; /* also the key */

@@ -4,11 +4,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "api/device.h"
 #include "base/float_state.h"
 #include "base/singleton.h"
 #include "base/text.h"
 #include "ops/expansion.h"
-#include "runtime/run.h"
+#include "run/run.h"
 
 enum {
     MOST_COMPILED = 128,

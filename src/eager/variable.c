@@ -1,10 +1,10 @@
 /* The public functions of variables. */
 #include <string.h>
 
+#include "api/tensor_handle.h"
 #include "base/sized.h"
 #include "eager/tape.h"
 #include "ops/op.h"
-#include "runtime/tensor_handle.h"
 
 struct variable {
     struct object object;

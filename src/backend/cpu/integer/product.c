@@ -2,8 +2,8 @@
  * whole words, channels-last; any other input is first copied into that form. */
 #include <string.h>
 
+#include "backend/cpu/conv/window_rows.h"
 #include "backend/cpu/integer/layer.h"
-#include "backend/cpu/window_rows.h"
 
 struct product_args {
     struct window_rows rows;

@@ -2,7 +2,7 @@
 #ifndef FRL_BACKEND_CPU_INTEGER_WEIGHTS_H
 #define FRL_BACKEND_CPU_INTEGER_WEIGHTS_H
 
-#include "backend/cpu/gemm.h"
+#include "backend/cpu/product/gemm.h"
 
 /* The details of their form. */
 enum {

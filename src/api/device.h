@@ -1,0 +1,10 @@
+/* Devices behind their handles. */
+#ifndef FRL_API_DEVICE_H
+#define FRL_API_DEVICE_H
+
+#include "program/device.h"
+
+/* A reference. Id 0 gives the default device, which exists only while something needs it. */
+frl_status device_retain(frl_device handle, struct device **out);
+
+#endif

@@ -1,0 +1,38 @@
+/* Models: the current program, and what stays the same from version to version. */
+#ifndef FRL_API_MODEL_H
+#define FRL_API_MODEL_H
+
+#include "api/description.h"
+#include "api/device.h"
+#include "base/per_cpu.h"
+#include "base/sync.h"
+#include "program/program.h"
+
+/* Reference-counted. It knows nothing of its predictors. */
+struct model {
+    struct object object;
+    struct device *device;
+    frl_model_options options;
+    const struct description *first_description;
+    struct description_store descriptions;
+    struct turn reloading;
+    /* It changes, and is retained, under the lock of the model's address. */
+    struct program *_Atomic program;
+    /* References to it that runs have left for the next on their CPU, so that clones write nothing
+     * that they share. A reload clears them. */
+    struct {
+        char apart[CPU_PLACE_BYTES - sizeof(void *)];
+        struct program *_Atomic program;
+    } parked[CPU_PLACES];
+};
+
+extern const struct handle_kind model_kind;
+
+/* A reference to the current program. */
+struct program *model_program(struct model *model);
+
+/* The same for a run, which gives it back to model_park in place of dropping it. */
+struct program *model_unpark(struct model *model);
+void model_park(struct model *model, struct program *program);
+
+#endif

@@ -1,0 +1,24 @@
+/* Predictors. One holds its model, and no program: an idle one keeps no old weights alive. */
+#ifndef FRL_API_PREDICTOR_H
+#define FRL_API_PREDICTOR_H
+
+#include "api/model.h"
+#include "run/run.h"
+
+struct predictor {
+    struct object object;
+    struct model *model;
+    _Atomic uint32_t user; /* of the workspace; see predictor.c */
+    _Atomic uint32_t cancellations;
+    struct workspace workspace;
+    /* Clones are made one after another, and each run writes `user`. */
+    char apart[MEMORY_ALIGNMENT];
+};
+
+extern const struct handle_kind predictor_kind;
+
+/* Takes the workspace for one run, or gives FRL_BUSY. Sets `*out`, for predictor_vacate. */
+frl_status predictor_occupy(struct predictor *predictor, struct predictor **out);
+void predictor_vacate(struct predictor **occupied);
+
+#endif

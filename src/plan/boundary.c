@@ -1,0 +1,141 @@
+/* A segment's inputs and outputs. A device's step that touches the caller's memory cannot be
+ * replayed, so a copy at the start reads each input, and a copy at the end writes each output. The
+ * exception is an input that is to be overwritten, such as a decoder's cache. */
+#include <string.h>
+
+#include "plan/planner.h"
+
+static frl_status bind_key(struct planner *planner, const struct stage_input *input,
+                           const struct tensor *tensor)
+{
+    struct view view = {tensor->view.dtype, tensor->view.shape, NULL};
+
+    FRL_CHECK(view.dtype != FRL_STRING, FRL_UNSUPPORTED, "a size depends on the strings \"%s\"",
+              input->value->name);
+    view.data = region_alloc(&planner->plan->region, 1, view_bytes(&view));
+    if (!view.data)
+        return FRL_OUT_OF_MEMORY;
+    if (view_bytes(&view) > 0)
+        memcpy(view.data, tensor->view.data, view_bytes(&view));
+    return form_at(planner, &view, false, &planner->forms[input->value->id]);
+}
+
+static frl_status make_steady(struct planner *planner, struct buffer *buffer)
+{
+    buffer->steady = true;
+    return LIST_PUSH(&planner->plan->region, planner->plan->steady_bases, buffer->base);
+}
+
+static frl_status bind_input(struct planner *planner, const struct plan_key *key, size_t index,
+                             bool is_overwritten)
+{
+    const struct tensor *tensor = key->inputs[index];
+    struct form **form = &planner->forms[key->stage->inputs.items[index].value->id];
+
+    FRL_TRY(form_create(planner, &tensor->view, NULL, tensor->space != NULL, form));
+    (*form)->buffer->base = BASE_FIRST_INPUT + index;
+    if (!planner->program->device->accelerator || tensor->view.dtype == FRL_STRING)
+        return FRL_OK;
+    if (tensor->space && is_overwritten)
+        return make_steady(planner, (*form)->buffer);
+    struct form *given = *form;
+
+    /* The device's form comes first, since views are made of that. */
+    FRL_TRY(form_copy(planner, given, true, NULL, form));
+    (*form)->next = tensor->space ? NULL : given;
+    return FRL_OK;
+}
+
+frl_status planner_bind_inputs(struct planner *planner, const struct plan_key *key)
+{
+    const struct stage *stage = key->stage;
+    bool *is_overwritten = NULL;
+
+    FRL_TRY(REGION_NEW(planner->scratch, is_overwritten, stage->inputs.count + 1));
+    for (size_t i = 0; i < stage->outputs.count; i++)
+        is_overwritten[key->wishes[i].overwritten] = true;
+    planner->node = stage->first;
+    for (size_t i = 0; i < stage->inputs.count; i++)
+        FRL_TRY(stage->inputs.items[i].keyed
+                    ? bind_key(planner, &stage->inputs.items[i], key->inputs[i])
+                    : bind_input(planner, key, i, is_overwritten[i + 1]));
+    return FRL_OK;
+}
+
+static bool is_whole_and_plain(const struct form *form)
+{
+    return buffer_in_arena(form->buffer) && form->buffer->bytes == view_bytes(&form->view) &&
+           form->operand.stored == form->view.dtype && form->operand.layout.offset == 0 &&
+           layout_is_row_major(&form->view.shape, &form->operand.layout);
+}
+
+/* A row-major form that is all of a buffer which a step writes, and which nothing else has claimed.
+ */
+static frl_status form_for_output(struct planner *planner, struct form *form, bool on_device,
+                                  struct form **out)
+{
+    struct operand plain = {form->view.dtype, layout_row_major(&form->view.shape)};
+    size_t steps_before = planner->drafts.count;
+
+    FRL_TRY(form_arrange(planner, form, on_device, &plain, out));
+    if (is_whole_and_plain(*out) && (!on_device || planner->drafts.count > steps_before))
+        return FRL_OK;
+    return form_copy(planner, *out, on_device, &plain, out);
+}
+
+/* Whether the step that makes the output could update the input that it is wished over. */
+static bool could_be_in_place(const struct plan_key *key, const struct form *form, size_t index)
+{
+    const struct buffer *updated = form->buffer->updates;
+    const uint32_t input = key->wishes[index].overwritten;
+
+    return input > 0 && updated && updated->base == BASE_FIRST_INPUT + input - 1 &&
+           is_whole_and_plain(form) && form->view.dtype == key->inputs[input - 1]->view.dtype &&
+           shape_equal(&form->view.shape, &key->inputs[input - 1]->view.shape);
+}
+
+static frl_status bind_output(struct planner *planner, const struct plan_key *key, size_t index)
+{
+    const struct value *value = key->stage->outputs.items[index].value;
+    const struct output_wish wish = key->wishes[index];
+    struct plan_output *output = &planner->plan->outputs[index];
+    struct form *form = planner->forms[value->id];
+
+    *output = (struct plan_output){
+        .view = {form->view.dtype, form->view.shape, NULL},
+        .on_device = wish.placement == PLACE_WHERE_MADE
+                         ? form->buffer->on_device
+                         : wish.placement == PLACE_ON_DEVICE && form->view.dtype != FRL_STRING,
+        .in_place = could_be_in_place(key, form, index) &&
+                    form->buffer->updates->last_step == form->buffer->made_in,
+    };
+    if (wish.placement == PLACE_NOWHERE || shape_count(&form->view.shape) == 0)
+        return FRL_OK;
+    planner->node = value->producer;
+    if (!output->in_place)
+        FRL_TRY(form_for_output(planner, form, output->on_device, &form));
+    form->buffer->base = BASE_FIRST_INPUT + key->stage->inputs.count + index;
+    form->buffer->needed = true;
+    form->buffer->steady = output->in_place;
+    return FRL_OK;
+}
+
+/* Those that could be in place come last, since copying out another may still read their input. */
+frl_status planner_bind_outputs(struct planner *planner, const struct plan_key *key)
+{
+    const size_t count = key->stage->outputs.count;
+    bool *is_late = NULL;
+
+    FRL_TRY(REGION_NEW(planner->scratch, is_late, count));
+    for (size_t i = 0; i < count; i++) {
+        is_late[i] =
+            could_be_in_place(key, planner->forms[key->stage->outputs.items[i].value->id], i);
+        if (!is_late[i])
+            FRL_TRY(bind_output(planner, key, i));
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (is_late[i])
+            FRL_TRY(bind_output(planner, key, i));
+    }
+    return FRL_OK;
+}

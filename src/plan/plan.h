@@ -1,0 +1,111 @@
+/* Plans: a segment, for one key, as a flat list of kernel calls with their arena offsets. */
+#ifndef FRL_PLAN_PLAN_H
+#define FRL_PLAN_PLAN_H
+
+#include "program/plan_cache.h"
+#include "program/program.h"
+
+/* The bases that addresses are relative to. The segment's inputs follow, and then its outputs. */
+enum {
+    BASE_ABSOLUTE,
+    BASE_HOST_ARENA,
+    BASE_DEVICE_ARENA,
+    BASE_FIRST_INPUT
+};
+
+struct address {
+    size_t base;
+    uintptr_t offset;
+    /* The whole buffer, for AddressSanitizer. */
+    size_t buffer_offset;
+    size_t buffer_bytes;
+};
+
+struct band_group;
+
+struct step {
+    step_function run;
+    const void *args;
+    /* The inputs, then the outputs, then the scratch memory. */
+    const struct address *addresses;
+    size_t input_count;
+    size_t address_count;
+    frl_device_type device_type;
+    /* If set, this step and some after it run together. */
+    const struct band_group *group;
+
+    const struct node *node;
+    const char *op_name;
+    const char *kernel_name;
+    struct shape shape;
+    double flops;
+};
+
+/* Where the caller wants a segment's output. */
+enum placement {
+    PLACE_NOWHERE,
+    PLACE_ON_HOST,
+    PLACE_ON_DEVICE,
+    PLACE_WHERE_MADE /* for a later stage */
+};
+
+struct output_wish {
+    enum placement placement;
+    /* If the caller gave one tensor for the output and for an input: that input's number, plus 1.
+     */
+    uint32_t overwritten;
+};
+
+struct plan_output {
+    struct view view; /* its type and shape */
+    bool on_device;
+    bool in_place; /* it is written over the input, as was wished */
+};
+
+/* Reference-counted and immutable. It points into its program but does not own it, so it may be run
+ * only while the program is held. */
+struct plan {
+    struct cached_plan cached;
+    struct region region;
+    uint64_t serial;  /* unique in the process */
+    uint64_t version; /* of its program */
+    const struct stage *stage;
+
+    struct step *steps;
+    size_t step_count;
+    struct plan_output *outputs;
+    size_t base_count;
+    size_t most_addresses;
+    size_t host_bytes;
+    size_t device_bytes;
+    bool wants_threads;
+    bool has_large_step; /* one that may have been cut into pieces */
+    bool uses_device;
+    /* The longest run of device steps that touch only the arena, constants, and the bases
+     * below: the inputs that are to be overwritten, which come back at the same address. */
+    size_t replay_first;
+    size_t replay_end;
+    LIST(size_t) steady_bases;
+    LIST(struct object *) kept;
+};
+
+struct plan_key {
+    const struct stage *stage;
+    /* Plain, and on the host if they are keyed. */
+    struct tensor *const *inputs;
+    const struct output_wish *wishes;
+    /* All of the above that matters, flattened. */
+    const int64_t *words;
+    size_t length;
+};
+
+frl_status plan_create(const struct program *program, const struct plan_key *key,
+                       struct plan **out);
+
+/* Leaves in `*out` a reference to the plan for the segment's inputs and placements, made now if
+ * need be. `*out` may hold one to an earlier plan of the same model, which is tried first. */
+frl_status plan_for_inputs(const struct program *program, const struct stage *stage,
+                           struct tensor *const *inputs, const struct output_wish *wishes,
+                           struct plan **out);
+
+#endif

@@ -1,0 +1,304 @@
+/* Walking a segment's nodes with real shapes: each becomes a known value, a view, or a step. */
+#include "plan/planner.h"
+
+#include <string.h>
+
+/* What planning one node takes. */
+struct visit {
+    struct step_request request; /* first: back ends hand it back */
+    struct planner *planner;
+    struct op_call call;
+    struct form **inputs;
+    struct form **step_forms;
+};
+
+static frl_status plan_node(struct planner *planner, const struct node *node);
+
+static void plan_destroy(struct object *object)
+{
+    struct plan *plan = (struct plan *)object;
+
+    for (size_t i = 0; i < plan->kept.count; i++)
+        object_drop(plan->kept.items[i]);
+    region_free(&plan->region);
+    memory_free(plan);
+}
+
+static frl_status begin_visit(struct planner *planner, const struct node *node, struct visit *visit)
+{
+    struct view *views = NULL;
+
+    *visit = (struct visit){.planner = planner};
+    FRL_TRY(REGION_NEW(planner->scratch, views, node->input_count + op_output_slots(node)));
+    FRL_TRY(REGION_NEW(planner->scratch, visit->inputs, node->input_count));
+    for (size_t i = 0; i < node->input_count; i++) {
+        if (!node->inputs[i])
+            continue;
+        FRL_TRY(form_of_value(planner, node->inputs[i], &visit->inputs[i]));
+        views[i] = visit->inputs[i]->view;
+        FRL_CHECK(views[i].data || !op_mask_has(node->op->value_inputs, i), FRL_INTERNAL,
+                  "input %zu is not known while planning", i);
+    }
+    visit->call = (struct op_call){
+        node->params,       node->opset, views, node->input_count, views + node->input_count,
+        node->output_count, NULL};
+    return FRL_OK;
+}
+
+static bool outputs_are_empty(const struct op_call *call)
+{
+    for (size_t i = 0; i < call->output_count; i++) {
+        if (shape_count(&call->outputs[i].shape) > 0)
+            return false;
+    }
+    return true;
+}
+
+/* Shape arithmetic, and whatever else is known and small. */
+static bool should_compute_now(const struct visit *visit, const struct node *node)
+{
+    const struct op_call *call = &visit->call;
+    /* For an accelerator more: a step on the host would hold it up in every run. */
+    int64_t most =
+        visit->planner->program->device->accelerator ? 64 * SMALL_CONSTANT : SMALL_CONSTANT;
+    bool needed = false;
+    bool small = true;
+
+    if (outputs_are_empty(call))
+        return true;
+    for (size_t i = 0; i < call->input_count; i++) {
+        if (op_has_input(call, i) && !call->inputs[i].data &&
+            !op_mask_has(node->op->shape_inputs, i))
+            return false;
+    }
+    for (size_t i = 0; i < call->output_count; i++) {
+        needed |= visit->planner->routine->needed_by_shapes[node->outputs[i]->id];
+        small &=
+            shape_count(&call->outputs[i].shape) <= most && call->outputs[i].dtype != FRL_STRING;
+    }
+    return (needed || small) && !(node->op->flags & OP_RANDOM);
+}
+
+static frl_status compute_now(struct visit *visit, const struct node *node)
+{
+    struct planner *planner = visit->planner;
+
+    for (size_t i = 0; i < node->output_count; i++) {
+        struct view *output = &visit->call.outputs[i];
+
+        output->data = region_alloc(&planner->plan->region, 1, view_bytes(output));
+        if (!output->data)
+            return FRL_OUT_OF_MEMORY;
+        FRL_TRY(form_at(planner, output, false, &planner->forms[node->outputs[i]->id]));
+    }
+    return op_run(node->op, &visit->call);
+}
+
+static frl_status add_view(struct visit *visit, const struct node *node, size_t index,
+                           const struct form *input, const struct layout *layout)
+{
+    struct form **out = &visit->planner->forms[node->outputs[index]->id];
+
+    FRL_TRY(REGION_NEW(visit->planner->scratch, *out, 1));
+    **out = (struct form){
+        visit->call.outputs[index], {input->operand.stored, *layout}, input->buffer, NULL};
+    (*out)->view.data = node->op->restride ? NULL : input->view.data;
+    return FRL_OK;
+}
+
+static frl_status plan_reshape(struct visit *visit, const struct node *node)
+{
+    struct form *input = visit->inputs[0];
+    const struct shape *shape = &visit->call.outputs[0].shape;
+    struct layout layout;
+
+    if (!layout_reshape(&input->view.shape, &input->operand.layout, shape, &layout)) {
+        struct operand dense = {input->operand.stored, layout_row_major(&input->view.shape)};
+
+        FRL_TRY(form_arrange(visit->planner, input, input->buffer->on_device, &dense, &input));
+        layout = layout_row_major(shape);
+        layout.offset = input->operand.layout.offset;
+    }
+    return add_view(visit, node, 0, input, &layout);
+}
+
+static frl_status plan_selection(struct visit *visit, const struct node *node)
+{
+    for (size_t i = 0; i < node->output_count; i++) {
+        struct layout layout;
+
+        node->op->restride(&visit->call, i, &visit->inputs[0]->operand.layout, &layout);
+        FRL_TRY(add_view(visit, node, i, visit->inputs[0], &layout));
+    }
+    return FRL_OK;
+}
+
+static frl_status use_input(struct step_request *request, size_t index,
+                            const struct operand *wanted)
+{
+    struct visit *visit = (struct visit *)request;
+    struct form **form = &visit->step_forms[index];
+
+    if (!visit->inputs[index])
+        return FRL_OK;
+    FRL_TRY(form_arrange(visit->planner, visit->inputs[index], request->backend->space != NULL,
+                         wanted, form));
+    request->inputs[index] = (*form)->operand;
+    return FRL_OK;
+}
+
+/* Afterwards visit->request.run tells whether the kernel took the node. */
+static frl_status offer(struct visit *visit, const struct node *node, const struct claim *claim)
+{
+    struct planner *planner = visit->planner;
+    const struct program *program = planner->program;
+    struct step_request *request = &visit->request;
+    struct operand *operands = NULL;
+    size_t count = node->input_count + node->output_count;
+
+    FRL_TRY(REGION_NEW(planner->scratch, operands, count));
+    FRL_TRY(REGION_NEW(planner->scratch, visit->step_forms, count + 1));
+    *request = (struct step_request){
+        .backend = claim->backend,
+        .node = node,
+        .state = claim->kernel.state,
+        .call = &visit->call,
+        .precision = program->options.precision,
+        .threads = planner->threads,
+        .region = &planner->plan->region,
+        .inputs = operands,
+        .use_input = use_input,
+        .outputs = operands + node->input_count,
+    };
+    for (size_t i = 0; i < node->input_count; i++)
+        request->inputs[i] = visit->inputs[i] ? visit->inputs[i]->operand : (struct operand){0};
+    for (size_t i = 0; i < node->output_count; i++)
+        request->outputs[i] = (struct operand){visit->call.outputs[i].dtype,
+                                               layout_row_major(&visit->call.outputs[i].shape)};
+
+    frl_status status = claim->kernel.plan(request);
+    FRL_AUTO(object) *keep = FRL_MOVE(request->keep);
+    if (status != FRL_OK || !request->run)
+        return status;
+    if (keep) {
+        FRL_TRY(LIST_PUSH(&planner->plan->region, planner->plan->kept, keep));
+        keep = NULL;
+    }
+    for (size_t i = 0; i < node->output_count; i++) {
+        struct form **form = &planner->forms[node->outputs[i]->id];
+
+        FRL_TRY(form_create(planner, &visit->call.outputs[i], &request->outputs[i],
+                            claim->backend->space != NULL, form));
+        visit->step_forms[node->input_count + i] = *form;
+    }
+    return planner_add_step(planner, request, visit->step_forms);
+}
+
+/* Tuned kernels are spared empty operands, unless the weights exist in no other form. */
+static bool suits_claim(const struct op *op, const struct op_call *call, const struct claim *claim)
+{
+    for (size_t i = 0; i < call->input_count + call->output_count && !claim->kernel.packed_inputs;
+         i++) {
+        const struct view *view =
+            i < call->input_count ? &call->inputs[i] : &call->outputs[i - call->input_count];
+
+        if (i < call->input_count && op_mask_has(op->value_inputs | claim->kernel.may_be_empty, i))
+            continue; /* or an argument, such as the region that Resize leaves empty */
+        if (shape_count(&view->shape) == 0 || view->dtype == FRL_STRING)
+            return false;
+    }
+    return claim->backend != NULL;
+}
+
+static frl_status plan_fused(struct visit *visit, const struct node *node)
+{
+    const struct claim *claim = &visit->planner->program->claims[node->id];
+
+    if (claim->backend && op_infer(node->op, &visit->call) == FRL_OK &&
+        !should_compute_now(visit, node) && suits_claim(node->op, &visit->call, claim))
+        FRL_TRY(offer(visit, node, claim), "%s", node_format(node).text);
+    if (visit->request.run)
+        return FRL_OK;
+    NODE_LIST_FOR_EACH (member, node->body)
+        FRL_TRY(plan_node(visit->planner, member));
+    return FRL_OK;
+}
+
+static frl_status plan_plain(struct visit *visit, const struct node *node)
+{
+    const struct program *program = visit->planner->program;
+    const struct claim *claim = &program->claims[node->id];
+
+    FRL_TRY(op_infer(node->op, &visit->call));
+    if (node->op->flags & OP_RESHAPES && !outputs_are_empty(&visit->call))
+        return plan_reshape(visit, node);
+    if (should_compute_now(visit, node))
+        return compute_now(visit, node);
+    if (node->op->restride)
+        return plan_selection(visit, node);
+    if (suits_claim(node->op, &visit->call, claim))
+        FRL_TRY(offer(visit, node, claim));
+    if (visit->request.run)
+        return FRL_OK;
+    return offer(visit, node, &(struct claim){program->device->cpu, {.plan = plan_portable}});
+}
+
+static frl_status plan_node(struct planner *planner, const struct node *node)
+{
+    struct visit visit;
+
+    planner->node = node;
+    FRL_TRY(begin_visit(planner, node, &visit), "%s", node_format(node).text);
+    if (node->body.first)
+        return plan_fused(&visit, node);
+    FRL_TRY(plan_plain(&visit, node), "%s", node_format(node).text);
+    return FRL_OK;
+}
+
+static frl_status plan_for(const struct program *program, const struct plan_key *key, int threads,
+                           struct plan **out)
+{
+    static _Atomic uint64_t serial;
+    REGION_SCOPE(scratch);
+    FRL_AUTO(plan) *plan = NULL;
+    const struct stage *stage = key->stage;
+    int64_t *words = NULL;
+
+    FRL_TRY(MEMORY_NEW(plan, 1));
+    object_init(&plan->cached.object, plan_destroy);
+    FRL_TRY(REGION_NEW(&plan->region, words, key->length));
+    FRL_TRY(REGION_NEW(&plan->region, plan->outputs, stage->outputs.count));
+    plan->serial = ++serial;
+    plan->version = program->version;
+    plan->stage = stage;
+    plan->cached.key = memcpy(words, key->words, key->length * sizeof *words);
+    plan->cached.key_length = key->length;
+    plan->base_count = BASE_FIRST_INPUT + stage->inputs.count + stage->outputs.count;
+
+    struct planner planner = {.program = program,
+                              .routine = stage->routine,
+                              .plan = plan,
+                              .threads = threads,
+                              .scratch = &scratch};
+    FRL_TRY(REGION_NEW(&scratch, planner.forms, stage->routine->graph->value_count));
+    FRL_TRY(planner_bind_inputs(&planner, key));
+    for (const struct node *node = stage->first; node != stage->end; node = node->next)
+        FRL_TRY(plan_node(&planner, node));
+    FRL_TRY(planner_bind_outputs(&planner, key));
+    FRL_TRY(planner_finish(&planner));
+    *out = FRL_MOVE(plan);
+    return FRL_OK;
+}
+
+/* A plan that is too small to share is made again for one thread, since its pieces would only cost
+ * time. */
+frl_status plan_create(const struct program *program, const struct plan_key *key, struct plan **out)
+{
+    const int threads = pool_threads(program->device->pool);
+
+    FRL_TRY(plan_for(program, key, threads, out));
+    if (threads == 1 || (*out)->wants_threads || !(*out)->has_large_step)
+        return FRL_OK;
+    object_drop(FRL_MOVE(*out));
+    return plan_for(program, key, 1, out);
+}

@@ -1,0 +1,97 @@
+/* The planner's working state, shared by its jobs: walking the nodes (planner.c), the
+ * segment's inputs and outputs (boundary.c), getting values
+ * into the form that a kernel wants (forms.c), grouping steps that run in bands
+ * (grouping.c), and laying out memory (arena.c). */
+#ifndef FRL_PLAN_PLANNER_H
+#define FRL_PLAN_PLANNER_H
+
+#include "plan/plan.h"
+
+/* Memory that one step writes, or that the plan is given. */
+struct buffer {
+    size_t base;
+    uintptr_t offset;
+    size_t bytes;
+    bool on_device;
+    bool needed; /* by a step that an output depends on */
+    bool steady; /* the caller's, but at one address from run to run */
+    size_t last_step;
+    /* Optional: a buffer whose place this one could take, if step `made_in` is the last to use it.
+     */
+    const struct buffer *updates;
+    size_t made_in;
+};
+
+/* A value as it lies in one buffer. Views share their buffer. */
+struct form {
+    /* The value's own type and shape. It has data if it is known now: then that is this form. */
+    struct view view;
+    struct operand operand;
+    struct buffer *buffer;
+    struct form *next; /* another form of the same value */
+};
+
+struct draft {
+    struct step step;
+    struct form **forms; /* one for each address; NULL where there is none */
+    struct step_bands bands;
+    double work; /* its operations, and its operands' elements at their worth in those */
+};
+
+struct planner {
+    const struct program *program;
+    const struct routine *routine;
+    struct plan *plan;
+    int threads; /* that its steps are cut for */
+    struct region *scratch;
+    struct form **forms; /* by value id */
+    LIST(struct draft *) drafts;
+    const struct node *node; /* the one being planned */
+};
+
+static inline bool buffer_in_arena(const struct buffer *buffer)
+{
+    return buffer->base == BASE_HOST_ARENA || buffer->base == BASE_DEVICE_ARENA;
+}
+
+/* A form in a new buffer of the arena. A NULL operand is row-major, in the value's own type. */
+frl_status form_create(struct planner *planner, const struct view *view,
+                       const struct operand *operand, bool on_device, struct form **out);
+
+/* A row-major form at a fixed address. On the host, the value counts as known. */
+frl_status form_at(struct planner *planner, const struct view *view, bool on_device,
+                   struct form **out);
+
+/* One step: a copy within one side, or a transfer of a dense form to the other. */
+frl_status form_copy(struct planner *planner, struct form *source, bool on_device,
+                     const struct operand *wanted, struct form **out);
+
+/* The value's first form. */
+frl_status form_of_value(struct planner *planner, const struct value *value, struct form **out);
+
+/* The same value on the given side, and as `wanted` if that is not NULL. It adds the steps that it
+ * takes, unless an earlier call did. */
+frl_status form_arrange(struct planner *planner, struct form *form, bool on_device,
+                        const struct operand *wanted, struct form **out);
+
+/* Gives the segment's inputs their first forms, and its outputs their last. */
+frl_status planner_bind_inputs(struct planner *planner, const struct plan_key *key);
+frl_status planner_bind_outputs(struct planner *planner, const struct plan_key *key);
+
+/* Adds the step that an accepted request describes. `forms` has the inputs and then the outputs,
+ * and room for the scratch memory behind them. */
+frl_status planner_add_step(struct planner *planner, const struct step_request *request,
+                            struct form **forms);
+
+/* Gives the first draft of each group its `group`, and shrinks the buffers within it. The drafts
+ * must all be live, and the buffers must know their last steps. */
+frl_status planner_group_bands(struct planner *planner);
+
+/* Drops the steps that no output needs, gives buffers their offsets, and writes the plan's steps.
+ */
+frl_status planner_finish(struct planner *planner);
+
+/* Accepts any node, on its portable kernel. */
+frl_status plan_portable(struct step_request *request);
+
+#endif

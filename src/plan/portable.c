@@ -1,0 +1,48 @@
+/* The step that calls an operator's portable kernel. */
+#include <string.h>
+
+#include "plan/planner.h"
+
+struct portable_args {
+    const struct op *op;
+    struct op_call call; /* its inputs and outputs are one array, with no data */
+    size_t view_count;
+};
+
+/* The views are completed in the step's scratch memory, since plans are shared between threads. */
+static frl_status run_portable(const struct step_call *step)
+{
+    const struct portable_args *args = step->args;
+    struct view *views = memcpy(step->scratch, args->call.inputs, args->view_count * sizeof *views);
+    struct op_call call = args->call;
+
+    call.inputs = views;
+    call.outputs = views + call.input_count;
+    call.pool = step->pool;
+    for (size_t i = 0; i < call.input_count; i++)
+        views[i].data = step->inputs[i];
+    for (size_t i = 0; i < call.output_count; i++)
+        call.outputs[i].data = step->outputs[i];
+    return op_run(args->op, &call);
+}
+
+frl_status plan_portable(struct step_request *request)
+{
+    const struct node *node = request->node;
+    struct portable_args args = {node->op, *request->call,
+                                 node->input_count + op_output_slots(node)};
+    struct view *views = NULL;
+
+    FRL_TRY(REGION_NEW(request->region, views, args.view_count));
+    for (size_t i = 0; i < node->input_count; i++) {
+        views[i] = request->call->inputs[i];
+        if (!op_mask_has(node->op->shape_inputs, i))
+            FRL_TRY(step_use_row_major(request, i));
+    }
+    for (size_t i = 0; i < node->output_count; i++)
+        views[node->input_count + i] = request->call->outputs[i];
+    request->updates_in_place = node->op->updated_input != 0;
+    args.call.inputs = views;
+    request->scratch_bytes = args.view_count * sizeof *views;
+    return step_accept(request, "portable", run_portable, &args, sizeof args);
+}

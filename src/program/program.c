@@ -1,0 +1,77 @@
+/* The way from a module to a program. */
+#include "program/program.h"
+
+#include "base/float_state.h"
+#include "passes/passes.h"
+#include "program/plan_cache.h"
+
+static void program_destroy(struct object *object)
+{
+    struct program *program = (struct program *)object;
+
+    program_trim(program);
+    for (size_t i = 0; i < program->packed_weights.count; i++)
+        object_drop(program->packed_weights.items[i]);
+    for (size_t i = 0; i < program->derived_weights.count; i++)
+        object_drop(program->derived_weights.items[i]->tensor);
+    object_drop(program->module);
+    object_drop(program->device);
+    memory_free(program);
+}
+
+void program_trim(const struct program *program)
+{
+    for (size_t i = 0; i < program->caches.count; i++)
+        plan_cache_clear(program->caches.items[i]);
+}
+
+static frl_status add_caches(struct program *program, const struct routine *routine)
+{
+    struct region *region = &program->module->region;
+
+    for (size_t i = 0; routine && i < routine->stages.count; i++) {
+        struct stage *stage = &routine->stages.items[i];
+
+        for (size_t j = 0; j < MAX_SUBGRAPHS; j++)
+            FRL_TRY(add_caches(program, stage->subroutines[j]));
+        if (stage->kind != STAGE_SEGMENT)
+            continue;
+        stage->number = program->caches.count;
+        FRL_TRY(plan_cache_create(region, program->options.plan_cache_size, &stage->plans));
+        FRL_TRY(LIST_PUSH(region, program->caches, stage->plans));
+    }
+    return FRL_OK;
+}
+
+static frl_status compile(struct program *program)
+{
+    FLOAT_STATE_SCOPE;
+    SPARE_BLOCKS_SCOPE;
+    struct routine *routine = NULL;
+
+    FRL_TRY(passes_run(program->module, (struct pass_options){!program->options.reference,
+                                                              !program->device->accelerator}));
+    FRL_TRY(routine_build(program->module->graph, &routine));
+    program->routine = routine;
+    FRL_TRY(add_caches(program, routine));
+    return program_lower(program);
+}
+
+frl_status program_create(struct device *device, struct module *module,
+                          const frl_model_options *options, struct program **out)
+{
+    FRL_AUTO(program) *program = NULL;
+
+    FRL_TRY(MEMORY_NEW(program, 1));
+    object_init(&program->object, program_destroy);
+    program->device = object_retain(device);
+    program->module = object_retain(module);
+    program->options = *options;
+    frl_status status = options->describe_only ? FRL_OK : compile(program);
+    /* A file that changed under the load explains whatever else went wrong. */
+    FRL_TRY(module_check_sources(module));
+    FRL_TRY(status, "%s", module->sources.count ? module->sources.items[0]->name : "compiling");
+    module_close_sources(module);
+    *out = FRL_MOVE(program);
+    return FRL_OK;
+}

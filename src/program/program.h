@@ -1,0 +1,39 @@
+/* Programs: one version of a model, lowered for a device. Only their caches ever change. */
+#ifndef FRL_PROGRAM_PROGRAM_H
+#define FRL_PROGRAM_PROGRAM_H
+
+#include "program/device.h"
+#include "program/routine.h"
+
+/* A back end's claim on a node. */
+struct claim {
+    const struct backend *backend;
+    struct kernel kernel;
+};
+
+/* Reference-counted. */
+struct program {
+    struct object object;
+    struct device *device;
+    struct module *module;
+    frl_model_options options;
+    const struct routine *routine; /* NULL if the model was only described */
+    struct claim *claims;          /* by node id */
+    LIST(struct tensor *) packed_weights;
+    LIST(struct derived_weight *) derived_weights;
+    LIST(struct plan_cache *) caches;
+    /* Set by the model before it publishes the program. */
+    const struct description *description;
+    uint64_t version;
+};
+
+/* Binds, optimizes and lowers `module`, and then closes its files. */
+frl_status program_create(struct device *device, struct module *module,
+                          const frl_model_options *options, struct program **out);
+
+/* Lets the back ends claim nodes, and leaves every constant where runs will need it. */
+frl_status program_lower(struct program *program);
+
+void program_trim(const struct program *program);
+
+#endif

@@ -1,0 +1,83 @@
+/* One run of a program: its routines (run.c), their plans (steps.c) and control flow
+ * (control.c). */
+#ifndef FRL_RUN_RUN_H
+#define FRL_RUN_RUN_H
+
+#include <ferrule/predictor.h>
+
+#include "base/float_state.h"
+#include "plan/plan.h"
+
+enum {
+    RECENT_PLANS = 8
+};
+
+/* What a predictor keeps between runs. All zeros is empty. Segments take turns in it. */
+struct workspace {
+    /* By a segment's number: the last one used, which is most often the next. Finding it here takes
+     * no lock. */
+    struct plan *plans[RECENT_PLANS];
+    char *arena;
+    size_t arena_bytes;
+    struct tensor *device_arena;
+    struct queue *queue;
+};
+
+void workspace_clear(struct workspace *workspace, const struct device *device);
+
+struct stop_poll {
+    bool (*should_stop)(void *context);
+    void *context;
+    int64_t next_time; /* 0 before the first check */
+};
+
+struct run {
+    const struct program *program;
+    struct workspace *workspace;
+    /* The run is cancelled once the count differs from what it was when the run was asked for. */
+    const _Atomic uint32_t *cancellations;
+    uint32_t cancellations_before;
+    int64_t deadline;
+    void (*profile)(void *context, const frl_profile_step *step);
+    void *profile_context;
+    struct stop_poll *poll; /* or NULL */
+    /* What callbacks run in. */
+    const struct float_state *host_float_state;
+};
+
+/* What the caller wants of one of the model's outputs. */
+struct delivery {
+    enum placement placement;
+    /* Optional: a plain tensor there that a segment may write directly. It overlaps no other
+     * operand; or only `overwritten`, an input at the same address, and then the plan decides. */
+    struct tensor *destination;
+    const struct tensor *overwritten;
+};
+
+/* FRL_CANCELLED or FRL_TIMEOUT, if the run should stop. */
+frl_status run_check(const struct run *run);
+
+/* The time of a step, in a profiled run. */
+struct stopwatch {
+    int64_t nanoseconds;
+    struct pool_tally shared;
+};
+
+void stopwatch_start(const struct run *run, struct stopwatch *watch);
+void stopwatch_stop(const struct run *run, struct stopwatch *watch);
+void run_report(const struct run *run, const struct step *step, const struct stopwatch *watch);
+
+/* Stores a reference in each of `outputs` that is wanted; the caller drops them after a failure
+ * too. They may be inputs, constants, or each other. With NULL deliveries they are all wanted,
+ * wherever they are made. */
+frl_status run_routine(const struct run *run, const struct routine *routine,
+                       struct tensor *const *inputs, const struct delivery *deliveries,
+                       struct tensor **outputs);
+
+/* `operands` are the segment's inputs and then its outputs, NULL where they are not wanted. */
+frl_status run_plan(const struct run *run, const struct plan *plan, struct tensor *const *operands);
+
+frl_status run_control(const struct run *run, const struct stage *stage,
+                       struct tensor *const *inputs, struct tensor **outputs);
+
+#endif

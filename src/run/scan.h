@@ -1,0 +1,10 @@
+/* Scan. */
+#ifndef FRL_RUN_SCAN_H
+#define FRL_RUN_SCAN_H
+
+#include "run/run.h"
+
+frl_status run_scan(const struct run *run, const struct stage *stage, struct tensor *const *inputs,
+                    struct tensor **outputs);
+
+#endif
