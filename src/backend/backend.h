@@ -4,8 +4,13 @@
  *   plan   for each set of shapes: choose layouts and sizes, and fill in a step's arguments;
  *   run    for each call: the step, with its operands' addresses.
  *
- * It may pass at either of the first two. The node then goes to the next in line: its body if it is
- * fused, the CPU's tuned kernel, the portable kernel. The planner adds the copies that this takes.
+ * It may pass at either of the first two. A node keeps a list of claims, the accelerator's before
+ * the CPU's, and goes to the first that takes it at planning; then to its body, if it has one; and
+ * last to the portable kernel. The planner adds the copies that this takes.
+ *
+ * A value's type and its storage are two things. The CPU computes float16 and bfloat16 values in
+ * float32, and keeps them so between steps: its kernels are shown those types as float32, in their
+ * weights too. An accelerator may store float32 values in half precision.
  */
 #ifndef FRL_BACKEND_BACKEND_H
 #define FRL_BACKEND_BACKEND_H
@@ -31,9 +36,12 @@ struct kernel {
      * so a kernel that has any must not pass at planning. */
     uint32_t packed_inputs;
     uint32_t may_be_empty; /* INPUT_BITs, such as a decoder's first past */
+    /* DTYPE_BITs of the storages that it can read beside an input's type as it is shown. */
+    uint64_t storages;
 };
 
-/* One way to lay out a weight. Its bytes are its identity, so it has no padding. */
+/* One way to lay out a weight. On the CPU, `pack` gets half types as float32.
+ * Its bytes are its identity, so it has no padding. */
 struct weight_form {
     frl_status (*pack)(const struct backend *backend, const struct weight_form *form,
                        const struct view *weight, struct tensor **out);
@@ -105,8 +113,8 @@ enum {
     OPERAND_ALIGNMENT = 16
 };
 
-/* How a value lies in memory. An accelerator may store a float32 value in half precision. The
- * address that a step gets is that of element 0, so the offset tells it only its alignment. */
+/* How a value lies in memory. The address that a step gets is that of element 0, so the offset
+ * tells it only its alignment. */
 struct operand {
     frl_dtype stored;
     struct layout layout;
@@ -122,17 +130,20 @@ struct step_request {
     /* The types and shapes. An input has its data, on the host, if that is known by now. No output
      * is empty; nor is an input, unless the kernel has packed weights or says that it may be. */
     const struct op_call *call;
+    const struct op_call *typed; /* the same, with the half types that `call` may show as float32 */
     frl_precision precision;
     int threads;
     struct region *region; /* lasts as long as the plan */
     struct operand *inputs;
 
-    /* Asks for an input at run time, in the back end's memory; and if `wanted` is not NULL, in that
-     * form. Updates inputs[index], and so is called before that is relied on. */
+    /* Asks for an input at run time, in the back end's memory: in the form `wanted`, or if that is
+     * NULL as it lies, in a storage that the kernel has declared. Updates inputs[index], and so is
+     * called before that is relied on. */
     frl_status (*use_input)(struct step_request *request, size_t index,
                             const struct operand *wanted);
 
-    /* The answer. Outputs are row-major unless the kernel gives them another dense layout. */
+    /* The answer. Outputs are row-major and stored as `call` shows them, unless the kernel gives
+     * them another dense layout or another storage. */
     struct operand *outputs;
     step_function run; /* NULL: the back end passes */
     const void *args;
@@ -146,6 +157,16 @@ struct step_request {
 };
 
 /* ---- The back end ---- */
+
+/* An offer to run an operator. It has `lower` if there are weights to pack, and else only `plan`.
+ * `lower` gets a kernel that is filled in from the row. A table ends with a row of zeros. */
+struct lowering_row {
+    const char *op; /* as for node_is; or "*", for any */
+    frl_status (*lower)(struct lowering *lowering, const struct node *node, struct kernel *out);
+    frl_status (*plan)(struct step_request *request);
+    uint32_t may_be_empty;
+    uint64_t storages;
+};
 
 struct queue_calls {
     frl_status (*create)(const struct backend *backend, struct queue **out);
@@ -169,8 +190,10 @@ struct backend {
     frl_device_type type;
     const char *description;
     unsigned precisions; /* a bit for each frl_precision that it has */
-    frl_status (*lower)(struct lowering *lowering, const struct node *node, struct kernel *out);
-    /* Plans the copy of inputs[0] into the form outputs[0]. It cannot pass. */
+    /* Ends with NULL. Every row for a node's operator may claim it, in this order. */
+    const struct lowering_row *const *tables;
+    uint64_t storages; /* that all of its kernels can read */
+    /* Plans the copy of inputs[0] into the layout and storage of outputs[0]. It cannot pass. */
     frl_status (*plan_copy)(struct step_request *request);
 
     /* For an accelerator only. Its space owns it. */
@@ -181,28 +204,6 @@ struct backend {
 };
 
 /* ---- Conveniences for back ends ---- */
-
-/* A row has `lower` if there are weights to pack, and else only `plan`. */
-struct lowering_row {
-    const char *op;
-    frl_status (*lower)(struct lowering *lowering, const struct node *node, struct kernel *out);
-    frl_status (*plan)(struct step_request *request);
-    uint32_t may_be_empty;
-};
-
-static inline frl_status lower_by_table(const struct lowering_row *rows, size_t count,
-                                        struct lowering *lowering, const struct node *node,
-                                        struct kernel *out)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (node_is(node, rows[i].op)) {
-            out->plan = rows[i].plan;
-            out->may_be_empty = rows[i].may_be_empty;
-            return rows[i].lower ? rows[i].lower(lowering, node, out) : FRL_OK;
-        }
-    }
-    return FRL_OK;
-}
 
 /* Asks for an input in a layout, and in its own type. */
 static inline frl_status step_use_as(struct step_request *request, size_t index,

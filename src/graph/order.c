@@ -70,9 +70,10 @@ static frl_status verify_nodes(const struct node_list *nodes, bool *defined)
         for (size_t i = 0; i < node->output_count; i++) {
             const struct value *output = node->outputs[i];
 
-            /* A fused node's output is made by its body. */
-            FRL_CHECK(defined[output->id] == (node->body.first != NULL), FRL_INTERNAL,
-                      "\"%s\" is not made exactly once", output->name);
+            /* A node's body makes those of its outputs that are used. */
+            FRL_CHECK(node->body.first ? defined[output->id] || output->use_count == 0
+                                       : !defined[output->id],
+                      FRL_INTERNAL, "\"%s\" is not made exactly once", output->name);
             defined[output->id] = true;
         }
     }

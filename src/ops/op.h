@@ -47,7 +47,7 @@ enum op_flags {
 struct expansion;
 
 /* An operator has `shape` with one of `run`, `restride` and OP_RESHAPES; or only `evaluate`; or
- * only `expand`. */
+ * `expand`, with or without `shape`. */
 struct op {
     const char *name;
     const char *domain; /* NULL for the standard's */
@@ -94,7 +94,8 @@ struct op {
                            struct tensor **outputs);
 
     /* For an operator that other operators can spell out: adds the nodes that replace `node` at
-     * load. See expansion.h. */
+     * load. See expansion.h. With a shape rule too, and a row in the back end's tables, the node
+     * stays, for the back end to claim whole, and those nodes become its body. */
     frl_status (*expand)(const struct node *node, struct expansion *expansion);
 
     /* Optional: floating-point operations, for profiles and for deciding to wake threads. */

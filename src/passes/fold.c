@@ -49,7 +49,8 @@ static bool is_foldable(const struct node *node)
         if (node->inputs[i] && !node->inputs[i]->constant)
             return false;
     }
-    return node->op->shape && !(node->op->flags & OP_RANDOM) && node->output_count <= MOST_COST;
+    return node->op->shape && !node->op->expand && !(node->op->flags & OP_RANDOM) &&
+           node->output_count <= MOST_COST;
 }
 
 /* Gives each output a constant with its recipe, and computes those that are small or costly. */
@@ -109,13 +110,13 @@ frl_status fold_node(struct module *module, const struct node *node, bool *folde
     return status == FRL_INVALID_ARGUMENT || status == FRL_UNSUPPORTED ? FRL_OK : status;
 }
 
-frl_status add_constant(struct graph *graph, const struct view *view, struct value **out)
+frl_status add_constant_as(struct graph *graph, frl_dtype dtype, const struct view *view,
+                           struct value **out)
 {
     FRL_AUTO(tensor) *tensor = NULL;
 
-    FRL_TRY(tensor_create(view->dtype, &view->shape, &tensor));
-    dtype_convert(view->dtype, tensor->view.data, view->dtype, view->data,
-                  shape_count(&view->shape));
+    FRL_TRY(tensor_create(dtype, &view->shape, &tensor));
+    dtype_convert(dtype, tensor->view.data, view->dtype, view->data, shape_count(&view->shape));
     FRL_TRY(graph_add_value(graph, "a folded constant", out));
     return module_add_tensor(graph->module, tensor, &(*out)->constant);
 }

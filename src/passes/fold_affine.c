@@ -9,25 +9,35 @@ struct affine {
     int64_t channels;
     float *scale;
     float *shift;
+    struct region *scratch;
 };
 
-/* A float32 constant with one element, or one for each channel along `axis` from the end. */
+/* A constant of float32 or a half type, with one element, or one for each channel along `axis` from
+ * the end. */
 static bool is_per_channel(const struct value *value, int64_t channels, int axis_from_end,
                            int highest_rank)
 {
     const struct view *view = value && value->constant ? &value->constant->view : NULL;
 
-    if (!view || view->dtype != FRL_FLOAT32 || view->shape.rank > highest_rank)
+    if (!view || dtype_computed(view->dtype) != FRL_FLOAT32 || view->shape.rank > highest_rank)
         return false;
     int axis = view->shape.rank - axis_from_end;
     int64_t count = shape_count(&view->shape);
     return count == 1 || (count == channels && axis >= 0 && view->shape.dims[axis] == channels);
 }
 
-static frl_status read_floats(const struct value *value, const float **out)
+/* One for each channel. They last until the next convolution. */
+static frl_status read_floats(const struct affine *affine, const struct value *value,
+                              const float **out)
 {
+    const struct view *view = &value->constant->view;
+    float *floats = NULL;
+
     FRL_TRY(constant_make_resident(value->constant));
-    *out = value->constant->view.data;
+    FRL_TRY(REGION_NEW(affine->scratch, floats, affine->channels));
+    for (int64_t c = 0, step = shape_count(&view->shape) > 1; c < affine->channels; c++)
+        floats[c] = (float)element_get(view->dtype, view->data, c * step);
+    *out = floats;
     return FRL_OK;
 }
 
@@ -56,7 +66,7 @@ static frl_status absorb_batch_norm(const struct node *node, struct affine *affi
         if (training || node->output_count > 1 ||
             !is_channel_list(node->inputs[i], affine->channels))
             return FRL_OK;
-        FRL_TRY(read_floats(node->inputs[i], &figures[i]));
+        FRL_TRY(read_floats(affine, node->inputs[i], &figures[i]));
     }
     for (int64_t c = 0; c < affine->channels; c++) {
         double factor = figures[SCALE][c] / sqrt((double)figures[VARIANCE][c] + epsilon);
@@ -77,10 +87,9 @@ static frl_status absorb_arithmetic(const struct node *node, const struct value 
 
     if (!is_per_channel(operand, affine->channels, affine->rank - 1, affine->rank))
         return FRL_OK;
-    FRL_TRY(read_floats(operand, &numbers));
-    int64_t step = shape_count(&operand->constant->view.shape) > 1;
+    FRL_TRY(read_floats(affine, operand, &numbers));
     for (int64_t c = 0; c < affine->channels; c++) {
-        float number = numbers[c * step];
+        float number = numbers[c];
 
         affine->scale[c] *= multiplies ? number : 1;
         affine->shift[c] = multiplies ? affine->shift[c] * number : affine->shift[c] + number;
@@ -113,7 +122,8 @@ static frl_status absorb_followers(struct graph *graph, struct node *conv, struc
 
 frl_status fold_into_conv(struct graph *graph, struct node *node)
 {
-    FRL_BUFFER(float) *numbers = NULL;
+    REGION_SCOPE(scratch);
+    float *numbers = NULL;
     const struct view *weights = node_is(node, "Conv") && node->inputs[1]->constant
                                      ? &node->inputs[1]->constant->view
                                      : NULL;
@@ -121,16 +131,17 @@ frl_status fold_into_conv(struct graph *graph, struct node *node)
     struct value *scale = NULL;
     bool changed = false;
 
-    if (!weights || weights->dtype != FRL_FLOAT32 || weights->shape.rank < 3 ||
+    if (!weights || dtype_computed(weights->dtype) != FRL_FLOAT32 || weights->shape.rank < 3 ||
         shape_count(&weights->shape) == 0)
         return FRL_OK;
     int64_t channels = weights->shape.dims[0];
     if (node->inputs[2] && !is_channel_list(node->inputs[2], channels))
         return FRL_OK;
+    FRL_TRY(REGION_NEW(&scratch, numbers, 2 * channels));
+    struct affine affine = {weights->shape.rank, channels, numbers, numbers + channels, &scratch};
+
     if (node->inputs[2])
-        FRL_TRY(read_floats(node->inputs[2], &bias));
-    FRL_TRY(MEMORY_NEW(numbers, 2 * channels));
-    struct affine affine = {weights->shape.rank, channels, numbers, numbers + channels};
+        FRL_TRY(read_floats(&affine, node->inputs[2], &bias));
     for (int64_t c = 0; c < channels; c++) {
         affine.scale[c] = 1;
         affine.shift[c] = bias ? bias[c] : 0;
@@ -140,9 +151,10 @@ frl_status fold_into_conv(struct graph *graph, struct node *node)
         return FRL_OK;
     struct view scales = {FRL_FLOAT32, {affine.rank, {[1 ... MAX_RANK - 1] = 1}}, affine.scale};
     scales.shape.dims[0] = channels;
-    FRL_TRY(add_constant(graph, &scales, &scale));
-    FRL_TRY(add_constant(graph, &(struct view){FRL_FLOAT32, {1, {channels}}, affine.shift},
-                         &node->inputs[2]));
+    FRL_TRY(add_constant_as(graph, weights->dtype, &scales, &scale));
+    FRL_TRY(add_constant_as(graph, weights->dtype,
+                            &(struct view){FRL_FLOAT32, {1, {channels}}, affine.shift},
+                            &node->inputs[2]));
     return add_node(graph, node,
                     &(struct node_recipe){.type = "Mul",
                                           .inputs = (struct value *[]){node->inputs[1], scale},

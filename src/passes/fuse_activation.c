@@ -7,19 +7,15 @@
 struct gate {
     struct fusion fusion;
     struct value *x;
-    double coefficient; /* of the whole product */
+    struct product_terms whole;
     struct scalar_function function;
 };
 
-/* Whether `value` is a constant, which goes to `factor`, times `base`. */
-static bool is_multiple(struct gate *gate, struct value *value, const struct value *base,
-                        double *factor)
+/* Whether `value` is a constant times x. */
+static bool is_multiple(struct gate *gate, struct value *value, struct product_terms *terms)
 {
-    struct product_terms terms;
-    bool flattened = fusion_add_product(&gate->fusion, value, false, &terms);
-
-    *factor = terms.coefficient;
-    return flattened && terms.count == 1 && terms.factors[0] == base;
+    return fusion_add_product(&gate->fusion, value, false, terms) && terms->count == 1 &&
+           terms->factors[0] == gate->x;
 }
 
 /* If `value` is something plus `number`, that something. */
@@ -40,7 +36,7 @@ static bool is_cubic_term(struct gate *gate, struct value *value)
     struct product_terms terms;
 
     if (!fusion_add_product(&gate->fusion, value, false, &terms) ||
-        !is_near(terms.coefficient, 0.044715))
+        !coefficient_is(&terms, 0.044715))
         return false;
     if (terms.count == 3)
         return terms.factors[0] == gate->x && terms.factors[1] == gate->x &&
@@ -56,7 +52,7 @@ static bool is_tanh_argument(struct gate *gate, struct value *value)
     struct product_terms terms;
 
     if (!fusion_add_product(&gate->fusion, value, false, &terms) || terms.count != 1 ||
-        !is_near(terms.coefficient, sqrt(M_2_PI)))
+        !coefficient_is(&terms, sqrt(M_2_PI)))
         return false;
     struct node *add = fusion_add(&gate->fusion, sole_producer(terms.factors[0], "Add"));
     return add && (add->inputs[0] == gate->x || add->inputs[1] == gate->x) &&
@@ -66,14 +62,14 @@ static bool is_tanh_argument(struct gate *gate, struct value *value)
 static bool match_gelu(struct gate *gate, const struct value *value)
 {
     const struct value *curve =
-        is_near(gate->coefficient, 0.5) ? without_addend(gate, value, 1) : NULL;
+        coefficient_is(&gate->whole, 0.5) ? without_addend(gate, value, 1) : NULL;
     struct node *erf = curve ? fusion_add(&gate->fusion, sole_producer(curve, "Erf")) : NULL;
     struct node *tanh = curve ? fusion_add(&gate->fusion, sole_producer(curve, "Tanh")) : NULL;
-    double factor = 0;
+    struct product_terms inside;
 
     gate->function.code = erf ? SCALAR_GELU : SCALAR_GELU_TANH;
     if (erf)
-        return is_multiple(gate, erf->inputs[0], gate->x, &factor) && is_near(factor, M_SQRT1_2);
+        return is_multiple(gate, erf->inputs[0], &inside) && coefficient_is(&inside, M_SQRT1_2);
     return tanh && is_tanh_argument(gate, tanh->inputs[0]);
 }
 
@@ -82,7 +78,7 @@ static bool match_gate(struct gate *gate, const struct value *value)
     struct node *node = value->use_count == 1 ? value->producer : NULL;
     struct scalar_function inner;
     struct value *operands[2];
-    double factor = 0;
+    struct product_terms inside;
 
     if (!node || !as_scalar_function(node, &inner, operands))
         return false;
@@ -90,17 +86,17 @@ static bool match_gate(struct gate *gate, const struct value *value)
         return match_gelu(gate, value);
     if (!fusion_add(&gate->fusion, node))
         return false;
-    if (inner.code == SCALAR_SIGMOID && is_multiple(gate, operands[0], gate->x, &factor)) {
-        gate->function = (struct scalar_function){SCALAR_SWISH, (float)factor, 0};
-        return gate->coefficient == 1;
+    if (inner.code == SCALAR_SIGMOID && is_multiple(gate, operands[0], &inside)) {
+        gate->function = (struct scalar_function){SCALAR_SWISH, (float)inside.coefficient, 0};
+        return gate->whole.coefficient == 1;
     }
     if (inner.code == SCALAR_HARD_SIGMOID) {
         gate->function = (struct scalar_function){SCALAR_HARD_SWISH, inner.alpha, inner.beta};
-        return gate->coefficient == 1 && operands[0] == gate->x;
+        return gate->whole.coefficient == 1 && operands[0] == gate->x;
     }
     gate->function = (struct scalar_function){SCALAR_HARD_SWISH, 1.0F / 6, 0.5F};
     return inner.code == SCALAR_CLIP && inner.alpha == 0 && inner.beta == 6 &&
-           is_near(gate->coefficient, 1.0 / 6) && without_addend(gate, operands[0], 3) == gate->x;
+           coefficient_is(&gate->whole, 1.0 / 6) && without_addend(gate, operands[0], 3) == gate->x;
 }
 
 frl_status fuse_activation(struct graph *graph, struct node *node)
@@ -111,8 +107,7 @@ frl_status fuse_activation(struct graph *graph, struct node *node)
     if (!fusion_add_product(&outer, node->outputs[0], true, &terms) || terms.count != 2)
         return FRL_OK;
     for (int side = 0; side < 2; side++) {
-        struct gate gate = {
-            .fusion = outer, .x = terms.factors[side], .coefficient = terms.coefficient};
+        struct gate gate = {.fusion = outer, .x = terms.factors[side], .whole = terms};
 
         if (!match_gate(&gate, terms.factors[!side]))
             continue;

@@ -71,7 +71,8 @@ frl_status wrap_pointwise(struct graph *graph, struct node *node)
     NODE_LIST_FOR_EACH (member, inner.nodes)
         FRL_TRY(wrap_pointwise(&inner, member));
     node->body = inner.nodes;
-    node->outputs[0]->producer = node;
+    for (size_t i = 0; i < node->output_count; i++)
+        node->outputs[i]->producer = node;
     return FRL_OK;
 }
 

@@ -11,6 +11,13 @@ struct node *fusion_add(struct fusion *fusion, struct node *node)
     return node;
 }
 
+static double rounding_of(const struct value *scalar)
+{
+    const frl_dtype dtype = scalar->constant->view.dtype;
+
+    return dtype == FRL_FLOAT16 ? 0x1p-11 : dtype == FRL_BFLOAT16 ? 0x1p-8 : 0;
+}
+
 static bool add_terms(struct fusion *fusion, struct value *value, bool is_root,
                       struct product_terms *terms)
 {
@@ -19,6 +26,7 @@ static bool add_terms(struct fusion *fusion, struct value *value, bool is_root,
 
     if (is_scalar(value, &number)) {
         terms->coefficient *= number;
+        terms->rounding += rounding_of(value);
         return true;
     }
     if (node_is(node, "Mul")) {
@@ -27,6 +35,7 @@ static bool add_terms(struct fusion *fusion, struct value *value, bool is_root,
     }
     if (node_is(node, "Div") && is_scalar(node->inputs[1], &number)) {
         terms->coefficient /= number;
+        terms->rounding += rounding_of(node->inputs[1]);
         return fusion_add(fusion, node) && add_terms(fusion, node->inputs[0], false, terms);
     }
     if (terms->count == MAX_FACTORS)

@@ -16,16 +16,17 @@ bool is_scalar(const struct value *value, float *out)
 }
 
 /* A few roundings of float32: a constant that differs by more is another function. */
-bool is_near(double value, double expected)
+bool coefficient_is(const struct product_terms *terms, double expected)
 {
-    return fabs(value - expected) <= 5e-7 * fabs(expected);
+    return fabs(terms->coefficient - expected) <= (5e-7 + terms->rounding) * fabs(expected);
 }
 
 bool is_scalar_near(const struct value *value, double expected)
 {
     float number = 0;
 
-    return is_scalar(value, &number) && is_near(number, expected);
+    return is_scalar(value, &number) &&
+           coefficient_is(&(struct product_terms){.coefficient = number}, expected);
 }
 
 bool is_weight(const struct value *value, int rank)

@@ -44,8 +44,9 @@ static frl_status sweep(struct graph *graph, rewrite apply)
 static frl_status optimize_graph(struct graph *graph, bool for_cpu)
 {
     /* Larger patterns first: each takes nodes that a later one would take singly. */
-    static const rewrite fusions[] = {fuse_activation, fuse_attention, fuse_integer,   fuse_product,
-                                      fuse_layer_norm, wrap_pointwise, chain_pointwise};
+    static const rewrite fusions[] = {fuse_activation, fuse_attention,  fuse_integer,
+                                      fuse_product,    fuse_layer_norm, expand_into_body,
+                                      wrap_pointwise,  chain_pointwise};
 
     FRL_TRY(sweep(graph, split_gemm));
     if (for_cpu) {
@@ -59,12 +60,18 @@ static frl_status optimize_graph(struct graph *graph, bool for_cpu)
     return FRL_OK;
 }
 
+/* Else its parts join the graph at once, and fuse with their neighbours. */
+static bool stays_whole(const struct node *node, struct pass_options options)
+{
+    return node->op->shape && options.optimize && options.may_claim(options.device, node);
+}
+
 static frl_status prepare(struct graph *graph, struct pass_options options)
 {
     graph_count_uses(graph);
     NODE_LIST_FOR_EACH (node, graph->nodes) {
         FRL_TRY(op_bind(graph->module, node), "%s", node_format(node).text);
-        if (node->op->expand) {
+        if (node->op->expand && !stays_whole(node, options)) {
             FRL_TRY(node_expand(graph, node), "%s", node_format(node).text);
             continue;
         }
@@ -75,10 +82,6 @@ static frl_status prepare(struct graph *graph, struct pass_options options)
     }
     FRL_TRY(simplify(graph, options.optimize));
     FRL_TRY(graph_verify(graph));
-    if (options.optimize && options.for_cpu) {
-        FRL_TRY(sweep(graph, widen_product));
-        FRL_TRY(simplify(graph, true));
-    }
     return options.optimize ? optimize_graph(graph, options.for_cpu) : FRL_OK;
 }
 

@@ -21,7 +21,10 @@ frl_status census_take(const struct module *module, struct region *region, struc
 
 struct pass_options {
     bool optimize; /* fold and fuse */
-    bool for_cpu;  /* whose tuned products are float32 or 8-bit */
+    bool for_cpu;  /* which has 8-bit products */
+    /* Whether the device has a kernel for an operator that could also be spelled out. */
+    bool (*may_claim)(const void *device, const struct node *node);
+    const void *device;
 };
 
 /* Binds every node, or names all the operators that are not supported. Then simplifies. */

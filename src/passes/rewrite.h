@@ -9,7 +9,7 @@ frl_status simplify(struct graph *graph, bool optimize);
 
 /* Rewrites, each tried at every node in turn. They may change the graph anywhere around it. */
 frl_status split_gemm(struct graph *graph, struct node *node);
-frl_status widen_product(struct graph *graph, struct node *node);
+frl_status expand_into_body(struct graph *graph, struct node *node);
 frl_status find_integer_layer(struct graph *graph, struct node *node);
 frl_status fuse_integer(struct graph *graph, struct node *node);
 frl_status fold_into_conv(struct graph *graph, struct node *node);
@@ -29,7 +29,14 @@ frl_status merge_products(struct graph *graph);
 frl_status fold_node(struct module *module, const struct node *node, bool *folded);
 
 /* A constant value of the graph with a copy of `view`'s elements. */
-frl_status add_constant(struct graph *graph, const struct view *view, struct value **out);
+frl_status add_constant_as(struct graph *graph, frl_dtype dtype, const struct view *view,
+                           struct value **out);
+
+static inline frl_status add_constant(struct graph *graph, const struct view *view,
+                                      struct value **out)
+{
+    return add_constant_as(graph, view->dtype, view, out);
+}
 
 struct node_recipe {
     const char *type;
@@ -53,7 +60,6 @@ frl_status add_node(struct graph *graph, struct node *position, const struct nod
 /* A floating-point constant of one element and of rank 0 or 1. */
 bool is_scalar(const struct value *value, float *out);
 bool is_scalar_near(const struct value *value, double expected);
-bool is_near(double value, double expected);
 
 /* A floating-point constant of this rank, not empty. */
 bool is_weight(const struct value *value, int rank);
@@ -97,7 +103,11 @@ struct product_terms {
     double coefficient;
     struct value *factors[MAX_FACTORS];
     int count;
+    double
+        rounding; /* how far half-precision constants may have moved the coefficient, relatively */
 };
+
+bool coefficient_is(const struct product_terms *terms, double expected);
 
 /* Flattens the Mul nodes, and divisions by scalars, that serve only to make `value`, and adds them
  * to the fusion. With `is_root`, `value` itself may have any uses. False if they are too many. */

@@ -219,7 +219,7 @@ static struct form *find_form(struct form *form, bool on_device, const struct op
     return form;
 }
 
-/* The host holds every value in its own type, so the device converts before a download. */
+/* A value crosses in its own type, or in the one that the host wants. */
 static frl_status cross_over(struct planner *planner, struct form *form, bool on_device,
                              const struct operand *wanted, struct form **out)
 {
@@ -242,6 +242,50 @@ static void remember(struct form *form, struct form *another)
     form->next = another;
 }
 
+/* A constant is converted once for the plan. Its layout stays. */
+static frl_status convert_now(struct planner *planner, const struct form *source,
+                              const struct operand *wanted, struct form **out)
+{
+    const struct operand *own = &source->operand;
+    const int64_t count = shape_count(&source->view.shape);
+    void *data =
+        region_alloc(&planner->plan->region, (size_t)count, frl_dtype_size(wanted->stored));
+
+    if (!data)
+        return FRL_OUT_OF_MEMORY;
+    dtype_convert(wanted->stored, data, own->stored,
+                  (const char *)source->buffer->offset +
+                      own->layout.offset * (int64_t)frl_dtype_size(own->stored),
+                  count);
+    FRL_TRY(form_in(planner, &source->view, wanted,
+                    (struct buffer){.base = BASE_ABSOLUTE, .offset = (uintptr_t)data}, out));
+    (*out)->view.data = NULL;
+    return FRL_OK;
+}
+
+/* On the host, one copy changes the storage of a dense form, and another its layout. */
+static frl_status rearrange(struct planner *planner, struct form *form, bool on_device,
+                            const struct operand *wanted, struct form **out)
+{
+    /* Each plan would hold its own copy. */
+    const int64_t most_converted_now = 1 << 20;
+    struct form *source = find_form(form, on_device, NULL);
+
+    for (struct form *other = source; other && !on_device; other = other->next) {
+        if (!other->buffer->on_device && other->operand.stored == wanted->stored &&
+            source->operand.stored != wanted->stored)
+            source = other;
+    }
+    if (on_device || source->operand.stored == wanted->stored)
+        return form_copy(planner, source, on_device, wanted, out);
+    FRL_TRY(form_arrange(planner, form, false,
+                         &(struct operand){source->operand.stored, wanted->layout}, &source));
+    if (source->buffer->base == BASE_ABSOLUTE &&
+        shape_count(&source->view.shape) <= most_converted_now)
+        return convert_now(planner, source, wanted, out);
+    return form_copy(planner, source, false, wanted, out);
+}
+
 frl_status form_arrange(struct planner *planner, struct form *form, bool on_device,
                         const struct operand *wanted, struct form **out)
 {
@@ -253,7 +297,7 @@ frl_status form_arrange(struct planner *planner, struct form *form, bool on_devi
         result = find_form(form, on_device, wanted);
     }
     if (!result) {
-        FRL_TRY(form_copy(planner, find_form(form, on_device, NULL), on_device, wanted, &result));
+        FRL_TRY(rearrange(planner, form, on_device, wanted, &result));
         remember(form, result);
     }
     *out = result;

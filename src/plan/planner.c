@@ -8,6 +8,8 @@ struct visit {
     struct step_request request; /* first: back ends hand it back */
     struct planner *planner;
     struct op_call call;
+    struct op_call wide; /* the call with float32 for its half types, once that is made */
+    uint64_t storages;   /* of the kernel that is being asked */
     struct form **inputs;
     struct form **step_forms;
 };
@@ -137,14 +139,71 @@ static frl_status use_input(struct step_request *request, size_t index,
                             const struct operand *wanted)
 {
     struct visit *visit = (struct visit *)request;
+    const bool on_device = request->backend->space != NULL;
+    const struct view *shown = &request->call->inputs[index];
     struct form **form = &visit->step_forms[index];
 
     if (!visit->inputs[index])
         return FRL_OK;
-    FRL_TRY(form_arrange(visit->planner, visit->inputs[index], request->backend->space != NULL,
-                         wanted, form));
+    FRL_TRY(form_arrange(visit->planner, visit->inputs[index], on_device, wanted, form));
+    const struct operand *found = &(*form)->operand;
+
+    if (!wanted && found->stored != shown->dtype && !dtype_in(found->stored, visit->storages))
+        FRL_TRY(form_arrange(
+            visit->planner, visit->inputs[index], on_device,
+            &(struct operand){shown->dtype, layout_like(&shown->shape, &found->layout)}, form));
     request->inputs[index] = (*form)->operand;
     return FRL_OK;
+}
+
+static bool has_halves(const struct op_call *call)
+{
+    /* The outputs follow the inputs. */
+    for (size_t i = 0; i < call->input_count + call->output_count; i++) {
+        if (dtype_in(call->inputs[i].dtype, DTYPES_HALF))
+            return true;
+    }
+    return false;
+}
+
+/* Only small values stay known: those are the ones that kernels read while they plan. */
+static frl_status widen_call(struct visit *visit, const struct node *node)
+{
+    const size_t count = node->input_count + op_output_slots(node);
+    struct view *views = NULL;
+
+    FRL_TRY(REGION_NEW(visit->planner->scratch, views, count));
+    for (size_t i = 0; i < count; i++) {
+        const struct view *typed = &visit->call.inputs[i];
+        const int64_t elements = shape_count(&typed->shape);
+        float *known = NULL;
+
+        views[i] = *typed;
+        if (!dtype_in(typed->dtype, DTYPES_HALF))
+            continue;
+        if (typed->data && elements <= SMALL_CONSTANT) {
+            FRL_TRY(REGION_NEW(&visit->planner->plan->region, known, elements));
+            dtype_convert(FRL_FLOAT32, known, typed->dtype, typed->data, elements);
+        }
+        views[i] = (struct view){FRL_FLOAT32, typed->shape, known};
+    }
+    visit->wide = visit->call;
+    visit->wide.inputs = views;
+    visit->wide.outputs = views + node->input_count;
+    return FRL_OK;
+}
+
+/* The call as a claim's kernel is to see it. The reference rounds after every node. */
+static frl_status show_call(struct visit *visit, const struct node *node, const struct claim *claim,
+                            const struct op_call **out)
+{
+    const bool widens =
+        claim->kernel.plan == plan_portable
+            ? node->op->flags & OP_WIDENS_HALF && !visit->planner->program->options.reference
+            : !claim->backend->space;
+
+    *out = widens && has_halves(&visit->call) ? &visit->wide : &visit->call;
+    return (*out)->inputs ? FRL_OK : widen_call(visit, node);
 }
 
 /* Afterwards visit->request.run tells whether the kernel took the node. */
@@ -154,15 +213,19 @@ static frl_status offer(struct visit *visit, const struct node *node, const stru
     const struct program *program = planner->program;
     struct step_request *request = &visit->request;
     struct operand *operands = NULL;
+    const struct op_call *shown = NULL;
     size_t count = node->input_count + node->output_count;
 
+    FRL_TRY(show_call(visit, node, claim, &shown));
     FRL_TRY(REGION_NEW(planner->scratch, operands, count));
+    visit->storages = claim->kernel.storages;
     FRL_TRY(REGION_NEW(planner->scratch, visit->step_forms, count + 1));
     *request = (struct step_request){
         .backend = claim->backend,
         .node = node,
         .state = claim->kernel.state,
-        .call = &visit->call,
+        .call = shown,
+        .typed = &visit->call,
         .precision = program->options.precision,
         .threads = planner->threads,
         .region = &planner->plan->region,
@@ -173,7 +236,7 @@ static frl_status offer(struct visit *visit, const struct node *node, const stru
     for (size_t i = 0; i < node->input_count; i++)
         request->inputs[i] = visit->inputs[i] ? visit->inputs[i]->operand : (struct operand){0};
     for (size_t i = 0; i < node->output_count; i++)
-        request->outputs[i] = (struct operand){visit->call.outputs[i].dtype,
+        request->outputs[i] = (struct operand){shown->outputs[i].dtype,
                                                layout_row_major(&visit->call.outputs[i].shape)};
 
     frl_status status = claim->kernel.plan(request);
@@ -207,19 +270,46 @@ static bool suits_claim(const struct op *op, const struct op_call *call, const s
         if (shape_count(&view->shape) == 0 || view->dtype == FRL_STRING)
             return false;
     }
-    return claim->backend != NULL;
+    return true;
+}
+
+static frl_status offer_to_claims(struct visit *visit, const struct node *node)
+{
+    const struct claim *claim = visit->planner->program->claims[node->id];
+
+    for (; claim && !visit->request.run; claim = claim->next) {
+        if (suits_claim(node->op, &visit->call, claim))
+            FRL_TRY(offer(visit, node, claim));
+    }
+    return FRL_OK;
+}
+
+/* A node with a body. If it is an operator, a claim may be all that has its weights. */
+static frl_status plan_whole(struct visit *visit, const struct node *node, bool *is_planned)
+{
+    const bool is_operator = node->op->expand != NULL;
+
+    if (!visit->planner->program->claims[node->id])
+        return FRL_OK;
+    const frl_status inferred = op_infer(node->op, &visit->call);
+
+    if (inferred != FRL_OK)
+        return is_operator ? inferred : FRL_OK;
+    *is_planned = is_operator && outputs_are_empty(&visit->call);
+    if (*is_planned)
+        return compute_now(visit, node);
+    if (is_operator || !should_compute_now(visit, node))
+        FRL_TRY(offer_to_claims(visit, node));
+    *is_planned = visit->request.run != NULL;
+    return FRL_OK;
 }
 
 static frl_status plan_fused(struct visit *visit, const struct node *node)
 {
-    const struct claim *claim = &visit->planner->program->claims[node->id];
+    bool is_planned = false;
 
-    if (claim->backend && op_infer(node->op, &visit->call) == FRL_OK &&
-        !should_compute_now(visit, node) && suits_claim(node->op, &visit->call, claim))
-        FRL_TRY(offer(visit, node, claim), "%s", node_format(node).text);
-    if (visit->request.run)
-        return FRL_OK;
-    NODE_LIST_FOR_EACH (member, node->body)
+    FRL_TRY(plan_whole(visit, node, &is_planned), "%s", node_format(node).text);
+    for (const struct node *member = node->body.first; member && !is_planned; member = member->next)
         FRL_TRY(plan_node(visit->planner, member));
     return FRL_OK;
 }
@@ -227,7 +317,6 @@ static frl_status plan_fused(struct visit *visit, const struct node *node)
 static frl_status plan_plain(struct visit *visit, const struct node *node)
 {
     const struct program *program = visit->planner->program;
-    const struct claim *claim = &program->claims[node->id];
 
     FRL_TRY(op_infer(node->op, &visit->call));
     if (node->op->flags & OP_RESHAPES && !outputs_are_empty(&visit->call))
@@ -236,8 +325,7 @@ static frl_status plan_plain(struct visit *visit, const struct node *node)
         return compute_now(visit, node);
     if (node->op->restride)
         return plan_selection(visit, node);
-    if (suits_claim(node->op, &visit->call, claim))
-        FRL_TRY(offer(visit, node, claim));
+    FRL_TRY(offer_to_claims(visit, node));
     if (visit->request.run)
         return FRL_OK;
     return offer(visit, node, &(struct claim){program->device->cpu, {.plan = plan_portable}});

@@ -14,6 +14,20 @@ struct pack_key {
     struct weight_form form;
 };
 
+static frl_status widen(struct tensor **tensor)
+{
+    const struct view *view = &(*tensor)->view;
+    struct tensor *wide = NULL;
+
+    if (dtype_computed(view->dtype) == view->dtype)
+        return FRL_OK;
+    FRL_TRY(tensor_create(FRL_FLOAT32, &view->shape, &wide));
+    dtype_convert(FRL_FLOAT32, wide->view.data, view->dtype, view->data, shape_count(&view->shape));
+    object_drop(*tensor);
+    *tensor = wide;
+    return FRL_OK;
+}
+
 static frl_status pack_once(struct lowering *lowering, const struct constant *constant,
                             const struct weight_form *form, const void **out)
 {
@@ -30,6 +44,8 @@ static frl_status pack_once(struct lowering *lowering, const struct constant *co
         return FRL_OK;
     }
     FRL_TRY(constant_read(constant, &plain));
+    if (!lowering->backend->space)
+        FRL_TRY(widen(&plain));
     FRL_TRY(form->pack(lowering->backend, form, &plain->view, &packed));
     FRL_TRY(map_put(lowerer->scratch, &lowerer->packed, key, sizeof *key, packed));
     FRL_TRY(LIST_PUSH(lowering->region, lowerer->program->packed_weights, packed));
@@ -60,15 +76,17 @@ static frl_status keep_on_device(struct constant *constant, struct space *space)
     return tensor_clone(plain, space, &constant->device_tensor);
 }
 
+/* For the first claim. A later one gets its constants from where that keeps them. */
 static frl_status keep_inputs(const struct node *node, const struct claim *claim)
 {
-    struct space *space = claim->backend ? claim->backend->space : NULL;
+    struct space *space = claim ? claim->backend->space : NULL;
+    const uint32_t unread = (claim ? claim->kernel.packed_inputs : 0) | node->op->shape_inputs;
 
     /* A fused node that nothing claimed runs as its body. */
-    for (size_t i = 0; i < node->input_count && (claim->backend || !node->body.first); i++) {
+    for (size_t i = 0; i < node->input_count && (claim || !node->body.first); i++) {
         struct constant *constant = node->inputs[i] ? node->inputs[i]->constant : NULL;
 
-        if (!constant || op_mask_has(claim->kernel.packed_inputs | node->op->shape_inputs, i))
+        if (!constant || op_mask_has(unread, i))
             continue;
         if (space && !op_mask_has(node->op->value_inputs, i) && constant->view.dtype != FRL_STRING)
             FRL_TRY(keep_on_device(constant, space));
@@ -78,17 +96,56 @@ static frl_status keep_inputs(const struct node *node, const struct claim *claim
     return FRL_OK;
 }
 
-static frl_status offer(struct lowerer *lowerer, const struct backend *backend,
-                        const struct node *node, struct claim *claim)
+static bool backend_names(const struct backend *backend, const struct node *node)
 {
-    struct kernel kernel = {0};
+    for (size_t i = 0; backend && backend->tables[i]; i++) {
+        for (const struct lowering_row *row = backend->tables[i]; row->op; row++) {
+            if (node_is(node, row->op))
+                return true;
+        }
+    }
+    return false;
+}
 
-    if (!backend || claim->backend)
+bool device_may_claim(const void *device, const struct node *node)
+{
+    const struct device *own = device;
+
+    return backend_names(own->accelerator ? own->accelerator : own->cpu, node);
+}
+
+/* The end of a node's list; NULL once a claim has packed weights, and so cannot pass. */
+typedef struct claim **claim_tail;
+
+static frl_status offer_row(struct lowering *lowering, const struct lowering_row *row,
+                            const struct node *node, claim_tail *tail)
+{
+    struct kernel kernel = {
+        .plan = row->plan, .may_be_empty = row->may_be_empty, .storages = row->storages};
+    struct claim *claim = NULL;
+
+    if (row->lower)
+        FRL_TRY(row->lower(lowering, node, &kernel));
+    if (!kernel.plan)
         return FRL_OK;
-    lowerer->lowering.backend = backend;
-    FRL_TRY(backend->lower(&lowerer->lowering, node, &kernel));
-    if (kernel.plan)
-        *claim = (struct claim){backend, kernel};
+    FRL_TRY(REGION_NEW(lowering->region, claim, 1));
+    kernel.storages |= lowering->backend->storages;
+    *claim = (struct claim){lowering->backend, kernel};
+    **tail = claim;
+    *tail = kernel.packed_inputs ? NULL : &claim->next;
+    return FRL_OK;
+}
+
+static frl_status offer(struct lowering *lowering, const struct backend *backend,
+                        const struct node *node, claim_tail *tail)
+{
+    lowering->backend = backend;
+    for (size_t i = 0; backend && backend->tables[i]; i++) {
+        for (const struct lowering_row *row = backend->tables[i]; *tail && row->op; row++) {
+            if (*row->op == '*' || node_is(node, row->op))
+                FRL_TRY(offer_row(lowering, row, node, tail));
+        }
+    }
     return FRL_OK;
 }
 
@@ -96,16 +153,21 @@ static frl_status lower_node(struct lowerer *lowerer, const struct routine *rout
                              const struct node *node)
 {
     const struct program *program = lowerer->program;
-    struct claim *claim = &program->claims[node->id];
+    const struct device *device = program->device;
+    claim_tail tail = &program->claims[node->id];
     bool runs_as_step = node->op->shape && !program->options.reference;
 
     for (size_t i = 0; i < node->output_count; i++)
         runs_as_step &= !routine->needed_by_shapes[node->outputs[i]->id];
-    if (runs_as_step) {
-        FRL_TRY(offer(lowerer, program->device->accelerator, node, claim));
-        FRL_TRY(offer(lowerer, program->device->cpu, node, claim));
-    }
-    FRL_TRY(keep_inputs(node, claim));
+    if (runs_as_step)
+        FRL_TRY(offer(&lowerer->lowering, device->accelerator, node, &tail));
+    /* A body whose parts the accelerator may take is better than the whole on the CPU. */
+    if (runs_as_step && !(device->accelerator && node->body.first && program->claims[node->id]))
+        FRL_TRY(offer(&lowerer->lowering, device->cpu, node, &tail));
+    FRL_TRY(keep_inputs(node, program->claims[node->id]));
+    /* A fusion's shape rule may decline, but an operator's has the last word. */
+    if (!tail && node->op->expand)
+        return FRL_OK;
     NODE_LIST_FOR_EACH (member, node->body)
         FRL_TRY(lower_node(lowerer, routine, member));
     return FRL_OK;

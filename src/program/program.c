@@ -50,7 +50,8 @@ static frl_status compile(struct program *program)
     struct routine *routine = NULL;
 
     FRL_TRY(passes_run(program->module, (struct pass_options){!program->options.reference,
-                                                              !program->device->accelerator}));
+                                                              !program->device->accelerator,
+                                                              device_may_claim, program->device}));
     FRL_TRY(routine_build(program->module->graph, &routine));
     program->routine = routine;
     FRL_TRY(add_caches(program, routine));

@@ -9,6 +9,7 @@
 struct claim {
     const struct backend *backend;
     struct kernel kernel;
+    struct claim *next; /* to try if this one passes; none follows one that has packed weights */
 };
 
 /* Reference-counted. */
@@ -18,7 +19,7 @@ struct program {
     struct module *module;
     frl_model_options options;
     const struct routine *routine; /* NULL if the model was only described */
-    struct claim *claims;          /* by node id */
+    struct claim **claims;         /* by node id */
     LIST(struct tensor *) packed_weights;
     LIST(struct derived_weight *) derived_weights;
     LIST(struct plan_cache *) caches;
@@ -30,6 +31,9 @@ struct program {
 /* Binds, optimizes and lowers `module`, and then closes its files. */
 frl_status program_create(struct device *device, struct module *module,
                           const frl_model_options *options, struct program **out);
+
+/* Whether a back end of the device has a row for the node's operator, by name. */
+bool device_may_claim(const void *device, const struct node *node);
 
 /* Lets the back ends claim nodes, and leaves every constant where runs will need it. */
 frl_status program_lower(struct program *program);

@@ -39,6 +39,12 @@ static inline bool dtype_in(frl_dtype dtype, uint64_t set)
     return set >> dtype & 1;
 }
 
+/* The type that a CPU computes it in. */
+static inline frl_dtype dtype_computed(frl_dtype dtype)
+{
+    return dtype_in(dtype, DTYPES_HALF) ? FRL_FLOAT32 : dtype;
+}
+
 enum dtype_class dtype_class(frl_dtype dtype);
 
 /* The bits that hold the value, which is how tightly ONNX files pack the small types. */

@@ -29,11 +29,17 @@ static unsigned features(void)
     unsigned eax = 0, others[3];
 
     __builtin_cpu_init();
+    const bool halves =
+        __get_cpuid(1, &eax, &others[0], &others[1], &others[2]) && others[1] & bit_F16C;
+
+    eax = 0;
     __get_cpuid_count(7, 1, &eax, &others[0], &others[1], &others[2]);
-    return (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? AVX2 : 0U) |
+    return (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && halves ? AVX2 : 0U) |
            (eax & vnni_bit ? AVX2_VNNI : 0U) |
-           (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") ? AVX512
-                                                                                     : 0U) |
+           (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
+                    __builtin_cpu_supports("avx512dq")
+                ? AVX512
+                : 0U) |
            (__builtin_cpu_supports("avx512vnni") ? AVX512_VNNI : 0U) |
            (__builtin_cpu_supports("avx512bf16") ? AVX512_BF16 : 0U);
 #elif defined(__aarch64__)
@@ -43,14 +49,20 @@ static unsigned features(void)
 #endif
 }
 
-#define CPU_BACKEND(name, float32, integer, bfloat16)                       \
-    {                                                                       \
-        {.type = FRL_DEVICE_CPU,                                            \
-         .description = (name),                                             \
-         .precisions = 1U << FRL_PRECISION_FP32 | 1U << FRL_PRECISION_BF16, \
-         .lower = cpu_lower,                                                \
-         .plan_copy = cpu_plan_copy},                                       \
-            &cpu_kernels_##float32, &integer_kernels_##integer, bfloat16    \
+/* Of two claims on a node, the more special comes first. */
+static const struct lowering_row *const tables[] = {
+    cpu_attention_rows, cpu_integer_rows,     cpu_conv_rows,
+    cpu_product_rows,   cpu_recurrent_rows,   cpu_reduce_rows,
+    cpu_movement_rows,  cpu_elementwise_rows, NULL};
+
+#define CPU_BACKEND(name, isa, float32, integer, bfloat16)                    \
+    {                                                                         \
+        {.type = FRL_DEVICE_CPU,                                              \
+         .description = (name),                                               \
+         .precisions = 1U << FRL_PRECISION_FP32 | 1U << FRL_PRECISION_BF16,   \
+         .tables = tables,                                                    \
+         .plan_copy = cpu_plan_copy},                                         \
+            isa, &cpu_kernels_##float32, &integer_kernels_##integer, bfloat16 \
     }
 
 /* Slowest first. */
@@ -58,17 +70,18 @@ static const struct choice {
     unsigned needs;
     struct cpu_backend cpu;
 } choices[] = {
-    {0, CPU_BACKEND("portable", portable, portable, &bfloat16_kernels_portable)},
+    {0, CPU_BACKEND("portable", ISA_PORTABLE, portable, portable, &bfloat16_kernels_portable)},
 #if defined(__x86_64__)
-    {AVX2, CPU_BACKEND("avx2", avx2, avx2, NULL)},
-    {AVX2 | AVX2_VNNI, CPU_BACKEND("avx2-vnni", avx2, avx2_vnni, NULL)},
-    {AVX2 | AVX512, CPU_BACKEND("avx512", avx512, avx512, NULL)},
-    {AVX2 | AVX512 | AVX512_VNNI, CPU_BACKEND("avx512-vnni", avx512, avx512_vnni, NULL)},
+    {AVX2, CPU_BACKEND("avx2", ISA_AVX2, avx2, avx2, NULL)},
+    {AVX2 | AVX2_VNNI, CPU_BACKEND("avx2-vnni", ISA_AVX2, avx2, avx2_vnni, NULL)},
+    {AVX2 | AVX512, CPU_BACKEND("avx512", ISA_AVX512, avx512, avx512, NULL)},
+    {AVX2 | AVX512 | AVX512_VNNI,
+     CPU_BACKEND("avx512-vnni", ISA_AVX512, avx512, avx512_vnni, NULL)},
     {AVX2 | AVX512 | AVX512_VNNI | AVX512_BF16,
-     CPU_BACKEND("avx512-bf16", avx512, avx512_vnni, &bfloat16_kernels_avx512)},
+     CPU_BACKEND("avx512-bf16", ISA_AVX512, avx512, avx512_vnni, &bfloat16_kernels_avx512)},
 #elif defined(__aarch64__)
-    {0, CPU_BACKEND("neon", neon, neon, NULL)},
-    {DOT_PRODUCT, CPU_BACKEND("neon-dotprod", neon, neon_dotprod, NULL)},
+    {0, CPU_BACKEND("neon", ISA_NEON, neon, neon, NULL)},
+    {DOT_PRODUCT, CPU_BACKEND("neon-dotprod", ISA_NEON, neon, neon_dotprod, NULL)},
 #endif
 };
 

@@ -1,45 +1,5 @@
-/* Which operators have tuned kernels, and what those share. */
+/* What the families of tuned kernels share. */
 #include "backend/cpu/lowerings.h"
-
-#include "ops/fused/attention.h"
-
-static const struct lowering_row tuned[] = {
-    {"Attention", NULL, cpu_plan_attention, ATTENTION_PASTS},
-    {"AveragePool", NULL, cpu_plan_pooling},
-    {"Concat", NULL, cpu_plan_concat},
-    {"Conv", cpu_lower_conv, NULL},
-    {"ConvInteger", cpu_lower_integer, NULL},
-    {"ConvIntegerToFloat", cpu_lower_integer, NULL},
-    {"ConvTranspose", cpu_lower_conv_transpose, NULL},
-    {"DequantizeLinear", NULL, cpu_plan_dequantize},
-    {"DynamicQuantizeLinear", NULL, cpu_plan_dynamic_quantize},
-    {"FusedAttention", NULL, cpu_plan_attention},
-    {"FusedConv", cpu_lower_conv, NULL},
-    {"FusedDense", cpu_lower_matmul, NULL},
-    {"FusedInteger", cpu_lower_integer, NULL},
-    {"FusedLayerNorm", NULL, cpu_plan_layer_norm},
-    {"FusedPointwise", NULL, cpu_plan_pointwise},
-    {"GRU", cpu_lower_recurrent, NULL},
-    {"GlobalAveragePool", NULL, cpu_plan_pooling},
-    {"GlobalMaxPool", NULL, cpu_plan_pooling},
-    {"LSTM", cpu_lower_recurrent, NULL},
-    {"MatMul", cpu_lower_matmul, NULL},
-    {"MatMulInteger", cpu_lower_integer, NULL},
-    {"@MatMulIntegerToFloat", cpu_lower_integer, NULL},
-    {"MaxPool", NULL, cpu_plan_pooling},
-    {"@QGemm", cpu_lower_integer, NULL},
-    {"QLinearConv", cpu_lower_integer, NULL},
-    {"QLinearMatMul", cpu_lower_integer, NULL},
-    {"QuantizeLinear", NULL, cpu_plan_quantize},
-    {"ReduceMean", NULL, cpu_plan_spatial_mean},
-    {"Resize", NULL, cpu_plan_resize},
-    {"Softmax", NULL, cpu_plan_softmax},
-};
-
-frl_status cpu_lower(struct lowering *lowering, const struct node *node, struct kernel *out)
-{
-    return lower_by_table(tuned, COUNT_OF(tuned), lowering, node, out);
-}
 
 int64_t cpu_task_count(int threads, int64_t units, double work)
 {

@@ -6,8 +6,16 @@
 #include "backend/cpu/narrow_kernels.h"
 #include "ops/fused/fused.h"
 
+enum isa {
+    ISA_PORTABLE,
+    ISA_AVX2,
+    ISA_AVX512,
+    ISA_NEON
+};
+
 struct cpu_backend {
     struct backend backend;
+    enum isa isa;
     const struct cpu_kernels *kernels;
     const struct integer_kernels *integer;
     const struct bfloat16_kernels *bfloat16; /* NULL where float32 is faster */
@@ -22,6 +30,24 @@ static inline const struct cpu_kernels *kernels_of(const struct backend *backend
 {
     return cpu_of(backend)->kernels;
 }
+
+/* Declares the tables `const struct name` that a file *.isa.c defines as ISA_NAME(name), once for
+ * each instruction set, and name_of(backend), which chooses among them. */
+#if defined(__x86_64__)
+#define ISA_CHOICES(name) [ISA_AVX2] = &name##_avx2, [ISA_AVX512] = &name##_avx512
+#elif defined(__aarch64__)
+#define ISA_CHOICES(name) [ISA_NEON] = &name##_neon
+#else
+#define ISA_CHOICES(name)
+#endif
+#define ISA_TABLES(name)                                                                  \
+    extern const struct name name##_portable, name##_avx2, name##_avx512, name##_neon;    \
+    static inline const struct name *name##_of(const struct backend *backend)             \
+    {                                                                                     \
+        static const struct name *const tables[] = {&name##_portable, ISA_CHOICES(name)}; \
+                                                                                          \
+        return tables[cpu_of(backend)->isa];                                              \
+    }
 
 static inline bool is_float32_call(const struct step_request *request)
 {
@@ -51,29 +77,12 @@ static inline bool cpu_is_channels_last(const struct step_request *request, size
            shape_span(shape, 2, shape->rank) > 1;
 }
 
-frl_status cpu_lower(struct lowering *lowering, const struct node *node, struct kernel *out);
+/* Each family has its table in its folder. */
+extern const struct lowering_row cpu_attention_rows[], cpu_conv_rows[], cpu_elementwise_rows[],
+    cpu_integer_rows[], cpu_movement_rows[], cpu_product_rows[], cpu_recurrent_rows[],
+    cpu_reduce_rows[];
+
 frl_status cpu_plan_copy(struct step_request *request);
-frl_status cpu_plan_concat(struct step_request *request);
-frl_status cpu_plan_resize(struct step_request *request);
-frl_status cpu_plan_spatial_mean(struct step_request *request);
-frl_status cpu_lower_conv_transpose(struct lowering *lowering, const struct node *node,
-                                    struct kernel *out);
-frl_status cpu_lower_matmul(struct lowering *lowering, const struct node *node, struct kernel *out);
-frl_status cpu_lower_conv(struct lowering *lowering, const struct node *node, struct kernel *out);
-frl_status cpu_lower_depthwise(struct lowering *lowering, const struct node *node,
-                               struct kernel *out);
-frl_status cpu_lower_integer(struct lowering *lowering, const struct node *node,
-                             struct kernel *out);
-frl_status cpu_lower_recurrent(struct lowering *lowering, const struct node *node,
-                               struct kernel *out);
-frl_status cpu_plan_quantize(struct step_request *request);
-frl_status cpu_plan_dequantize(struct step_request *request);
-frl_status cpu_plan_dynamic_quantize(struct step_request *request);
 frl_status cpu_plan_byte_pooling(struct step_request *request, const struct window *window);
-frl_status cpu_plan_pooling(struct step_request *request);
-frl_status cpu_plan_attention(struct step_request *request);
-frl_status cpu_plan_softmax(struct step_request *request);
-frl_status cpu_plan_layer_norm(struct step_request *request);
-frl_status cpu_plan_pointwise(struct step_request *request);
 
 #endif

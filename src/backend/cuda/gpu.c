@@ -121,7 +121,8 @@ frl_status gpu_open(int ordinal, uint64_t memory_limit, const struct backend **o
         .description = gpu->card->description,
         .precisions = 1U << FRL_PRECISION_FP32 | 1U << FRL_PRECISION_TF32 |
                       1U << FRL_PRECISION_FP16 | 1U << FRL_PRECISION_BF16,
-        .lower = gpu_lower,
+        .tables = gpu_tables,
+        .storages = DTYPES_HALF | DTYPE_BIT(FRL_FLOAT32),
         .plan_copy = gpu_plan_copy,
         .space = &gpu->space,
         .budget = gpu->budget,

@@ -24,13 +24,11 @@ static const struct lowering_row rows[] = {
     {"Resize", NULL, gpu_plan_resize},
     {"Softmax", NULL, gpu_plan_softmax},
     {"Upsample", NULL, gpu_plan_resize},
+    {"*", gpu_lower_exact},
+    {0},
 };
 
-frl_status gpu_lower(struct lowering *lowering, const struct node *node, struct kernel *out)
-{
-    FRL_TRY(lower_by_table(rows, COUNT_OF(rows), lowering, node, out));
-    return out->plan ? FRL_OK : gpu_lower_exact(lowering, node, out);
-}
+const struct lowering_row *const gpu_tables[] = {rows, NULL};
 
 void follow_inputs(struct step_request *request)
 {

@@ -7,7 +7,7 @@
 
 #define GPU_FLOATS (DTYPE_BIT(FRL_FLOAT32) | DTYPES_HALF)
 
-frl_status gpu_lower(struct lowering *lowering, const struct node *node, struct kernel *out);
+extern const struct lowering_row *const gpu_tables[];
 frl_status gpu_plan_copy(struct step_request *request);
 
 /* The type in which products read and write a value of type `dtype`. Other kernels follow their

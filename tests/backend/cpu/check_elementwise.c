@@ -74,8 +74,9 @@ static void expect_rounded(float actual, double exact)
            tolerance * fmax(fabs(exact), 1));
 }
 
-void check_unary(const struct cpu_kernels *kernels, bool typical)
+CHECK(unary)
 {
+    const struct cpu_kernels *kernels = cpu->kernels;
     int64_t count = typical ? 1024 : draw(1, 300);
     struct scalar_function function = {
         typical ? SCALAR_GELU : (enum scalar_code)draw(0, SCALAR_FIRST_BINARY - 1), 0.25F, 0.5F};
@@ -87,8 +88,9 @@ void check_unary(const struct cpu_kernels *kernels, bool typical)
         expect_rounded(output[i], exact_unary(function, input[i]));
 }
 
-void check_binary(const struct cpu_kernels *kernels, bool typical)
+CHECK(binary)
 {
+    const struct cpu_kernels *kernels = cpu->kernels;
     int64_t count = typical ? 1024 : draw(1, 70);
     enum scalar_code code =
         typical ? SCALAR_ADD : (enum scalar_code)draw(SCALAR_FIRST_BINARY, SCALAR_CODE_COUNT - 1);

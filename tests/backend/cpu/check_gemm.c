@@ -7,8 +7,9 @@ enum {
     MOST_TAPS = 4
 };
 
-void check_gemm_tile(const struct cpu_kernels *kernels, bool typical)
+CHECK(gemm_tile)
 {
+    const struct cpu_kernels *kernels = cpu->kernels;
     const float *rows[MOST_TAPS * MAX_TILE_ROWS];
     int64_t widest = kernels->tile_vectors * kernels->lanes;
     int64_t columns = typical ? widest : draw(1, widest);

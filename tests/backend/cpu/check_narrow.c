@@ -86,7 +86,7 @@ static void expect_finished(const struct integer_epilogue *e, uint32_t sum, int6
         expect(((uint8_t *)e->output)[at], (double)rintf(value) + e->output_zero, 0);
 }
 
-void check_integer_tile(const struct cpu_backend *cpu, bool typical)
+CHECK(integer_tile)
 {
     FRL_AUTO(tensor) *packed = NULL;
     const int64_t widest = cpu->kernels->tile_vectors * cpu->kernels->lanes;
@@ -139,7 +139,7 @@ void check_integer_tile(const struct cpu_backend *cpu, bool typical)
     }
 }
 
-void check_integer_finish(const struct cpu_backend *cpu, bool typical)
+CHECK(integer_finish)
 {
     const int64_t widest = cpu->kernels->tile_vectors * cpu->kernels->lanes;
     const int64_t columns = typical ? widest : draw(1, widest),
@@ -160,7 +160,7 @@ void check_integer_finish(const struct cpu_backend *cpu, bool typical)
                         at);
 }
 
-void check_codes(const struct cpu_backend *cpu, bool typical)
+CHECK(codes)
 {
     const int64_t count = typical ? 1024 : draw(1, 150);
     const struct byte_codes codes = draw_codes();
@@ -197,8 +197,12 @@ static uint16_t *draw_bfloat16(const struct bfloat16_kernels *kernels, int64_t c
     return narrow;
 }
 
-void check_bfloat16_tile(const struct cpu_backend *cpu, bool typical)
+CHECK(bfloat16_tile)
 {
+    if (!cpu->bfloat16) {
+        kernel_is_absent();
+        return;
+    }
     const int64_t widest = cpu->kernels->tile_vectors * cpu->kernels->lanes;
     const int64_t columns = typical ? widest : draw(1, widest), words = typical ? 128 : draw(1, 37);
     const int tallest = cpu->kernels->tile_rows[(columns - 1) / cpu->kernels->lanes];

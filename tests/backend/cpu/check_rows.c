@@ -7,8 +7,9 @@ static double logit_at(const struct softmax_rows *rows, int64_t row, int64_t i)
            (rows->mask ? rows->mask[row * rows->mask_stride + i] : 0);
 }
 
-void check_softmax_rows(const struct cpu_kernels *kernels, bool typical)
+CHECK(softmax_rows)
 {
+    const struct cpu_kernels *kernels = cpu->kernels;
     const int64_t length = typical ? 128 : draw(1, 150), count = typical ? 24 : draw(1, 9);
     const int64_t mask_stride = draw(0, 1) * length,
                   mask_length = (count - 1) * mask_stride + length;
@@ -39,8 +40,9 @@ static double term_at(const struct layer_norm_row *row, int64_t i)
     return row->input[i] + (row->residual ? row->residual[i] : 0);
 }
 
-void check_layer_norm_row(const struct cpu_kernels *kernels, bool typical)
+CHECK(layer_norm_row)
 {
+    const struct cpu_kernels *kernels = cpu->kernels;
     int64_t length = typical ? 768 : draw(1, 200);
     float *input = guarded(length);
     struct layer_norm_row row = {input,
@@ -79,8 +81,9 @@ static struct strided_rows draw_rows(bool typical)
     return (struct strided_rows){guarded((count - 1) * stride + length), count, length, stride};
 }
 
-void check_dot_rows(const struct cpu_kernels *kernels, bool typical)
+CHECK(dot_rows)
 {
+    const struct cpu_kernels *kernels = cpu->kernels;
     const struct strided_rows rows = draw_rows(typical);
     const float *vector = guarded(rows.length);
     float *products = guarded(rows.count);
@@ -95,8 +98,9 @@ void check_dot_rows(const struct cpu_kernels *kernels, bool typical)
     }
 }
 
-void check_weigh_rows(const struct cpu_kernels *kernels, bool typical)
+CHECK(weigh_rows)
 {
+    const struct cpu_kernels *kernels = cpu->kernels;
     const struct strided_rows rows = draw_rows(typical);
     const float *weights = guarded(rows.count);
     float *sums = guarded(rows.length);
@@ -111,8 +115,9 @@ void check_weigh_rows(const struct cpu_kernels *kernels, bool typical)
     }
 }
 
-void check_sum_row_slices(const struct cpu_kernels *kernels, bool typical)
+CHECK(sum_row_slices)
 {
+    const struct cpu_kernels *kernels = cpu->kernels;
     const int widest = kernels->tile_vectors * kernels->lanes;
     const int count = typical ? MOST_ROW_SLICES : (int)draw(1, MOST_ROW_SLICES);
     const int columns = typical ? widest : (int)draw(1, widest);

@@ -38,8 +38,9 @@ static double expected_at(const struct window_row *row, int64_t x, int64_t chann
     return row->kind == WINDOW_MAXIMUM ? largest : sum / (counted * (double)row->divisor);
 }
 
-void check_window_row(const struct cpu_kernels *kernels, bool typical)
+CHECK(window_row)
 {
+    const struct cpu_kernels *kernels = cpu->kernels;
     struct window_row row = {
         .kind = typical ? WINDOW_WEIGHTED : (enum window_kind)draw(0, 2),
         .rows = typical ? 3 : draw(1, 3),

@@ -16,8 +16,9 @@ static double filter_at(int m, int64_t point, int64_t tap)
                         : pow(points[point], (double)tap) / divisors[point];
 }
 
-void check_winograd(const struct cpu_kernels *kernels, bool typical)
+CHECK(winograd)
 {
+    const struct cpu_kernels *kernels = cpu->kernels;
     const int m = typical || draw(0, 1) ? 4 : 2, side = m + 2;
     const int64_t channels = typical ? 64 : draw(1, 40), tap_y = draw(0, 2), tap_x = draw(0, 2);
     const float *image = guarded(side * side * channels);

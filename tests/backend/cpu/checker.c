@@ -1,6 +1,7 @@
-/* check_kernels [--bench] [SEED]: the trials' driver, and their guarded memory. */
+/* check_kernels [--bench] [SEED] [PART OF A NAME]: the trials' driver, and their guarded memory. */
 #include "checker.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,26 +18,7 @@ enum {
     CANARY = 0xA5
 };
 
-static const struct check {
-    const char *name;
-    void (*trial)(const struct cpu_kernels *kernels, bool typical);
-    void (*narrow_trial)(const struct cpu_backend *cpu, bool typical);
-} checks[] = {
-    {"gemm_tile", check_gemm_tile},
-    {"winograd", check_winograd},
-    {"window_row", check_window_row},
-    {"softmax_rows", check_softmax_rows},
-    {"layer_norm_row", check_layer_norm_row},
-    {"dot_rows", check_dot_rows},
-    {"weigh_rows", check_weigh_rows},
-    {"sum_row_slices", check_sum_row_slices},
-    {"unary", check_unary},
-    {"binary", check_binary},
-    {"integer_tile", NULL, check_integer_tile},
-    {"integer_finish", NULL, check_integer_finish},
-    {"codes", NULL, check_codes},
-    {"bfloat16_tile", NULL, check_bfloat16_tile},
-};
+static struct check *checks;
 
 struct block {
     unsigned char *pages, *data;
@@ -47,11 +29,22 @@ static struct block blocks[MOST_BLOCKS];
 static size_t block_count;
 static uint64_t random_state;
 static char complaint[128];
+static bool is_absent;
 static struct {
     bool on;
     double start, operations, rate;
     int64_t calls;
 } bench;
+
+void add_check(struct check *check)
+{
+    struct check **place = &checks;
+
+    while (*place && strcmp((*place)->name, check->name) < 0)
+        place = &(*place)->next;
+    check->next = *place;
+    *place = check;
+}
 
 int64_t draw(int64_t low, int64_t high)
 {
@@ -107,6 +100,11 @@ void expect(double actual, double expected, double tolerance)
                  tolerance);
 }
 
+void kernel_is_absent(void)
+{
+    is_absent = true;
+}
+
 bool measure_again(double operations)
 {
     if (!bench.on)
@@ -135,17 +133,15 @@ double apply_epilogue(const struct epilogue *epilogue, double sum, int64_t colum
 
 static bool run_check(const struct check *check, const struct cpu_backend *cpu, uint64_t seed)
 {
-    if (check->narrow_trial == check_bfloat16_tile && !cpu->bfloat16)
-        return true;
     *complaint = '\0';
+    is_absent = false;
     for (uint64_t end = seed + (bench.on ? 1 : TRIALS); seed < end && !*complaint; seed++) {
         random_state = seed * 0x9E3779B97F4A7C15U;
-        if (check->trial)
-            check->trial(cpu->kernels, bench.on);
-        else
-            check->narrow_trial(cpu, bench.on);
+        check->trial(cpu, bench.on);
         end_trial();
     }
+    if (is_absent)
+        return true;
     printf("%-12s %-18s ", cpu->backend.description, check->name);
     if (*complaint)
         printf("FAILED with seed %" PRIu64 ": %s\n", seed - 1, complaint);
@@ -159,12 +155,21 @@ int main(int argc, char **argv)
 {
     FLOAT_STATE_SCOPE;
     bool passed = true;
+    const char *only = "";
+    uint64_t seed = 0;
 
-    bench.on = argc > 1 && strcmp(argv[1], "--bench") == 0;
-    uint64_t seed = argc > 1 + bench.on ? strtoull(argv[1 + bench.on], NULL, 10) : 0;
-    for (size_t i = 0; i < COUNT_OF(checks); i++) {
-        for (size_t variant = 0; cpu_backend_usable(variant); variant++)
-            passed &= run_check(&checks[i], cpu_backend_usable(variant), seed);
+    for (int i = 1; i < argc; i++) {
+        if (strcmp(argv[i], "--bench") == 0)
+            bench.on = true;
+        else if (isdigit((unsigned char)*argv[i]))
+            seed = strtoull(argv[i], NULL, 10);
+        else
+            only = argv[i];
+    }
+    for (const struct check *check = checks; check; check = check->next) {
+        for (size_t variant = 0; strstr(check->name, only) && cpu_backend_usable(variant);
+             variant++)
+            passed &= run_check(check, cpu_backend_usable(variant), seed);
     }
     return !passed;
 }

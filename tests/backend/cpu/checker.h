@@ -33,20 +33,26 @@ bool measure_again(double operations);
 struct epilogue draw_epilogue(int64_t columns, int64_t outputs);
 double apply_epilogue(const struct epilogue *epilogue, double sum, int64_t column, int64_t output);
 
-/* One trial each. With `typical`, its sizes are those of a real layer. */
-void check_gemm_tile(const struct cpu_kernels *kernels, bool typical);
-void check_winograd(const struct cpu_kernels *kernels, bool typical);
-void check_window_row(const struct cpu_kernels *kernels, bool typical);
-void check_softmax_rows(const struct cpu_kernels *kernels, bool typical);
-void check_layer_norm_row(const struct cpu_kernels *kernels, bool typical);
-void check_dot_rows(const struct cpu_kernels *kernels, bool typical);
-void check_weigh_rows(const struct cpu_kernels *kernels, bool typical);
-void check_sum_row_slices(const struct cpu_kernels *kernels, bool typical);
-void check_unary(const struct cpu_kernels *kernels, bool typical);
-void check_binary(const struct cpu_kernels *kernels, bool typical);
-void check_integer_tile(const struct cpu_backend *cpu, bool typical);
-void check_integer_finish(const struct cpu_backend *cpu, bool typical);
-void check_codes(const struct cpu_backend *cpu, bool typical);
-void check_bfloat16_tile(const struct cpu_backend *cpu, bool typical);
+/* For a trial to call in place of a kernel that this variant lacks. */
+void kernel_is_absent(void);
+
+struct check {
+    const char *name;
+    void (*trial)(const struct cpu_backend *cpu, bool typical);
+    struct check *next;
+};
+
+void add_check(struct check *check);
+
+/* Begins the function of one trial. With `typical`, its sizes are those of a real layer. */
+#define CHECK(name)                                                        \
+    static void check_##name(const struct cpu_backend *cpu, bool typical); \
+    __attribute__((constructor)) static void add_##name(void)              \
+    {                                                                      \
+        static struct check check = {#name, check_##name};                 \
+                                                                           \
+        add_check(&check);                                                 \
+    }                                                                      \
+    static void check_##name(const struct cpu_backend *cpu, bool typical)
 
 #endif

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "backend/cpu/attention/plans.h"
 #include "backend/cpu/product/gemm.h"
 #include "ops/fused/attention.h"
 

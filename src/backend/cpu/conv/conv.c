@@ -1,5 +1,6 @@
 /* Dense and grouped convolution, channels-last: a product whose rows are found tap by tap. */
 #include "backend/cpu/conv/conv.h"
+#include "backend/cpu/conv/plans.h"
 #include "backend/cpu/conv/window_rows.h"
 
 /* The output rows whose input a band rounds to bfloat16 at a time. */

@@ -3,6 +3,7 @@
  * do not overlap, as in plain upsampling, both go an input row at a time and stay in cache. */
 #include "ops/nn/conv_transpose.h"
 
+#include "backend/cpu/conv/plans.h"
 #include "backend/cpu/product/gemm.h"
 #include "backend/cpu/product/weighted.h"
 

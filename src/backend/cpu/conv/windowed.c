@@ -1,4 +1,5 @@
 /* Depthwise convolutions and pools in one and two dimensions, channels-last, a row at a time. */
+#include "backend/cpu/conv/plans.h"
 #include "backend/cpu/product/gemm.h"
 #include "backend/cpu/product/weighted.h"
 #include "ops/core/pooling.h"

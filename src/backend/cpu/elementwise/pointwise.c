@@ -1,7 +1,7 @@
 /* Element-wise programs, interpreted a strip at a time so that their registers stay in L1. */
 #include <string.h>
 
-#include "backend/cpu/lowerings.h"
+#include "backend/cpu/elementwise/plans.h"
 
 enum {
     STRIP = 384,

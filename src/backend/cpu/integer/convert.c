@@ -1,7 +1,7 @@
 /* Quantizing and dequantizing whole tensors, in whatever dense layout they lie. */
 #include <math.h>
 
-#include "backend/cpu/lowerings.h"
+#include "backend/cpu/integer/plans.h"
 #include "ops/quantize/linear.h"
 
 struct convert_args {
@@ -79,7 +79,11 @@ static bool is_per_tensor(const struct op_call *call, const struct view *real,
 frl_status cpu_plan_quantize(struct step_request *request)
 {
     const struct op_call *call = request->call;
+    const struct linear_params *params = call->params;
 
+    /* Unless it says otherwise, the division has the scale's precision. */
+    if (!params->precision && dtype_in(request->typed->inputs[1].dtype, DTYPES_HALF))
+        return FRL_OK;
     return is_per_tensor(call, call->inputs, call->outputs)
                ? accept(request, "quantize", run_convert, true)
                : FRL_OK;

@@ -1,6 +1,7 @@
 /* Which integer layers have tuned kernels, and their constants. */
 #include "backend/cpu/conv/window_rows.h"
 #include "backend/cpu/integer/layer.h"
+#include "backend/cpu/integer/plans.h"
 
 struct roles {
     enum product_role input, input_zero, input_scale, weights, weight_zero, weight_scale;

@@ -1,5 +1,6 @@
 /* Copies, and the operators that are only copies once they may keep their inputs' layout. */
-#include "backend/cpu/lowerings.h"
+#include "backend/cpu/movement/convert.h"
+#include "backend/cpu/movement/plans.h"
 #include "ops/index/axis.h"
 
 /* Input `index` goes to the output, from `offset` on. */
@@ -71,7 +72,7 @@ static frl_status accept_parts(struct step_request *request, const char *name, i
 {
     const struct op_call *call = request->call;
     const struct layout *joined = &request->outputs[0].layout;
-    struct parts_args args = {NULL, call->input_count, frl_dtype_size(call->inputs[0].dtype)};
+    struct parts_args args = {NULL, call->input_count, frl_dtype_size(request->outputs[0].stored)};
     int64_t offset = 0;
 
     FRL_TRY(REGION_NEW(request->region, args.parts, args.count));
@@ -87,6 +88,8 @@ static frl_status accept_parts(struct step_request *request, const char *name, i
 
 frl_status cpu_plan_copy(struct step_request *request)
 {
+    if (request->inputs[0].stored != request->outputs[0].stored)
+        return cpu_plan_conversion(request);
     return accept_parts(request, "copy", 0);
 }
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "backend/cpu/lowerings.h"
+#include "backend/cpu/movement/plans.h"
 
 struct axis_taps {
     int64_t count, output; /* for each output position, `count` offsets and weights */

@@ -2,6 +2,7 @@
  */
 #include "ops/core/matmul.h"
 #include "backend/cpu/product/narrowing.h"
+#include "backend/cpu/product/plans.h"
 #include "backend/cpu/product/weighted.h"
 
 struct dense_args {

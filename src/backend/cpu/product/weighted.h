@@ -4,12 +4,14 @@
 
 #include "backend/cpu/lowerings.h"
 
-/* The node's weights if they are a float32 constant that is not empty; else NULL. */
+/* The node's weights if they are a constant that is packed as float32, and is not empty; else NULL.
+ */
 static inline const struct constant *float32_weights(const struct node *node)
 {
     const struct constant *weights = node->inputs[FUSED_WEIGHTS]->constant;
 
-    return weights && weights->view.dtype == FRL_FLOAT32 && shape_count(&weights->view.shape) > 0
+    return weights && dtype_computed(weights->view.dtype) == FRL_FLOAT32 &&
+                   shape_count(&weights->view.shape) > 0
                ? weights
                : NULL;
 }

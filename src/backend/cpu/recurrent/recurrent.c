@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backend/cpu/product/gemm.h"
+#include "backend/cpu/recurrent/plans.h"
 #include "ops/recurrent/layer.h"
 
 struct recurrent_weights {
@@ -225,7 +226,7 @@ static bool is_usual(const struct node *node)
         const struct view *view =
             node->inputs[i]->constant ? &node->inputs[i]->constant->view : NULL;
 
-        if (!view || view->dtype != FRL_FLOAT32 || view->shape.rank != 3 ||
+        if (!view || dtype_computed(view->dtype) != FRL_FLOAT32 || view->shape.rank != 3 ||
             shape_count(&view->shape) == 0)
             return false;
     }

@@ -1,6 +1,6 @@
 /* Softmax and layer normalization along the last axis, shared among threads by rows. */
 #include "ops/core/normalize.h"
-#include "backend/cpu/lowerings.h"
+#include "backend/cpu/reduce/plans.h"
 
 struct rows_args {
     const struct cpu_kernels *kernels;

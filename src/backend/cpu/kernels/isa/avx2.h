@@ -71,3 +71,13 @@ VECTOR_INLINE void vec_store_bytes(uint8_t *data, uvec value)
     _mm_storeu_si64(data, _mm_unpacklo_epi32(_mm256_castsi256_si128(quads),
                                              _mm256_extracti128_si256(quads, 1)));
 }
+
+VECTOR_INLINE vec vec_load_float16(const uint16_t *data)
+{
+    return _mm256_cvtph_ps(_mm_loadu_si128((const void *)data));
+}
+
+VECTOR_INLINE void vec_store_float16(uint16_t *data, vec value)
+{
+    _mm_storeu_si128((void *)data, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+}

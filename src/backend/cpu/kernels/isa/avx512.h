@@ -52,3 +52,14 @@ VECTOR_INLINE void vec_store_bytes(uint8_t *data, uvec value)
 {
     _mm_storeu_si128((void *)data, _mm512_cvtepi32_epi8((__m512i)value));
 }
+
+VECTOR_INLINE vec vec_load_float16(const uint16_t *data)
+{
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)data));
+}
+
+VECTOR_INLINE void vec_store_float16(uint16_t *data, vec value)
+{
+    _mm256_storeu_si256((void *)data,
+                        _mm512_maskz_cvtps_ph(UINT16_MAX, value, _MM_FROUND_TO_NEAREST_INT));
+}

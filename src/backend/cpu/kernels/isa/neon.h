@@ -62,3 +62,13 @@ VECTOR_INLINE void vec_store_bytes(uint8_t *data, uvec value)
 
     memcpy(data, &bytes, LANES);
 }
+
+VECTOR_INLINE vec vec_load_float16(const uint16_t *data)
+{
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(data)));
+}
+
+VECTOR_INLINE void vec_store_float16(uint16_t *data, vec value)
+{
+    vst1_u16(data, vreinterpret_u16_f16(vcvt_f16_f32(value)));
+}

@@ -4,6 +4,7 @@
 #define TILE_ROWS 6, 6
 
 #include "backend/cpu/kernels/isa/vector.h"
+#include "tensor/minifloat.h"
 
 VECTOR_INLINE vec vec_load_first(const float *data, int count)
 {
@@ -63,4 +64,16 @@ VECTOR_INLINE void vec_store_bytes(uint8_t *data, uvec value)
     UNROLLED
     for (int lane = 0; lane < LANES; lane++)
         data[lane] = (uint8_t)value[lane];
+}
+
+VECTOR_INLINE vec vec_load_float16(const uint16_t *data)
+{
+    return (vec){float16_to_float(data[0]), float16_to_float(data[1]), float16_to_float(data[2]),
+                 float16_to_float(data[3])};
+}
+
+VECTOR_INLINE void vec_store_float16(uint16_t *data, vec value)
+{
+    for (int lane = 0; lane < LANES; lane++)
+        data[lane] = float16_from_float(value[lane]);
 }

@@ -34,6 +34,9 @@ VECTOR_INLINE vec vec_sqrt(vec value);
 /* LANES bytes, one in each lane. A store keeps each lane's low byte. */
 VECTOR_INLINE uvec vec_load_bytes(const uint8_t *data);
 VECTOR_INLINE void vec_store_bytes(uint8_t *data, uvec value);
+/* LANES float16 values. A store rounds to nearest even. */
+VECTOR_INLINE vec vec_load_float16(const uint16_t *data);
+VECTOR_INLINE void vec_store_float16(uint16_t *data, vec value);
 
 /* Adding it leaves a float's nearest integer in the low bits. */
 static const float rounder = 0x1.8p23F;
@@ -91,6 +94,26 @@ VECTOR_INLINE void vec_store_up_to(float *data, int64_t available, vec value)
         vec_store(data, value);
     else
         vec_store_first(data, (int)available, value);
+}
+
+typedef uint16_t half_vec __attribute__((vector_size(LANES * sizeof(uint16_t))));
+
+VECTOR_INLINE vec vec_load_bfloat16(const uint16_t *data)
+{
+    half_vec halves;
+
+    memcpy(&halves, data, sizeof halves);
+    return (vec)(__builtin_convertvector(halves, uvec) << 16);
+}
+
+VECTOR_INLINE void vec_store_bfloat16(uint16_t *data, vec value)
+{
+    const uvec bits = (uvec)value, is_nan = (uvec)((ivec)(bits & INT32_MAX) > 0x7F800000);
+    const uvec rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+    const half_vec halves =
+        __builtin_convertvector((rounded & ~is_nan) | ((bits >> 16 | 0x40) & is_nan), half_vec);
+
+    memcpy(data, &halves, sizeof halves);
 }
 
 /* Puts `filler` in the lanes from `available` on. */

@@ -1,4 +1,6 @@
-/* Every kernel, for the instruction set whose file includes this. */
+/* The float32 kernels that several families use. */
+#include "backend/cpu/kernels/isa/current.h"
+
 #include "backend/cpu/kernels/elementwise.h"
 #include "backend/cpu/kernels/float_tile.h"
 #include "backend/cpu/kernels/normalize.h"
@@ -7,7 +9,7 @@
 #include "backend/cpu/kernels/window.h"
 #include "backend/cpu/kernels/winograd.h"
 
-const struct cpu_kernels KERNEL_TABLE = {
+const struct cpu_kernels ISA_NAME(cpu_kernels) = {
     .lanes = LANES,
     .tile_vectors = TILE_VECTORS,
     .tile_rows = {TILE_ROWS},

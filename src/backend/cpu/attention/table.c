@@ -1,0 +1,9 @@
+/* The claims on attention. */
+#include "backend/cpu/attention/plans.h"
+#include "ops/fused/attention.h"
+
+const struct lowering_row cpu_attention_rows[] = {
+    {"Attention", .plan = cpu_plan_attention, .may_be_empty = ATTENTION_PASTS},
+    {"FusedAttention", .plan = cpu_plan_attention},
+    {0},
+};

@@ -1,0 +1,8 @@
+/* The claims on matrix products. */
+#include "backend/cpu/product/plans.h"
+
+const struct lowering_row cpu_product_rows[] = {
+    {"FusedDense", .lower = cpu_lower_matmul},
+    {"MatMul", .lower = cpu_lower_matmul},
+    {0},
+};

@@ -1,0 +1,10 @@
+/* The ways to plan recurrent layers. */
+#ifndef FRL_BACKEND_CPU_RECURRENT_PLANS_H
+#define FRL_BACKEND_CPU_RECURRENT_PLANS_H
+
+#include "backend/cpu/lowerings.h"
+
+frl_status cpu_lower_recurrent(struct lowering *lowering, const struct node *node,
+                               struct kernel *out);
+
+#endif
