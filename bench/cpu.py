@@ -46,7 +46,14 @@ CASES = {
 
 
 def difference(actual: np.ndarray, expected: np.ndarray) -> float:
-    return float(np.nan_to_num(np.abs(actual - expected).max() / np.abs(expected).max(), nan=1))
+    """As a share of the largest expected value. Equal infinities and NaNs agree."""
+    if actual.shape != expected.shape:
+        return np.inf
+    actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+    differs = (actual != expected) & ~(np.isnan(actual) & np.isnan(expected))
+    largest = np.abs(expected[np.isfinite(expected)]).max(initial=1e-30)
+    errors = np.abs(actual[differs] - expected[differs]) / largest
+    return float(np.nan_to_num(errors, nan=1).max(initial=0))
 
 
 def measure(case: Case, threads: int, rounds: int, peak: float) -> tuple[list[float], float]:
@@ -77,7 +84,9 @@ def control(threads: int, rounds: int) -> str:
 def draw_chart(results: dict[int, dict[str, list[float]]], path: str) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10, 4.6), layout="constrained")
+    figure = Figure(
+        figsize=(10, 1.5 + 0.24 * len(next(iter(results.values())))), layout="constrained"
+    )
     panels = figure.subplots(1, len(results), sharex=True, sharey=True, squeeze=False)[0]
     for panel, (threads, speedups) in zip(panels, results.items(), strict=True):
         rows = -np.arange(len(speedups))

@@ -22,10 +22,14 @@ UNTIED: Ties = MappingProxyType({})
 
 @dataclass
 class Runner:
-    """`call` runs the model on inputs that are bound already; `answer` is its first output."""
+    """`call` runs the model on inputs that are bound already; `answers` are its outputs."""
 
     call: Callable[[], object]
-    answer: np.ndarray
+    answers: list[np.ndarray]
+
+    @property
+    def answer(self) -> np.ndarray:
+        return self.answers[0]
 
 
 def handles(tensors: Sequence[Tensor | None]) -> tuple[Any, ctypes.c_size_t]:
@@ -58,7 +62,7 @@ def ferrule(
     session = Session(model, Device("cpu", threads), precision)
     inputs = session.wrap(copies(feeds))
     outputs = session.run_tensors(inputs, tied_outputs(session, inputs, ties))
-    return Runner(bind(session, inputs, outputs), outputs[0].value())
+    return Runner(bind(session, inputs, outputs), [output.value() for output in outputs])
 
 
 def onnx_runtime_session(model: Path, threads: int) -> onnxruntime.InferenceSession:
@@ -77,7 +81,8 @@ def bind_onnx_runtime(session: onnxruntime.InferenceSession, feeds: Feeds, ties:
     for port, array in zip(session.get_outputs(), answers, strict=True):
         place = feeds[ties[port.name]] if port.name in ties else array
         binding.bind_ortvalue_output(port.name, onnxruntime.OrtValue.ortvalue_from_numpy(place))
-    return Runner(lambda: (session.run_with_iobinding(binding), feeds, answers), answers[0].copy())
+    first = [array.copy() for array in answers]
+    return Runner(lambda: (session.run_with_iobinding(binding), feeds, answers), first)
 
 
 def onnx_runtime(model: Path, feeds: Feeds, threads: int, ties: Ties = UNTIED) -> Runner:
@@ -97,5 +102,5 @@ def open_vino(model: Path, feeds: Feeds, threads: int, precision: str = "f32") -
         "INFERENCE_NUM_THREADS": threads,
     }
     request = core.compile_model(graph, "CPU", settings).create_infer_request()
-    answer = request.infer(feeds)[0]
-    return Runner(lambda: request.infer(share_outputs=True), answer)
+    answers = list(request.infer(feeds).to_tuple())
+    return Runner(lambda: request.infer(share_outputs=True), answers)

@@ -65,7 +65,9 @@ def exported(network: str, varying: tuple[int, ...] = (0,)) -> Writer:
         import torch
 
         inputs = {name: torch.from_numpy(array) for name, array in feeds.items()}
-        module = published_networks.seeded(network, tuple(inputs.values()))
+        module = published_networks.seeded(
+            getattr(published_networks, network), tuple(inputs.values())
+        )
         exports.export(path, module, inputs, {name: list(varying) for name in inputs})
 
     return write

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -286,11 +287,11 @@ class MiniLm(nn.Module):
         return x
 
 
-def seeded(name: str, example: tuple[Any, ...]) -> Any:
-    """The network that the function or class `name` makes, with batch norms fitted to inputs like
+def seeded(build: Callable[[], Any], example: tuple[Any, ...], batch: int = 8) -> Any:
+    """The network that `build` makes, with batch norms fitted to inputs like
     `example`: fresh ones are identities, which would hide errors and let the signal die away."""
     torch.manual_seed(0)
-    network = globals()[name]().eval()
+    network = build().eval()
     norms = [
         part for part in network.modules() if isinstance(part, nn.BatchNorm2d | nn.BatchNorm3d)
     ]
@@ -299,7 +300,8 @@ def seeded(name: str, example: tuple[Any, ...]) -> Any:
         nn.init.uniform_(norm.weight, 0.5, 1)
         nn.init.normal_(norm.bias, 0.3, 0.2)
     if norms:
-        network(torch.randn(8, *example[0].shape[1:]), *example[1:])
+        first = torch.randn(batch if len(example) == 1 else len(example[0]), *example[0].shape[1:])
+        network(first, *example[1:])
     for norm in norms:
         # That of a pooled image is tiny, and would make rounding errors large.
         norm.running_var.clamp_(min=0.01 * float(norm.running_mean.square().mean()))
