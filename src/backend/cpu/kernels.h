@@ -96,27 +96,6 @@ struct winograd_output {
     struct epilogue epilogue;
 };
 
-enum window_kind {
-    WINDOW_WEIGHTED,
-    WINDOW_MAXIMUM,
-    WINDOW_AVERAGE
-};
-
-/* One output row of a depthwise convolution or a pool, channels-last. */
-struct window_row {
-    enum window_kind kind;
-    const float *input;   /* the first of the `rows` input rows that the window covers */
-    const float *weights; /* [rows][kernel][channels], from that row on */
-    float *output;
-    int64_t rows, row_stride;
-    int64_t channels;
-    int64_t first_channel, end_channel;
-    struct window_axis across;
-    int64_t divisor; /* of an average, to be multiplied by the factor across */
-    bool count_padding;
-    struct epilogue epilogue;
-};
-
 /* softmax(scale * input + mask) of rows that follow each other. It may be in place. */
 struct softmax_rows {
     const float *input;
@@ -162,7 +141,6 @@ struct cpu_kernels {
     void (*pack_panel)(const struct matrix *source, float *panel);
     void (*winograd_input)(const struct winograd_input *square);
     void (*winograd_output)(const struct winograd_output *square);
-    void (*window_row)(const struct window_row *row);
     void (*softmax_rows)(const struct softmax_rows *rows);
     void (*layer_norm_row)(const struct layer_norm_row *row);
     /* Each row's product with a vector; and the sum of the rows, each times its weight. */

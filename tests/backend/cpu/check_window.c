@@ -1,6 +1,7 @@
 /* A row of a depthwise convolution or a pool. */
 #include <string.h>
 
+#include "backend/cpu/conv/window_kernels.h"
 #include "checker.h"
 
 static struct window_axis draw_axis(void)
@@ -40,7 +41,7 @@ static double expected_at(const struct window_row *row, int64_t x, int64_t chann
 
 CHECK(window_row)
 {
-    const struct cpu_kernels *kernels = cpu->kernels;
+    const struct window_kernels *kernels = window_kernels_of(&cpu->backend);
     struct window_row row = {
         .kind = typical ? WINDOW_WEIGHTED : (enum window_kind)draw(0, 2),
         .rows = typical ? 3 : draw(1, 3),

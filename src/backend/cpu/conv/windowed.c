@@ -1,5 +1,6 @@
 /* Depthwise convolutions and pools in one and two dimensions, channels-last, a row at a time. */
 #include "backend/cpu/conv/plans.h"
+#include "backend/cpu/conv/window_kernels.h"
 #include "backend/cpu/product/gemm.h"
 #include "backend/cpu/product/weighted.h"
 #include "ops/core/pooling.h"
@@ -12,6 +13,7 @@ enum {
 
 struct windowed_args {
     const struct cpu_kernels *kernels;
+    const struct window_kernels *windows;
     struct window_row row; /* what all rows have in common */
     struct window_axis down;
     struct addends addends;
@@ -43,7 +45,7 @@ static void window_one_row(const struct step_call *call, struct window_row *row,
     if (args->addends.residual)
         row->epilogue.residual =
             (const float *)call->inputs[FUSED_RESIDUAL] + index * output_length;
-    args->kernels->window_row(row);
+    args->windows->window_row(row);
     if (args->activation.code != SCALAR_IDENTITY)
         args->kernels->unary(args->activation, row->output, row->output, output_length);
 }
@@ -99,6 +101,7 @@ static void schedule(const struct step_request *request, const struct window *wi
     struct window_row *row = &args->row;
 
     args->kernels = kernels_of(request->backend);
+    args->windows = window_kernels_of(request->backend);
     args->down = window_axis_of(window, 2, 0);
     row->across = window->axes[window->rank - 1];
     row->channels = input->dims[1];

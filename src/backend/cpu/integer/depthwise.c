@@ -1,6 +1,7 @@
 /* Depthwise convolution of bytes, on the float32 kernel: its sums are small enough to be exact. */
 #include <math.h>
 
+#include "backend/cpu/conv/window_kernels.h"
 #include "backend/cpu/integer/layer.h"
 
 enum {
@@ -66,17 +67,18 @@ static void convolve_band(const struct depthwise_job *job, int64_t image, struct
         const struct tap_range taps = window_taps(down, y);
         const int64_t top = y * down->stride - down->pad_before + taps.first * down->dilation;
 
-        args->cpu->kernels->window_row(&(struct window_row){
-            .kind = WINDOW_WEIGHTED,
-            .input = inputs + (taps.first < taps.end ? top - first : 0) * length,
-            .weights = layer->depthwise_weights + taps.first * args->across.kernel * channels,
-            .output = sums,
-            .rows = taps.end - taps.first,
-            .row_stride = down->dilation * length,
-            .channels = channels,
-            .end_channel = channels,
-            .across = args->across,
-            .epilogue = {.low = -INFINITY, .high = INFINITY}});
+        window_kernels_of(&args->cpu->backend)
+            ->window_row(&(struct window_row){
+                .kind = WINDOW_WEIGHTED,
+                .input = inputs + (taps.first < taps.end ? top - first : 0) * length,
+                .weights = layer->depthwise_weights + taps.first * args->across.kernel * channels,
+                .output = sums,
+                .rows = taps.end - taps.first,
+                .row_stride = down->dilation * length,
+                .channels = channels,
+                .end_channel = channels,
+                .across = args->across,
+                .epilogue = {.low = -INFINITY, .high = INFINITY}});
         finish_row(job, sums, (image * down->output + y) * args->across.output * channels);
     }
 }

@@ -6,7 +6,6 @@
 #include "backend/cpu/kernels/normalize.h"
 #include "backend/cpu/kernels/pack.h"
 #include "backend/cpu/kernels/vector_product.h"
-#include "backend/cpu/kernels/window.h"
 #include "backend/cpu/kernels/winograd.h"
 
 const struct cpu_kernels ISA_NAME(cpu_kernels) = {
@@ -18,7 +17,6 @@ const struct cpu_kernels ISA_NAME(cpu_kernels) = {
     .pack_panel = pack_panel,
     .winograd_input = winograd_input,
     .winograd_output = winograd_output,
-    .window_row = window_row,
     .softmax_rows = softmax_rows,
     .layer_norm_row = layer_norm_row,
     .dot_rows = dot_rows,

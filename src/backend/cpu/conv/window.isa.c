@@ -1,5 +1,7 @@
 /* Depthwise convolution and pooling: vectors run along the channels. */
-#include "backend/cpu/kernels/isa/vector.h"
+#include "backend/cpu/kernels/isa/current.h"
+
+#include "backend/cpu/conv/window_kernels.h"
 #include "ops/core/pooling.h"
 
 /* Pixels and vectors at once. Together they make enough independent sums to hide an addition. */
@@ -228,3 +230,5 @@ static void window_row(const struct window_row *arguments)
     else
         window_of_kind(&row, WINDOW_AVERAGE);
 }
+
+const struct window_kernels ISA_NAME(window_kernels) = {window_row};
