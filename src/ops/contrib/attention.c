@@ -3,13 +3,14 @@
 #include <math.h>
 
 #include "ops/contrib/contrib.h"
+#include "ops/quantize/integer_layers.h"
 
 static const char *const part_names[] = {"query", "key", "value"};
 
 struct attention {
     int64_t heads;
     int64_t hidden;       /* the query's width, or 0 if that is not known at load */
-    int mask, score_bias; /* which inputs these are */
+    int mask, score_bias; /* which inputs these are; 0 for no bias */
 };
 
 frl_status contrib_read_heads(const struct node *node, const char *name, int64_t *out)
@@ -50,6 +51,7 @@ frl_status contrib_scale_query(const struct node *node, struct expansion *e, int
 static frl_status add_attention(const struct node *node, struct expansion *e,
                                 const struct attention *attention)
 {
+    const bool biased = attention->score_bias && node->inputs[attention->score_bias];
     bool masked = false;
 
     FRL_TRY(attribute_bool(node, "unidirectional", &masked));
@@ -60,10 +62,10 @@ static frl_status add_attention(const struct node *node, struct expansion *e,
     if (masked)
         expansion_add_private(e, &op_score_mask, "addend = ScoreMask query key keys $%d *",
                               attention->mask);
-    if (node->inputs[attention->score_bias])
+    if (biased)
         expansion_add(e, "addend = %s $%d", masked ? "Add addend" : "Identity",
                       attention->score_bias);
-    if (masked || node->inputs[attention->score_bias])
+    if (masked || biased)
         expansion_add(e, "scores = Add scores addend");
     expansion_add(e, "weights = Softmax scores");
     expansion_add(e, "heads = MatMul weights values");
@@ -98,15 +100,13 @@ frl_status contrib_refuse_flag(const struct node *node, const char *name)
 
 /* ---- Attention: input, weights, bias, mask_index, past, attention_bias, past_sequence_length */
 
-static frl_status add_projection(const struct node *node, struct expansion *e,
-                                 struct attention *attention)
+/* Splits `all`. */
+static frl_status split_projection(const struct node *node, struct expansion *e,
+                                   struct attention *attention)
 {
     struct int_list sizes = {0};
 
     FRL_TRY(attribute_ints(node, "qkv_hidden_sizes", &sizes));
-    expansion_add(e, "all = MatMul $0 $1");
-    if (node->inputs[2])
-        expansion_add(e, "all = Add all $2");
     if (sizes.count == 0) {
         attention->hidden = contrib_columns(node->inputs[1]) / 3;
         expansion_add_private(e, &op_split_heads, "all = SplitHeads all heads=%" PRId64,
@@ -123,27 +123,47 @@ static frl_status add_projection(const struct node *node, struct expansion *e,
     return FRL_OK;
 }
 
-static frl_status attention_expand(const struct node *node, struct expansion *e)
+static frl_status attend_to_projection(const struct node *node, struct expansion *e,
+                                       struct attention attention, int past)
 {
-    struct attention attention = {.mask = 3, .score_bias = 5};
-
     FRL_TRY(contrib_refuse_flag(node, "do_rotary"));
     FRL_TRY(contrib_refuse_flag(node, "past_present_share_buffer"));
     FRL_TRY(contrib_read_heads(node, "num_heads", &attention.heads));
-    FRL_TRY(add_projection(node, e, &attention));
-    if (node->inputs[4]) {
-        expansion_add(e, "past_key past_value = Split $4 [1,1]");
+    FRL_TRY(split_projection(node, e, &attention));
+    if (node->inputs[past]) {
+        expansion_add(e, "past_key past_value = Split $%d [1,1]", past);
         expansion_add(e, "past_key = Squeeze past_key [0]");
         expansion_add(e, "past_value = Squeeze past_value [0]");
     }
-    add_past(e, node->inputs[4] != NULL);
+    add_past(e, node->inputs[past] != NULL);
     expansion_add(e, "present_key = Unsqueeze keys [0]");
     expansion_add(e, "present_value = Unsqueeze values [0]");
     expansion_add(e, "@1 = Concat present_key present_value axis=0");
     return add_attention(node, e, &attention);
 }
 
+static frl_status attention_expand(const struct node *node, struct expansion *e)
+{
+    expansion_add(e, "all = MatMul $0 $1");
+    if (node->inputs[2])
+        expansion_add(e, "all = Add all $2");
+    return attend_to_projection(node, e, (struct attention){.mask = 3, .score_bias = 5}, 4);
+}
+
 const struct op op_contrib_attention = CONTRIB_OP("Attention", 2, 7, 2, attention_expand);
+
+/* ---- QAttention: input, weights, bias, their two scales, mask_index, their two zero points, past
+ */
+
+static frl_status quantized_attention_expand(const struct node *node, struct expansion *e)
+{
+    expansion_add_private(e, &op_matmul_integer_to_float,
+                          "all = MatMulIntegerToFloat $0 $1 $3 $4 $6 $7 $2");
+    return attend_to_projection(node, e, (struct attention){.mask = 5}, 8);
+}
+
+const struct op op_contrib_quantized_attention =
+    CONTRIB_OP("QAttention", 5, 9, 2, quantized_attention_expand);
 
 /* ---- MultiHeadAttention: query, key, value, bias, key_padding_mask, attention_bias, past_key,
  * past_value, past_sequence_length, cache_indirection */

@@ -51,7 +51,11 @@ enum {
     BETA,
     MASK,
     POSITION_IDS,
-    EMBED_INPUT_COUNT
+    EMBED_INPUT_COUNT,
+    /* The quantized one has no position_ids, but these for each of WORDS .. BETA. */
+    FIRST_SCALE = MASK + 1,
+    FIRST_ZERO = FIRST_SCALE + MASK - WORDS,
+    QUANTIZED_INPUT_COUNT = FIRST_ZERO + MASK - WORDS
 };
 
 /* For each item of the batch, how many entries of the mask are 1. */
@@ -68,6 +72,16 @@ static void add_mask_index(const struct node *node, struct expansion *e)
     expansion_add(e, "@1 = ReduceSum kept [1] keepdims=0");
 }
 
+/* Defines `name` as one of WORDS .. BETA in floats; with `rows`, only those. */
+static void add_table(const struct node *node, struct expansion *e, const char *name, int input,
+                      const char *rows)
+{
+    expansion_add(e, "%s = %s $%d %s", name, *rows ? "Gather" : "Identity", input, rows);
+    if (node->input_count == QUANTIZED_INPUT_COUNT)
+        expansion_add(e, "%s = DequantizeLinear %s $%d $%d", name, name,
+                      FIRST_SCALE + input - WORDS, FIRST_ZERO + input - WORDS);
+}
+
 static frl_status embed_expand(const struct node *node, struct expansion *e)
 {
     struct value *const *inputs = node->inputs;
@@ -77,22 +91,24 @@ static frl_status embed_expand(const struct node *node, struct expansion *e)
     FRL_CHECK(!inputs[SEGMENT_IDS] == !inputs[SEGMENTS], FRL_BAD_MODEL,
               "segment_ids and segment_embedding must be given together");
     FRL_TRY(name_epsilon(node, e));
-    if (inputs[POSITION_IDS]) {
+    if (node->input_count == EMBED_INPUT_COUNT && inputs[POSITION_IDS]) {
         expansion_add(e, "places = Identity $%d", POSITION_IDS);
     } else {
         expansion_add(e, "shape = Shape $%d", WORD_IDS);
         expansion_add(e, "length = Gather shape 1");
         expansion_add(e, "places = Range 0 length 1");
     }
-    expansion_add(e, "words = Gather $%d $%d", WORDS, WORD_IDS);
-    expansion_add(e, "positions = Gather $%d places", POSITIONS);
+    add_table(node, e, "words", WORDS, "$0");
+    add_table(node, e, "positions", POSITIONS, "places");
     expansion_add(e, "sum = Add words positions");
     if (inputs[SEGMENTS]) {
-        expansion_add(e, "segments = Gather $%d $%d", SEGMENTS, SEGMENT_IDS);
+        add_table(node, e, "segments", SEGMENTS, "$1");
         expansion_add(e, "sum = Add sum segments");
     }
     expansion_add(e, "@2 = Identity sum");
-    expansion_add(e, "@0 = LayerNormalization sum $%d $%d epsilon=epsilon", GAMMA, BETA);
+    add_table(node, e, "gamma", GAMMA, "");
+    add_table(node, e, "beta", BETA, "");
+    expansion_add(e, "@0 = LayerNormalization sum gamma beta epsilon=epsilon");
     add_mask_index(node, e);
     return FRL_OK;
 }
@@ -103,6 +119,8 @@ const struct op op_contrib_skip_simplified_layer_normalization =
     CONTRIB_OP("SkipSimplifiedLayerNormalization", 3, 4, 4, skip_simplified_expand);
 const struct op op_contrib_embed_layer_normalization =
     CONTRIB_OP("EmbedLayerNormalization", 1, EMBED_INPUT_COUNT, 3, embed_expand);
+const struct op op_contrib_quantized_embed_layer_normalization =
+    CONTRIB_OP("QEmbedLayerNormalization", 1, QUANTIZED_INPUT_COUNT, 2, embed_expand);
 
 /* ONNX Runtime writes this one in the standard's domain. */
 const struct op op_contrib_simplified_layer_normalization = {

@@ -13,6 +13,8 @@
     ROW(contrib_gelu) \
     ROW(contrib_group_query_attention) \
     ROW(contrib_multi_head_attention) \
+    ROW(contrib_quantized_attention) \
+    ROW(contrib_quantized_embed_layer_normalization) \
     ROW(contrib_quick_gelu) \
     ROW(contrib_rotary_embedding) \
     ROW(contrib_simplified_layer_normalization) \

@@ -34,6 +34,20 @@ static struct affine affine_spanning(const float *values, int64_t count)
     return affine_of_range(low, high);
 }
 
+void round_dynamically(const float *values, int64_t count, float *out)
+{
+    const struct affine affine = affine_spanning(values, count);
+    uint8_t bytes[RUN_LENGTH];
+    const struct view codes = {FRL_UINT8, .data = bytes};
+
+    for (int64_t first = 0; first < count; first += RUN_LENGTH) {
+        const int64_t length = min64(count - first, RUN_LENGTH);
+
+        affine_encode(affine, &codes, 0, length, values + first);
+        affine_decode(affine, &codes, 0, 1, length, out + first);
+    }
+}
+
 struct dynamic_job {
     const float *values;
     const struct view *codes;

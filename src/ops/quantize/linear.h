@@ -19,4 +19,7 @@ struct affine affine_of_range(float low, float high);
 struct affine quantize_dynamically(const struct view *input, const struct view *codes,
                                    struct pool *pool);
 
+/* What that and then DequantizeLinear would give. */
+void round_dynamically(const float *values, int64_t count, float *out);
+
 #endif

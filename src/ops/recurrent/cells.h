@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "ops/quantize/linear.h"
 #include "ops/recurrent/layer.h"
 #include "ops/recurrent/product.h"
 
@@ -158,7 +159,12 @@ static void lstm_update(const struct group *group, real *gates, real *h, real *c
 
 static void lstm_step(const struct group *group, real *gates)
 {
-    recur(group, group->h, 0, 4, gates, group->width);
+    const bool rounds = group->layer->is_quantized; /* and so `real` is float */
+
+    for (int64_t at = 0; rounds && at < group->count * group->hidden; at += group->hidden)
+        round_dynamically((const float *)(group->h + at), group->hidden,
+                          (float *)(group->temporary + at));
+    recur(group, rounds ? group->temporary : group->h, 0, 4, gates, group->width);
     for (int64_t item = 0; item < group->count; item++)
         lstm_update(group, gates + item * group->width, group->h + item * group->hidden,
                     group->c + item * group->hidden);

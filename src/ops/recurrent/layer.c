@@ -114,9 +114,10 @@ struct layer_sizes layer_sizes_of(const struct op_call *call)
 {
     bool batch_first = ((const struct layer_params *)call->params)->batch_first;
     const int64_t *x = call->inputs[LAYER_X].shape.dims;
+    const struct view *r = &call->inputs[LAYER_R];
 
     return (struct layer_sizes){x[batch_first], x[!batch_first], x[2],
-                                call->inputs[LAYER_R].shape.dims[2]};
+                                r->shape.dims[dtype_in(r->dtype, DTYPES_FLOAT) ? 2 : 1]};
 }
 
 static frl_status check_inputs(const struct op_call *call, const struct shape *state)
@@ -173,18 +174,21 @@ static frl_status layer_shape(const struct op_call *call)
     return check_inputs(call, &state);
 }
 
-static frl_status layer_run(const struct op_call *call)
+frl_status layer_check_lengths(const struct view *lengths, struct layer_sizes sizes)
 {
-    const struct view *lengths = &call->inputs[LAYER_LENGTHS];
-    struct layer_sizes sizes = layer_sizes_of(call);
-
-    for (int64_t i = 0; op_has_input(call, LAYER_LENGTHS) && i < sizes.batch; i++) {
+    for (int64_t i = 0; lengths->dtype != FRL_UNDEFINED && i < sizes.batch; i++) {
         int64_t length = element_get_int(lengths->dtype, lengths->data, i);
 
         OP_CHECK(length >= 0 && length <= sizes.steps,
                  "sequence_lens holds %" PRId64 ", but X has %" PRId64 " steps", length,
                  sizes.steps);
     }
+    return FRL_OK;
+}
+
+static frl_status layer_run(const struct op_call *call)
+{
+    FRL_TRY(layer_check_lengths(&call->inputs[LAYER_LENGTHS], layer_sizes_of(call)));
     return call->inputs[LAYER_X].dtype == FRL_FLOAT32 ? layer_run_float32(call)
                                                       : layer_run_float64(call);
 }
@@ -209,8 +213,8 @@ static double layer_flops(const struct op_call *call)
 
 static const struct cell rnn = {CELL_RNN, 1, 1, {GATE_TANH}};
 static const struct cell gru = {CELL_GRU, 3, 2, {GATE_SIGMOID, GATE_TANH}};
-static const struct cell lstm = {CELL_LSTM, 4, 3, {GATE_SIGMOID, GATE_TANH, GATE_TANH}};
+const struct cell layer_lstm_cell = {CELL_LSTM, 4, 3, {GATE_SIGMOID, GATE_TANH, GATE_TANH}};
 
 const struct op op_rnn = LAYER_OP("RNN", LAYER_INITIAL_H, LAYER_FINAL_H, rnn);
 const struct op op_gru = LAYER_OP("GRU", LAYER_INITIAL_H, LAYER_FINAL_H, gru);
-const struct op op_lstm = LAYER_OP("LSTM", LAYER_PEEPHOLES, LAYER_FINAL_C, lstm);
+const struct op op_lstm = LAYER_OP("LSTM", LAYER_PEEPHOLES, LAYER_FINAL_C, layer_lstm_cell);

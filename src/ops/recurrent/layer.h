@@ -12,7 +12,12 @@ enum layer_input {
     LAYER_LENGTHS,
     LAYER_INITIAL_H,
     LAYER_INITIAL_C,
-    LAYER_PEEPHOLES
+    LAYER_PEEPHOLES,
+    /* Of DynamicQuantizeLSTM, whose W and R are bytes, with their last two axes swapped. */
+    LAYER_W_SCALE,
+    LAYER_W_ZERO,
+    LAYER_R_SCALE,
+    LAYER_R_ZERO
 };
 
 enum layer_output {
@@ -59,6 +64,7 @@ struct layer_params {
     bool batch_first;
     bool input_forget;
     bool linear_before_reset;
+    bool is_quantized;
     int64_t hidden_size; /* -1 if only R tells */
     float clip;
     /* The standard's f, g and h. */
@@ -72,8 +78,16 @@ struct layer_sizes {
 /* X must have rank 3, and so must R. */
 struct layer_sizes layer_sizes_of(const struct op_call *call);
 
+/* Of a scale or a zero point of DynamicQuantizeLSTM's weights. */
+double layer_column_value(const struct view *list, int64_t direction, int64_t column);
+
+frl_status layer_check_lengths(const struct view *lengths, struct layer_sizes sizes);
+
 /* The sequence lengths must be in range. */
 frl_status layer_run_float32(const struct op_call *call);
 frl_status layer_run_float64(const struct op_call *call);
+
+extern const struct op op_lstm;
+extern const struct cell layer_lstm_cell;
 
 #endif

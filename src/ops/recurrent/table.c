@@ -4,6 +4,7 @@
 /* clang-format off */
 #define OPERATORS(ROW) \
     ROW(causal_conv_with_state) \
+    ROW(dynamic_quantize_lstm) \
     ROW(gru) \
     ROW(linear_attention) \
     ROW(lstm) \
