@@ -83,11 +83,38 @@ static void print_row(const struct row *row, double runs, double total_seconds, 
     putchar('\n');
 }
 
+/* What tells where a model loses time, as shares of it. */
+static void print_shares(const struct profile *profile, double total_seconds, bool json)
+{
+    struct {
+        const char *name, *meaning;
+        double seconds;
+    } shares[] = {{"serial", "in which one thread worked alone"},
+                  {"portable", "in operators that had no tuned kernel"},
+                  {"copy", "in copies from one layout or storage to another"}};
+
+    for (size_t i = 0; i < profile->count; i++) {
+        const struct row *row = &profile->rows[i];
+
+        shares[0].seconds += row->serial_seconds;
+        for (size_t k = 1; k < sizeof shares / sizeof *shares; k++)
+            shares[k].seconds += strcmp(row->kernel, shares[k].name) == 0 ? row->seconds : 0;
+    }
+    for (size_t k = 0; k < sizeof shares / sizeof *shares; k++) {
+        const double share = total_seconds > 0 ? shares[k].seconds / total_seconds : 0;
+
+        if (json)
+            printf(",\"%s_share\":%.6g", shares[k].name, share);
+        else
+            printf("%s: %.1f%% of the time, %s\n", shares[k].name, 100 * share, shares[k].meaning);
+    }
+}
+
 static int collect_and_print(struct session *session, int64_t runs, bool json,
                              struct profile *profile)
 {
     frl_run_options options = FRL_SIZED(frl_run_options);
-    double total_seconds = 0, serial_seconds = 0;
+    double total_seconds = 0;
 
     options.profile = record;
     options.profile_context = profile;
@@ -95,10 +122,8 @@ static int collect_and_print(struct session *session, int64_t runs, bool json,
         TRY(session_run(session, &options));
     if (profile->out_of_memory)
         return fail("out of memory");
-    for (size_t i = 0; i < profile->count; i++) {
+    for (size_t i = 0; i < profile->count; i++)
         total_seconds += profile->rows[i].seconds;
-        serial_seconds += profile->rows[i].serial_seconds;
-    }
     if (json)
         putchar('[');
     else
@@ -108,13 +133,8 @@ static int collect_and_print(struct session *session, int64_t runs, bool json,
         fputs(json && i ? "," : "", stdout);
         print_row(&profile->rows[i], (double)runs, total_seconds, json);
     }
-    const double serial_share = total_seconds > 0 ? serial_seconds / total_seconds : 0;
-
-    if (json)
-        printf("],\"serial_share\":%.6g", serial_share);
-    else
-        printf("\nserial: %.1f%% of the time, in which one thread worked alone\n",
-               100 * serial_share);
+    putchar(json ? ']' : '\n');
+    print_shares(profile, total_seconds, json);
     return 0;
 }
 

@@ -236,6 +236,19 @@ def test_the_profile_counts_pieces_and_the_serial_time():
     assert "serial: " in ferrule(*words)
 
 
+def test_the_profile_gives_the_shares_of_portable_kernels_and_of_copies():
+    g = Builder()
+    y = g.MatMul(g.input(X, ["n", 3]), np.ones((3, 64), np.float32))
+    onnx.save(g.model(g.Det(y), g.Transpose(y)), "m.onnx")
+    words = "bench", "m.onnx", "--shape", "64x3", "--runs", "5", "--profile"
+    report, text = json.loads(ferrule(*words, "--json")), ferrule(*words)
+    total = sum(step["ms"] for step in report["steps"])
+    for kernel in ("portable", "copy"):
+        own = sum(step["ms"] for step in report["steps"] if step["kernel"] == kernel)
+        assert 0 < report[f"{kernel}_share"] == pytest.approx(own / total, rel=1e-4)
+        assert f"\n{kernel}: " in text
+
+
 def test_the_environment_overrides_what_is_detected():
     report = ferrule("devices", "--json", FERRULE_THREADS="5", FERRULE_ISA="portable")
     cpu = json.loads(report)["devices"][0]
