@@ -1,6 +1,5 @@
 """What must hold for every operator, tried on the models of the onnx package's node tests."""
 
-import ctypes
 import subprocess
 import warnings
 
@@ -9,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from capi import BUILD, ROOT
+from faults import check_each_allocation_may_fail
 from onnx.reference import ReferenceEvaluator
 from test_onnx_suite import CASES, FAILURES, as_value, operators
 
@@ -36,12 +36,16 @@ def without_shapes(case):
     return model
 
 
-def shrunk_inputs(case):
-    """The inputs that are shaped like the first, with each axis emptied in turn, and as scalars."""
-    feeds = {
+def feeds_of(case):
+    return {
         port.name: as_value(value)
         for port, value in zip(case.model.graph.input, case.data_sets[0][0], strict=True)
     }
+
+
+def shrunk_inputs(case):
+    """The inputs that are shaped like the first, with each axis emptied in turn, and as scalars."""
+    feeds = feeds_of(case)
     first = next(iter(feeds.values()), None)
     if not isinstance(first, np.ndarray) or not first.size:
         return
@@ -82,36 +86,15 @@ def test_empty_and_scalar_tensors_give_the_standards_answer_or_a_reason(operator
 
 @pytest.mark.parametrize("operator", GROUPS)
 def test_each_allocation_may_fail(operator):
-    lib, allocation, out_of_memory = ctypes.CDLL(BUILD / "libferrule_probed.so"), 1, 6
-    lib.probe_disarm.restype = ctypes.c_bool
-    handle, size = ctypes.c_uint64, ctypes.c_size_t
-
-    def load_and_run(data, count):
-        model, predictor, outputs = handle(), handle(), (handle * count)()
-        status = (
-            lib.frl_model_load_memory(handle(), data, size(len(data)), None, ctypes.byref(model))
-            or lib.frl_predictor_create(model, ctypes.byref(predictor))
-            or lib.frl_predictor_run(predictor, None, size(0), outputs, size(count))
-        )
-        for output in outputs:
-            lib.frl_tensor_release(handle(output))
-        lib.frl_predictor_release(predictor)
-        lib.frl_model_release(model)
-        return status
-
-    for case in GROUPS[operator]:
-        model, values = without_shapes(case), [as_value(value) for value in case.data_sets[0][0]]
-        if not all(isinstance(value, np.ndarray) for value in values) or "training" in case.name:
-            continue
-        for port, value in zip(model.graph.input, values, strict=True):
-            model.graph.initializer.append(onnx.numpy_helper.from_array(value, port.name))
-        for skip in range(10_000):
-            lib.probe_arm(allocation, ctypes.c_int64(skip), False)
-            status = load_and_run(model.SerializeToString(), len(model.graph.output))
-            fired = lib.probe_disarm()
-            assert (status, lib.probe_live_blocks()) == (out_of_memory * fired, 0)
-            if not fired:
-                break
+    """The cases take turns: with all inputs at run time, and with weights for all but the first."""
+    cases = [case for case in GROUPS[operator] if "training" not in case.name]
+    for turn in range(max(len(cases), 2) if cases else 0):
+        case = cases[turn % len(cases)]
+        model, feeds = without_shapes(case), feeds_of(case)
+        for name, value in list(feeds.items())[1:] if turn % 2 else []:
+            if isinstance(value, np.ndarray):
+                model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
+        check_each_allocation_may_fail(model, feeds, is_random=operator == "Bernoulli")
 
 
 def test_the_list_of_operators_is_current():
