@@ -12,6 +12,14 @@ STAND_IN_GPU := $(CURDIR)/build/release/stand-in-gpu
 ON_STAND_IN := $(addprefix tests/python/,ops test_attention.py test_in_place.py test_layers.py)
 # FFmpeg is not instrumented, so TSan would see its frees and not the atomics that order them.
 FFMPEG_UNDER_TSAN := ignore_noninstrumented_modules=1:atexit_sleep_ms=0
+# The other Python tests, and so any new file, run again on the library as built with ASan and UBSan.
+NOT_OF_OPERATORS := $(addprefix --ignore=tests/python/,comm package serve video $(patsubst %,test_%.py,\
+	aarch64 cli compat docs includes install interface without_gpu))
+# Python frees nothing at exit. ASan must come first, and finds C++'s exceptions only if it is there.
+UNDER_ASAN = FERRULE_BUILD=build/asan ASAN_OPTIONS=detect_leaks=0:detect_odr_violation=1 \
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)"
+# A make that runs jobs side by side shares its slots with the builds below it.
+PARALLEL = $(if $(findstring jobserver,$(MAKEFLAGS)),,-j $(JOBS))
 MAKEFLAGS += --no-print-directory
 
 # $(call ctest,PRESET) and $(call pytest,NAME,ARGUMENTS) leave a report in $(REPORTS).
@@ -19,7 +27,8 @@ ctest = ctest --test-dir build/$(1) -j $(JOBS) --output-on-failure --no-tests=er
 	--output-junit $(REPORTS)/c-$(1).xml
 pytest = $(PYTHON) -m pytest -q --junitxml $(REPORTS)/$(1).xml $(2)
 
-.PHONY: all install demo test test-full lint format interface bench fuzz gpu-check scaling-check clean
+.PHONY: all install demo test test-full lint lint-sources lint-tidy format interface bench fuzz \
+	gpu-check scaling-check clean
 
 all:
 	@scripts/need build
@@ -39,12 +48,14 @@ demo:
 	@cmake --build build/demo -j $(JOBS) -- -s
 	@examples/search/demo.sh build/demo
 
-configure-%: $(VENV)/tests.stamp
+# The other presets have no Python extension, and so are built while pip works.
+configure-release configure-asan: $(VENV)/tests.stamp
+$(addprefix configure-,release asan tsan aarch64 fuzz): configure-%:
 	@scripts/need build test
 	@cmake --preset $* --log-level=WARNING
 
 build-%: configure-%
-	@cmake --build build/$* -j $(JOBS)
+	@+cmake --build build/$* $(PARALLEL)
 
 $(VENV)/tests.stamp: tests/requirements.txt
 	@scripts/need python
@@ -63,7 +74,7 @@ $(VENV)/full.stamp: tests/full/requirements.txt $(VENV)/tests.stamp
 test:
 	@scripts/need build test python
 	@rm -rf $(REPORTS) && mkdir -p $(REPORTS)
-	@$(MAKE) build-release build-asan build-tsan build-aarch64
+	@$(MAKE) $(PARALLEL) build-release build-tsan build-aarch64 build-asan
 	@status=0; \
 	$(call ctest,release) || status=1; \
 	$(call pytest,python,-n $(JOBS) tests/python) || status=1; \
@@ -72,6 +83,8 @@ test:
 			$(call pytest,stand-in-gpu,-n $(JOBS) $(ON_STAND_IN) -k "not tf32 and not bf16") || status=1; \
 	fi; \
 	$(call ctest,asan) || status=1; \
+	$(UNDER_ASAN) $(call pytest,operators-asan,-n $(JOBS) --capture=sys tests/python \
+		$(NOT_OF_OPERATORS)) || status=1; \
 	$(call ctest,tsan) || status=1; \
 	for kind in asan tsan; do \
 		TSAN_OPTIONS=$(FFMPEG_UNDER_TSAN) FERRULE_PROGRAM=build/$$kind/ferrule \
@@ -83,15 +96,19 @@ test-full: test $(VENV)/full.stamp
 	$(call pytest,full,tests/full)
 	@$(PYTHON) scripts/count_results.py $(REPORTS)
 
-lint: $(VENV)/tests.stamp configure-release
-	@scripts/need lint
+lint:
+	@scripts/need build test python lint
+	@$(MAKE) $(PARALLEL) lint-sources lint-tidy build-release
+
+lint-sources: $(VENV)/tests.stamp
 	@echo clang-format; clang-format-14 --dry-run -Werror $(C_FILES)
 	$(VENV)/bin/ruff format --check -q .
 	$(VENV)/bin/ruff check -q .
 	$(VENV)/bin/mypy $(TYPED_PYTHON)
 	$(PYTHON) scripts/layers.py
+
+lint-tidy: configure-release
 	$(PYTHON) scripts/tidy.py build/release $(JOBS)
-	@$(MAKE) build-release
 
 format: build-release
 	@scripts/need lint

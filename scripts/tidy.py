@@ -19,6 +19,8 @@ def main(build: str, jobs: str, *prefixes: str) -> int:
     commands = json.loads(text)
     wanted = tuple(str(Path(prefix).resolve()) for prefix in prefixes or ["."])
     built = {command["file"] for command in commands}
+    # A file *.isa.c is read for one instruction set. Other files bring in the others' headers.
+    built -= {file for file in built if re.search(r"/(AVX512|PORTABLE)/.*\.isa\.c$", file)}
     # The kernels are CUDA, which nvcc judges.
     files = sorted(file for file in built if file.startswith(wanted) and not file.endswith(".cu"))
 

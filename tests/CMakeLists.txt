@@ -1,11 +1,14 @@
 # The C tests. Those in lifetimes/ are plain programs; the rest need cmocka.
 
 # The kernel checker needs no cmocka either, so that it can run wherever an instruction set is.
-file(GLOB checker_sources CONFIGURE_DEPENDS backend/cpu/*.c)
-add_executable(check_kernels ${checker_sources} support/process.c)
-target_include_directories(check_kernels PRIVATE .)
-target_link_libraries(check_kernels PRIVATE ferrule_objects)
-add_test(NAME backend.check_kernels COMMAND check_kernels)
+# It starts no thread, so ThreadSanitizer would find nothing in it.
+if(NOT FERRULE_SANITIZE STREQUAL thread)
+  file(GLOB checker_sources CONFIGURE_DEPENDS backend/cpu/*.c)
+  add_executable(check_kernels ${checker_sources} support/process.c)
+  target_include_directories(check_kernels PRIVATE .)
+  target_link_libraries(check_kernels PRIVATE ferrule_objects)
+  add_test(NAME backend.check_kernels COMMAND check_kernels)
+endif()
 
 if(CMAKE_CROSSCOMPILING)
   return()

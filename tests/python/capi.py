@@ -26,6 +26,7 @@ CAPSULE, USED_CAPSULE = b"dltensor_versioned", b"used_dltensor_versioned"
 C.pythonapi.PyCapsule_GetPointer.restype = C.c_void_p
 C.pythonapi.PyCapsule_New.restype = C.py_object
 ON_GPU = os.environ.get("FERRULE_TEST_DEVICE", "cpu").startswith("cuda")
+UNDER_ASAN = "libasan" in os.environ.get("LD_PRELOAD", "")
 INTS = C.POINTER(C.c_int64)
 
 

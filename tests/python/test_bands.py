@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from capi import ON_GPU, Device, Session
+from capi import ON_GPU, UNDER_ASAN, Device, Session
 from graphs import Builder
 from test_layers import check, normal, pick
 
@@ -58,7 +58,7 @@ LAYERS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(3 if UNDER_ASAN else 16))
 def test_any_chain_of_layers(engine, seed):
     random, g = np.random.default_rng(seed), Builder()
     image = normal(random, pick(random, 1, 3), 3, *random.integers([300, 50], [500, 90]))

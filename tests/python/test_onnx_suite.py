@@ -16,8 +16,8 @@ from onnx import numpy_helper
 
 
 def load_cases():
-    """Generating the cases is slow, so they are kept in the build folder."""
-    cache = BUILD / f"onnx-{onnx.__version__}-node-tests.pickle"
+    """Generating the cases is slow, so they are kept beside the build folders."""
+    cache = BUILD.parent / f"onnx-{onnx.__version__}-node-tests.pickle"
     if not cache.exists():
         from onnx.backend.test.case.node import collect_testcases
 
