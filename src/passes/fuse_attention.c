@@ -70,6 +70,22 @@ static struct node *match_softmax(struct attention *attention, const struct valu
     return fusion_add(&attention->fusion, raw->producer);
 }
 
+/* Einsum broadcasts each factor to the other, which changes nothing where the fusion holds. */
+static struct node *match_einsum_softmax(struct attention *attention, const struct node *product)
+{
+    struct node *left = sole_producer(product->inputs[0], "EinsumView");
+    struct node *right = sole_producer(product->inputs[1], "EinsumView");
+
+    if (!left || !right || left->input_count != 2 || right->input_count != 2 ||
+        left->inputs[0] != right->inputs[1] || left->inputs[0]->use_count != 2 ||
+        !node_is(left->inputs[0]->producer, "Softmax"))
+        return NULL;
+    fusion_add(&attention->fusion, left);
+    fusion_add(&attention->fusion, right);
+    attention->inputs[ATTENTION_VALUE] = right->inputs[0];
+    return fusion_add(&attention->fusion, left->inputs[0]->producer);
+}
+
 frl_status fuse_attention(struct graph *graph, struct node *node)
 {
     struct attention attention = {.scale = 1};
@@ -77,11 +93,13 @@ frl_status fuse_attention(struct graph *graph, struct node *node)
     if (!node_is(node, "MatMul") || node->inputs[1]->constant)
         return FRL_OK;
     fusion_add(&attention.fusion, node);
-    const struct node *softmax = match_softmax(&attention, node->inputs[0]);
+    attention.inputs[ATTENTION_VALUE] = node->inputs[1];
+    const struct node *softmax = match_einsum_softmax(&attention, node);
+
+    softmax = softmax ? softmax : match_softmax(&attention, node->inputs[0]);
     if (!softmax || !match_logits(&attention, softmax->inputs[0]) ||
         !isnormal((float)attention.scale))
         return FRL_OK;
-    attention.inputs[ATTENTION_VALUE] = node->inputs[1];
     attention.params.scale = (float)attention.scale;
     attention.params.softmax_axis = ((const struct softmax_params *)softmax->params)->axis;
     return fusion_commit(graph, &attention.fusion,

@@ -38,20 +38,21 @@ static frl_status transpose(struct graph *graph, struct node *position, struct v
                     value);
 }
 
-/* Gemm with constant weights becomes MatMul and Add. */
+/* Gemm becomes MatMul and Add. Its factors go into constant float32 weights, if it has those. */
 frl_status split_gemm(struct graph *graph, struct node *node)
 {
     const struct gemm_params *gemm = node->params;
 
-    if (!node_is(node, "Gemm") || !is_weight(node->inputs[1], 2))
+    if (!node_is(node, "Gemm"))
         return FRL_OK;
     struct value *input = node->inputs[0];
     struct value *weights = node->inputs[1];
     struct value *addend = gemm->beta != 0 ? node->inputs[2] : NULL;
-    struct value *product = addend ? NULL : node->outputs[0];
+    const bool scales_last =
+        (gemm->alpha != 1 || (addend && gemm->beta != 1)) &&
+        !(is_weight(weights, 2) && weights->constant->view.dtype == FRL_FLOAT32);
+    struct value *product = addend || scales_last ? NULL : node->outputs[0];
 
-    if ((gemm->alpha != 1 || gemm->beta != 1) && weights->constant->view.dtype != FRL_FLOAT32)
-        return FRL_OK;
     /* A Transpose cannot name the last two axes without knowing the rank. */
     if (gemm->transpose_a && node->opset >= GEMM_ANY_RANK_SINCE)
         return FRL_OK;
@@ -59,9 +60,14 @@ frl_status split_gemm(struct graph *graph, struct node *node)
         FRL_TRY(transpose(graph, node, &input));
     if (gemm->transpose_b)
         FRL_TRY(transpose(graph, node, &weights));
-    FRL_TRY(scale_by(graph, node, gemm->alpha, &weights));
+    FRL_TRY(scale_by(graph, node, scales_last ? 1 : gemm->alpha, &weights));
     FRL_TRY(add_binary(graph, node, "MatMul", input, weights, &product));
-    if (addend) {
+    if (scales_last) {
+        FRL_TRY(add_node(graph, node,
+                         &(struct node_recipe){"ScaledSum", (struct value *[]){product, addend}, 2,
+                                               NULL, node->outputs, 1, FUSED_DOMAIN, node},
+                         &product));
+    } else if (addend) {
         FRL_TRY(scale_by(graph, node, gemm->beta, &addend));
         FRL_TRY(add_binary(graph, node, "Add", product, addend, &node->outputs[0]));
     }

@@ -140,7 +140,7 @@ const struct op op_mat_mul = {
     .flops = matmul_flops,
 };
 
-static frl_status gemm_parse(const struct node *node, struct region *region, void *params)
+frl_status gemm_parse(const struct node *node, struct region *region, void *params)
 {
     struct gemm_params *gemm = params;
 

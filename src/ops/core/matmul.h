@@ -34,4 +34,6 @@ struct gemm_params {
     bool transpose_a, transpose_b;
 };
 
+frl_status gemm_parse(const struct node *node, struct region *region, void *params);
+
 #endif

@@ -8,7 +8,8 @@
     ROW(fused_dense) \
     ROW(fused_integer) \
     ROW(fused_layer_norm) \
-    ROW(fused_pointwise)
+    ROW(fused_pointwise) \
+    ROW(scaled_sum)
 /* clang-format on */
 
 OP_FAMILY(fused);

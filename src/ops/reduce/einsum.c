@@ -1,211 +1,299 @@
-/* Einsum, as a chain of batched matrix products from left to right. One loop over all labels at
- * once would take time exponential in the number of inputs. */
+/* Einsum, spelled as views, sums and matrix products, from left to right.
+ *
+ * Ranks are not known yet. So an ellipsis is moved to the front, where it broadcasts as a product's
+ * batch does, and axes are counted from the end. */
 #include <string.h>
 
+#include "base/text.h"
+#include "ops/expansion.h"
+#include "ops/reduce/einsum_views.h"
 #include "ops/reduce/equation.h"
-#include "ops/reduce/reduce.h"
-#include "ops/table.h"
-#include "tensor/walk.h"
 
-OP_DECLARE(mat_mul)
-OP_DECLARE(reduce_sum)
-
-/* A tensor whose axes are labels. Those of size 1 are left out, which is how they broadcast. */
-struct operand {
-    uint64_t labels;
-    int64_t strides[LABEL_COUNT];
-    void *data;
-    void *owned; /* `data`, unless that is an input's */
+enum {
+    NAME_CAPACITY = 24,
+    AXES_CAPACITY = 4 * MAX_RANK
 };
 
-static void operand_free(struct operand *operand)
-{
-    memory_free(operand->owned);
-}
-
-#define OPERAND_SCOPE(name) __attribute__((cleanup(operand_free))) struct operand name = {0}
-
-struct contraction {
-    const struct op_call *call;
-    frl_dtype dtype;
-    struct label_sizes sizes;
+struct factor {
+    const char *slot;         /* the name of its rearranged forms */
+    char name[NAME_CAPACITY]; /* of its present form */
+    struct term term;
+    const struct constant *constant;
+    bool is_checked; /* against its term */
 };
 
-/* A dense arrangement of rank 3. Each axis is a set of labels, nested in rising order. */
-struct grouping {
-    uint64_t axes[3];
-};
-
-static struct operand operand_of(const struct view *view, struct labels labels)
+static uint64_t labels_of(const struct term *term)
 {
-    struct layout layout = layout_row_major(&view->shape);
-    struct operand operand = {.data = view->data};
+    uint64_t labels = 0;
 
-    for (int axis = 0; axis < labels.count; axis++) {
-        if (view->shape.dims[axis] == 1)
-            continue;
-        operand.labels |= LABEL_BIT(labels.items[axis]);
-        /* The strides of a repeated label add up to its diagonal's. */
-        operand.strides[labels.items[axis]] += layout.strides[axis];
+    for (int i = 0; i < term->letters.count; i++)
+        labels |= LABEL_BIT(term->letters.items[i]);
+    return labels;
+}
+
+static int count_of(uint64_t labels)
+{
+    return __builtin_popcountll(labels);
+}
+
+/* Appends those of `labels` that `order` has, once each. They must fit. */
+static void append(struct term *term, const struct term *order, uint64_t labels)
+{
+    for (int i = 0; i < order->letters.count; i++) {
+        if (labels & ~labels_of(term) & LABEL_BIT(order->letters.items[i]))
+            term->letters.items[term->letters.count++] = order->letters.items[i];
     }
-    return operand;
 }
 
-static struct operand input_operand(const struct op_call *call, size_t index)
+static struct term no_letters(const struct term *a, const struct term *b)
 {
-    const struct equation *equation = call->params;
-    const struct view *input = &call->inputs[index];
-
-    return operand_of(input, term_labels(&equation->inputs[index], input->shape.rank));
+    return (struct term){.ellipsis = a->ellipsis < 0 && b->ellipsis < 0 ? -1 : 0};
 }
 
-/* Makes an empty `out` an operand with memory of its own, and gives the same memory as a view. */
-static frl_status allocate(const struct contraction *job, struct grouping grouping,
-                           struct operand *out, struct view *view)
+static bool terms_equal(const struct term *a, const struct term *b)
 {
-    int64_t count = 1;
+    return strcmp(term_format(a).text, term_format(b).text) == 0;
+}
 
-    *view = (struct view){job->dtype, {3, {1, 1, 1}}, NULL};
-    for (int axis = 2; axis >= 0; axis--) {
-        for (int label = LABEL_COUNT - 1; label >= 0; label--) {
-            if (!(grouping.axes[axis] & LABEL_BIT(label)))
-                continue;
-            FRL_CHECK(job->sizes.of[label] <= MAX_ELEMENTS / count &&
-                          __builtin_popcountll(out->labels) < MAX_RANK,
-                      FRL_UNSUPPORTED, "a partial product has more than %d axes or 2^40 elements",
-                      MAX_RANK);
-            out->labels |= LABEL_BIT(label);
-            out->strides[label] = count;
-            count *= job->sizes.of[label];
-            view->shape.dims[axis] *= job->sizes.of[label];
-        }
+static struct factor input_factor(const struct node *node, size_t index, const char *slot)
+{
+    struct factor factor = {.slot = slot,
+                            .term = ((const struct equation *)node->params)->inputs[index],
+                            .constant = node->inputs[index]->constant};
+
+    text_append(factor.name, sizeof factor.name, "$%zu", index);
+    return factor;
+}
+
+/* After a line that has defined the factor's slot. */
+static void move_to_slot(struct factor *factor, struct term term)
+{
+    *factor->name = 0;
+    text_append(factor->name, sizeof factor->name, "%s", factor->slot);
+    factor->term = term;
+    factor->is_checked = true;
+}
+
+static void view_as(struct expansion *e, struct factor *factor, struct term term)
+{
+    expansion_add_private(e, &op_einsum_view, "%s = EinsumView %s equation='%s->%s'", factor->slot,
+                          factor->name, term_format(&factor->term).text, term_format(&term).text);
+    move_to_slot(factor, term);
+}
+
+static void arrange(struct expansion *e, struct factor *factor, struct term term)
+{
+    if (!terms_equal(&factor->term, &term))
+        view_as(e, factor, term);
+}
+
+/* Where the `labels` of a term are, counted from the end. */
+static void format_axes(const struct term *term, uint64_t labels, char *text)
+{
+    *text = 0;
+    for (int i = 0; i < term->letters.count; i++) {
+        if (labels & LABEL_BIT(term->letters.items[i]))
+            text_append(text, AXES_CAPACITY, "%s%d", *text ? "," : "", i - term->letters.count);
     }
-    view->data = out->data = out->owned = memory_alloc(view_bytes(view));
-    return out->owned ? FRL_OK : FRL_OUT_OF_MEMORY;
 }
 
-static void copy_operand(const struct contraction *job, const struct operand *to,
-                         const struct operand *from)
+static struct term only(const struct term *term, uint64_t labels)
 {
-    struct shape shape = {0};
-    struct layout destination = {0}, source = {0};
+    struct term result = no_letters(term, term);
 
-    for (int label = 0; label < LABEL_COUNT; label++) {
-        if (!(to->labels & LABEL_BIT(label)))
-            continue;
-        destination.strides[shape.rank] = to->strides[label];
-        source.strides[shape.rank] = from->strides[label];
-        shape.dims[shape.rank++] = job->sizes.of[label];
+    append(&result, term, labels);
+    return result;
+}
+
+static void sum_all_but(struct expansion *e, struct factor *factor, uint64_t kept)
+{
+    const struct term all = only(&factor->term, UINT64_MAX);
+    char axes[AXES_CAPACITY];
+
+    if (!(labels_of(&all) & ~kept))
+        return;
+    if (!factor->is_checked)
+        view_as(e, factor, all);
+    format_axes(&all, ~kept, axes);
+    expansion_add(e, "%s = ReduceSum %s [%s] keepdims=0", factor->slot, factor->name, axes);
+    move_to_slot(factor, only(&all, kept));
+    factor->constant = NULL;
+}
+
+/* Defines `result` as the factor, checked against the other and broadcast to it. */
+static void align(struct expansion *e, const char *result, const struct factor *factor,
+                  const struct factor *other)
+{
+    expansion_add_private(e, &op_einsum_view, "%s = EinsumView %s %s equation='%s,%s->%s'", result,
+                          factor->name, other->name, term_format(&factor->term).text,
+                          term_format(&other->term).text, term_format(&factor->term).text);
+}
+
+/* Gives the factor the axes of `all`, with size 1 for those that it lacks. */
+static void spread(struct expansion *e, struct factor *factor, const struct term *all)
+{
+    const uint64_t own = labels_of(&factor->term);
+    struct term term = no_letters(&factor->term, &factor->term);
+    char axes[AXES_CAPACITY];
+
+    append(&term, all, own);
+    view_as(e, factor, term);
+    format_axes(all, ~own, axes);
+    if (*axes)
+        expansion_add(e, "%s = Unsqueeze %s [%s]", factor->slot, factor->name, axes);
+}
+
+static struct term multiply_elements(struct expansion *e, struct factor *left, struct factor *right)
+{
+    struct term all = no_letters(&left->term, &right->term);
+    const bool right_is_larger = right->term.letters.count > left->term.letters.count;
+
+    append(&all, right_is_larger ? &right->term : &left->term, UINT64_MAX);
+    append(&all, right_is_larger ? &left->term : &right->term, UINT64_MAX);
+    spread(e, left, &all);
+    spread(e, right, &all);
+    expansion_add(e, "product = Mul %s %s", left->name, right->name);
+    return all;
+}
+
+/* A constant that is not broadcast along the depth needs nothing of the other factor's shape, and
+ * so stays a constant, to be packed. */
+static bool is_weights(const struct factor *factor, uint64_t depth)
+{
+    const struct shape *shape = factor->constant ? &factor->constant->view.shape : NULL;
+
+    if (!shape || factor->is_checked || shape->rank != factor->term.letters.count)
+        return false;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (shape->dims[axis] == 1 && depth & LABEL_BIT(factor->term.letters.items[axis]))
+            return false;
     }
-    struct walk walk = walk_of_copy(&shape, &destination, &source);
-    walk_copy(&walk, frl_dtype_size(job->dtype), to->data, from->data, job->call->pool);
+    return true;
 }
 
-static void replace(struct operand *operand, struct operand *next)
+static void merge(struct expansion *e, const char *name, int count, int after)
 {
-    operand_free(operand);
-    *operand = *next;
-    next->owned = NULL;
+    if (count != 1)
+        expansion_add_private(e, &op_einsum_regroup, "%s = EinsumRegroup %s count=%d after=%d",
+                              name, name, count, after);
 }
 
-static frl_status regroup(const struct contraction *job, struct operand *operand,
-                          struct grouping grouping, struct view *view)
+static void unmerge(struct expansion *e, const char *like, int count, int after, int like_after)
 {
-    OPERAND_SCOPE(next);
+    if (count != 1)
+        expansion_add_private(e, &op_einsum_regroup,
+                              "product = EinsumRegroup product %s count=%d after=%d like_after=%d",
+                              like, count, after, like_after);
+}
 
-    FRL_TRY(allocate(job, grouping, &next, view));
-    copy_operand(job, &next, operand);
-    replace(operand, &next);
+/* [batch, rows, depth] times [batch, depth, columns], each of which is a set of labels. */
+static struct term multiply_matrices(struct expansion *e, struct factor *left, struct factor *right,
+                                     uint64_t depth)
+{
+    const uint64_t shared = labels_of(&left->term) & labels_of(&right->term);
+    const uint64_t batch = shared & ~depth, rows = labels_of(&left->term) & ~shared,
+                   columns = labels_of(&right->term) & ~shared;
+    const bool has_weights = is_weights(right, depth);
+    /* Before a single matrix, the rows may stay as many axes. */
+    const int row_axes = batch || right->term.ellipsis >= 0 ? count_of(rows) : 1;
+    struct term a = only(&left->term, batch), b = no_letters(&right->term, &right->term),
+                result = no_letters(&left->term, &right->term);
+
+    append(&a, &left->term, rows);
+    append(&a, &left->term, depth);
+    append(&b, &a, shared);
+    append(&b, &right->term, columns);
+    append(&result, &a, batch | rows);
+    append(&result, &b, columns);
+    arrange(e, left, a);
+    arrange(e, right, b);
+    align(e, "a", left, right);
+    if (has_weights)
+        expansion_add(e, "b = Identity %s", right->name);
+    else
+        align(e, "b", right, left);
+    merge(e, "a", count_of(depth), 0);
+    merge(e, "a", row_axes, 1);
+    merge(e, "b", count_of(columns), 0);
+    merge(e, "b", count_of(depth), 1);
+    expansion_add(e, "product = MatMul a b");
+    unmerge(e, left->name, row_axes, 1, count_of(depth));
+    unmerge(e, right->name, count_of(columns), 0, 0);
+    return result;
+}
+
+/* Weights go on the right. Else the output's last axis does, so that it is contiguous. */
+static bool should_swap(const struct factor *left, const struct factor *right,
+                        const struct labels *output)
+{
+    if (!left->constant != !right->constant)
+        return left->constant;
+    return output->count > 0 && labels_of(&left->term) & ~labels_of(&right->term) &
+                                    LABEL_BIT(output->items[output->count - 1]);
+}
+
+/* Replaces `left` with the product, summed over the labels that are not `kept`. */
+static frl_status multiply(struct expansion *e, const struct equation *equation,
+                           struct factor *left, struct factor *right, uint64_t kept)
+{
+    sum_all_but(e, left, kept | labels_of(&right->term));
+    sum_all_but(e, right, kept | labels_of(&left->term));
+    const uint64_t a = labels_of(&left->term), b = labels_of(&right->term), depth = a & b & ~kept;
+    const bool swaps = should_swap(left, right, &equation->output.letters);
+
+    FRL_CHECK(count_of((a | b) & kept) <= MAX_RANK, FRL_UNSUPPORTED,
+              "a partial product has more than %d axes", MAX_RANK);
+    /* Dot products alone would leave a matrix product nothing to reuse. */
+    const struct term term =
+        depth && a != b ? multiply_matrices(e, swaps ? right : left, swaps ? left : right, depth)
+                        : multiply_elements(e, left, right);
+
+    expansion_add(e, "%s = Identity product", left->slot);
+    move_to_slot(left, term);
+    left->constant = NULL;
     return FRL_OK;
 }
 
-/* Replaces `operand` with the result of another operator, which has two input slots. */
-static frl_status apply(const struct contraction *job, const struct op *op, const void *params,
-                        const struct view *inputs, struct grouping grouping,
-                        struct operand *operand)
+static void finish(struct expansion *e, struct factor *result, const struct term *output)
 {
-    OPERAND_SCOPE(result);
-    struct view output;
+    sum_all_but(e, result, labels_of(output));
+    if (result->term.ellipsis >= 0 && output->ellipsis < 0) {
+        const struct term term = only(&result->term, UINT64_MAX);
 
-    FRL_TRY(allocate(job, grouping, &result, &output));
-    FRL_TRY(op_run(
-        op, &(struct op_call){params, NEWEST_OPSET, inputs, 2, &output, 1, job->call->pool}));
-    replace(operand, &result);
-    return FRL_OK;
+        view_as(e, result, term);
+        merge(e, result->slot, -1, term.letters.count);
+        expansion_add(e, "%s = ReduceSum %s [0] keepdims=0", result->slot, result->slot);
+        result->term.ellipsis = -1;
+    }
+    struct term wanted = *output;
+
+    wanted.ellipsis = result->term.ellipsis < 0 ? -1 : output->ellipsis;
+    if (!result->is_checked || !terms_equal(&result->term, &wanted))
+        view_as(e, result, wanted);
+    expansion_add(e, "@0 = Identity %s", result->name);
 }
 
-static frl_status sum_all_but(const struct contraction *job, struct operand *operand, uint64_t kept)
+static frl_status einsum_expand(const struct node *node, struct expansion *e)
 {
-    static const int64_t last_axis = 2;
-    static const struct reduce_params sum = {
-        .kind = REDUCE_SUM, .axes = {&last_axis, 1}, .keep_dims = true};
-    uint64_t rows = operand->labels & kept, columns = operand->labels & ~kept;
-    struct view inputs[2] = {0};
-
-    if (!columns)
-        return FRL_OK;
-    FRL_TRY(regroup(job, operand, (struct grouping){{0, rows, columns}}, &inputs[0]));
-    return apply(job, &op_reduce_sum, &sum, inputs, (struct grouping){{0, rows, 0}}, operand);
-}
-
-/* Multiplies `left` by input `index`, and sums over the labels that are not `kept`. */
-static frl_status multiply(const struct contraction *job, struct operand *left, size_t index,
-                           uint64_t kept)
-{
-    OPERAND_SCOPE(right);
-    struct view inputs[2];
-
-    right = input_operand(job->call, index);
-    FRL_TRY(sum_all_but(job, left, kept | right.labels));
-    FRL_TRY(sum_all_but(job, &right, kept | left->labels));
-    uint64_t shared = left->labels & right.labels;
-    uint64_t batch = shared & kept, k = shared & ~kept;
-    uint64_t m = left->labels & ~shared, n = right.labels & ~shared;
-
-    FRL_TRY(regroup(job, left, (struct grouping){{batch, m, k}}, &inputs[0]));
-    FRL_TRY(regroup(job, &right, (struct grouping){{batch, k, n}}, &inputs[1]));
-    return apply(job, &op_mat_mul, NULL, inputs, (struct grouping){{batch, m, n}}, left);
-}
-
-static frl_status einsum_run(const struct op_call *call)
-{
-    struct contraction job = {.call = call, .dtype = call->outputs[0].dtype};
+    const struct equation *equation = node->params;
     size_t last_use[LABEL_COUNT] = {0};
-    OPERAND_SCOPE(product);
 
-    FRL_TRY(equation_resolve(call, &job.sizes));
-    struct operand output = operand_of(&call->outputs[0], job.sizes.output);
-
-    for (size_t i = 0; i < call->input_count; i++) {
-        /* The output is not empty, so every element of it is an empty sum. */
-        if (shape_count(&call->inputs[i].shape) == 0) {
-            memset(output.data, 0, view_bytes(&call->outputs[0]));
-            return FRL_OK;
-        }
-        for (uint64_t rest = input_operand(call, i).labels; rest; rest &= rest - 1)
+    for (size_t i = 0; i < node->input_count; i++) {
+        FRL_CHECK(node->inputs[i], FRL_BAD_MODEL, "input %zu is left out", i);
+        for (uint64_t rest = labels_of(&equation->inputs[i]); rest; rest &= rest - 1)
             last_use[__builtin_ctzll(rest)] = i;
     }
-    product = input_operand(call, 0);
-    for (size_t i = 1; i < call->input_count; i++) {
-        uint64_t kept = output.labels;
+    struct factor result = input_factor(node, 0, "left");
+
+    for (size_t i = 1; i < node->input_count; i++) {
+        struct factor next = input_factor(node, i, "right");
+        uint64_t kept = labels_of(&equation->output);
 
         for (int label = 0; label < LABEL_COUNT; label++)
             kept |= last_use[label] > i ? LABEL_BIT(label) : 0;
-        FRL_TRY(multiply(&job, &product, i, kept));
+        FRL_TRY(multiply(e, equation, &result, &next, kept));
     }
-    FRL_TRY(sum_all_but(&job, &product, output.labels));
-    copy_operand(&job, &output, &product);
-    return FRL_OK;
-}
-
-static frl_status einsum_shape(const struct op_call *call)
-{
-    struct label_sizes sizes;
-
-    FRL_TRY(equation_resolve(call, &sizes));
-    call->outputs[0] = (struct view){call->inputs[0].dtype, {.rank = sizes.output.count}, NULL};
-    for (int axis = 0; axis < sizes.output.count; axis++)
-        call->outputs[0].shape.dims[axis] = sizes.of[sizes.output.items[axis]];
+    finish(e, &result, &equation->output);
     return FRL_OK;
 }
 
@@ -216,10 +304,7 @@ const struct op op_einsum = {
     .min_outputs = 1,
     .max_outputs = 1,
     .dtypes = DTYPES_NUMBER,
-    .same_type = ~0U,
-    .flags = OP_WIDENS_HALF,
     .params_size = sizeof(struct equation),
     .parse = equation_parse,
-    .shape = einsum_shape,
-    .run = einsum_run,
+    .expand = einsum_expand,
 };

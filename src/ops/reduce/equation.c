@@ -89,6 +89,20 @@ frl_status equation_parse(const struct node *node, struct region *region, void *
     return FRL_OK;
 }
 
+struct term_text term_format(const struct term *term)
+{
+    struct term_text result = {""};
+    char *end = result.text;
+
+    for (int i = 0; i <= term->letters.count; i++) {
+        if (i == term->ellipsis)
+            end = stpcpy(end, "...");
+        if (i < term->letters.count)
+            *end++ = letters[term->letters.items[i] - FIRST_LETTER_LABEL];
+    }
+    return result;
+}
+
 struct labels term_labels(const struct term *term, int rank)
 {
     struct labels labels = {.count = rank};

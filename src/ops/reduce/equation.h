@@ -39,6 +39,12 @@ frl_status equation_parse(const struct node *node, struct region *region, void *
 /* Checks the call's inputs against its equation. */
 frl_status equation_resolve(const struct op_call *call, struct label_sizes *out);
 
+struct term_text {
+    char text[MAX_RANK + sizeof "..."];
+};
+
+struct term_text term_format(const struct term *term);
+
 /* The label of each axis, for a rank that equation_resolve has accepted. */
 struct labels term_labels(const struct term *term, int rank);
 
