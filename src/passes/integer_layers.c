@@ -111,13 +111,46 @@ static frl_status from_dequantized(struct graph *graph, struct node *node)
     return replace_with_layer(graph, node, is_conv ? node : NULL, inputs);
 }
 
+/* Some quantizers add a bias to a convolution's sums, as Reshape(Cast(Floor(bias / scales))). This
+ * gives the list before the Reshape, or NULL. */
+static struct value *bias_in_steps(const struct value *addend, const struct value *scales,
+                                   const struct shape *weights)
+{
+    const struct node *reshape = addend->producer;
+    const struct constant *sizes =
+        node_is(reshape, "Reshape") ? reshape->inputs[1]->constant : NULL;
+    const struct node *node = sizes ? reshape->inputs[0]->producer : NULL;
+
+    if (!node_is(node, "Cast") || !sizes->view.data || sizes->view.dtype != FRL_INT64 ||
+        shape_count(&sizes->view.shape) != weights->rank)
+        return NULL;
+    for (int axis = 0; axis < weights->rank; axis++) {
+        const int64_t size = ((const int64_t *)sizes->view.data)[axis];
+
+        if (axis == 1 ? size != -1 && size != weights->dims[0] : size != 1)
+            return NULL;
+    }
+    frl_dtype type = FRL_UNDEFINED;
+
+    if (attribute_dtype(node, "to", &type) != FRL_OK || type != FRL_INT32)
+        return NULL;
+    node = node->inputs[0]->producer;
+    node = node_is(node, "Floor") || node_is(node, "Round") ? node->inputs[0]->producer : node;
+    return node_is(node, "Div") && node->inputs[1] == scales && is_weight(node->inputs[0], 1) &&
+                   node->inputs[0]->constant->view.shape.dims[0] == weights->dims[0]
+               ? reshape->inputs[0]
+               : NULL;
+}
+
 /* Cast(MatMulInteger or ConvInteger) * (the scale of DynamicQuantizeLinear * the weights' scale) */
 static frl_status from_rescaled(struct graph *graph, struct node *node)
 {
     const bool side = !sole_producer(node->inputs[0], "Cast");
     const struct node *cast = sole_producer(node->inputs[side], "Cast");
     const struct node *scales = node->inputs[!side]->producer;
-    const struct node *conv = cast ? sole_producer(cast->inputs[0], "ConvInteger") : NULL;
+    const struct node *add = cast ? sole_producer(cast->inputs[0], "Add") : NULL;
+    const struct node *conv =
+        cast ? sole_producer((add ? add : cast)->inputs[0], "ConvInteger") : NULL;
     const struct node *layer =
         cast && !conv ? sole_producer(cast->inputs[0], "MatMulInteger") : conv;
     const struct node *quantizer = layer ? layer->inputs[0]->producer : NULL;
@@ -129,15 +162,16 @@ static frl_status from_rescaled(struct graph *graph, struct node *node)
     const struct shape *weights = &layer->inputs[1]->constant->view.shape;
     struct value *input_scale = quantizer->outputs[1];
     struct value *weight_scale = other_input(scales, input_scale);
+    struct value *bias = add ? bias_in_steps(add->inputs[1], scales->outputs[0], weights) : NULL;
 
     FRL_TRY(attribute_dtype(cast, "to", &type));
-    if (type != FRL_FLOAT32 || other_input(scales, weight_scale) != input_scale ||
+    if (type != FRL_FLOAT32 || (add && !bias) || other_input(scales, weight_scale) != input_scale ||
         (!conv && weights->rank != 2) || !is_scale(weight_scale, conv ? 1 : weights->dims[1]))
         return FRL_OK;
     return replace_with_layer(graph, node, conv,
                               (struct value *[]){layer->inputs[0], layer->inputs[1], input_scale,
                                                  weight_scale, layer->inputs[2], layer->inputs[3],
-                                                 NULL});
+                                                 bias});
 }
 
 static frl_status from_dynamic_product(struct graph *graph, struct node *node)

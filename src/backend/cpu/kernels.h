@@ -26,8 +26,6 @@ struct epilogue {
     float low, high;
 };
 
-struct integer_epilogue;
-
 /* output[row][column] = the sum over tap and i of rows[tap * row_count + row][offset + i] *
  * panel[tap][i][column]. A convolution has a tap for each position of its window, so it needs no
  * copy of its input; a plain product has one.
@@ -48,10 +46,6 @@ struct gemm_tile {
     /* While it works, the tile prefetches `prefetch_step` bytes from here for each i. */
     const char *prefetch;
     int64_t prefetch_step;
-    /* An integer tile has this in place of `output`, `resumes` and `epilogue`. It is told where it
-     * starts: at which element of the output, and in which column of which group. */
-    const struct integer_epilogue *integer;
-    int64_t at, group, column;
 };
 
 typedef void (*tile_kernel)(const struct gemm_tile *tile);

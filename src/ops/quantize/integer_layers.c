@@ -282,7 +282,7 @@ static const struct integer_layer qgemm = {
 static const struct integer_layer matmul_to_float = {
     LAYER_MATMUL, {1, 2, 5, 6, 3, 4, 7}, 0, DTYPES_SCALE};
 static const struct integer_layer conv_to_float = {
-    LAYER_CONV, {2, 1, 6, 5, 4, 3, 7}, 0, DTYPES_SCALE};
+    LAYER_CONV, {2, 1, 6, 5, 4, 3, 7}, 0, DTYPE_BIT(FRL_FLOAT32) | DTYPE_BIT(FRL_INT32)};
 
 #define LAYER(op_name, layer, least, most)                                                  \
     .name = (op_name), .variant = &(layer), .min_inputs = (least), .max_inputs = (most),    \

@@ -1,11 +1,12 @@
 /* Quantizing and dequantizing whole tensors, in whatever dense layout they lie. */
 #include <math.h>
 
+#include "backend/cpu/integer/codes.h"
 #include "backend/cpu/integer/plans.h"
 #include "ops/quantize/linear.h"
 
 struct convert_args {
-    const struct integer_kernels *kernels;
+    const struct code_kernels *kernels;
     int64_t count, tasks;
     bool is_signed, has_zero, to_codes;
 };
@@ -50,7 +51,7 @@ static frl_status accept(struct step_request *request, const char *name, step_fu
     const struct op_call *call = request->call;
     const struct shape *shape = &call->inputs[0].shape;
     struct convert_args args = {
-        .kernels = cpu_of(request->backend)->integer,
+        .kernels = code_kernels_of(request->backend),
         .count = shape_count(shape),
         .is_signed = (to_codes ? call->outputs : call->inputs)->dtype == FRL_INT8,
         .has_zero = op_has_input(call, 2),

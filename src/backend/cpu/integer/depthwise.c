@@ -1,22 +1,31 @@
-/* Depthwise convolution of bytes, on the float32 kernel: its sums are small enough to be exact. */
-#include <math.h>
-
-#include "backend/cpu/conv/window_kernels.h"
+/* Depthwise convolution of bytes. The output is cut into tiles. For each chunk of channels, a
+ * tile's input is widened into a patch in L1, padding and all, so that the sums meet no edges. */
 #include "backend/cpu/integer/layer.h"
 
 enum {
-    /* Output rows whose input is widened at once. */
-    BAND_ROWS = 4
+    WIDEST_PATCH = 32,
+    /* Of a patch. Its sums take up to as many again. */
+    PATCH_FLOATS = 5 << 10
+};
+
+/* Output `i` of a tile finds tap `t` at i * step + t * tap_step of the patch. That is the image's
+ * own order, unless strides and dilations would leave most of it unread: then each tap is apart. */
+struct patch_axis {
+    struct window_axis window;
+    int64_t outputs, tiles; /* of a tile, and of the axis */
+    int64_t length, step, tap_step;
+    bool keeps_taps_apart;
 };
 
 struct depthwise_args {
     const struct cpu_backend *cpu;
     struct layer_finish finish;
-    struct window_axis down, across;
-    int64_t bands, tasks; /* bands of one image */
-    int64_t units;
-    /* Of the scratch memory, after the finish's: each thread has a row of sums, and then inputs. */
-    int64_t sum_floats, thread_floats;
+    struct patch_axis down, across;
+    const int64_t *tap_offsets;
+    int64_t chunk, chunks; /* its channels, and how many there are */
+    int64_t units, tasks;  /* a unit is one chunk of one tile */
+    /* After the finish's scratch memory, each thread has a patch, sums, and the patch's offsets. */
+    int64_t patch_floats, sum_count, thread_bytes;
 };
 
 struct depthwise_job {
@@ -25,78 +34,111 @@ struct depthwise_job {
     struct byte_codes codes;
 };
 
-static void finish_row(const struct depthwise_job *job, const float *sums, int64_t at)
+/* Of the patch for the outputs from `first` on. */
+static void find_offsets(const struct patch_axis *axis, int64_t first, int64_t bytes,
+                         int64_t *offsets)
 {
-    const struct depthwise_args *args = job->call->args;
-    const int64_t channels = args->finish.layer->columns, width = args->across.output;
-    const int widest = args->cpu->kernels->tile_vectors * args->cpu->kernels->lanes;
-    struct gemm_tile tile = {.output_stride = channels, .integer = &job->epilogue};
+    const struct window_axis *window = &axis->window;
 
-    for (int64_t x = 0; x < width; x += MAX_TILE_ROWS) {
-        tile.row_count = (int)min64(MAX_TILE_ROWS, width - x);
-        for (tile.column = 0; tile.column < channels; tile.column += widest) {
-            tile.column_count = (int)min64(widest, channels - tile.column);
-            tile.panel = sums + x * channels + tile.column;
-            tile.at = at + x * channels + tile.column;
-            args->cpu->integer->finish_tile(&tile);
-        }
-    }
-    if (args->finish.activation.code != SCALAR_IDENTITY) {
-        float *row = (float *)job->epilogue.output + at;
+    for (int64_t i = 0; i < axis->length; i++) {
+        const int64_t at = first * window->stride - window->pad_before +
+                           (axis->keeps_taps_apart ? i % axis->tap_step * window->stride +
+                                                         i / axis->tap_step * window->dilation
+                                                   : i);
 
-        args->cpu->kernels->unary(args->finish.activation, row, row, width * channels);
+        offsets[i] = at >= 0 && at < window->input ? at * bytes : -1;
     }
 }
 
-static void convolve_band(const struct depthwise_job *job, int64_t image, struct row_range rows,
-                          float *sums)
+/* `block` is the tile's first row. */
+static void finish_rows(const struct depthwise_job *job, struct sum_block block, int64_t rows)
+{
+    const struct depthwise_args *args = job->call->args;
+    const int64_t width = args->across.window.output;
+
+    if (block.rows == width) {
+        block.rows *= rows;
+        rows = 1;
+    }
+    for (; rows > 0; rows--) {
+        sum_kernels_of(&args->cpu->backend)->finish(&job->epilogue, &block);
+        block.sums += block.rows * block.stride;
+        block.at += width * job->epilogue.output_stride;
+    }
+}
+
+static void activate_rows(const struct depthwise_job *job, const struct depthwise_window *window,
+                          int64_t at)
+{
+    const struct depthwise_args *args = job->call->args;
+    const int64_t channels = args->finish.layer->columns;
+
+    for (int64_t y = 0; y < window->rows; y++) {
+        float *row = (float *)job->epilogue.output + at + y * args->across.window.output * channels;
+
+        args->cpu->kernels->unary(args->finish.activation, row, row, window->columns * channels);
+    }
+}
+
+static void convolve_tile(const struct depthwise_job *job, int64_t tile, struct row_range chunks,
+                          float *floats)
 {
     const struct depthwise_args *args = job->call->args;
     const struct lowered_layer *layer = args->finish.layer;
-    const struct window_axis *down = &args->down;
-    const struct row_range needed = window_needs(down, rows);
-    const int64_t channels = layer->columns, length = args->across.input * channels;
-    const int64_t first = clamp64(needed.first, 0, down->input);
-    float *inputs = sums + args->sum_floats;
+    const struct sum_kernels *kernels = sum_kernels_of(&args->cpu->backend);
+    const struct patch_axis *down = &args->down, *across = &args->across;
+    const int64_t channels = layer->columns, row_bytes = across->window.input * channels;
+    const int64_t band = tile / across->tiles, image = band / down->tiles;
+    const int64_t y = band % down->tiles * down->outputs,
+                  x = tile % across->tiles * across->outputs;
+    const int64_t at = ((image * down->window.output + y) * across->window.output + x) * channels;
+    const uint8_t *input =
+        (const uint8_t *)job->call->inputs[layer->input] + image * down->window.input * row_bytes;
+    uint32_t *sums = (uint32_t *)floats + args->patch_floats;
+    int64_t *offsets = (int64_t *)(sums + args->sum_count);
+    const struct depthwise_patch patch = {floats, down->length, across->length, offsets,
+                                          offsets + down->length};
+    struct depthwise_window window = {floats,
+                                      .tap_offsets = args->tap_offsets,
+                                      .taps = down->window.kernel * across->window.kernel,
+                                      .rows = min64(down->outputs, down->window.output - y),
+                                      .columns = min64(across->outputs, across->window.output - x),
+                                      .row_step = down->step * across->length * args->chunk,
+                                      .column_step = across->step * args->chunk,
+                                      .sums = sums};
 
-    args->cpu->integer->dequantize(
-        job->codes,
-        (const uint8_t *)job->call->inputs[layer->input] + (image * down->input + first) * length,
-        inputs, (clamp64(needed.end, first, down->input) - first) * length);
-    for (int64_t y = rows.first; y < rows.end; y++) {
-        const struct tap_range taps = window_taps(down, y);
-        const int64_t top = y * down->stride - down->pad_before + taps.first * down->dilation;
+    find_offsets(down, y, row_bytes, offsets);
+    find_offsets(across, x, channels, offsets + down->length);
+    for (int64_t first = chunks.first * args->chunk; first < chunks.end * args->chunk;
+         first += args->chunk) {
+        const int64_t count = min64(args->chunk, channels - first);
 
-        window_kernels_of(&args->cpu->backend)
-            ->window_row(&(struct window_row){
-                .kind = WINDOW_WEIGHTED,
-                .input = inputs + (taps.first < taps.end ? top - first : 0) * length,
-                .weights = layer->depthwise_weights + taps.first * args->across.kernel * channels,
-                .output = sums,
-                .rows = taps.end - taps.first,
-                .row_stride = down->dilation * length,
-                .channels = channels,
-                .end_channel = channels,
-                .across = args->across,
-                .epilogue = {.low = -INFINITY, .high = INFINITY}});
-        finish_row(job, sums, (image * down->output + y) * args->across.output * channels);
+        window.weights = layer->depthwise_weights + first * window.taps;
+        kernels->fill_patch(&patch, input + first, count, job->codes);
+        kernels->depthwise(&window);
+        finish_rows(job,
+                    (struct sum_block){sums, args->chunk, window.columns, count, first, at + first},
+                    window.rows);
     }
+    if (args->finish.activation.code != SCALAR_IDENTITY)
+        activate_rows(job, &window, at);
 }
 
 static void depthwise_task(const void *context, int64_t task, int worker)
 {
     const struct depthwise_job *job = context;
     const struct depthwise_args *args = job->call->args;
-    const int64_t end = share_start(args->units, args->tasks, task + 1);
-    float *scratch = (float *)((char *)job->call->scratch + args->finish.scratch_bytes) +
-                     worker * args->thread_floats;
+    /* An activation wants whole pixels. */
+    const int64_t grain = args->finish.activation.code != SCALAR_IDENTITY ? args->chunks : 1;
+    const int64_t end = grain * share_start(args->units / grain, args->tasks, task + 1);
+    float *floats = (float *)((char *)job->call->scratch + args->finish.scratch_bytes +
+                              worker * args->thread_bytes);
 
-    for (int64_t unit = share_start(args->units, args->tasks, task); unit < end; unit++) {
-        int64_t first = unit % args->bands * BAND_ROWS;
+    for (int64_t unit = grain * share_start(args->units / grain, args->tasks, task); unit < end;) {
+        const int64_t first = unit % args->chunks, count = min64(args->chunks - first, end - unit);
 
-        convolve_band(job, unit / args->bands,
-                      (struct row_range){first, min64(first + BAND_ROWS, args->down.output)},
-                      scratch);
+        convolve_tile(job, unit / args->chunks, (struct row_range){first, first + count}, floats);
+        unit += count;
     }
 }
 
@@ -113,32 +155,70 @@ static frl_status run_depthwise(const struct step_call *call)
     return FRL_OK;
 }
 
+/* Even tiles, whose outputs are a multiple of `grain` and whose patches are about `most` long. */
+static struct patch_axis cut_axis(struct window_axis window, int64_t most, int64_t grain)
+{
+    const int64_t reach = (window.kernel - 1) * window.dilation + 1;
+    const int64_t fitting = max64((most - reach) / window.stride + 1, most / window.kernel);
+    const int64_t tiles = ceil_div(window.output, round_up(max64(fitting, 1), grain));
+    const int64_t outputs = round_up(ceil_div(window.output, tiles), grain);
+    const int64_t span = (outputs - 1) * window.stride + reach;
+    const bool apart = span > outputs * window.kernel;
+
+    return (struct patch_axis){window,
+                               outputs,
+                               ceil_div(window.output, outputs),
+                               apart ? outputs * window.kernel : span,
+                               apart ? 1 : window.stride,
+                               apart ? outputs : window.dilation,
+                               apart};
+}
+
+static frl_status plan_patch(struct region *region, const struct window *window,
+                             struct depthwise_args *args)
+{
+    const int64_t pixels = PATCH_FLOATS / args->chunk;
+    const struct window_axis rows = window_axis_of(window, 2, 0);
+    const struct patch_axis across = cut_axis(window_axis_of(window, 2, 1),
+                                              rows.input > 1 ? WIDEST_PATCH : pixels, CHUNK_PIXELS);
+    const struct patch_axis down = cut_axis(rows, pixels / across.length, 1);
+    int64_t *offsets = NULL;
+
+    FRL_TRY(REGION_NEW(region, offsets, rows.kernel * across.window.kernel));
+    args->tap_offsets = offsets;
+    for (int64_t y = 0; y < rows.kernel; y++) {
+        for (int64_t x = 0; x < across.window.kernel; x++)
+            *offsets++ = (y * down.tap_step * across.length + x * across.tap_step) * args->chunk;
+    }
+    args->down = down;
+    args->across = across;
+    args->patch_floats = down.length * across.length * args->chunk;
+    args->sum_count = down.outputs * across.outputs * args->chunk;
+    args->thread_bytes = round_up((args->patch_floats + args->sum_count) * WORD_BYTES +
+                                      (down.length + across.length) * (int64_t)sizeof *offsets,
+                                  MEMORY_ALIGNMENT);
+    return FRL_OK;
+}
+
 frl_status integer_depthwise_plan(struct step_request *request)
 {
-    const double work_per_output = 100;
+    const double work_per_output = 50;
     const struct lowered_layer *layer = request->state;
     const struct shape *input = &request->call->inputs[layer->input].shape;
-    struct depthwise_args args = {cpu_of(request->backend)};
+    struct depthwise_args args = {cpu_of(request->backend),
+                                  .chunk = CHUNK_VECTORS * kernels_of(request->backend)->lanes};
     struct integer_product product;
 
     FRL_TRY(integer_layer_resolve(request->call, &product, &(struct view){0}));
     FRL_TRY(layer_finish_plan(request, &args.finish));
     FRL_TRY(step_use_as(request, (size_t)layer->input, layout_channels_last(input)));
-    args.down = window_axis_of(&product.window, 2, 0);
-    args.across = window_axis_of(&product.window, 2, 1);
-    args.bands = ceil_div(args.down.output, BAND_ROWS);
-    args.units = input->dims[0] * args.bands;
+    FRL_TRY(plan_patch(request->region, &product.window, &args));
+    args.chunks = ceil_div(layer->columns, args.chunk);
+    args.units = input->dims[0] * args.down.tiles * args.across.tiles * args.chunks;
     args.tasks =
         cpu_task_count(request->threads, args.units,
                        work_per_output * (double)shape_count(&request->call->outputs[0].shape));
-    const struct row_range needed = window_needs(&args.down, (struct row_range){0, BAND_ROWS});
-
-    args.sum_floats = round_up(args.across.output * layer->columns, LINE_FLOATS);
-    args.thread_floats =
-        args.sum_floats + round_up(min64(needed.end - needed.first, args.down.input) *
-                                       args.across.input * layer->columns,
-                                   LINE_FLOATS);
     request->scratch_bytes =
-        args.finish.scratch_bytes + (size_t)(request->threads * args.thread_floats) * sizeof(float);
+        args.finish.scratch_bytes + (size_t)(request->threads * args.thread_bytes);
     return step_accept(request, "depthwise_int8", run_depthwise, &args, sizeof args);
 }

@@ -47,6 +47,7 @@ static void describe_epilogue(const struct step_request *request, struct layer_f
         .sum_low = last_bounds.low,
         .sum_high = last_bounds.high,
         .output_kind = kind_of(last->result.dtype),
+        .output_stride = layer->columns,
         .output_zero = (int32_t)last->result.affine.zero,
     };
 }
@@ -67,6 +68,10 @@ frl_status layer_finish_plan(struct step_request *request, struct layer_finish *
     FRL_TRY(request->use_input(request, (size_t)layer->input_zero, NULL));
     if (layer->input_scale >= 0)
         FRL_TRY(request->use_input(request, (size_t)layer->input_scale, NULL));
+    if (layer->late_bias >= 0) {
+        out->late_bias_is_integer = request->call->inputs[layer->late_bias].dtype == FRL_INT32;
+        FRL_TRY(step_use_row_major(request, (size_t)layer->late_bias));
+    }
     return out->epilogue.residual_kind
                ? step_use_as(request, INTEGER_RESIDUAL, request->outputs[0].layout)
                : FRL_OK;
@@ -96,6 +101,12 @@ struct integer_epilogue layer_finish_bind(const struct layer_finish *finish,
         offsets[c] = layer->integer_biases[c];
         scales[c] = row_scale * layer->weight_scales[c] / unit;
         biases[c] = layer->biases[c] / unit;
+    }
+    for (int64_t c = 0; layer->late_bias >= 0 && c < layer->columns; c++) {
+        if (finish->late_bias_is_integer)
+            offsets[c] += ((const uint32_t *)call->inputs[layer->late_bias])[c];
+        else
+            biases[c] += ((const float *)call->inputs[layer->late_bias])[c] / unit;
     }
     epilogue.offsets = offsets;
     epilogue.scales = scales;

@@ -2,19 +2,21 @@
 #ifndef FRL_BACKEND_CPU_INTEGER_LAYER_H
 #define FRL_BACKEND_CPU_INTEGER_LAYER_H
 
-#include "backend/cpu/integer/weights.h"
+#include "backend/cpu/integer/multiply.h"
 #include "ops/fused/integer.h"
 
 struct lowered_layer {
     struct fused_integer_params params;
-    const struct integer_weights *weights;
-    const float *depthwise_weights; /* in their place: [tap][channel], less their zero points */
-    /* Where the input, its zero point and its scale are among the node's inputs; or -1. */
-    int input, input_zero, input_scale;
+    struct integer_matrix matrix;
+    /* In its place: [chunk][tap][channel], less their zero points. */
+    const float *depthwise_weights;
+    /* Where the input, its zero point and its scale are among the node's inputs, and a bias that is
+     * no constant; or -1. */
+    int input, input_zero, input_scale, late_bias;
     int64_t groups, columns, channels; /* all columns; the channels of one group */
     bool is_conv, merges_taps;
-    /* By column. The zeros are those of the signed weights, and NULL if all are 0. */
-    const uint32_t *weight_zeros, *integer_biases;
+    /* By column. */
+    const uint32_t *integer_biases;
     const float *weight_scales, *biases;
 };
 
@@ -28,6 +30,7 @@ struct layer_finish {
     struct integer_epilogue epilogue;  /* without its addresses */
     struct scalar_function activation; /* what that leaves to do, to a float32 output */
     bool is_signed, has_zero;          /* of the input */
+    bool late_bias_is_integer;
     size_t list_bytes, scratch_bytes;
 };
 

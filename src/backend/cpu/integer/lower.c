@@ -57,15 +57,14 @@ static double list_element(const struct value *value, int64_t column, double oth
 }
 
 static frl_status read_columns(struct region *region, const struct node *node,
-                               const struct roles *roles, struct lowered_layer *layer)
+                               const struct roles *roles, struct lowered_layer *layer,
+                               uint32_t **zeros)
 {
     const struct value *zero = integer_layer_input(node, roles->weight_zero);
     const struct value *scale = integer_layer_input(node, roles->weight_scale);
-    const struct value *bias = integer_layer_input(node, ROLE_BIAS);
+    const struct value *bias = layer->late_bias < 0 ? integer_layer_input(node, ROLE_BIAS) : NULL;
     const struct value *added = node->body.first ? node->inputs[INTEGER_ADDED_BIAS] : NULL;
     const struct value *lists[] = {zero, scale, bias, added};
-    const bool is_unsigned =
-        integer_layer_input(node, roles->weights)->constant->view.dtype == FRL_UINT8;
     const bool bias_is_integer = bias && bias->constant->view.dtype == FRL_INT32;
     const int64_t count = layer->columns;
     uint32_t *integers = NULL;
@@ -76,28 +75,31 @@ static frl_status read_columns(struct region *region, const struct node *node,
     FRL_TRY(REGION_NEW(region, integers, 2 * count));
     FRL_TRY(REGION_NEW(region, floats, 2 * count));
     for (int64_t c = 0; c < count; c++) {
-        integers[c] = (uint32_t)((int32_t)list_element(zero, c, 0) - (is_unsigned ? SIGN_BIT : 0));
+        integers[c] = (uint32_t)(int32_t)list_element(zero, c, 0);
         integers[count + c] = (uint32_t)(int32_t)list_element(bias_is_integer ? bias : NULL, c, 0);
         floats[c] = (float)list_element(scale, c, 1);
         floats[count + c] =
             (float)(list_element(bias_is_integer ? NULL : bias, c, 0) + list_element(added, c, 0));
-        layer->weight_zeros = integers[c] ? integers : layer->weight_zeros;
     }
+    *zeros = integers;
     layer->integer_biases = integers + count;
     layer->weight_scales = floats;
     layer->biases = floats + count;
     return FRL_OK;
 }
 
-static bool has_plain_operands(const struct node *node, const struct roles *roles, int64_t columns)
+static bool has_plain_operands(const struct node *node, const struct roles *roles,
+                               const struct lowered_layer *layer)
 {
+    const int64_t columns = layer->columns;
     const uint64_t float32 = DTYPE_BIT(FRL_FLOAT32);
 
     return is_single(integer_layer_input(node, roles->input_scale), float32, 1) &&
            is_single(integer_layer_input(node, roles->input_zero), DTYPES_BYTE, 2) &&
            is_list(integer_layer_input(node, roles->weight_scale), float32, columns) &&
            is_list(integer_layer_input(node, roles->weight_zero), DTYPES_BYTE, columns) &&
-           is_list(integer_layer_input(node, ROLE_BIAS), float32 | DTYPE_BIT(FRL_INT32), columns);
+           (layer->late_bias >= 0 ||
+            is_list(integer_layer_input(node, ROLE_BIAS), float32 | DTYPE_BIT(FRL_INT32), columns));
 }
 
 /* With more taps, a sum might not be exact in float32. */
@@ -110,26 +112,39 @@ static bool is_depthwise(const struct shape *weights, const struct lowered_layer
 }
 
 /* They depend on the zero points, and are too small to be worth sharing. */
-static frl_status widen_depthwise(struct region *region, const struct constant *weights,
-                                  struct lowered_layer *layer)
+static frl_status widen_depthwise(struct lowering *lowering, const struct constant *weights,
+                                  const uint32_t *zeros, struct lowered_layer *layer)
 {
     FRL_AUTO(tensor) *bytes = NULL;
     const int64_t taps = shape_count(&weights->view.shape) / layer->columns;
-    const int flip = weights->view.dtype == FRL_UINT8 ? SIGN_BIT : 0;
+    const int64_t chunk = CHUNK_VECTORS * kernels_of(lowering->backend)->lanes;
     float *floats = NULL;
 
     FRL_TRY(constant_read(weights, &bytes));
-    FRL_TRY(REGION_NEW(region, floats, taps * layer->columns));
+    FRL_TRY(REGION_NEW(lowering->region, floats, taps * round_up(layer->columns, chunk)));
     for (int64_t c = 0; c < layer->columns; c++) {
-        int64_t zero = flip + (layer->weight_zeros ? (int32_t)layer->weight_zeros[c] : 0);
-
         for (int64_t tap = 0; tap < taps; tap++)
-            floats[tap * layer->columns + c] =
+            floats[(c / chunk * taps + tap) * chunk + c % chunk] =
                 (float)(element_get_int(bytes->view.dtype, bytes->view.data, c * taps + tap) -
-                        zero);
+                        (int32_t)zeros[c]);
     }
     layer->depthwise_weights = floats;
     return FRL_OK;
+}
+
+static frl_status pack_product(struct lowering *lowering, const struct constant *weights,
+                               uint32_t *zeros, struct lowered_layer *layer)
+{
+    const struct shape *shape = &weights->view.shape;
+
+    return integer_matrix_pack(
+        lowering, weights,
+        (struct weight_form){
+            .details = {[FORM_GROUPS] = layer->groups,
+                        [FORM_TAPS] = shape_span(shape, 2, shape->rank - layer->merges_taps),
+                        [FORM_BY_COLUMNS] =
+                            !layer->is_conv && !layer->params.layer.gemm.transpose_b}},
+        zeros, &layer->matrix);
 }
 
 frl_status cpu_lower_integer(struct lowering *lowering, const struct node *node, struct kernel *out)
@@ -137,35 +152,31 @@ frl_status cpu_lower_integer(struct lowering *lowering, const struct node *node,
     const struct integer_layer *kind = ((const struct integer_layer_params *)node->params)->layer;
     const struct roles *roles = kind->kind == LAYER_CONV ? &conv_roles : &product_roles;
     const struct constant *weights = integer_layer_input(node, roles->weights)->constant;
+    const struct value *bias = integer_layer_input(node, ROLE_BIAS);
+    /* A convolution's shape rule leaves it no other shape than a list. */
+    const bool has_late_bias = kind->kind == LAYER_CONV && bias && !bias->constant;
     struct lowered_layer layer = {.is_conv = kind->kind == LAYER_CONV,
                                   .input = kind->inputs[roles->input] - 1,
                                   .input_zero = kind->inputs[roles->input_zero] - 1,
-                                  .input_scale = kind->inputs[roles->input_scale] - 1};
+                                  .input_scale = kind->inputs[roles->input_scale] - 1,
+                                  .late_bias = has_late_bias ? kind->inputs[ROLE_BIAS] - 1 : -1};
     struct lowered_layer *kept = NULL;
-    const void *packed = NULL;
+    uint32_t *zeros = NULL;
 
     if (node->body.first)
         layer.params = *(const struct fused_integer_params *)node->params;
     else if (!fused_integer_start(node, &layer.params))
         return FRL_OK;
     if (!weights || !dtype_in(weights->view.dtype, DTYPES_BYTE) ||
-        !read_geometry(&weights->view.shape, &layer) ||
-        !has_plain_operands(node, roles, layer.columns))
+        !read_geometry(&weights->view.shape, &layer) || !has_plain_operands(node, roles, &layer))
         return FRL_OK;
-    const struct shape *shape = &weights->view.shape;
-    const struct weight_form form = {
-        integer_weights_pack,
-        {[FORM_GROUPS] = layer.groups,
-         [FORM_TAPS] = shape_span(shape, 2, shape->rank - layer.merges_taps),
-         [FORM_BY_COLUMNS] = !layer.is_conv && !layer.params.layer.gemm.transpose_b}};
-
-    FRL_TRY(read_columns(lowering->region, node, roles, &layer));
-    FRL_TRY(is_depthwise(shape, &layer) ? widen_depthwise(lowering->region, weights, &layer)
-                                        : lowering->pack(lowering, weights, &form, &packed));
+    FRL_TRY(read_columns(lowering->region, node, roles, &layer, &zeros));
+    FRL_TRY(is_depthwise(&weights->view.shape, &layer)
+                ? widen_depthwise(lowering, weights, zeros, &layer)
+                : pack_product(lowering, weights, zeros, &layer));
     FRL_TRY(REGION_NEW(lowering->region, kept, 1));
-    layer.weights = packed;
     *kept = layer;
-    *out = (struct kernel){packed ? integer_product_plan : integer_depthwise_plan, kept,
-                           INPUT_BIT(kind->inputs[roles->weights] - 1)};
+    *out = (struct kernel){layer.depthwise_weights ? integer_depthwise_plan : integer_product_plan,
+                           kept, INPUT_BIT(kind->inputs[roles->weights] - 1)};
     return FRL_OK;
 }

@@ -8,37 +8,46 @@
 struct product_args {
     struct window_rows rows;
     struct layer_finish finish;
-    uint32_t input_shift;
+    const struct backend *backend;
     bool copies_input;
+    bool only_flips; /* the copy lies like the input */
     struct walk copy;
+    int64_t copy_tasks;
     /* The scratch memory has, in order: the rows' part, the finish's, a tap of padding, the copy.
      */
     size_t row_bytes, padding_bytes, copy_bytes;
 };
 
-/* The terms of (input - its zero) * (weight - its zero) that are the same for every row. */
-static void add_zero_terms(const struct product_args *args, uint32_t zero,
-                           uint32_t *restrict offsets)
-{
-    const struct lowered_layer *layer = args->finish.layer;
-    const uint32_t depth = (uint32_t)(args->rows.plan.taps * args->rows.plan.depth * WORD_BYTES);
+struct flip_job {
+    const struct product_args *args;
+    const uint8_t *source;
+    uint8_t *copy;
+};
 
-    for (int64_t c = 0; c < layer->columns; c++)
-        offsets[c] += (args->input_shift - zero) * layer->weights->column_sums[c];
-    for (int64_t c = 0; layer->weight_zeros && c < layer->columns; c++)
-        offsets[c] += depth * zero * layer->weight_zeros[c];
+static void flip_task(const void *context, int64_t task, int worker)
+{
+    const struct flip_job *job = context;
+    const int64_t bytes = (int64_t)job->args->copy_bytes, tasks = job->args->copy_tasks;
+    const int64_t first = share_start(bytes, tasks, task);
+
+    code_kernels_of(job->args->backend)
+        ->flip_signs(job->source + first, job->copy + first,
+                     share_start(bytes, tasks, task + 1) - first);
 }
 
-static void copy_input(const struct step_call *call, uint8_t zero, uint8_t *restrict copy)
+static void copy_input(const struct step_call *call, uint8_t zero, uint8_t *copy)
 {
     const struct product_args *args = call->args;
-    const uint8_t flip = args->finish.is_signed ? SIGN_BIT : 0;
-    const size_t bytes = args->copy_bytes;
+    const bool is_signed = args->finish.is_signed;
+    const uint8_t *input = call->inputs[args->finish.layer->input];
 
-    memset(copy, zero ^ flip, bytes);
-    walk_copy(&args->copy, 1, copy, call->inputs[args->finish.layer->input], call->pool);
-    for (size_t i = 0; flip && i < bytes; i++)
-        copy[i] ^= SIGN_BIT;
+    if (!args->only_flips) {
+        memset(copy, zero ^ (is_signed ? SIGN_BIT : 0), args->copy_bytes);
+        walk_copy(&args->copy, 1, copy, input, call->pool);
+    }
+    if (is_signed)
+        pool_for(call->pool, args->copy_tasks, flip_task,
+                 &(struct flip_job){args, args->only_flips ? input : copy, copy});
 }
 
 static frl_status run_product(const struct step_call *call)
@@ -48,24 +57,22 @@ static frl_status run_product(const struct step_call *call)
     const uint8_t zero = layer_input_zero(&args->finish, call);
     char *lists = (char *)call->scratch + args->row_bytes;
     char *padding = lists + args->finish.scratch_bytes, *copy = padding + args->padding_bytes;
-    struct integer_epilogue epilogue = layer_finish_bind(&args->finish, call, lists);
-    struct gemm_job job = {
-        .plan = &args->rows.plan,
-        .input = args->copies_input ? (void *)copy : call->inputs[layer->input],
-        .zeros = memset(padding, zero, args->padding_bytes),
-        .packed = layer->weights->panels,
-        .output = epilogue.output_kind == ELEMENTS_FLOAT ? call->outputs[0] : NULL,
-        .integer = &epilogue,
+    struct integer_job job = {
+        {.plan = &args->rows.plan,
+         .input = args->copies_input ? (void *)copy : call->inputs[layer->input],
+         .zeros = memset(padding, zero, args->padding_bytes),
+         .packed = layer->matrix.weights->panels,
+         .output = args->finish.epilogue.output_kind == ELEMENTS_FLOAT ? call->outputs[0] : NULL},
+        layer->matrix,
+        sum_kernels_of(args->backend),
+        layer_finish_bind(&args->finish, call, lists),
     };
 
-    window_rows_bind(&job, call->scratch);
-    add_zero_terms(args, zero, (uint32_t *)lists);
-    epilogue.weight_zeros = layer->weight_zeros;
-    epilogue.group_columns = args->rows.plan.columns;
-    epilogue.spills = layer->weights->spills;
+    window_rows_bind(&job.gemm, call->scratch);
+    integer_add_zero_terms(&layer->matrix, zero, 0, layer->columns, (uint32_t *)lists);
     if (args->copies_input)
         copy_input(call, zero, (uint8_t *)copy);
-    gemm_run(&job, call->pool);
+    gemm_run(&job.gemm, call->pool);
     return FRL_OK;
 }
 
@@ -90,6 +97,8 @@ static frl_status plan_copy(struct product_args *args, const struct shape *input
     to.strides[last] = args->rows.group_words * WORD_BYTES;
     args->copy = walk_of_copy(&shape, &to, &from);
     args->copy_bytes = (size_t)shape_count(&padded);
+    args->only_flips =
+        shape_equal(&padded, input) && args->copy.shape.rank == 1 && walk_step(&args->copy, 1) == 1;
     return FRL_OK;
 }
 
@@ -120,23 +129,23 @@ static frl_status plan_input(struct step_request *request, struct product_args *
 frl_status integer_product_plan(struct step_request *request)
 {
     const struct lowered_layer *layer = request->state;
-    const struct integer_kernels *kernels = cpu_of(request->backend)->integer;
     struct product_args args = {
         .rows = {.plan = {.kernels = kernels_of(request->backend),
                           .groups = layer->groups,
                           .rows = shape_count(&request->call->outputs[0].shape) / layer->columns,
                           .columns = layer->columns / layer->groups,
                           .depth = ceil_div(layer->channels, WORD_BYTES),
-                          .narrow_tile = layer->weights->tile,
-                          .whole_depth = true},
+                          .multiply_stack = integer_multiply_stack},
                  .merges_taps = layer->merges_taps},
-        .input_shift = kernels->input_shift,
+        .backend = request->backend,
     };
     struct integer_product product;
 
     FRL_TRY(integer_layer_resolve(request->call, &product, &(struct view){0}));
     FRL_TRY(layer_finish_plan(request, &args.finish));
     FRL_TRY(plan_input(request, &args));
+    args.copy_tasks =
+        cpu_task_count(request->threads, (int64_t)args.copy_bytes, (double)args.copy_bytes);
     args.rows.plan.activation.rest = args.finish.activation;
     args.row_bytes = window_rows_schedule(&args.rows, &product.window, request->threads);
     args.padding_bytes = (size_t)round_up(args.rows.plan.depth, LINE_FLOATS) * WORD_BYTES;

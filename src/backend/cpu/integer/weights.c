@@ -1,111 +1,28 @@
-/* Packing integer weights, and taking apart those that could saturate. */
+/* Packing integer weights. */
 #include "backend/cpu/integer/weights.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "backend/cpu/integer/spills.h"
+
+/* What is to be packed. It is first gathered as [column][tap][channel]. */
 struct packing {
-    const struct cpu_kernels *kernels;
-    int64_t groups, columns;  /* of one group */
-    int64_t words, tap_words; /* of one column */
-    int8_t *panels;
-    bool is_paired;
+    const struct cpu_backend *cpu;
+    int64_t groups, columns;   /* of one group */
+    int64_t windows, channels; /* of one column; a window's channels are padded to whole words */
+    int64_t words;
+    bool is_signed;
+    int center;
 };
 
-/* As [column][tap][channel], signed. */
-static frl_status reorder(const struct view *weight, bool by_columns, struct packing *packing,
-                          int8_t **out)
-{
-    const struct shape *own = &weight->shape;
-    const struct shape shape = {
-        3, {own->dims[by_columns], own->dims[!by_columns], shape_span(own, 2, own->rank)}};
-    const int64_t tap_bytes = round_up(shape.dims[1], WORD_BYTES),
-                  bytes = tap_bytes * shape.dims[2];
-    const struct layout transposed = {.strides = {1, shape.dims[0]}};
-    struct walk walk = walk_of_copy(&shape, &(struct layout){.strides = {bytes, 1, tap_bytes}},
-                                    by_columns ? &transposed : NULL);
-    const int8_t flip = weight->dtype == FRL_UINT8 ? INT8_MIN : 0;
-
-    packing->columns = shape.dims[0] / packing->groups;
-    packing->words = bytes / WORD_BYTES;
-    FRL_TRY(MEMORY_NEW(*out, shape.dims[0] * bytes));
-    int8_t *restrict reordered = memset(*out, flip, (size_t)(shape.dims[0] * bytes));
-
-    walk_copy(&walk, 1, reordered, weight->data, NULL);
-    for (int64_t i = 0; flip && i < shape.dims[0] * bytes; i++)
-        reordered[i] = (int8_t)(reordered[i] ^ flip);
-    return FRL_OK;
-}
-
-/* Two products with inputs of up to 255 must fit 16 bits; with a `partner`, its two as well. */
-static bool may_saturate(const int8_t *weights, const int8_t *partner, int bytes)
-{
-    static const int8_t none[MAX_TILE_COLUMNS];
-    const int8_t *other = partner ? partner : none;
-    int found = 0;
-
-    /* The larger of the sums of the positive and of the negative, twice. */
-    for (int i = 0; i < bytes; i += 2)
-        found |= abs(weights[i]) + abs(weights[i + 1]) + abs(other[i]) + abs(other[i + 1]) +
-                     abs(weights[i] + weights[i + 1] + other[i] + other[i + 1]) >
-                 2 * 128;
-    return found;
-}
-
-struct spill_lists {
-    int32_t *starts;
-    struct spill_place *places;
-    int8_t *weights;
+struct parts {
+    struct integer_weights *header;
+    float *panels;
+    int32_t *centers;
+    uint32_t *column_sums;
+    struct spill_lists lists;
+    int64_t bytes;
 };
-
-/* Moves half of a vector, or all of it, to spill `index`. Returns the next index. */
-static int64_t move_out(const struct packing *packing, const struct spill_lists *lists,
-                        int64_t index, int64_t word, int8_t *vector, int divisor)
-{
-    const int bytes = packing->kernels->lanes * WORD_BYTES;
-
-    if (!lists)
-        return index + 1;
-    for (int i = 0; i < bytes; i++) {
-        lists->weights[index * bytes + i] = (int8_t)(vector[i] / divisor);
-        vector[i] = (int8_t)(vector[i] - vector[i] / divisor);
-    }
-    lists->places[index] = (struct spill_place){(int32_t)(word / packing->tap_words),
-                                                (int32_t)(word % packing->tap_words)};
-    return index + 1;
-}
-
-/* Counts the spills. With lists to fill, also makes them. */
-static int64_t spill(const struct packing *packing, const struct spill_lists *lists)
-{
-    const int lanes = packing->kernels->lanes, bytes = lanes * WORD_BYTES;
-    const int64_t padded = round_up(packing->columns, lanes);
-    const int64_t panel_columns = tile_for(packing->kernels, packing->columns).columns;
-    int64_t count = 0;
-
-    for (int64_t column = 0; column < packing->groups * padded; column += lanes) {
-        int64_t within = column % padded % panel_columns;
-        int64_t width = min64(panel_columns, padded - (column % padded - within));
-        int8_t *vector =
-            packing->panels + ((column - within) * packing->words + within) * WORD_BYTES;
-
-        for (int64_t word = 0, in_tap = 0; word < packing->words;
-             word++, vector += width * WORD_BYTES) {
-            const int8_t *next = vector + width * WORD_BYTES;
-            bool leaves = packing->is_paired && in_tap % 2 == 0 &&
-                          in_tap + 1 < packing->tap_words && may_saturate(vector, next, bytes);
-
-            if (may_saturate(vector, NULL, bytes))
-                count = move_out(packing, lists, count, word, vector, 2);
-            if (leaves)
-                count = move_out(packing, lists, count, word, vector, 1);
-            in_tap = in_tap + 1 < packing->tap_words ? in_tap + 1 : 0;
-        }
-        if (lists)
-            lists->starts[column / lanes + 1] = (int32_t)count;
-    }
-    return count;
-}
 
 /* Hands out the next `bytes` of a block, from a cache line on. With no block, only adds them up. */
 static void *carve(char *block, int64_t *used, int64_t bytes)
@@ -116,23 +33,18 @@ static void *carve(char *block, int64_t *used, int64_t bytes)
     return block ? block + start : NULL;
 }
 
-struct parts {
-    struct integer_weights *header;
-    int8_t *panels;
-    uint32_t *column_sums;
-    struct spill_lists lists;
-    int64_t bytes;
-};
-
+/* The parts before the spills do not move with their count. */
 static struct parts lay_out(const struct packing *packing, int64_t spill_count, char *block)
 {
-    const int64_t lanes = packing->kernels->lanes;
+    const int64_t lanes = packing->cpu->kernels->lanes,
+                  columns = packing->groups * packing->columns;
     const int64_t vectors = packing->groups * ceil_div(packing->columns, lanes);
     struct parts parts = {0};
 
     parts.header = carve(block, &parts.bytes, sizeof *parts.header);
     parts.panels = carve(block, &parts.bytes, vectors * lanes * packing->words * WORD_BYTES);
-    parts.column_sums = carve(block, &parts.bytes, packing->groups * packing->columns * WORD_BYTES);
+    parts.centers = carve(block, &parts.bytes, columns * WORD_BYTES);
+    parts.column_sums = carve(block, &parts.bytes, columns * WORD_BYTES);
     parts.lists.starts = carve(block, &parts.bytes, (vectors + 1) * WORD_BYTES);
     parts.lists.places =
         carve(block, &parts.bytes, spill_count * (int64_t)sizeof(struct spill_place));
@@ -140,58 +52,180 @@ static struct parts lay_out(const struct packing *packing, int64_t spill_count, 
     return parts;
 }
 
+/* Takes the center off a column, whose padding holds `packing->center`. Returns the center. */
+static int center_column(const struct packing *packing, uint8_t *bytes, uint32_t *sum)
+{
+    const int64_t count = packing->words * WORD_BYTES, stride = count / packing->windows;
+    /* From here on all codes are unsigned. */
+    const uint8_t flip = packing->is_signed ? SIGN_BIT : 0;
+    uint8_t lowest = UINT8_MAX, highest = 0;
+    uint32_t total = 0;
+
+    for (int64_t i = 0; i < count; i++) {
+        const uint8_t code = bytes[i] ^ flip;
+
+        lowest = code < lowest ? code : lowest;
+        highest = code > highest ? code : highest;
+        total += code;
+    }
+    const int wanted = packing->center + flip;
+    const int center = (int)clamp64(wanted, highest - INT8_MAX, lowest - INT8_MIN);
+    const uint8_t shift = (uint8_t)(center - flip);
+
+    for (int64_t i = 0; i < count; i++)
+        bytes[i] -= shift;
+    for (int64_t at = 0; center != wanted && at < count; at += stride)
+        memset(bytes + at + packing->channels, 0, (size_t)(stride - packing->channels));
+    const int64_t weights = packing->windows * packing->channels;
+
+    *sum = total - (uint32_t)((count - weights) * wanted + weights * center);
+    return center - flip;
+}
+
+/* Fills in all but the run and the spills. */
+static void arrange(const struct packing *packing, const struct walk *gather, const void *source,
+                    uint8_t *gathered, const struct parts *parts)
+{
+    const struct cpu_kernels *kernels = packing->cpu->kernels;
+    const int64_t words = packing->words, columns = packing->columns;
+
+    if (packing->channels % WORD_BYTES != 0)
+        memset(gathered, packing->center, (size_t)(packing->groups * columns * words) * WORD_BYTES);
+    walk_copy(gather, 1, gathered, source, NULL);
+    for (int64_t c = 0; c < packing->groups * columns; c++)
+        parts->centers[c] =
+            center_column(packing, gathered + c * words * WORD_BYTES, &parts->column_sums[c]);
+    for (int64_t group = 0; group < packing->groups; group++)
+        gemm_pack(kernels,
+                  &(struct matrix){(const float *)gathered + group * columns * words, words,
+                                   columns, 1, words},
+                  parts->panels + group * packed_floats(kernels, words, columns));
+}
+
+static const struct integer_weights *complete(const struct packing *packing,
+                                              const struct parts *parts, struct spilling spilling)
+{
+    const int lanes = packing->cpu->kernels->lanes;
+
+    *parts->header = (struct integer_weights){packing->cpu->integer,
+                                              packing->groups,
+                                              packing->columns,
+                                              packing->words,
+                                              ceil_div(packing->columns, lanes),
+                                              lanes,
+                                              spilling.run,
+                                              parts->panels,
+                                              parts->centers,
+                                              parts->column_sums};
+    spilling.panels = (int8_t *)parts->panels;
+    if (packing->cpu->integer->add_spills && spills_make(&spilling, &parts->lists) > 0)
+        parts->header->spills = (struct spills){parts->lists.starts, parts->lists.places,
+                                                (const float *)parts->lists.weights};
+    return parts->header;
+}
+
+static struct spilling spilling_of(const struct packing *packing, int64_t taps, void *panels)
+{
+    return (struct spilling){packing->cpu->kernels, packing->groups, packing->columns, taps,
+                             packing->words / taps, .run = 1,        .panels = panels};
+}
+
+/* `shape` is [matrix, column, channel, window], of which `layout` tells where they lie. */
+static struct walk plan_gather(const struct shape *shape, const struct layout *layout,
+                               struct packing *packing)
+{
+    const int64_t stride = round_up(shape->dims[2], WORD_BYTES), bytes = stride * shape->dims[3];
+
+    packing->columns = shape->dims[0] * shape->dims[1] / packing->groups;
+    packing->channels = shape->dims[2];
+    packing->windows = shape->dims[3];
+    packing->words = bytes / WORD_BYTES;
+    return walk_of_copy(
+        shape, &(struct layout){.strides = {shape->dims[1] * bytes, bytes, 1, stride}}, layout);
+}
+
+static struct walk gather_of_constant(const struct shape *own, bool by_columns,
+                                      struct packing *packing)
+{
+    const int64_t depth = own->dims[own->rank - 2], columns = own->dims[own->rank - 1];
+
+    if (by_columns)
+        return plan_gather(
+            &(struct shape){4, {shape_span(own, 0, own->rank - 2), columns, depth, 1}},
+            &(struct layout){.strides = {depth * columns, 1, columns}}, packing);
+    return plan_gather(
+        &(struct shape){4, {1, own->dims[0], own->dims[1], shape_span(own, 2, own->rank)}}, NULL,
+        packing);
+}
+
 frl_status integer_weights_pack(const struct backend *backend, const struct weight_form *form,
                                 const struct view *weight, struct tensor **out)
 {
-    FRL_BUFFER(int8_t) *reordered = NULL;
-    FRL_BUFFER(float) *panels = NULL;
-    struct packing packing = {kernels_of(backend), form->details[FORM_GROUPS]};
+    FRL_BUFFER(uint8_t) *gathered = NULL;
+    FRL_BUFFER(char) *draft = NULL;
+    struct packing packing = {cpu_of(backend), form->details[FORM_GROUPS],
+                              .is_signed = weight->dtype == FRL_INT8,
+                              .center = (int)form->details[FORM_CENTER]};
+    const struct walk gather =
+        gather_of_constant(&weight->shape, form->details[FORM_BY_COLUMNS], &packing);
 
-    FRL_TRY(reorder(weight, form->details[FORM_BY_COLUMNS], &packing, &reordered));
-    const int64_t words = packing.words, columns = packing.columns;
-    const int64_t group_words = packed_floats(packing.kernels, words, columns);
-
-    FRL_TRY(MEMORY_NEW(panels, packing.groups * group_words));
-    for (int64_t group = 0; group < packing.groups; group++)
-        gemm_pack(packing.kernels,
-                  &(struct matrix){(const float *)reordered + group * columns * words, words,
-                                   columns, 1, words},
-                  panels + group * group_words);
-    packing.panels = (int8_t *)panels;
-    packing.tap_words = words / form->details[FORM_TAPS];
-    const struct integer_kernels *kernels = cpu_of(backend)->integer;
+    FRL_TRY(MEMORY_NEW(gathered, packing.groups * packing.columns * packing.words * WORD_BYTES));
+    FRL_TRY(MEMORY_NEW(draft, lay_out(&packing, 0, NULL).bytes));
+    const struct parts drafted = lay_out(&packing, 0, draft);
+    struct spilling spilling = spilling_of(&packing, form->details[FORM_TAPS], drafted.panels);
     int64_t spill_count = 0;
 
-    /* Pairing saves half an operation for each vector of weights, and a spill takes about five. */
-    packing.is_paired = kernels->paired;
-    if (kernels->needs_spills)
-        spill_count = spill(&packing, NULL);
-    if (packing.is_paired &&
-        spill_count * 10 * packing.kernels->lanes > packing.groups * group_words) {
-        packing.is_paired = false;
-        spill_count = spill(&packing, NULL);
+    arrange(&packing, &gather, weight->data, gathered, &drafted);
+    if (packing.cpu->integer->run_tile) {
+        spilling.run = spills_choose_run(spilling);
+        spill_count = spills_make(&spilling, NULL);
     }
     FRL_TRY(tensor_create(FRL_UINT8,
                           &(struct shape){1, {lay_out(&packing, spill_count, NULL).bytes}}, out));
-    const struct parts parts = lay_out(&packing, spill_count, (*out)->view.data);
+    const struct parts parts =
+        lay_out(&packing, spill_count, memcpy((*out)->view.data, draft, (size_t)drafted.bytes));
 
-    *parts.header =
-        (struct integer_weights){(packing.is_paired ? kernels->paired : kernels)->gemm_tile,
-                                 (const float *)parts.panels, parts.column_sums};
-    parts.lists.starts[0] = 0;
-    if (spill_count > 0) {
-        spill(&packing, &parts.lists);
-        parts.header->spills = (struct spills){parts.lists.starts, parts.lists.places,
-                                               (const float *)parts.lists.weights};
-    }
-    memcpy(parts.panels, panels, (size_t)(packing.groups * group_words) * WORD_BYTES);
-    for (int64_t column = 0; column < packing.groups * columns; column++) {
-        uint32_t sum = 0;
-
-        for (int64_t i = 0; i < words * WORD_BYTES; i++)
-            sum += ((uint8_t)reordered[column * words * WORD_BYTES + i] ^ (uint32_t)SIGN_BIT) -
-                   SIGN_BIT;
-        parts.column_sums[column] = sum;
-    }
+    complete(&packing, &parts, spilling);
     return FRL_OK;
+}
+
+static struct packing late_packing(const struct late_weights *plan, int center)
+{
+    return (struct packing){
+        plan->cpu,       1,     plan->columns, 1, plan->depth, ceil_div(plan->depth, WORD_BYTES),
+        plan->is_signed, center};
+}
+
+/* With the plain tile, a vector spills once at most. */
+static struct parts late_parts(const struct packing *packing, char *block)
+{
+    const int64_t vectors = ceil_div(packing->columns, packing->cpu->kernels->lanes);
+
+    return lay_out(packing, packing->cpu->integer->add_spills ? vectors * packing->words : 0,
+                   block);
+}
+
+struct late_weights late_weights_plan(const struct backend *backend, const struct view *matrix,
+                                      const struct layout *layout)
+{
+    struct late_weights plan = {cpu_of(backend), matrix->shape.dims[0], matrix->shape.dims[1],
+                                .is_signed = matrix->dtype == FRL_INT8};
+    struct packing packing = late_packing(&plan, 0);
+
+    plan.gather = plan_gather(
+        &(struct shape){4, {1, plan.columns, plan.depth, 1}},
+        &(struct layout){.strides = {0, layout->strides[1], layout->strides[0]}}, &packing);
+    plan.bytes = (size_t)(late_parts(&packing, NULL).bytes +
+                          round_up(plan.columns * packing.words * WORD_BYTES, MEMORY_ALIGNMENT));
+    return plan;
+}
+
+const struct integer_weights *late_weights_pack(const struct late_weights *plan, const void *matrix,
+                                                int center, char *memory)
+{
+    const struct packing packing = late_packing(plan, center);
+    const struct parts parts = late_parts(&packing, memory);
+
+    arrange(&packing, &plan->gather, matrix, (uint8_t *)memory + parts.bytes, &parts);
+    return complete(&packing, &parts, spilling_of(&packing, 1, NULL));
 }

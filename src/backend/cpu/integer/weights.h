@@ -7,20 +7,43 @@
 /* The details of their form. */
 enum {
     FORM_GROUPS,
-    FORM_TAPS,      /* as the plan will count them */
-    FORM_BY_COLUMNS /* they are a matrix [depth, columns]; else [columns, channels, taps...] */
+    FORM_TAPS,       /* as the plan will count them */
+    FORM_BY_COLUMNS, /* they are matrices [..., depth, columns]; else [columns, channels, taps...]
+                      */
+    FORM_CENTER      /* their usual zero point */
 };
 
-/* It stands at the start of the packed tensor, and points into that. Unsigned weights have had 128
- * taken off. A tap's channels are padded with zeros to whole words. */
+/* It stands at the start of the packed memory, and points into that. Each column has had its center
+ * taken off: the form's, or the nearest that leaves signed bytes. So most weights are small, and
+ * most layers need no sums of their inputs. A tap's channels are padded with zeros to whole words.
+ */
 struct integer_weights {
-    tile_kernel tile;
+    const struct integer_kernels *kernels;
+    int64_t groups, columns, words; /* columns of one group; words of one column */
+    int64_t group_vectors;
+    int lanes;
+    int64_t run; /* of the tile; 1 is the plain one */
     const float *panels;
+    const int32_t *centers;
     const uint32_t *column_sums;
-    struct spills spills;
+    struct spills spills; /* through all groups; no `starts` if there are none */
 };
 
 frl_status integer_weights_pack(const struct backend *backend, const struct weight_form *form,
                                 const struct view *weight, struct tensor **out);
+
+/* The same for a [depth, columns] matrix that is known only at run time. */
+struct late_weights {
+    const struct cpu_backend *cpu;
+    int64_t depth, columns;
+    struct walk gather;
+    bool is_signed;
+    size_t bytes; /* of the memory that it is packed in */
+};
+
+struct late_weights late_weights_plan(const struct backend *backend, const struct view *matrix,
+                                      const struct layout *layout);
+const struct integer_weights *late_weights_pack(const struct late_weights *plan, const void *matrix,
+                                                int center, char *memory);
 
 #endif

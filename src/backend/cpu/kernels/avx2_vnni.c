@@ -1,6 +1,5 @@
 /* The integer kernels for AVX2 with VNNI. */
 #define KERNEL_TABLE integer_kernels_avx2_vnni
-#define NEEDS_SPILLS false
 #define INPUT_SHIFT 0
 
 #include "backend/cpu/kernels/isa/avx2.h"

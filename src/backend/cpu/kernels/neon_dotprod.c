@@ -1,6 +1,5 @@
 /* The integer kernels for AArch64 with its dot product, which takes signed bytes. */
 #define KERNEL_TABLE integer_kernels_neon_dotprod
-#define NEEDS_SPILLS false
 #define INPUT_SHIFT SIGN_BIT
 
 #include "backend/cpu/kernels/isa/neon.h"

@@ -1,6 +1,5 @@
 /* The integer kernels for AArch64, whose multiplications take signed bytes. */
 #define KERNEL_TABLE integer_kernels_neon
-#define NEEDS_SPILLS false
 #define INPUT_SHIFT SIGN_BIT
 
 #include "backend/cpu/kernels/isa/neon.h"

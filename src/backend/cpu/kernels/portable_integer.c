@@ -1,6 +1,5 @@
 /* The integer kernels for any CPU. */
 #define KERNEL_TABLE integer_kernels_portable
-#define NEEDS_SPILLS false
 #define INPUT_SHIFT 0
 
 #include "backend/cpu/kernels/isa/portable.h"

@@ -1,6 +1,5 @@
 /* The loop of a product's tile, over words of any type. Whoever includes this has defined
- * tile_accumulate(&sum, input, weights), tile_start and tile_finish; and perhaps
- * tile_accumulate_two, for words 2i and 2i + 1 of a tap. */
+ * tile_accumulate(&sum, input, weights), tile_start and tile_finish. */
 #include "backend/cpu/kernels/isa/vector.h"
 
 enum {
@@ -24,37 +23,6 @@ VECTOR_INLINE void gemm_step(vec sums[][TILE_VECTORS], const float *const *input
         for (int v = 0; v < vectors; v++)
             tile_accumulate(&sums[row][v], input, columns[v]);
     }
-}
-
-VECTOR_INLINE void gemm_two_steps(vec sums[][TILE_VECTORS], const float *const *inputs, int64_t i,
-                                  const float *weights, int rows, int vectors)
-{
-#ifdef tile_accumulate_two
-    /* Two vectors at a time: the weights of more would leave no registers for the sums. */
-    UNROLLED
-    for (int first = 0; first < vectors; first += 2) {
-        const int count = first + 1 < vectors ? 2 : 1;
-        vec columns[2][2];
-
-        UNROLLED
-        for (int j = 0; j < 2 * count; j++)
-            columns[j / 2][j % 2] = vec_load(weights + (j % 2 * vectors + first + j / 2) * LANES);
-        UNROLLED
-        for (int row = 0; row < rows; row++) {
-            const vec pair[] = {vec_repeat_word(inputs[row] + i),
-                                vec_repeat_word(inputs[row] + i + 1)};
-
-            UNROLLED
-            for (int v = 0; v < count; v++)
-                tile_accumulate_two(&sums[row][first + v], pair, columns[v]);
-        }
-        /* Or the compiler would keep the inputs, on the stack. */
-        __asm__ volatile("" ::: "memory");
-    }
-#else
-    gemm_step(sums, inputs, i, weights, rows, vectors);
-    gemm_step(sums, inputs, i + 1, weights + vectors * LANES, rows, vectors);
-#endif
 }
 
 VECTOR_INLINE void gemm_sized(const struct gemm_tile *tile, int rows, int vectors)
@@ -81,8 +49,8 @@ VECTOR_INLINE void gemm_sized(const struct gemm_tile *tile, int rows, int vector
                                    2);
             ahead += ahead_step;
             UNROLLED
-            for (int step = 0; step < DEPTH_UNROLL; step += 2)
-                gemm_two_steps(sums, inputs, i + step, weights + step * width, rows, vectors);
+            for (int step = 0; step < DEPTH_UNROLL; step++)
+                gemm_step(sums, inputs, i + step, weights + step * width, rows, vectors);
         }
         for (; i < depth; i++, weights += width)
             gemm_step(sums, inputs, i, weights, rows, vectors);

@@ -103,13 +103,9 @@ static void multiply_panel(const struct gemm_job *job, const struct block *block
         .epilogue = {job->bias ? job->bias + column : NULL, NULL,
                      slice->is_last ? plan->activation.low : -INFINITY,
                      slice->is_last ? plan->activation.high : INFINITY},
-        .integer = job->integer,
-        .group = block->group,
-        .column = first_column,
     };
     const tile_kernel multiply = plan->narrow_tile ? plan->narrow_tile : plan->kernels->gemm_tile;
-
-    tile.at = block->first_row * tile.output_stride + column;
+    int64_t at = block->first_row * tile.output_stride + column;
 
     /* Each tile fetches its share of the weights that come next. */
     if (panel + 1 < block->end_panel)
@@ -120,16 +116,23 @@ static void multiply_panel(const struct gemm_job *job, const struct block *block
         tile.prefetch =
             (const char *)packed_at(job, block->group, block->first_panel, done + depth);
     tile.prefetch_step = prefetch_step(plan->kernels, plan->tile, block->tiles);
+    if (plan->multiply_stack) {
+        tile.rows = table;
+        plan->multiply_stack(job, &(struct tile_stack){tile, block->tiles, block->short_rows,
+                                                       block->tall_tiles, block->group,
+                                                       first_column, at});
+        return;
+    }
     for (int index = 0; index < block->tiles; index++) {
         tile.row_count = block->short_rows + (index < block->tall_tiles);
         tile.rows = table + slice->first_tap * tile.row_count;
-        tile.output = job->output ? job->output + tile.at : NULL;
-        tile.epilogue.residual = job->residual && slice->is_last ? job->residual + tile.at : NULL;
+        tile.output = job->output ? job->output + at : NULL;
+        tile.epilogue.residual = job->residual && slice->is_last ? job->residual + at : NULL;
         multiply(&tile);
         table += tile.row_count * plan->taps;
         tile.prefetch =
             (const char *)((uintptr_t)tile.prefetch + (uintptr_t)(tile.prefetch_step * depth));
-        tile.at += tile.row_count * tile.output_stride;
+        at += tile.row_count * tile.output_stride;
     }
 }
 

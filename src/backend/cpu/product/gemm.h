@@ -55,6 +55,13 @@ struct gemm_job;
 typedef void (*row_finder)(const struct gemm_job *job, int64_t group, int64_t first, int count,
                            const float **table);
 
+/* The tiles of a block that lie in one panel. Their row pointers follow each other. */
+struct tile_stack {
+    struct gemm_tile first;      /* without its row count */
+    int count, short_rows, tall; /* the first `tall` have one row more */
+    int64_t group, column, at;   /* where it starts in the group, and in the output */
+};
+
 /* `groups` independent products, side by side in the columns of one output. */
 struct gemm_plan {
     const struct cpu_kernels *kernels;
@@ -63,7 +70,8 @@ struct gemm_plan {
     struct split_activation activation;
     row_finder find_rows;
     tile_kernel narrow_tile; /* NULL for float32 */
-    bool whole_depth;        /* its tile cannot resume a sum */
+    /* Optional: it takes the tiles' place, and gets the whole depth at once. */
+    void (*multiply_stack)(const struct gemm_job *job, const struct tile_stack *stack);
 
     /* Set by gemm_schedule. */
     struct tile_size tile;
@@ -94,8 +102,7 @@ struct gemm_job {
     float *patches;     /* likewise */
     const float *packed;
     const float *bias, *residual;
-    float *output; /* NULL if `integer` writes anything but floats */
-    const struct integer_epilogue *integer;
+    float *output; /* NULL if multiply_stack writes anything but floats */
     const float **tables;
 };
 

@@ -20,7 +20,7 @@ static void cut_into_blocks(struct gemm_plan *plan)
     const struct tile_size tile = tile_for(plan->kernels, plan->columns);
     const bool cached =
         plan->taps * plan->depth * plan->columns * (int64_t)sizeof(float) <= CACHED_WEIGHT_BYTES;
-    const bool sliced = !cached && !plan->whole_depth;
+    const bool sliced = !cached && !plan->multiply_stack;
     const int64_t many_rows =
         sliced ? MANY_ROWS
                : clamp64(2 * MANY_ROWS * SLICE_DEPTH / plan->depth, FEW_ROWS, MANY_ROWS);
