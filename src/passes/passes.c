@@ -52,7 +52,9 @@ static frl_status optimize_graph(struct graph *graph, bool for_cpu)
     if (for_cpu) {
         FRL_TRY(sweep(graph, find_integer_layer));
         FRL_TRY(simplify(graph, true));
+        FRL_TRY(sweep(graph, fuse_lookup));
     }
+    FRL_TRY(sweep(graph, find_gather_of_one));
     FRL_TRY(sweep(graph, fold_into_conv));
     FRL_TRY(merge_products(graph));
     for (size_t i = 0; i < COUNT_OF(fusions); i++)

@@ -11,6 +11,8 @@ frl_status simplify(struct graph *graph, bool optimize);
 frl_status split_gemm(struct graph *graph, struct node *node);
 frl_status expand_into_body(struct graph *graph, struct node *node);
 frl_status find_integer_layer(struct graph *graph, struct node *node);
+frl_status find_gather_of_one(struct graph *graph, struct node *node);
+frl_status fuse_lookup(struct graph *graph, struct node *node);
 frl_status fuse_integer(struct graph *graph, struct node *node);
 frl_status fold_into_conv(struct graph *graph, struct node *node);
 frl_status fuse_activation(struct graph *graph, struct node *node);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "backend/cpu/portable.h"
+
 /* What planning one node takes. */
 struct visit {
     struct step_request request; /* first: back ends hand it back */
@@ -108,6 +110,24 @@ static frl_status add_view(struct visit *visit, const struct node *node, size_t 
     return FRL_OK;
 }
 
+/* The layout to copy into, so that the input can take `shape`. If the result's channels are
+ * neighbours in memory now, as after a channel shuffle, they stay so. */
+static struct layout layout_for_reshape(const struct form *input, const struct shape *shape)
+{
+    const struct shape *own = &input->view.shape;
+    const struct layout channels_last = layout_channels_last(shape);
+    struct layout layout;
+
+    if (shape->rank > 2 && layout_reshape(shape, &channels_last, own, &layout)) {
+        for (int axis = 0; axis < own->rank; axis++) {
+            if (own->dims[axis] > 1 && input->operand.layout.strides[axis] == 1 &&
+                layout.strides[axis] < shape->dims[1])
+                return layout;
+        }
+    }
+    return layout_row_major(own);
+}
+
 static frl_status plan_reshape(struct visit *visit, const struct node *node)
 {
     struct form *input = visit->inputs[0];
@@ -115,11 +135,12 @@ static frl_status plan_reshape(struct visit *visit, const struct node *node)
     struct layout layout;
 
     if (!layout_reshape(&input->view.shape, &input->operand.layout, shape, &layout)) {
-        struct operand dense = {input->operand.stored, layout_row_major(&input->view.shape)};
+        struct operand dense = {input->operand.stored, node->outputs[0]->user
+                                                           ? layout_for_reshape(input, shape)
+                                                           : layout_row_major(&input->view.shape)};
 
         FRL_TRY(form_arrange(visit->planner, input, input->buffer->on_device, &dense, &input));
-        layout = layout_row_major(shape);
-        layout.offset = input->operand.layout.offset;
+        layout_reshape(&input->view.shape, &input->operand.layout, shape, &layout);
     }
     return add_view(visit, node, 0, input, &layout);
 }

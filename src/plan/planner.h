@@ -91,7 +91,4 @@ frl_status planner_group_bands(struct planner *planner);
  */
 frl_status planner_finish(struct planner *planner);
 
-/* Accepts any node, on its portable kernel. */
-frl_status plan_portable(struct step_request *request);
-
 #endif

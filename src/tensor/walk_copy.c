@@ -1,143 +1,206 @@
-/* Strided copies, tiled so that a transposition stays in cache. */
-#include <stdlib.h>
-#include <string.h>
+/* Strided copies, cut into tiles so that a transposition stays in cache. */
+#include "tensor/walk_copy.h"
 
-#include "tensor/walk.h"
+#include <stdlib.h>
 
 enum {
-    /* A tile's lines, on both sides, fit in L1. */
-    TILE_SIDE = 32,
+    ROWS,
+    COLUMNS,
+    PLANES,
+    TILE_RANK
+};
+
+enum {
+    TILE_BYTES = 8 << 10,
+    /* Larger, and as tall as it can be, so that both sides are read and written in long runs. */
+    TRANSPOSED_TILE_BYTES = 32 << 10,
+    TRANSPOSED_ROWS = 512,
+    /* Fewer make a poor inner loop. */
     FEW_COLUMNS = 8,
     /* A few microseconds of copying. */
-    TASK_BYTES = 32 << 10,
+    TASK_BYTES = 64 << 10,
+    TASKS_PER_THREAD = 4
 };
 
-/* The copy as planes of rows by columns. Columns are the destination's fastest axis; rows are the
- * source's, if that is another. Strides are in bytes, the destination's first. */
-struct copy_job {
-    struct walk planes;
-    int64_t rows, columns;
-    int64_t row_stride[2], column_stride[2];
-    int64_t tile_rows, tile_columns;
-    int64_t tiles_down, tiles_across, tile_count, tiles_per_task;
-    int64_t element_size;
-    char *destination;
-    const char *source;
+/* The axes that have no place in the copy yet, outermost first. */
+struct axis_list {
+    int count;
+    struct copy_axis items[MAX_RANK];
 };
 
-struct tile {
-    char *destination;
-    const char *source;
-    int64_t rows, columns;
-};
-
-static inline __attribute__((always_inline)) void copy_elements(const struct copy_job *job,
-                                                                struct tile tile, size_t size)
+static struct copy_axis take_axis(struct axis_list *list, int index)
 {
-    const int64_t to_step = job->column_stride[0];
-    const int64_t from_step = job->column_stride[1];
+    if (index < 0)
+        return (struct copy_axis){1};
+    const struct copy_axis axis = list->items[index];
 
-    /* Few columns, such as an image's three colours, make a poor inner loop. */
-    if (tile.columns < FEW_COLUMNS && tile.rows > tile.columns) {
-        const int64_t to_stride = job->row_stride[0], from_stride = job->row_stride[1];
+    for (list->count--; index < list->count; index++)
+        list->items[index] = list->items[index + 1];
+    return axis;
+}
 
-        for (int64_t column = 0; column < tile.columns; column++) {
-            for (int64_t row = 0; row < tile.rows; row++)
-                memcpy(tile.destination + column * to_step + row * to_stride,
-                       tile.source + column * from_step + row * from_stride, size);
+static struct copy_axis take_last(struct axis_list *list)
+{
+    return take_axis(list, list->count - 1);
+}
+
+/* The axis along which the source is closer than along `columns`, or else -1. */
+static int closer_axis(const struct axis_list *list, struct copy_axis columns)
+{
+    int64_t shortest = llabs(columns.from);
+    int closest = -1;
+
+    for (int i = 0; i < list->count; i++) {
+        if (list->items[i].from != 0 && llabs(list->items[i].from) < shortest) {
+            shortest = llabs(list->items[i].from);
+            closest = i;
         }
+    }
+    return closest;
+}
+
+static struct cut_axis cut(struct copy_axis axis, int64_t length)
+{
+    return axis.count < 2 * length ? (struct cut_axis){axis, axis.count, 1}
+                                   : (struct cut_axis){axis, length, floor_div(axis.count, length)};
+}
+
+/* Takes a tile's axes from the list. Returns whether the copy transposes them. */
+static bool choose_block(struct axis_list *list, struct copy_block *block)
+{
+    block->columns = take_last(list);
+    bool is_run = block->columns.to == block->size && block->columns.from == block->size;
+
+    /* A short run, such as a pixel's colours, is one element. */
+    if (is_run && list->count > 0 && block->columns.count * block->size <= COPY_LEAST_CUT) {
+        block->size *= block->columns.count;
+        block->columns = take_last(list);
+        is_run = false;
+    }
+    const int closer = is_run ? -1 : closer_axis(list, block->columns);
+
+    block->rows = closer < 0 ? take_last(list) : take_axis(list, closer);
+    block->planes = take_last(list);
+    /* The inner loop takes the longer way. So a transposition finishes each cache line at once on
+     * the side where lines are far apart, and would evict each other. */
+    if (block->rows.count > block->columns.count &&
+        (closer >= 0 || (!is_run && block->columns.count < FEW_COLUMNS &&
+                         block->columns.count * block->size < COPY_VECTOR))) {
+        const struct copy_axis longer = block->rows;
+
+        block->rows = block->columns;
+        block->columns = longer;
+        return true;
+    }
+    return closer >= 0;
+}
+
+void tiled_copy_prepare(const struct walk *walk, size_t element_size, struct tiled_copy *out)
+{
+    struct copy_block block = {.size = (int64_t)element_size};
+    struct axis_list list = {walk->shape.rank};
+
+    out->tile_count = walk_rows(walk) > 0;
+    if (out->tile_count == 0)
         return;
-    }
-    for (int64_t row = 0; row < tile.rows; row++) {
-        char *to = tile.destination + row * job->row_stride[0];
-        const char *from = tile.source + row * job->row_stride[1];
+    for (int i = 0; i < list.count; i++)
+        list.items[i] = (struct copy_axis){walk->shape.dims[i], walk->strides[0][i] * block.size,
+                                           walk->strides[1][i] * block.size};
+    const bool transposes = choose_block(&list, &block);
+    const int64_t room = ceil_div(transposes ? TRANSPOSED_TILE_BYTES : TILE_BYTES, block.size);
+    struct cut_axis *axes = out->axes;
 
-        if (to_step == (int64_t)size && from_step == (int64_t)size) {
-            memcpy(to, from, (size_t)tile.columns * size);
-            continue;
-        }
-        for (int64_t column = 0; column < tile.columns; column++)
-            memcpy(to + column * to_step, from + column * from_step, size);
+    if (transposes) {
+        axes[ROWS] = cut(block.rows, TRANSPOSED_ROWS);
+        axes[COLUMNS] =
+            cut(block.columns, round_up(ceil_div(room, axes[ROWS].length), COPY_LEAST_CUT));
+    } else {
+        axes[COLUMNS] = cut(block.columns, max64(room, COPY_LEAST_CUT));
+        axes[ROWS] = cut(block.rows, ceil_div(room, axes[COLUMNS].length));
     }
+    axes[PLANES] = cut(block.planes, ceil_div(room, axes[ROWS].length * axes[COLUMNS].length));
+    for (out->rank = TILE_RANK; list.count > 0; out->rank++)
+        axes[out->rank] = cut(take_last(&list), 1);
+    for (int i = 0; i < out->rank; i++)
+        out->tile_count *= axes[i].cuts;
+    out->copier = copier_for(&block);
+    out->size = block.size;
+    out->first_axis = transposes ? ROWS : COLUMNS;
 }
 
-static void copy_tile(const struct copy_job *job, struct tile tile)
+static struct copy_axis piece_of(const struct cut_axis *axis, int64_t index)
 {
-    switch (job->element_size) {
-    case 1:
-        copy_elements(job, tile, 1);
-        break;
-    case 2:
-        copy_elements(job, tile, 2);
-        break;
-    case 4:
-        copy_elements(job, tile, 4);
-        break;
-    case 8:
-        copy_elements(job, tile, 8);
-        break;
-    default:
-        copy_elements(job, tile, (size_t)job->element_size);
+    struct copy_axis piece = axis->whole;
+
+    piece.count = index + 1 < axis->cuts ? axis->length : piece.count - index * axis->length;
+    return piece;
+}
+
+/* The axis that is `level` steps from the innermost, in the order of the tiles. */
+static int axis_at(const struct tiled_copy *copy, int level)
+{
+    return level < PLANES ? level ^ copy->first_axis : level;
+}
+
+void tiled_copy_run(const struct tiled_copy *copy, void *destination, const void *source,
+                    int64_t shares, int64_t share)
+{
+    const struct cut_axis *axes = copy->axes;
+    const int64_t first = share_start(copy->tile_count, shares, share),
+                  end = share_start(copy->tile_count, shares, share + 1);
+    int64_t at[MAX_RANK] = {0};
+
+    for (int64_t level = 0, rest = first; rest > 0; level++) {
+        const int i = axis_at(copy, (int)level);
+        const int64_t turns = floor_div(rest, axes[i].cuts);
+
+        at[i] = rest - turns * axes[i].cuts;
+        rest = turns;
+    }
+    for (int64_t tile = first; tile < end; tile++) {
+        const struct copy_block block = {piece_of(&axes[PLANES], at[PLANES]),
+                                         piece_of(&axes[ROWS], at[ROWS]),
+                                         piece_of(&axes[COLUMNS], at[COLUMNS]), copy->size};
+        int64_t to = 0, from = 0;
+
+        for (int i = 0; i < copy->rank; i++) {
+            to += at[i] * axes[i].length * axes[i].whole.to;
+            from += at[i] * axes[i].length * axes[i].whole.from;
+        }
+        copy->copier(&block, (char *)destination + to, (const char *)source + from);
+        for (int level = 0; level < copy->rank; level++) {
+            const int i = axis_at(copy, level);
+
+            if (++at[i] < axes[i].cuts)
+                break;
+            at[i] = 0;
+        }
     }
 }
 
-static void copy_tiles(const void *context, int64_t task, int worker)
+struct copy_job {
+    struct tiled_copy copy;
+    void *destination;
+    const void *source;
+    int64_t tasks;
+};
+
+static void copy_task(const void *context, int64_t task, int worker)
 {
     const struct copy_job *job = context;
-    int64_t end = min64((task + 1) * job->tiles_per_task, job->tile_count);
 
-    for (int64_t index = task * job->tiles_per_task; index < end; index++) {
-        int64_t column = index % job->tiles_across * job->tile_columns;
-        int64_t row = index / job->tiles_across % job->tiles_down * job->tile_rows;
-        int64_t at[WALK_MAX_OPERANDS] = {0};
-
-        walk_offsets(&job->planes, index / job->tiles_across / job->tiles_down, at);
-        for (int side = 0; side < 2; side++) {
-            at[side] = at[side] * job->element_size + row * job->row_stride[side] +
-                       column * job->column_stride[side];
-        }
-        copy_tile(job, (struct tile){job->destination + at[0], job->source + at[1],
-                                     min64(job->tile_rows, job->rows - row),
-                                     min64(job->tile_columns, job->columns - column)});
-    }
+    tiled_copy_run(&job->copy, job->destination, job->source, job->tasks, task);
 }
 
 void walk_copy(const struct walk *walk, size_t element_size, void *destination, const void *source,
                struct pool *pool)
 {
-    struct copy_job job = {.planes = *walk,
-                           .rows = 1,
-                           .columns = walk_length(walk),
-                           .element_size = (int64_t)element_size,
-                           .destination = destination,
-                           .source = source};
-    int row_axis = walk->shape.rank - 2;
-    int64_t shortest_step = llabs(walk_step(walk, 1));
+    const int64_t bytes = shape_count(&walk->shape) * (int64_t)element_size;
+    struct copy_job job;
 
-    if (walk_rows(walk) == 0)
-        return;
-    for (int axis = 0; axis < walk->shape.rank - 1; axis++) {
-        if (walk->strides[1][axis] != 0 && llabs(walk->strides[1][axis]) < shortest_step) {
-            shortest_step = llabs(walk->strides[1][axis]);
-            row_axis = axis;
-        }
-    }
-    for (int side = 0; side < 2; side++) {
-        job.column_stride[side] = walk_step(walk, side) * job.element_size;
-        job.row_stride[side] = row_axis < 0 ? 0 : walk->strides[side][row_axis] * job.element_size;
-    }
-    if (row_axis >= 0) {
-        job.rows = walk->shape.dims[row_axis];
-        job.planes.shape.dims[row_axis] = 1;
-    }
-    bool transposes = shortest_step < llabs(walk_step(walk, 1));
-    int64_t task_elements = TASK_BYTES / job.element_size;
-
-    job.tile_columns = min64(job.columns, transposes ? TILE_SIDE : task_elements);
-    job.tile_rows = min64(job.rows, task_elements / job.tile_columns);
-    job.tiles_down = ceil_div(job.rows, job.tile_rows);
-    job.tiles_across = ceil_div(job.columns, job.tile_columns);
-    job.tile_count = walk_rows(&job.planes) * job.tiles_down * job.tiles_across;
-    job.tiles_per_task = task_elements / (job.tile_rows * job.tile_columns);
-    pool_for(pool, ceil_div(job.tile_count, job.tiles_per_task), copy_tiles, &job);
+    tiled_copy_prepare(walk, element_size, &job.copy);
+    job.destination = destination;
+    job.source = source;
+    job.tasks = clamp64(bytes / TASK_BYTES, 1, (int64_t)pool_threads(pool) * TASKS_PER_THREAD);
+    pool_for(pool, job.tasks, copy_task, &job);
 }

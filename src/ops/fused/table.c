@@ -8,6 +8,7 @@
     ROW(fused_dense) \
     ROW(fused_integer) \
     ROW(fused_layer_norm) \
+    ROW(fused_lookup) \
     ROW(fused_pointwise) \
     ROW(scaled_sum)
 /* clang-format on */

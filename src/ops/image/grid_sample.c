@@ -1,5 +1,7 @@
 /* GridSample, of any rank. A grid's points list their coordinates from the last axis to the first,
  * each from -1 to 1. */
+#include "ops/image/grid_sample.h"
+
 #include <math.h>
 
 #include "ops/arguments.h"
@@ -7,25 +9,8 @@
 #include "ops/image/sample.h"
 #include "ops/real.h"
 
-enum grid_mode {
-    GRID_LINEAR,
-    GRID_NEAREST,
-    GRID_CUBIC
-};
-
-enum grid_padding {
-    GRID_ZEROS,
-    GRID_BORDER,
-    GRID_REFLECTION
-};
-
 enum {
     TASK_POINTS = 256
-};
-
-struct grid_sample_params {
-    int mode, padding;
-    bool align_corners;
 };
 
 static frl_status grid_sample_parse(const struct node *node, struct region *region, void *params)

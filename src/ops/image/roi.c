@@ -1,4 +1,6 @@
-/* RoiAlign and MaxRoiPool: each region of interest is cut into bins, and each bin gives a pixel. */
+/* The rules and the portable kernels of RoiAlign and MaxRoiPool. */
+#include "ops/image/roi.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -7,21 +9,8 @@
 #include "ops/real.h"
 
 enum {
-    IMAGES,
-    REGIONS,
-    IMAGE_INDICES
-};
-
-enum {
     /* The work grows with its square, whatever the sizes of the tensors. */
     LARGEST_SAMPLING_RATIO = 256
-};
-
-struct roi_params {
-    int64_t bins[2]; /* rows, columns */
-    int64_t samples; /* along each side of a bin; 0 for about one a pixel */
-    float scale;
-    int takes_maximum, half_pixel;
 };
 
 static frl_status parse_scale(const struct node *node, struct roi_params *roi)
@@ -64,49 +53,43 @@ static frl_status max_roi_pool_parse(const struct node *node, struct region *reg
     return parse_scale(node, roi);
 }
 
-/* A region is [x1, y1, x2, y2]. Without IMAGE_INDICES, its image's index comes before those. */
+/* A region is [x1, y1, x2, y2]. Without ROI_IMAGE_INDICES, its image's index comes before those. */
 static frl_status roi_shape(const struct op_call *call)
 {
     const struct roi_params *roi = call->params;
-    const struct shape *images = &call->inputs[IMAGES].shape;
-    const struct shape *regions = &call->inputs[REGIONS].shape;
-    int columns = op_has_input(call, IMAGE_INDICES) ? 4 : 5;
+    const struct shape *images = &call->inputs[ROI_IMAGES].shape;
+    const struct shape *regions = &call->inputs[ROI_REGIONS].shape;
+    int columns = op_has_input(call, ROI_IMAGE_INDICES) ? 4 : 5;
 
     OP_CHECK(images->rank == 4 && shape_span(images, 2, 4) > 0,
              "the input must be [batch,channels,height,width] and have pixels, not %s",
              shape_format(images).text);
     OP_CHECK(regions->rank == 2 && regions->dims[1] == columns, "rois must be [count,%d], not %s",
              columns, shape_format(regions).text);
-    if (op_has_input(call, IMAGE_INDICES)) {
-        const struct view *indices = &call->inputs[IMAGE_INDICES];
+    if (op_has_input(call, ROI_IMAGE_INDICES)) {
+        const struct view *indices = &call->inputs[ROI_IMAGE_INDICES];
 
         OP_CHECK(dtype_in(indices->dtype, DTYPES_INDEX) && indices->shape.rank == 1 &&
                      indices->shape.dims[0] == regions->dims[0],
                  "batch_indices must be %" PRId64 " integers, not %s", regions->dims[0],
                  view_format(indices).text);
     }
-    call->outputs[0].dtype = call->inputs[IMAGES].dtype;
+    call->outputs[0].dtype = call->inputs[ROI_IMAGES].dtype;
     call->outputs[0].shape =
         (struct shape){4, {regions->dims[0], images->dims[1], roi->bins[0], roi->bins[1]}};
     return FRL_OK;
 }
 
-/* In pixels of the image, with y before x. */
-struct roi {
-    int64_t image;
-    double start[2], end[2];
-};
-
-static struct roi read_roi(const struct op_call *call, int64_t index)
+struct roi roi_read(const struct op_call *call, int64_t index)
 {
     const struct roi_params *params = call->params;
-    const struct view *regions = &call->inputs[REGIONS];
+    const struct view *regions = &call->inputs[ROI_REGIONS];
     int64_t corners = (index + 1) * regions->shape.dims[1] - 4;
     struct roi roi;
 
-    if (op_has_input(call, IMAGE_INDICES))
-        roi.image = element_get_int(call->inputs[IMAGE_INDICES].dtype,
-                                    call->inputs[IMAGE_INDICES].data, index);
+    if (op_has_input(call, ROI_IMAGE_INDICES))
+        roi.image = element_get_int(call->inputs[ROI_IMAGE_INDICES].dtype,
+                                    call->inputs[ROI_IMAGE_INDICES].data, index);
     else
         roi.image = element_get_int(regions->dtype, regions->data, corners - 1);
     for (int axis = 0; axis < 2; axis++) {
@@ -116,12 +99,12 @@ static struct roi read_roi(const struct op_call *call, int64_t index)
     return roi;
 }
 
-static frl_status check_rois(const struct op_call *call)
+frl_status roi_check_all(const struct op_call *call)
 {
-    int64_t images = call->inputs[IMAGES].shape.dims[0];
+    int64_t images = call->inputs[ROI_IMAGES].shape.dims[0];
 
-    for (int64_t i = 0; i < call->inputs[REGIONS].shape.dims[0]; i++) {
-        struct roi roi = read_roi(call, i);
+    for (int64_t i = 0; i < call->inputs[ROI_REGIONS].shape.dims[0]; i++) {
+        struct roi roi = roi_read(call, i);
 
         OP_CHECK(roi.image >= 0 && roi.image < images,
                  "batch index %" PRId64 " is out of range for %" PRId64 " image(s)", roi.image,
@@ -144,7 +127,7 @@ static struct bin_side place_side(const struct op_call *call, const struct roi *
                                   int64_t bin)
 {
     const struct roi_params *params = call->params;
-    double size = (double)call->inputs[IMAGES].shape.dims[axis + 2];
+    double size = (double)call->inputs[ROI_IMAGES].shape.dims[axis + 2];
     double extent = roi->end[axis] - roi->start[axis];
     double length = (params->half_pixel ? extent : fmax(extent, 1)) / (double)params->bins[axis];
     struct bin_side side = {.count = params->samples ? params->samples
@@ -169,6 +152,39 @@ static struct sample_axis place_sample(const struct bin_side *side, int64_t inde
     if (position >= -1 && position <= (double)size)
         position = fmin(fmax(position, 0), (double)(size - 1));
     return sample_linear(size, position);
+}
+
+int64_t roi_most_pixels(const struct op_call *call, int axis)
+{
+    const int64_t samples = ((const struct roi_params *)call->params)->samples;
+    const int64_t size = call->inputs[ROI_IMAGES].shape.dims[axis + 2];
+
+    return samples ? min64(2 * samples, size) : size;
+}
+
+int64_t roi_list_pixels(const struct op_call *call, const struct roi *roi, int axis, int64_t bin,
+                        struct roi_pixel *out)
+{
+    const struct bin_side side = place_side(call, roi, axis, bin);
+    const int64_t size = call->inputs[ROI_IMAGES].shape.dims[axis + 2];
+    int64_t count = 0;
+
+    /* In rising order, so that a pixel that is met again is one of the last two. */
+    for (int64_t i = side.first; i < side.end; i++) {
+        const struct sample_axis sample =
+            place_sample(&side, side.step < 0 ? side.first + side.end - 1 - i : i, size);
+
+        for (int tap = 0; tap < sample.count; tap++) {
+            int64_t place = count;
+
+            while (place > 0 && out[place - 1].index >= sample.indices[tap])
+                place--;
+            if (place == count)
+                out[count++] = (struct roi_pixel){sample.indices[tap], 0};
+            out[place].weight += sample.weights[tap] / (double)side.count;
+        }
+    }
+    return count;
 }
 
 /* The standard's maximum is over a sample's four weighted pixels, not over their sum. One that is
@@ -197,7 +213,7 @@ static void align_bin(const struct op_call *call, const struct roi *roi, int64_t
                       int64_t column, double *values)
 {
     const struct roi_params *params = call->params;
-    const struct view *images = &call->inputs[IMAGES];
+    const struct view *images = &call->inputs[ROI_IMAGES];
     int64_t channels = images->shape.dims[1];
     struct bin_side down = place_side(call, roi, 0, row);
     struct bin_side across = place_side(call, roi, 1, column);
@@ -232,7 +248,7 @@ static struct pixel_range cover_bin(const struct op_call *call, const struct roi
                                     int64_t bin)
 {
     const struct roi_params *params = call->params;
-    int64_t size = call->inputs[IMAGES].shape.dims[axis + 2];
+    int64_t size = call->inputs[ROI_IMAGES].shape.dims[axis + 2];
     int64_t start = (int64_t)roundf((float)roi->start[axis]);
     int64_t extent = max64((int64_t)roundf((float)roi->end[axis]) - start + 1, 1);
     float length = (float)extent / (float)params->bins[axis];
@@ -245,7 +261,7 @@ static struct pixel_range cover_bin(const struct op_call *call, const struct roi
 static void max_pool_bin(const struct op_call *call, const struct roi *roi, int64_t row,
                          int64_t column, double *values)
 {
-    const struct view *images = &call->inputs[IMAGES];
+    const struct view *images = &call->inputs[ROI_IMAGES];
     const int64_t *dims = images->shape.dims;
     struct pixel_range down = cover_bin(call, roi, 0, row);
     struct pixel_range across = cover_bin(call, roi, 1, column);
@@ -275,7 +291,7 @@ static void pool_roi(const void *context, int64_t index, int worker)
     const struct view *output = &job->call->outputs[0];
     const int64_t *dims = output->shape.dims;
     int64_t bins = dims[2] * dims[3];
-    struct roi roi = read_roi(job->call, index);
+    struct roi roi = roi_read(job->call, index);
     double *values = job->values + worker * dims[1];
 
     for (int64_t bin = 0; bin < bins; bin++) {
@@ -290,9 +306,9 @@ static frl_status roi_run(const struct op_call *call)
     const int64_t *dims = call->outputs[0].shape.dims;
     FRL_BUFFER(double) *values = NULL;
 
-    FRL_TRY(check_rois(call));
+    FRL_TRY(roi_check_all(call));
     FRL_TRY(MEMORY_NEW(values, dims[1] * pool_threads(call->pool)));
-    struct roi_job job = {call, op_has_input(call, IMAGE_INDICES) ? align_bin : max_pool_bin,
+    struct roi_job job = {call, op_has_input(call, ROI_IMAGE_INDICES) ? align_bin : max_pool_bin,
                           values};
 
     pool_for(call->pool, dims[0], pool_roi, &job);
@@ -303,7 +319,7 @@ static frl_status roi_run(const struct op_call *call)
     {                                                                                        \
         .name = (op_name), .since = (opset), .min_inputs = (inputs), .max_inputs = (inputs), \
         .min_outputs = 1, .max_outputs = 1, .dtypes = DTYPES_FLOAT,                          \
-        .same_type = INPUT_BIT(REGIONS), .flags = OP_WIDENS_HALF,                            \
+        .same_type = INPUT_BIT(ROI_REGIONS), .flags = OP_WIDENS_HALF,                        \
         .params_size = sizeof(struct roi_params), .parse = (parser), .shape = roi_shape,     \
         .run = roi_run,                                                                      \
     }

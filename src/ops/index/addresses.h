@@ -18,8 +18,7 @@ struct address_params {
 };
 
 struct addresses {
-    const struct view *indices;
-    const struct shape *data;
+    struct shape data;
     /* The slices together: a gather's output, and a scatter's updates. */
     struct shape selected;
     int64_t count; /* of slices */
@@ -31,11 +30,13 @@ struct addresses {
     struct walk walk;
 };
 
-/* Checks the shapes. The call's params must begin with a struct address_params. */
-frl_status addresses_resolve(const struct op_call *call, struct addresses *out);
+/* Checks the shapes. The call's params must begin with a struct address_params. `layout` is that of
+ * input 0, or NULL for row-major. */
+frl_status addresses_resolve(const struct op_call *call, const struct layout *layout,
+                             struct addresses *out);
 
 /* The offsets, in elements, of `count` slices from `first` on. Checks their indices. */
-frl_status addresses_read(const struct addresses *addresses, int64_t first, int64_t count,
-                          int64_t *offsets);
+frl_status addresses_read(const struct addresses *addresses, const struct view *indices,
+                          int64_t first, int64_t count, int64_t *offsets);
 
 #endif

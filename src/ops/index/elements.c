@@ -2,6 +2,7 @@
 #include "ops/index/elements.h"
 
 #include "ops/index/axis.h"
+#include "tensor/walk.h"
 
 enum {
     /* A fill repeats this much of its own start, which stays in L1. */
@@ -65,6 +66,17 @@ void index_fill(void *destination, int64_t count, const void *element, int64_t s
     }
     index_move(destination, element, size);
     index_repeat(destination, size, count * size);
+}
+
+void index_start_update(const struct op_call *call)
+{
+    const struct view *output = &call->outputs[0];
+
+    if (output->data == call->inputs[0].data)
+        return;
+    const struct walk walk = walk_of_copy(&output->shape, NULL, NULL);
+
+    walk_copy(&walk, frl_dtype_size(output->dtype), output->data, call->inputs[0].data, call->pool);
 }
 
 frl_status index_evaluate(const struct op *op, struct op_call call, struct tensor **out)

@@ -11,6 +11,14 @@ enum {
     INDEX_TASK_BYTES = 32 << 10
 };
 
+/* Into how many tasks to cut the moving of so many bytes. */
+static inline int64_t index_task_count(const struct pool *pool, int64_t bytes)
+{
+    const int64_t tasks_per_thread = 4, threads = pool_threads(pool);
+
+    return threads > 1 ? clamp64(bytes / INDEX_TASK_BYTES, 1, threads * tasks_per_thread) : 1;
+}
+
 /* Entry `position` of int32 or int64 indices. */
 static inline int64_t index_read(const struct view *indices, int64_t position)
 {
@@ -60,6 +68,9 @@ static inline int64_t index_element_size(const struct view *view)
 /* Writes `count` copies of an element. NULL stands for all zero bits, which is an empty string too.
  */
 void index_fill(void *destination, int64_t count, const void *element, int64_t size);
+
+/* Makes output 0 a copy of input 0, unless the two are one. */
+void index_start_update(const struct op_call *call);
 
 /* Repeats the first `period` bytes until there are `total`. */
 void index_repeat(void *bytes, int64_t period, int64_t total);

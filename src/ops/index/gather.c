@@ -1,7 +1,10 @@
 /* Gather, GatherElements and GatherND. */
-#include "ops/index/addresses.h"
-#include "ops/index/axis.h"
+#include "ops/index/gather.h"
+
+#include <stdatomic.h>
+
 #include "ops/index/elements.h"
+#include "tensor/copy_block.h"
 
 static frl_status gather_shape(const struct op_call *call)
 {
@@ -22,56 +25,70 @@ static frl_status gather_shape(const struct op_call *call)
     return FRL_OK;
 }
 
-/* A row is what one index selects at one position of the axes before `axis`. */
 struct gather_job {
-    const struct op_call *call;
-    int64_t axis_size;
-    int64_t index_count;
-    int64_t row_bytes;
-    int64_t rows;
-    int64_t rows_per_task;
+    struct gather gather;
+    struct view indices;
+    const char *data;
+    char *output;
+    int64_t index_count, tasks;
 };
 
-static void gather_rows(const void *context, int64_t task, int worker)
+static inline __attribute__((always_inline)) void take_rows(struct gather_job job, int64_t first,
+                                                            int64_t end, int64_t bytes)
 {
-    const struct gather_job job = *(const struct gather_job *)context;
-    const struct view indices = job.call->inputs[1];
-    int64_t first = task * job.rows_per_task;
-    int64_t end = min64(first + job.rows_per_task, job.rows);
-    int64_t table_bytes = job.axis_size * job.row_bytes;
-    int64_t position = first % job.index_count;
-    const char *table =
-        (const char *)job.call->inputs[0].data + first / job.index_count * table_bytes;
-    char *output = job.call->outputs[0].data;
+    const struct gather gather = job.gather;
 
-    for (int64_t row = first; row < end; row++) {
-        int64_t index = index_wrap(index_read(&indices, position), job.axis_size);
+    for (int64_t table = first / job.index_count; first < end; table++) {
+        const int64_t start = table * job.index_count, stop = min64(end, start + job.index_count);
+        const char *rows = job.data + table * gather.table_stride;
 
-        index_move(output + row * job.row_bytes, table + index * job.row_bytes, job.row_bytes);
-        if (++position == job.index_count) {
-            position = 0;
-            table += table_bytes;
+        for (; first < stop; first++) {
+            const int64_t index = index_wrap(index_read(&job.indices, first - start), gather.rows);
+
+            copy_run(job.output + first * bytes, rows + index * gather.row_stride, bytes);
         }
     }
 }
 
+static void gather_task(const void *context, int64_t task, int worker)
+{
+    const struct gather_job *job = context;
+    const int64_t count = job->gather.tables * job->index_count;
+    const int64_t first = share_start(count, job->tasks, task),
+                  end = share_start(count, job->tasks, task + 1);
+
+#define TAKE_ROWS(bytes) take_rows(*job, first, end, bytes)
+    FOR_COPY_SIZE(job->gather.row_bytes, TAKE_ROWS);
+}
+
+frl_status gather_rows(const struct gather *gather, const void *data, const struct view *indices,
+                       void *output, struct pool *pool)
+{
+    struct gather_job job = {*gather, *indices, data, output, shape_count(&indices->shape)};
+
+    FRL_TRY(index_check_all(indices, gather->rows));
+    job.tasks = index_task_count(pool, gather->tables * job.index_count * gather->row_bytes);
+    pool_for(pool, job.tasks, gather_task, &job);
+    return FRL_OK;
+}
+
+static int gathered_axis(const struct op_call *call)
+{
+    return (int)index_wrap(((const struct axis_params *)call->params)->axis,
+                           call->inputs[0].shape.rank);
+}
+
 static frl_status gather_run(const struct op_call *call)
 {
-    const struct axis_params *params = call->params;
-    const struct shape *data = &call->inputs[0].shape;
-    int axis = (int)index_wrap(params->axis, data->rank);
-    struct gather_job job = {
-        .call = call,
-        .axis_size = data->dims[axis],
-        .index_count = shape_count(&call->inputs[1].shape),
-        .row_bytes = shape_span(data, axis + 1, data->rank) * index_element_size(&call->inputs[0]),
-    };
+    const struct view *data = &call->inputs[0];
+    const int axis = gathered_axis(call);
+    const int64_t rows = data->shape.dims[axis];
+    const int64_t bytes =
+        shape_span(&data->shape, axis + 1, data->shape.rank) * index_element_size(data);
+    const struct gather gather = {shape_span(&data->shape, 0, axis), rows * bytes, rows, bytes,
+                                  bytes};
 
-    FRL_TRY(index_check_all(&call->inputs[1], job.axis_size));
-    job.rows = shape_span(data, 0, axis) * job.index_count;
-    job.rows_per_task = ceil_div(INDEX_TASK_BYTES, job.row_bytes);
-    pool_for(call->pool, ceil_div(job.rows, job.rows_per_task), gather_rows, &job);
-    return FRL_OK;
+    return gather_rows(&gather, data->data, &call->inputs[1], call->outputs[0].data, call->pool);
 }
 
 const struct op op_gather = {
@@ -84,6 +101,40 @@ const struct op op_gather = {
     .parse = axis_params_parse,
     .shape = gather_shape,
     .run = gather_run,
+};
+
+static frl_status selection_shape(const struct op_call *call)
+{
+    FRL_TRY(gather_shape(call));
+    if (shape_count(&call->outputs[0].shape) == 0)
+        return FRL_OK;
+    return index_check_all(&call->inputs[1], call->inputs[0].shape.dims[gathered_axis(call)]);
+}
+
+static void selection_restride(const struct op_call *call, size_t index, const struct layout *input,
+                               struct layout *output)
+{
+    const struct shape *data = &call->inputs[0].shape;
+    const int axis = gathered_axis(call);
+
+    *output = *input;
+    output->offset +=
+        index_wrap(index_read(&call->inputs[1], 0), data->dims[axis]) * input->strides[axis];
+    for (int i = axis + 1; i < data->rank; i++)
+        output->strides[i - 1 + call->inputs[1].shape.rank] = input->strides[i];
+}
+
+const struct op op_gather_of_one = {
+    .name = "Gather",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .value_inputs = INPUT_BIT(1),
+    .params_size = sizeof(struct axis_params),
+    .parse = axis_params_parse,
+    .shape = selection_shape,
+    .restride = selection_restride,
 };
 
 frl_status index_take(const struct view *data, int axis, const struct view *indices,
@@ -101,30 +152,78 @@ static frl_status addressed_shape(const struct op_call *call)
 {
     struct addresses addresses;
 
-    FRL_TRY(addresses_resolve(call, &addresses));
+    FRL_TRY(addresses_resolve(call, NULL, &addresses));
     call->outputs[0] = (struct view){call->inputs[0].dtype, addresses.selected, NULL};
     return FRL_OK;
 }
 
-static frl_status addressed_run(const struct op_call *call)
+struct slices_job {
+    const struct addresses *addresses;
+    const struct view *indices;
+    const char *data;
+    char *output;
+    int64_t size, tasks;
+    atomic_bool *has_failed;
+};
+
+static inline __attribute__((always_inline)) void take_batch(char *to, const char *data,
+                                                             const int64_t *offsets, int64_t count,
+                                                             int64_t size, int64_t bytes)
 {
-    const char *data = call->inputs[0].data;
-    char *next = call->outputs[0].data;
-    int64_t size = index_element_size(&call->inputs[0]);
-    struct addresses addresses;
+    for (int64_t i = 0; i < count; i++)
+        copy_run(to + i * bytes, data + offsets[i] * size, bytes);
+}
+
+static frl_status take_slices(const struct slices_job *job, int64_t first, int64_t end)
+{
+    const int64_t bytes = job->addresses->slice * job->size;
     int64_t offsets[ADDRESS_BATCH];
 
-    FRL_TRY(addresses_resolve(call, &addresses));
-    int64_t bytes = addresses.slice * size;
+    for (; first < end; first += ADDRESS_BATCH) {
+        const int64_t count = min64(ADDRESS_BATCH, end - first);
+        char *to = job->output + first * bytes;
 
-    for (int64_t first = 0; first < addresses.count; first += ADDRESS_BATCH) {
-        int64_t count = min64(ADDRESS_BATCH, addresses.count - first);
-
-        FRL_TRY(addresses_read(&addresses, first, count, offsets));
-        for (int64_t i = 0; i < count; i++, next += bytes)
-            index_move(next, data + offsets[i] * size, bytes);
+        FRL_TRY(addresses_read(job->addresses, job->indices, first, count, offsets));
+#define TAKE_BATCH(constant) take_batch(to, job->data, offsets, count, job->size, constant)
+        FOR_COPY_SIZE(bytes, TAKE_BATCH);
     }
     return FRL_OK;
+}
+
+static void slices_task(const void *context, int64_t task, int worker)
+{
+    const struct slices_job *job = context;
+    const int64_t count = job->addresses->count;
+
+    if (take_slices(job, share_start(count, job->tasks, task),
+                    share_start(count, job->tasks, task + 1)) != FRL_OK)
+        *job->has_failed = true;
+}
+
+frl_status gather_slices(const struct addresses *addresses, const struct view *data,
+                         const struct view *indices, void *output, struct pool *pool)
+{
+    atomic_bool has_failed = false;
+    struct slices_job job = {addresses,
+                             indices,
+                             data->data,
+                             output,
+                             index_element_size(data),
+                             .has_failed = &has_failed};
+
+    job.tasks = index_task_count(pool, addresses->count * addresses->slice * job.size);
+    pool_for(pool, job.tasks, slices_task, &job);
+    /* The message must be this thread's, and about the first bad index. */
+    return has_failed ? take_slices(&job, 0, addresses->count) : FRL_OK;
+}
+
+static frl_status addressed_run(const struct op_call *call)
+{
+    struct addresses addresses;
+
+    FRL_TRY(addresses_resolve(call, NULL, &addresses));
+    return gather_slices(&addresses, &call->inputs[0], &call->inputs[1], call->outputs[0].data,
+                         call->pool);
 }
 
 static frl_status gather_nd_parse(const struct node *node, struct region *region, void *params)

@@ -1,32 +1,7 @@
-/* Pad: inputs data, and from opset 11 pads, the constant value and (from 18) axes. */
+/* Pad, CenterCropPad and Tile. */
+#include "ops/index/pad.h"
+
 #include "ops/index/elements.h"
-#include "ops/op.h"
-
-enum pad_mode {
-    PAD_CONSTANT,
-    PAD_REFLECT,
-    PAD_EDGE,
-    PAD_WRAP
-};
-
-struct pad_params {
-    int mode; /* an enum pad_mode */
-    /* Before opset 11. */
-    struct int_list pads;
-    float value;
-};
-
-/* What each axis gains at its ends. A negative amount crops, and cropping comes first. */
-struct pad_amounts {
-    int64_t before[MAX_RANK];
-    int64_t after[MAX_RANK];
-};
-
-/* How much of an axis is left after cropping. */
-static int64_t kept_size(const struct pad_amounts *amounts, const struct shape *input, int axis)
-{
-    return input->dims[axis] + min64(amounts->before[axis], 0) + min64(amounts->after[axis], 0);
-}
 
 /* For amounts within MAX_ELEMENTS. */
 static frl_status padded_shape(const struct op_call *call, const struct pad_amounts *amounts,
@@ -40,7 +15,7 @@ static frl_status padded_shape(const struct op_call *call, const struct pad_amou
         OP_CHECK(output.dims[axis] >= 0, "the pads remove more than axis %d of %s has", axis,
                  shape_format(input).text);
         OP_CHECK(mode == PAD_CONSTANT || output.dims[axis] == 0 ||
-                     kept_size(amounts, input, axis) > 0,
+                     pad_kept_size(amounts, input, axis) > 0,
                  "axis %d of %s has no elements to pad with", axis, shape_format(input).text);
     }
     call->outputs[0] = (struct view){call->inputs[0].dtype, output, NULL};
@@ -59,8 +34,7 @@ struct pad_job {
     int64_t planes, planes_per_task;
 };
 
-/* Which of `size` elements the one at `position`, outside them, repeats. */
-static int64_t border_source(int mode, int64_t position, int64_t size)
+int64_t pad_border_source(int mode, int64_t position, int64_t size)
 {
     if (mode == PAD_EDGE || size == 1)
         return clamp64(position, 0, size - 1);
@@ -84,20 +58,20 @@ static void fill_borders(const struct pad_job *job, int axis, char *middle, int6
         return;
     }
     for (int64_t i = -before; i < 0; i++)
-        index_move(middle + i * step, middle + border_source(job->mode, i, kept) * step, step);
+        index_move(middle + i * step, middle + pad_border_source(job->mode, i, kept) * step, step);
     if (job->mode == PAD_WRAP) {
         index_repeat(middle, kept * step, (kept + after) * step);
         return;
     }
     for (int64_t i = kept; i < kept + after; i++)
-        index_move(middle + i * step, middle + border_source(job->mode, i, kept) * step, step);
+        index_move(middle + i * step, middle + pad_border_source(job->mode, i, kept) * step, step);
 }
 
 static void pad_axis(const struct pad_job *job, int axis, char *output, const char *input)
 {
     int64_t from_step = job->from.strides[axis] * job->element_size;
     int64_t to_step = job->to.strides[axis] * job->element_size;
-    int64_t kept = kept_size(&job->amounts, &job->input->shape, axis);
+    int64_t kept = pad_kept_size(&job->amounts, &job->input->shape, axis);
 
     input += max64(-job->amounts.before[axis], 0) * from_step;
     output += max64(job->amounts.before[axis], 0) * to_step;
@@ -146,7 +120,7 @@ static void pad_apply(const struct op_call *call, const struct pad_amounts *amou
     };
 
     for (int axis = 0; axis < input->shape.rank; axis++) {
-        if (kept_size(amounts, &input->shape, axis) <= 0) {
+        if (pad_kept_size(amounts, &input->shape, axis) <= 0) {
             index_fill(output->data, shape_count(&output->shape), value, job.element_size);
             return;
         }
@@ -188,8 +162,7 @@ static frl_status pad_parse(const struct node *node, struct region *region, void
     return attribute_choice(node, "mode", modes, &pad->mode);
 }
 
-/* Reads the elements of inputs 1 and 3. */
-static frl_status pad_resolve(const struct op_call *call, struct pad_amounts *out)
+frl_status pad_resolve(const struct op_call *call, struct pad_amounts *out)
 {
     const struct pad_params *pad = call->params;
     struct small_ints pads, axes;

@@ -1,7 +1,8 @@
 /* Operators that keep the number of elements: DepthToSpace, SpaceToDepth, ReverseSequence and
  * Trilu. */
+#include "ops/index/rearrange.h"
+
 #include "ops/index/elements.h"
-#include "tensor/walk.h"
 
 struct block_params {
     int64_t side;
@@ -44,19 +45,32 @@ static frl_status block_shape(const struct op_call *call)
     return FRL_OK;
 }
 
+struct walk block_walk(const struct op_call *call, const struct layout *output,
+                       const struct layout *input)
+{
+    const struct block_params *block = call->params;
+    const int64_t *dims = (block->to_space ? call->inputs : call->outputs)->shape.dims;
+    const int64_t *deep = (block->to_space ? input : output)->strides;
+    const int64_t *wide = (block->to_space ? output : input)->strides;
+    const int64_t side = block->side, channels = dims[1] / (side * side);
+    const int64_t channel_stride = block->channels_first ? deep[1] * side * side : deep[1];
+    const int64_t place_stride = block->channels_first ? deep[1] : deep[1] * channels;
+    const struct shape split = {6, {dims[0], channels, dims[2], side, dims[3], side}};
+    const struct layout sides[] = {
+        {.strides = {deep[0], channel_stride, deep[2], place_stride * side, deep[3], place_stride}},
+        {.strides = {wide[0], wide[1], wide[2] * side, wide[2], wide[3] * side, wide[3]}},
+    };
+
+    return walk_of_copy(&split, &sides[block->to_space], &sides[!block->to_space]);
+}
+
 static frl_status block_run(const struct op_call *call)
 {
-    /* How the deep side nests the axes of `split`, in each mode. */
-    static const int orders[2][6] = {{0, 3, 5, 1, 2, 4}, {0, 1, 3, 5, 2, 4}};
-    const struct block_params *block = call->params;
     const struct view *input = &call->inputs[0];
     const struct view *output = &call->outputs[0];
-    const int64_t *dims = block->to_space ? output->shape.dims : input->shape.dims;
-    int64_t side = block->side;
-    struct shape split = {6, {dims[0], dims[1], dims[2] / side, side, dims[3] / side, side}};
-    struct layout deep = layout_in_order(&split, orders[block->channels_first]);
-    struct walk walk =
-        block->to_space ? walk_of_copy(&split, NULL, &deep) : walk_of_copy(&split, &deep, NULL);
+    const struct layout to = layout_row_major(&output->shape),
+                        from = layout_row_major(&input->shape);
+    const struct walk walk = block_walk(call, &to, &from);
 
     walk_copy(&walk, frl_dtype_size(input->dtype), output->data, input->data, call->pool);
     return FRL_OK;
@@ -173,8 +187,14 @@ static frl_status trilu_shape(const struct op_call *call)
     return op_shape_like_input(call);
 }
 
-static frl_status trilu_run(const struct op_call *call)
+static int64_t trilu_task_count(const struct op_call *call)
 {
+    return index_task_count(call->pool, (int64_t)view_bytes(&call->outputs[0]));
+}
+
+static void trilu_task(const void *context, int64_t task, int worker)
+{
+    const struct op_call *call = context;
     bool upper = *(const bool *)call->params;
     const struct view *output = &call->outputs[0];
     int rank = output->shape.rank;
@@ -182,10 +202,12 @@ static frl_status trilu_run(const struct op_call *call)
     int64_t rows = output->shape.dims[rank - 2];
     int64_t columns = output->shape.dims[rank - 1];
     int64_t all_rows = shape_span(&output->shape, 0, rank - 1);
+    int64_t tasks = trilu_task_count(call);
+    int64_t end = share_start(all_rows, tasks, task + 1);
     int64_t diagonal =
         op_has_input(call, 1) ? clamp64(index_read(&call->inputs[1], 0), -rows, columns) : 0;
 
-    for (int64_t row = 0; row < all_rows; row++) {
+    for (int64_t row = share_start(all_rows, tasks, task); row < end; row++) {
         char *to = (char *)output->data + row * columns * size;
         const char *from = (const char *)call->inputs[0].data + row * columns * size;
         size_t left = (size_t)(clamp64(row % rows + diagonal + !upper, 0, columns) * size);
@@ -199,6 +221,11 @@ static frl_status trilu_run(const struct op_call *call)
             memset(to + left, 0, right);
         }
     }
+}
+
+static frl_status trilu_run(const struct op_call *call)
+{
+    pool_for(call->pool, trilu_task_count(call), trilu_task, call);
     return FRL_OK;
 }
 

@@ -4,6 +4,7 @@
 
 #include "ops/index/addresses.h"
 #include "ops/index/elements.h"
+#include "tensor/copy_block.h"
 
 enum scatter_reduction {
     SCATTER_NONE,
@@ -40,7 +41,7 @@ static frl_status scatter_shape(const struct op_call *call)
     const struct shape *updates = &call->inputs[2].shape;
     struct addresses addresses;
 
-    FRL_TRY(addresses_resolve(call, &addresses));
+    FRL_TRY(addresses_resolve(call, NULL, &addresses));
     OP_CHECK(shape_equal(updates, &addresses.selected),
              "the updates are %s, but the indices select %s", shape_format(updates).text,
              shape_format(&addresses.selected).text);
@@ -72,15 +73,21 @@ static int64_t combine_integers(int reduction, frl_dtype dtype, int64_t a, int64
     return greater == (reduction == SCATTER_MAX) ? a : b;
 }
 
+static inline void combine_floats(int reduction, float *values, const float *updates, int64_t count)
+{
+    if (reduction == SCATTER_ADD) {
+        for (int64_t i = 0; i < count; i++)
+            values[i] += updates[i];
+        return;
+    }
+    for (int64_t i = 0; i < count; i++)
+        values[i] = (float)combine_reals(reduction, values[i], updates[i]);
+}
+
 static void combine(int reduction, frl_dtype dtype, void *target, const void *updates,
                     int64_t count)
 {
-    if (dtype == FRL_FLOAT32) {
-        float *values = target;
-
-        for (int64_t i = 0; i < count; i++)
-            values[i] = (float)combine_reals(reduction, values[i], ((const float *)updates)[i]);
-    } else if (dtype_in(dtype, DTYPES_FLOAT)) {
+    if (dtype_in(dtype, DTYPES_FLOAT)) {
         for (int64_t i = 0; i < count; i++) {
             element_set(dtype, target, i,
                         combine_reals(reduction, element_get(dtype, target, i),
@@ -137,36 +144,77 @@ static void store_means(struct tally *tallies, const struct view *output)
     }
 }
 
+/* Some slices of the updates, and where they go. */
+struct batch {
+    const char *updates;
+    int64_t count, slice;
+    int64_t offsets[ADDRESS_BATCH];
+};
+
+static inline __attribute__((always_inline)) void put_batch(const struct batch *batch, char *output,
+                                                            int64_t size, int64_t bytes)
+{
+    const char *updates = batch->updates;
+
+    for (int64_t i = 0, count = batch->count; i < count; i++)
+        copy_run(output + batch->offsets[i] * size, updates + i * bytes, bytes);
+}
+
+static void apply_batch(const struct batch *batch, int reduction, const struct view *output,
+                        struct tally *tallies)
+{
+    const int64_t size = index_element_size(output), slice = batch->slice;
+
+    if (reduction == SCATTER_NONE) {
+#define PUT_BATCH(bytes) put_batch(batch, output->data, size, bytes)
+        FOR_COPY_SIZE(slice * size, PUT_BATCH);
+        return;
+    }
+    for (int64_t i = 0; i < batch->count; i++) {
+        const void *update = batch->updates + i * slice * size;
+        void *target = (char *)output->data + batch->offsets[i] * size;
+
+        if (reduction == SCATTER_MEAN) {
+            for (int64_t j = 0; j < slice; j++)
+                tally_add(&tallies[batch->offsets[i] + j], output->dtype, update, j);
+        } else if (output->dtype == FRL_FLOAT32) {
+            combine_floats(reduction, target, update, slice);
+        } else {
+            combine(reduction, output->dtype, target, update, slice);
+        }
+    }
+}
+
+static frl_status read_batch(const struct op_call *call, const struct addresses *addresses,
+                             int64_t first, struct batch *out)
+{
+    const struct view *updates = &call->inputs[2];
+
+    out->slice = addresses->slice;
+    out->count = min64(ADDRESS_BATCH, addresses->count - first);
+    out->updates = (const char *)updates->data + first * out->slice * index_element_size(updates);
+    return addresses_read(addresses, &call->inputs[1], first, out->count, out->offsets);
+}
+
 static frl_status scatter_run(const struct op_call *call)
 {
     FRL_BUFFER(struct tally) *tallies = NULL;
     int reduction = ((const struct scatter_params *)call->params)->reduction;
     const struct view *output = &call->outputs[0];
-    const char *update = call->inputs[2].data;
-    int64_t size = index_element_size(output);
+    const bool is_in_place = output->data == call->inputs[0].data;
     struct addresses addresses;
-    int64_t offsets[ADDRESS_BATCH];
+    struct batch batch;
 
-    FRL_TRY(addresses_resolve(call, &addresses));
+    FRL_TRY(addresses_resolve(call, NULL, &addresses));
     if (reduction == SCATTER_MEAN)
         FRL_TRY(MEMORY_NEW(tallies, shape_count(&output->shape)));
-    memcpy(output->data, call->inputs[0].data, view_bytes(output));
+    /* A bad index must leave the caller's tensor as it was. */
+    for (int64_t first = 0; is_in_place && first < addresses.count; first += ADDRESS_BATCH)
+        FRL_TRY(read_batch(call, &addresses, first, &batch));
+    index_start_update(call);
     for (int64_t first = 0; first < addresses.count; first += ADDRESS_BATCH) {
-        int64_t count = min64(ADDRESS_BATCH, addresses.count - first);
-
-        FRL_TRY(addresses_read(&addresses, first, count, offsets));
-        for (int64_t i = 0; i < count; i++, update += addresses.slice * size) {
-            char *target = (char *)output->data + offsets[i] * size;
-
-            if (reduction == SCATTER_NONE) {
-                index_move(target, update, addresses.slice * size);
-            } else if (reduction == SCATTER_MEAN) {
-                for (int64_t j = 0; j < addresses.slice; j++)
-                    tally_add(&tallies[offsets[i] + j], output->dtype, update, j);
-            } else {
-                combine(reduction, output->dtype, target, update, addresses.slice);
-            }
-        }
+        FRL_TRY(read_batch(call, &addresses, first, &batch));
+        apply_batch(&batch, reduction, output, tallies);
     }
     if (reduction == SCATTER_MEAN)
         store_means(tallies, output);
@@ -181,6 +229,7 @@ const struct op op_scatter = {
     .min_outputs = 1,
     .max_outputs = 1,
     .same_type = INPUT_BIT(2),
+    .updated_input = INPUT_BIT(0),
     .params_size = sizeof(struct scatter_params),
     .parse = scatter_parse,
     .shape = scatter_shape,
@@ -195,6 +244,7 @@ const struct op op_scatter_elements = {
     .min_outputs = 1,
     .max_outputs = 1,
     .same_type = INPUT_BIT(2),
+    .updated_input = INPUT_BIT(0),
     .params_size = sizeof(struct scatter_params),
     .parse = scatter_parse,
     .shape = scatter_shape,
@@ -209,6 +259,7 @@ const struct op op_scatter_nd = {
     .min_outputs = 1,
     .max_outputs = 1,
     .same_type = INPUT_BIT(2),
+    .updated_input = INPUT_BIT(0),
     .params_size = sizeof(struct scatter_params),
     .parse = scatter_nd_parse,
     .shape = scatter_shape,

@@ -48,8 +48,7 @@ static frl_status cache_run(const struct op_call *call)
     int64_t rows_per_sample = shape_span(&output->shape, 1, axis);
     int64_t rows = length ? shape_span(&output->shape, 0, axis) : 0;
 
-    if (output->data != call->inputs[0].data)
-        memcpy(output->data, call->inputs[0].data, view_bytes(output));
+    index_start_update(call);
     for (int64_t row = 0; row < rows; row++) {
         char *cache = (char *)output->data + row * capacity * step;
         const char *update = (const char *)call->inputs[1].data + row * length * step;

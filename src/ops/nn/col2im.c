@@ -67,28 +67,81 @@ static void accumulate(const struct view *output, int64_t to, const struct view 
     element_set_int(output->dtype, output->data, to, (int64_t)sum);
 }
 
+struct col2im_job {
+    const struct op_call *call;
+    struct window window;
+    int64_t image_size, block_size, blocks;
+};
+
+/* Adds the blocks along the last axis, from `from` on, to the image's row that starts at `to`. */
+static void add_row(const struct col2im_job *job, int64_t to, int64_t from, int64_t tap)
+{
+    const struct view *input = &job->call->inputs[0], *output = &job->call->outputs[0];
+    const struct window_axis *axis = &job->window.axes[job->window.rank - 1];
+    const int64_t start = tap * axis->dilation - axis->pad_before, stride = axis->stride;
+    const int64_t first = ceil_div(max64(-start, 0), stride);
+    const int64_t end = min64(ceil_div(max64(axis->input - start, 0), stride), axis->output);
+
+    if (input->dtype != FRL_FLOAT32) {
+        for (int64_t i = first; i < end; i++)
+            accumulate(output, to + start + i * stride, input, from + i);
+        return;
+    }
+    float *restrict row = (float *)output->data + to;
+    const float *restrict values = (const float *)input->data + from;
+
+    if (stride == 1) {
+        for (int64_t i = first; i < end; i++)
+            row[start + i] += values[i];
+    } else {
+        for (int64_t i = first; i < end; i++)
+            row[start + i * stride] += values[i];
+    }
+}
+
+/* `to` and `from` are positions on the axes before `level`, of the image and of the blocks. */
+static void add_tap(const struct col2im_job *job, const int64_t *tap, int level, int64_t to,
+                    int64_t from)
+{
+    const struct window_axis *axis = &job->window.axes[level];
+
+    if (level == job->window.rank - 1) {
+        add_row(job, to * axis->input, from * axis->output, tap[level]);
+        return;
+    }
+    for (int64_t i = 0; i < axis->output; i++) {
+        const int64_t place = i * axis->stride - axis->pad_before + tap[level] * axis->dilation;
+
+        if (place >= 0 && place < axis->input)
+            add_tap(job, tap, level + 1, to * axis->input + place, from * axis->output + i);
+    }
+}
+
+static void make_plane(const void *context, int64_t plane, int worker)
+{
+    const struct col2im_job *job = context;
+    const struct view *output = &job->call->outputs[0];
+    const size_t bytes = (size_t)job->image_size * frl_dtype_size(output->dtype);
+    int64_t tap[MAX_SPATIAL] = {0};
+
+    memset((char *)output->data + (size_t)plane * bytes, 0, bytes);
+    for (int64_t i = 0; i < job->block_size && job->blocks > 0; i++) {
+        add_tap(job, tap, 0, plane, plane * job->block_size + i);
+        for (int k = job->window.rank - 1; k >= 0 && ++tap[k] == job->window.axes[k].kernel; k--)
+            tap[k] = 0;
+    }
+}
+
 static frl_status col2im_run(const struct op_call *call)
 {
-    const struct view *input = &call->inputs[0];
-    const struct view *output = &call->outputs[0];
-    struct window window;
+    const struct shape *input = &call->inputs[0].shape;
+    struct col2im_job job = {call, .blocks = input->dims[2]};
     struct shape image;
 
-    FRL_TRY(col2im_resolve(call, &window, &image));
-    int64_t image_size = shape_span(&image, 2, image.rank);
-    int64_t block_size = input->shape.dims[1] / image.dims[1];
-    int64_t blocks = input->shape.dims[2];
-
-    memset(output->data, 0, view_bytes(output));
-    for (int64_t plane = 0; plane < shape_span(&image, 0, 2); plane++) {
-        for (int64_t block = 0; block < blocks; block++) {
-            struct tap_cursor tap;
-
-            for (bool more = tap_first(&tap, &window, block); more; more = tap_next(&tap))
-                accumulate(output, plane * image_size + tap.input_offset, input,
-                           (plane * block_size + tap.kernel_offset) * blocks + block);
-        }
-    }
+    FRL_TRY(col2im_resolve(call, &job.window, &image));
+    job.image_size = shape_span(&image, 2, image.rank);
+    job.block_size = input->dims[1] / image.dims[1];
+    pool_for(call->pool, shape_span(&image, 0, 2), make_plane, &job);
     return FRL_OK;
 }
 

@@ -1,15 +1,11 @@
 /* DeformConv, of any rank: a convolution whose taps each move by a given, fractional offset. */
-#include "ops/core/conv.h"
+#include "ops/nn/deform_conv.h"
+
+#include "ops/arguments.h"
+#include "ops/expansion.h"
 #include "ops/image/sample.h"
 #include "ops/real.h"
-
-enum {
-    INPUT,
-    WEIGHTS,
-    OFFSETS,
-    BIAS,
-    MASK
-};
+#include "tensor/walk.h"
 
 struct deform_conv_params {
     struct conv_params conv;
@@ -32,7 +28,7 @@ static frl_status check_field(const struct op_call *call, size_t index, int per_
                               const char *what)
 {
     const struct deform_conv_params *deform = call->params;
-    const struct shape *weights = &call->inputs[WEIGHTS].shape;
+    const struct shape *weights = &call->inputs[DEFORM_WEIGHTS].shape;
     struct shape wanted = call->outputs[0].shape;
 
     OP_CHECK(!__builtin_mul_overflow(shape_span(weights, 2, weights->rank) * per_tap,
@@ -44,11 +40,12 @@ static frl_status check_field(const struct op_call *call, size_t index, int per_
     return FRL_OK;
 }
 
-static frl_status deform_conv_shape(const struct op_call *call)
+static frl_status windows_shape(const struct op_call *call)
 {
     const struct deform_conv_params *deform = call->params;
-    const struct shape *input = &call->inputs[INPUT].shape;
-    const struct view inputs[] = {call->inputs[INPUT], call->inputs[WEIGHTS], call->inputs[BIAS]};
+    const struct shape *input = &call->inputs[DEFORM_INPUT].shape;
+    const struct view inputs[] = {call->inputs[DEFORM_INPUT], call->inputs[DEFORM_WEIGHTS],
+                                  call->inputs[DEFORM_BIAS]};
     struct op_call plain = *call;
 
     plain.inputs = inputs;
@@ -57,31 +54,48 @@ static frl_status deform_conv_shape(const struct op_call *call)
     OP_CHECK(input->dims[1] % deform->offset_groups == 0,
              "%" PRId64 " channels do not divide into %" PRId64 " offset groups", input->dims[1],
              deform->offset_groups);
-    FRL_TRY(check_field(call, OFFSETS, input->rank - 2, "the offsets"));
-    return check_field(call, MASK, 1, "the mask");
+    FRL_TRY(check_field(call, DEFORM_OFFSETS, input->rank - 2, "the offsets"));
+    FRL_TRY(check_field(call, DEFORM_MASK, 1, "the mask"));
+    const struct shape *weights = &call->inputs[DEFORM_WEIGHTS].shape;
+
+    OP_CHECK(!__builtin_mul_overflow(input->dims[1], shape_span(weights, 2, weights->rank),
+                                     &call->outputs[0].shape.dims[1]),
+             "the windows are too large");
+    return FRL_OK;
 }
 
-struct deform_conv_job {
+frl_status deformed_windows_resolve(const struct op_call *call, struct deformed_windows *out)
+{
+    const struct deform_conv_params *deform = call->params;
+    const struct shape *input = &call->inputs[DEFORM_INPUT].shape;
+    const struct shape *weights = &call->inputs[DEFORM_WEIGHTS].shape;
+
+    out->kernel_size = shape_span(weights, 2, weights->rank);
+    out->group_depth = weights->dims[1];
+    out->offset_depth = input->dims[1] / deform->offset_groups;
+    return conv_window(&deform->conv, input, weights, &out->window);
+}
+
+struct windows_job {
     const struct op_call *call;
-    struct window window;
-    int64_t kernel_size, output_size;
-    double *columns; /* [channels, kernel_size] for each worker */
+    struct deformed_windows windows;
+    int64_t output_size;
 };
 
 /* `entry` counts the taps of every image and offset group. */
-static void place_tap(const struct deform_conv_job *job, int64_t entry, int64_t position,
+static void place_tap(const struct windows_job *job, int64_t entry, int64_t position,
                       struct sample_axis *axes)
 {
-    int rank = job->window.rank;
+    int rank = job->windows.window.rank;
     int64_t tap = entry;
     int64_t rest = position;
 
     for (int i = rank - 1; i >= 0; i--) {
-        const struct window_axis *axis = &job->window.axes[i];
+        const struct window_axis *axis = &job->windows.window.axes[i];
         int64_t regular = rest % axis->output * axis->stride - axis->pad_before +
                           tap % axis->kernel * axis->dilation;
-        double offset =
-            real_get(&job->call->inputs[OFFSETS], (entry * rank + i) * job->output_size + position);
+        double offset = real_get(&job->call->inputs[DEFORM_OFFSETS],
+                                 (entry * rank + i) * job->output_size + position);
 
         axes[i] = sample_linear(axis->input, (double)regular + offset);
         rest /= axis->output;
@@ -89,69 +103,101 @@ static void place_tap(const struct deform_conv_job *job, int64_t entry, int64_t 
     }
 }
 
-static void gather_column(const struct deform_conv_job *job, int64_t image, int64_t position,
-                          double *column)
+/* One task is one position of one image. */
+static void sample_window(const void *context, int64_t task, int worker)
 {
-    const struct deform_conv_params *deform = job->call->params;
-    const struct view *inputs = job->call->inputs;
-    int64_t channels = inputs[INPUT].shape.dims[1];
-    int64_t depth = channels / deform->offset_groups;
-    int64_t entries = deform->offset_groups * job->kernel_size;
+    const struct windows_job *job = context;
+    const struct deformed_windows *windows = &job->windows;
+    const struct view *inputs = job->call->inputs, *output = &job->call->outputs[0];
+    const int64_t image = task / job->output_size, position = task % job->output_size;
+    const int64_t channels = inputs[DEFORM_INPUT].shape.dims[1], pitch = output->shape.dims[1];
+    const int64_t entries = pitch / windows->offset_depth;
 
     for (int64_t i = 0; i < entries; i++) {
         int64_t entry = image * entries + i;
-        int64_t first = i / job->kernel_size * depth;
-        double gain = op_has_input(job->call, MASK)
-                          ? real_get(&inputs[MASK], entry * job->output_size + position)
+        int64_t first = i / windows->kernel_size * windows->offset_depth;
+        double gain = op_has_input(job->call, DEFORM_MASK)
+                          ? real_get(&inputs[DEFORM_MASK], entry * job->output_size + position)
                           : 1;
         struct sample_axis axes[MAX_SPATIAL];
 
         place_tap(job, entry, position, axes);
-        for (int64_t channel = first; channel < first + depth; channel++)
-            column[channel * job->kernel_size + i % job->kernel_size] =
-                gain *
-                sample_read(&inputs[INPUT], image * channels + channel, axes, job->window.rank);
+        for (int64_t channel = first; channel < first + windows->offset_depth; channel++) {
+            int64_t plane =
+                image * pitch + deformed_channel(windows, channel, i % windows->kernel_size);
+
+            real_set(output, plane * job->output_size + position,
+                     gain * sample_read(&inputs[DEFORM_INPUT], image * channels + channel, axes,
+                                        windows->window.rank));
+        }
     }
 }
 
-/* One task is every filter at one position of one image. */
-static void convolve_position(const void *context, int64_t task, int worker)
+static frl_status windows_run(const struct op_call *call)
 {
-    const struct deform_conv_job *job = context;
-    const struct deform_conv_params *deform = job->call->params;
-    const struct view *weights = &job->call->inputs[WEIGHTS];
-    int64_t filters = weights->shape.dims[0];
-    int64_t length = weights->shape.dims[1] * job->kernel_size;
-    int64_t image = task / job->output_size;
-    int64_t position = task % job->output_size;
-    double *column = job->columns + worker * length * deform->conv.groups;
+    const struct shape *output = &call->outputs[0].shape;
+    struct windows_job job = {call, .output_size = shape_span(output, 2, output->rank)};
 
-    gather_column(job, image, position, column);
-    for (int64_t filter = 0; filter < filters; filter++) {
-        const double *group = column + filter / (filters / deform->conv.groups) * length;
-        double sum = op_has_input(job->call, BIAS) ? real_get(&job->call->inputs[BIAS], filter) : 0;
-
-        for (int64_t i = 0; i < length; i++)
-            sum += group[i] * real_get(weights, filter * length + i);
-        real_set(job->call->outputs, (image * filters + filter) * job->output_size + position, sum);
-    }
+    FRL_TRY(deformed_windows_resolve(call, &job.windows));
+    pool_for(call->pool, output->dims[0] * job.output_size, sample_window, &job);
+    return FRL_OK;
 }
 
-static frl_status deform_conv_run(const struct op_call *call)
-{
-    const struct shape *input = &call->inputs[INPUT].shape;
-    const struct shape *weights = &call->inputs[WEIGHTS].shape;
-    FRL_BUFFER(double) *columns = NULL;
-    struct deform_conv_job job = {
-        .call = call,
-        .kernel_size = shape_span(weights, 2, input->rank),
-        .output_size = shape_span(&call->outputs[0].shape, 2, input->rank),
-    };
+static const struct op op_deformed_windows = {
+    .name = "DeformedWindows",
+    .min_inputs = 3,
+    .max_inputs = 5,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .dtypes = DTYPES_FLOAT,
+    .same_type = ~INPUT_BIT(0),
+    .shape_inputs = INPUT_BIT(DEFORM_WEIGHTS) | INPUT_BIT(DEFORM_BIAS),
+    .flags = OP_WIDENS_HALF,
+    .params_size = sizeof(struct deform_conv_params),
+    .parse = deform_conv_parse,
+    .shape = windows_shape,
+    .run = windows_run,
+};
 
-    FRL_TRY(conv_window(call->params, input, weights, &job.window));
-    FRL_TRY(MEMORY_NEW(columns, input->dims[1] * job.kernel_size * pool_threads(call->pool)));
-    job.columns = columns;
-    pool_for(call->pool, input->dims[0] * job.output_size, convolve_position, &job);
+static frl_status flat_weights_shape(const struct op_call *call)
+{
+    struct shape *shape = &call->outputs[0].shape;
+
+    FRL_TRY(op_shape_like_input(call));
+    for (int axis = 2; axis < shape->rank; axis++) {
+        shape->dims[1] *= shape->dims[axis];
+        shape->dims[axis] = 1;
+    }
+    return FRL_OK;
+}
+
+static frl_status flat_weights_run(const struct op_call *call)
+{
+    const struct view *weights = &call->inputs[0];
+    const struct layout channels_last = layout_channels_last(&weights->shape);
+    const struct walk walk = walk_of_copy(&weights->shape, &channels_last, NULL);
+
+    walk_copy(&walk, frl_dtype_size(weights->dtype), call->outputs[0].data, weights->data,
+              call->pool);
+    return FRL_OK;
+}
+
+/* Weights of one tap, whose channels are in the windows' order. */
+static const struct op op_flat_weights = {
+    .name = "FlatWeights",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .shape = flat_weights_shape,
+    .run = flat_weights_run,
+};
+
+static frl_status deform_conv_expand(const struct node *node, struct expansion *e)
+{
+    expansion_add_private(e, &op_deformed_windows, "windows = DeformedWindows $0 $1 $2 $3 $4 *");
+    expansion_add_private(e, &op_flat_weights, "weights = FlatWeights $1");
+    expansion_add(e, "@0 = Conv windows weights $3 group=$group");
     return FRL_OK;
 }
 
@@ -162,12 +208,5 @@ const struct op op_deform_conv = {
     .max_inputs = 5,
     .min_outputs = 1,
     .max_outputs = 1,
-    .dtypes = DTYPES_FLOAT,
-    .same_type = ~INPUT_BIT(0),
-    .flags = OP_WIDENS_HALF,
-    .params_size = sizeof(struct deform_conv_params),
-    .parse = deform_conv_parse,
-    .shape = deform_conv_shape,
-    .run = deform_conv_run,
-    .flops = conv_flops,
+    .expand = deform_conv_expand,
 };

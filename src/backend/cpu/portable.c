@@ -1,7 +1,7 @@
 /* The step that calls an operator's portable kernel. */
-#include <string.h>
+#include "backend/cpu/portable.h"
 
-#include "plan/planner.h"
+#include <string.h>
 
 struct portable_args {
     const struct op *op;
@@ -45,4 +45,15 @@ frl_status plan_portable(struct step_request *request)
     args.call.inputs = views;
     request->scratch_bytes = args.view_count * sizeof *views;
     return step_accept(request, "portable", run_portable, &args, sizeof args);
+}
+
+frl_status plan_portable_as(struct step_request *request, const char *name)
+{
+    if (request->inputs[0].stored != FRL_FLOAT32)
+        request->call = request->typed;
+    for (size_t i = 0; i < request->call->output_count; i++)
+        request->outputs[i].stored = request->call->outputs[i].dtype;
+    FRL_TRY(plan_portable(request));
+    request->name = name;
+    return FRL_OK;
 }
