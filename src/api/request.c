@@ -114,20 +114,13 @@ static frl_status plan_deliveries(const struct request *request,
     return FRL_OK;
 }
 
-/* Whether the run made it and nothing else can reach it. */
-static bool is_fresh(const struct tensor *tensor)
-{
-    return tensor_is_dense(tensor) && tensor->storage != STORAGE_BORROWED &&
-           atomic_load_explicit(&tensor->object.references, memory_order_relaxed) == 1;
-}
-
 static frl_status detach(const struct device *device, const struct delivery *delivery,
                          struct tensor **result)
 {
     struct space *space = delivery->placement == PLACE_ON_DEVICE ? device_space(device) : NULL;
 
     if (*result == delivery->destination ||
-        (is_fresh(*result) && space_equal((*result)->space, space)))
+        (tensor_is_fresh(*result) && space_equal((*result)->space, space)))
         return FRL_OK;
     FRL_AUTO(tensor) *shared = FRL_MOVE(*result);
     return tensor_clone(shared, space, result);
@@ -190,7 +183,7 @@ static frl_status serve(const struct request *request, const struct program *pro
     }
     FRL_TRY(plan_deliveries(request, description, deliveries));
     FRL_TRY(run_check(&run));
-    FRL_TRY(run_routine(&run, program->routine, request->tensors, deliveries, results.items));
+    FRL_TRY(run_routine(&run, program->routine, request->tensors, 0, deliveries, results.items));
     return hand_over(request, program, deliveries, results.items);
 }
 

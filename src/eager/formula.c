@@ -139,7 +139,7 @@ static struct program *insert(struct formula_cache *cache, const struct formula 
 }
 
 frl_status formula_run(struct formula_cache *cache, const struct formula *formula,
-                       struct tensor *const inputs[FORMULA_INPUTS], struct tensor **out)
+                       struct tensor *inputs[FORMULA_INPUTS], struct tensor **out)
 {
     static const _Atomic uint32_t never_cancelled;
     BUDGET_SCOPE(cache->device->budget);
@@ -153,7 +153,7 @@ frl_status formula_run(struct formula_cache *cache, const struct formula *formul
     }
     struct run run = {program, &workspace, &never_cancelled, .deadline = NO_DEADLINE};
     frl_status status =
-        run_routine(&run, program->routine, inputs, &(struct delivery){PLACE_ON_HOST}, out);
+        run_routine(&run, program->routine, inputs, 0, &(struct delivery){PLACE_ON_HOST}, out);
 
     workspace_clear(&workspace, cache->device);
     return status;

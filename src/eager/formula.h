@@ -34,6 +34,6 @@ frl_status formula_cache_retain(struct formula_cache **out);
 
 /* Inputs that the text does not read may be NULL. The result is new. */
 frl_status formula_run(struct formula_cache *cache, const struct formula *formula,
-                       struct tensor *const inputs[FORMULA_INPUTS], struct tensor **out);
+                       struct tensor *inputs[FORMULA_INPUTS], struct tensor **out);
 
 #endif

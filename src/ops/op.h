@@ -89,7 +89,7 @@ struct op {
     /* For an operator whose output sizes depend on data, or that makes strings or sequences. It
      * gets plain host tensors (NULL where left out; `call->inputs` are their views) and stores one
      * reference in each of `output_count` outputs; the caller drops those after a failure too. An
-     * output may be an input, as tensors do not change during a run. */
+     * output may be an input, which may be changed only if it has no other reference. */
     frl_status (*evaluate)(const struct op_call *call, struct tensor *const *inputs,
                            struct tensor **outputs);
 

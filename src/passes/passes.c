@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "ops/expansion.h"
 #include "passes/rewrite.h"
+#include "passes/subgraphs.h"
 
 typedef frl_status (*rewrite)(struct graph *graph, struct node *node);
 
@@ -73,16 +74,18 @@ static frl_status prepare(struct graph *graph, struct pass_options options)
     graph_count_uses(graph);
     NODE_LIST_FOR_EACH (node, graph->nodes) {
         FRL_TRY(op_bind(graph->module, node), "%s", node_format(node).text);
-        if (node->op->expand && !stays_whole(node, options)) {
+        if (node->op->expand && !stays_whole(node, options))
             FRL_TRY(node_expand(graph, node), "%s", node_format(node).text);
-            continue;
-        }
-        for (size_t i = 0; i < node->attribute_count; i++) {
-            if (node->attributes[i].type == ATTRIBUTE_GRAPH)
-                FRL_TRY(prepare(node->attributes[i].graph, options));
-        }
     }
     FRL_TRY(simplify(graph, options.optimize));
+    NODE_LIST_FOR_EACH (node, graph->nodes) {
+        struct control_params *control = node->op->flags & OP_CONTROL ? node->params : NULL;
+
+        for (size_t i = 0; control && i < MAX_SUBGRAPHS && control->graphs[i]; i++) {
+            pass_constants_in(node, control->graphs[i]);
+            FRL_TRY(prepare(control->graphs[i], options));
+        }
+    }
     FRL_TRY(graph_verify(graph));
     return options.optimize ? optimize_graph(graph, options.for_cpu) : FRL_OK;
 }
@@ -90,5 +93,6 @@ static frl_status prepare(struct graph *graph, struct pass_options options)
 frl_status passes_run(struct module *module, struct pass_options options)
 {
     FRL_TRY(check_supported(module));
-    return prepare(module->graph, options);
+    FRL_TRY(prepare(module->graph, options));
+    return share_recipes(module->graph);
 }

@@ -126,6 +126,19 @@ static struct address address_of(const struct form *form)
                             buffer->bytes};
 }
 
+/* An output of step `index` takes the place of the input that it updates, if that ends there. */
+static bool takes_over(struct buffer *buffer, size_t index)
+{
+    struct buffer *updated = buffer->updates;
+
+    if (!updated || updated->base != buffer->base || updated->last_step != index ||
+        updated->bytes != buffer->bytes)
+        return false;
+    buffer->offset = updated->offset;
+    updated->last_step = SIZE_MAX;
+    return true;
+}
+
 static frl_status place_step(struct planner *planner, size_t index, struct arena_model *arenas,
                              struct step *step)
 {
@@ -139,7 +152,7 @@ static frl_status place_step(struct planner *planner, size_t index, struct arena
         if (!draft->forms[i])
             continue;
         struct buffer *buffer = draft->forms[i]->buffer;
-        if (i >= step->input_count && buffer_in_arena(buffer))
+        if (i >= step->input_count && buffer_in_arena(buffer) && !takes_over(buffer, index))
             FRL_TRY(arena_take(&arenas[buffer->on_device], buffer));
         addresses[i] = address_of(draft->forms[i]);
     }

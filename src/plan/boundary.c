@@ -10,8 +10,8 @@ static frl_status bind_key(struct planner *planner, const struct stage_input *in
 {
     struct view view = {tensor->view.dtype, tensor->view.shape, NULL};
 
-    FRL_CHECK(view.dtype != FRL_STRING, FRL_UNSUPPORTED, "a size depends on the strings \"%s\"",
-              input->value->name);
+    FRL_CHECK(view.dtype != FRL_STRING, FRL_UNSUPPORTED,
+              "a size or a branch depends on the strings \"%s\"", input->value->name);
     view.data = region_alloc(&planner->plan->region, 1, view_bytes(&view));
     if (!view.data)
         return FRL_OUT_OF_MEMORY;
@@ -32,7 +32,10 @@ static frl_status bind_input(struct planner *planner, const struct plan_key *key
     const struct tensor *tensor = key->inputs[index];
     struct form **form = &planner->forms[key->stage->inputs.items[index].value->id];
 
-    FRL_TRY(form_create(planner, &tensor->view, NULL, tensor->space != NULL, form));
+    FRL_TRY(
+        form_create(planner, &tensor->view,
+                    tensor->plain ? NULL : &(struct operand){tensor->view.dtype, tensor->layout},
+                    tensor->space != NULL, form));
     (*form)->buffer->base = BASE_FIRST_INPUT + index;
     if (!planner->program->device->accelerator || tensor->view.dtype == FRL_STRING)
         return FRL_OK;
@@ -62,11 +65,27 @@ frl_status planner_bind_inputs(struct planner *planner, const struct plan_key *k
     return FRL_OK;
 }
 
+static bool is_whole(const struct form *form)
+{
+    return form->buffer->bytes == view_bytes(&form->view) &&
+           form->operand.stored == form->view.dtype && form->operand.layout.offset == 0;
+}
+
 static bool is_whole_and_plain(const struct form *form)
 {
-    return buffer_in_arena(form->buffer) && form->buffer->bytes == view_bytes(&form->view) &&
-           form->operand.stored == form->view.dtype && form->operand.layout.offset == 0 &&
-           layout_is_row_major(&form->view.shape, &form->operand.layout);
+    return is_whole(form) && layout_is_row_major(&form->view.shape, &form->operand.layout);
+}
+
+static bool is_whole_and_channels_last(const struct form *form)
+{
+    const struct shape *shape = &form->view.shape;
+
+    if (shape->rank < 3 || form->view.dtype == FRL_STRING || !buffer_in_arena(form->buffer) ||
+        !is_whole(form) || is_whole_and_plain(form))
+        return false;
+    const struct layout channels_last = layout_channels_last(shape);
+
+    return layout_equal(shape, &form->operand.layout, &channels_last);
 }
 
 /* A row-major form that is all of a buffer which a step writes, and which nothing else has claimed.
@@ -78,64 +97,82 @@ static frl_status form_for_output(struct planner *planner, struct form *form, bo
     size_t steps_before = planner->drafts.count;
 
     FRL_TRY(form_arrange(planner, form, on_device, &plain, out));
-    if (is_whole_and_plain(*out) && (!on_device || planner->drafts.count > steps_before))
+    if (buffer_in_arena((*out)->buffer) && is_whole_and_plain(*out) &&
+        (!on_device || planner->drafts.count > steps_before))
         return FRL_OK;
     return form_copy(planner, *out, on_device, &plain, out);
 }
 
-/* Whether the step that makes the output could update the input that it is wished over. */
-static bool could_be_in_place(const struct plan_key *key, const struct form *form, size_t index)
+/* The buffer that the step which makes `buffer` may update, since nothing reads it later; or NULL.
+ */
+static struct buffer *predecessor(const struct buffer *buffer)
 {
-    const struct buffer *updated = form->buffer->updates;
-    const uint32_t input = key->wishes[index].overwritten;
+    struct buffer *updated = buffer->updates;
 
-    return input > 0 && updated && updated->base == BASE_FIRST_INPUT + input - 1 &&
-           is_whole_and_plain(form) && form->view.dtype == key->inputs[input - 1]->view.dtype &&
+    return updated && buffer_in_arena(buffer) && updated->last_step == buffer->made_in ? updated
+                                                                                       : NULL;
+}
+
+/* Whether the output is the input that it is wished over, or made by steps that can update it. */
+static bool can_be_in_place(const struct plan_key *key, const struct form *form, size_t index)
+{
+    const uint32_t input = key->wishes[index].overwritten;
+    const struct buffer *first = form->buffer;
+
+    while (input > 0 && predecessor(first))
+        first = predecessor(first);
+    return input > 0 && first->base == BASE_FIRST_INPUT + input - 1 && is_whole_and_plain(form) &&
+           form->view.dtype == key->inputs[input - 1]->view.dtype &&
            shape_equal(&form->view.shape, &key->inputs[input - 1]->view.shape);
 }
 
 static frl_status bind_output(struct planner *planner, const struct plan_key *key, size_t index)
 {
     const struct value *value = key->stage->outputs.items[index].value;
-    const struct output_wish wish = key->wishes[index];
+    const enum placement placement = key->wishes[index].placement;
     struct plan_output *output = &planner->plan->outputs[index];
     struct form *form = planner->forms[value->id];
 
     *output = (struct plan_output){
         .view = {form->view.dtype, form->view.shape, NULL},
-        .on_device = wish.placement == PLACE_WHERE_MADE
+        .on_device = placement == PLACE_WHERE_MADE
                          ? form->buffer->on_device
-                         : wish.placement == PLACE_ON_DEVICE && form->view.dtype != FRL_STRING,
-        .in_place = could_be_in_place(key, form, index) &&
-                    form->buffer->updates->last_step == form->buffer->made_in,
+                         : placement == PLACE_ON_DEVICE && form->view.dtype != FRL_STRING,
     };
-    if (wish.placement == PLACE_NOWHERE || shape_count(&form->view.shape) == 0)
+    if (placement == PLACE_NOWHERE || shape_count(&form->view.shape) == 0)
         return FRL_OK;
     planner->node = value->producer;
-    if (!output->in_place)
+    output->in_place =
+        output->on_device == form->buffer->on_device && can_be_in_place(key, form, index);
+    output->is_channels_last = placement == PLACE_WHERE_MADE &&
+                               !planner->program->device->accelerator &&
+                               is_whole_and_channels_last(form);
+    if (!output->in_place && !output->is_channels_last)
         FRL_TRY(form_for_output(planner, form, output->on_device, &form));
-    form->buffer->base = BASE_FIRST_INPUT + key->stage->inputs.count + index;
     form->buffer->needed = true;
-    form->buffer->steady = output->in_place;
+    /* What it is updated from lies in the same memory, so at most the first of those steps copies.
+     */
+    for (struct buffer *buffer = form->buffer, *earlier; buffer && buffer_in_arena(buffer);
+         buffer = earlier) {
+        earlier = predecessor(buffer);
+        buffer->base = BASE_FIRST_INPUT + key->stage->inputs.count + index;
+        buffer->steady = output->in_place;
+    }
     return FRL_OK;
 }
 
-/* Those that could be in place come last, since copying out another may still read their input. */
 frl_status planner_bind_outputs(struct planner *planner, const struct plan_key *key)
 {
-    const size_t count = key->stage->outputs.count;
-    bool *is_late = NULL;
+    const struct stage *stage = key->stage;
 
-    FRL_TRY(REGION_NEW(planner->scratch, is_late, count));
-    for (size_t i = 0; i < count; i++) {
-        is_late[i] =
-            could_be_in_place(key, planner->forms[key->stage->outputs.items[i].value->id], i);
-        if (!is_late[i])
-            FRL_TRY(bind_output(planner, key, i));
+    /* An output is read after every step, in any of its forms. */
+    for (size_t i = 0; i < stage->outputs.count; i++) {
+        const struct form *form = planner->forms[stage->outputs.items[i].value->id];
+
+        for (; form && key->wishes[i].placement != PLACE_NOWHERE; form = form->next)
+            form->buffer->last_step = planner->drafts.count;
     }
-    for (size_t i = 0; i < count; i++) {
-        if (is_late[i])
-            FRL_TRY(bind_output(planner, key, i));
-    }
+    for (size_t i = 0; i < stage->outputs.count; i++)
+        FRL_TRY(bind_output(planner, key, i));
     return FRL_OK;
 }

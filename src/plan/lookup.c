@@ -20,8 +20,8 @@ static void write_key(const struct plan_key *key, int64_t *next)
         const struct view *view = &key->inputs[i]->view;
         size_t words = value_words(&stage->inputs.items[i], key->inputs[i]);
 
-        *next++ =
-            (int64_t)view->dtype << 16 | view->shape.rank << 8 | (key->inputs[i]->space != NULL);
+        *next++ = (int64_t)view->dtype << 16 | view->shape.rank << 8 | !key->inputs[i]->plain << 1 |
+                  (key->inputs[i]->space != NULL);
         for (int axis = 0; axis < view->shape.rank; axis++)
             *next++ = view->shape.dims[axis];
         if (words > 0) {

@@ -46,19 +46,19 @@ enum placement {
     PLACE_NOWHERE,
     PLACE_ON_HOST,
     PLACE_ON_DEVICE,
-    PLACE_WHERE_MADE /* for a later stage */
+    PLACE_WHERE_MADE /* for a later stage, which also takes it channels-last */
 };
 
 struct output_wish {
     enum placement placement;
-    /* If the caller gave one tensor for the output and for an input: that input's number, plus 1.
-     */
+    /* The number, plus 1, of an input whose memory it may take: one that nothing reads later. */
     uint32_t overwritten;
 };
 
 struct plan_output {
     struct view view; /* its type and shape */
     bool on_device;
+    bool is_channels_last;
     bool in_place; /* it is written over the input, as was wished */
 };
 
@@ -91,7 +91,7 @@ struct plan {
 
 struct plan_key {
     const struct stage *stage;
-    /* Plain, and on the host if they are keyed. */
+    /* Plain or channels-last; plain and on the host if they are keyed. */
     struct tensor *const *inputs;
     const struct output_wish *wishes;
     /* All of the above that matters, flattened. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backend/cpu/portable.h"
+#include "ops/arguments.h"
 
 /* What planning one node takes. */
 struct visit {
@@ -335,6 +336,18 @@ static frl_status plan_fused(struct visit *visit, const struct node *node)
     return FRL_OK;
 }
 
+static frl_status plan_branch(struct visit *visit, const struct node *node)
+{
+    const struct node *first_else = ((const struct control_params *)node->params)->first_else;
+    int64_t holds = 0;
+
+    FRL_TRY(argument_int(&visit->call.inputs[0], "the condition", &holds));
+    for (const struct node *member = holds ? node->body.first : first_else;
+         member != (holds ? first_else : NULL); member = member->next)
+        FRL_TRY(plan_node(visit->planner, member));
+    return FRL_OK;
+}
+
 static frl_status plan_plain(struct visit *visit, const struct node *node)
 {
     const struct program *program = visit->planner->program;
@@ -358,9 +371,10 @@ static frl_status plan_node(struct planner *planner, const struct node *node)
 
     planner->node = node;
     FRL_TRY(begin_visit(planner, node, &visit), "%s", node_format(node).text);
-    if (node->body.first)
+    if (node->body.first && !node_has_branches(node))
         return plan_fused(&visit, node);
-    FRL_TRY(plan_plain(&visit, node), "%s", node_format(node).text);
+    FRL_TRY(node->body.first ? plan_branch(&visit, node) : plan_plain(&visit, node), "%s",
+            node_format(node).text);
     return FRL_OK;
 }
 

@@ -18,7 +18,7 @@ struct buffer {
     size_t last_step;
     /* Optional: a buffer whose place this one could take, if step `made_in` is the last to use it.
      */
-    const struct buffer *updates;
+    struct buffer *updates;
     size_t made_in;
 };
 

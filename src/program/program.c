@@ -3,6 +3,7 @@
 
 #include "base/float_state.h"
 #include "passes/passes.h"
+#include "program/branches.h"
 #include "program/plan_cache.h"
 
 static void program_destroy(struct object *object)
@@ -52,6 +53,8 @@ static frl_status compile(struct program *program)
     FRL_TRY(passes_run(program->module, (struct pass_options){!program->options.reference,
                                                               !program->device->accelerator,
                                                               device_may_claim, program->device}));
+    if (!program->options.reference)
+        FRL_TRY(graph_inline_branches(program->module->graph));
     FRL_TRY(routine_build(program->module->graph, &routine));
     program->routine = routine;
     FRL_TRY(add_caches(program, routine));

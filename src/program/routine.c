@@ -5,7 +5,10 @@
 struct trace {
     size_t made_in;
     size_t first_read_in, last_read_in;
-    size_t listed_in; /* the last segment that took it as an input */
+    size_t listed_in;      /* the last stage that took it as an input */
+    uint32_t input_number; /* there, plus 1 */
+    /* The value from before its stage of which it is a changed copy, if any. */
+    const struct value *original;
     size_t output_uses;
     size_t graph_output;
     /* It follows from constants, shapes and keyed inputs alone. */
@@ -13,7 +16,13 @@ struct trace {
     bool wanted_on_host;
 };
 
+/* Each condition that is known only at run time doubles the plans that a segment may need. */
+enum {
+    MOST_CONDITIONS = 2
+};
+
 struct builder {
+    int conditions; /* that the last stage is keyed by */
     struct routine *routine;
     struct region *region;
     struct trace *traces;
@@ -45,35 +54,73 @@ static bool takes_keys_from_stage(struct builder *builder, const struct node *no
     return found;
 }
 
-static frl_status place_node(struct builder *builder, const struct node *node)
+static bool is_unplannable_condition(const struct builder *builder, const struct node *node)
+{
+    return node_has_branches(node) && is_variable(node->inputs[0]) &&
+           !builder->traces[node->inputs[0]->id].plannable;
+}
+
+static frl_status choose_stage(struct builder *builder, const struct node *node)
 {
     struct routine *routine = builder->routine;
-    const struct op *op = node->op;
-    enum stage_kind kind = op->evaluate ? STAGE_EVALUATE : STAGE_SEGMENT;
+    const enum stage_kind kind = stage_kind_of(node);
+    const bool adds_condition = is_unplannable_condition(builder, node);
+    const bool cuts = kind != STAGE_SEGMENT || takes_keys_from_stage(builder, node) ||
+                      builder->conditions + adds_condition > MOST_CONDITIONS;
 
-    if (op->flags & OP_CONTROL)
-        kind = STAGE_CONTROL;
-    bool cuts = kind != STAGE_SEGMENT || takes_keys_from_stage(builder, node);
-    if (cuts || !last_stage(routine) || last_stage(routine)->kind != STAGE_SEGMENT)
+    if (cuts || !last_stage(routine) || last_stage(routine)->kind != STAGE_SEGMENT) {
+        builder->conditions = 0;
         FRL_TRY(LIST_PUSH(builder->region, routine->stages,
                           (struct stage){.kind = kind, .routine = routine, .first = node}));
+    }
+    builder->conditions += adds_condition;
     last_stage(routine)->end = node->next;
+    return FRL_OK;
+}
 
-    bool plannable = kind == STAGE_SEGMENT && !(op->flags & OP_RANDOM);
+static void trace_updates(struct builder *builder, const struct node *node)
+{
+    const uint32_t updated = node->op->flags & OP_RESHAPES ? INPUT_BIT(0) : node->op->updated_input;
+    const struct value *input = updated ? node->inputs[__builtin_ctz(updated)] : NULL;
+
+    NODE_LIST_FOR_EACH (member, node->body)
+        trace_updates(builder, member);
+    for (size_t i = 0; i < node->output_count; i++)
+        builder->traces[node->outputs[i]->id].made_in = builder->routine->stages.count;
+    if (!is_variable(input))
+        return;
+    const struct trace *from = &builder->traces[input->id];
+    struct trace *to = &builder->traces[node->outputs[0]->id];
+
+    if (!to->original)
+        to->original = from->made_in == to->made_in ? from->original : input;
+}
+
+static frl_status place_node(struct builder *builder, const struct node *node)
+{
+    FRL_TRY(choose_stage(builder, node));
+    const size_t number = builder->routine->stages.count;
+    const enum stage_kind kind = stage_kind_of(node);
+    const bool reads_on_host = kind != STAGE_SEGMENT && !stage_passes_on(node);
+    bool plannable = kind == STAGE_SEGMENT && !(node->op->flags & OP_RANDOM);
+
     for (size_t i = 0; i < node->input_count; i++) {
         if (!is_variable(node->inputs[i]))
             continue;
         struct trace *trace = &builder->traces[node->inputs[i]->id];
-        trace->first_read_in = trace->first_read_in ? trace->first_read_in : routine->stages.count;
-        trace->last_read_in = routine->stages.count;
-        trace->wanted_on_host |= kind == STAGE_EVALUATE;
-        plannable &= trace->plannable || op_mask_has(op->shape_inputs, i);
+        trace->first_read_in = trace->first_read_in ? trace->first_read_in : number;
+        trace->last_read_in = number;
+        trace->wanted_on_host |= reads_on_host;
+        plannable &= trace->plannable || op_mask_has(node->op->shape_inputs, i);
     }
+    trace_updates(builder, node);
     for (size_t i = 0; i < node->output_count; i++) {
-        builder->traces[node->outputs[i]->id] =
-            (struct trace){.made_in = routine->stages.count,
-                           .last_read_in = routine->stages.count,
-                           .plannable = plannable};
+        struct trace *trace = &builder->traces[node->outputs[i]->id];
+
+        trace->last_read_in = number;
+        trace->plannable = node_has_branches(node)
+                               ? ((const struct control_params *)node->params)->plannable_outputs[i]
+                               : plannable;
     }
     return FRL_OK;
 }
@@ -84,7 +131,7 @@ static void mark_needs(bool *needed, const struct node *first, const struct node
     for (const struct node *node = last; node && node != first->previous; node = node->previous) {
         bool result_needed = false;
 
-        for (size_t i = 0; i < node->output_count; i++)
+        for (size_t i = 0; i < node->output_count && !node_has_branches(node); i++)
             result_needed |= needed[node->outputs[i]->id];
         mark_needs(needed, node->body.first, node->body.last);
         for (size_t i = 0; i < node->input_count; i++) {
@@ -95,7 +142,7 @@ static void mark_needs(bool *needed, const struct node *first, const struct node
     }
 }
 
-static frl_status list_segment_inputs(struct builder *builder, struct stage *stage, size_t number)
+static frl_status list_inputs(struct builder *builder, struct stage *stage, size_t number)
 {
     struct routine *routine = builder->routine;
     bool *needed = routine->needed_by_shapes;
@@ -111,12 +158,13 @@ static frl_status list_segment_inputs(struct builder *builder, struct stage *sta
                 continue;
             trace->listed_in = number;
             trace->wanted_on_host |= needed[value->id];
-            FRL_TRY(
-                LIST_PUSH(builder->region, stage->inputs,
-                          (struct stage_input){value, needed[value->id],
-                                               trace->made_in == 0 &&
-                                                   trace->first_read_in == trace->last_read_in &&
-                                                   trace->output_uses == 0}));
+            const bool ends = trace->last_read_in == number && trace->output_uses == 0;
+
+            FRL_TRY(LIST_PUSH(builder->region, stage->inputs,
+                              (struct stage_input){value, needed[value->id], ends,
+                                                   ends && trace->made_in == 0 &&
+                                                       trace->first_read_in == number}));
+            trace->input_number = (uint32_t)stage->inputs.count;
             /* A key is read from its tensor, so the stage that makes it need not plan it. */
             needed[value->id] = false;
         }
@@ -148,11 +196,12 @@ static frl_status list_outputs(struct builder *builder, struct stage *stage, siz
             if (stage->kind == STAGE_SEGMENT && !read_later && trace->output_uses == 0)
                 continue;
             FRL_TRY(give_slot(builder, node->outputs[i]));
-            FRL_TRY(
-                LIST_PUSH(builder->region, stage->outputs,
-                          (struct stage_output){node->outputs[i],
-                                                only_output ? trace->graph_output : NOT_AN_OUTPUT,
-                                                trace->wanted_on_host}));
+            FRL_TRY(LIST_PUSH(
+                builder->region, stage->outputs,
+                (struct stage_output){
+                    node->outputs[i], only_output ? trace->graph_output : NOT_AN_OUTPUT,
+                    trace->wanted_on_host,
+                    trace->original ? builder->traces[trace->original->id].input_number : 0}));
         }
     }
     return FRL_OK;
@@ -182,7 +231,7 @@ frl_status routine_build(const struct graph *graph, struct routine **out)
     FRL_TRY(REGION_NEW(region, routine->slot_of, graph->value_count));
     FRL_TRY(REGION_NEW(region, routine->needed_by_shapes, graph->value_count));
     routine->graph = graph;
-    struct builder builder = {routine, region, traces};
+    struct builder builder = {.routine = routine, .region = region, .traces = traces};
 
     NODE_LIST_FOR_EACH (node, graph->nodes)
         FRL_TRY(place_node(&builder, node));
@@ -195,9 +244,8 @@ frl_status routine_build(const struct graph *graph, struct routine **out)
     for (size_t number = routine->stages.count; number > 0; number--) {
         struct stage *stage = &routine->stages.items[number - 1];
 
+        FRL_TRY(list_inputs(&builder, stage, number));
         FRL_TRY(list_outputs(&builder, stage, number));
-        if (stage->kind == STAGE_SEGMENT)
-            FRL_TRY(list_segment_inputs(&builder, stage, number));
         if (stage->kind == STAGE_CONTROL)
             FRL_TRY(build_subroutines(stage));
     }

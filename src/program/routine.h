@@ -2,8 +2,8 @@
  *
  * Most stages are segments: runs of nodes whose shapes all follow from the shapes of the segment's
  * inputs and the values of a few of them. A segment is planned once for each such key. Between
- * segments stand the nodes that make their own outputs, and control flow. Most models are one
- * segment.
+ * segments stand the nodes that make their own outputs, and control flow, bar the Ifs that have
+ * their branches as a body (branches.h). Most models are one segment.
  */
 #ifndef FRL_PROGRAM_ROUTINE_H
 #define FRL_PROGRAM_ROUTINE_H
@@ -16,12 +16,26 @@ enum stage_kind {
     STAGE_CONTROL
 };
 
+static inline enum stage_kind stage_kind_of(const struct node *node)
+{
+    if (node->op->flags & OP_CONTROL && !node_has_branches(node))
+        return STAGE_CONTROL;
+    return node->op->evaluate ? STAGE_EVALUATE : STAGE_SEGMENT;
+}
+
+/* Whether the node hands its inputs to a subgraph as they lie. */
+static inline bool stage_passes_on(const struct node *node)
+{
+    return node_is(node, "If") || node_is(node, "Loop");
+}
+
 #define NOT_AN_OUTPUT SIZE_MAX
 
 struct stage_input {
     const struct value *value;
     bool keyed;     /* planning reads its elements */
-    bool exclusive; /* it is the graph's input, and nothing outside the segment uses it */
+    bool ends;      /* nothing uses it after the stage */
+    bool exclusive; /* it is the graph's input, and nothing outside the stage uses it */
 };
 
 struct stage_output {
@@ -29,6 +43,8 @@ struct stage_output {
     /* Its place among the graph's outputs, if that is its only use outside the segment. */
     size_t graph_output;
     bool wanted_on_host; /* by a later stage, which plans with it or evaluates it */
+    /* The number, plus 1, of the stage's input of which it is a changed copy; or 0. */
+    uint32_t updates;
 };
 
 struct stage {
@@ -36,7 +52,7 @@ struct stage {
     const struct routine *routine;
     const struct node *first;
     const struct node *end;
-    /* A segment's boundary. Constants are not part of it. */
+    /* Its boundary. Constants are not part of it. */
     LIST(struct stage_input) inputs;
     LIST(struct stage_output) outputs;
     LIST(size_t) finished_slots; /* not read after this stage */

@@ -18,79 +18,100 @@ static frl_status read_scalar(struct tensor *tensor, const char *what, int64_t *
     return argument_int(on_host ? &on_host->view : &tensor->view, what, out);
 }
 
-static frl_status run_if(const struct run *run, const struct stage *stage,
-                         struct tensor *const *inputs, struct tensor **outputs)
+static frl_status run_if(const struct run *run, const struct stage *stage, struct tensor **inputs,
+                         const struct delivery *deliveries, struct tensor **outputs)
 {
     int64_t condition = 0;
 
     FRL_TRY(read_scalar(inputs[0], "the condition", &condition));
     const struct routine *branch = stage->subroutines[!condition];
-    return run_routine(run, branch, inputs + branch->graph->first_capture, NULL, outputs);
+    const struct graph *other = stage->subroutines[!!condition]->graph;
+
+    for (size_t i = 0; i < other->capture_count; i++)
+        object_drop(FRL_MOVE(inputs[other->first_capture + i]));
+    return run_routine(run, branch, inputs + branch->graph->first_capture,
+                       branch->graph->capture_count, deliveries, outputs);
 }
 
-static frl_status replace_scalar(struct tensor **place, frl_dtype dtype, int64_t value)
+/* It makes a new tensor only if the old one is in use. */
+static frl_status set_scalar(struct tensor **place, frl_dtype dtype, int64_t value)
 {
-    object_drop(FRL_MOVE(*place));
-    FRL_TRY(tensor_create(dtype, &(struct shape){0}, place));
+    if (!*place || !tensor_is_fresh(*place)) {
+        object_drop(FRL_MOVE(*place));
+        FRL_TRY(tensor_create(dtype, &(struct shape){0}, place));
+    }
     element_set_int(dtype, (*place)->view.data, 0, value);
     return FRL_OK;
 }
 
-/* The body takes the iteration, the condition, the carried values and the captures. It gives the
- * condition, the carried values and the items to stack. */
-static frl_status iterate(const struct run *run, const struct stage *stage, int64_t iteration,
-                          struct tensor **arguments, struct region *characters,
-                          struct tensor **outputs)
+struct loop {
+    const struct run *run;
+    const struct routine *body;
+    size_t carried_count;
+    /* The iteration, the condition, the carried values and the captures. */
+    struct tensor **arguments;
+    /* Of the condition, the carried values and the items to stack. */
+    const struct delivery *deliveries;
+    struct region *characters;
+    struct tensor **stacks;
+};
+
+static frl_status iterate(const struct loop *loop, int64_t iteration)
 {
     TENSOR_LIST(results);
-    size_t carried = ((const struct control_params *)stage->first->params)->carried_count;
+    const size_t first_item = loop->carried_count + 1;
 
-    FRL_TRY(run_check(run));
-    FRL_TRY(tensor_list_reserve(&results, stage->first->output_count + 1));
-    FRL_TRY(replace_scalar(&arguments[0], FRL_INT64, iteration));
-    FRL_TRY(run_routine(run, stage->subroutines[0], arguments, NULL, results.items));
-    for (size_t i = 0; i <= carried; i++) {
-        object_drop(arguments[i + 1]);
-        arguments[i + 1] = FRL_MOVE(results.items[i]);
-    }
-    FRL_TRY(tensors_to_host(results.items + carried + 1, stage->first->output_count - carried));
-    for (size_t i = carried; i < stage->first->output_count; i++)
-        FRL_TRY(stack_append(&outputs[i], iteration, results.items[i + 1], characters));
+    FRL_TRY(run_check(loop->run));
+    FRL_TRY(tensor_list_reserve(&results, loop->body->graph->outputs.count));
+    FRL_TRY(run_routine(loop->run, loop->body, loop->arguments, first_item + 1, loop->deliveries,
+                        results.items));
+    for (size_t i = 0; i < first_item; i++)
+        loop->arguments[i + 1] = FRL_MOVE(results.items[i]);
+    FRL_TRY(tensors_make_plain(results.items + first_item, results.count - first_item));
+    for (size_t i = first_item; i < results.count; i++)
+        FRL_TRY(stack_append(&loop->stacks[i - first_item], iteration, 1, results.items[i],
+                             loop->characters));
     return FRL_OK;
 }
 
-static frl_status run_loop(const struct run *run, const struct stage *stage,
-                           struct tensor *const *inputs, struct tensor **outputs)
+/* The node's inputs are the body's, with the trip count in the iteration's place. */
+static frl_status run_loop(const struct run *run, const struct stage *stage, struct tensor **inputs,
+                           struct tensor **outputs)
 {
-    TENSOR_LIST(arguments);
     REGION_SCOPE(characters);
-    const struct graph *body = stage->subroutines[0]->graph;
-    size_t carried = ((const struct control_params *)stage->first->params)->carried_count;
-    int64_t trip_count = INT64_MAX;
-    int64_t goes_on = 1;
-    int64_t iteration = 0;
+    FRL_BUFFER(struct delivery) *deliveries = NULL;
+    FRL_AUTO(tensor) *counter = NULL;
+    const struct routine *body = stage->subroutines[0];
+    const size_t carried = ((const struct control_params *)stage->first->params)->carried_count;
+    int64_t trip_count = INT64_MAX, goes_on = 1, iteration = 0;
 
     FRL_TRY(read_scalar(inputs[0], "the trip count", &trip_count));
     FRL_TRY(read_scalar(inputs[1], "the condition", &goes_on));
-    FRL_TRY(tensor_list_reserve(&arguments, body->inputs.count));
-    for (size_t i = 1; i < body->inputs.count; i++)
-        arguments.items[i] = object_retain(inputs[i]);
+    object_drop(FRL_MOVE(inputs[0]));
     if (!inputs[1])
-        FRL_TRY(replace_scalar(&arguments.items[1], FRL_BOOL, true));
+        FRL_TRY(set_scalar(&inputs[1], FRL_BOOL, true));
+    FRL_TRY(stack_deliveries(body->graph, carried + 1, &deliveries));
+    deliveries[0].placement = PLACE_ON_HOST;
+    const struct loop loop = {run,        body,        carried,          inputs,
+                              deliveries, &characters, outputs + carried};
+
     for (; iteration < trip_count && goes_on; iteration++) {
-        FRL_TRY(iterate(run, stage, iteration, arguments.items, &characters, outputs));
-        FRL_TRY(read_scalar(arguments.items[1], "the condition", &goes_on));
+        FRL_TRY(set_scalar(&counter, FRL_INT64, iteration));
+        inputs[0] = object_retain(counter);
+        FRL_TRY(iterate(&loop, iteration));
+        FRL_TRY(read_scalar(inputs[1], "the condition", &goes_on));
     }
     for (size_t i = 0; i < carried; i++)
-        outputs[i] = object_retain(arguments.items[i + 2]);
+        outputs[i] = FRL_MOVE(inputs[i + 2]);
     for (size_t i = carried; i < stage->first->output_count; i++)
-        FRL_TRY(stack_finish(&outputs[i], iteration, &body->output_ports.items[i + 1]));
+        FRL_TRY(stack_finish(&outputs[i], iteration, &body->graph->output_ports.items[i + 1]));
     return FRL_OK;
 }
 
 /* The body takes an item of each sequence, and the other inputs and the captures whole. */
 static frl_status map_item(const struct run *run, const struct routine *body, size_t index,
-                           struct tensor *const *inputs, struct tensor **outputs)
+                           struct tensor *const *inputs, const struct delivery *deliveries,
+                           struct tensor **outputs)
 {
     TENSOR_LIST(arguments);
     TENSOR_LIST(results);
@@ -105,8 +126,8 @@ static frl_status map_item(const struct run *run, const struct routine *body, si
         FRL_TRY(tensor_make_plain(mapped ? inputs[i]->items[index] : inputs[i], NULL,
                                   &arguments.items[i]));
     }
-    FRL_TRY(run_routine(run, body, arguments.items, NULL, results.items));
-    FRL_TRY(tensors_to_host(results.items, results.count));
+    FRL_TRY(run_routine(run, body, arguments.items, 0, deliveries, results.items));
+    FRL_TRY(tensors_make_plain(results.items, results.count));
     for (size_t i = 0; i < results.count; i++) {
         const struct tensor *item = results.items[i];
 
@@ -122,6 +143,7 @@ static frl_status map_item(const struct run *run, const struct routine *body, si
 static frl_status run_sequence_map(const struct run *run, const struct stage *stage,
                                    struct tensor *const *inputs, struct tensor **outputs)
 {
+    FRL_BUFFER(struct delivery) *deliveries = NULL;
     const struct graph *body = stage->subroutines[0]->graph;
     size_t count = inputs[0]->item_count;
 
@@ -137,16 +159,17 @@ static frl_status run_sequence_map(const struct run *run, const struct stage *st
         FRL_TRY(tensor_create_sequence(declared ? declared : inputs[0]->view.dtype, count,
                                        &outputs[i]));
     }
+    FRL_TRY(stack_deliveries(body, 0, &deliveries));
     for (size_t index = 0; index < count; index++)
-        FRL_TRY(map_item(run, stage->subroutines[0], index, inputs, outputs));
+        FRL_TRY(map_item(run, stage->subroutines[0], index, inputs, deliveries, outputs));
     return FRL_OK;
 }
 
-frl_status run_control(const struct run *run, const struct stage *stage,
-                       struct tensor *const *inputs, struct tensor **outputs)
+frl_status run_control(const struct run *run, const struct stage *stage, struct tensor **inputs,
+                       const struct delivery *deliveries, struct tensor **outputs)
 {
     if (node_is(stage->first, "If"))
-        return run_if(run, stage, inputs, outputs);
+        return run_if(run, stage, inputs, deliveries, outputs);
     if (node_is(stage->first, "Loop"))
         return run_loop(run, stage, inputs, outputs);
     if (node_is(stage->first, "Scan"))

@@ -8,7 +8,7 @@ struct frame {
     const struct run *run;
     const struct routine *routine;
     const struct delivery *deliveries;
-    struct tensor **slots;
+    struct tensor_list *slots;
 };
 
 static bool is_told_to_stop(const struct run *run)
@@ -41,7 +41,7 @@ frl_status run_check(const struct run *run)
 
 static struct tensor **slot(const struct frame *frame, const struct value *value)
 {
-    return &frame->slots[frame->routine->slot_of[value->id]];
+    return &frame->slots->items[frame->routine->slot_of[value->id]];
 }
 
 static struct tensor *tensor_of(const struct frame *frame, const struct value *value)
@@ -51,40 +51,84 @@ static struct tensor *tensor_of(const struct frame *frame, const struct value *v
 
 static struct delivery delivery_of(const struct frame *frame, const struct stage_output *output)
 {
-    if (!frame->deliveries || output->graph_output == NOT_AN_OUTPUT)
+    if (output->graph_output == NOT_AN_OUTPUT)
         return (struct delivery){output->wanted_on_host ? PLACE_ON_HOST : PLACE_WHERE_MADE};
     return frame->deliveries[output->graph_output];
 }
 
-static struct output_wish wish_of(const struct stage *stage, struct tensor *const *inputs,
-                                  struct delivery delivery)
+/* The number, plus 1, of the input that the caller lets the stage overwrite with an output; or 0.
+ */
+static uint32_t offered_input(const struct frame *frame, const struct stage *stage,
+                              struct delivery delivery)
 {
     for (uint32_t i = 0; delivery.overwritten && i < stage->inputs.count; i++) {
-        if (inputs[i] == delivery.overwritten && stage->inputs.items[i].exclusive &&
-            (uintptr_t)inputs[i]->view.data % OPERAND_ALIGNMENT == 0)
-            return (struct output_wish){delivery.placement, i + 1};
+        const struct stage_input *input = &stage->inputs.items[i];
+
+        if (input->exclusive && *slot(frame, input->value) == delivery.overwritten &&
+            (uintptr_t)delivery.overwritten->view.data % OPERAND_ALIGNMENT == 0)
+            return i + 1;
     }
-    return (struct output_wish){delivery.placement};
+    return 0;
 }
 
+/* Whether the input is the run's own, on the host, and of no use after the stage. */
+static bool is_spent(const struct frame *frame, const struct stage_input *input)
+{
+    const struct tensor *tensor = *slot(frame, input->value);
+
+    return input->ends &&
+           tensor_list_owns(frame->slots, frame->routine->slot_of[input->value->id]) &&
+           !tensor->space && tensor_is_fresh(tensor);
+}
+
+static struct output_wish wish_of(const struct frame *frame, const struct stage *stage,
+                                  const struct stage_output *output)
+{
+    const struct delivery delivery = delivery_of(frame, output);
+
+    if (delivery.destination)
+        return (struct output_wish){delivery.placement, offered_input(frame, stage, delivery)};
+    const bool reuses =
+        output->updates > 0 && is_spent(frame, &stage->inputs.items[output->updates - 1]);
+
+    return (struct output_wish){delivery.placement, reuses ? output->updates : 0};
+}
+
+/* `overwritten` is the input that the plan was offered for it, if any. */
 static frl_status prepare_output(const struct frame *frame, struct delivery delivery,
-                                 const struct plan_output *output, struct tensor **out)
+                                 const struct plan_output *output, struct tensor *overwritten,
+                                 struct tensor **out)
 {
     const struct tensor *destination = delivery.destination;
     const struct view *type = &output->view;
 
     if (delivery.placement == PLACE_NOWHERE)
         return FRL_OK;
+    if (output->in_place) {
+        *out = object_retain(destination ? delivery.destination : overwritten);
+        return FRL_OK;
+    }
     /* A destination that does not fit is reported, by name, when the result is handed over. */
-    if (destination && (!delivery.overwritten || output->in_place) &&
-        destination->view.dtype == type->dtype &&
+    if (destination && !delivery.overwritten && destination->view.dtype == type->dtype &&
         shape_equal(&destination->view.shape, &type->shape)) {
         *out = object_retain(delivery.destination);
         return FRL_OK;
     }
-    return output->on_device ? tensor_create_in(device_space(frame->run->program->device),
-                                                type->dtype, &type->shape, out)
-                             : tensor_create_passing(type->dtype, &type->shape, out);
+    if (output->on_device)
+        return tensor_create_in(device_space(frame->run->program->device), type->dtype,
+                                &type->shape, out);
+    FRL_TRY(tensor_create_passing(type->dtype, &type->shape, out));
+    if (output->is_channels_last) {
+        (*out)->layout = layout_channels_last(&type->shape);
+        (*out)->plain = false;
+    }
+    return FRL_OK;
+}
+
+/* A plan takes what another has made as it lies, and a caller's tensor if it is plain. */
+static bool suits_plans(const struct tensor *tensor)
+{
+    return tensor->plain || tensor->storage != STORAGE_BORROWED;
 }
 
 static frl_status run_segment(const struct frame *frame, const struct stage *stage)
@@ -106,18 +150,19 @@ static frl_status run_segment(const struct frame *frame, const struct stage *sta
 
         FRL_CHECK(tensor_is_dense(tensor), FRL_INVALID_ARGUMENT, "\"%s\" must be a tensor, not %s",
                   input->value->name, tensor_format(tensor).text);
-        if (tensor->plain && !(input->keyed && tensor->space))
+        if (input->keyed ? tensor->plain && !tensor->space : suits_plans(tensor))
             tensor_list_lend(&operands, i, tensor);
         else
             FRL_TRY(tensor_clone(tensor, input->keyed ? NULL : tensor->space, &operands.items[i]));
     }
     for (size_t i = 0; i < stage->outputs.count; i++)
-        wishes[i] = wish_of(stage, operands.items, delivery_of(frame, &stage->outputs.items[i]));
+        wishes[i] = wish_of(frame, stage, &stage->outputs.items[i]);
     FRL_TRY(plan_for_inputs(frame->run->program, stage, operands.items, wishes, recent));
     const struct plan *plan = *recent;
     for (size_t i = 0; i < stage->outputs.count; i++)
-        FRL_TRY(prepare_output(frame, delivery_of(frame, &stage->outputs.items[i]),
-                               &plan->outputs[i], &outputs[i]));
+        FRL_TRY(prepare_output(
+            frame, delivery_of(frame, &stage->outputs.items[i]), &plan->outputs[i],
+            wishes[i].overwritten ? operands.items[wishes[i].overwritten - 1] : NULL, &outputs[i]));
     FRL_TRY(run_plan(frame->run, plan, operands.items));
     for (size_t i = 0; i < stage->outputs.count; i++) {
         if (outputs[i])
@@ -146,12 +191,33 @@ static frl_status evaluate(const struct run *run, const struct node *node,
     return status;
 }
 
+static void finish_slots(const struct frame *frame, const struct stage *stage)
+{
+    for (size_t i = 0; i < stage->finished_slots.count; i++)
+        tensor_list_clear(frame->slots, stage->finished_slots.items[i]);
+}
+
+/* For a subgraph, which cannot tell whether an input has readers outside it. */
+static frl_status pass_on_deliveries(const struct frame *frame, const struct stage *stage,
+                                     struct delivery **out)
+{
+    FRL_TRY(MEMORY_NEW(*out, stage->outputs.count));
+    for (size_t i = 0; i < stage->outputs.count; i++) {
+        const struct delivery own = delivery_of(frame, &stage->outputs.items[i]);
+
+        (*out)[i] = own.overwritten && !offered_input(frame, stage, own)
+                        ? (struct delivery){own.placement}
+                        : own;
+    }
+    return FRL_OK;
+}
+
 static frl_status run_node(const struct frame *frame, const struct stage *stage)
 {
     TENSOR_LIST(operands);
+    FRL_BUFFER(struct delivery) *deliveries = NULL;
     const struct node *node = stage->first;
-    /* These hand their inputs to a subgraph as they are, so those stay in the device's memory. */
-    const bool passes_on = node_is(node, "If") || node_is(node, "Loop");
+    const bool passes_on = stage->kind == STAGE_CONTROL && stage_passes_on(node);
 
     FRL_TRY(run_check(frame->run));
     FRL_TRY(tensor_list_reserve(&operands, node->input_count + node->output_count));
@@ -160,40 +226,47 @@ static frl_status run_node(const struct frame *frame, const struct stage *stage)
     for (size_t i = 0; i < node->input_count; i++) {
         struct tensor *tensor = node->inputs[i] ? tensor_of(frame, node->inputs[i]) : NULL;
 
-        if (tensor)
+        if (tensor && passes_on && suits_plans(tensor))
+            operands.items[i] = object_retain(tensor);
+        else if (tensor)
             FRL_TRY(
                 tensor_make_plain(tensor, passes_on ? tensor->space : NULL, &operands.items[i]));
     }
-    FRL_TRY(stage->kind == STAGE_CONTROL ? run_control(frame->run, stage, operands.items, outputs)
-                                         : evaluate(frame->run, node, operands.items, outputs),
+    if (passes_on)
+        FRL_TRY(pass_on_deliveries(frame, stage, &deliveries));
+    /* Already, so that the node has the only reference to an input that it is the last to read. */
+    finish_slots(frame, stage);
+    FRL_TRY(stage->kind == STAGE_CONTROL
+                ? run_control(frame->run, stage, operands.items, deliveries, outputs)
+                : evaluate(frame->run, node, operands.items, outputs),
             "%s", node_format(node).text);
     for (size_t i = 0; i < node->output_count; i++)
         *slot(frame, node->outputs[i]) = FRL_MOVE(outputs[i]);
     return FRL_OK;
 }
 
-frl_status run_routine(const struct run *run, const struct routine *routine,
-                       struct tensor *const *inputs, const struct delivery *deliveries,
+frl_status run_routine(const struct run *run, const struct routine *routine, struct tensor **inputs,
+                       size_t given_count, const struct delivery *deliveries,
                        struct tensor **outputs)
 {
     TENSOR_LIST(slots);
     const struct graph *graph = routine->graph;
+    const struct frame frame = {run, routine, deliveries, &slots};
 
     FRL_TRY(tensor_list_reserve(&slots, routine->slot_count));
-    struct frame frame = {run, routine, deliveries, slots.items};
-
-    for (size_t i = 0; i < graph->inputs.count; i++)
+    for (size_t i = 0; i < given_count; i++)
+        slots.items[i] = FRL_MOVE(inputs[i]);
+    for (size_t i = given_count; i < graph->inputs.count; i++)
         tensor_list_lend(&slots, i, inputs[i]);
     for (size_t i = 0; i < routine->stages.count; i++) {
         const struct stage *stage = &routine->stages.items[i];
 
         FRL_TRY(stage->kind == STAGE_SEGMENT ? run_segment(&frame, stage)
                                              : run_node(&frame, stage));
-        for (size_t j = 0; j < stage->finished_slots.count; j++)
-            tensor_list_clear(&slots, stage->finished_slots.items[j]);
+        finish_slots(&frame, stage);
     }
     for (size_t i = 0; i < graph->outputs.count; i++) {
-        if (!deliveries || deliveries[i].placement != PLACE_NOWHERE)
+        if (deliveries[i].placement != PLACE_NOWHERE)
             outputs[i] = object_retain(tensor_of(&frame, graph->outputs.items[i]));
     }
     return FRL_OK;

@@ -45,7 +45,7 @@ struct run {
     const struct float_state *host_float_state;
 };
 
-/* What the caller wants of one of the model's outputs. */
+/* What the caller wants of one of a routine's outputs. */
 struct delivery {
     enum placement placement;
     /* Optional: a plain tensor there that a segment may write directly. It overlaps no other
@@ -68,16 +68,17 @@ void stopwatch_stop(const struct run *run, struct stopwatch *watch);
 void run_report(const struct run *run, const struct step *step, const struct stopwatch *watch);
 
 /* Stores a reference in each of `outputs` that is wanted; the caller drops them after a failure
- * too. They may be inputs, constants, or each other. With NULL deliveries they are all wanted,
- * wherever they are made. */
-frl_status run_routine(const struct run *run, const struct routine *routine,
-                       struct tensor *const *inputs, const struct delivery *deliveries,
+ * too. They may be inputs, constants, or each other. It takes the references to the first
+ * `given_count` inputs, so that it can update those that have no other. */
+frl_status run_routine(const struct run *run, const struct routine *routine, struct tensor **inputs,
+                       size_t given_count, const struct delivery *deliveries,
                        struct tensor **outputs);
 
 /* `operands` are the segment's inputs and then its outputs, NULL where they are not wanted. */
 frl_status run_plan(const struct run *run, const struct plan *plan, struct tensor *const *operands);
 
-frl_status run_control(const struct run *run, const struct stage *stage,
-                       struct tensor *const *inputs, struct tensor **outputs);
+/* It may take the references in `inputs`. */
+frl_status run_control(const struct run *run, const struct stage *stage, struct tensor **inputs,
+                       const struct delivery *deliveries, struct tensor **outputs);
 
 #endif

@@ -18,8 +18,8 @@ static frl_status measure(const struct tensor *input, int64_t axis, int64_t *len
     return FRL_OK;
 }
 
-/* A plain copy of the elements that `layout` picks from `source`. */
-static frl_status copy_selection(const struct tensor *source, const struct shape *shape,
+/* The elements that `layout` picks from `source`, as a plain tensor: in place, if they lie so. */
+static frl_status take_selection(struct tensor *source, const struct shape *shape,
                                  struct layout layout, struct tensor **out)
 {
     FRL_AUTO(tensor) *selection = NULL;
@@ -28,11 +28,11 @@ static frl_status copy_selection(const struct tensor *source, const struct shape
     if (shape_count(shape) > 0)
         view.data = (char *)view.data + layout.offset * (int64_t)frl_dtype_size(view.dtype);
     layout.offset = 0;
-    FRL_TRY(tensor_borrow(&view, &layout, NULL, &selection));
-    return tensor_clone(selection, NULL, out);
+    FRL_TRY(tensor_borrow(&view, &layout, &source->object, &selection));
+    return tensor_make_plain(selection, NULL, out);
 }
 
-static frl_status take_slice(const struct tensor *input, struct scan_axis along, int64_t iteration,
+static frl_status take_slice(struct tensor *input, struct scan_axis along, int64_t iteration,
                              struct tensor **out)
 {
     struct shape shape = input->view.shape;
@@ -46,7 +46,7 @@ static frl_status take_slice(const struct tensor *input, struct scan_axis along,
         shape.dims[axis] = shape.dims[axis + 1];
         layout.strides[axis] = layout.strides[axis + 1];
     }
-    return copy_selection(input, &shape, layout, out);
+    return take_selection(input, &shape, layout, out);
 }
 
 /* Moves a finished stack's first axis to its place. */
@@ -69,39 +69,49 @@ static frl_status arrange(struct tensor **stack, struct scan_axis along)
     shape.dims[axis] = length;
     layout.strides[axis] = along.reversed ? -stride : stride;
     layout.offset = along.reversed ? (length - 1) * stride : 0;
-    FRL_TRY(copy_selection(*stack, &shape, layout, &arranged));
+    FRL_TRY(take_selection(*stack, &shape, layout, &arranged));
     object_drop(*stack);
     *stack = FRL_MOVE(arranged);
     return FRL_OK;
 }
 
+struct scan {
+    const struct run *run;
+    const struct stage *stage;
+    int64_t length;
+    struct tensor *const *inputs;
+    const struct delivery *deliveries;
+    struct region *characters;
+    struct tensor **outputs;
+};
+
 /* The body takes the states, the slices and the captures. It gives the states, which wait in
  * `outputs` between iterations, and the items to stack. */
-static frl_status iterate(const struct run *run, const struct stage *stage, int64_t iteration,
-                          struct tensor *const *inputs, struct region *characters,
-                          struct tensor **outputs)
+static frl_status iterate(const struct scan *scan, int64_t iteration)
 {
     TENSOR_LIST(arguments);
     TENSOR_LIST(results);
-    const struct control_params *scan = stage->first->params;
-    size_t carried = scan->carried_count;
+    const struct control_params *params = scan->stage->first->params;
+    const size_t carried = params->carried_count, own = carried + params->scanned_count;
 
-    FRL_TRY(run_check(run));
-    FRL_TRY(tensor_list_reserve(&arguments, scan->graphs[0]->inputs.count));
-    FRL_TRY(tensor_list_reserve(&results, stage->first->output_count));
+    FRL_TRY(run_check(scan->run));
+    FRL_TRY(tensor_list_reserve(&arguments, params->graphs[0]->inputs.count));
+    FRL_TRY(tensor_list_reserve(&results, scan->stage->first->output_count));
     for (size_t i = 0; i < carried; i++)
-        arguments.items[i] = FRL_MOVE(outputs[i]);
-    for (size_t i = 0; i < scan->scanned_count; i++)
-        FRL_TRY(take_slice(inputs[carried + i], scan->scanned[i], iteration,
-                           &arguments.items[carried + i]));
-    for (size_t i = carried + scan->scanned_count; i < arguments.count; i++)
-        arguments.items[i] = object_retain(inputs[i]);
-    FRL_TRY(run_routine(run, stage->subroutines[0], arguments.items, NULL, results.items));
-    FRL_TRY(tensors_to_host(results.items, results.count));
+        arguments.items[i] = FRL_MOVE(scan->outputs[i]);
+    for (size_t i = carried; i < own; i++)
+        FRL_TRY(take_slice(scan->inputs[i], params->scanned[i - carried], iteration,
+                           &arguments.items[i]));
+    for (size_t i = own; i < arguments.count; i++)
+        tensor_list_lend(&arguments, i, scan->inputs[i]);
+    FRL_TRY(run_routine(scan->run, scan->stage->subroutines[0], arguments.items, own,
+                        scan->deliveries, results.items));
     for (size_t i = 0; i < carried; i++)
-        outputs[i] = FRL_MOVE(results.items[i]);
+        scan->outputs[i] = FRL_MOVE(results.items[i]);
+    FRL_TRY(tensors_make_plain(results.items + carried, results.count - carried));
     for (size_t i = carried; i < results.count; i++)
-        FRL_TRY(stack_append(&outputs[i], iteration, results.items[i], characters));
+        FRL_TRY(stack_append(&scan->outputs[i], iteration, scan->length, results.items[i],
+                             scan->characters));
     return FRL_OK;
 }
 
@@ -109,19 +119,24 @@ static frl_status scan_once(const struct run *run, const struct stage *stage,
                             struct tensor *const *inputs, struct tensor **outputs)
 {
     REGION_SCOPE(characters);
-    const struct control_params *scan = stage->first->params;
-    size_t carried = scan->carried_count;
+    FRL_BUFFER(struct delivery) *deliveries = NULL;
+    const struct control_params *params = stage->first->params;
+    const size_t carried = params->carried_count;
     int64_t length = -1;
 
-    for (size_t i = 0; i < scan->scanned_count; i++)
-        FRL_TRY(measure(inputs[carried + i], scan->scanned[i].axis, &length), "scan input %zu", i);
+    for (size_t i = 0; i < params->scanned_count; i++)
+        FRL_TRY(measure(inputs[carried + i], params->scanned[i].axis, &length), "scan input %zu",
+                i);
+    FRL_TRY(stack_deliveries(params->graphs[0], carried, &deliveries));
+    const struct scan scan = {run, stage, length, inputs, deliveries, &characters, outputs};
+
     for (size_t i = 0; i < carried; i++)
         outputs[i] = object_retain(inputs[i]);
     for (int64_t iteration = 0; iteration < length; iteration++)
-        FRL_TRY(iterate(run, stage, iteration, inputs, &characters, outputs));
+        FRL_TRY(iterate(&scan, iteration));
     for (size_t i = carried; i < stage->first->output_count; i++) {
-        FRL_TRY(stack_finish(&outputs[i], length, &scan->graphs[0]->output_ports.items[i]));
-        FRL_TRY(arrange(&outputs[i], scan->stacked[i - carried]), "scan output %zu", i - carried);
+        FRL_TRY(stack_finish(&outputs[i], length, &params->graphs[0]->output_ports.items[i]));
+        FRL_TRY(arrange(&outputs[i], params->stacked[i - carried]), "scan output %zu", i - carried);
     }
     return FRL_OK;
 }
@@ -143,8 +158,9 @@ static frl_status scan_batch_item(const struct run *run, const struct stage *sta
     for (size_t i = own_inputs; i < arguments.count; i++)
         arguments.items[i] = object_retain(inputs[i]);
     FRL_TRY(scan_once(run, stage, arguments.items, results.items));
+    FRL_TRY(tensors_make_plain(results.items, results.count));
     for (size_t i = 0; i < results.count; i++)
-        FRL_TRY(stack_append(&outputs[i], item, results.items[i], characters));
+        FRL_TRY(stack_append(&outputs[i], item, 1, results.items[i], characters));
     return FRL_OK;
 }
 

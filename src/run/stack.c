@@ -3,23 +3,29 @@
 
 #include <string.h>
 
-#include "ops/op.h"
+frl_status stack_deliveries(const struct graph *body, size_t carried_count, struct delivery **out)
+{
+    FRL_TRY(MEMORY_NEW(*out, body->outputs.count));
+    for (size_t i = 0; i < body->outputs.count; i++)
+        (*out)[i].placement = i < carried_count ? PLACE_WHERE_MADE : PLACE_ON_HOST;
+    return FRL_OK;
+}
 
-static frl_status make_room(struct tensor **stack, int64_t iteration, const struct view *item)
+static bool has_rows_like(const struct view *stack, const struct view *item)
+{
+    return stack->dtype == item->dtype && stack->shape.rank == item->shape.rank + 1 &&
+           memcmp(stack->shape.dims + 1, item->shape.dims,
+                  (size_t)item->shape.rank * sizeof(int64_t)) == 0;
+}
+
+static frl_status grow(struct tensor **stack, int64_t rows, const struct view *item)
 {
     FRL_AUTO(tensor) *grown = NULL;
-    struct shape shape = {1, {*stack ? (*stack)->view.shape.dims[0] : 1}};
+    struct shape shape = {1, {rows}};
 
     for (int axis = 0; axis < item->shape.rank; axis++)
         FRL_TRY(shape_append(&shape, item->shape.dims[axis]));
-    OP_CHECK(!*stack || ((*stack)->view.dtype == item->dtype &&
-                         shape_equal(&(*stack)->view.shape, &shape)),
-             "iteration %" PRId64 " gave %s, unlike those before it", iteration,
-             view_format(item).text);
-    if (*stack && iteration < shape.dims[0])
-        return FRL_OK;
-    shape.dims[0] *= 2;
-    FRL_TRY(tensor_create(item->dtype, &shape, &grown));
+    FRL_TRY(tensor_create_passing(item->dtype, &shape, &grown));
     if (*stack)
         memcpy(grown->view.data, (*stack)->view.data, view_bytes(&(*stack)->view));
     object_drop(*stack);
@@ -27,14 +33,18 @@ static frl_status make_room(struct tensor **stack, int64_t iteration, const stru
     return FRL_OK;
 }
 
-frl_status stack_append(struct tensor **stack, int64_t iteration, const struct tensor *item,
-                        struct region *characters)
+frl_status stack_append(struct tensor **stack, int64_t iteration, int64_t expected_count,
+                        const struct tensor *item, struct region *characters)
 {
     size_t bytes = view_bytes(&item->view);
 
     FRL_CHECK(tensor_is_dense(item), FRL_UNSUPPORTED, "%s cannot be stacked",
               tensor_format(item).text);
-    FRL_TRY(make_room(stack, iteration, &item->view));
+    OP_CHECK(!*stack || has_rows_like(&(*stack)->view, &item->view),
+             "iteration %" PRId64 " gave %s, unlike those before it", iteration,
+             view_format(&item->view).text);
+    if (!*stack || iteration == (*stack)->view.shape.dims[0])
+        FRL_TRY(grow(stack, max64(2 * iteration, expected_count), &item->view));
     if (bytes == 0)
         return FRL_OK;
     void *row = (char *)(*stack)->view.data + (size_t)iteration * bytes;

@@ -26,8 +26,20 @@ void workspace_clear(struct workspace *workspace, const struct device *device)
     *workspace = (struct workspace){0};
 }
 
+/* An arena that must grow is likely to again, as a decoder's does at each token. So it grows by
+ * half at least, while that leaves half of the budget free. */
+static size_t grown_size(size_t old_bytes, size_t bytes, const struct budget *budget)
+{
+    const size_t roomy = old_bytes + old_bytes / 2;
+    const struct budget_figures figures = budget_figures(budget);
+
+    return roomy > bytes && (!figures.limit || figures.bytes + roomy <= figures.limit / 2) ? roomy
+                                                                                           : bytes;
+}
+
 /* An arena that is too small goes first, so that the two never count together. */
-static frl_status reserve_host(struct workspace *workspace, size_t bytes)
+static frl_status reserve_host(struct workspace *workspace, const struct budget *budget,
+                               size_t bytes)
 {
     enum {
         ALIGNED_BLOCK = 1024
@@ -36,8 +48,9 @@ static frl_status reserve_host(struct workspace *workspace, size_t bytes)
     if (bytes <= workspace->arena_bytes)
         return FRL_OK;
     memory_free(FRL_MOVE(workspace->arena));
+    bytes =
+        (size_t)round_up((int64_t)grown_size(workspace->arena_bytes, bytes, budget), ALIGNED_BLOCK);
     workspace->arena_bytes = 0;
-    bytes = (size_t)round_up((int64_t)bytes, ALIGNED_BLOCK);
     workspace->arena = memory_alloc(bytes);
     if (!workspace->arena)
         return FRL_OUT_OF_MEMORY;
@@ -50,9 +63,13 @@ static frl_status reserve_device(struct workspace *workspace, const struct backe
 {
     if (!workspace->queue)
         FRL_TRY(backend->queues->create(backend, &workspace->queue));
-    if (workspace->device_arena && bytes <= view_bytes(&workspace->device_arena->view))
+    const size_t old_bytes =
+        workspace->device_arena ? view_bytes(&workspace->device_arena->view) : 0;
+
+    if (workspace->device_arena && bytes <= old_bytes)
         return FRL_OK;
     object_drop(FRL_MOVE(workspace->device_arena));
+    bytes = grown_size(old_bytes, bytes, backend->budget);
     return tensor_create_in(backend->space, FRL_UINT8, &(struct shape){1, {(int64_t)bytes}},
                             &workspace->device_arena);
 }
@@ -213,7 +230,7 @@ frl_status run_plan(const struct run *run, const struct plan *plan, struct tenso
 
     if (plan->wants_threads)
         FRL_TRY(pool_start(run->program->device->pool));
-    FRL_TRY(reserve_host(workspace, plan->host_bytes + table_bytes));
+    FRL_TRY(reserve_host(workspace, run->program->device->budget, plan->host_bytes + table_bytes));
     POISON(workspace->arena, workspace->arena_bytes);
     UNPOISON(workspace->arena + plan->host_bytes, table_bytes);
 

@@ -22,11 +22,16 @@ static inline void tensor_list_lend(struct tensor_list *list, size_t index, stru
     list->borrowed |= index < SHORT_LIST ? 1U << index : 0;
 }
 
+static inline bool tensor_list_owns(const struct tensor_list *list, size_t index)
+{
+    return index >= SHORT_LIST || !(list->borrowed >> index & 1);
+}
+
 static inline void tensor_list_clear(struct tensor_list *list, size_t index)
 {
     struct tensor *tensor = FRL_MOVE(list->items[index]);
 
-    if (index >= SHORT_LIST || !(list->borrowed >> index & 1))
+    if (tensor_list_owns(list, index))
         object_drop(tensor);
 }
 
@@ -53,16 +58,24 @@ static inline frl_status tensor_list_reserve(struct tensor_list *list, size_t co
     __attribute__((cleanup(tensor_list_drop))) struct tensor_list name; \
     (name).count = (name).borrowed = 0
 
-/* Exchanges each reference to a tensor on a device for one to a copy on the host. */
-static inline frl_status tensors_to_host(struct tensor **tensors, size_t count)
+/* Exchanges each reference for one to a plain tensor on the host. */
+static inline frl_status tensors_make_plain(struct tensor **tensors, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        FRL_AUTO(tensor) *on_device = tensors[i]->space ? FRL_MOVE(tensors[i]) : NULL;
+        FRL_AUTO(tensor) *other =
+            tensors[i]->space || !tensors[i]->plain ? FRL_MOVE(tensors[i]) : NULL;
 
-        if (on_device)
-            FRL_TRY(tensor_clone(on_device, NULL, &tensors[i]));
+        if (other)
+            FRL_TRY(tensor_clone(other, NULL, &tensors[i]));
     }
     return FRL_OK;
+}
+
+/* Whether a run made it, and has the only reference. */
+static inline bool tensor_is_fresh(const struct tensor *tensor)
+{
+    return tensor_is_dense(tensor) && tensor->storage != STORAGE_BORROWED && tensor->plain &&
+           atomic_load_explicit(&tensor->object.references, memory_order_relaxed) == 1;
 }
 
 #endif

@@ -158,7 +158,9 @@ frl_status tensor_borrow(const struct view *view, const struct layout *layout, s
 frl_status tensor_create_sequence(frl_dtype dtype, size_t count, struct tensor **out)
 {
     FRL_CHECK(count <= MAX_ELEMENTS, FRL_INVALID_ARGUMENT, "a sequence of %zu is too long", count);
-    FRL_TRY(allocate(dtype, &(struct shape){0}, count * sizeof(struct tensor *), out));
+    const size_t room = count > 1 ? (size_t)1 << (64 - __builtin_clzll(count - 1)) : count;
+
+    FRL_TRY(allocate(dtype, &(struct shape){0}, room * sizeof(struct tensor *), out));
     (*out)->kind = FRL_KIND_SEQUENCE;
     (*out)->items = memset(FRL_MOVE((*out)->view.data), 0, count * sizeof(struct tensor *));
     (*out)->item_count = count;

@@ -17,12 +17,12 @@ struct tensor {
     frl_tensor_kind kind;
     /* A sequence has its items' type and rank 0. */
     struct view view;
-    /* Its offset is 0. Only a caller's tensor can be other than row-major and aligned. */
+    /* Its offset is 0. A caller's may be any; between a run's stages it may be channels-last. */
     struct layout layout;
     bool plain; /* row-major and aligned */
     bool read_only;
-    struct space *space; /* where the data is; NULL for the host */
-    struct tensor **items;
+    struct space *space;   /* where the data is; NULL for the host */
+    struct tensor **items; /* with room up to the next power of two */
     size_t item_count;
 
     enum tensor_storage storage;

@@ -31,6 +31,7 @@ const struct op op_if = {
     .max_inputs = VARIADIC,
     .min_outputs = 1,
     .max_outputs = VARIADIC,
+    .value_inputs = INPUT_BIT(0),
     .flags = OP_CONTROL,
     .params_size = sizeof(struct control_params),
     .parse = if_parse,

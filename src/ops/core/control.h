@@ -30,6 +30,15 @@ struct control_params {
     size_t scanned_count;
     struct scan_axis *scanned;
     struct scan_axis *stacked;
+    /* For an If that has its branches as a body: where the second starts, and which outputs follow
+     * from shapes and constants alone. */
+    const struct node *first_else;
+    bool *plannable_outputs;
 };
+
+static inline bool node_has_branches(const struct node *node)
+{
+    return node->op->flags & OP_CONTROL && node->body.first;
+}
 
 #endif

@@ -1,4 +1,6 @@
 /* Building and taking apart sequences. They share their items, which never change. */
+#include <string.h>
+
 #include "ops/arguments.h"
 
 static frl_status check_sequence(const struct tensor *input)
@@ -75,12 +77,28 @@ static frl_status at_evaluate(const struct op_call *call, struct tensor *const *
     return tensor_make_plain(sequence->items[position], NULL, &outputs[0]);
 }
 
+/* The sequence itself, if nothing else can see it and it has room for `count` items; or else a copy
+ * that has. So a loop that builds a sequence takes linear time. */
+static frl_status make_changeable(struct tensor *sequence, size_t count, struct tensor **out)
+{
+    const size_t own = sequence->item_count;
+    const bool is_full = (own & (own - 1)) == 0;
+
+    if (sequence->object.references == 1 && (count <= own || !is_full)) {
+        *out = object_retain(sequence);
+        return FRL_OK;
+    }
+    FRL_TRY(tensor_create_sequence(sequence->view.dtype, count, out));
+    share_items((*out)->items, sequence->items, own);
+    (*out)->item_count = own;
+    return FRL_OK;
+}
+
 static frl_status insert_evaluate(const struct op_call *call, struct tensor *const *inputs,
                                   struct tensor **outputs)
 {
-    const struct tensor *sequence = inputs[0];
-    struct tensor *item = inputs[1];
-    size_t count = sequence->item_count;
+    struct tensor *sequence = inputs[0], *item = inputs[1];
+    const size_t count = sequence->item_count;
     size_t position = 0;
 
     FRL_TRY(check_sequence(sequence));
@@ -88,26 +106,27 @@ static frl_status insert_evaluate(const struct op_call *call, struct tensor *con
              "%s cannot be inserted into %s", tensor_format(item).text,
              tensor_format(sequence).text);
     FRL_TRY(read_position(sequence, inputs[2], (int64_t)count, &position));
-    FRL_TRY(tensor_create_sequence(item->view.dtype, count + 1, &outputs[0]));
-    share_items(outputs[0]->items, sequence->items, position);
-    outputs[0]->items[position] = object_retain(item);
-    share_items(outputs[0]->items + position + 1, sequence->items + position, count - position);
+    FRL_TRY(make_changeable(sequence, count + 1, &outputs[0]));
+    struct tensor **place = outputs[0]->items + position;
+
+    memmove(place + 1, place, (outputs[0]->item_count++ - position) * sizeof *place);
+    *place = object_retain(item);
     return FRL_OK;
 }
 
 static frl_status erase_evaluate(const struct op_call *call, struct tensor *const *inputs,
                                  struct tensor **outputs)
 {
-    const struct tensor *sequence = inputs[0];
+    struct tensor *sequence = inputs[0];
     size_t position = 0;
 
     FRL_TRY(check_sequence(sequence));
     FRL_TRY(read_position(sequence, inputs[1], (int64_t)sequence->item_count - 1, &position));
-    size_t left = sequence->item_count - 1;
+    FRL_TRY(make_changeable(sequence, sequence->item_count, &outputs[0]));
+    struct tensor **place = outputs[0]->items + position;
 
-    FRL_TRY(tensor_create_sequence(sequence->view.dtype, left, &outputs[0]));
-    share_items(outputs[0]->items, sequence->items, position);
-    share_items(outputs[0]->items + position, sequence->items + position + 1, left - position);
+    object_drop(*place);
+    memmove(place, place + 1, (--outputs[0]->item_count - position) * sizeof *place);
     return FRL_OK;
 }
 
