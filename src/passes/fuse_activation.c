@@ -109,12 +109,8 @@ frl_status fuse_activation(struct graph *graph, struct node *node)
     for (int side = 0; side < 2; side++) {
         struct gate gate = {.fusion = outer, .x = terms.factors[side], .whole = terms};
 
-        if (!match_gate(&gate, terms.factors[!side]))
-            continue;
-        struct pointwise_program program = {
-            .input_count = 1, .count = 1, .instructions = {{.function = gate.function}}};
-        return fusion_commit(graph, &gate.fusion,
-                             &(struct fused_node){"FusedPointwise", node, &gate.x, 1, &program});
+        if (match_gate(&gate, terms.factors[!side]))
+            return fusion_commit_function(graph, &gate.fusion, gate.function, gate.x);
     }
     return FRL_OK;
 }

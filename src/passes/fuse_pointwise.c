@@ -1,42 +1,29 @@
 /* Turning element-wise nodes into programs, so that back ends have one kernel for all, and chaining
  * those, so that the values between them never leave the cache. */
+#include <string.h>
+
+#include "ops/fused/pointwise.h"
 #include "passes/rewrite.h"
 
-struct chain {
-    struct fusion fusion;
-    struct pointwise_program program;
-    struct value *inputs[POINTWISE_MAX_INPUTS];
-};
-
-/* The register of an input; -1 if there is no room for another. */
-static int input_register(struct chain *chain, struct value *value)
+static frl_status commit(struct graph *graph, struct fusion *fusion, struct value *const *inputs,
+                         struct pointwise_program program)
 {
-    int index = 0;
+    struct pointwise_instruction *kept = NULL;
 
-    while (index < chain->program.input_count && chain->inputs[index] != value)
-        index++;
-    if (index == POINTWISE_MAX_INPUTS)
-        return -1;
-    chain->inputs[index] = value;
-    chain->program.input_count += index == chain->program.input_count;
-    return index;
+    FRL_TRY(REGION_NEW(&graph->module->region, kept, program.count));
+    program.instructions = memcpy(kept, program.instructions, (size_t)program.count * sizeof *kept);
+    return fusion_commit(graph, fusion,
+                         &(struct fused_node){"FusedPointwise", fusion->members[0], inputs,
+                                              (size_t)program.input_count, &program});
 }
 
-static int add_instruction(struct chain *chain, struct scalar_function function, int left,
-                           int right)
+frl_status fusion_commit_function(struct graph *graph, struct fusion *fusion,
+                                  struct scalar_function function, struct value *x)
 {
-    if (left < 0 || right < 0 || chain->program.count == POINTWISE_MAX_INSTRUCTIONS)
-        return -1;
-    chain->program.instructions[chain->program.count] =
-        (struct pointwise_instruction){function, (uint8_t)left, (uint8_t)right};
-    return POINTWISE_MAX_INPUTS + chain->program.count++;
-}
+    struct pointwise_instruction instruction = {(int)function.code, function.alpha, function.beta,
+                                                .dtypes = DTYPES_FLOAT};
 
-static frl_status commit(struct graph *graph, struct chain *chain, struct node *root)
-{
-    return fusion_commit(graph, &chain->fusion,
-                         &(struct fused_node){"FusedPointwise", root, chain->inputs,
-                                              (size_t)chain->program.input_count, &chain->program});
+    return commit(graph, fusion, &x, (struct pointwise_program){1, 1, &instruction});
 }
 
 static bool is_integer_constant(const struct value *value)
@@ -46,16 +33,21 @@ static bool is_integer_constant(const struct value *value)
 
 static frl_status wrap(struct graph *graph, struct node *node)
 {
-    struct chain chain = {.fusion = {{node}, 1}};
+    struct fusion fusion = {{node}, 1};
+    struct pointwise_instruction instruction;
     struct scalar_function function;
     struct value *operands[2];
 
     if (!as_scalar_function(node, &function, operands) || is_integer_constant(operands[0]) ||
         is_integer_constant(operands[1]))
         return FRL_OK;
-    int left = input_register(&chain, operands[0]);
-    add_instruction(&chain, function, left, input_register(&chain, operands[1]));
-    return commit(graph, &chain, node);
+    /* A power or a clip, whose constants have become part of the function. */
+    if (!pointwise_describe(node, &instruction) || instruction.code != (int)function.code ||
+        function.code == SCALAR_CLIP)
+        return fusion_commit_function(graph, &fusion, function, operands[0]);
+    instruction.operands[1] = operands[0] != operands[1];
+    return commit(graph, &fusion, operands,
+                  (struct pointwise_program){1 + instruction.operands[1], 1, &instruction});
 }
 
 /* Bodies too, so that a fusion that does not hold falls back to tuned kernels. This spoils the
@@ -76,50 +68,112 @@ frl_status wrap_pointwise(struct graph *graph, struct node *node)
     return FRL_OK;
 }
 
-static bool is_single_instruction(const struct node *node)
+/* It grows from its end: a node joins once all that read its result are members. */
+struct chain {
+    bool for_cpu;
+    struct fusion fusion;
+    int length, input_count;
+    struct value *inputs[POINTWISE_MAX_INPUTS];
+    size_t reads[POINTWISE_MAX_INPUTS];
+};
+
+static int input_index(const struct chain *chain, const struct value *value)
 {
-    return node_is(node, "FusedPointwise") &&
-           ((const struct pointwise_program *)node->params)->count == 1;
+    int index = 0;
+
+    while (index < chain->input_count && chain->inputs[index] != value)
+        index++;
+    return index;
 }
 
-/* Adds a one-instruction node, and as many of those that serve only it as `budget` allows. */
-static int add_tree(struct chain *chain, struct node *node, int *budget)
+static bool can_join(const struct node *node, bool for_cpu)
 {
-    struct scalar_function function;
-    struct value *operands[2];
-    int registers[2];
+    return node && (for_cpu ? !node->op->shape_inputs && pointwise_length(node) > 0
+                            : node_is(node, "FusedPointwise"));
+}
 
-    as_scalar_function(node, &function, operands);
-    fusion_add(&chain->fusion, node);
-    for (int side = 0; side < 2; side++) {
-        struct node *producer = sole_producer(operands[side], "FusedPointwise");
+/* False, with the chain as it was, if the node does not fit. */
+static bool join(struct chain *chain, struct node *node)
+{
+    const int most_inputs = chain->for_cpu ? POINTWISE_MAX_INPUTS : SCALAR_PROGRAM_INPUTS;
+    const int longest = chain->for_cpu ? POINTWISE_MAX_INSTRUCTIONS : SCALAR_PROGRAM_INSTRUCTIONS;
+    const int made = input_index(chain, node->outputs[0]);
+    struct chain next = *chain;
 
-        if (side == 1 && operands[1] == operands[0]) {
-            registers[1] = registers[0];
-        } else if (*budget > 0 && is_single_instruction(producer)) {
-            --*budget;
-            registers[side] = add_tree(chain, producer, budget);
-        } else {
-            registers[side] = input_register(chain, operands[side]);
+    if (made < next.input_count) {
+        next.input_count--;
+        next.inputs[made] = next.inputs[next.input_count];
+        next.reads[made] = next.reads[next.input_count];
+    }
+    for (size_t i = 0; i < node->input_count; i++) {
+        const int index = input_index(&next, node->inputs[i]);
+
+        if (!node->inputs[i])
+            continue;
+        if (index == most_inputs)
+            return false;
+        next.inputs[index] = node->inputs[i];
+        next.reads[index] = index < next.input_count ? next.reads[index] + 1 : 1;
+        next.input_count += index == next.input_count;
+    }
+    next.length += pointwise_length(node);
+    if (next.length > longest || !fusion_add(&next.fusion, node))
+        return false;
+    *chain = next;
+    return true;
+}
+
+static void grow(struct chain *chain)
+{
+    for (int i = 0; i < chain->input_count;) {
+        const struct value *input = chain->inputs[i];
+        const bool joined = input->use_count == chain->reads[i] &&
+                            can_join(input->producer, chain->for_cpu) &&
+                            join(chain, input->producer);
+
+        i = joined ? 0 : i + 1;
+    }
+}
+
+static frl_status commit_chain(struct graph *graph, struct chain *chain)
+{
+    struct node *const *members = chain->fusion.members;
+    struct pointwise_instruction instructions[POINTWISE_MAX_INSTRUCTIONS];
+    struct pointwise_program program = {chain->input_count, 0, instructions};
+    int results[FUSION_MAX_MEMBERS], registers[POINTWISE_MAX_INPUTS] = {0};
+    struct chain order = {0}; /* the inputs as they are first read */
+
+    for (int m = chain->fusion.count - 1; m >= 0; m--) {
+        for (size_t i = 0; i < members[m]->input_count; i++) {
+            struct value *input = members[m]->inputs[i];
+            int maker = m + 1;
+
+            while (maker < chain->fusion.count && members[maker]->outputs[0] != input)
+                maker++;
+            registers[i] =
+                maker < chain->fusion.count ? results[maker] : input_index(&order, input);
+            if (input && maker == chain->fusion.count && registers[i] == order.input_count)
+                order.inputs[order.input_count++] = input;
         }
+        results[m] = pointwise_append(&program, members[m], registers);
     }
-    return add_instruction(chain, function, registers[0], registers[1]);
+    return commit(graph, &chain->fusion, order.inputs, program);
 }
 
-frl_status chain_pointwise(struct graph *graph, struct node *node)
+frl_status chain_pointwise(struct graph *graph, bool for_cpu)
 {
-    /* A chain is built from its end. What does not fit starts another, further up. */
-    while (is_single_instruction(node) &&
-           !is_single_instruction(sole_user(node->outputs[0], "FusedPointwise"))) {
-        struct chain chain = {0};
-        int budget = POINTWISE_MAX_INPUTS - 2; /* n binary nodes have at most n + 1 inputs */
+    graph_count_uses(graph);
+    for (struct node *node = graph->nodes.last; node; node = node->previous) {
+        if (!can_join(node, for_cpu))
+            continue;
+        struct chain chain = {for_cpu};
 
-        if (add_tree(&chain, node, &budget) < 0 || chain.program.count == 1)
-            break;
-        FRL_TRY(commit(graph, &chain, node));
-        node = NULL;
-        for (int i = 0; i < chain.program.input_count && !node; i++)
-            node = sole_producer(chain.inputs[i], "FusedPointwise");
+        if (join(&chain, node))
+            grow(&chain);
+        if (chain.fusion.count < 2)
+            continue;
+        FRL_TRY(commit_chain(graph, &chain));
+        node = node->outputs[0]->producer;
     }
-    return FRL_OK;
+    return graph_verify(graph);
 }

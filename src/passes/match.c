@@ -1,6 +1,7 @@
 /* Questions that patterns ask of nodes and values. */
 #include <math.h>
 
+#include "ops/fused/pointwise.h"
 #include "passes/rewrite.h"
 
 bool is_scalar(const struct value *value, float *out)
@@ -63,38 +64,9 @@ struct node *bias_add_of(const struct node *matmul)
     return bias->constant->view.shape.dims[0] == weights->shape.dims[1] ? add : NULL;
 }
 
-static const struct scalar_operator {
-    const char *type;
-    struct scalar_function defaults;
-} scalar_operators[] = {
-    {"Add", {.code = SCALAR_ADD}},
-    {"Sum", {.code = SCALAR_ADD}},
-    {"Sub", {.code = SCALAR_SUB}},
-    {"Mul", {.code = SCALAR_MUL}},
-    {"Div", {.code = SCALAR_DIV}},
-    {"Min", {.code = SCALAR_MIN}},
-    {"Max", {.code = SCALAR_MAX}},
-    {"PRelu", {.code = SCALAR_PRELU}},
-    {"Relu", {.code = SCALAR_RELU}},
-    {"Clip", {SCALAR_CLIP, -INFINITY, INFINITY}},
-    {"LeakyRelu", {SCALAR_LEAKY_RELU, 0.01F, 0}},
-    {"HardSigmoid", {SCALAR_HARD_SIGMOID, 0.2F, 0.5F}},
-    {"HardSwish", {SCALAR_HARD_SWISH, 1.0F / 6, 0.5F}},
-    {"Sigmoid", {.code = SCALAR_SIGMOID}},
-    {"Swish", {SCALAR_SWISH, 1, 0}},
-    {"Gelu", {.code = SCALAR_GELU}},
-    {"Tanh", {.code = SCALAR_TANH}},
-    {"Erf", {.code = SCALAR_ERF}},
-    {"Exp", {.code = SCALAR_EXP}},
-    {"Sqrt", {.code = SCALAR_SQRT}},
-    {"Reciprocal", {.code = SCALAR_RECIPROCAL}},
-    {"Abs", {.code = SCALAR_ABS}},
-    {"Neg", {.code = SCALAR_NEG}},
-    {"Pow", {.code = SCALAR_SQUARE}},
-};
-
 static bool read_clip(const struct node *node, struct scalar_function *function)
 {
+    *function = (struct scalar_function){SCALAR_CLIP, -INFINITY, INFINITY};
     if (node->opset < 11) {
         return attribute_float(node, "min", &function->alpha) == FRL_OK &&
                attribute_float(node, "max", &function->beta) == FRL_OK;
@@ -104,54 +76,39 @@ static bool read_clip(const struct node *node, struct scalar_function *function)
            !isnan(function->alpha) && !isnan(function->beta);
 }
 
-static bool read_arguments(const struct node *node, struct scalar_function *function)
+static bool read_power(const struct node *node, struct scalar_function *function)
 {
-    const char *approximation = "none";
     float exponent = 0;
 
-    switch (function->code) {
-    case SCALAR_CLIP:
-        return read_clip(node, function);
-    case SCALAR_SQUARE:
-        if (!is_scalar(node->inputs[1], &exponent))
-            return false;
-        function->code = exponent == 3 ? SCALAR_CUBE : SCALAR_SQUARE;
-        return exponent == 2 || exponent == 3;
-    case SCALAR_GELU:
-        if (attribute_string(node, "approximate", &approximation) != FRL_OK)
-            return false;
-        function->code = *approximation == 't' ? SCALAR_GELU_TANH : SCALAR_GELU;
-        return true;
-    case SCALAR_LEAKY_RELU:
-    case SCALAR_HARD_SIGMOID:
-    case SCALAR_SWISH:
-        return attribute_float(node, "alpha", &function->alpha) == FRL_OK &&
-               attribute_float(node, "beta", &function->beta) == FRL_OK;
-    default:
-        return function->code < SCALAR_FIRST_BINARY || node->input_count == 2;
-    }
+    if (!is_scalar(node->inputs[1], &exponent))
+        return false;
+    *function = (struct scalar_function){exponent == 3 ? SCALAR_CUBE : SCALAR_SQUARE};
+    return exponent == 2 || exponent == 3;
 }
 
 bool as_scalar_function(const struct node *node, struct scalar_function *function,
                         struct value **operands)
 {
-    if (node_is(node, "FusedPointwise")) {
-        const struct pointwise_program *program = node->params;
+    struct pointwise_instruction instruction;
 
-        *function = program->instructions[0].function;
-        operands[0] = node->inputs[program->instructions[0].left];
-        operands[1] = node->inputs[program->instructions[0].right];
-        return program->count == 1;
+    if (node_is(node, "Clip") || node_is(node, "Pow")) {
+        operands[0] = operands[1] = node->inputs[0];
+        return node_is(node, "Clip") ? read_clip(node, function) : read_power(node, function);
     }
-    for (size_t i = 0; i < COUNT_OF(scalar_operators); i++) {
-        if (!node_is(node, scalar_operators[i].type))
-            continue;
-        *function = scalar_operators[i].defaults;
-        if (!read_arguments(node, function))
+    if (node_is(node, "FusedPointwise") && pointwise_length(node) == 1) {
+        instruction = ((const struct pointwise_program *)node->params)->instructions[0];
+    } else {
+        if (!pointwise_describe(node, &instruction) || node_is(node, "Mean"))
             return false;
-        operands[0] = node->inputs[0];
-        operands[1] = node->inputs[function->code >= SCALAR_FIRST_BINARY];
-        return true;
+        instruction.operands[1] = instruction.code >= SCALAR_FIRST_BINARY;
+        if (node->input_count != 1U + instruction.operands[1])
+            return false;
     }
-    return false;
+    if (instruction.code >= SCALAR_CODE_COUNT)
+        return false;
+    *function = (struct scalar_function){(enum scalar_code)instruction.code, instruction.alpha,
+                                         instruction.beta};
+    operands[0] = node->inputs[instruction.operands[0]];
+    operands[1] = node->inputs[instruction.operands[1]];
+    return operands[0] && operands[1];
 }

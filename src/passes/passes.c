@@ -47,7 +47,7 @@ static frl_status optimize_graph(struct graph *graph, bool for_cpu)
     /* Larger patterns first: each takes nodes that a later one would take singly. */
     static const rewrite fusions[] = {fuse_activation, fuse_attention,  fuse_integer,
                                       fuse_product,    fuse_layer_norm, expand_into_body,
-                                      wrap_pointwise,  chain_pointwise};
+                                      wrap_pointwise};
 
     FRL_TRY(sweep(graph, split_gemm));
     if (for_cpu) {
@@ -60,7 +60,7 @@ static frl_status optimize_graph(struct graph *graph, bool for_cpu)
     FRL_TRY(merge_products(graph));
     for (size_t i = 0; i < COUNT_OF(fusions); i++)
         FRL_TRY(sweep(graph, fusions[i]));
-    return FRL_OK;
+    return chain_pointwise(graph, for_cpu);
 }
 
 /* Else its parts join the graph at once, and fuse with their neighbours. */

@@ -20,7 +20,9 @@ frl_status fuse_attention(struct graph *graph, struct node *node);
 frl_status fuse_product(struct graph *graph, struct node *node);
 frl_status fuse_layer_norm(struct graph *graph, struct node *node);
 frl_status wrap_pointwise(struct graph *graph, struct node *node);
-frl_status chain_pointwise(struct graph *graph, struct node *node);
+
+/* Joins element-wise nodes. For an accelerator, only those that are wrapped. */
+frl_status chain_pointwise(struct graph *graph, bool for_cpu);
 
 /* Joins the products that share an input, such as a transformer's query, key and value. */
 frl_status merge_products(struct graph *graph);
@@ -127,5 +129,9 @@ struct fused_node {
 /* Puts a fused node in the root's place, with the members as its body. */
 frl_status fusion_commit(struct graph *graph, struct fusion *fusion,
                          const struct fused_node *fused);
+
+/* The same for a unary function of x, whose root is the first member (fuse_pointwise.c). */
+frl_status fusion_commit_function(struct graph *graph, struct fusion *fusion,
+                                  struct scalar_function function, struct value *x);
 
 #endif

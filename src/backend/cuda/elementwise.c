@@ -1,8 +1,9 @@
 /* Element-wise operators on the GPU. */
 #include "backend/cuda/lowerings.h"
+#include "ops/fused/pointwise.h"
 
 _Static_assert((int)GPU_RANK == MAX_RANK && (int)GPU_OPERANDS == WALK_MAX_OPERANDS &&
-                   (int)GPU_INSTRUCTIONS == POINTWISE_MAX_INSTRUCTIONS,
+                   (int)GPU_INSTRUCTIONS == SCALAR_PROGRAM_INSTRUCTIONS,
                "the kernels' limits are the core's");
 
 struct gpu_walk gpu_walk_from(const struct walk *walk)
@@ -47,20 +48,56 @@ static frl_status run_pointwise(const struct step_call *call)
     return step_launch(call, KERNEL_pointwise, arguments.walk.count, &arguments);
 }
 
+/* Whether an instruction's result is smaller than the output, and would be computed many times. */
+static bool repeats_work(const struct op_call *call)
+{
+    const struct pointwise_program *program = call->params;
+    uint32_t spanned[POINTWISE_REGISTERS] = {0};
+    uint32_t all = 0;
+
+    for (size_t i = 0; i < call->input_count; i++) {
+        const struct shape *input = &call->inputs[i].shape;
+
+        for (int axis = 0; axis < input->rank; axis++)
+            spanned[i] |= (uint32_t)(input->dims[axis] > 1) << (input->rank - axis);
+        all |= spanned[i];
+    }
+    for (int i = 0; i < program->count; i++) {
+        const uint8_t *operands = program->instructions[i].operands;
+
+        spanned[POINTWISE_MAX_INPUTS + i] = spanned[operands[0]] | spanned[operands[1]];
+        if (spanned[POINTWISE_MAX_INPUTS + i] != all)
+            return shape_count(&call->outputs[0].shape) > SMALL_CONSTANT;
+    }
+    return false;
+}
+
+/* The kernel has room for fewer inputs than a program. */
+static int gpu_register(int index)
+{
+    return index < POINTWISE_MAX_INPUTS ? index
+                                        : index - POINTWISE_MAX_INPUTS + SCALAR_PROGRAM_INPUTS;
+}
+
 frl_status gpu_plan_pointwise(struct step_request *request)
 {
     const struct pointwise_program *program = request->node->params;
     struct pointwise_arguments arguments = {.count = program->count};
 
-    if (!is_float_call(request))
+    if (!is_float_call(request) || program->count > SCALAR_PROGRAM_INSTRUCTIONS ||
+        program->input_count > SCALAR_PROGRAM_INPUTS || repeats_work(request->call))
         return FRL_OK;
-    FRL_TRY(plan_walk(request, &arguments.walk));
     for (int i = 0; i < program->count; i++) {
         const struct pointwise_instruction *instruction = &program->instructions[i];
 
-        arguments.instructions[i] =
-            (struct gpu_instruction){instruction->function, instruction->left, instruction->right};
+        if (instruction->code >= SCALAR_CODE_COUNT)
+            return FRL_OK;
+        arguments.instructions[i] = (struct gpu_instruction){
+            {(enum scalar_code)instruction->code, instruction->alpha, instruction->beta},
+            gpu_register(instruction->operands[0]),
+            gpu_register(instruction->operands[1])};
     }
+    FRL_TRY(plan_walk(request, &arguments.walk));
     return step_accept(request, "pointwise", run_pointwise, &arguments, sizeof arguments);
 }
 

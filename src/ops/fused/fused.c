@@ -3,6 +3,7 @@
 
 #include "ops/arguments.h"
 #include "ops/core/matmul.h"
+#include "ops/fused/pointwise.h"
 
 /* No message: the planner goes on with the body, whose own rules have the last word. */
 #define HOLDS_IF(condition)         \
@@ -85,40 +86,14 @@ static double fused_attention_flops(const struct op_call *call)
            (double)(keys->dims[last - 1] + output->dims[last]);
 }
 
-/* Whether an instruction's result is smaller than the output, and would be computed many times. */
-static bool repeats_work(const struct op_call *call)
-{
-    const struct pointwise_program *program = call->params;
-    const struct shape *output = &call->outputs[0].shape;
-    uint32_t spanned[POINTWISE_MAX_INPUTS + POINTWISE_MAX_INSTRUCTIONS] = {0};
-    uint32_t all = 0;
-
-    for (size_t i = 0; i < call->input_count; i++) {
-        const struct shape *input = &call->inputs[i].shape;
-
-        for (int axis = 0; axis < input->rank; axis++)
-            spanned[i] |= (uint32_t)(input->dims[axis] > 1) << (input->rank - axis);
-        all |= spanned[i];
-    }
-    for (int i = 0; i < program->count; i++) {
-        const struct pointwise_instruction *instruction = &program->instructions[i];
-
-        spanned[POINTWISE_MAX_INPUTS + i] =
-            spanned[instruction->left] | spanned[instruction->right];
-        if (spanned[POINTWISE_MAX_INPUTS + i] != all)
-            return shape_count(output) > SMALL_CONSTANT;
-    }
-    return false;
-}
-
 static frl_status fused_pointwise_shape(const struct op_call *call)
 {
-    struct shape *output = &call->outputs[0].shape;
+    const struct pointwise_program *program = call->params;
+    struct view registers[POINTWISE_REGISTERS];
 
-    FRL_TRY(op_shape_like_input(call));
-    for (size_t i = 1; i < call->input_count; i++)
-        FRL_TRY(shape_broadcast(output, &call->inputs[i].shape, output));
-    HOLDS_IF(output->rank > 0 && !repeats_work(call));
+    HOLDS_IF(pointwise_infer(program, call->inputs, registers));
+    call->outputs[0] = registers[POINTWISE_MAX_INPUTS + program->count - 1];
+    HOLDS_IF(call->outputs[0].shape.rank > 0);
     return FRL_OK;
 }
 
@@ -139,5 +114,13 @@ const struct op op_fused_layer_norm =
 const struct op op_fused_attention =
     FUSED_OP("FusedAttention", FUSED_ATTENTION_INPUTS, struct fused_attention_params,
              fused_attention_shape, fused_attention_flops);
-const struct op op_fused_pointwise =
-    FUSED_OP("FusedPointwise", VARIADIC, struct pointwise_program, fused_pointwise_shape, NULL);
+const struct op op_fused_pointwise = {
+    .name = "FusedPointwise",
+    .domain = FUSED_DOMAIN,
+    .min_inputs = 1,
+    .max_inputs = VARIADIC,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .params_size = sizeof(struct pointwise_program),
+    .shape = fused_pointwise_shape,
+};

@@ -53,23 +53,4 @@ struct fused_attention_params {
     bool zero_nan;
 };
 
-/* FusedPointwise runs a list of instructions on its inputs, broadcast together. */
-enum {
-    POINTWISE_MAX_INPUTS = WALK_MAX_OPERANDS - 1,
-    POINTWISE_MAX_INSTRUCTIONS = 16
-};
-
-/* Registers 0 .. POINTWISE_MAX_INPUTS - 1 are the inputs; instruction i writes the register
- * POINTWISE_MAX_INPUTS + i, and the last one's is the result. A unary one has `right` = `left`. */
-struct pointwise_instruction {
-    struct scalar_function function;
-    uint8_t left, right;
-};
-
-struct pointwise_program {
-    int input_count;
-    int count;
-    struct pointwise_instruction instructions[POINTWISE_MAX_INSTRUCTIONS];
-};
-
 #endif

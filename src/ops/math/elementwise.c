@@ -116,7 +116,7 @@ frl_status elementwise_execute(const struct elementwise_job *job, struct pool *p
     return FRL_OK;
 }
 
-static block_loop pick_loop(const struct loops *loops, uint64_t present, frl_dtype *working)
+block_loop elementwise_pick_loop(const struct loops *loops, uint64_t present, frl_dtype *working)
 {
     const uint64_t whole = DTYPES_INTEGER | DTYPE_BIT(FRL_BOOL);
     const struct {
@@ -145,8 +145,8 @@ frl_status elementwise_apply(const struct elementwise_params *params, const stru
                              const struct view *y, const struct view *output, struct pool *pool)
 {
     frl_dtype working = FRL_UNDEFINED;
-    block_loop loop =
-        pick_loop(params->loops, DTYPE_BIT(x->dtype) | (y ? DTYPE_BIT(y->dtype) : 0), &working);
+    block_loop loop = elementwise_pick_loop(
+        params->loops, DTYPE_BIT(x->dtype) | (y ? DTYPE_BIT(y->dtype) : 0), &working);
     struct elementwise_job job = {
         .loop = loop,
         .alpha = params->alpha,

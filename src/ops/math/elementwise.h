@@ -62,6 +62,9 @@ struct elementwise_job {
 /* An input may be the output itself. */
 frl_status elementwise_execute(const struct elementwise_job *job, struct pool *pool);
 
+/* The loop for inputs whose DTYPE_BITs are `present`, and the type that it works in. */
+block_loop elementwise_pick_loop(const struct loops *loops, uint64_t present, frl_dtype *working);
+
 /* Picks the loop and executes it. `y` is NULL for a unary function. */
 frl_status elementwise_apply(const struct elementwise_params *params, const struct view *x,
                              const struct view *y, const struct view *output, struct pool *pool);

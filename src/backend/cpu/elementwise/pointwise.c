@@ -1,144 +1,54 @@
-/* Element-wise programs, interpreted a strip at a time so that their registers stay in L1. */
-#include <string.h>
+/* The step of an element-wise operator, or of a chain of them. */
+#include <stdlib.h>
 
-#include "backend/cpu/elementwise/plans.h"
-
-enum {
-    STRIP = 384,
-    REGISTER_COUNT = POINTWISE_MAX_INPUTS + POINTWISE_MAX_INSTRUCTIONS
-};
+#include "backend/cpu/elementwise/terms.h"
 
 struct pointwise_args {
-    const struct cpu_kernels *kernels;
-    const struct pointwise_program *program;
-    struct walk walk; /* the output, and then the inputs */
-    int64_t count, tasks;
+    struct schedule schedule;
     int64_t height, row_length; /* of the output as an image, for bands */
 };
 
-/* Part of one row of the walk, or several short rows. */
-struct strip {
-    int64_t rows, length;
-    int64_t offsets[WALK_MAX_OPERANDS]; /* of its first element */
+struct sweep_job {
+    const struct step_call *call;
+    const struct sweep *sweep;
+    atomic_bool *failed;
 };
 
-struct registers {
-    _Alignas(MEMORY_ALIGNMENT) float storage[REGISTER_COUNT][STRIP];
-    struct stream_of_floats streams[REGISTER_COUNT];
-    /* An input that is the same for every row, such as a scale by channel, is laid out only once.
-     */
-    struct {
-        const float *source;
-        int64_t rows;
-    } repeated[POINTWISE_MAX_INPUTS];
-};
-
-static struct stream_of_floats load_input(const struct step_call *call, const struct strip *strip,
-                                          int index, struct registers *registers)
+static char *memory_of(const struct step_call *call, int worker)
 {
-    const struct walk *walk = &((const struct pointwise_args *)call->args)->walk;
-    const float *input = (const float *)call->inputs[index] + strip->offsets[index + 1];
-    const int64_t step = walk_step(walk, index + 1), length = strip->length;
-    const int64_t stride =
-        strip->rows > 1 ? walk->strides[index + 1][walk->shape.rank - 2] : step * length;
-    float *storage = registers->storage[index];
+    const struct schedule *schedule = &((const struct pointwise_args *)call->args)->schedule;
 
-    if ((step == 0 || step == 1) && stride == step * length)
-        return (struct stream_of_floats){input, step == 0};
-    if (stride == 0 && registers->repeated[index].source == input &&
-        registers->repeated[index].rows >= strip->rows)
-        return (struct stream_of_floats){storage};
-    registers->repeated[index].source = stride == 0 ? input : NULL;
-    registers->repeated[index].rows = strip->rows;
-    for (int64_t row = 0; row < strip->rows; row++) {
-        if (step == 1)
-            memcpy(storage + row * length, input + row * stride, (size_t)length * sizeof *input);
-        for (int64_t j = 0; step != 1 && j < length; j++)
-            storage[row * length + j] = input[row * stride + j * step];
-    }
-    return (struct stream_of_floats){storage};
+    return schedule->worker_bytes ? (char *)call->scratch + schedule->shared_bytes +
+                                        (size_t)worker * schedule->worker_bytes
+                                  : NULL;
 }
 
-static void run_strip(const struct step_call *call, const struct strip *strip,
-                      struct registers *registers)
+/* No two tasks write to one cache line. */
+static void sweep_task(const void *context, int64_t task, int worker)
 {
-    const struct pointwise_args *args = call->args;
-    const struct pointwise_program *program = args->program;
-    const int64_t count = strip->rows * strip->length;
+    const struct sweep_job *job = context;
+    const struct sweep *sweep = job->sweep;
+    const int64_t grains = ceil_div(sweep->count, MEMORY_ALIGNMENT);
+    const int64_t first = share_start(grains, sweep->tasks, task) * MEMORY_ALIGNMENT;
+    const int64_t end = share_start(grains, sweep->tasks, task + 1) * MEMORY_ALIGNMENT;
 
-    for (int i = 0; i < program->input_count; i++)
-        registers->streams[i] = load_input(call, strip, i, registers);
-    for (int i = 0; i < program->count; i++) {
-        const struct pointwise_instruction *instruction = &program->instructions[i];
-        struct stream_of_floats left = registers->streams[instruction->left];
-        float *result = i + 1 < program->count ? registers->storage[POINTWISE_MAX_INPUTS + i]
-                                               : (float *)call->outputs[0] + strip->offsets[0];
-
-        if (instruction->function.code >= SCALAR_FIRST_BINARY) {
-            args->kernels->binary(instruction->function.code, left,
-                                  registers->streams[instruction->right], result, count);
-        } else {
-            args->kernels->unary(instruction->function, left.data, result,
-                                 left.repeats ? 1 : count);
-            for (int64_t j = 1; left.repeats && j < count; j++)
-                result[j] = result[0];
-        }
-        registers->streams[POINTWISE_MAX_INPUTS + i] = (struct stream_of_floats){result, false};
-    }
-}
-
-/* Elements first .. end - 1 of the output, in the order in which they lie. */
-static void run_elements(const struct step_call *call, int64_t first, int64_t end)
-{
-    const struct walk *walk = &((const struct pointwise_args *)call->args)->walk;
-    const int outer = (int)max64(walk->shape.rank - 2, 0);
-    const int64_t length = walk_length(walk),
-                  most_rows = length < STRIP ? floor_div(STRIP, length) : 1;
-    int64_t row = first ? floor_div(first, length) : 0, column = first - row * length;
-    int64_t starts[WALK_MAX_OPERANDS];
-    int64_t neighbours = 0; /* rows that follow at one stride, and so take no division to find */
-    struct registers registers;
-    struct strip strip;
-
-    memset(registers.repeated, 0, sizeof registers.repeated);
-    for (; first < end; first += strip.rows * strip.length) {
-        if (neighbours == 0) {
-            walk_offsets(walk, row, starts);
-            neighbours = walk->shape.rank == 1
-                             ? 1
-                             : walk->shape.dims[outer] - (row ? row % walk->shape.dims[outer] : 0);
-        }
-        strip.length = min64(min64(length - column, end - first), STRIP);
-        strip.rows = strip.length == length ? min64(most_rows, neighbours) : 1;
-        if (strip.rows * strip.length > end - first)
-            strip.rows = floor_div(end - first, length);
-        for (int operand = 0; operand < walk->operand_count; operand++)
-            strip.offsets[operand] = starts[operand] + column * walk_step(walk, operand);
-        run_strip(call, &strip, &registers);
-        column += strip.length;
-        if (column < length)
-            continue;
-        column = 0;
-        row += strip.rows;
-        neighbours -= strip.rows;
-        for (int operand = 0; operand < walk->operand_count; operand++)
-            starts[operand] += strip.rows * walk->strides[operand][outer];
-    }
-}
-
-static void pointwise_task(const void *context, int64_t task, int worker)
-{
-    const struct step_call *call = context;
-    const struct pointwise_args *args = call->args;
-    const int64_t lines = ceil_div(args->count, LINE_FLOATS);
-
-    run_elements(call, share_start(lines, args->tasks, task) * LINE_FLOATS,
-                 min64(share_start(lines, args->tasks, task + 1) * LINE_FLOATS, args->count));
+    if (!sweep_run(sweep, job->call, first, min64(end, sweep->count), memory_of(job->call, worker)))
+        atomic_store(job->failed, true);
 }
 
 static frl_status run_pointwise(const struct step_call *call)
 {
-    pool_for(call->pool, ((const struct pointwise_args *)call->args)->tasks, pointwise_task, call);
+    const struct pointwise_args *args = call->args;
+    atomic_bool failed = false;
+
+    for (const struct sweep *sweep = args->schedule.first; sweep; sweep = sweep->next) {
+        if (sweep->tasks > 1)
+            pool_for(call->pool, sweep->tasks, sweep_task,
+                     &(struct sweep_job){call, sweep, &failed});
+        else if (!sweep_run(sweep, call, 0, sweep->count, memory_of(call, 0)))
+            atomic_store(&failed, true);
+    }
+    OP_CHECK(!atomic_load(&failed), "an integer is divided by zero");
     return FRL_OK;
 }
 
@@ -146,30 +56,123 @@ static void run_band(const struct step_call *call, int64_t image, struct row_ran
 {
     const struct pointwise_args *args = call->args;
 
-    run_elements(call, (image * args->height + rows.first) * args->row_length,
-                 (image * args->height + rows.end) * args->row_length);
+    sweep_run(args->schedule.first, call, (image * args->height + rows.first) * args->row_length,
+              (image * args->height + rows.end) * args->row_length, memory_of(call, worker));
 }
 
-frl_status cpu_plan_pointwise(struct step_request *request)
+static int64_t distinct_elements(const struct shape *shape, const struct layout *layout)
 {
-    const double work_per_instruction = 10;
-    const struct shape *output = &request->call->outputs[0].shape;
-    struct pointwise_args args = {.kernels = kernels_of(request->backend),
-                                  .program = request->node->params,
-                                  .count = shape_count(output)};
+    int64_t count = 1;
 
-    if (!is_float32_call(request))
-        return FRL_OK;
-    FRL_TRY(step_use_elementwise(request, &args.walk));
-    args.tasks = cpu_task_count(request->threads, ceil_div(args.count, STRIP),
-                                work_per_instruction * args.program->count * (double)args.count);
-    if (output->rank == 4) {
-        args.height = output->dims[2];
-        args.row_length = output->dims[1] * output->dims[3];
-        request->bands.run = run_band;
-        for (size_t i = 0; i < request->call->input_count; i++)
-            request->bands.by_rows |= (uint32_t)shape_equal(&request->call->inputs[i].shape, output)
-                                      << i;
+    for (int axis = 0; axis < shape->rank; axis++)
+        count *= layout->strides[axis] ? shape->dims[axis] : 1;
+    return count;
+}
+
+/* The output lies like the first of the largest inputs, so channels-last stays so. */
+static frl_status use_inputs(struct step_request *request)
+{
+    const struct op_call *call = request->call;
+    const struct shape *output = &call->outputs[0].shape;
+    int64_t most = 0;
+
+    for (size_t i = 0; i < call->input_count; i++) {
+        if (!op_has_input(call, i) || op_mask_has(request->node->op->shape_inputs, i))
+            continue;
+        FRL_TRY(request->use_input(request, i, NULL));
+        const int64_t count = distinct_elements(&call->inputs[i].shape, &request->inputs[i].layout);
+
+        if (count > most && shape_equal(&call->inputs[i].shape, output)) {
+            request->outputs[0].layout = layout_like(output, &request->inputs[i].layout);
+            most = count;
+        }
     }
+    return FRL_OK;
+}
+
+/* An input that lies across the output would cost a cache line for each element. A copy in blocks
+ * is quicker, unless the lines last until their other elements are wanted. */
+static frl_status align_input(struct step_request *request, size_t index)
+{
+    const int64_t most_lines = 8, fewest_elements = 4096;
+    const struct shape *output = &request->call->outputs[0].shape;
+    const struct shape *shape = &request->call->inputs[index].shape;
+    const struct operand *input = &request->inputs[index];
+    const struct layout *order = &request->outputs[0].layout;
+
+    if (shape->rank > output->rank || shape_count(shape) < fewest_elements ||
+        distinct_elements(shape, &input->layout) < shape_count(shape) ||
+        !shape_broadcasts_to(shape, output))
+        return FRL_OK;
+    const struct layout spread = layout_broadcast(shape, &input->layout, output);
+    const struct walk walk = walk_of_copy(output, order, &spread);
+    struct layout model = {0};
+
+    if (walk_length(&walk) <= most_lines || llabs(walk_step(&walk, 1)) <= most_lines ||
+        walk.shape.rank == 1)
+        return FRL_OK;
+    for (int axis = 0; axis < shape->rank; axis++)
+        model.strides[axis] = order->strides[output->rank - shape->rank + axis];
+    return request->use_input(request, index,
+                              &(struct operand){input->stored, layout_like(shape, &model)});
+}
+
+static void offer_bands(struct step_request *request, struct pointwise_args *args)
+{
+    const struct op_call *call = request->call;
+    const struct shape *output = &call->outputs[0].shape;
+
+    args->height = output->dims[2];
+    args->row_length = output->dims[1] * output->dims[3];
+    request->bands.run = run_band;
+    for (size_t i = 0; i < call->input_count; i++)
+        request->bands.by_rows |= (uint32_t)shape_equal(&call->inputs[i].shape, output) << i;
+}
+
+static frl_status plan_program(struct step_request *request,
+                               const struct pointwise_program *program)
+{
+    const struct op_call *call = request->call;
+    struct pointwise_args args = {0};
+    struct terms terms;
+
+    FRL_TRY(use_inputs(request));
+    for (size_t i = 0; i < call->input_count; i++) {
+        if (op_has_input(call, i) && !op_mask_has(request->node->op->shape_inputs, i))
+            FRL_TRY(align_input(request, i));
+    }
+    FRL_TRY(terms_from_program(request, program, &terms));
+    if (terms.count == 0)
+        return FRL_OK;
+    request->outputs[0].stored = terms.items[terms.count - 1].dtype;
+    FRL_TRY(schedule_terms(&terms, &args.schedule));
+    request->scratch_bytes =
+        args.schedule.shared_bytes + (size_t)request->threads * args.schedule.worker_bytes;
+    if (call->outputs[0].shape.rank == 4 && !args.schedule.first->next && !terms.may_divide_by_zero)
+        offer_bands(request, &args);
     return step_accept(request, "pointwise", run_pointwise, &args, sizeof args);
 }
+
+static frl_status plan_pointwise(struct step_request *request)
+{
+    struct pointwise_instruction instructions[POINTWISE_MAX_INSTRUCTIONS];
+    struct pointwise_program program = {(int)request->node->input_count, 0, instructions};
+    int registers[POINTWISE_MAX_INPUTS];
+
+    for (int i = 0; i < POINTWISE_MAX_INPUTS; i++)
+        registers[i] = i;
+    pointwise_append(&program, request->node, registers);
+    return plan_program(request, &program);
+}
+
+static frl_status lower_pointwise(struct lowering *lowering, const struct node *node,
+                                  struct kernel *out)
+{
+    out->plan = pointwise_length(node) > 0 ? plan_pointwise : NULL;
+    return FRL_OK;
+}
+
+const struct lowering_row cpu_elementwise_rows[] = {
+    {"*", lower_pointwise, .storages = DTYPES_HALF},
+    {0},
+};

@@ -12,6 +12,50 @@ VECTOR_INLINE vec keep_nan(vec a, vec result)
     return vec_if_less(vec_set(-1), vec_abs(a), result, a);
 }
 
+VECTOR_INLINE void sigmoids(vec *x, int count, float alpha)
+{
+    vec exponent[TOGETHER];
+
+    EACH(count, exponent[j] = x[j] * (float)-M_LOG2E);
+    EACH(count, x[j] = vec_set(1));
+    gated_together(x, exponent, count);
+}
+
+VECTOR_INLINE void swishes(vec *x, int count, float alpha)
+{
+    vec exponent[TOGETHER];
+
+    EACH(count, exponent[j] = x[j] * (alpha * (float)-M_LOG2E));
+    gated_together(x, exponent, count);
+}
+
+/* (1 + tanh(u)) / 2 is sigmoid(2 u). */
+VECTOR_INLINE void approximate_gelus(vec *x, int count, float alpha)
+{
+    const double linear = -M_2_SQRTPI * M_SQRT2 * M_LOG2E;
+    vec exponent[TOGETHER];
+
+    EACH(count,
+         exponent[j] = x[j] * POLYNOMIAL(x[j] * x[j], (float)(0.044715 * linear), (float)linear));
+    gated_together(x, exponent, count);
+}
+
+VECTOR_INLINE void gelus(vec *x, int count, float alpha)
+{
+    gelu_together(x, count);
+}
+
+VECTOR_INLINE void hyperbolic_tangents(vec *x, int count, float alpha)
+{
+    tanh_together(x, count);
+}
+
+ARRAY_FUNCTION(sigmoid_array, sigmoids)
+ARRAY_FUNCTION(swish_array, swishes)
+ARRAY_FUNCTION(gelu_array, gelus)
+ARRAY_FUNCTION(approximate_gelu_array, approximate_gelus)
+ARRAY_FUNCTION(tanh_array, hyperbolic_tangents)
+
 /* clang-format off */
 #define EACH_UNARY(ROW) \
     ROW(SCALAR_IDENTITY, x) \
@@ -20,11 +64,6 @@ VECTOR_INLINE vec keep_nan(vec a, vec result)
     ROW(SCALAR_LEAKY_RELU, vec_if_less(x, vec_set(0), x * alpha, x)) \
     ROW(SCALAR_HARD_SIGMOID, hard_sigmoid(x, alpha, beta)) \
     ROW(SCALAR_HARD_SWISH, x * hard_sigmoid(x, alpha, beta)) \
-    ROW(SCALAR_SIGMOID, vec_gated(vec_set(1), x)) \
-    ROW(SCALAR_SWISH, vec_gated(x, x * alpha)) \
-    ROW(SCALAR_GELU, vec_gelu(x)) \
-    ROW(SCALAR_GELU_TANH, vec_gated(x, x * POLYNOMIAL(x * x, 0.0713548163F, 1.59576912F))) \
-    ROW(SCALAR_TANH, vec_tanh(x)) \
     ROW(SCALAR_ERF, vec_erf(x)) \
     ROW(SCALAR_EXP, vec_exp(x)) \
     ROW(SCALAR_SQRT, vec_sqrt(x)) \
@@ -44,33 +83,37 @@ VECTOR_INLINE vec keep_nan(vec a, vec result)
     ROW(SCALAR_PRELU, vec_if_less(x, vec_set(0), x * y, x))
 /* clang-format on */
 
-#define UNARY_CASE(code, result)                            \
-    case code:                                              \
-        for (int64_t i = 0; i < count; i += LANES) {        \
-            vec x = vec_load_up_to(input + i, count - i);   \
-            vec_store_up_to(output + i, count - i, result); \
-        }                                                   \
+#define UNARY_CASE(code, result)                         \
+    case code:                                           \
+        for (; i + LANES <= count; i += LANES) {         \
+            x = vec_load(input + i);                     \
+            vec_store(output + i, result);               \
+        }                                                \
+        if (i == count)                                  \
+            return;                                      \
+        x = vec_load_first(input + i, (int)(count - i)); \
+        x = (result);                                    \
         break;
 
 static void unary(struct scalar_function function, const float *input, float *output, int64_t count)
 {
-    const float alpha = function.alpha;
-    const float beta = function.beta;
+    static void (*const long_functions[SCALAR_CODE_COUNT])(const float *, float *, int64_t,
+                                                           float) = {
+        [SCALAR_SIGMOID] = sigmoid_array, [SCALAR_SWISH] = swish_array,
+        [SCALAR_GELU] = gelu_array,       [SCALAR_GELU_TANH] = approximate_gelu_array,
+        [SCALAR_TANH] = tanh_array,
+    };
+    const float alpha = function.alpha, beta = function.beta;
+    int64_t i = 0;
+    vec x;
 
-    for (; function.code == SCALAR_GELU && count >= TOGETHER * LANES; count -= TOGETHER * LANES) {
-        vec x[TOGETHER];
-
-        EACH(TOGETHER, x[j] = vec_load(input + j * LANES));
-        gelu_together(x, TOGETHER);
-        EACH(TOGETHER, vec_store(output + j * LANES, x[j]));
-        input += TOGETHER * LANES;
-        output += TOGETHER * LANES;
-    }
     switch (function.code) {
         EACH_UNARY(UNARY_CASE)
     default:
-        break;
+        long_functions[function.code](input, output, count, alpha);
+        return;
     }
+    vec_store_first(output + i, (int)(count - i), x);
 }
 
 VECTOR_INLINE vec stream_load(struct stream_of_floats stream, int64_t i, int64_t count)
@@ -78,18 +121,25 @@ VECTOR_INLINE vec stream_load(struct stream_of_floats stream, int64_t i, int64_t
     return stream.repeats ? vec_set(*stream.data) : vec_load_up_to(stream.data + i, count - i);
 }
 
-#define BINARY_CASE(code, result)                           \
-    case code:                                              \
-        for (int64_t i = 0; i < count; i += LANES) {        \
-            vec x = stream_load(left, i, count);            \
-            vec y = stream_load(right, i, count);           \
-            vec_store_up_to(output + i, count - i, result); \
-        }                                                   \
+#define BINARY_CASE(code, result)                                          \
+    case code:                                                             \
+        for (; i < plain; i += LANES) {                                    \
+            vec x = vec_load(left.data + i), y = vec_load(right.data + i); \
+            vec_store(output + i, result);                                 \
+        }                                                                  \
+        for (; i < count; i += LANES) {                                    \
+            vec x = stream_load(left, i, count);                           \
+            vec y = stream_load(right, i, count);                          \
+            vec_store_up_to(output + i, count - i, result);                \
+        }                                                                  \
         break;
 
 static void binary(enum scalar_code code, struct stream_of_floats left,
                    struct stream_of_floats right, float *output, int64_t count)
 {
+    const int64_t plain = left.repeats || right.repeats ? 0 : count & -LANES;
+    int64_t i = 0;
+
     switch (code) {
         EACH_BINARY(BINARY_CASE)
     default:

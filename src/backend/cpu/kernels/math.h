@@ -54,20 +54,77 @@ enum {
         }                                   \
     } while (0)
 
+/* Coefficients from the highest power down. */
+#define POLYNOMIALS(x, sums, count, ...)                          \
+    horner_together(x, sums, count, (const float[]){__VA_ARGS__}, \
+                    (int)COUNT_OF(((const float[]){__VA_ARGS__})))
+
+VECTOR_INLINE void horner_together(const vec *x, vec *sums, int count, const float *coefficients,
+                                   int terms)
+{
+    EACH(count, sums[j] = vec_set(coefficients[0]));
+    UNROLLED
+    for (int i = 1; i < terms; i++)
+        EACH(count, sums[j] = vec_fma(sums[j], x[j], vec_set(coefficients[i])));
+}
+
+/* Leaves in x its distance from the nearest integer n, of -127 .. 128. The power is 2^n: at the
+ * ends of that range, 0 and infinity. */
+VECTOR_INLINE void split_exponents(vec *x, vec *power, int count)
+{
+    const float biased_rounder = rounder + 127;
+
+    EACH(count, power[j] = x[j] + biased_rounder);
+    EACH(count, x[j] -= power[j] - biased_rounder);
+    EACH(count, power[j] = (vec)((uvec)power[j] << 23));
+}
+
+/* 2^x within 1/2 of 0, where it is exact. */
+VECTOR_INLINE void exp2_series(const vec *x, vec *sums, int count)
+{
+    POLYNOMIALS(x, sums, count, 0.00132647564F, 0.00967152324F, 0.0555073395F, 0.240222424F,
+                0.693147004F, 1);
+}
+
 /* 2^x in place, for x up to 127. It is 0 at -127, and x must be no less. */
 VECTOR_INLINE void exp2_together(vec *x, int count)
 {
-    static const float series[] = {0.00967554168F, 0.0555071329F, 0.240221197F, 0.693146967F,
-                                   1.00000007F};
-    vec rounded[TOGETHER], rest[TOGETHER];
+    vec power[TOGETHER], series[TOGETHER];
 
-    EACH(count, rounded[j] = x[j] + rounder);
-    EACH(count, rest[j] = x[j] - (rounded[j] - rounder));
-    EACH(count, x[j] = vec_set(0.00132764672F));
-    UNROLLED
-    for (size_t i = 0; i < COUNT_OF(series); i++)
-        EACH(count, x[j] = vec_fma(x[j], rest[j], vec_set(series[i])));
-    EACH(count, x[j] *= power_of_two(rounded[j], 0));
+    split_exponents(x, power, count);
+    exp2_series(x, series, count);
+    EACH(count, x[j] = series[j] * power[j]);
+}
+
+/* 2^x - 1 in place, in the same range. It keeps its precision near 0. */
+VECTOR_INLINE void exp2m1_together(vec *x, int count)
+{
+    vec power[TOGETHER], series[TOGETHER];
+
+    split_exponents(x, power, count);
+    POLYNOMIALS(x, series, count, 0.000154035297F, 0.00133907457F, 0.00961823761F, 0.0555035733F,
+                0.240226492F, 0.693147182F);
+    EACH(count, x[j] = vec_fma(series[j] * x[j], power[j], power[j] - 1));
+}
+
+/* x / (1 + 2^exponent) in place. It uses up the exponents. */
+VECTOR_INLINE void gated_together(vec *x, vec *exponent, int count)
+{
+    vec power[TOGETHER], series[TOGETHER];
+
+    EACH(count, exponent[j] = vec_clamp(exponent[j], -64, 128));
+    split_exponents(exponent, power, count);
+    exp2_series(exponent, series, count);
+    EACH(count, x[j] /= vec_fma(series[j], power[j], vec_set(1)));
+}
+
+VECTOR_INLINE void tanh_together(vec *x, int count)
+{
+    vec fall[TOGETHER];
+
+    EACH(count, fall[j] = vec_max(vec_set(-64), vec_abs(x[j]) * (float)(-2 * M_LOG2E)));
+    exp2m1_together(fall, count);
+    EACH(count, x[j] = vec_with_sign(vec_abs(fall[j] / (fall[j] + 2)), x[j]));
 }
 
 static const float normal_tail_end = 6.5F;
@@ -75,13 +132,8 @@ static const float normal_tail_end = 6.5F;
 /* The standard normal distribution's mass beyond x, for 0 <= x <= normal_tail_end. */
 VECTOR_INLINE void normal_tails(const vec *x, vec *mass, int count)
 {
-    static const float series[] = {-0.000699184031F, 0.00785386169F, -0.0530703997F,
-                                   -0.459014006F,    -1.15112886F,   -0.999999547F};
-
-    EACH(count, mass[j] = vec_set(2.50366047e-05F));
-    UNROLLED
-    for (size_t i = 0; i < COUNT_OF(series); i++)
-        EACH(count, mass[j] = vec_fma(mass[j], x[j], vec_set(series[i])));
+    POLYNOMIALS(x, mass, count, 2.50366047e-05F, -0.000699184031F, 0.00785386169F, -0.0530703997F,
+                -0.459014006F, -1.15112886F, -0.999999547F);
     exp2_together(mass, count);
 }
 
@@ -120,17 +172,36 @@ VECTOR_INLINE vec vec_erf(vec x)
 
 VECTOR_INLINE vec vec_tanh(vec x)
 {
-    vec near_zero =
-        x * POLYNOMIAL(x * x, 0.0171512944F, -0.0529942299F, 0.13324907F, -0.333330758F, 1);
-    vec further = 1 - 2 / (vec_exp(2 * vec_abs(x)) + 1);
-
-    return vec_if_less(vec_abs(x), vec_set(0.5F), near_zero, vec_with_sign(further, x));
+    tanh_together(&x, 1);
+    return x;
 }
 
 /* x * sigmoid(gate) */
 VECTOR_INLINE vec vec_gated(vec x, vec gate)
 {
-    return x / (1 + vec_exp(-gate));
+    gate *= (float)-M_LOG2E;
+    gated_together(&x, &gate, 1);
+    return x;
 }
+
+/* Defines name(input, output, count, alpha), which takes whole groups of vectors through
+ * function(x, count, alpha), and then single ones. It may be in place. */
+#define ARRAY_FUNCTION(name, function)                                              \
+    static void name(const float *input, float *output, int64_t count, float alpha) \
+    {                                                                               \
+        vec x[TOGETHER];                                                            \
+        int64_t i = 0;                                                              \
+                                                                                    \
+        for (; i + TOGETHER * LANES <= count; i += TOGETHER * LANES) {              \
+            EACH(TOGETHER, x[j] = vec_load(input + i + j * LANES));                 \
+            function(x, TOGETHER, alpha);                                           \
+            EACH(TOGETHER, vec_store(output + i + j * LANES, x[j]));                \
+        }                                                                           \
+        for (; i < count; i += LANES) {                                             \
+            x[0] = vec_load_up_to(input + i, count - i);                            \
+            function(x, 1, alpha);                                                  \
+            vec_store_up_to(output + i, count - i, x[0]);                           \
+        }                                                                           \
+    }
 
 #endif

@@ -60,7 +60,7 @@ struct gpu_instruction {
     int left, right;
 };
 
-/* Registers as in struct pointwise_program. */
+/* The first GPU_OPERANDS - 1 registers are the inputs, and each instruction writes the next. */
 struct pointwise_arguments {
     struct gpu_walk walk;
     int count;

@@ -1,0 +1,113 @@
+/* Arithmetic, comparisons and choices in each common type. The compiler vectorizes these. */
+#include "backend/cpu/kernels/isa/current.h"
+
+#include "backend/cpu/elementwise/loops.h"
+
+#define COMPARISONS(name, type)                   \
+    BLOCK_LOOP(less_##name, type, uint8_t, x < y) \
+    BLOCK_LOOP(less_or_equal_##name, type, uint8_t, x <= y)
+
+#define COMPARISON_ROWS(name, equal)                                                  \
+    [POINTWISE_LESS] = less_##name, [POINTWISE_LESS_OR_EQUAL] = less_or_equal_##name, \
+    [POINTWISE_EQUAL] = equal
+
+/* What does not depend on the sign. Integers wrap around. */
+#define WRAPPING(bits)                                                   \
+    BLOCK_LOOP(add_##bits, uint##bits##_t, uint##bits##_t, x + y)        \
+    BLOCK_LOOP(subtract_##bits, uint##bits##_t, uint##bits##_t, x - y)   \
+    BLOCK_LOOP(multiply_##bits, uint##bits##_t, uint##bits##_t, (x * y)) \
+    BLOCK_LOOP(negate_##bits, uint##bits##_t, uint##bits##_t, -x)        \
+    BLOCK_LOOP(and_##bits, uint##bits##_t, uint##bits##_t, (x & y))      \
+    BLOCK_LOOP(or_##bits, uint##bits##_t, uint##bits##_t, x | y)         \
+    BLOCK_LOOP(xor_##bits, uint##bits##_t, uint##bits##_t, x ^ y)        \
+    BLOCK_LOOP(not_##bits, uint##bits##_t, uint##bits##_t, ~x)           \
+    BLOCK_LOOP(equal_##bits, uint##bits##_t, uint8_t, x == y)
+
+#define WRAPPING_ROWS(bits)                                                                    \
+    [SCALAR_ADD] = add_##bits, [SCALAR_SUB] = subtract_##bits, [SCALAR_MUL] = multiply_##bits, \
+    [SCALAR_NEG] = negate_##bits, [POINTWISE_BITWISE_AND] = and_##bits,                        \
+    [POINTWISE_BITWISE_OR] = or_##bits, [POINTWISE_BITWISE_XOR] = xor_##bits,                  \
+    [POINTWISE_BITWISE_NOT] = not_##bits
+
+#define ORDERED(name)                                         \
+    COMPARISONS(name, name##_t)                               \
+    BLOCK_LOOP(min_##name, name##_t, name##_t, x < y ? x : y) \
+    BLOCK_LOOP(max_##name, name##_t, name##_t, x > y ? x : y)
+
+#define INTEGER_ROWS(name, bits) \
+    WRAPPING_ROWS(bits),         \
+        COMPARISON_ROWS(name, equal_##bits), [SCALAR_MIN] = min_##name, [SCALAR_MAX] = max_##name
+
+#define SIGNED(bits)                                                                      \
+    BLOCK_LOOP(abs_##bits, int##bits##_t, uint##bits##_t, x < 0 ? -(result)x : (result)x) \
+    BLOCK_LOOP(relu_##bits, int##bits##_t, int##bits##_t, x > 0 ? x : 0)
+
+#define SIGNED_ROWS(bits) \
+    INTEGER_ROWS(int##bits, bits), [SCALAR_ABS] = abs_##bits, [SCALAR_RELU] = relu_##bits
+
+WRAPPING(8)
+WRAPPING(32)
+WRAPPING(64)
+ORDERED(uint8)
+ORDERED(int8)
+ORDERED(int32)
+ORDERED(int64)
+BLOCK_LOOP(abs_8, int8_t, uint8_t, x < 0 ? -x : x)
+BLOCK_LOOP(relu_8, int8_t, int8_t, x > 0 ? x : 0)
+SIGNED(32)
+SIGNED(64)
+
+COMPARISONS(float32, float)
+BLOCK_LOOP(equal_float32, float, uint8_t, x == y)
+BLOCK_LOOP(is_nan_float32, float, uint8_t, isnan(x) != 0)
+BLOCK_LOOP(is_inf_float32, float, uint8_t, (x == alpha) | (x == beta))
+
+COMPARISONS(float64, double)
+BLOCK_LOOP(equal_float64, double, uint8_t, x == y)
+BLOCK_LOOP(add_float64, double, double, x + y)
+BLOCK_LOOP(subtract_float64, double, double, x - y)
+BLOCK_LOOP(multiply_float64, double, double, (x * y))
+BLOCK_LOOP(divide_float64, double, double, x / y)
+BLOCK_LOOP(min_float64, double, double, (x < y) | (isnan(x) != 0) ? x : y)
+BLOCK_LOOP(max_float64, double, double, (x > y) | (isnan(x) != 0) ? x : y)
+BLOCK_LOOP(sqrt_float64, double, double, sqrt(x))
+
+/* Both sides are read, so that there is no branch. */
+#define WHERE(bits)                                                          \
+    static void where_##bits(struct block *block)                            \
+    {                                                                        \
+        uint##bits##_t *restrict results = block->output;                    \
+        const uint8_t *conditions = block->inputs[0];                        \
+        const uint##bits##_t *ys = block->inputs[1], *zs = block->inputs[2]; \
+                                                                             \
+        for (int64_t i = 0, count = block->count; i < count; i++) {          \
+            const uint##bits##_t y = ys[i], z = zs[i];                       \
+                                                                             \
+            results[i] = conditions[i] ? y : z;                              \
+        }                                                                    \
+    }
+
+WHERE(8)
+WHERE(16)
+WHERE(32)
+WHERE(64)
+
+const struct typed_loops ISA_NAME(typed_loops) = {
+    .by_type =
+        {
+            [FRL_UINT8] = {INTEGER_ROWS(uint8, 8)},
+            [FRL_INT8] = {SIGNED_ROWS(8)},
+            [FRL_INT32] = {SIGNED_ROWS(32)},
+            [FRL_INT64] = {SIGNED_ROWS(64)},
+            [FRL_UINT32] = {WRAPPING_ROWS(32)},
+            [FRL_UINT64] = {WRAPPING_ROWS(64)},
+            [FRL_FLOAT32] =
+                {COMPARISON_ROWS(float32, equal_float32), [POINTWISE_IS_NAN] = is_nan_float32,
+                 [POINTWISE_IS_INF] = is_inf_float32},
+            [FRL_FLOAT64] = {COMPARISON_ROWS(float64, equal_float64), [SCALAR_ADD] = add_float64,
+                             [SCALAR_SUB] = subtract_float64, [SCALAR_MUL] = multiply_float64,
+                             [SCALAR_DIV] = divide_float64, [SCALAR_MIN] = min_float64,
+                             [SCALAR_MAX] = max_float64, [SCALAR_SQRT] = sqrt_float64},
+        },
+    .where = {[1] = where_8, [2] = where_16, [4] = where_32, [8] = where_64},
+};

@@ -1,0 +1,200 @@
+"""Element-wise operators and their chains run as one tuned step, in any type and layout."""
+
+import numpy as np
+import pytest
+from capi import ON_GPU, Error, Session
+from graphs import Builder, assert_close, run_onnxruntime
+from onnx import TensorProto, helper
+
+pytestmark = pytest.mark.skipif(ON_GPU, reason="the GPU takes fewer operators whole")
+
+INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
+TYPES = ["float32", "float64", "float16", "bool", *INTEGERS]
+EDGES = [0, -0.0, 1, -1, 0.5, 2.5, np.nan, np.inf, -np.inf, 300, -3e4]
+
+
+def code_of(dtype):
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+def draw(random, dtype, *shape):
+    if np.dtype(dtype).kind == "f":
+        return np.asarray(random.standard_normal(shape) * 2, dtype)
+    if dtype == "bool":
+        return np.asarray(random.integers(0, 2, shape), dtype)
+    return np.asarray(random.integers(-100, 100, shape) * 2 + 1).astype(dtype)
+
+
+def with_edges(random, dtype, *shape):
+    x = draw(random, dtype, *shape)
+    if x.dtype.kind != "b":
+        ends = EDGES if x.dtype.kind == "f" else [np.iinfo(dtype).min + 1, np.iinfo(dtype).max]
+        x.flat[random.choice(x.size, len(ends), replace=False)] = ends
+    return x
+
+
+def check(engine, g, *outputs, steps=1, tolerance=0.0, threads=()):
+    """Against the portable kernels, element by element. Copies do not count as steps."""
+    model = g.model(*outputs)
+    session = engine.session(model, 1)
+    results = session.run(g.feeds)
+    for actual, expected in zip(results, Session(model, reference=True).run(g.feeds), strict=True):
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        if tolerance and actual.dtype.kind == "f":
+            np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
+        else:
+            np.testing.assert_array_equal(actual, expected)
+    for count in threads:
+        for again, first in zip(engine.session(model, count).run(g.feeds), results, strict=True):
+            assert again.tobytes() == first.tobytes()
+    kernels = [step["kernel"] for step in session.steps(g.feeds) if step["op"] != "Copy"]
+    assert kernels == ["pointwise"] * (len(outputs) * steps)
+    return results
+
+
+FUNCTIONS = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Floor HardSigmoid
+    HardSwish IsInf IsNaN LeakyRelu Log Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin
+    Sinh Softplus Softsign Sqrt Tan Tanh ThresholdedRelu""".split()
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-6), ("float64", 0)])
+def test_every_function_has_a_tuned_step(engine, dtype, tolerance):
+    g = Builder()
+    x = g.input(with_edges(np.random.default_rng(0), dtype, 3, 411))
+    check(engine, g, *(getattr(g, op)(x) for op in FUNCTIONS), tolerance=tolerance)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", *INTEGERS])
+def test_arithmetic_and_comparisons_are_exact(engine, dtype):
+    random, g = np.random.default_rng(0), Builder()
+    x, y = (g.input(with_edges(random, dtype, *shape)) for shape in [(5, 3, 67), (3, 67)])
+    ops = "Add Sub Mul Div Mod Min Max Equal Less LessOrEqual Greater GreaterOrEqual".split()
+    if dtype in INTEGERS:
+        ops += ["BitwiseAnd", "BitwiseOr", "BitwiseXor"]
+    operands = [(x, y), (x, np.array(4, dtype)), (np.array([3], dtype), y)]
+    outputs = [getattr(g, op)(*pair) for op in ops for pair in operands]
+    check(engine, g, *outputs, g.Max(x, y, np.array(2, dtype), g.Abs(x)), g.Min(x))
+
+
+@pytest.mark.parametrize("source", TYPES)
+def test_casts_round_saturate_and_wrap_as_the_portable_ones(engine, source):
+    g = Builder()
+    x = g.input(with_edges(np.random.default_rng(0), source, 3, 211))
+    check(engine, g, *(g.Cast(x, to=code_of(to)) for to in TYPES))
+
+
+@pytest.mark.parametrize("half", [TensorProto.FLOAT16, TensorProto.BFLOAT16])
+def test_a_cast_to_a_half_type_rounds_inside_a_chain(engine, half):
+    g = Builder()
+    x = g.input(draw(np.random.default_rng(0), "float32", 700))
+    (lost,) = check(engine, g, g.Sub(x, g.Cast(g.Cast(x, to=half), to=TensorProto.FLOAT)))
+    assert np.count_nonzero(lost) > 690
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int64"])
+def test_powers_with_known_exponents(engine, dtype):
+    g = Builder()
+    x = g.input(with_edges(np.random.default_rng(0), dtype, 300))
+    exponents = [np.int64(n) for n in (0, 1, 2, 3, 7, 9, -1, -2)] + [0.5, -0.5, 1.7, 4.0]
+    check(engine, g, *(g.Pow(x, exponent) for exponent in exponents), tolerance=1e-6)
+
+
+def test_large_angles_keep_their_precision(engine):
+    random, g = np.random.default_rng(0), Builder()
+    angles = (random.standard_normal(4000) * 10 ** random.uniform(2, 9, 4000)).astype(np.float32)
+    x = g.input(angles)
+    sines, cosines = check(engine, g, g.Sin(x), g.Cos(x), tolerance=3e-7)
+    np.testing.assert_allclose(sines, np.sin(angles.astype(np.float64)), rtol=0, atol=2e-7)
+    np.testing.assert_allclose(cosines, np.cos(angles.astype(np.float64)), rtol=0, atol=2e-7)
+
+
+def laid_out(random, g, dtype, shape):
+    """A constant, or a view of an input that is broadcast, transposed, or sliced with a step."""
+    shape = [size if random.random() < 0.7 else 1 for size in shape]
+    kind, axis = random.integers(4), random.integers(len(shape))
+    if kind == 0:
+        return g.weight(draw(random, dtype, *shape[axis:]))
+    if kind == 1:
+        order = random.permutation(len(shape))
+        x = g.input(draw(random, dtype, *np.array(shape)[order]))
+        return g.Transpose(x, perm=np.argsort(order).tolist())
+    if kind == 2:
+        step, size = random.choice([1, 2, -1]), shape[axis]
+        shape[axis] = 2 * size + 2
+        first = size + 1 if step < 0 else 1
+        bounds = [first, first + step * size, axis, step]
+        return g.Slice(g.input(draw(random, dtype, *shape)), *np.array(bounds)[:, None])
+    return g.input(draw(random, dtype, *shape))
+
+
+SHAPES = [(9, 700, 3), (3, 16, 7, 7), (2, 37, 1100), (40, 5, 2, 2, 2), (3, 130, 300), (2, 3, 5)]
+
+
+@pytest.mark.parametrize("seed", range(36))
+def test_a_chain_takes_operands_as_they_lie(engine, seed):
+    random, g = np.random.default_rng(seed), Builder()
+    shape, dtype = SHAPES[seed % len(SHAPES)], random.choice(["float32"] * 3 + INTEGERS[1::3])
+    x = g.input(draw(random, dtype, *shape[::-1]))
+    a, b, c, d = (laid_out(random, g, dtype, shape) for _ in range(4))
+    y = g.Add(g.Mul(g.Transpose(x), a), g.Max(b, c))
+    y = g.Where(g.Xor(g.Less(y, d), laid_out(random, g, "bool", shape)), y, g.Sub(d, y))
+    check(engine, g, g.Cast(y, to=TensorProto.DOUBLE), threads=[3])
+
+
+@pytest.mark.parametrize("shape", [(9, 24), (2, 5, 301), (2, 96, 14, 14), (1, 3, 4, 5, 6)])
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize("constant", [False, True])
+def test_batch_norm_and_relu_are_one_step(engine, shape, channels_last, constant):
+    random, g = np.random.default_rng(0), Builder()
+    order = [0, *range(2, len(shape)), 1] if channels_last else list(range(len(shape)))
+    x = g.input(draw(random, "float32", *np.array(shape)[order]))
+    figures = [draw(random, "float32", shape[1]) for _ in range(4)]
+    figures[3] = np.abs(figures[3]) + 0.5
+    figures = figures if constant else [g.input(figure) for figure in figures]
+    y = g.BatchNormalization(g.Transpose(x, perm=np.argsort(order).tolist()), *figures)
+    y = g.Transpose(g.Relu(y), perm=order)
+    (result,) = check(engine, g, y, tolerance=4e-6)
+    assert_close(result, run_onnxruntime(g.model(y), g.feeds)[0], 1e-6)
+    assert len(engine.session(g.model(y)).steps(g.feeds)) == 1
+
+
+def test_a_value_that_is_read_twice_stays_inside_its_chain(engine):
+    random, g = np.random.default_rng(0), Builder()
+    x, spread = g.input(draw(random, "float32", 1, 48, 3001)), draw(random, "float32", 1, 48, 1)
+    x = g.Div(x, g.Sqrt(g.Add(g.Abs(g.input(spread)), 1.0)))
+    y = g.Add(x, g.Mul(g.Reciprocal(spread), g.Pow(g.Sin(g.Mul(spread, x)), 2.0)))
+    check(engine, g, y, tolerance=2e-6, threads=[2, 5])
+
+
+def test_a_chain_that_is_too_long_goes_on_in_another(engine):
+    random, g = np.random.default_rng(0), Builder()
+    total = g.input(draw(random, "int32", 50, 30))
+    for _ in range(40):
+        total = g.Sub(g.input(draw(random, "int32", 30)), total)
+    check(engine, g, total, steps=2)
+
+
+@pytest.mark.parametrize("op", ["Div", "Mod"])
+def test_a_chain_reports_a_division_by_zero(engine, op):
+    g = Builder()
+    x = g.input(np.arange(100_000, dtype=np.int32))
+    model = g.model(getattr(g, op)(x, g.Sub(x, np.int32(99_999))))
+    with pytest.raises(Error, match="an integer is divided by zero"):
+        engine.session(model).run(g.feeds)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "message"),
+    [
+        (lambda g, x: g.Add(x, g.Cast(x, to=TensorProto.INT32)), "is int32, but"),
+        (lambda g, x: g.Sin(g.Cast(x, to=TensorProto.INT32)), "int32 are not supported"),
+        (lambda g, x: g.Clip(g.Sin(x), x), "must be one number"),
+        (lambda g, x: g.PRelu(g.Sin(x), np.ones((2, 4, 6), np.float32)), "does not broadcast"),
+        (lambda g, x: g.BatchNormalization(g.Sin(x), *np.ones((4, 4), np.float32)), "must be"),
+    ],
+)
+def test_a_chain_refuses_what_its_operators_refuse(wrong, message):
+    g = Builder()
+    model = g.model(wrong(g, g.input(np.ones((4, 6), np.float32))))
+    with pytest.raises(Error, match=message):
+        Session(model).run(g.feeds)
