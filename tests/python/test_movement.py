@@ -173,6 +173,34 @@ def test_the_first_index_out_of_range_is_named(op):
         Session(g.model(y), Device("cpu", 3)).run(g.feeds)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_scatters_and_fills_are_not_cliffs(dtype):
+    random = np.random.default_rng(0)
+    x = values(random, dtype, (300, 700))
+    g = Builder()
+    check(g, g.Trilu(g.input(x), np.int64(3), upper=0), "copy_rows", np.tril(x, 3))
+    g, rows, expected = Builder(), random.permutation(300)[:50], x.copy()
+    expected[rows] = x[:50]
+    y = g.ScatterND(g.Neg(g.input(-x)), g.input(rows[:, None]), g.input(x[:50]))
+    check(g, y, "scatter", expected, copies_first=True)
+    g = Builder()
+    y = g.OneHot(g.input(rows), np.int64(300), np.array([0, 1], dtype))
+    check(g, y, "fill", np.eye(300, dtype=dtype)[rows])
+
+
+def test_a_scatter_in_place_changes_nothing_if_an_index_is_bad():
+    g, data = Builder(), np.zeros((4, 3), np.float32)
+    rows = np.array([[1], [-1]])
+    session = Session(g.model(g.ScatterND(g.input(data), g.input(rows), np.ones((2, 3), "f4"))))
+    tensors = session.wrap(g.feeds)
+    session.run_tensors(tensors, [tensors[0]])
+    assert data.sum(1).tolist() == [0, 3, 0, 3]
+    rows[:, 0] = 0, 4
+    with pytest.raises(Error, match="index 4 is out of range"):
+        session.run_tensors(tensors, [tensors[0]])
+    assert data.sum(1).tolist() == [0, 3, 0, 3]
+
+
 def test_a_channel_shuffle_stays_channels_last():
     random, g = np.random.default_rng(0), Builder()
     halves = [lying(g, values(random, "float32", (2, 58, 7, 7)), (0, 2, 3, 1)) for _ in range(2)]

@@ -49,7 +49,7 @@ frl_status plan_portable(struct step_request *request)
 
 frl_status plan_portable_as(struct step_request *request, const char *name)
 {
-    if (request->inputs[0].stored != FRL_FLOAT32)
+    if (request->inputs[0].stored != FRL_FLOAT32 && !(request->node->op->flags & OP_WIDENS_HALF))
         request->call = request->typed;
     for (size_t i = 0; i < request->call->output_count; i++)
         request->outputs[i].stored = request->call->outputs[i].dtype;

@@ -1,8 +1,6 @@
 /* Turning indices into offsets. */
 #include "ops/index/addresses.h"
 
-#include "ops/index/elements.h"
-
 static frl_status resolve_elements(const struct shape *indices, int64_t axis, struct addresses *out)
 {
     bool fits = indices->rank == out->data.rank;
@@ -61,42 +59,25 @@ frl_status addresses_resolve(const struct op_call *call, const struct layout *la
     return FRL_OK;
 }
 
-/* The part of each offset that a slice's own position gives. */
-static void read_positions(const struct walk *walk, int64_t first, int64_t count, int64_t *offsets)
+frl_status addresses_check(const struct addresses *addresses, const struct view *indices)
 {
-    const int64_t length = walk_length(walk), step = walk_step(walk, 1);
+    const int64_t *sizes = addresses->data.dims + addresses->axis;
 
-    for (int64_t row = first / length, column = first % length; count > 0; row++, column = 0) {
-        const int64_t run = min64(length - column, count);
-        int64_t starts[WALK_MAX_OPERANDS];
-
-        walk_offsets(walk, row, starts);
-        for (int64_t i = 0; i < run; i++)
-            offsets[i] = starts[1] + (column + i) * step;
-        offsets += run;
-        count -= run;
-    }
-}
-
-frl_status addresses_read(const struct addresses *addresses, const struct view *indices,
-                          int64_t first, int64_t count, int64_t *restrict offsets)
-{
-    const int64_t depth = addresses->depth;
-
-    read_positions(&addresses->walk, first, count, offsets);
-    for (int level = 0; level < depth; level++) {
-        const int64_t size = addresses->data.dims[addresses->axis + level];
-        const int64_t stride = addresses->layout.strides[addresses->axis + level];
-
-        for (int64_t i = 0; i < count; i++) {
-            int64_t index = index_read(indices, (first + i) * depth + level);
-
-            if ((uint64_t)index >= (uint64_t)size) {
-                FRL_TRY(index_check(index, size));
-                index += size;
-            }
-            offsets[i] += index * stride;
-        }
+    for (int64_t slice = 0, i = 0; slice < addresses->count; slice++) {
+        for (int level = 0; level < addresses->depth; level++)
+            FRL_TRY(index_check(index_read(indices, i++), sizes[level]));
     }
     return FRL_OK;
+}
+
+struct address_run addresses_run(const struct addresses *addresses, int64_t first, int64_t end)
+{
+    const struct walk *walk = &addresses->walk;
+    const int64_t length = walk_length(walk), step = walk_step(walk, 1);
+    const int64_t row = floor_div(first, length);
+    int64_t starts[WALK_MAX_OPERANDS];
+
+    walk_offsets(walk, row, starts);
+    return (struct address_run){min64(end, (row + 1) * length),
+                                starts[1] + (first - row * length) * step, step};
 }

@@ -166,37 +166,25 @@ struct slices_job {
     atomic_bool *has_failed;
 };
 
-static inline __attribute__((always_inline)) void take_batch(char *to, const char *data,
-                                                             const int64_t *offsets, int64_t count,
-                                                             int64_t size, int64_t bytes)
+static inline __attribute__((always_inline)) void take_slice(const void *context, int64_t slice,
+                                                             int64_t offset)
 {
-    for (int64_t i = 0; i < count; i++)
-        copy_run(to + i * bytes, data + offsets[i] * size, bytes);
-}
+    const struct slice_mover *mover = context;
 
-static frl_status take_slices(const struct slices_job *job, int64_t first, int64_t end)
-{
-    const int64_t bytes = job->addresses->slice * job->size;
-    int64_t offsets[ADDRESS_BATCH];
-
-    for (; first < end; first += ADDRESS_BATCH) {
-        const int64_t count = min64(ADDRESS_BATCH, end - first);
-        char *to = job->output + first * bytes;
-
-        FRL_TRY(addresses_read(job->addresses, job->indices, first, count, offsets));
-#define TAKE_BATCH(constant) take_batch(to, job->data, offsets, count, job->size, constant)
-        FOR_COPY_SIZE(bytes, TAKE_BATCH);
-    }
-    return FRL_OK;
+    copy_run(mover->to + slice * mover->bytes, mover->from + offset, mover->bytes);
 }
 
 static void slices_task(const void *context, int64_t task, int worker)
 {
     const struct slices_job *job = context;
-    const int64_t count = job->addresses->count;
+    const struct addresses *addresses = job->addresses;
+    const int64_t first = share_start(addresses->count, job->tasks, task),
+                  end = share_start(addresses->count, job->tasks, task + 1);
 
-    if (take_slices(job, share_start(count, job->tasks, task),
-                    share_start(count, job->tasks, task + 1)) != FRL_OK)
+#define TAKE_SLICES(bytes)                                                      \
+    addresses_visit(addresses, job->indices, job->size, first, end, take_slice, \
+                    &(struct slice_mover){job->output, job->data, bytes})
+    if (!FOR_COPY_SIZE(addresses->slice * job->size, TAKE_SLICES))
         *job->has_failed = true;
 }
 
@@ -213,8 +201,7 @@ frl_status gather_slices(const struct addresses *addresses, const struct view *d
 
     job.tasks = index_task_count(pool, addresses->count * addresses->slice * job.size);
     pool_for(pool, job.tasks, slices_task, &job);
-    /* The message must be this thread's, and about the first bad index. */
-    return has_failed ? take_slices(&job, 0, addresses->count) : FRL_OK;
+    return has_failed ? addresses_check(addresses, indices) : FRL_OK;
 }
 
 static frl_status addressed_run(const struct op_call *call)

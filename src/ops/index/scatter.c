@@ -144,79 +144,79 @@ static void store_means(struct tally *tallies, const struct view *output)
     }
 }
 
-/* Some slices of the updates, and where they go. */
-struct batch {
+static inline __attribute__((always_inline)) void put_slice(const void *context, int64_t slice,
+                                                            int64_t offset)
+{
+    const struct slice_mover *mover = context;
+
+    copy_run(mover->to + offset, mover->from + slice * mover->bytes, mover->bytes);
+}
+
+struct reducer {
+    int reduction;
+    frl_dtype dtype;
+    char *output;
     const char *updates;
-    int64_t count, slice;
-    int64_t offsets[ADDRESS_BATCH];
+    int64_t size, length; /* an element's bytes, and a slice's elements */
+    struct tally *tallies;
 };
 
-static inline __attribute__((always_inline)) void put_batch(const struct batch *batch, char *output,
-                                                            int64_t size, int64_t bytes)
+static inline __attribute__((always_inline)) void reduce_slice(const void *context, int64_t slice,
+                                                               int64_t offset)
 {
-    const char *updates = batch->updates;
+    const struct reducer *reducer = context;
+    const void *update = reducer->updates + slice * reducer->length * reducer->size;
+    void *target = reducer->output + offset;
 
-    for (int64_t i = 0, count = batch->count; i < count; i++)
-        copy_run(output + batch->offsets[i] * size, updates + i * bytes, bytes);
-}
-
-static void apply_batch(const struct batch *batch, int reduction, const struct view *output,
-                        struct tally *tallies)
-{
-    const int64_t size = index_element_size(output), slice = batch->slice;
-
-    if (reduction == SCATTER_NONE) {
-#define PUT_BATCH(bytes) put_batch(batch, output->data, size, bytes)
-        FOR_COPY_SIZE(slice * size, PUT_BATCH);
-        return;
-    }
-    for (int64_t i = 0; i < batch->count; i++) {
-        const void *update = batch->updates + i * slice * size;
-        void *target = (char *)output->data + batch->offsets[i] * size;
-
-        if (reduction == SCATTER_MEAN) {
-            for (int64_t j = 0; j < slice; j++)
-                tally_add(&tallies[batch->offsets[i] + j], output->dtype, update, j);
-        } else if (output->dtype == FRL_FLOAT32) {
-            combine_floats(reduction, target, update, slice);
-        } else {
-            combine(reduction, output->dtype, target, update, slice);
-        }
+    if (reducer->reduction == SCATTER_MEAN) {
+        for (int64_t i = 0; i < reducer->length; i++)
+            tally_add(&reducer->tallies[offset / reducer->size + i], reducer->dtype, update, i);
+    } else if (reducer->dtype == FRL_FLOAT32) {
+        combine_floats(reducer->reduction, target, update, reducer->length);
+    } else {
+        combine(reducer->reduction, reducer->dtype, target, update, reducer->length);
     }
 }
 
-static frl_status read_batch(const struct op_call *call, const struct addresses *addresses,
-                             int64_t first, struct batch *out)
+/* False if an index is out of range. */
+static bool apply_updates(const struct op_call *call, const struct addresses *addresses,
+                          struct tally *tallies)
 {
-    const struct view *updates = &call->inputs[2];
+    const int reduction = ((const struct scatter_params *)call->params)->reduction;
+    const struct view *output = &call->outputs[0];
+    const void *updates = call->inputs[2].data;
+    const int64_t size = index_element_size(output);
 
-    out->slice = addresses->slice;
-    out->count = min64(ADDRESS_BATCH, addresses->count - first);
-    out->updates = (const char *)updates->data + first * out->slice * index_element_size(updates);
-    return addresses_read(addresses, &call->inputs[1], first, out->count, out->offsets);
+#define VISIT(visitor, ...) \
+    addresses_visit(addresses, &call->inputs[1], size, 0, addresses->count, visitor, &__VA_ARGS__)
+#define PUT_SLICES(bytes) VISIT(put_slice, (struct slice_mover){output->data, updates, bytes})
+    if (reduction == SCATTER_NONE)
+        return FOR_COPY_SIZE(addresses->slice * size, PUT_SLICES);
+    /* As a graph network sums its messages. */
+    if (reduction == SCATTER_ADD && output->dtype == FRL_FLOAT32 && addresses->slice == 1)
+        return VISIT(reduce_slice, (struct reducer){SCATTER_ADD, FRL_FLOAT32, output->data, updates,
+                                                    sizeof(float), 1});
+    return VISIT(reduce_slice, (struct reducer){reduction, output->dtype, output->data, updates,
+                                                size, addresses->slice, tallies});
 }
 
 static frl_status scatter_run(const struct op_call *call)
 {
     FRL_BUFFER(struct tally) *tallies = NULL;
-    int reduction = ((const struct scatter_params *)call->params)->reduction;
+    const bool is_mean = ((const struct scatter_params *)call->params)->reduction == SCATTER_MEAN;
     const struct view *output = &call->outputs[0];
-    const bool is_in_place = output->data == call->inputs[0].data;
     struct addresses addresses;
-    struct batch batch;
 
     FRL_TRY(addresses_resolve(call, NULL, &addresses));
-    if (reduction == SCATTER_MEAN)
+    if (is_mean)
         FRL_TRY(MEMORY_NEW(tallies, shape_count(&output->shape)));
     /* A bad index must leave the caller's tensor as it was. */
-    for (int64_t first = 0; is_in_place && first < addresses.count; first += ADDRESS_BATCH)
-        FRL_TRY(read_batch(call, &addresses, first, &batch));
+    if (output->data == call->inputs[0].data)
+        FRL_TRY(addresses_check(&addresses, &call->inputs[1]));
     index_start_update(call);
-    for (int64_t first = 0; first < addresses.count; first += ADDRESS_BATCH) {
-        FRL_TRY(read_batch(call, &addresses, first, &batch));
-        apply_batch(&batch, reduction, output, tallies);
-    }
-    if (reduction == SCATTER_MEAN)
+    if (!apply_updates(call, &addresses, tallies))
+        return addresses_check(&addresses, &call->inputs[1]);
+    if (is_mean)
         store_means(tallies, output);
     return FRL_OK;
 }

@@ -11,15 +11,9 @@ static frl_dtype part_dtype(frl_dtype dtype)
     return dtype == FRL_COMPLEX128 ? FRL_FLOAT64 : dtype;
 }
 
-static inline bool is_nonzero(const struct view *view, int64_t index)
+static bool is_nonzero(const struct view *view, int64_t index)
 {
     switch (view->dtype) {
-    case FRL_BOOL:
-        return ((const uint8_t *)view->data)[index] != 0;
-    case FRL_INT64:
-        return ((const int64_t *)view->data)[index] != 0;
-    case FRL_FLOAT32:
-        return ((const float *)view->data)[index] != 0;
     case FRL_STRING:
         return ((const frl_string *)view->data)[index].length != 0;
     case FRL_COMPLEX64:
@@ -31,26 +25,67 @@ static inline bool is_nonzero(const struct view *view, int64_t index)
     }
 }
 
+static void mark_nonzero(const struct view *view, int64_t count, uint8_t *restrict marks)
+{
+#define MARK_ALL(type)                  \
+    for (int64_t i = 0; i < count; i++) \
+    marks[i] = ((const type *)view->data)[i] != 0
+    if (view->dtype == FRL_BOOL || view->dtype == FRL_UINT8) {
+        MARK_ALL(uint8_t);
+    } else if (view->dtype == FRL_FLOAT32) {
+        MARK_ALL(float);
+    } else if (view->dtype == FRL_INT32) {
+        MARK_ALL(int32_t);
+    } else if (view->dtype == FRL_INT64) {
+        MARK_ALL(int64_t);
+    } else {
+        for (int64_t i = 0; i < count; i++)
+            marks[i] = is_nonzero(view, i);
+    }
+}
+
+/* Returns how many it lists. It has no branch on a mark, which could not be predicted. */
+static int64_t list_marked(const uint8_t *marks, int64_t length, int64_t *positions)
+{
+    int64_t found = 0;
+
+    /* Then no position is written past the last. */
+    while (length > 0 && !marks[length - 1])
+        length--;
+    for (int64_t i = 0; i < length; i++) {
+        positions[found] = i;
+        found += marks[i];
+    }
+    return found;
+}
+
 /* A row for each axis, of the coordinates of the elements that are not zero. */
 static frl_status find_nonzero(const struct view *input, struct tensor **out)
 {
-    int rank = input->shape.rank;
-    int64_t total = shape_count(&input->shape);
+    FRL_BUFFER(uint8_t) *marks = NULL;
+    const int last = input->shape.rank - 1;
+    const int64_t total = shape_count(&input->shape);
     int64_t count = 0;
     int64_t at[MAX_RANK] = {0};
 
+    FRL_TRY(MEMORY_NEW(marks, total));
+    mark_nonzero(input, total, marks);
     for (int64_t i = 0; i < total; i++)
-        count += is_nonzero(input, i);
-    FRL_TRY(tensor_create(FRL_INT64, &(struct shape){2, {rank, count}}, out));
+        count += marks[i];
+    FRL_TRY(tensor_create(FRL_INT64, &(struct shape){2, {last + 1, count}}, out));
     int64_t *coordinates = (*out)->view.data;
 
-    for (int64_t i = 0, found = 0; i < total && found < count; i++) {
-        if (is_nonzero(input, i)) {
-            for (int axis = 0; axis < rank; axis++)
-                coordinates[axis * count + found] = at[axis];
-            found++;
+    for (int64_t row = 0, found = 0; last >= 0 && found < count; row++) {
+        const int64_t length = input->shape.dims[last];
+        const int64_t more =
+            list_marked(marks + row * length, length, coordinates + last * count + found);
+
+        for (int axis = 0; axis < last; axis++) {
+            for (int64_t i = found; i < found + more; i++)
+                coordinates[axis * count + i] = at[axis];
         }
-        for (int axis = rank - 1; axis >= 0 && ++at[axis] == input->shape.dims[axis]; axis--)
+        found += more;
+        for (int axis = last - 1; axis >= 0 && ++at[axis] == input->shape.dims[axis]; axis--)
             at[axis] = 0;
     }
     return FRL_OK;

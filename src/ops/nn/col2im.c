@@ -73,48 +73,58 @@ struct col2im_job {
     int64_t image_size, block_size, blocks;
 };
 
-/* Adds the blocks along the last axis, from `from` on, to the image's row that starts at `to`. */
-static void add_row(const struct col2im_job *job, int64_t to, int64_t from, int64_t tap)
+/* The blocks first .. end - 1 of an axis have one tap inside the image, at start + block * stride.
+ */
+struct tap_reach {
+    int64_t first, end, start;
+};
+
+static struct tap_reach reach_of(const struct window_axis *axis, int64_t tap)
 {
-    const struct view *input = &job->call->inputs[0], *output = &job->call->outputs[0];
-    const struct window_axis *axis = &job->window.axes[job->window.rank - 1];
-    const int64_t start = tap * axis->dilation - axis->pad_before, stride = axis->stride;
-    const int64_t first = ceil_div(max64(-start, 0), stride);
-    const int64_t end = min64(ceil_div(max64(axis->input - start, 0), stride), axis->output);
+    const int64_t start = tap * axis->dilation - axis->pad_before;
+
+    return (struct tap_reach){
+        ceil_div(max64(-start, 0), axis->stride),
+        min64(ceil_div(max64(axis->input - start, 0), axis->stride), axis->output), start};
+}
+
+static inline void add_floats(float *restrict row, const float *restrict values, int64_t count,
+                              int64_t stride)
+{
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) row[i * stride] += values[i];
+}
+
+/* Adds `count` elements from `from` on to those that are `stride` apart from `to` on. */
+static inline void add_row(const struct op_call *call, int64_t to, int64_t from, int64_t count,
+                           int64_t stride)
+{
+    const struct view *input = &call->inputs[0], *output = &call->outputs[0];
 
     if (input->dtype != FRL_FLOAT32) {
-        for (int64_t i = first; i < end; i++)
-            accumulate(output, to + start + i * stride, input, from + i);
-        return;
-    }
-    float *restrict row = (float *)output->data + to;
-    const float *restrict values = (const float *)input->data + from;
-
-    if (stride == 1) {
-        for (int64_t i = first; i < end; i++)
-            row[start + i] += values[i];
+        for (int64_t i = 0; i < count; i++)
+            accumulate(output, to + i * stride, input, from + i);
+    } else if (stride == 1) {
+        add_floats((float *)output->data + to, (const float *)input->data + from, count, 1);
     } else {
-        for (int64_t i = first; i < end; i++)
-            row[start + i * stride] += values[i];
+        add_floats((float *)output->data + to, (const float *)input->data + from, count, stride);
     }
 }
 
 /* `to` and `from` are positions on the axes before `level`, of the image and of the blocks. */
-static void add_tap(const struct col2im_job *job, const int64_t *tap, int level, int64_t to,
-                    int64_t from)
+static void add_tap(const struct col2im_job *job, const struct tap_reach *reach, int level,
+                    int64_t to, int64_t from)
 {
     const struct window_axis *axis = &job->window.axes[level];
+    const int64_t first = reach[level].first, count = reach[level].end - first;
 
-    if (level == job->window.rank - 1) {
-        add_row(job, to * axis->input, from * axis->output, tap[level]);
+    to = to * axis->input + reach[level].start + first * axis->stride;
+    from = from * axis->output + first;
+    if (level == job->window.rank - 1 && count > 0) {
+        add_row(job->call, to, from, count, axis->stride);
         return;
     }
-    for (int64_t i = 0; i < axis->output; i++) {
-        const int64_t place = i * axis->stride - axis->pad_before + tap[level] * axis->dilation;
-
-        if (place >= 0 && place < axis->input)
-            add_tap(job, tap, level + 1, to * axis->input + place, from * axis->output + i);
-    }
+    for (int64_t i = 0; i < count; i++)
+        add_tap(job, reach, level + 1, to + i * axis->stride, from + i);
 }
 
 static void make_plane(const void *context, int64_t plane, int worker)
@@ -126,7 +136,11 @@ static void make_plane(const void *context, int64_t plane, int worker)
 
     memset((char *)output->data + (size_t)plane * bytes, 0, bytes);
     for (int64_t i = 0; i < job->block_size && job->blocks > 0; i++) {
-        add_tap(job, tap, 0, plane, plane * job->block_size + i);
+        struct tap_reach reach[MAX_SPATIAL] = {0};
+
+        for (int k = 0; k < job->window.rank; k++)
+            reach[k] = reach_of(&job->window.axes[k], tap[k]);
+        add_tap(job, reach, 0, plane, plane * job->block_size + i);
         for (int k = job->window.rank - 1; k >= 0 && ++tap[k] == job->window.axes[k].kernel; k--)
             tap[k] = 0;
     }

@@ -92,9 +92,9 @@ static frl_status plan_repeating(struct step_request *request, int mode, const s
         if (!list_stretches(mode, kept[axis], output->dims[axis], &axes[axis]))
             return FRL_OK;
         count *= axes[axis].count;
+        if (count > MOST_PARTS)
+            return FRL_OK;
     }
-    if (count > MOST_PARTS)
-        return FRL_OK;
     FRL_TRY(parts_start(request, (size_t)count, &parts));
     for (int i = 0; i < count; i++) {
         struct stretch box[MAX_RANK];

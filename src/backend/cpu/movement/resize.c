@@ -72,6 +72,19 @@ static frl_status list_taps(struct step_request *request, const struct resize_ax
     return FRL_OK;
 }
 
+static frl_status list_outer_axis(struct step_request *request, const struct resize_axis *axis,
+                                  int64_t stride, struct outer_axis *out)
+{
+    const struct taps *taps = &out->taps;
+
+    *out = (struct outer_axis){axis->output, stride};
+    FRL_TRY(list_taps(request, axis, 1, &out->taps));
+    FRL_TRY(REGION_NEW(request->region, out->places, taps->count * taps->stride));
+    for (int64_t i = 0; i < taps->count * taps->stride; i++)
+        out->places[i] = (int32_t)(taps->offsets[i] % taps->count);
+    return FRL_OK;
+}
+
 /* If the layout has to change sooner or later, it does so where the image is smaller. */
 static void choose_order(const struct step_request *request, int *order)
 {
@@ -180,9 +193,8 @@ frl_status cpu_plan_resize(struct step_request *request)
     for (int level = 0; level < args.outer_count; level++) {
         struct outer_axis *outer = &args.outer[level];
 
-        *outer = (struct outer_axis){axes[order[level]].output,
-                                     request->inputs[0].layout.strides[order[level]]};
-        FRL_TRY(list_taps(request, &axes[order[level]], 1, &outer->taps));
+        FRL_TRY(list_outer_axis(request, &axes[order[level]],
+                                request->inputs[0].layout.strides[order[level]], outer));
         args.lines *= outer->output;
         args.blended *= max64(outer->taps.count, 1);
         if (args.blended > MOST_BLENDED_LINES)

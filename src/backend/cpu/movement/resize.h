@@ -10,6 +10,8 @@
 struct outer_axis {
     int64_t output, stride; /* its size in the output, and its stride in the input */
     struct taps taps;       /* of positions, and not of elements; none if it does not change */
+    /* Each tap's position modulo their count. Taps are neighbours, so these tell them apart. */
+    int32_t *places;
 };
 
 struct resize_args {

@@ -239,7 +239,8 @@ VECTOR_INLINE void place_axis(const struct sampler *sampler, const struct sample
     const int before = (count - 1) / 2;
     const vec first = count == 1 ? nearest_whole(position) : round_down(position) - (float)before;
 
-    for (int i = 0; i < count; i++) {
+    _Pragma("GCC unroll 2") for (int i = 0; i < count; i++)
+    {
         const vec place = first + (float)i, distance = vec_abs(position - place);
         const vec index = pad_index(sampler, axis, place);
 
@@ -254,7 +255,7 @@ VECTOR_INLINE void place_axis(const struct sampler *sampler, const struct sample
 
 VECTOR_INLINE void store_tap(const struct taps *taps, int64_t at, struct tap tap)
 {
-    memcpy(taps->offsets + at, &tap.offsets, sizeof tap.offsets);
+    vec_store((void *)(taps->offsets + at), (vec)tap.offsets);
     vec_store(taps->weights + at, choose(tap.is_present, tap.weights + 0.0F, vec_set(ABSENT_TAP)));
 }
 
@@ -265,10 +266,10 @@ VECTOR_INLINE void multiply_taps(const struct taps *taps, int64_t point, int64_t
 {
     while (made-- > 0) {
         const vec weights = vec_load(taps->weights + made * taps->stride + point);
-        ivec offsets;
+        const ivec offsets =
+            (ivec)vec_load((const void *)(taps->offsets + made * taps->stride + point));
 
-        memcpy(&offsets, taps->offsets + made * taps->stride + point, sizeof offsets);
-        for (int i = 0; i < count; i++)
+        _Pragma("GCC unroll 2") for (int i = 0; i < count; i++)
             store_tap(taps, (made * count + i) * taps->stride + point,
                       (struct tap){offsets + factors[i].offsets,
                                    ((ivec)weights != INT32_MIN) & factors[i].is_present,
@@ -276,30 +277,41 @@ VECTOR_INLINE void multiply_taps(const struct taps *taps, int64_t point, int64_t
     }
 }
 
-static void place_points(const struct sampler *given, const float *coordinates, const float *gains,
-                         int64_t points, const struct taps *out)
+/* Gives each of the `made` taps that the points have so far `count` along one more axis. */
+VECTOR_INLINE void add_axis(struct sampler sampler, struct sampled_axis axis, int count,
+                            const float *coordinates, int64_t points, struct taps taps,
+                            int64_t made)
 {
-    const struct sampler sampler = *given;
-    const struct taps taps = *out;
-    const int count = taps_per_axis(&sampler);
+    int32_t places[LANES];
+
+    for (int lane = 0; lane < LANES; lane++)
+        places[lane] = lane * sampler.rank;
+    for (int64_t point = 0; point < points; point += LANES) {
+        struct tap factors[MOST_AXIS_TAPS];
+
+        for (int64_t lane = points - point; lane < LANES; lane++)
+            places[lane] = 0;
+        place_axis(&sampler, &axis, pick(coordinates + point * sampler.rank, places), count,
+                   factors);
+        multiply_taps(&taps, point, made, factors, count);
+    }
+}
+
+static void place_points(const struct sampler *sampler, const float *coordinates,
+                         const float *gains, int64_t points, const struct taps *out)
+{
+    const int count = taps_per_axis(sampler);
 
     for (int64_t point = 0; point < points; point += LANES) {
-        int32_t places[LANES];
-        int64_t made = 1;
+        const vec gain = gains ? vec_load_up_to(gains + point, points - point) : vec_set(1);
 
-        for (int lane = 0; lane < LANES; lane++)
-            places[lane] = (int32_t)(point + lane < points ? point + lane : 0) * sampler.rank;
-        store_tap(&taps, point,
-                  (struct tap){{0},
-                               ~(ivec){0},
-                               gains ? vec_load_up_to(gains + point, points - point) : vec_set(1)});
-        for (int axis = 0; axis < sampler.rank; axis++, made *= count) {
-            struct tap factors[MOST_AXIS_TAPS];
-
-            place_axis(&sampler, &sampler.axes[axis], pick(coordinates + axis, places), count,
-                       factors);
-            multiply_taps(&taps, point, made, factors, count);
-        }
+        store_tap(out, point, (struct tap){{0}, ~(ivec){0}, gain});
+    }
+    for (int64_t i = 0, made = 1; i < sampler->rank; i++, made *= count) {
+        if (count == 2)
+            add_axis(*sampler, sampler->axes[i], 2, coordinates + i, points, *out, made);
+        else
+            add_axis(*sampler, sampler->axes[i], count, coordinates + i, points, *out, made);
     }
 }
 
