@@ -144,7 +144,7 @@ static frl_status windows_run(const struct op_call *call)
 }
 
 static const struct op op_deformed_windows = {
-    .name = "DeformedWindows",
+    .name = "DeformConvWindows",
     .min_inputs = 3,
     .max_inputs = 5,
     .min_outputs = 1,
@@ -195,7 +195,7 @@ static const struct op op_flat_weights = {
 
 static frl_status deform_conv_expand(const struct node *node, struct expansion *e)
 {
-    expansion_add_private(e, &op_deformed_windows, "windows = DeformedWindows $0 $1 $2 $3 $4 *");
+    expansion_add_private(e, &op_deformed_windows, "windows = DeformConvWindows $0 $1 $2 $3 $4 *");
     expansion_add_private(e, &op_flat_weights, "weights = FlatWeights $1");
     expansion_add(e, "@0 = Conv windows weights $3 group=$group");
     return FRL_OK;
@@ -208,5 +208,6 @@ const struct op op_deform_conv = {
     .max_inputs = 5,
     .min_outputs = 1,
     .max_outputs = 1,
+    .dtypes = DTYPES_FLOAT,
     .expand = deform_conv_expand,
 };

@@ -1,5 +1,5 @@
-/* DeformConv is a convolution of one tap over the result of the private DeformedWindows, which has
- * the same inputs and gives every output position's window as its channels. */
+/* DeformConv is a convolution of one tap over the result of the private DeformConvWindows, which
+ * has the same inputs and gives every output position's window as its channels. */
 #ifndef FRL_OPS_NN_DEFORM_CONV_H
 #define FRL_OPS_NN_DEFORM_CONV_H
 

@@ -28,7 +28,7 @@ const struct lowering_row cpu_movement_rows[] = {
     {"Concat", .plan = cpu_plan_concat, .may_be_empty = UINT32_MAX, .storages = DTYPES_HALF},
     {"ConstantOfShape", .plan = plan_fill},
     {"DFT", .plan = plan_fourier},
-    {"DeformedWindows", .plan = cpu_plan_deformed_windows},
+    {"DeformConvWindows", .plan = cpu_plan_deformed_windows},
     {"DepthToSpace", .plan = cpu_plan_blocks, .storages = DTYPES_HALF},
     {"FusedLookup", .plan = cpu_plan_lookup},
     {"Gather", .plan = cpu_plan_gather, .storages = DTYPES_HALF},
