@@ -187,22 +187,44 @@ int64_t roi_list_pixels(const struct op_call *call, const struct roi *roi, int a
     return count;
 }
 
+/* Takes one weighted pixel, of which `first` is in the first channel, into every channel's value.
+ */
+static void add_term(const struct op_call *call, int64_t first, double weight,
+                     double *restrict values)
+{
+    const struct view images = call->inputs[ROI_IMAGES];
+    const int64_t channels = images.shape.dims[1], plane = shape_span(&images.shape, 2, 4);
+
+    if (((const struct roi_params *)call->params)->takes_maximum) {
+        for (int64_t i = 0; i < channels; i++) {
+            const double term = weight * real_get(&images, first + i * plane);
+
+            values[i] = term > values[i] ? term : values[i];
+        }
+    } else {
+        for (int64_t i = 0; i < channels; i++)
+            values[i] += weight * real_get(&images, first + i * plane);
+    }
+}
+
 /* The standard's maximum is over a sample's four weighted pixels, not over their sum. One that is
  * off the image counts as zero. */
-static double largest_term(const struct view *images, int64_t plane, const struct sample_axis *axes)
+static void add_sample(const struct op_call *call, const struct roi *roi,
+                       const struct sample_axis *axes, double share, double *values)
 {
-    double largest = axes[0].count * axes[1].count == 4 ? -INFINITY : 0;
+    const struct shape *images = &call->inputs[ROI_IMAGES].shape;
+    const bool takes_maximum = ((const struct roi_params *)call->params)->takes_maximum;
 
     for (int y = 0; y < axes[0].count; y++) {
-        for (int x = 0; x < axes[1].count; x++) {
-            int64_t index =
-                (plane * axes[0].size + axes[0].indices[y]) * axes[1].size + axes[1].indices[x];
-
-            largest =
-                fmax(largest, axes[0].weights[y] * axes[1].weights[x] * real_get(images, index));
-        }
+        for (int x = 0; x < axes[1].count; x++)
+            add_term(call,
+                     roi->image * shape_span(images, 1, 4) + axes[0].indices[y] * axes[1].size +
+                         axes[1].indices[x],
+                     axes[0].weights[y] * axes[1].weights[x] * (takes_maximum ? 1 : share), values);
     }
-    return largest;
+    for (int64_t i = 0; takes_maximum && axes[0].count * axes[1].count < 4 && i < images->dims[1];
+         i++)
+        values[i] = values[i] > 0 ? values[i] : 0;
 }
 
 /* Gives the bin's value in each channel. */
@@ -227,14 +249,7 @@ static void align_bin(const struct op_call *call, const struct roi *roi, int64_t
             struct sample_axis axes[] = {place_sample(&down, y, images->shape.dims[2]),
                                          place_sample(&across, x, images->shape.dims[3])};
 
-            for (int64_t channel = 0; channel < channels; channel++) {
-                int64_t plane = roi->image * channels + channel;
-
-                if (params->takes_maximum)
-                    values[channel] = fmax(values[channel], largest_term(images, plane, axes));
-                else
-                    values[channel] += share * sample_read(images, plane, axes, 2);
-            }
+            add_sample(call, roi, axes, share, values);
         }
     }
 }
@@ -272,8 +287,11 @@ static void max_pool_bin(const struct op_call *call, const struct roi *roi, int6
         for (int64_t y = down.first; y < down.end; y++) {
             int64_t line = ((roi->image * dims[1] + channel) * dims[2] + y) * dims[3];
 
-            for (int64_t x = across.first; x < across.end; x++)
-                largest = fmax(largest, real_get(images, line + x));
+            for (int64_t x = across.first; x < across.end; x++) {
+                const double pixel = real_get(images, line + x);
+
+                largest = pixel > largest ? pixel : largest;
+            }
         }
         values[channel] = largest;
     }
