@@ -1,6 +1,7 @@
 /* Moving batch norms and other per-channel scales and shifts into a convolution's weights. */
 #include <math.h>
 
+#include "ops/core/conv.h"
 #include "passes/rewrite.h"
 
 /* y = scale * (x without its bias) + shift, for each channel. */
@@ -124,9 +125,13 @@ frl_status fold_into_conv(struct graph *graph, struct node *node)
 {
     REGION_SCOPE(scratch);
     float *numbers = NULL;
-    const struct view *weights = node_is(node, "Conv") && node->inputs[1]->constant
-                                     ? &node->inputs[1]->constant->view
-                                     : NULL;
+    /* Its weights have an axis for the output's channels only if it has one group. */
+    const bool is_transposed =
+        node_is(node, "ConvTranspose") && ((const struct conv_params *)node->params)->groups == 1;
+    const struct view *weights =
+        (is_transposed || node_is(node, "Conv")) && node->inputs[1]->constant
+            ? &node->inputs[1]->constant->view
+            : NULL;
     const float *bias = NULL;
     struct value *scale = NULL;
     bool changed = false;
@@ -134,7 +139,7 @@ frl_status fold_into_conv(struct graph *graph, struct node *node)
     if (!weights || dtype_computed(weights->dtype) != FRL_FLOAT32 || weights->shape.rank < 3 ||
         shape_count(&weights->shape) == 0)
         return FRL_OK;
-    int64_t channels = weights->shape.dims[0];
+    int64_t channels = weights->shape.dims[is_transposed];
     if (node->inputs[2] && !is_channel_list(node->inputs[2], channels))
         return FRL_OK;
     FRL_TRY(REGION_NEW(&scratch, numbers, 2 * channels));
@@ -149,8 +154,8 @@ frl_status fold_into_conv(struct graph *graph, struct node *node)
     FRL_TRY(absorb_followers(graph, node, &affine, &changed));
     if (!changed)
         return FRL_OK;
-    struct view scales = {FRL_FLOAT32, {affine.rank, {[1 ... MAX_RANK - 1] = 1}}, affine.scale};
-    scales.shape.dims[0] = channels;
+    struct view scales = {FRL_FLOAT32, {affine.rank, {[0 ... MAX_RANK - 1] = 1}}, affine.scale};
+    scales.shape.dims[is_transposed] = channels;
     FRL_TRY(add_constant_as(graph, weights->dtype, &scales, &scale));
     FRL_TRY(add_constant_as(graph, weights->dtype,
                             &(struct view){FRL_FLOAT32, {1, {channels}}, affine.shift},

@@ -1,17 +1,40 @@
 /* Giving a convolution or a product with constant weights its bias, residual and activation. */
+#include "ops/nn/conv_transpose.h"
 #include "passes/rewrite.h"
 
-static bool is_fusable_conv(const struct node *node)
+static bool is_fusable_conv(const struct node *node, const char *type)
 {
-    const struct constant *weights = node_is(node, "Conv") ? node->inputs[1]->constant : NULL;
+    const struct constant *weights = node_is(node, type) ? node->inputs[1]->constant : NULL;
 
     return weights && is_weight(node->inputs[1], weights->view.shape.rank) &&
            (!node->inputs[2] || node->inputs[2]->constant);
 }
 
+/* Takes the residual and the activation that follow `root`, and returns the last node. */
+static struct node *add_epilogue(struct fusion *fusion, struct node *root, struct value **inputs,
+                                 struct scalar_function *activation)
+{
+    struct node *add = sole_user(root->outputs[0], "Add");
+
+    if (add && !other_input(add, root->outputs[0])->constant) {
+        inputs[FUSED_RESIDUAL] = other_input(add, root->outputs[0]);
+        root = fusion_add(fusion, add);
+    }
+    struct node *user = root->outputs[0]->use_count == 1 ? root->outputs[0]->user : NULL;
+    struct scalar_function function;
+    struct value *operands[2];
+
+    if (user && as_scalar_function(user, &function, operands) &&
+        function.code < SCALAR_FIRST_BINARY) {
+        *activation = function;
+        root = fusion_add(fusion, user);
+    }
+    return root;
+}
+
 frl_status fuse_product(struct graph *graph, struct node *node)
 {
-    bool is_conv = is_fusable_conv(node);
+    bool is_conv = is_fusable_conv(node, "Conv");
 
     if (!is_conv && !(node_is(node, "MatMul") && is_weight(node->inputs[1], 2)))
         return FRL_OK;
@@ -28,23 +51,27 @@ frl_status fuse_product(struct graph *graph, struct node *node)
         inputs[FUSED_BIAS] = other_input(add, root->outputs[0]);
         root = fusion_add(&fusion, add);
     }
-    add = sole_user(root->outputs[0], "Add");
-    if (add && !other_input(add, root->outputs[0])->constant) {
-        inputs[FUSED_RESIDUAL] = other_input(add, root->outputs[0]);
-        root = fusion_add(&fusion, add);
-    }
-    struct node *user = root->outputs[0]->use_count == 1 ? root->outputs[0]->user : NULL;
-    struct scalar_function function;
-    struct value *operands[2];
-
-    if (user && as_scalar_function(user, &function, operands) &&
-        function.code < SCALAR_FIRST_BINARY) {
-        params.activation = function;
-        root = fusion_add(&fusion, user);
-    }
+    root = add_epilogue(&fusion, root, inputs, &params.activation);
     if (fusion.count == 1)
         return FRL_OK;
     return fusion_commit(graph, &fusion,
                          &(struct fused_node){is_conv ? "FusedConv" : "FusedDense", root, inputs,
                                               FUSED_INPUT_COUNT, &params});
+}
+
+frl_status fuse_transposed_conv(struct graph *graph, struct node *node)
+{
+    if (!is_fusable_conv(node, "ConvTranspose"))
+        return FRL_OK;
+    struct value *inputs[FUSED_INPUT_COUNT] = {node->inputs[0], node->inputs[1], node->inputs[2]};
+    struct fused_transposed_params params = {*(const struct conv_transpose_params *)node->params};
+    struct fusion fusion = {0};
+    struct node *root =
+        add_epilogue(&fusion, fusion_add(&fusion, node), inputs, &params.activation);
+
+    if (fusion.count == 1)
+        return FRL_OK;
+    return fusion_commit(
+        graph, &fusion,
+        &(struct fused_node){"FusedConvTranspose", root, inputs, FUSED_INPUT_COUNT, &params});
 }

@@ -58,8 +58,12 @@ static frl_status optimize_graph(struct graph *graph, bool for_cpu)
     FRL_TRY(sweep(graph, find_gather_of_one));
     FRL_TRY(sweep(graph, fold_into_conv));
     FRL_TRY(merge_products(graph));
-    for (size_t i = 0; i < COUNT_OF(fusions); i++)
+    for (size_t i = 0; i < COUNT_OF(fusions); i++) {
         FRL_TRY(sweep(graph, fusions[i]));
+        /* An accelerator would lose the convolution to the CPU. */
+        if (for_cpu && fusions[i] == fuse_product)
+            FRL_TRY(sweep(graph, fuse_transposed_conv));
+    }
     return chain_pointwise(graph, for_cpu);
 }
 

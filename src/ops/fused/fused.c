@@ -4,6 +4,7 @@
 #include "ops/arguments.h"
 #include "ops/core/matmul.h"
 #include "ops/fused/pointwise.h"
+#include "ops/nn/conv_transpose.h"
 
 /* No message: the planner goes on with the body, whose own rules have the last word. */
 #define HOLDS_IF(condition)         \
@@ -26,6 +27,12 @@ static frl_status check_epilogue(const struct op_call *call)
 static frl_status fused_conv_shape(const struct op_call *call)
 {
     FRL_TRY(conv_shape(call));
+    return check_epilogue(call);
+}
+
+static frl_status fused_conv_transpose_shape(const struct op_call *call)
+{
+    FRL_TRY(conv_transpose_shape(call));
     return check_epilogue(call);
 }
 
@@ -106,6 +113,9 @@ static frl_status fused_pointwise_shape(const struct op_call *call)
 
 const struct op op_fused_conv = FUSED_OP("FusedConv", FUSED_INPUT_COUNT,
                                          struct fused_product_params, fused_conv_shape, conv_flops);
+const struct op op_fused_conv_transpose =
+    FUSED_OP("FusedConvTranspose", FUSED_INPUT_COUNT, struct fused_transposed_params,
+             fused_conv_transpose_shape, conv_transpose_flops);
 const struct op op_fused_dense = FUSED_OP(
     "FusedDense", FUSED_INPUT_COUNT, struct fused_product_params, fused_dense_shape, matmul_flops);
 const struct op op_fused_layer_norm =

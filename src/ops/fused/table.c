@@ -5,6 +5,7 @@
 #define OPERATORS(ROW) \
     ROW(fused_attention) \
     ROW(fused_conv) \
+    ROW(fused_conv_transpose) \
     ROW(fused_dense) \
     ROW(fused_integer) \
     ROW(fused_layer_norm) \

@@ -78,7 +78,7 @@ struct shape conv_transpose_output(const struct window *window, int64_t batch, i
     return shape;
 }
 
-static frl_status conv_transpose_shape(const struct op_call *call)
+frl_status conv_transpose_shape(const struct op_call *call)
 {
     const struct conv_transpose_params *params = call->params;
     const struct shape *input = &call->inputs[0].shape;
@@ -101,7 +101,7 @@ static frl_status conv_transpose_shape(const struct op_call *call)
     return FRL_OK;
 }
 
-static double conv_transpose_flops(const struct op_call *call)
+double conv_transpose_flops(const struct op_call *call)
 {
     const struct shape *weights = &call->inputs[1].shape;
 

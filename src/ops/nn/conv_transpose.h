@@ -4,11 +4,21 @@
 #define FRL_OPS_NN_CONV_TRANSPOSE_H
 
 #include "ops/core/conv.h"
+#include "ops/fused/scalar_function.h"
 
 struct conv_transpose_params {
     struct conv_params conv;
     struct int_list output_padding, output_shape;
 };
+
+/* FusedConvTranspose is to ConvTranspose what FusedConv is to Conv. It is made only for the CPU. */
+struct fused_transposed_params {
+    struct conv_transpose_params transpose;
+    struct scalar_function activation;
+};
+
+frl_status conv_transpose_shape(const struct op_call *call);
+double conv_transpose_flops(const struct op_call *call);
 
 /* Gives the window of the convolution that this one transposes: each axis's `output` is the size of
  * x, and its `input` that of the result. `pad_after` is negative where the result reaches beyond

@@ -186,8 +186,6 @@ frl_status cpu_lower_conv(struct lowering *lowering, const struct node *node, st
 
     if (!shape || shape->rank < 3 || shape->rank > 2 + MOST_AXES || shape->dims[0] % groups != 0)
         return FRL_OK;
-    if (shape->rank <= 4 && groups > 1 && shape->dims[0] == groups && shape->dims[1] == 1)
-        return cpu_lower_depthwise(lowering, node, out);
     struct conv_weights *state = NULL;
 
     FRL_TRY(REGION_NEW(lowering->region, state, 1));

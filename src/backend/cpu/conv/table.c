@@ -3,9 +3,14 @@
 
 const struct lowering_row cpu_conv_rows[] = {
     {"AveragePool", .plan = cpu_plan_pooling},
+    {"Conv", .lower = cpu_lower_small_groups},
     {"Conv", .lower = cpu_lower_conv},
+    {"ConvTranspose", .lower = cpu_lower_small_groups},
     {"ConvTranspose", .lower = cpu_lower_conv_transpose},
+    {"FusedConv", .lower = cpu_lower_small_groups},
     {"FusedConv", .lower = cpu_lower_conv},
+    {"FusedConvTranspose", .lower = cpu_lower_small_groups},
+    {"FusedConvTranspose", .lower = cpu_lower_conv_transpose},
     {"GlobalAveragePool", .plan = cpu_plan_pooling},
     {"GlobalMaxPool", .plan = cpu_plan_pooling},
     {"MaxPool", .plan = cpu_plan_pooling},

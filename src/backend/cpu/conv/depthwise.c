@@ -1,0 +1,325 @@
+/* Convolutions with small groups, plain or transposed, of up to three axes: their tiles and tasks.
+ */
+#include <string.h>
+
+#include "backend/cpu/conv/descent.h"
+#include "backend/cpu/conv/plans.h"
+#include "backend/cpu/conv/run_time_weights.h"
+
+enum {
+    /* A descent's few rows of these many filters and pixels stay in L1. */
+    CHUNK_FILTERS = 64,
+    WIDEST_TILE = 56,
+    RING_BYTES = 24 << 10,
+    TALLEST_PART = 32,
+    /* A line of the ring has the pixels that a stride skips too. */
+    LONGEST_STRIDE = 64
+};
+
+struct depthwise_args {
+    struct descent_plan plan;
+    struct phased_axis axes[VOLUME_AXES];
+    struct step_weights weights;
+    struct addends addends;
+    int64_t image_stride;
+    /* For one step along each axis, in floats. */
+    int64_t input_strides[VOLUME_AXES], output_strides[VOLUME_AXES], tap_strides[VOLUME_AXES];
+    /* A unit is a chunk of the filters of a tile of a part of a layer's rows. */
+    int64_t parts, tiles, tile_columns, chunks, chunk, units, tasks;
+};
+
+/* ---- Weights ---- */
+
+static struct grouping grouping_of(const struct weight_form *form, const struct shape *weights)
+{
+    return weights_grouping(weights, form->details[0], form->details[1]);
+}
+
+static int64_t packed_size(const struct cpu_kernels *kernels, const struct weight_form *form,
+                           const struct shape *weights)
+{
+    const struct grouping g = grouping_of(form, weights);
+
+    return round_up(g.groups * g.filters, kernels->lanes) * g.taps * g.depth;
+}
+
+/* As [vector][tap][channel of the group][lane]. */
+static void pack_vectors(const struct cpu_kernels *kernels, const struct weight_form *form,
+                         const struct view *weights, float *packed, float *workspace)
+{
+    const struct grouping g = grouping_of(form, &weights->shape);
+    const int64_t lanes = kernels->lanes;
+
+    memset(packed, 0, (size_t)packed_size(kernels, form, &weights->shape) * sizeof *packed);
+    for (int64_t filter = 0; filter < g.groups * g.filters; filter++) {
+        const float *source = (const float *)weights->data + filter / g.filters * g.group_stride +
+                              filter % g.filters * g.filter_stride;
+        float *lane = packed + filter / lanes * lanes * g.taps * g.depth + filter % lanes;
+
+        for (int64_t i = 0; i < g.depth; i++) {
+            for (int64_t tap = 0; tap < g.taps; tap++)
+                lane[(tap * g.depth + i) * lanes] = source[i * g.depth_stride + tap];
+        }
+    }
+}
+
+static const struct packer packer = {packed_size, pack_vectors};
+
+static frl_status pack_constant(const struct backend *backend, const struct weight_form *form,
+                                const struct view *weights, struct tensor **out)
+{
+    return packer_make(&packer, backend, form, weights, out);
+}
+
+static struct weight_form form_of(const struct node *node)
+{
+    return (struct weight_form){
+        pack_constant,
+        {((const struct conv_params *)node->params)->groups, node_is_transposed(node)}};
+}
+
+/* ---- Running ---- */
+
+/* Narrows a descent to the outputs from `first` on, before `end`, that share a dense axis. */
+static struct descent along(const struct depthwise_args *args, struct descent descent, int index,
+                            int64_t first, int64_t end)
+{
+    const struct phased_axis *axis = &args->axes[index];
+    const int64_t j = floor_div(first, axis->step);
+    const struct phase *phase = &axis->phases[first - j * axis->step];
+    const int64_t origin = phase->origin + j * axis->stride;
+
+    descent.stretches[index] =
+        (struct stretch){ceil_div(end - first, axis->step * args->plan.axes[index].period),
+                         phase->taps,
+                         {steps_to_reach(0, origin, axis->dilation),
+                          steps_to_reach(axis->input, origin, axis->dilation)}};
+    descent.input_at += origin * args->input_strides[index];
+    descent.weights_at += phase->first_tap * args->tap_strides[index];
+    descent.output_at += first * args->output_strides[index];
+    return descent;
+}
+
+/* The end of the outputs in `range` that each begin a dense axis. */
+static int64_t starts_end(const struct depthwise_args *args, int index, struct row_range range)
+{
+    return min64(range.end, range.first + args->axes[index].step * args->plan.axes[index].period);
+}
+
+/* Some rows of a layer, counted through all images. */
+static void run_tile(const struct step_call *call, int64_t layer, struct row_range rows,
+                     int64_t tile, struct row_range chunks, int worker)
+{
+    const struct depthwise_args *args = call->args;
+    const int64_t layers = args->axes[DEEP].output, image = floor_div(layer, layers),
+                  z = layer - image * layers, filters = args->output_strides[ACROSS];
+    const struct row_range columns = {
+        tile * args->tile_columns,
+        min64((tile + 1) * args->tile_columns, args->axes[ACROSS].output)};
+    struct descent whole = {.input = call->inputs[FUSED_INPUT],
+                            .weights = step_weights_of(&args->weights, call),
+                            .bias = args->addends.bias ? call->inputs[FUSED_BIAS] : NULL,
+                            .residual =
+                                args->addends.residual ? call->inputs[FUSED_RESIDUAL] : NULL,
+                            .output = call->outputs[0],
+                            .scratch = (float *)call->scratch + args->weights.scratch_floats +
+                                       worker * args->plan.thread_floats,
+                            .input_at = image * args->image_stride,
+                            .output_at = image * layers * args->output_strides[DEEP]};
+
+    whole = along(args, whole, DEEP, z, z + 1);
+    whole.stretches[DEEP].inside.end =
+        min64(whole.stretches[DEEP].inside.end, whole.stretches[DEEP].taps);
+    for (int64_t y = rows.first; y < starts_end(args, DOWN, rows); y++) {
+        for (int64_t x = columns.first; x < starts_end(args, ACROSS, columns); x++) {
+            struct descent descent =
+                along(args, along(args, whole, DOWN, y, rows.end), ACROSS, x, columns.end);
+
+            for (int64_t chunk = chunks.first; chunk < chunks.end; chunk++) {
+                descent.filters = (struct row_range){chunk * args->chunk,
+                                                     min64((chunk + 1) * args->chunk, filters)};
+                descend(&args->plan, &descent);
+            }
+        }
+    }
+}
+
+static void depthwise_task(const void *context, int64_t task, int worker)
+{
+    const struct step_call *call = context;
+    const struct depthwise_args *args = call->args;
+    const int64_t height = args->axes[DOWN].output;
+    const int64_t end = share_start(args->units, args->tasks, task + 1);
+
+    for (int64_t unit = share_start(args->units, args->tasks, task), count; unit < end;
+         unit += count) {
+        const int64_t chunk = unit % args->chunks, tile = unit / args->chunks,
+                      part = tile / args->tiles % args->parts;
+        const struct row_range rows = {share_start(height, args->parts, part),
+                                       share_start(height, args->parts, part + 1)};
+
+        count = min64(args->chunks - chunk, end - unit);
+        run_tile(call, tile / args->tiles / args->parts, rows, tile % args->tiles,
+                 (struct row_range){chunk, chunk + count}, worker);
+    }
+}
+
+static frl_status run_depthwise(const struct step_call *call)
+{
+    const struct depthwise_args *args = call->args;
+
+    step_weights_prepare(&args->weights, call);
+    pool_for(call->pool, args->tasks, depthwise_task, call);
+    return FRL_OK;
+}
+
+static void run_band(const struct step_call *call, int64_t image, struct row_range rows, int worker)
+{
+    const struct depthwise_args *args = call->args;
+
+    for (int64_t tile = 0; tile < args->tiles; tile++)
+        run_tile(call, image, rows, tile, (struct row_range){0, args->chunks}, worker);
+}
+
+static struct row_range band_needs(const void *args, struct row_range rows)
+{
+    return phased_needs(&((const struct depthwise_args *)args)->axes[DOWN], rows);
+}
+
+/* ---- Planning ---- */
+
+static void describe_layer(const struct step_request *request, struct grouping grouping,
+                           struct depthwise_args *args)
+{
+    struct descent_plan *plan = &args->plan;
+    int64_t output_stride = grouping.groups * grouping.filters;
+
+    *plan = (struct descent_plan){depthwise_kernels_of(request->backend),
+                                  kernels_of(request->backend),
+                                  grouping.groups,
+                                  grouping.depth,
+                                  grouping.filters,
+                                  .activation = activation_split(conv_activation(request->node))};
+    plan->vector_weights = grouping.depth * plan->common->lanes;
+    for (int i = ACROSS; i >= DEEP; i--) {
+        const struct phased_axis *axis = &args->axes[i];
+        const int64_t common = greatest_divisor(axis->stride, axis->dilation),
+                      period = axis->dilation / common;
+
+        args->output_strides[i] = output_stride;
+        args->tap_strides[i] = plan->vector_weights;
+        plan->axes[i] = (struct dense_axis){
+            period, axis->stride / common, args->input_strides[i] * axis->dilation,
+            output_stride * min64(axis->step * period, axis->output),
+            plan->vector_weights * axis->tap_step};
+        output_stride *= axis->output;
+        plan->vector_weights *= axis->kernel;
+    }
+}
+
+/* The widest tile whose ring stays in L1, and is made of whole strips. */
+static void cut_into_tiles(struct depthwise_args *args)
+{
+    const struct phased_axis *axes = args->axes;
+    const int64_t taps[] = {axes[DEEP].most_taps, axes[DOWN].most_taps, axes[ACROSS].most_taps};
+    const int64_t step = axes[ACROSS].step * args->plan.axes[ACROSS].period;
+    const int64_t width = ceil_div(axes[ACROSS].output, step),
+                  filters = args->output_strides[ACROSS];
+    const int64_t strip =
+        width % WIDE_STRIP != 0 && width % NARROW_STRIP == 0 ? NARROW_STRIP : WIDE_STRIP;
+    const bool is_plain = args->plan.depth == 1 && args->plan.filters == 1;
+
+    args->chunk = round_up(ceil_div(filters, ceil_div(filters, CHUNK_FILTERS)), 2 * LINE_FLOATS);
+    args->chunks = ceil_div(filters, args->chunk);
+    for (int64_t most = WIDEST_TILE;; most -= strip) {
+        const int64_t pixels =
+            min64(round_up(ceil_div(width, ceil_div(width, most)), strip), width);
+
+        args->tile_columns = pixels * step;
+        descent_reserve(&args->plan, taps, pixels, args->chunk);
+        if (is_plain || most <= 2 * WIDE_STRIP ||
+            args->plan.sums_at * (int64_t)sizeof(float) <= RING_BYTES)
+            break;
+    }
+    args->tiles = ceil_div(axes[ACROSS].output, args->tile_columns);
+}
+
+/* Threads share rows where they can, as they do in the layers around. */
+static void schedule(const struct step_request *request, struct depthwise_args *args)
+{
+    const int64_t fewest_rows = 7;
+    const double work_per_product = 2;
+    const struct phased_axis *down = &args->axes[DOWN];
+    const int64_t layers = request->call->outputs[0].shape.dims[0] * args->axes[DEEP].output;
+    const int64_t rows = ceil_div(down->output, down->step * args->plan.axes[DOWN].period);
+    const int64_t sharers = ceil_div(request->threads, layers);
+
+    args->parts =
+        min64(round_up(ceil_div(rows, TALLEST_PART), sharers), max64(rows / fewest_rows, 1));
+    args->units = layers * args->parts * args->tiles * args->chunks;
+    args->tasks = cpu_task_count(request->threads, args->units,
+                                 work_per_product * request->node->op->flops(request->call));
+}
+
+static frl_status plan_depthwise(struct step_request *request)
+{
+    const struct weight_form form = form_of(request->node);
+    const struct grouping grouping =
+        grouping_of(&form, &request->call->inputs[FUSED_WEIGHTS].shape);
+    struct depthwise_args args = {0};
+
+    FRL_TRY(phased_window(request, args.axes));
+    request->outputs[0].layout = layout_channels_last(&request->call->outputs[0].shape);
+    FRL_TRY(use_pixels(request, &args.image_stride, args.input_strides));
+    FRL_TRY(use_addends(request, &args.addends));
+    FRL_TRY(step_weights_plan(request, &packer, &form, &args.weights));
+    describe_layer(request, grouping, &args);
+    cut_into_tiles(&args);
+    schedule(request, &args);
+    request->scratch_bytes += (size_t)(request->threads * args.plan.thread_floats) * sizeof(float);
+    if (args.weights.packed)
+        request->bands = (struct step_bands){run_band, band_needs,
+                                             INPUT_BIT(FUSED_INPUT) | INPUT_BIT(FUSED_RESIDUAL)};
+    return step_accept(request,
+                       node_is_transposed(request->node) ? "conv_transpose_depthwise"
+                       : grouping.depth == 1             ? "depthwise"
+                                                         : "conv_small_groups",
+                       run_depthwise, &args, sizeof args);
+}
+
+/* Larger groups fill the product tile's vectors. */
+static bool has_small_groups(const struct backend *backend, const struct node *node,
+                             const struct shape *weights)
+{
+    const struct weight_form form = form_of(node);
+    const int lanes = kernels_of(backend)->lanes;
+    const struct int_list strides = ((const struct conv_params *)node->params)->window.strides;
+
+    if (!weights_have_groups(weights, form.details[0]) || form.details[0] == 1 ||
+        (strides.count > 0 && strides.items[strides.count - 1] > LONGEST_STRIDE))
+        return false;
+    const struct grouping grouping = grouping_of(&form, weights);
+
+    return grouping.depth == 1 || (grouping.depth <= lanes && grouping.filters <= lanes);
+}
+
+static frl_status plan_with_run_time_weights(struct step_request *request)
+{
+    return is_float32_call(request) && has_small_groups(request->backend, request->node,
+                                                        &request->call->inputs[FUSED_WEIGHTS].shape)
+               ? plan_depthwise(request)
+               : FRL_OK;
+}
+
+frl_status cpu_lower_small_groups(struct lowering *lowering, const struct node *node,
+                                  struct kernel *out)
+{
+    const struct constant *weights = float32_weights(node);
+    const struct weight_form form = form_of(node);
+
+    if (!node->inputs[FUSED_WEIGHTS]->constant)
+        out->plan = plan_with_run_time_weights;
+    if (!weights || !has_small_groups(lowering->backend, node, &weights->view.shape))
+        return FRL_OK;
+    return claim_packed(lowering, node, &form, plan_depthwise, out);
+}

@@ -1,0 +1,246 @@
+/* Finding the lines of each output row: in the input itself, or spread into the ring. */
+#include "backend/cpu/conv/descent.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Some filters of a descent, and how their rows are summed. */
+struct pass {
+    const struct descent_plan *plan;
+    const struct descent *descent;
+    int64_t filter, count;
+    struct depthwise_row row;
+    depthwise_kernel sum;
+    int64_t burst_taps, burst_stride; /* the latter in floats, between the bursts of a line */
+    struct spreading *spreadings;     /* for each vector; NULL if the input is read in place */
+    int64_t sources[RING_VECTORS];    /* their first channels */
+};
+
+static int64_t line_pixels(const struct dense_axis *across, int64_t pixels, int64_t taps)
+{
+    return (max64(pixels, NARROW_STRIP) - 1) * across->advance + taps;
+}
+
+void descent_reserve(struct descent_plan *plan, const int64_t *taps, int64_t pixels,
+                     int64_t filters)
+{
+    const int64_t burst_floats = sizeof(struct burst) / sizeof(float);
+    int64_t slots = 1;
+
+    while (slots < taps[DOWN])
+        slots *= 2;
+    plan->plane_floats =
+        line_pixels(&plan->axes[ACROSS], pixels, taps[ACROSS]) * RING_VECTORS * plan->common->lanes;
+    plan->slot_floats = taps[DEEP] * plan->depth * plan->plane_floats;
+    plan->slot_mask = slots - 1;
+    plan->sums_at = round_up(slots * plan->slot_floats, LINE_FLOATS);
+    plan->bursts_at = plan->sums_at + max64(pixels, NARROW_STRIP) * round_up(filters, LINE_FLOATS);
+    plan->thread_floats =
+        plan->bursts_at +
+        round_up(taps[DEEP] * taps[DOWN] * taps[ACROSS] * plan->depth * burst_floats, LINE_FLOATS);
+}
+
+/* The longest burst that divides the taps across. One of a single tap can have any stride. */
+static void choose_bursts(struct pass *pass, int64_t pixel_stride)
+{
+    const struct stretch *across = &pass->descent->stretches[ACROSS];
+    const int64_t advance = pass->plan->axes[ACROSS].advance,
+                  pixels = max64(across->count, NARROW_STRIP);
+    const bool is_wide =
+        pixels >= WIDE_STRIP && round_up(pixels, WIDE_STRIP) <= round_up(pixels, NARROW_STRIP) + 1;
+    int64_t taps = advance <= LONGEST_BURST_STRIDE ? clamp64(across->taps, 1, LONGEST_BURST) : 1;
+
+    while (taps > 1 &&
+           !(pass->plan->kernels->sum[taps - 1][advance - 1][0] && across->taps % taps == 0))
+        taps--;
+    pass->sum = pass->plan->kernels->sum[taps - 1][taps > 1 ? advance - 1 : 0][is_wide];
+    pass->burst_taps = taps;
+    pass->burst_stride = taps * pixel_stride;
+    pass->row.pixels = pixels;
+    pass->row.pixel_stride = taps > 1 ? pixel_stride : advance * pixel_stride;
+}
+
+static void spread_row(const struct pass *pass, int64_t y)
+{
+    const struct descent_plan *plan = pass->plan;
+    const struct descent *d = pass->descent;
+    const struct dense_axis *axes = plan->axes;
+
+    for (int64_t z = d->stretches[DEEP].inside.first; z < d->stretches[DEEP].inside.end; z++) {
+        for (int64_t v = 0; v < pass->row.vectors; v++) {
+            struct spreading *s = &pass->spreadings[v];
+
+            if (s->first < s->end)
+                s->input = d->input + (d->input_at + z * axes[DEEP].input_stride +
+                                       y * axes[DOWN].input_stride + s->first * s->pixel_stride +
+                                       pass->sources[v]);
+            s->line = d->scratch + (y & plan->slot_mask) * plan->slot_floats +
+                      z * plan->depth * plan->plane_floats + v * plan->common->lanes;
+            plan->kernels->spread(s);
+        }
+    }
+}
+
+/* For the input rows `rows` of the window whose first is `top`. Returns the list's end. */
+static struct burst *list_bursts(const struct pass *pass, int64_t top, struct row_range rows,
+                                 struct burst *burst)
+{
+    const struct descent_plan *plan = pass->plan;
+    const struct descent *d = pass->descent;
+    const struct dense_axis *axes = plan->axes;
+    const int64_t taps = d->stretches[ACROSS].taps, lanes = plan->common->lanes;
+
+    for (int64_t z = d->stretches[DEEP].inside.first; z < d->stretches[DEEP].inside.end; z++) {
+        for (int64_t y = rows.first; y < rows.end; y++) {
+            struct burst line = {
+                pass->spreadings
+                    ? (y & plan->slot_mask) * plan->slot_floats +
+                          z * plan->depth * plan->plane_floats
+                    : d->input_at + z * axes[DEEP].input_stride + y * axes[DOWN].input_stride,
+                d->weights_at + z * axes[DEEP].tap_stride + (y - top) * axes[DOWN].tap_stride};
+
+            for (int64_t tap = 0; tap < taps;
+                 tap += pass->burst_taps, line.input += pass->burst_stride) {
+                for (int64_t i = 0; i < plan->depth; i++)
+                    *burst++ =
+                        (struct burst){line.input + i * plan->plane_floats,
+                                       line.weights + tap * axes[ACROSS].tap_stride + i * lanes};
+            }
+        }
+    }
+    return burst;
+}
+
+static void finish_row(const struct pass *pass, int64_t at)
+{
+    const struct descent_plan *plan = pass->plan;
+    const struct descent *d = pass->descent;
+    const struct split_activation *activation = &plan->activation;
+    const struct sums_aside aside = {pass->row.output, d->stretches[ACROSS].count,
+                                     pass->count,      pass->row.output_stride,
+                                     d->output + at,   plan->axes[ACROSS].output_stride};
+
+    if (d->residual)
+        plan->kernels->add_residual(
+            &aside, &(struct epilogue){NULL, d->residual + at, activation->low, activation->high});
+    if (activation->rest.code != SCALAR_IDENTITY)
+        plan->common->unary(activation->rest, aside.sums, aside.sums,
+                            aside.pixels * aside.sum_stride);
+    plan->kernels->put_back(&aside);
+}
+
+/* The sums go straight to the output, unless there is more to do to them than a clamp. */
+static void run_pass(struct pass *pass)
+{
+    const struct descent_plan *plan = pass->plan;
+    const struct descent *d = pass->descent;
+    const struct stretch *down = &d->stretches[DOWN];
+    const int64_t lanes = plan->common->lanes;
+    struct depthwise_row *row = &pass->row;
+    struct burst *bursts = (void *)(d->scratch + plan->bursts_at);
+    const bool is_final = !d->residual && plan->activation.rest.code == SCALAR_IDENTITY &&
+                          pass->count == row->vectors * lanes &&
+                          row->pixels == d->stretches[ACROSS].count;
+
+    row->weights = d->weights + floor_div(pass->filter, lanes) * plan->vector_weights;
+    row->bursts = bursts;
+    row->tap_stride = plan->axes[ACROSS].tap_stride;
+    row->vector_weights = plan->vector_weights;
+    row->low = d->residual ? -INFINITY : plan->activation.low;
+    row->high = d->residual ? INFINITY : plan->activation.high;
+    row->output_stride = is_final ? plan->axes[ACROSS].output_stride : row->vectors * lanes;
+    for (int64_t j = 0, spread = 0; j < down->count; j++) {
+        const int64_t top = j * plan->axes[DOWN].advance,
+                      at = d->output_at + j * plan->axes[DOWN].output_stride + pass->filter;
+        const struct row_range rows = {max64(top, down->inside.first),
+                                       min64(top + down->taps, down->inside.end)};
+
+        for (spread = max64(spread, rows.first); pass->spreadings && spread < rows.end; spread++)
+            spread_row(pass, spread);
+        row->end_burst = list_bursts(pass, top, rows, bursts);
+        row->output = is_final ? d->output + at : d->scratch + plan->sums_at;
+        pass->sum(row);
+        if (!is_final)
+            finish_row(pass, at);
+    }
+}
+
+/* Returns the first filter that is left to do. */
+static int64_t descend_in_place(const struct descent_plan *plan, const struct descent *d)
+{
+    const struct stretch *across = &d->stretches[ACROSS];
+    const int64_t lanes = plan->common->lanes, filter = d->filters.first;
+    const int64_t length = line_pixels(&plan->axes[ACROSS], across->count, across->taps);
+    struct pass pass = {plan, d, filter, (d->filters.end - filter) & -lanes,
+                        .row = {.before = across->inside.first,
+                                .after = max64(length - across->inside.end, 0),
+                                .bias = d->bias ? d->bias + filter : NULL}};
+
+    if (plan->depth > 1 || plan->filters > 1 || pass.count == 0 || across->count < NARROW_STRIP)
+        return filter;
+    choose_bursts(&pass, plan->axes[ACROSS].input_stride);
+    if (max64(pass.row.before, pass.row.after) >
+        (pass.burst_taps == across->taps ? across->taps / 2 : 0))
+        return filter;
+    pass.row.input = d->input + filter;
+    pass.row.vectors = floor_div(pass.count, lanes);
+    run_pass(&pass);
+    return filter + pass.count;
+}
+
+/* Returns the first channel that the vector of `count` filters reads. */
+static int64_t plan_spreading(const struct pass *pass, int64_t filter, int64_t count,
+                              struct spreading *out)
+{
+    const struct descent_plan *plan = pass->plan;
+    const struct stretch *across = &pass->descent->stretches[ACROSS];
+    const int64_t group = floor_div(filter, plan->filters), lanes = plan->common->lanes;
+    const int64_t length = line_pixels(&plan->axes[ACROSS], across->count, across->taps);
+
+    *out = (struct spreading){.pixel_stride = plan->axes[ACROSS].input_stride,
+                              .available = (plan->groups - group) * plan->depth,
+                              .first = min64(across->inside.first, length),
+                              .end = min64(across->inside.end, length),
+                              .count = length,
+                              .line_stride = RING_VECTORS * lanes,
+                              .depth = plan->depth,
+                              .plane_floats = plan->plane_floats};
+    for (int64_t lane = 1, rank = filter - group * plan->filters; lane < lanes; lane++) {
+        const bool starts_group = ++rank == plan->filters && lane < count;
+
+        rank = starts_group ? 0 : rank;
+        out->sources[lane] = out->sources[lane - 1] + (int32_t)(starts_group * plan->depth);
+    }
+    return group * plan->depth;
+}
+
+static void descend_through_ring(const struct descent_plan *plan, const struct descent *d,
+                                 int64_t filter, int64_t count)
+{
+    const int64_t lanes = plan->common->lanes;
+    float bias[RING_VECTORS * MOST_LANES] = {0};
+    struct spreading spreadings[RING_VECTORS];
+    struct pass pass = {
+        plan,
+        d,
+        filter,
+        count,
+        .row = {.input = d->scratch, .vectors = ceil_div(count, lanes), .bias = bias},
+        .spreadings = spreadings};
+
+    if (d->bias)
+        memcpy(bias, d->bias + filter, (size_t)count * sizeof *bias);
+    for (int64_t v = 0; v < pass.row.vectors; v++)
+        pass.sources[v] =
+            plan_spreading(&pass, filter + v * lanes, count - v * lanes, &spreadings[v]);
+    choose_bursts(&pass, RING_VECTORS * lanes);
+    run_pass(&pass);
+}
+
+void descend(const struct descent_plan *plan, const struct descent *descent)
+{
+    const int64_t most = RING_VECTORS * plan->common->lanes, end = descent->filters.end;
+
+    for (int64_t filter = descend_in_place(plan, descent); filter < end; filter += most)
+        descend_through_ring(plan, descent, filter, min64(most, end - filter));
+}
