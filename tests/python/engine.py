@@ -8,7 +8,9 @@ from capi import ON_GPU, Device, Error, Session
 
 # Of the largest output. bfloat16 has 8 bits where float16 has 11.
 GPU_TOLERANCES = {"fp32": 1e-4, "tf32": 2e-2, "fp16": 2e-2, "bf16": 1.6e-1}
-ALL_SETS = "portable avx2 avx2-vnni avx512 avx512-vnni avx512-bf16 neon neon-dotprod"
+ALL_SETS = (
+    "portable avx2 avx2-zen avx2-vnni avx512 avx512-vnni avx512-bf16 avx512-zen neon neon-dotprod"
+)
 
 
 def is_usable(instruction_set):

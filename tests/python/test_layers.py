@@ -146,9 +146,8 @@ def test_a_tight_memory_cap_does_without_winograds_weights():
     )
     session = Session(g.model(x), Device("cpu", 1, memory_limit=10 << 20))
     for side in (8, 16, 40):
-        assert "conv" in [
-            step["kernel"] for step in session.steps([normal(random, 1, 256, side, side)])
-        ]
+        kernels = {step["kernel"] for step in session.steps([normal(random, 1, 256, side, side)])}
+        assert kernels & {"conv", "conv_crossed"}
 
 
 def test_a_mean_over_a_large_image_keeps_its_digits(engine):
@@ -380,7 +379,7 @@ def test_bf16_rounds_a_products_operands_and_nothing_else(engine, seed):
 
     model, feeds = network(lambda array: array)
     session = engine.session(model, precision="bf16")
-    narrows = engine.name in ("portable", "avx512-bf16")
+    narrows = engine.name in ("portable", "avx512-bf16", "avx512-zen")
     assert narrows == (
         {"conv_bf16", "gemm_bf16"} <= {step["kernel"] for step in session.steps(feeds)}
     )

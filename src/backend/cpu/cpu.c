@@ -18,7 +18,8 @@ enum feature {
     AVX512 = 1 << 2,
     AVX512_VNNI = 1 << 3,
     AVX512_BF16 = 1 << 4,
-    DOT_PRODUCT = 1 << 5
+    DOT_PRODUCT = 1 << 5,
+    ZEN = 1 << 6 /* 3 or later */
 };
 
 static unsigned features(void)
@@ -32,9 +33,12 @@ static unsigned features(void)
     const bool halves =
         __get_cpuid(1, &eax, &others[0], &others[1], &others[2]) && others[1] & bit_F16C;
 
+    const unsigned family = (eax >> 8 & 0xF) + (eax >> 20 & 0xFF), zen_3 = 0x19;
+
     eax = 0;
     __get_cpuid_count(7, 1, &eax, &others[0], &others[1], &others[2]);
     return (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && halves ? AVX2 : 0U) |
+           (__builtin_cpu_is("amd") && family >= zen_3 ? ZEN : 0U) |
            (eax & vnni_bit ? AVX2_VNNI : 0U) |
            (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
                     __builtin_cpu_supports("avx512dq")
@@ -55,14 +59,14 @@ static const struct lowering_row *const tables[] = {
     cpu_product_rows,   cpu_recurrent_rows,   cpu_reduce_rows,
     cpu_movement_rows,  cpu_elementwise_rows, NULL};
 
-#define CPU_BACKEND(name, isa, float32, integer, bfloat16)                    \
+#define CPU_BACKEND(name, isa, float32, integer, ...)                    \
     {                                                                         \
         {.type = FRL_DEVICE_CPU,                                              \
          .description = (name),                                               \
          .precisions = 1U << FRL_PRECISION_FP32 | 1U << FRL_PRECISION_BF16,   \
          .tables = tables,                                                    \
          .plan_copy = cpu_plan_copy},                                         \
-            isa, &cpu_kernels_##float32, &integer_kernels_##integer, bfloat16 \
+            isa, &cpu_kernels_##float32, &integer_kernels_##integer, __VA_ARGS__ \
     }
 
 /* Slowest first. */
@@ -73,12 +77,15 @@ static const struct choice {
     {0, CPU_BACKEND("portable", ISA_PORTABLE, portable, portable, &bfloat16_kernels_portable)},
 #if defined(__x86_64__)
     {AVX2, CPU_BACKEND("avx2", ISA_AVX2, avx2, avx2, NULL)},
+    {AVX2 | ZEN, CPU_BACKEND("avx2-zen", ISA_AVX2, avx2, avx2, NULL, true)},
     {AVX2 | AVX2_VNNI, CPU_BACKEND("avx2-vnni", ISA_AVX2, avx2, avx2_vnni, NULL)},
     {AVX2 | AVX512, CPU_BACKEND("avx512", ISA_AVX512, avx512, avx512, NULL)},
     {AVX2 | AVX512 | AVX512_VNNI,
      CPU_BACKEND("avx512-vnni", ISA_AVX512, avx512, avx512_vnni, NULL)},
     {AVX2 | AVX512 | AVX512_VNNI | AVX512_BF16,
      CPU_BACKEND("avx512-bf16", ISA_AVX512, avx512, avx512_vnni, &bfloat16_kernels_avx512)},
+    {AVX2 | AVX512 | AVX512_VNNI | AVX512_BF16 | ZEN,
+     CPU_BACKEND("avx512-zen", ISA_AVX512, avx512, avx512_vnni, &bfloat16_kernels_avx512, true)},
 #elif defined(__aarch64__)
     {0, CPU_BACKEND("neon", ISA_NEON, neon, neon, NULL)},
     {DOT_PRODUCT, CPU_BACKEND("neon-dotprod", ISA_NEON, neon, neon_dotprod, NULL)},

@@ -19,6 +19,7 @@ struct cpu_backend {
     const struct cpu_kernels *kernels;
     const struct integer_kernels *integer;
     const struct bfloat16_kernels *bfloat16; /* NULL where float32 is faster */
+    bool has_free_adders; /* they work beside the multipliers, as on AMD's Zen 3 and later */
 };
 
 static inline const struct cpu_backend *cpu_of(const struct backend *backend)

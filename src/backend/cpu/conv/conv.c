@@ -1,7 +1,6 @@
 /* Dense and grouped convolution, channels-last: a product whose rows are found tap by tap. */
 #include "backend/cpu/conv/conv.h"
 #include "backend/cpu/conv/plans.h"
-#include "backend/cpu/conv/window_rows.h"
 
 /* The output rows whose input a band rounds to bfloat16 at a time. */
 enum {
@@ -10,7 +9,7 @@ enum {
 
 struct conv_args {
     struct window_rows rows;
-    const float *packed;
+    const float *packed; /* NULL if the weights come at run time, and are packed behind the rows */
     struct addends addends;
     const float *zeros;
     size_t row_bytes; /* of the scratch memory; the input in bfloat16 follows */
@@ -64,11 +63,32 @@ static struct gemm_job job_of(const struct step_call *call)
     return job;
 }
 
+/* One panel of weights that come at run time, as [filter][tap][channel]. */
+static void pack_task(const void *context, int64_t task, int worker)
+{
+    const struct step_call *call = context;
+    const struct conv_args *args = call->args;
+    const struct gemm_plan *plan = &args->rows.plan;
+    const int64_t group = task / plan->panels, first = task % plan->panels * plan->tile.columns;
+    const int64_t depth = plan->taps * plan->depth;
+    const float *weights = call->inputs[FUSED_WEIGHTS];
+
+    plan->kernels->pack_panel(
+        &(struct matrix){weights + (group * plan->columns + first) * depth, depth,
+                         min64(plan->tile.columns, plan->columns - first), 1, depth},
+        (float *)((char *)call->scratch + args->row_bytes) +
+            group * packed_floats(plan->kernels, depth, plan->columns) + first * depth);
+}
+
 static frl_status run_conv(const struct step_call *call)
 {
     const struct conv_args *args = call->args;
     struct gemm_job job = job_of(call);
 
+    if (!args->packed) {
+        pool_for(call->pool, job.plan->groups * job.plan->panels, pack_task, call);
+        job.packed = (const float *)((char *)call->scratch + args->row_bytes);
+    }
     job.input = narrowing_run(&args->narrowing, job.input, (char *)call->scratch + args->row_bytes,
                               call->pool);
     gemm_run(&job, call->pool);
@@ -131,6 +151,56 @@ static struct row_range band_needs(const void *args, struct row_range rows)
     return window_needs(&((const struct conv_args *)args)->rows.axes[1], rows);
 }
 
+/* The share of the taps that are left when padding is skipped. A tile has several pixels of one
+ * row, so along the last axis that takes a wide dilation. */
+static double useful_share(const struct window *window)
+{
+    const double most_to_be_worthwhile = 0.8;
+    double share = 1;
+
+    for (int i = 0; i < window->rank; i++) {
+        const struct window_axis *axis = &window->axes[i];
+        const bool is_short = axis->output <= MAX_TILE_ROWS * axis->dilation;
+        int64_t taps = 0;
+
+        if (!is_short ||
+            (i + 1 == window->rank && axis->dilation < MAX_TILE_ROWS && axis->output > 1))
+            continue;
+        for (int64_t position = 0; position < axis->output; position++)
+            taps += window_taps(axis, position).end - window_taps(axis, position).first;
+        share *= (double)taps / (double)(axis->output * axis->kernel);
+    }
+    return share < most_to_be_worthwhile ? share : 1;
+}
+
+static frl_status try_winograd(struct step_request *request, const struct window *window)
+{
+    /* The larger weights must buy a clear gain. */
+    const double worthwhile = 0.8;
+    const struct shape *weights = &request->call->inputs[FUSED_WEIGHTS].shape;
+    const int64_t filters = weights->dims[0], depth = shape_count(weights) / filters;
+    const int64_t rows = shape_count(&request->call->outputs[0].shape) / filters;
+    const double most =
+        worthwhile * useful_share(window) * product_cost(request->backend, rows, depth, filters);
+    const double squares = winograd_cost(request, window),
+                 lines = winograd_line_cost(request, window);
+
+    if (squares <= lines && squares < most)
+        return cpu_plan_winograd(request, window);
+    return lines < most ? cpu_plan_winograd_line(request, window) : FRL_OK;
+}
+
+static frl_status accept_fed_weights(struct step_request *request, const struct conv_args *args)
+{
+    const struct gemm_plan *plan = &args->rows.plan;
+    const int64_t floats = packed_floats(plan->kernels, plan->taps * plan->depth, plan->columns);
+
+    FRL_TRY(step_use_as(request, FUSED_WEIGHTS,
+                        layout_channels_last(&request->call->inputs[FUSED_WEIGHTS].shape)));
+    request->scratch_bytes += (size_t)(plan->groups * floats) * sizeof(float);
+    return step_accept(request, "conv", run_conv, args, sizeof *args);
+}
+
 static frl_status plan_conv(struct step_request *request)
 {
     const struct conv_params *params = request->node->params;
@@ -155,27 +225,45 @@ static frl_status plan_conv(struct step_request *request)
     struct window window;
 
     FRL_TRY(conv_window(params, input, weights, &window));
-    if (!state->narrows)
-        FRL_TRY(cpu_plan_winograd(request, &window));
+    if (state->packed && !state->narrows && params->groups == 1)
+        FRL_TRY(try_winograd(request, &window));
     if (request->run)
         return FRL_OK;
     FRL_TRY(step_use_as(request, FUSED_INPUT, layout_channels_last(input)));
     request->outputs[0].layout = layout_channels_last(output);
     FRL_TRY(use_addends(request, &args.addends));
+    window_rows_size(&args.rows, &window);
+    args.rows.plan.skips_zeros = useful_share(&window) < 1;
+    if (state->packed)
+        FRL_TRY(gemm_try_crossing(request->backend, args.packed, state->derived[DERIVED_BALANCE],
+                                  &args.rows.plan));
     request->scratch_bytes = args.row_bytes =
         window_rows_schedule(&args.rows, &window, request->threads);
     FRL_TRY(
         REGION_NEW(request->region, args.zeros, args.rows.is_pointwise ? 1 : args.rows.plan.depth));
     if (state->narrows)
         plan_narrowing(request, &args);
+    if (!state->packed)
+        return accept_fed_weights(request, &args);
     request->bands = (struct step_bands){state->narrows ? run_narrow_band : run_band, band_needs,
                                          INPUT_BIT(FUSED_INPUT) | INPUT_BIT(FUSED_RESIDUAL),
                                          (size_t)(shape_count(weights) / per_word) * sizeof(float)};
     return step_accept(request,
                        state->narrows           ? "conv_bf16"
+                       : args.rows.plan.crossed ? "conv_crossed"
                        : args.rows.is_pointwise ? "conv_1x1"
                                                 : "conv",
                        run_conv, &args, sizeof args);
+}
+
+static frl_status plan_fed_conv(struct step_request *request)
+{
+    static const struct conv_weights none;
+
+    request->state = &none;
+    return is_float32_call(request) && request->call->outputs[0].shape.rank <= 2 + MOST_AXES
+               ? plan_conv(request)
+               : FRL_OK;
 }
 
 frl_status cpu_lower_conv(struct lowering *lowering, const struct node *node, struct kernel *out)
@@ -184,6 +272,7 @@ frl_status cpu_lower_conv(struct lowering *lowering, const struct node *node, st
     const struct shape *shape = weights ? &weights->view.shape : NULL;
     int64_t groups = ((const struct conv_params *)node->params)->groups;
 
+    out->plan = weights ? NULL : plan_fed_conv;
     if (!shape || shape->rank < 3 || shape->rank > 2 + MOST_AXES || shape->dims[0] % groups != 0)
         return FRL_OK;
     struct conv_weights *state = NULL;
@@ -194,6 +283,7 @@ frl_status cpu_lower_conv(struct lowering *lowering, const struct node *node, st
                          plan_conv, out));
     state->packed = out->state;
     out->state = state;
-    FRL_TRY(lowering->add_derived(lowering, &state->winograd[0]));
-    return lowering->add_derived(lowering, &state->winograd[1]);
+    for (int i = 0; i < (shape_span(shape, 2, shape->rank) > 1 ? DERIVED_COUNT : 1); i++)
+        FRL_TRY(lowering->add_derived(lowering, &state->derived[i]));
+    return FRL_OK;
 }

@@ -15,7 +15,10 @@ static const float *make_patch(const struct gemm_job *job, const float *line, in
     const struct window_rows *rows = (const struct window_rows *)job->plan;
     const struct window_axis *across = &rows->axes[MOST_AXES - 1];
     const int64_t first = max64(x, 0), end = min64(x + across->kernel, across->input);
-    float *patch = job->patches + (entry - job->tables) * rows->plan.depth;
+    const int64_t worker = floor_div(entry - job->tables, rows->plan.table_length);
+    const int64_t index =
+        entry - job->tables - worker * (rows->plan.table_length - rows->plan.table_entries);
+    float *patch = job->patches + index * rows->plan.depth;
 
     memcpy(patch, job->zeros, (size_t)rows->plan.depth * sizeof *patch);
     if (first < end)
@@ -101,7 +104,7 @@ static void find_pointwise_rows(const struct gemm_job *job, int64_t group, int64
         table[row] = job->input + (first + row) * rows->pixel_words + group * rows->group_words;
 }
 
-size_t window_rows_schedule(struct window_rows *rows, const struct window *window, int threads)
+void window_rows_size(struct window_rows *rows, const struct window *window)
 {
     struct gemm_plan *plan = &rows->plan;
     const struct window_axis *across = &rows->axes[MOST_AXES - 1];
@@ -121,12 +124,21 @@ size_t window_rows_schedule(struct window_rows *rows, const struct window *windo
         plan->taps /= across->kernel;
         plan->depth *= across->kernel;
     }
+}
+
+size_t window_rows_schedule(struct window_rows *rows, const struct window *window, int threads)
+{
+    struct gemm_plan *plan = &rows->plan;
+    const struct window_axis *across = &rows->axes[MOST_AXES - 1];
+
+    if (!plan->find_rows)
+        window_rows_size(rows, window);
     rows->table_bytes = gemm_schedule(plan, threads);
     bool has_patches = rows->merges_taps && (across->pad_before || across->pad_after);
 
     return rows->table_bytes +
            (has_patches
-                ? (size_t)round_up(threads * plan->table_length * plan->depth, LINE_FLOATS) *
+                ? (size_t)round_up(threads * plan->table_entries * plan->depth, LINE_FLOATS) *
                       sizeof(float)
                 : 0);
 }

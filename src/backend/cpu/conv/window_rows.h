@@ -31,9 +31,11 @@ static inline bool window_merges_taps(const struct conv_params *conv, const stru
            (dilations->count == 0 || dilations->items[dilations->count - 1] == 1);
 }
 
-/* Sets the axes and the plan's taps and find_rows, lengthens its depth if taps are merged, and
- * schedules it. A window of rank 0 is a dense layer's. Returns the scratch bytes, in whole lines.
- */
+/* Sets the axes and the plan's taps and find_rows, and lengthens its depth if taps are merged. A
+ * window of rank 0 is a dense layer's. */
+void window_rows_size(struct window_rows *rows, const struct window *window);
+
+/* Sizes it, unless that is done, and schedules it. Returns the scratch bytes, in whole lines. */
 size_t window_rows_schedule(struct window_rows *rows, const struct window *window, int threads);
 
 /* Gives a job its parts of that scratch memory. */

@@ -2,6 +2,7 @@
  * multiplications. A block of squares is transformed, multiplied position by position, and
  * transformed back, in one thread's cache. Where the threads outnumber the blocks, each of them
  * would fetch all the weights for a few squares; they then share each of the three phases. */
+#include <math.h>
 #include <string.h>
 
 #include "backend/cpu/conv/conv.h"
@@ -253,7 +254,7 @@ static void transform_weights(int m, const float *restrict taps, int64_t length,
 
 static frl_status derive_weights(const struct conv_weights *weights, struct winograd_args *args)
 {
-    struct derived_weight *place = weights->winograd[args->m == 4];
+    struct derived_weight *place = weights->derived[DERIVED_SQUARES + (args->m == 4)];
     const int64_t positions = positions_of(args->m);
     struct tensor *tensor = place->tensor;
 
@@ -277,20 +278,26 @@ static frl_status derive_weights(const struct conv_weights *weights, struct wino
     return FRL_OK;
 }
 
-/* In the time of one multiply-add; m = 1 is the direct way. It must not depend on the thread count,
- * or the result's bits would. */
-static double cost_of(const struct winograd_args *args, int64_t images, int m)
+static double cost_of(const struct step_request *request, const struct window *window, int m)
 {
-    /* Measured: a weight from memory takes as long as about 16 multiply-adds, which it overlaps; a
-     * value's transform, with its store and its load, as about 24. */
-    const double per_weight = 16, per_transform = m > 1 ? 24 : 0;
-    double positions = m > 1 ? (double)positions_of(m) : TAPS;
-    double squares =
-        (double)(images * ceil_div(args->down.output, m) * ceil_div(args->across.output, m));
-    double weights = (double)packed_floats(args->kernels, args->channels, args->filters);
+    /* Measured: a value's transform, with its store and its load. */
+    const double per_transform = 24;
+    const int64_t *input = request->call->inputs[FUSED_INPUT].shape.dims;
+    const int64_t filters = request->call->outputs[0].shape.dims[1];
+    const int64_t squares =
+        input[0] * ceil_div(window->axes[0].output, m) * ceil_div(window->axes[1].output, m);
 
-    return positions * (weights * (squares + per_weight * per_weight / (squares + per_weight)) +
-                        per_transform * squares * (double)(args->channels + args->filters));
+    return (double)positions_of(m) *
+           (product_cost(request->backend, squares, input[1], filters) +
+            per_transform * (double)squares * (double)(input[1] + filters));
+}
+
+/* The larger weights must buy a clear gain. */
+static int best_m(const struct step_request *request, const struct window *window)
+{
+    const double worthwhile = 0.8;
+
+    return cost_of(request, window, 4) < worthwhile * cost_of(request, window, 2) ? 4 : 2;
 }
 
 /* By what one thread must fetch, in floats: a value that passes between cores counts twice. */
@@ -342,10 +349,16 @@ static bool is_plain_3(const struct window_axis *axis)
     return axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1;
 }
 
+double winograd_cost(const struct step_request *request, const struct window *window)
+{
+    return window->rank == 2 && is_plain_3(&window->axes[0]) && is_plain_3(&window->axes[1])
+               ? cost_of(request, window, best_m(request, window))
+               : INFINITY;
+}
+
 frl_status cpu_plan_winograd(struct step_request *request, const struct window *window)
 {
-    /* The larger weights must buy a clear gain. */
-    const double worthwhile = 0.8;
+    const struct conv_weights *state = request->state;
     const struct shape *input = &request->call->inputs[FUSED_INPUT].shape;
     const struct shape *output = &request->call->outputs[0].shape;
     struct winograd_args args = {
@@ -355,24 +368,16 @@ frl_status cpu_plan_winograd(struct step_request *request, const struct window *
         .across = window->axes[1],
         .channels = input->dims[1],
         .filters = output->dims[1],
+        .m = best_m(request, window),
     };
-    int64_t images = input->dims[0];
 
-    if (window->rank != 2 || !is_plain_3(&args.down) || !is_plain_3(&args.across) ||
-        ((const struct conv_params *)request->node->params)->groups != 1)
+    if (!can_derive(state->derived[DERIVED_SQUARES + (args.m == 4)],
+                    positions_of(args.m) *
+                        packed_floats(args.kernels, args.channels, args.filters)))
         return FRL_OK;
-    args.m = cost_of(&args, images, 4) < worthwhile * cost_of(&args, images, 2) ? 4 : 2;
-    if (cost_of(&args, images, args.m) > worthwhile * cost_of(&args, images, 1))
-        return FRL_OK;
-    /* These weights stay for the program's life, so they must not crowd out what runs need. */
-    if (!((const struct conv_weights *)request->state)->winograd[args.m == 4]->tensor &&
-        !budget_is_ample((size_t)(positions_of(args.m) *
-                                  packed_floats(args.kernels, args.channels, args.filters)) *
-                         sizeof(float)))
-        return FRL_OK;
-    request->scratch_bytes = schedule(&args, images, request->threads);
+    request->scratch_bytes = schedule(&args, input->dims[0], request->threads);
     FRL_TRY(REGION_NEW(request->region, args.zeros, args.channels));
-    FRL_TRY(derive_weights(request->state, &args));
+    FRL_TRY(derive_weights(state, &args));
     FRL_TRY(step_use_as(request, FUSED_INPUT, layout_channels_last(input)));
     request->outputs[0].layout = layout_channels_last(output);
     FRL_TRY(use_addends(request, &args.addends));

@@ -1,7 +1,5 @@
 /* Running a product: its tasks, blocks and tiles. */
-#include "backend/cpu/product/gemm.h"
-
-#include <math.h>
+#include "backend/cpu/product/gemm_block.h"
 
 /* Outputs that get their activation together, while they are still in cache. */
 enum {
@@ -30,6 +28,15 @@ struct split_activation activation_split(struct scalar_function activation)
     return (struct split_activation){-INFINITY, INFINITY, activation};
 }
 
+void gemm_activate(const struct cpu_kernels *kernels, struct scalar_function function, float *data,
+                   int64_t count, int64_t length, int64_t stride)
+{
+    const int64_t together = length == stride ? count : 1;
+
+    for (int64_t row = 0; function.code != SCALAR_IDENTITY && row < count; row += together)
+        kernels->unary(function, data + row * stride, data + row * stride, together * length);
+}
+
 static void find_plain_rows(const struct gemm_job *job, int64_t group, int64_t first, int count,
                             const float **table)
 {
@@ -51,70 +58,53 @@ static int64_t prefetch_step(const struct cpu_kernels *kernels, struct tile_size
     return min64(ceil_div(tile.columns, tiles), kernels->lanes) * (int64_t)sizeof(float);
 }
 
-/* Rows are spread evenly over the tiles, so that none is left with a thin remainder. */
-struct block {
-    int64_t group;
-    int64_t first_row, rows;
-    int64_t first_panel, end_panel;
-    int64_t next_panel; /* where the thread is likely to go on */
-    int tiles;
-    int short_rows; /* the first `tall_tiles` have one more */
-    int tall_tiles;
-    const float **table;
-};
+static bool is_padding(const struct gemm_job *job, const struct gemm_tile *tile, int64_t tap)
+{
+    for (int row = 0; row < tile->row_count; row++) {
+        if (tile->rows[tap * tile->row_count + row] != job->zeros)
+            return false;
+    }
+    return true;
+}
 
-/* The part of the depth that is being summed. */
-struct slice {
-    int64_t first_tap, taps;
-    int64_t offset, depth;
-    bool is_last;
-};
-
-static const float *packed_at(const struct gemm_job *job, int64_t group, int64_t panel,
-                              int64_t depth)
+/* Leaves out the first and last taps, as long as they read nothing but padding. */
+static void multiply_trimmed(const struct gemm_job *job, struct gemm_tile tile, bool is_last)
 {
     const struct gemm_plan *plan = job->plan;
-    int64_t whole_depth = plan->taps * plan->depth;
-    int64_t first_column = panel * plan->tile.columns;
 
-    return job->packed + group * packed_floats(plan->kernels, whole_depth, plan->columns) +
-           first_column * whole_depth +
-           packed_floats(plan->kernels, depth,
-                         min64(plan->tile.columns, plan->columns - first_column));
+    while (tile.taps > 0 && is_padding(job, &tile, tile.taps - 1))
+        tile.taps--;
+    for (; tile.taps > 0 && is_padding(job, &tile, 0); tile.taps--) {
+        tile.rows += tile.row_count;
+        tile.panel += packed_floats(plan->kernels, tile.depth, tile.column_count);
+    }
+    if (tile.taps > 0 || !tile.resumes || is_last)
+        (plan->narrow_tile ? plan->narrow_tile : plan->kernels->gemm_tile)(&tile);
 }
 
 static void multiply_panel(const struct gemm_job *job, const struct block *block,
                            const struct slice *slice, int64_t panel)
 {
     const struct gemm_plan *plan = job->plan;
-    int64_t done = slice->first_tap * plan->depth + slice->offset;
     int64_t depth = slice->taps * slice->depth;
     int64_t first_column = panel * plan->tile.columns;
     int64_t column = block->group * plan->columns + first_column;
     const float *const *table = block->table;
     struct gemm_tile tile = {
-        .panel = packed_at(job, block->group, panel, done),
-        .output_stride = plan->groups * plan->columns,
+        .panel = packed_at(job, block->group, panel, slice->done),
+        .output_stride = gemm_output_stride(plan),
         .taps = slice->taps,
         .offset = slice->offset,
         .depth = slice->depth,
         .column_count = (int)min64(plan->tile.columns, plan->columns - first_column),
-        .resumes = done > 0,
-        .epilogue = {job->bias ? job->bias + column : NULL, NULL,
-                     slice->is_last ? plan->activation.low : -INFINITY,
-                     slice->is_last ? plan->activation.high : INFINITY},
+        .resumes = slice->done > 0,
+        .epilogue = epilogue_at(job, slice, 0, column),
     };
     const tile_kernel multiply = plan->narrow_tile ? plan->narrow_tile : plan->kernels->gemm_tile;
     int64_t at = block->first_row * tile.output_stride + column;
 
     /* Each tile fetches its share of the weights that come next. */
-    if (panel + 1 < block->end_panel)
-        tile.prefetch = (const char *)packed_at(job, block->group, panel + 1, done);
-    else if (slice->is_last)
-        tile.prefetch = (const char *)packed_at(job, block->group, block->next_panel, 0);
-    else
-        tile.prefetch =
-            (const char *)packed_at(job, block->group, block->first_panel, done + depth);
+    tile.prefetch = (const char *)weights_after(job, block, slice, panel);
     tile.prefetch_step = prefetch_step(plan->kernels, plan->tile, block->tiles);
     if (plan->multiply_stack) {
         tile.rows = table;
@@ -128,7 +118,10 @@ static void multiply_panel(const struct gemm_job *job, const struct block *block
         tile.rows = table + slice->first_tap * tile.row_count;
         tile.output = job->output ? job->output + at : NULL;
         tile.epilogue.residual = job->residual && slice->is_last ? job->residual + at : NULL;
-        multiply(&tile);
+        if (plan->skips_zeros)
+            multiply_trimmed(job, tile, slice->is_last);
+        else
+            multiply(&tile);
         table += tile.row_count * plan->taps;
         tile.prefetch =
             (const char *)((uintptr_t)tile.prefetch + (uintptr_t)(tile.prefetch_step * depth));
@@ -136,39 +129,26 @@ static void multiply_panel(const struct gemm_job *job, const struct block *block
     }
 }
 
-static void activate(const struct gemm_job *job, const struct block *block, int64_t first_column,
-                     int64_t end_column)
-{
-    const struct gemm_plan *plan = job->plan;
-
-    if (plan->groups == 1 && end_column - first_column == plan->columns) {
-        float *data = job->output + block->first_row * plan->columns;
-
-        plan->kernels->unary(plan->activation.rest, data, data, block->rows * plan->columns);
-        return;
-    }
-    for (int64_t row = block->first_row; row < block->first_row + block->rows; row++) {
-        float *data =
-            job->output + (row * plan->groups + block->group) * plan->columns + first_column;
-
-        plan->kernels->unary(plan->activation.rest, data, data, end_column - first_column);
-    }
-}
-
 static void multiply_slice(const struct gemm_job *job, const struct block *block,
                            const struct slice *slice)
 {
     const struct gemm_plan *plan = job->plan;
+    const int64_t stride = gemm_output_stride(plan);
     int64_t activated = block->first_panel * plan->tile.columns;
 
+    if (plan->crossed)
+        crossed_scale_rows(job, block, slice);
     for (int64_t panel = block->first_panel; panel < block->end_panel; panel++) {
         int64_t done = min64((panel + 1) * plan->tile.columns, plan->columns);
 
-        multiply_panel(job, block, slice, panel);
+        (plan->crossed ? crossed_multiply_panel : multiply_panel)(job, block, slice, panel);
         if (slice->is_last && plan->activation.rest.code != SCALAR_IDENTITY &&
             ((done - activated) * block->rows >= ACTIVATION_FLOATS ||
              panel + 1 == block->end_panel)) {
-            activate(job, block, activated, done);
+            gemm_activate(plan->kernels, plan->activation.rest,
+                          job->output + block->first_row * stride + block->group * plan->columns +
+                              activated,
+                          block->rows, done - activated, stride);
             activated = done;
         }
     }
@@ -178,8 +158,9 @@ static void multiply_block(const struct gemm_job *job, const struct block *block
 {
     const struct gemm_plan *plan = job->plan;
 
-    for (int64_t index = 0, row = 0; index < block->tiles; index++) {
-        int count = block->short_rows + (index < block->tall_tiles);
+    for (int64_t index = 0, row = 0; row < block->rows; index++) {
+        int count =
+            plan->crossed ? (int)block->rows : block->short_rows + (index < block->tall_tiles);
 
         plan->find_rows(job, block->group, block->first_row + row, count,
                         block->table + row * plan->taps);
@@ -188,7 +169,8 @@ static void multiply_block(const struct gemm_job *job, const struct block *block
     for (int64_t tap = 0; tap < plan->taps; tap += plan->slice_taps) {
         for (int64_t offset = 0; offset < plan->depth; offset += plan->slice_depth) {
             struct slice slice = {tap, min64(plan->slice_taps, plan->taps - tap), offset,
-                                  min64(plan->slice_depth, plan->depth - offset)};
+                                  min64(plan->slice_depth, plan->depth - offset),
+                                  tap * plan->depth + offset};
 
             slice.is_last = tap + slice.taps == plan->taps && offset + slice.depth == plan->depth;
             multiply_slice(job, block, &slice);
@@ -206,11 +188,15 @@ static void multiply_range(const struct gemm_job *job, struct block range, int w
     struct block block = range;
 
     block.table = job->tables + worker * plan->table_length;
+    block.crossed_rows = (struct crossed_row *)(block.table + plan->table_entries);
     block.short_rows = (int)floor_div(range.rows, tiles);
     for (int64_t index = 0, tall = range.rows - block.short_rows * tiles; index < blocks; index++) {
         block.tiles = (int)(fewest_tiles + (index < tiles - fewest_tiles * blocks));
         block.tall_tiles = (int)min64(tall, block.tiles);
         block.rows = block.tiles * block.short_rows + block.tall_tiles;
+        if (plan->crossed) /* Its tiles have one height. */
+            block.rows = min64((int64_t)block.tiles * plan->tile.rows,
+                               range.first_row + range.rows - block.first_row);
         block.next_panel = index + 1 < blocks ? range.first_panel
                                               : (range.end_panel < plan->panels) * range.end_panel;
         multiply_block(job, &block);

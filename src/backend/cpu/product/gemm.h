@@ -49,6 +49,10 @@ struct split_activation {
 
 struct split_activation activation_split(struct scalar_function activation);
 
+/* In place, on `count` rows that lie `stride` apart. */
+void gemm_activate(const struct cpu_kernels *kernels, struct scalar_function function, float *data,
+                   int64_t count, int64_t length, int64_t stride);
+
 /* Where a product's rows come from. It writes the pointers of `count` rows, from row `first` of
  * `group` on, as table[tap * count + row]. */
 struct gemm_job;
@@ -72,6 +76,12 @@ struct gemm_plan {
     tile_kernel narrow_tile; /* NULL for float32 */
     /* Optional: it takes the tiles' place, and gets the whole depth at once. */
     void (*multiply_stack)(const struct gemm_job *job, const struct tile_stack *stack);
+    int64_t output_stride; /* of the residual too; 0 if the rows follow each other */
+    bool skips_zeros;      /* many of its tiles have taps that are all the job's zeros */
+
+    /* Set by gemm_cross. */
+    const struct crossed_kernels *crossed;
+    float *balance;
 
     /* Set by gemm_schedule. */
     struct tile_size tile;
@@ -86,7 +96,26 @@ struct gemm_plan {
     bool shares_panels;     /* a task of one row may end within a panel */
     int64_t table_pointers; /* of all threads; one row's sums follow */
     int64_t table_length;   /* of each thread's, in pointers */
+    int64_t table_entries;  /* of those; a crossed product's scaled rows follow */
 };
+
+static inline int64_t gemm_output_stride(const struct gemm_plan *plan)
+{
+    return plan->output_stride ? plan->output_stride : plan->groups * plan->columns;
+}
+
+bool gemm_crossing_pays(const struct backend *backend, const struct gemm_plan *plan);
+
+/* Makes the product a crossed one (crossed.h), unless most of its weights are unfit. Its sizes must
+ * be set, and it is scheduled afterwards. `place` is for the balance of these weights. */
+frl_status gemm_cross(const struct backend *backend, const float *packed,
+                      struct derived_weight *place, struct gemm_plan *plan);
+
+static inline frl_status gemm_try_crossing(const struct backend *backend, const float *packed,
+                                           struct derived_weight *place, struct gemm_plan *plan)
+{
+    return gemm_crossing_pays(backend, plan) ? gemm_cross(backend, packed, place, plan) : FRL_OK;
+}
 
 /* The plan of a bare product whose input is row-major. */
 struct gemm_plan gemm_plain(const struct cpu_kernels *kernels, int64_t rows, int64_t depth,

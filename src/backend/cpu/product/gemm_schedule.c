@@ -1,4 +1,5 @@
 /* Cutting a product into blocks that fit the cache, and into the threads' tasks. */
+#include "backend/cpu/product/crossed.h"
 #include "backend/cpu/product/gemm.h"
 
 enum {
@@ -17,23 +18,29 @@ enum {
 
 static void cut_into_blocks(struct gemm_plan *plan)
 {
-    const struct tile_size tile = tile_for(plan->kernels, plan->columns);
+    struct tile_size tile = tile_for(plan->kernels, plan->columns);
     const bool cached =
         plan->taps * plan->depth * plan->columns * (int64_t)sizeof(float) <= CACHED_WEIGHT_BYTES;
-    const bool sliced = !cached && !plan->multiply_stack;
+    const bool sliced = plan->crossed || (!cached && !plan->multiply_stack);
+    const int64_t deepest = plan->crossed ? CROSSED_DEPTH : SLICE_DEPTH;
     const int64_t many_rows =
         sliced ? MANY_ROWS
                : clamp64(2 * MANY_ROWS * SLICE_DEPTH / plan->depth, FEW_ROWS, MANY_ROWS);
 
+    if (plan->crossed)
+        tile.rows = plan->crossed->tile_rows;
     plan->tile = tile;
-    plan->slice_taps = sliced ? max64(SLICE_DEPTH / plan->depth, 1) : plan->taps;
-    plan->slice_depth =
-        sliced ? ceil_div(plan->depth, ceil_div(plan->depth, SLICE_DEPTH)) : plan->depth;
+    plan->slice_taps =
+        sliced ? ceil_div(plan->taps, ceil_div(plan->taps, max64(deepest / plan->depth, 1)))
+               : plan->taps;
+    plan->slice_depth = sliced ? ceil_div(plan->depth, ceil_div(plan->depth, deepest)) : plan->depth;
+    if (plan->slice_depth < plan->depth)
+        plan->slice_depth = round_up(plan->slice_depth, LINE_FLOATS);
     plan->slices =
         ceil_div(plan->taps, plan->slice_taps) * ceil_div(plan->depth, plan->slice_depth);
     plan->tiles = ceil_div(plan->rows, tile.rows);
     plan->block_tiles =
-        max64(min64(cached ? FEW_ROWS : many_rows, LONGEST_TABLE / plan->taps) / tile.rows, 1);
+        max64(min64(cached ? FEW_ROWS * (plan->crossed ? 2 : 1) : many_rows, LONGEST_TABLE / plan->taps) / tile.rows, 1);
     plan->panels = ceil_div(plan->columns, tile.columns);
 }
 
@@ -84,7 +91,7 @@ size_t gemm_schedule(struct gemm_plan *plan, int threads)
     const int64_t sharers = min64(tasks, threads);
 
     plan->is_one_row =
-        plan->rows * plan->groups * plan->taps == 1 && plan->slices > 1 && !plan->narrow_tile;
+        plan->rows * plan->groups * plan->taps == 1 && plan->slices > 1 && !plan->narrow_tile && !plan->crossed;
     cut_into_tasks(plan, sharers, tasks / sharers);
     if (plan->is_one_row) {
         /* It waits for the weights alone, so every thread should fetch as many. */
@@ -92,8 +99,12 @@ size_t gemm_schedule(struct gemm_plan *plan, int threads)
         plan->units = panels * plan->slices;
         plan->tasks = plan->shares_panels ? sharers : plan->tasks;
     }
-    plan->table_length = round_up(plan->block_tiles * plan->tile.rows * plan->taps,
-                                  MEMORY_ALIGNMENT / sizeof(float *));
+    const int64_t block_rows = min64(plan->block_tiles, plan->tiles) * plan->tile.rows;
+
+    plan->table_length = plan->table_entries =
+        round_up(block_rows * plan->taps, MEMORY_ALIGNMENT / sizeof(float *));
+    if (plan->crossed)
+        plan->table_length += block_rows * (int64_t)(sizeof(struct crossed_row) / sizeof(float *));
     plan->table_pointers = threads * plan->table_length;
     const int64_t sums = plan->is_one_row ? plan->units * plan->tile.columns : 0;
 

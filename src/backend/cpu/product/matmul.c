@@ -5,6 +5,12 @@
 #include "backend/cpu/product/plans.h"
 #include "backend/cpu/product/weighted.h"
 
+struct dense_weights {
+    const void *packed;
+    struct derived_weight *balance;
+    bool narrows; /* to bfloat16 */
+};
+
 struct dense_args {
     struct gemm_plan plan; /* first, for find_dense_rows */
     const float *packed;
@@ -73,8 +79,10 @@ static frl_status run_dense(const struct step_call *call)
     return FRL_OK;
 }
 
-static frl_status plan_weighted(struct step_request *request, bool narrows)
+static frl_status plan_dense(struct step_request *request)
 {
+    const struct dense_weights *state = request->state;
+    const bool narrows = state->narrows;
     const struct shape *input = &request->call->inputs[FUSED_INPUT].shape;
     const struct shape *weights = &request->call->inputs[FUSED_WEIGHTS].shape;
     struct dense_args args = {
@@ -87,7 +95,7 @@ static frl_status plan_weighted(struct step_request *request, bool narrows)
                  .activation = activation_split(fused_activation(request->node)),
                  .find_rows = find_dense_rows,
                  .narrow_tile = narrowing_tile(request, narrows)},
-        .packed = request->state,
+        .packed = state->packed,
     };
 
     FRL_TRY(cpu_use_rows(request, FUSED_INPUT));
@@ -97,20 +105,11 @@ static frl_status plan_weighted(struct step_request *request, bool narrows)
         args.row_stride = args.plan.depth;
     }
     FRL_TRY(use_addends(request, &args.addends));
+    FRL_TRY(gemm_try_crossing(request->backend, args.packed, state->balance, &args.plan));
     request->scratch_bytes = args.table_bytes = gemm_schedule(&args.plan, request->threads);
     if (narrows)
         args.narrowing = narrowing_plan(request, shape_count(input));
-    return step_accept(request, narrows ? "gemm_bf16" : "gemm", run_dense, &args, sizeof args);
-}
-
-static frl_status plan_dense(struct step_request *request)
-{
-    return plan_weighted(request, false);
-}
-
-static frl_status plan_narrow_dense(struct step_request *request)
-{
-    return plan_weighted(request, true);
+    return step_accept(request, narrows ? "gemm_bf16" : args.plan.crossed ? "gemm_crossed" : "gemm", run_dense, &args, sizeof args);
 }
 
 struct batched_args {
@@ -192,14 +191,19 @@ static frl_status plan_batched(struct step_request *request)
 frl_status cpu_lower_matmul(struct lowering *lowering, const struct node *node, struct kernel *out)
 {
     const struct constant *weights = float32_weights(node);
+    struct dense_weights *state = NULL;
 
-    if (weights && weights->view.shape.rank == 2 &&
-        lowering_narrows(lowering, weights->view.shape.dims[0]))
-        return claim_packed(lowering, node, &(struct weight_form){.pack = pack_narrow_matrix},
-                            plan_narrow_dense, out);
-    if (weights && weights->view.shape.rank == 2)
-        return claim_packed(lowering, node, &(struct weight_form){.pack = cpu_pack_matrix},
-                            plan_dense, out);
-    out->plan = node->body.first ? NULL : plan_batched;
-    return FRL_OK;
+    if (!weights || weights->view.shape.rank != 2) {
+        out->plan = node->body.first ? NULL : plan_batched;
+        return FRL_OK;
+    }
+    FRL_TRY(REGION_NEW(lowering->region, state, 1));
+    state->narrows = lowering_narrows(lowering, weights->view.shape.dims[0]);
+    FRL_TRY(claim_packed(
+        lowering, node,
+        &(struct weight_form){.pack = state->narrows ? pack_narrow_matrix : cpu_pack_matrix},
+        plan_dense, out));
+    state->packed = out->state;
+    out->state = state;
+    return lowering->add_derived(lowering, &state->balance);
 }
