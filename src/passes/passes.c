@@ -45,8 +45,8 @@ static frl_status sweep(struct graph *graph, rewrite apply)
 static frl_status optimize_graph(struct graph *graph, bool for_cpu)
 {
     /* Larger patterns first: each takes nodes that a later one would take singly. */
-    static const rewrite fusions[] = {fuse_activation, fuse_attention,  fuse_integer,
-                                      fuse_product,    fuse_layer_norm, expand_into_body,
+    static const rewrite fusions[] = {fuse_activation, fuse_attention, fuse_integer,
+                                      fuse_product,    fuse_norm,      expand_into_body,
                                       wrap_pointwise};
 
     FRL_TRY(sweep(graph, split_gemm));

@@ -19,7 +19,7 @@ frl_status fuse_activation(struct graph *graph, struct node *node);
 frl_status fuse_attention(struct graph *graph, struct node *node);
 frl_status fuse_product(struct graph *graph, struct node *node);
 frl_status fuse_transposed_conv(struct graph *graph, struct node *node);
-frl_status fuse_layer_norm(struct graph *graph, struct node *node);
+frl_status fuse_norm(struct graph *graph, struct node *node);
 frl_status wrap_pointwise(struct graph *graph, struct node *node);
 
 /* Joins element-wise nodes. For an accelerator, only those that are wrapped. */

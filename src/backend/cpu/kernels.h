@@ -103,15 +103,6 @@ struct softmax_rows {
     float *factors;
 };
 
-struct layer_norm_row {
-    const float *input;
-    const float *residual, *scale, *bias; /* each may be NULL */
-    float *output;
-    int64_t length;
-    float epsilon;
-    bool uncentered; /* the mean is taken to be 0 */
-};
-
 /* `count` rows of `length` elements, which are read where they lie. */
 struct strided_rows {
     const float *data;
@@ -136,7 +127,6 @@ struct cpu_kernels {
     void (*winograd_input)(const struct winograd_input *square);
     void (*winograd_output)(const struct winograd_output *square);
     void (*softmax_rows)(const struct softmax_rows *rows);
-    void (*layer_norm_row)(const struct layer_norm_row *row);
     /* Each row's product with a vector; and the sum of the rows, each times its weight. */
     void (*dot_rows)(const struct strided_rows *rows, const float *vector, float *products);
     void (*weigh_rows)(const struct strided_rows *rows, const float *weights, float *sum);

@@ -1,6 +1,7 @@
 /* The GPU operators that work along lines: softmax, reductions and layer normalization. */
 #include "backend/cuda/lowerings.h"
 #include "ops/core/normalize.h"
+#include "ops/fused/norm.h"
 #include "ops/reduce/reduce.h"
 
 static frl_status run_lines(const struct step_call *call)
@@ -91,12 +92,12 @@ static frl_status run_layer_norm(const struct step_call *call)
 
 frl_status gpu_plan_layer_norm(struct step_request *request)
 {
-    const struct fused_layer_norm_params *params = request->node->params;
+    const struct fused_norm_params *params = request->node->params;
     const struct view *inputs = request->call->inputs;
     const struct shape *shape = &inputs[FUSED_INPUT].shape;
     int64_t length = shape->dims[shape->rank - 1];
 
-    if (!is_float_call(request) || params->uncentered)
+    if (!is_float_call(request) || params->uncentered || !fused_norm_is_plain(request->call))
         return FRL_OK;
     follow_inputs(request);
     frl_dtype stored = request->outputs[0].stored;

@@ -47,22 +47,6 @@ static bool is_last_axis(int64_t axis, int rank)
     return axis == -1 || axis == rank - 1;
 }
 
-static frl_status fused_layer_norm_shape(const struct op_call *call)
-{
-    const struct fused_layer_norm_params *norm = call->params;
-    const struct shape *input = &call->inputs[FUSED_INPUT].shape;
-
-    FRL_TRY(op_shape_like_input(call));
-    FRL_TRY(check_epilogue(call));
-    HOLDS_IF(is_last_axis(norm->axes[0], input->rank) && is_last_axis(norm->axes[1], input->rank));
-    for (size_t i = FUSED_WEIGHTS; i <= FUSED_BIAS; i++) {
-        HOLDS_IF(!op_has_input(call, i) ||
-                 shape_equal(&call->inputs[i].shape,
-                             &(struct shape){1, {input->dims[input->rank - 1]}}));
-    }
-    return FRL_OK;
-}
-
 static frl_status fused_attention_shape(const struct op_call *call)
 {
     const struct fused_attention_params *attention = call->params;
@@ -118,9 +102,6 @@ const struct op op_fused_conv_transpose =
              fused_conv_transpose_shape, conv_transpose_flops);
 const struct op op_fused_dense = FUSED_OP(
     "FusedDense", FUSED_INPUT_COUNT, struct fused_product_params, fused_dense_shape, matmul_flops);
-const struct op op_fused_layer_norm =
-    FUSED_OP("FusedLayerNorm", FUSED_INPUT_COUNT, struct fused_layer_norm_params,
-             fused_layer_norm_shape, NULL);
 const struct op op_fused_attention =
     FUSED_OP("FusedAttention", FUSED_ATTENTION_INPUTS, struct fused_attention_params,
              fused_attention_shape, fused_attention_flops);

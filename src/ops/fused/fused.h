@@ -31,14 +31,6 @@ static inline struct scalar_function fused_activation(const struct node *node)
                             : (struct scalar_function){0};
 }
 
-/* FusedLayerNorm normalizes input + residual along the last axis. Its inputs are in the order
- * above, with the scale as the weights; the scale and the bias have that axis's length. */
-struct fused_layer_norm_params {
-    int64_t axes[2]; /* as the body's nodes name them; each must be the last */
-    float epsilon;
-    bool uncentered; /* it is an RMS norm */
-};
-
 /* FusedAttention is softmax(scale * query @ keys + mask) @ values, with query [batch..., m, d],
  * keys [batch..., d, n], values [batch..., n, e] and a mask that broadcasts to [batch..., m, n].
  * The rank is 3 or 4. Its inputs are numbered like the standard Attention's first four. */

@@ -7,6 +7,7 @@
     ROW(fused_conv) \
     ROW(fused_conv_transpose) \
     ROW(fused_dense) \
+    ROW(fused_group_norm) \
     ROW(fused_integer) \
     ROW(fused_layer_norm) \
     ROW(fused_lookup) \

@@ -1,7 +1,8 @@
 /* Changing the values of features: Scaler, Normalizer, Binarizer and Imputer. */
+#include "ops/ml/rescale.h"
+
 #include <math.h>
 
-#include "ops/ml/ml.h"
 #include "ops/real.h"
 
 static frl_status check_per_feature(const struct op_call *call, const char *what, size_t count)
@@ -17,10 +18,6 @@ static frl_status float_shape(const struct op_call *call)
     call->outputs[0] = (struct view){FRL_FLOAT32, call->inputs[0].shape, NULL};
     return FRL_OK;
 }
-
-struct scaler_params {
-    struct float_list offsets, scales;
-};
 
 static frl_status scaler_parse(const struct node *node, struct region *region, void *params)
 {
@@ -69,12 +66,6 @@ static frl_status scaler_run(const struct op_call *call)
 const struct op op_scaler = {
     ML_UNARY("Scaler", 1), .dtypes = ML_NUMBERS,  .params_size = sizeof(struct scaler_params),
     .parse = scaler_parse, .shape = scaler_shape, .run = scaler_run,
-};
-
-enum norm {
-    NORM_MAX,
-    NORM_L1,
-    NORM_L2
 };
 
 static frl_status normalizer_parse(const struct node *node, struct region *region, void *params)

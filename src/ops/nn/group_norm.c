@@ -1,15 +1,8 @@
 /* GroupNormalization, and InstanceNormalization, which has a group for each channel. */
 #include <math.h>
 
-#include "ops/arguments.h"
+#include "ops/nn/norms.h"
 #include "ops/real.h"
-
-struct group_norm_params {
-    int64_t groups; /* 0 for as many as there are channels */
-    float epsilon;
-    /* Before opset 21, scale and bias have an entry for each group, not for each channel. */
-    bool shares_scale;
-};
 
 static frl_status group_norm_parse(const struct node *node, struct region *region, void *params)
 {

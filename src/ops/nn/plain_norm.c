@@ -1,13 +1,9 @@
 /* The normalizations that have no learned scale: Lp, mean and variance, and local response. */
 #include <math.h>
 
-#include "ops/arguments.h"
+#include "ops/nn/norms.h"
 #include "ops/real.h"
 #include "tensor/walk.h"
-
-struct lp_norm_params {
-    int64_t axis, order;
-};
 
 static frl_status lp_norm_parse(const struct node *node, struct region *region, void *params)
 {
@@ -62,11 +58,6 @@ static frl_status lp_norm_run(const struct op_call *call)
     }
     return FRL_OK;
 }
-
-struct mean_variance_params {
-    struct small_ints axes;
-    float epsilon;
-};
 
 static frl_status mean_variance_parse(const struct node *node, struct region *region, void *params)
 {

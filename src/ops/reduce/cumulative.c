@@ -1,14 +1,10 @@
 /* CumSum, CumProd and LogCumSumExp: folds that keep every partial result. */
+#include "ops/reduce/cumulative.h"
+
 #include <string.h>
 
 #include "ops/arguments.h"
 #include "ops/reduce/fold.h"
-
-struct cumulative_params {
-    enum reduce_kind kind;
-    int64_t axis; /* unless input 1 gives it */
-    bool exclusive, reverse;
-};
 
 static frl_status cumulative_parse(const struct node *node, struct region *region, void *params)
 {

@@ -1,17 +1,11 @@
 /* ArgMax, ArgMin, Hardmax and TopK: operators that rank the elements along an axis. */
+#include "ops/reduce/ranking.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "ops/arguments.h"
 #include "ops/reduce/reduce.h"
-
-struct ranking_params {
-    int64_t axis;
-    int64_t k; /* before opset 10 */
-    bool largest;
-    bool keep_dims;
-    bool last_of_equals;
-};
 
 /* A tensor as `count` lines of `length` elements that are `step` apart. */
 struct lines {

@@ -1,4 +1,4 @@
-/* Softmax, layer normalization, and products with one vector. */
+/* Softmax, and products with one vector. */
 #include "checker.h"
 
 static double logit_at(const struct softmax_rows *rows, int64_t row, int64_t i)
@@ -32,44 +32,6 @@ CHECK(softmax_rows)
             expect(rows.output[row * length + i] * (rows.factors ? rows.factors[row] : 1), expected,
                    1e-5 * expected);
         }
-    }
-}
-
-static double term_at(const struct layer_norm_row *row, int64_t i)
-{
-    return row->input[i] + (row->residual ? row->residual[i] : 0);
-}
-
-CHECK(layer_norm_row)
-{
-    const struct cpu_kernels *kernels = cpu->kernels;
-    int64_t length = typical ? 768 : draw(1, 200);
-    float *input = guarded(length);
-    struct layer_norm_row row = {input,
-                                 guarded_or_null(length),
-                                 guarded_or_null(length),
-                                 guarded_or_null(length),
-                                 guarded(length),
-                                 length,
-                                 1e-3F,
-                                 draw(0, 1)};
-    /* Far from zero, a variance from the mean of squares would have no digits left. */
-    float offset = draw(0, 1) ? 300 : 0;
-    double mean = 0, variance = 0;
-
-    for (int64_t i = 0; i < length; i++) {
-        input[i] += offset;
-        mean += row.uncentered ? 0 : term_at(&row, i) / (double)length;
-    }
-    MEASURE((double)length, kernels->layer_norm_row(&row));
-    for (int64_t i = 0; i < length; i++)
-        variance += pow(term_at(&row, i) - mean, 2) / (double)length;
-    double factor = 1 / sqrt(variance + row.epsilon);
-    for (int64_t i = 0; i < length; i++) {
-        double scaled = (term_at(&row, i) - mean) * factor * (row.scale ? row.scale[i] : 1);
-
-        expect(row.output[i], scaled + (row.bias ? row.bias[i] : 0),
-               1e-6 + 3e-7 * factor * (offset + 1));
     }
 }
 

@@ -11,9 +11,7 @@ const struct lowering_row cpu_conv_rows[] = {
     {"FusedConv", .lower = cpu_lower_conv},
     {"FusedConvTranspose", .lower = cpu_lower_small_groups},
     {"FusedConvTranspose", .lower = cpu_lower_conv_transpose},
-    {"GlobalAveragePool", .plan = cpu_plan_pooling},
     {"GlobalMaxPool", .plan = cpu_plan_pooling},
     {"MaxPool", .plan = cpu_plan_pooling},
-    {"ReduceMean", .plan = cpu_plan_spatial_mean},
     {0},
 };

@@ -18,7 +18,6 @@ const struct cpu_kernels ISA_NAME(cpu_kernels) = {
     .winograd_input = winograd_input,
     .winograd_output = winograd_output,
     .softmax_rows = softmax_rows,
-    .layer_norm_row = layer_norm_row,
     .dot_rows = dot_rows,
     .weigh_rows = weigh_rows,
     .unary = unary,

@@ -1,4 +1,4 @@
-/* Softmax and layer normalization, along rows. */
+/* Softmax along rows, with a scale and a mask. */
 #include "backend/cpu/kernels/math.h"
 
 /* Each of these takes `count` rows together, for `left` lanes from element `i` on. */
@@ -76,57 +76,5 @@ static void softmax_rows(const struct softmax_rows *arguments)
         rows.output += count * rows.length;
         rows.mask = rows.mask ? rows.mask + count * rows.mask_stride : NULL;
         rows.factors = rows.factors ? rows.factors + count : NULL;
-    }
-}
-
-/* Each part sums every fourth vector, so that the additions overlap. */
-enum {
-    NORM_PARTS = 4
-};
-
-/* The sum of the elements, or of their squared distances from `mean`. */
-VECTOR_INLINE float row_sum(const float *data, int64_t length, bool squared, float mean)
-{
-    vec sums[NORM_PARTS] = {0};
-    int64_t i = 0;
-
-    for (; i + NORM_PARTS * LANES <= length; i += NORM_PARTS * LANES) {
-        UNROLLED
-        for (int part = 0; part < NORM_PARTS; part++) {
-            vec x = vec_load(data + i + part * LANES) - mean;
-
-            sums[part] = squared ? vec_fma(x, x, sums[part]) : sums[part] + x;
-        }
-    }
-    for (; i < length; i += LANES) {
-        vec x = vec_fill_from(vec_load_up_to(data + i, length - i) - mean, length - i, 0);
-
-        sums[0] = squared ? vec_fma(x, x, sums[0]) : sums[0] + x;
-    }
-    return vec_reduce((sums[0] + sums[1]) + (sums[2] + sums[3]), false);
-}
-
-/* The variance takes a pass of its own: the mean of squares would cancel when the mean is large. */
-static void layer_norm_row(const struct layer_norm_row *arguments)
-{
-    const struct layer_norm_row row = *arguments;
-    const float *input = row.residual ? row.output : row.input;
-
-    for (int64_t i = 0, left = row.length; row.residual && left > 0; i += LANES, left -= LANES)
-        vec_store_up_to(row.output + i, left,
-                        vec_load_up_to(row.input + i, left) +
-                            vec_load_up_to(row.residual + i, left));
-    float mean = row.uncentered ? 0 : row_sum(input, row.length, false, 0) / (float)row.length;
-    float variance = row_sum(input, row.length, true, mean) / (float)row.length;
-    float factor = 1 / sqrtf(variance + row.epsilon);
-
-    for (int64_t i = 0, left = row.length; left > 0; i += LANES, left -= LANES) {
-        vec value = (vec_load_up_to(input + i, left) - mean) * factor;
-
-        if (row.scale)
-            value *= vec_load_up_to(row.scale + i, left);
-        if (row.bias)
-            value += vec_load_up_to(row.bias + i, left);
-        vec_store_up_to(row.output + i, left, value);
     }
 }
