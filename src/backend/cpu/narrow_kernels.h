@@ -7,31 +7,33 @@
 
 enum {
     WORD_BYTES = 4,
-    SIGN_BIT = 0x80
+    SIGN_BIT = 0x80,
+    MOST_TAP_WORDS = UINT16_MAX /* of an integer tile */
 };
 
-/* Without a dot-product instruction, x86 sums products in 16 bits: two at least, and at best those
- * of a whole run of words. A vector of weights with which such a sum could overflow is moved out of
- * its panel, in part or wholly, and multiplied apart. */
-struct spills {
-    const int32_t *starts; /* by vector of columns, and one more: ranges of the below */
+/* Without a dot-product instruction, x86 sums products in 16 bits: those of a run of words, for
+ * which the weights are so ordered that no sum can overflow. Each tap starts a run. A word that
+ * fits none is moved out of its panel, in part or wholly, and multiplied apart. */
+struct panel_runs {
+    int64_t length;
+    const uint16_t *order; /* [tap][i]: the word of the inputs that the panel's word i is for */
+    int64_t spill_count;
     const struct spill_place {
         int32_t tap, word;
     } * places;
-    const float *weights; /* a vector of words each */
+    const float *spills; /* each is as wide as a whole panel */
+    int64_t spill_stride;
 };
 
 /* A tile multiplies unsigned inputs by signed weights. Its `output` is the int32 sums, which wrap,
- * in whole vectors. It has no epilogue and no offset. */
+ * in whole vectors. It has no epilogue and no offset; with one tap, it may have any number of rows.
+ */
 struct integer_kernels {
     /* The tiles take this off each input byte before they multiply. */
     uint32_t input_shift;
-    tile_kernel gemm_tile;
+    bool needs_runs;
+    void (*multiply)(const struct gemm_tile *tile, const struct panel_runs *runs);
     uint32_t (*sum_inputs)(const struct gemm_tile *tile, int row);
-    /* Only where sums are of 16 bits. A `run` is an even number of words; each tap starts one, and
-     * its odd word is alone. The spills' `starts` are from the tile's first vector on. */
-    void (*run_tile)(const struct gemm_tile *tile, int64_t run);
-    void (*add_spills)(const struct gemm_tile *tile, const struct spills *spills);
 };
 
 struct bfloat16_kernels {

@@ -100,8 +100,8 @@ CHECK(integer_tile)
     const int64_t lanes = cpu->kernels->lanes, widest = cpu->kernels->tile_vectors * lanes;
     const int64_t columns = typical ? widest : draw(1, widest), width = round_up(columns, lanes);
     const int tallest = cpu->kernels->tile_rows[(columns - 1) / lanes];
-    const int count = typical ? tallest : (int)draw(1, tallest);
     const int64_t taps = typical ? MOST_TAPS : draw(1, MOST_TAPS);
+    const int count = typical ? tallest : (int)draw(1, taps > 1 ? tallest : MOST_TAPS * tallest);
     const int64_t depth = typical ? 48 : draw(1, 41), channels = depth * WORD_BYTES;
     const int center = typical || draw(0, 1) ? 0 : (int)draw(-100, 100);
     const int zero = (int)draw(0, UINT8_MAX), spread = typical ? 0 : (int)draw(0, 1);
@@ -120,19 +120,13 @@ CHECK(integer_tile)
     for (int64_t i = 0; i < taps * count; i++)
         rows[i] = (const float *)(input + i * channels);
     const struct integer_matrix matrix = integer_matrix_of(packed->view.data, zeros);
-    const struct gemm_tile tile = {rows,
-                                   matrix.weights->panels,
-                                   (float *)sums,
-                                   width,
-                                   taps,
-                                   .depth = depth,
-                                   count,
-                                   (int)columns,
-                                   .prefetch = (const char *)sums};
+    const struct integer_panel panel = integer_panel_at(&matrix, 0, 0);
+    const struct gemm_tile tile = {rows,  panel.weights, (float *)sums,
+                                   width, taps,          .depth = depth,
+                                   count, (int)columns,  .prefetch = (const char *)sums};
 
     integer_add_zero_terms(&matrix, (uint32_t)zero, 0, columns, offsets);
-    MEASURE(2.0 * (double)(taps * channels * columns * count),
-            integer_sum_tile(&matrix, &tile, 0, 0));
+    MEASURE(2.0 * (double)(taps * channels * columns * count), integer_sum_tile(&panel, &tile));
     for (int64_t at = 0; at < columns * count; at++) {
         const int64_t row = at / columns, column = at % columns;
         int64_t sum = 0;
@@ -193,7 +187,8 @@ CHECK(integer_depthwise)
                         image, channels, codes);
     MEASURE(2.0 * (double)(taps * columns * chunk),
             kernels->depthwise(&(struct depthwise_window){floats, weights, tap_offsets, taps, 1,
-                                                          columns, 0, stride * chunk, sums}));
+                                                          columns, 0, stride * chunk, sums,
+                                                          typical ? 3 : taps * draw(0, 1)}));
     for (int64_t at = 0; at < columns * channels; at++) {
         const int64_t x = at / channels, channel = at % channels;
         double sum = 0;

@@ -105,7 +105,8 @@ static void convolve_tile(const struct depthwise_job *job, int64_t tile, struct 
                                       .columns = min64(across->outputs, across->window.output - x),
                                       .row_step = down->step * across->length * args->chunk,
                                       .column_step = across->step * args->chunk,
-                                      .sums = sums};
+                                      .sums = sums,
+                                      .side = across->tap_step == 1 ? across->window.kernel : 0};
 
     find_offsets(down, y, row_bytes, offsets);
     find_offsets(across, x, channels, offsets + down->length);

@@ -42,9 +42,12 @@ static bool read_geometry(const struct shape *weights, struct lowered_layer *lay
     layer->merges_taps =
         layer->is_conv &&
         window_merges_taps(&params->conv, weights, ceil_div(layer->channels, WORD_BYTES));
-    /* A spill's place is counted in 32 bits. */
-    return shape_count(weights) > 0 && shape_count(weights) < INT32_MAX &&
-           layer->columns % layer->groups == 0;
+    const int64_t tap_words = ceil_div(layer->channels, WORD_BYTES) *
+                              (layer->merges_taps ? weights->dims[weights->rank - 1] : 1);
+
+    /* Spills are counted in 32 bits. */
+    return shape_count(weights) > 0 && shape_count(weights) < INT32_MAX / 2 &&
+           tap_words <= MOST_TAP_WORDS && layer->columns % layer->groups == 0;
 }
 
 /* Element `column` of a list that has been made resident. */

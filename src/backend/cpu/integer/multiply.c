@@ -62,25 +62,36 @@ static void subtract_zeros(const struct integer_kernels *kernels, const struct g
     }
 }
 
-void integer_sum_tile(const struct integer_matrix *matrix, const struct gemm_tile *tile,
-                      int64_t group, int64_t column)
+struct integer_panel integer_panel_at(const struct integer_matrix *matrix, int64_t group,
+                                      int64_t column)
 {
-    const struct integer_weights *weights = matrix->weights;
-    const struct integer_kernels *kernels = weights->kernels;
+    const struct integer_weights *w = matrix->weights;
+    const int64_t padded = (w->columns + w->lanes - 1) & -w->lanes;
+    struct integer_panel panel = {
+        w->kernels, w->panels + (group * padded + column) * w->words,
+        .zeros = matrix->zeros ? matrix->zeros + group * w->columns + column : NULL};
 
-    if (weights->run > 1)
-        kernels->run_tile(tile, weights->run);
-    else
-        kernels->gemm_tile(tile);
-    if (weights->spills.starts) {
-        struct spills spills = weights->spills;
+    if (w->kernels->needs_runs) {
+        const int64_t index = (group ? group * ceil_div(padded, w->panel_columns) : 0) +
+                              floor_div(column, w->panel_columns);
+        const int64_t first = w->spills.starts[index];
 
-        spills.starts +=
-            group * weights->group_vectors + (column >> __builtin_ctz((unsigned)weights->lanes));
-        kernels->add_spills(tile, &spills);
+        panel.runs =
+            (struct panel_runs){w->run,
+                                w->order + index * w->words,
+                                w->spills.starts[index + 1] - first,
+                                w->spills.places + first,
+                                (const float *)w->spills.weights + first * w->panel_columns,
+                                w->panel_columns};
     }
-    if (matrix->zeros)
-        subtract_zeros(kernels, tile, matrix->zeros + group * weights->columns + column);
+    return panel;
+}
+
+void integer_sum_tile(const struct integer_panel *panel, const struct gemm_tile *tile)
+{
+    panel->kernels->multiply(tile, &panel->runs);
+    if (panel->zeros)
+        subtract_zeros(panel->kernels, tile, panel->zeros);
 }
 
 /* The output and the residual are often not in cache, and there is a tile's time to fetch them. */
@@ -107,9 +118,11 @@ void integer_multiply_stack(const struct gemm_job *job, const struct tile_stack 
     const struct integer_job *own = (const struct integer_job *)job;
     const struct integer_epilogue *e = &own->epilogue;
     const int64_t width = job->plan->tile.columns;
+    const int64_t most_tiles = floor_div(HELD_SUMS, width * job->plan->tile.rows);
     /* Of bytes, several panels share a line. */
     const bool starts_line =
         e->output_kind != ELEMENTS_BYTES || stack->column % MEMORY_ALIGNMENT < width;
+    const struct integer_panel panel = integer_panel_at(&own->matrix, stack->group, stack->column);
     _Alignas(MEMORY_ALIGNMENT) uint32_t sums[HELD_SUMS];
     struct gemm_tile tile = stack->first;
     struct sum_block block = {
@@ -117,17 +130,21 @@ void integer_multiply_stack(const struct gemm_job *job, const struct tile_stack 
         stack->at};
 
     tile.output_stride = width;
-    for (int index = 0; index < stack->count; index++) {
-        tile.row_count = stack->short_rows + (index < stack->tall);
+    for (int index = 0, count; index < stack->count; index += count) {
+        /* With one tap, the rows of many tiles are one list. */
+        count = tile.taps > 1 ? 1 : (int)min64(stack->count - index, most_tiles);
+        tile.row_count = count * stack->short_rows + (int)clamp64(stack->tall - index, 0, count);
         tile.output = (float *)sums + block.rows * width;
         if (starts_line)
             prefetch_ends(e, &tile, block.at + block.rows * e->output_stride);
-        integer_sum_tile(&own->matrix, &tile, stack->group, stack->column);
+        integer_sum_tile(&panel, &tile);
         tile.rows += tile.row_count * tile.taps;
-        tile.prefetch = (const char *)((uintptr_t)tile.prefetch +
-                                       (uintptr_t)(tile.prefetch_step * tile.taps * tile.depth));
+        tile.prefetch =
+            (const char *)((uintptr_t)tile.prefetch +
+                           (uintptr_t)(count * tile.prefetch_step * tile.taps * tile.depth));
         block.rows += tile.row_count;
-        if (index + 1 == stack->count || (block.rows + tile.row_count) * width > HELD_SUMS) {
+        if (index + count == stack->count || tile.taps == 1 ||
+            (block.rows + tile.row_count) * width > HELD_SUMS) {
             own->kernels->finish(e, &block);
             block.at += block.rows * e->output_stride;
             block.rows = 0;

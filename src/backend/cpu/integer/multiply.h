@@ -23,9 +23,20 @@ frl_status integer_matrix_pack(struct lowering *lowering, const struct constant 
 void integer_add_zero_terms(const struct integer_matrix *matrix, uint32_t zero, int64_t first,
                             int64_t count, uint32_t *restrict offsets);
 
-/* Leaves the other terms in the tile's output. Its panel starts at `column` of `group`. */
-void integer_sum_tile(const struct integer_matrix *matrix, const struct gemm_tile *tile,
-                      int64_t group, int64_t column);
+/* What a tile needs of one panel. */
+struct integer_panel {
+    const struct integer_kernels *kernels;
+    const float *weights;
+    struct panel_runs runs;
+    const uint32_t *zeros;
+};
+
+/* The one that starts at `column` of `group`. */
+struct integer_panel integer_panel_at(const struct integer_matrix *matrix, int64_t group,
+                                      int64_t column);
+
+/* Leaves the other terms in the tile's output. */
+void integer_sum_tile(const struct integer_panel *panel, const struct gemm_tile *tile);
 
 struct integer_job {
     struct gemm_job gemm; /* first, for integer_multiply_stack */

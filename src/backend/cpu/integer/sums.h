@@ -63,6 +63,7 @@ struct depthwise_window {
     const int64_t *tap_offsets;
     int64_t taps, rows, columns, row_step, column_step;
     uint32_t *sums;
+    int64_t side; /* optional: the taps come in rows of this many neighbouring pixels */
 };
 
 struct sum_kernels {

@@ -5,7 +5,8 @@
 #include "backend/cpu/integer/vector_codes.h"
 
 enum {
-    CHUNK = CHUNK_VECTORS * LANES
+    CHUNK = CHUNK_VECTORS * LANES,
+    WIDEST_SIDE = 5
 };
 
 /* The kinds are constants, for the usual ones. */
@@ -131,36 +132,81 @@ static void fill_patch(const struct depthwise_patch *patch, const uint8_t *image
         fill_rows(patch, image, CHUNK, (struct byte_codes){.zero = codes.zero});
 }
 
-/* In float32, where the sums are small enough to be exact and a product and a sum are one step. */
-static void depthwise(const struct depthwise_window *given)
+/* One row of the window, whose pixels are each loaded once. `side` and `stride` are constants. */
+VECTOR_INLINE void add_taps(vec *sums, const float *pixels, const float *weights, int side,
+                            int stride)
 {
-    enum {
-        COUNT = CHUNK_PIXELS * CHUNK_VECTORS
-    };
+    UNROLLED
+    for (int v = 0; v < CHUNK_VECTORS; v++) {
+        vec factors[WIDEST_SIDE];
+
+        UNROLLED
+        for (int tap = 0; tap < side; tap++)
+            factors[tap] = vec_load(weights + tap * CHUNK + v * LANES);
+        UNROLLED
+        for (int at = 0; at < (CHUNK_PIXELS - 1) * stride + side; at++) {
+            const vec pixel = vec_load(pixels + at * CHUNK + v * LANES);
+
+            UNROLLED
+            for (int x = 0; x < CHUNK_PIXELS; x++) {
+                if (at >= x * stride && at < x * stride + side)
+                    vec_accumulate(&sums[x * CHUNK_VECTORS + v], pixel, factors[at - x * stride]);
+            }
+        }
+    }
+}
+
+VECTOR_INLINE void add_tap(vec *sums, const float *pixels, const float *weights, int64_t step)
+{
+    UNROLLED
+    for (int x = 0; x < CHUNK_PIXELS; x++, pixels += step) {
+        UNROLLED
+        for (int v = 0; v < CHUNK_VECTORS; v++)
+            sums[x * CHUNK_VECTORS + v] =
+                vec_fma(vec_load(pixels + v * LANES), vec_load(weights + v * LANES),
+                        sums[x * CHUNK_VECTORS + v]);
+    }
+}
+
+/* A `side` of 1 is for any window. */
+VECTOR_INLINE void depthwise_sized(const struct depthwise_window *given, int side, int stride)
+{
     const struct depthwise_window w = *given;
 
     for (int64_t y = 0; y < w.rows; y++) {
+        const float *corner = w.floats + y * w.row_step;
+        float *output = (float *)w.sums + y * w.columns * CHUNK;
+
         for (int64_t x = 0; x < w.columns; x += CHUNK_PIXELS) {
-            const float *corner = w.floats + y * w.row_step + x * w.column_step;
-            float *output = (float *)w.sums + (y * w.columns + x) * CHUNK;
-            vec sums[COUNT] = {0};
+            vec sums[CHUNK_PIXELS * CHUNK_VECTORS] = {0};
 
-            for (int64_t tap = 0; tap < w.taps; tap++) {
-                const float *pixels = corner + w.tap_offsets[tap];
-
-                UNROLLED
-                for (int i = 0; i < COUNT; i++) {
-                    const int first = i % CHUNK_VECTORS * LANES;
-
-                    sums[i] = vec_fma(vec_load(pixels + i / CHUNK_VECTORS * w.column_step + first),
-                                      vec_load(w.weights + tap * CHUNK + first), sums[i]);
-                }
+            for (int64_t tap = 0; tap < w.taps; tap += side) {
+                if (side == 1)
+                    add_tap(sums, corner + w.tap_offsets[tap], w.weights + tap * CHUNK,
+                            w.column_step);
+                else
+                    add_taps(sums, corner + w.tap_offsets[tap], w.weights + tap * CHUNK, side,
+                             stride);
             }
             UNROLLED
-            for (int i = 0; i < COUNT; i++)
-                vec_store(output + i * LANES, (vec) __builtin_convertvector(sums[i], ivec));
+            for (size_t i = 0; i < COUNT_OF(sums); i++, output += LANES)
+                vec_store(output, (vec) __builtin_convertvector(sums[i], ivec));
+            corner += CHUNK_PIXELS * w.column_step;
         }
     }
+}
+
+/* In float32, where the sums are small enough to be exact and a product and a sum are one step. */
+static void depthwise(const struct depthwise_window *window)
+{
+    if (window->side == 3 && window->column_step == CHUNK)
+        depthwise_sized(window, 3, 1);
+    else if (window->side == 3 && window->column_step == 2 * CHUNK)
+        depthwise_sized(window, 3, 2);
+    else if (window->side == WIDEST_SIDE && window->column_step == CHUNK)
+        depthwise_sized(window, WIDEST_SIDE, 1);
+    else
+        depthwise_sized(window, 1, 0);
 }
 
 const struct sum_kernels ISA_NAME(sum_kernels) = {

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "backend/cpu/integer/spills.h"
-
 /* What is to be packed. It is first gathered as [column][tap][channel]. */
 struct packing {
     const struct cpu_backend *cpu;
@@ -20,6 +18,7 @@ struct parts {
     float *panels;
     int32_t *centers;
     uint32_t *column_sums;
+    uint16_t *order;
     struct spill_lists lists;
     int64_t bytes;
 };
@@ -36,19 +35,25 @@ static void *carve(char *block, int64_t *used, int64_t bytes)
 /* The parts before the spills do not move with their count. */
 static struct parts lay_out(const struct packing *packing, int64_t spill_count, char *block)
 {
-    const int64_t lanes = packing->cpu->kernels->lanes,
-                  columns = packing->groups * packing->columns;
-    const int64_t vectors = packing->groups * ceil_div(packing->columns, lanes);
+    const struct cpu_kernels *kernels = packing->cpu->kernels;
+    const int64_t columns = packing->groups * packing->columns;
+    const int64_t width = tile_for(kernels, packing->columns).columns;
+    const int64_t panels =
+        packing->cpu->integer->needs_runs ? packing->groups * ceil_div(packing->columns, width) : 0;
     struct parts parts = {0};
 
     parts.header = carve(block, &parts.bytes, sizeof *parts.header);
-    parts.panels = carve(block, &parts.bytes, vectors * lanes * packing->words * WORD_BYTES);
+    parts.panels = carve(block, &parts.bytes,
+                         packing->groups *
+                             packed_floats(kernels, packing->words, packing->columns) * WORD_BYTES);
     parts.centers = carve(block, &parts.bytes, columns * WORD_BYTES);
     parts.column_sums = carve(block, &parts.bytes, columns * WORD_BYTES);
-    parts.lists.starts = carve(block, &parts.bytes, (vectors + 1) * WORD_BYTES);
+    parts.order =
+        carve(block, &parts.bytes, panels * packing->words * (int64_t)sizeof *parts.order);
+    parts.lists.starts = carve(block, &parts.bytes, (panels + 1) * WORD_BYTES);
     parts.lists.places =
         carve(block, &parts.bytes, spill_count * (int64_t)sizeof(struct spill_place));
-    parts.lists.weights = carve(block, &parts.bytes, spill_count * lanes * WORD_BYTES);
+    parts.lists.weights = carve(block, &parts.bytes, spill_count * width * WORD_BYTES);
     return parts;
 }
 
@@ -102,32 +107,35 @@ static void arrange(const struct packing *packing, const struct walk *gather, co
                   parts->panels + group * packed_floats(kernels, words, columns));
 }
 
-static const struct integer_weights *complete(const struct packing *packing,
-                                              const struct parts *parts, struct spilling spilling)
+static struct run_forming forming_of(const struct packing *packing, const struct parts *parts,
+                                     int64_t taps, int64_t run)
 {
-    const int lanes = packing->cpu->kernels->lanes;
-
-    *parts->header = (struct integer_weights){packing->cpu->integer,
-                                              packing->groups,
-                                              packing->columns,
-                                              packing->words,
-                                              ceil_div(packing->columns, lanes),
-                                              lanes,
-                                              spilling.run,
-                                              parts->panels,
-                                              parts->centers,
-                                              parts->column_sums};
-    spilling.panels = (int8_t *)parts->panels;
-    if (packing->cpu->integer->add_spills && spills_make(&spilling, &parts->lists) > 0)
-        parts->header->spills = (struct spills){parts->lists.starts, parts->lists.places,
-                                                (const float *)parts->lists.weights};
-    return parts->header;
+    return (struct run_forming){packing->cpu->kernels,   packing->groups,
+                                packing->columns,        taps,
+                                packing->words / taps,   run,
+                                (int8_t *)parts->panels, parts->order};
 }
 
-static struct spilling spilling_of(const struct packing *packing, int64_t taps, void *panels)
+static const struct integer_weights *complete(const struct packing *packing,
+                                              const struct parts *parts, int64_t run)
 {
-    return (struct spilling){packing->cpu->kernels, packing->groups, packing->columns, taps,
-                             packing->words / taps, .run = 1,        .panels = panels};
+    const struct cpu_kernels *kernels = packing->cpu->kernels;
+
+    *parts->header = (struct integer_weights){
+        .kernels = packing->cpu->integer,
+        .groups = packing->groups,
+        .columns = packing->columns,
+        .words = packing->words,
+        .lanes = kernels->lanes,
+        .panel_columns = tile_for(kernels, packing->columns).columns,
+        .panels = parts->panels,
+        .centers = parts->centers,
+        .column_sums = parts->column_sums,
+        .run = run,
+        .order = parts->order,
+        .spills = parts->lists,
+    };
+    return parts->header;
 }
 
 /* `shape` is [matrix, column, channel, window], of which `layout` tells where they lie. */
@@ -172,20 +180,23 @@ frl_status integer_weights_pack(const struct backend *backend, const struct weig
     FRL_TRY(MEMORY_NEW(gathered, packing.groups * packing.columns * packing.words * WORD_BYTES));
     FRL_TRY(MEMORY_NEW(draft, lay_out(&packing, 0, NULL).bytes));
     const struct parts drafted = lay_out(&packing, 0, draft);
-    struct spilling spilling = spilling_of(&packing, form->details[FORM_TAPS], drafted.panels);
+    struct run_forming forming = forming_of(&packing, &drafted, form->details[FORM_TAPS], 1);
     int64_t spill_count = 0;
 
     arrange(&packing, &gather, weight->data, gathered, &drafted);
-    if (packing.cpu->integer->run_tile) {
-        spilling.run = spills_choose_run(spilling);
-        spill_count = spills_make(&spilling, NULL);
+    if (packing.cpu->integer->needs_runs) {
+        forming.run = runs_choose(forming);
+        spill_count = runs_form(&forming);
     }
     FRL_TRY(tensor_create(FRL_UINT8,
                           &(struct shape){1, {lay_out(&packing, spill_count, NULL).bytes}}, out));
     const struct parts parts =
         lay_out(&packing, spill_count, memcpy((*out)->view.data, draft, (size_t)drafted.bytes));
 
-    complete(&packing, &parts, spilling);
+    forming = forming_of(&packing, &parts, forming.taps, forming.run);
+    if (spill_count > 0)
+        runs_spill(&forming, &parts.lists);
+    complete(&packing, &parts, forming.run);
     return FRL_OK;
 }
 
@@ -196,13 +207,13 @@ static struct packing late_packing(const struct late_weights *plan, int center)
         plan->is_signed, center};
 }
 
-/* With the plain tile, a vector spills once at most. */
+/* In runs of one, a word spills once at most. */
 static struct parts late_parts(const struct packing *packing, char *block)
 {
-    const int64_t vectors = ceil_div(packing->columns, packing->cpu->kernels->lanes);
+    const int64_t panels =
+        ceil_div(packing->columns, tile_for(packing->cpu->kernels, packing->columns).columns);
 
-    return lay_out(packing, packing->cpu->integer->add_spills ? vectors * packing->words : 0,
-                   block);
+    return lay_out(packing, packing->cpu->integer->needs_runs ? panels * packing->words : 0, block);
 }
 
 struct late_weights late_weights_plan(const struct backend *backend, const struct view *matrix,
@@ -227,5 +238,11 @@ const struct integer_weights *late_weights_pack(const struct late_weights *plan,
     const struct parts parts = late_parts(&packing, memory);
 
     arrange(&packing, &plan->gather, matrix, (uint8_t *)memory + parts.bytes, &parts);
-    return complete(&packing, &parts, spilling_of(&packing, 1, NULL));
+    if (plan->cpu->integer->needs_runs) {
+        const struct run_forming forming = forming_of(&packing, &parts, 1, 1);
+
+        runs_keep_order(&forming);
+        runs_spill(&forming, &parts.lists);
+    }
+    return complete(&packing, &parts, 1);
 }

@@ -2,7 +2,7 @@
 #ifndef FRL_BACKEND_CPU_INTEGER_WEIGHTS_H
 #define FRL_BACKEND_CPU_INTEGER_WEIGHTS_H
 
-#include "backend/cpu/product/gemm.h"
+#include "backend/cpu/integer/runs.h"
 
 /* The details of their form. */
 enum {
@@ -20,13 +20,14 @@ enum {
 struct integer_weights {
     const struct integer_kernels *kernels;
     int64_t groups, columns, words; /* columns of one group; words of one column */
-    int64_t group_vectors;
-    int lanes;
-    int64_t run; /* of the tile; 1 is the plain one */
+    int64_t lanes, panel_columns;
     const float *panels;
     const int32_t *centers;
     const uint32_t *column_sums;
-    struct spills spills; /* through all groups; no `starts` if there are none */
+    /* If the kernels need runs. */
+    int64_t run;
+    const uint16_t *order;
+    struct spill_lists spills;
 };
 
 frl_status integer_weights_pack(const struct backend *backend, const struct weight_form *form,

@@ -5,5 +5,3 @@
 #include "backend/cpu/kernels/isa/avx512.h"
 
 #include "backend/cpu/kernels/integer_runs.h"
-
-#include "backend/cpu/kernels/integer_table.h"
