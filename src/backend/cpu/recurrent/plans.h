@@ -6,5 +6,6 @@
 
 frl_status cpu_lower_recurrent(struct lowering *lowering, const struct node *node,
                                struct kernel *out);
+frl_status cpu_plan_recurrent(struct step_request *request);
 
 #endif

@@ -2,7 +2,9 @@
 #include "backend/cpu/recurrent/plans.h"
 
 const struct lowering_row cpu_recurrent_rows[] = {
-    {"GRU", .lower = cpu_lower_recurrent},
-    {"LSTM", .lower = cpu_lower_recurrent},
+    {"@DynamicQuantizeLSTM", .lower = cpu_lower_recurrent},
+    {"GRU", cpu_lower_recurrent, cpu_plan_recurrent},
+    {"LSTM", cpu_lower_recurrent, cpu_plan_recurrent},
+    {"RNN", cpu_lower_recurrent, cpu_plan_recurrent},
     {0},
 };
