@@ -68,7 +68,8 @@ frl_status wrap_pointwise(struct graph *graph, struct node *node)
     return FRL_OK;
 }
 
-/* It grows from its end: a node joins once all that read its result are members. */
+/* It grows from its end: a node joins once all that read its result are members. An accelerator's
+ * are trees, since it gives up on the whole chain if one part is smaller than the result. */
 struct chain {
     bool for_cpu;
     struct fusion fusion;
@@ -127,7 +128,7 @@ static void grow(struct chain *chain)
 {
     for (int i = 0; i < chain->input_count;) {
         const struct value *input = chain->inputs[i];
-        const bool joined = input->use_count == chain->reads[i] &&
+        const bool joined = input->use_count == (chain->for_cpu ? chain->reads[i] : 1) &&
                             can_join(input->producer, chain->for_cpu) &&
                             join(chain, input->producer);
 

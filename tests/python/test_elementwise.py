@@ -95,7 +95,7 @@ def test_a_cast_to_a_half_type_rounds_inside_a_chain(engine, half):
 def test_powers_with_known_exponents(engine, dtype):
     g = Builder()
     x = g.input(with_edges(np.random.default_rng(0), dtype, 300))
-    exponents = [np.int64(n) for n in (0, 1, 2, 3, 7, 9, -1, -2)] + [0.5, -0.5, 1.7, 4.0]
+    exponents = [np.int64(n) for n in (0, 1, 2, 3, 7, 9, -1, -2)] + [0.5, -0.5, 1.7, -0.3, 3.5, 4.0]
     check(engine, g, *(g.Pow(x, exponent) for exponent in exponents), tolerance=1e-6)
 
 
@@ -198,3 +198,27 @@ def test_a_chain_refuses_what_its_operators_refuse(wrong, message):
     model = g.model(wrong(g, g.input(np.ones((4, 6), np.float32))))
     with pytest.raises(Error, match=message):
         Session(model).run(g.feeds)
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+@pytest.mark.parametrize(("packed", "rotated"), [(False, 40), (False, 26), (True, 26)])
+def test_rotary_embedding_takes_heads_as_they_lie(engine, interleaved, packed, rotated):
+    random, g = np.random.default_rng(0), Builder(opset=23)
+    x = g.input(draw(random, "float32", 2, 50, 3 * 6 * 40))
+    x = g.Split(x, axis=2, num_outputs=3, outputs=3)[1]
+    if not packed:
+        x = g.Transpose(g.Reshape(x, np.array([2, 50, 6, 40])), perm=[0, 2, 1, 3])
+    caches = draw(random, "float32", 2, 64, rotated // 2)
+    positions = g.input(random.integers(0, 64, (2, 50)))
+    y = g.RotaryEmbedding(
+        x, *caches, positions, interleaved=interleaved, num_heads=6, rotary_embedding_dim=rotated
+    )
+    model = g.model(y if packed else g.Transpose(y, perm=[0, 2, 1, 3]))
+    session = engine.session(model, 3)
+    (result,) = session.run(g.feeds)
+    assert_close(result, run_onnxruntime(model, g.feeds)[0], 1e-6)
+    assert result.tobytes() == engine.session(model, 1).run(g.feeds)[0].tobytes()
+    assert [step["kernel"] for step in session.steps(g.feeds)] == ["rotary"]
+    g.feeds[positions][1, 7] = 64
+    with pytest.raises(Error, match="position 64 is out of range for caches of 64 rows"):
+        session.run(g.feeds)

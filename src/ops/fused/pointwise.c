@@ -25,6 +25,8 @@ static const struct {
     {"Pow", POINTWISE_POW},             {"Equal", POINTWISE_EQUAL},
     {"Less", POINTWISE_LESS},           {"LessOrEqual", POINTWISE_LESS_OR_EQUAL},
     {"Greater", POINTWISE_GREATER},     {"GreaterOrEqual", POINTWISE_GREATER_OR_EQUAL},
+    {"And", POINTWISE_AND},             {"Or", POINTWISE_OR},
+    {"Xor", POINTWISE_XOR},             {"Not", POINTWISE_NOT},
     {"IsNaN", POINTWISE_IS_NAN},        {"BitwiseAnd", POINTWISE_BITWISE_AND},
     {"IsInf", POINTWISE_IS_INF},        {"BitwiseOr", POINTWISE_BITWISE_OR},
     {"Floor", POINTWISE_FLOOR},         {"BitwiseXor", POINTWISE_BITWISE_XOR},

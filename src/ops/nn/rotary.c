@@ -1,17 +1,10 @@
 /* RotaryEmbedding. */
+#include "ops/nn/rotary.h"
+
 #include <string.h>
 
 #include "ops/arguments.h"
-#include "ops/nn/heads.h"
 #include "ops/real.h"
-#include "tensor/layout.h"
-
-enum {
-    INPUT,
-    COSINES,
-    SINES,
-    POSITIONS
-};
 
 struct rotary_params {
     int64_t heads;
@@ -28,20 +21,12 @@ static frl_status rotary_parse(const struct node *node, struct region *region, v
     return attribute_bool(node, "interleaved", &rotary->interleaved);
 }
 
-struct rotary_geometry {
-    struct heads heads;
-    int64_t pairs;
-    /* From [batch, length] to an entry of the positions, or without those to a row of the caches.
-     */
-    struct layout tokens;
-};
-
-static frl_status rotary_resolve(const struct op_call *call, struct rotary_geometry *out)
+frl_status rotary_resolve(const struct op_call *call, struct rotary_geometry *out)
 {
     const struct rotary_params *rotary = call->params;
-    const struct shape *input = &call->inputs[INPUT].shape;
-    const struct shape *cache = &call->inputs[COSINES].shape;
-    bool indexed = op_has_input(call, POSITIONS);
+    const struct shape *input = &call->inputs[ROTARY_INPUT].shape;
+    const struct shape *cache = &call->inputs[ROTARY_COSINES].shape;
+    bool indexed = op_has_input(call, ROTARY_POSITIONS);
 
     FRL_TRY(heads_resolve(input, input->rank == 3 ? rotary->heads : 0, "the input", &out->heads));
     int64_t rotated = rotary->rotated ? rotary->rotated : out->heads.size;
@@ -50,19 +35,21 @@ static frl_status rotary_resolve(const struct op_call *call, struct rotary_geome
              "%" PRId64 " elements of a head of %" PRId64 " cannot be rotated in pairs", rotated,
              out->heads.size);
     out->pairs = rotated / 2;
-    OP_CHECK(shape_equal(cache, &call->inputs[SINES].shape) && cache->rank == (indexed ? 2 : 3) &&
-                 cache->dims[cache->rank - 1] == out->pairs,
+    out->interleaved = rotary->interleaved;
+    OP_CHECK(shape_equal(cache, &call->inputs[ROTARY_SINES].shape) &&
+                 cache->rank == (indexed ? 2 : 3) && cache->dims[cache->rank - 1] == out->pairs,
              "both caches must be [%s,%" PRId64 "], not %s and %s",
              indexed ? "positions" : "batch,length", out->pairs, shape_format(cache).text,
-             shape_format(&call->inputs[SINES].shape).text);
+             shape_format(&call->inputs[ROTARY_SINES].shape).text);
     struct shape tokens = {2, {out->heads.batch, out->heads.length}};
-    struct shape given = indexed ? call->inputs[POSITIONS].shape
+    struct shape given = indexed ? call->inputs[ROTARY_POSITIONS].shape
                                  : (struct shape){2, {cache->dims[0], cache->dims[1]}};
     struct layout dense = layout_row_major(&given);
 
     OP_CHECK(given.rank == 2 && shape_broadcasts_to(&given, &tokens),
              "the %s are for %s tokens, but the input has %s", indexed ? "positions" : "caches",
              shape_format(&given).text, shape_format(&tokens).text);
+    out->cache_rows = cache->dims[0];
     out->tokens = layout_broadcast(&given, &dense, &tokens);
     return FRL_OK;
 }
@@ -71,8 +58,8 @@ static frl_status rotary_shape(const struct op_call *call)
 {
     struct rotary_geometry geometry;
 
-    if (op_has_input(call, POSITIONS))
-        FRL_TRY(argument_check_dtype(&call->inputs[POSITIONS], DTYPES_INDEX, "a position"));
+    if (op_has_input(call, ROTARY_POSITIONS))
+        FRL_TRY(argument_check_dtype(&call->inputs[ROTARY_POSITIONS], DTYPES_INDEX, "a position"));
     FRL_TRY(rotary_resolve(call, &geometry));
     return op_shape_like_input(call);
 }
@@ -83,13 +70,25 @@ struct rotary_job {
     int64_t tasks;
 };
 
-static int64_t cache_row(const struct rotary_job *job, int64_t item, int64_t token)
+int64_t rotary_cache_row(const struct rotary_geometry *geometry, const struct view *positions,
+                         int64_t item, int64_t token)
 {
-    const struct view *positions = &job->call->inputs[POSITIONS];
-    const int64_t *strides = job->geometry.tokens.strides;
-    const int64_t index = item * strides[0] + token * strides[1];
+    const int64_t index = item * geometry->tokens.strides[0] + token * geometry->tokens.strides[1];
 
     return positions->dtype ? element_get_int(positions->dtype, positions->data, index) : index;
+}
+
+frl_status rotary_check_positions(const struct rotary_geometry *geometry,
+                                  const struct view *positions)
+{
+    for (int64_t i = 0; positions->dtype && i < shape_count(&positions->shape); i++) {
+        const int64_t row = element_get_int(positions->dtype, positions->data, i);
+
+        OP_CHECK(row >= 0 && row < geometry->cache_rows,
+                 "position %" PRId64 " is out of range for caches of %" PRId64 " rows", row,
+                 geometry->cache_rows);
+    }
+    return FRL_OK;
 }
 
 /* Inlined with a constant type and step, so that the loop is vectorised. */
@@ -98,9 +97,9 @@ rotate_head(const struct rotary_job *job, frl_dtype dtype, int64_t step, int64_t
 {
     const int64_t pairs = job->geometry.pairs, distance = step == 1 ? pairs : 1;
     const struct view *given = job->call->inputs;
-    const struct view input = {dtype, .data = given[INPUT].data},
-                      cosines = {dtype, .data = given[COSINES].data},
-                      sines = {dtype, .data = given[SINES].data},
+    const struct view input = {dtype, .data = given[ROTARY_INPUT].data},
+                      cosines = {dtype, .data = given[ROTARY_COSINES].data},
+                      sines = {dtype, .data = given[ROTARY_SINES].data},
                       output = {dtype, .data = job->call->outputs[0].data};
 
     for (int64_t pair = 0; pair < pairs; pair++) {
@@ -119,13 +118,14 @@ static void rotate_tokens(const void *context, int64_t task, int worker)
     const struct rotary_job *job = context;
     const struct rotary_params *rotary = job->call->params;
     const struct heads *heads = &job->geometry.heads;
-    const frl_dtype dtype = job->call->inputs[INPUT].dtype;
+    const frl_dtype dtype = job->call->inputs[ROTARY_INPUT].dtype;
     const int64_t tokens = heads->batch * heads->length;
     const int64_t end = share_start(tokens, job->tasks, task + 1);
 
     for (int64_t i = share_start(tokens, job->tasks, task); i < end; i++) {
         const int64_t item = i / heads->length, token = i % heads->length;
-        const int64_t row = cache_row(job, item, token);
+        const int64_t row =
+            rotary_cache_row(&job->geometry, &job->call->inputs[ROTARY_POSITIONS], item, token);
 
         for (int64_t head = 0; head < heads->count; head++) {
             const int64_t first = heads_offset(heads, item, head, token);
@@ -141,21 +141,15 @@ static void rotate_tokens(const void *context, int64_t task, int worker)
 static frl_status rotary_run(const struct op_call *call)
 {
     const int64_t task_elements = 8 << 10;
-    const int64_t rows = call->inputs[COSINES].shape.dims[0];
     struct rotary_job job = {.call = call};
     const struct heads *heads = &job.geometry.heads;
 
     FRL_TRY(rotary_resolve(call, &job.geometry));
     const int64_t tokens = heads->batch * heads->length;
 
-    for (int64_t i = 0; op_has_input(call, POSITIONS) && i < tokens; i++) {
-        const int64_t row = cache_row(&job, i / heads->length, i % heads->length);
-
-        OP_CHECK(row >= 0 && row < rows,
-                 "position %" PRId64 " is out of range for caches of %" PRId64 " rows", row, rows);
-    }
+    FRL_TRY(rotary_check_positions(&job.geometry, &call->inputs[ROTARY_POSITIONS]));
     if (2 * job.geometry.pairs < heads->size)
-        memcpy(call->outputs[0].data, call->inputs[INPUT].data, view_bytes(call->outputs));
+        memcpy(call->outputs[0].data, call->inputs[ROTARY_INPUT].data, view_bytes(call->outputs));
     job.tasks = min64(tokens, ceil_div(shape_count(&call->outputs[0].shape), task_elements));
     pool_for(call->pool, job.tasks, rotate_tokens, &job);
     return FRL_OK;
@@ -169,7 +163,7 @@ const struct op op_rotary_embedding = {
     .min_outputs = 1,
     .max_outputs = 1,
     .dtypes = DTYPES_FLOAT,
-    .same_type = INPUT_BIT(COSINES) | INPUT_BIT(SINES),
+    .same_type = INPUT_BIT(ROTARY_COSINES) | INPUT_BIT(ROTARY_SINES),
     .flags = OP_WIDENS_HALF,
     .params_size = sizeof(struct rotary_params),
     .parse = rotary_parse,

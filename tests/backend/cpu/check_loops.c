@@ -79,10 +79,17 @@ static void expect_same(frl_dtype dtype, const void *actual, const void *expecte
     }
 }
 
-CHECK(elementary_functions)
+static void expect_near(float actual, double exact)
 {
     /* Below this, exp has flushed its result. */
     const double least = 1e-35;
+
+    expect(actual, fabs(exact) > FLT_MAX ? exact * INFINITY : exact,
+           tolerance * fabs(exact) + least);
+}
+
+CHECK(elementary)
+{
     const int code = typical ? POINTWISE_SIN : (int)draw(POINTWISE_FLOOR, POINTWISE_CODE_COUNT - 1);
     const int64_t count = typical ? 512 : draw(1, 150);
     const float *input = draw_elements(FRL_FLOAT32, count, typical);
@@ -90,30 +97,40 @@ CHECK(elementary_functions)
     struct block block = {output, {input, input, input}, count, alpha, beta};
 
     MEASURE((double)count, function_loops_of(&cpu->backend)->by_code[code](&block));
-    for (int64_t i = 0; i < count; i++) {
-        const double exact = exact_function(code, input[i]);
-
-        expect(output[i], fabs(exact) > FLT_MAX ? exact * INFINITY : exact,
-               tolerance * fabs(exact) + least);
-    }
+    for (int64_t i = 0; i < count; i++)
+        expect_near(output[i], exact_function(code, input[i]));
 }
 
-CHECK(products_are_rounded_before_they_are_added)
+CHECK(fractional_powers)
+{
+    const int64_t count = typical ? 512 : draw(1, 150);
+    const float *input = draw_elements(FRL_FLOAT32, count, typical);
+    const float exponent = *guarded(1) * LARGEST_FRACTIONAL_EXPONENT;
+    float *output = guarded(count);
+    struct block block = {output, {input, input, input}, count, exponent};
+
+    MEASURE((double)count, function_loops_of(&cpu->backend)->fractional_power(&block));
+    for (int64_t i = 0; exponent != floorf(exponent) && i < count; i++)
+        expect_near(output[i], pow(input[i], exponent));
+}
+
+CHECK(multiply_add)
 {
     const struct function_loops *loops = function_loops_of(&cpu->backend);
     const int64_t count = typical ? 512 : draw(1, 70);
     const float *x = draw_elements(FRL_FLOAT32, count, typical), *y = guarded(count),
                 *z = guarded(count);
+    const float bound = draw(0, 1) ? beta : INFINITY;
     float *sums = guarded(count), *lines = guarded(count), *roots = guarded(count);
 
     MEASURE((double)count,
-            loops->multiply_add(&(struct block){sums, {x, y, z}, count, -alpha, beta}));
+            loops->multiply_add(&(struct block){sums, {x, y, z}, count, -bound, bound}));
     loops->affine(&(struct block){lines, {x, x, x}, count, alpha, beta});
     loops->half_power(&(struct block){roots, {x, x, x}, count});
     for (int64_t i = 0; i < count; i++) {
         const float sum = x[i] * y[i] + z[i];
 
-        expect(sums[i], sum < -alpha ? -alpha : (sum > beta ? beta : sum), 0);
+        expect(sums[i], sum < -bound ? -bound : (sum > bound ? bound : sum), 0);
         expect(lines[i], x[i] * alpha + beta, 0);
         expect(roots[i], (float)pow(x[i], 0.5), 0);
     }
@@ -137,6 +154,10 @@ CHECK(typed_loops)
         [POINTWISE_EQUAL] = "Equal",
         [POINTWISE_IS_NAN] = "IsNaN",
         [POINTWISE_IS_INF] = "IsInf",
+        [POINTWISE_AND] = "And",
+        [POINTWISE_OR] = "Or",
+        [POINTWISE_XOR] = "Xor",
+        [POINTWISE_NOT] = "Not",
         [POINTWISE_BITWISE_AND] = "BitwiseAnd",
         [POINTWISE_BITWISE_OR] = "BitwiseOr",
         [POINTWISE_BITWISE_XOR] = "BitwiseXor",
@@ -160,7 +181,11 @@ CHECK(typed_loops)
         draw_elements(result, count, true), {x.data, y.data}, count, NAN, INFINITY};
 
     MEASURE((double)count, loops->by_type[dtype][code](&block));
-    expect(elementwise_apply(&params, &x, &y, &exact, NULL), FRL_OK, 0);
+    expect(elementwise_apply(&params, &x, &y, &exact, NULL) != FRL_OK, block.divided_by_zero, 0);
+    for (int64_t i = 0; block.divided_by_zero && i < count; i++) {
+        if (element_get_int(dtype, y.data, i) == 0)
+            element_set_int(result, block.output, i, 0);
+    }
     expect_same(result, block.output, exact.data, count);
 }
 
@@ -215,5 +240,32 @@ CHECK(patches)
             patch.source + i / patch.length * patch.stride + i % patch.length * patch.step;
 
         expect(memcmp(output + i * size, element, (size_t)size), 0, 0);
+    }
+}
+
+CHECK(rotation)
+{
+    const int64_t count = typical ? 12 : draw(1, 4), pairs = typical ? 32 : draw(1, 70);
+    const int64_t stride = 2 * pairs + (typical ? 0 : draw(0, 3));
+    const struct rotation rotation = {guarded((count - 1) * stride + 2 * pairs),
+                                      guarded(pairs),
+                                      guarded(pairs),
+                                      guarded(count * 2 * pairs),
+                                      count,
+                                      pairs,
+                                      stride,
+                                      2 * pairs,
+                                      !typical && draw(0, 1)};
+
+    MEASURE((double)(count * 2 * pairs), typed_loops_of(&cpu->backend)->rotate(&rotation));
+    for (int64_t i = 0; i < count * pairs; i++) {
+        const int64_t pair = i % pairs, first = rotation.interleaved ? 2 * pair : pair;
+        const int64_t second = first + (rotation.interleaved ? 1 : pairs);
+        const float *input = rotation.input + i / pairs * stride;
+        const float *output = rotation.output + i / pairs * 2 * pairs;
+        const double cosine = rotation.cosines[pair], sine = rotation.sines[pair];
+
+        expect(output[first], input[first] * cosine - input[second] * sine, tolerance);
+        expect(output[second], input[first] * sine + input[second] * cosine, tolerance);
     }
 }

@@ -28,27 +28,54 @@ VECTOR_INLINE vec vec_floor(vec x)
     return vec_if_less(x, nearest, nearest - 1, nearest);
 }
 
-/* Of a normal, positive x times 2^scale. */
-VECTOR_INLINE vec log_of_normal(vec x, vec scale)
+/* A positive, finite x is 2^exponent times a number from 2/3 to 4/3, whose logarithm this gives. */
+VECTOR_INLINE vec log_of_fraction(vec x, vec *exponent)
 {
     const uint32_t two_thirds = 0x3F2AAAAB;
-    const ivec exponent = (ivec)((uvec)x - two_thirds) >> 23;
-    const vec rest = (vec)((uvec)x - ((uvec)exponent << 23)) - 1;
+    const ivec power = (ivec)((uvec)x - two_thirds) >> 23;
+    const vec rest = (vec)((uvec)x - ((uvec)power << 23)) - 1;
     const vec curve = POLYNOMIAL(rest, 0.14026536F, -0.153888002F, 0.139957756F, -0.164159179F,
                                  0.200111702F, -0.250078201F, 0.333331972F, -0.499999374F);
 
-    return vec_fma(__builtin_convertvector(exponent, vec) + scale, vec_set((float)M_LN2),
-                   vec_fma(curve, rest * rest, rest));
+    *exponent = __builtin_convertvector(power, vec);
+    return vec_fma(curve, rest * rest, rest);
 }
 
+VECTOR_INLINE vec log_of_positive(vec x)
+{
+    vec exponent;
+    const vec rest = log_of_fraction(x, &exponent);
+
+    return vec_fma(exponent, vec_set((float)M_LN2), rest);
+}
+
+/* A denormal counts as 0, as it does in every kernel. */
 VECTOR_INLINE vec vec_log(vec x)
 {
-    const vec zero = vec_set(0), least = vec_set(FLT_MIN);
-    const vec finite = log_of_normal(vec_if_less(x, least, x * 0x1p23F, x),
-                                     vec_if_less(x, least, vec_set(-23), zero));
-    const vec edge = vec_if_less(x, zero, vec_set(NAN), vec_set(-INFINITY));
+    const vec edge = vec_if_less(x, vec_set(0), vec_set(NAN), vec_set(-INFINITY));
 
-    return vec_if_less(x, vec_set(INFINITY), vec_if_less(zero, x, finite, edge), x);
+    return vec_if_less(x, vec_set(FLT_MIN), edge,
+                       vec_if_less(x, vec_set(INFINITY), log_of_positive(x), x));
+}
+
+/* For a y that is small and not whole. Its leading bits have an exact product with x's exponent,
+ * which would otherwise bring a large error. */
+VECTOR_INLINE vec vec_fractional_power(vec x, float y)
+{
+    const vec leading = (vec)((uvec)vec_set(y) & 0xFFFFF000), size = vec_abs(x);
+    vec exponent;
+    const vec fraction = log_of_fraction(size, &exponent) * (float)(y * M_LOG2E);
+    const vec small = vec_fma(y - leading, exponent, fraction), large = leading * exponent;
+    const vec whole = large + small + rounder - rounder, rest = large - whole + small;
+    /* In two halves, since the power may be out of range where the result is not. */
+    const vec bounded = vec_clamp(whole, -250, 250), half = bounded * 0.5F + rounder;
+    vec power;
+
+    exp2_series(&rest, &power, 1);
+    power = power * power_of_two(half, 0) * power_of_two(bounded - (half - rounder) + rounder, 0);
+    power = vec_if_less(x, vec_set(0), vec_set(NAN), power);
+    power = vec_if_less(size, vec_set(FLT_MIN), vec_set(y > 0 ? 0 : INFINITY), power);
+    return vec_if_less(size, vec_set(INFINITY), power, y > 0 ? size : 1 / size);
 }
 
 /* The second term makes up for what the sum has rounded away. */

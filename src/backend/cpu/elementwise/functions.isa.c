@@ -4,22 +4,52 @@
 #include "backend/cpu/elementwise/elementary.h"
 #include "backend/cpu/elementwise/loops.h"
 
-/* Defines a loop whose result is `expression` of x, y, z, alpha and beta. */
-#define VECTOR_LOOP(name, expression)                                                       \
-    static void name##_loop(struct block *block)                                            \
-    {                                                                                       \
-        const float *xs = block->inputs[0], *ys = block->inputs[1], *zs = block->inputs[2]; \
-        __attribute__((unused)) const float alpha = block->alpha, beta = block->beta;       \
-        float *results = block->output;                                                     \
-                                                                                            \
-        for (int64_t i = 0, count = block->count; i < count; i += LANES) {                  \
-            __attribute__((unused)) const vec x = vec_load_up_to(xs + i, count - i),        \
-                                              y = vec_load_up_to(ys + i, count - i),        \
-                                              z = vec_load_up_to(zs + i, count - i);        \
-                                                                                            \
-            vec_store_up_to(results + i, count - i, expression);                            \
-        }                                                                                   \
+/* Defines a loop whose result is `expression` of x, alpha and beta. */
+#define VECTOR_LOOP(name, expression)                                                 \
+    static void name##_loop(struct block *block)                                      \
+    {                                                                                 \
+        __attribute__((unused)) const float alpha = block->alpha, beta = block->beta; \
+        const float *input = block->inputs[0];                                        \
+        float *output = block->output;                                                \
+                                                                                      \
+        for (int64_t i = 0, count = block->count; i < count; i += LANES) {            \
+            const vec x = vec_load_up_to(input + i, count - i);                       \
+                                                                                      \
+            vec_store_up_to(output + i, count - i, expression);                       \
+        }                                                                             \
     }
+
+ARRAY_FUNCTION(affine_array, TOGETHER, EACH(n, x[j] = x[j] * alpha + beta))
+
+static void affine_loop(struct block *block)
+{
+    affine_array(block->inputs[0], block->output, block->count, block->alpha, block->beta);
+}
+
+VECTOR_INLINE void multiply_add(struct block block, int64_t first, int64_t available, bool clamps)
+{
+    const vec sum = vec_load_up_to((const float *)block.inputs[0] + first, available) *
+                        vec_load_up_to((const float *)block.inputs[1] + first, available) +
+                    vec_load_up_to((const float *)block.inputs[2] + first, available);
+
+    vec_store_up_to((float *)block.output + first, available,
+                    clamps ? vec_clamp(sum, block.alpha, block.beta) : sum);
+}
+
+static void multiply_add_loop(struct block *given)
+{
+    const struct block block = *given;
+    const int64_t stride = (int64_t)TOGETHER * LANES;
+    int64_t i = 0;
+
+    for (; block.alpha == -INFINITY && block.beta == INFINITY && i + stride <= block.count;
+         i += stride)
+        EACH(TOGETHER, multiply_add(block, i + (int64_t)j * LANES, LANES, false));
+    for (; i + stride <= block.count; i += stride)
+        EACH(TOGETHER, multiply_add(block, i + (int64_t)j * LANES, LANES, true));
+    for (; i < block.count; i += LANES)
+        multiply_add(block, i, block.count - i, true);
+}
 
 VECTOR_INLINE vec exponential_unit(vec x, float alpha)
 {
@@ -30,7 +60,7 @@ VECTOR_INLINE vec softplus(vec x)
 {
     const vec fall = vec_exp(-vec_abs(x));
 
-    return vec_max(vec_set(0), x) + log1p_from(fall, log_of_normal(fall + 1, vec_set(0)));
+    return vec_max(vec_set(0), x) + log1p_from(fall, log_of_positive(fall + 1));
 }
 
 /* tanh(log(1 + e)) is ((1 + e)^2 - 1) / ((1 + e)^2 + 1), which rounds to 1 long before x is 20. */
@@ -47,8 +77,7 @@ VECTOR_INLINE vec shrink(vec x, float threshold, float bias)
                        vec_if_less(vec_set(threshold), x, x - bias, vec_set(0)));
 }
 
-VECTOR_LOOP(affine, (x * alpha + beta))
-VECTOR_LOOP(multiply_add, vec_clamp((x * y + z), alpha, beta))
+VECTOR_LOOP(fractional_power, vec_fractional_power(x, alpha))
 VECTOR_LOOP(half_power, vec_if_less(x, vec_set(-FLT_MAX), -x, vec_sqrt(x + 0.0F)))
 VECTOR_LOOP(floor, vec_floor(x))
 VECTOR_LOOP(ceil, -vec_floor(-x))
@@ -74,17 +103,7 @@ VECTOR_LOOP(mish, mish(x))
 VECTOR_LOOP(shrink, shrink(x, alpha, beta))
 VECTOR_LOOP(thresholded_relu, vec_if_less(vec_set(alpha), x, x, vec_set(0)))
 
-VECTOR_INLINE void sines(vec *x, int count, float alpha)
-{
-    sines_together(x, count, 0);
-}
-
-VECTOR_INLINE void cosines(vec *x, int count, float alpha)
-{
-    sines_together(x, count, 0.5F);
-}
-
-VECTOR_INLINE void tangents(vec *x, int count, float alpha)
+VECTOR_INLINE void tangents(vec *x, int count)
 {
     vec divisors[TOGETHER];
 
@@ -94,22 +113,23 @@ VECTOR_INLINE void tangents(vec *x, int count, float alpha)
     EACH(count, x[j] /= divisors[j]);
 }
 
-ARRAY_FUNCTION(sine_array, sines)
-ARRAY_FUNCTION(cosine_array, cosines)
-ARRAY_FUNCTION(tangent_array, tangents)
+ARRAY_FUNCTION(sine_array, TOGETHER, sines_together(x, n, 0))
+ARRAY_FUNCTION(cosine_array, TOGETHER, sines_together(x, n, 0.5F))
+ARRAY_FUNCTION(tangent_array, 1, tangents(x, n))
 
 /* The C library's function takes over the angles that are too large. */
 static void mend_large_angles(const struct block *block, float (*exact)(float))
 {
     const float *angles = block->inputs[0];
     float *results = block->output;
-    ivec any_large = {0};
+    const int64_t stride = (int64_t)TOGETHER * LANES, whole = block->count & -stride;
+    vec largest[TOGETHER] = {0};
 
-    for (int64_t i = 0; i < block->count; i += LANES)
-        any_large |= vec_abs(vec_load_up_to(angles + i, block->count - i)) > largest_angle;
-    if (vec_reduce(__builtin_convertvector(any_large, vec), false) == 0)
-        return;
-    for (int64_t i = 0; i < block->count; i++) {
+    for (int64_t i = 0; i < whole; i += stride)
+        EACH(TOGETHER, largest[j] = vec_max(vec_abs(vec_load(angles + i + j * LANES)), largest[j]));
+    EACH(TOGETHER, largest[0] = vec_max(largest[j], largest[0]));
+    for (int64_t i = vec_reduce(largest[0], true) > largest_angle ? 0 : whole; i < block->count;
+         i++) {
         if (fabsf(angles[i]) > largest_angle)
             results[i] = exact(angles[i]);
     }
@@ -117,19 +137,19 @@ static void mend_large_angles(const struct block *block, float (*exact)(float))
 
 static void sin_loop(struct block *block)
 {
-    sine_array(block->inputs[0], block->output, block->count, 0);
+    sine_array(block->inputs[0], block->output, block->count, 0, 0);
     mend_large_angles(block, sinf);
 }
 
 static void cos_loop(struct block *block)
 {
-    cosine_array(block->inputs[0], block->output, block->count, 0);
+    cosine_array(block->inputs[0], block->output, block->count, 0, 0);
     mend_large_angles(block, cosf);
 }
 
 static void tan_loop(struct block *block)
 {
-    tangent_array(block->inputs[0], block->output, block->count, 0);
+    tangent_array(block->inputs[0], block->output, block->count, 0, 0);
     mend_large_angles(block, tanf);
 }
 
@@ -166,4 +186,5 @@ const struct function_loops ISA_NAME(function_loops) = {
     .affine = affine_loop,
     .multiply_add = multiply_add_loop,
     .half_power = half_power_loop,
+    .fractional_power = fractional_power_loop,
 };

@@ -1,6 +1,7 @@
 /* The step of an element-wise operator, or of a chain of them. */
 #include <stdlib.h>
 
+#include "backend/cpu/elementwise/plans.h"
 #include "backend/cpu/elementwise/terms.h"
 
 struct pointwise_args {
@@ -165,14 +166,9 @@ static frl_status plan_pointwise(struct step_request *request)
     return plan_program(request, &program);
 }
 
-static frl_status lower_pointwise(struct lowering *lowering, const struct node *node,
-                                  struct kernel *out)
+frl_status cpu_lower_pointwise(struct lowering *lowering, const struct node *node,
+                               struct kernel *out)
 {
     out->plan = pointwise_length(node) > 0 ? plan_pointwise : NULL;
     return FRL_OK;
 }
-
-const struct lowering_row cpu_elementwise_rows[] = {
-    {"*", lower_pointwise, .storages = DTYPES_HALF},
-    {0},
-};

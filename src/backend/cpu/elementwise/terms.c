@@ -121,6 +121,14 @@ static struct term *computed(struct builder *builder, struct term *x)
     return converted(builder, x, dtype_computed(x->dtype));
 }
 
+static struct term *add_costly(struct builder *builder, struct operation operation, struct term *x)
+{
+    struct term *term = add_unary(builder, operation, computed(builder, x));
+
+    term->cost = FUNCTION_COST;
+    return term;
+}
+
 static bool is_number(const struct term *term, double *out)
 {
     if (!term->data || term->span)
@@ -205,12 +213,11 @@ static struct term *add_scalar_function(struct builder *builder, struct scalar_f
     if (code == SCALAR_RELU || code == SCALAR_CLIP)
         return add_clamp(builder, computed(builder, x), code == SCALAR_CLIP ? function.alpha : 0,
                          code == SCALAR_CLIP ? function.beta : INFINITY);
-    if (code < SCALAR_FIRST_BINARY) {
-        result =
-            add_unary(builder, (struct operation){RUN_UNARY, NULL, function}, computed(builder, x));
-        result->cost = code >= SCALAR_SIGMOID && code <= SCALAR_RECIPROCAL ? FUNCTION_COST : 1;
-        return result;
-    }
+    if (code >= SCALAR_SIGMOID && code <= SCALAR_RECIPROCAL)
+        return add_costly(builder, (struct operation){RUN_UNARY, NULL, function}, x);
+    if (code < SCALAR_FIRST_BINARY)
+        return add_unary(builder, (struct operation){RUN_UNARY, NULL, function},
+                         computed(builder, x));
     for (int side = 0; side < 2 && !result; side++) {
         result = add_with_number(builder, code, side ? y : x, side ? x : y, side);
         if (!result && code == SCALAR_ADD)
@@ -223,33 +230,41 @@ static struct term *add_scalar_function(struct builder *builder, struct scalar_f
                          computed(builder, y), x);
 }
 
-/* In its own type, without a portable loop; or NULL. */
+/* Without a portable loop; or NULL. A narrow integer that has no loop takes int32's. */
 static struct term *add_tuned(struct builder *builder, const struct pointwise_instruction *function,
                               frl_dtype result, struct term *x, struct term *y)
 {
-    const frl_dtype dtype = dtype_computed(x->dtype);
     const bool swaps =
         function->code == POINTWISE_GREATER || function->code == POINTWISE_GREATER_OR_EQUAL;
     const int code = function->code - (swaps ? POINTWISE_GREATER - POINTWISE_LESS : 0);
-    const bool is_typed = code < (int)COUNT_OF(builder->typed->by_type[0]);
-    const block_loop loop = is_typed               ? builder->typed->by_type[dtype][code]
-                            : dtype == FRL_FLOAT32 ? builder->functions->by_code[code]
-                                                   : NULL;
+    frl_dtype dtype = dtype_computed(x->dtype);
 
     if (dtype == FRL_FLOAT32 && code < SCALAR_CODE_COUNT)
         return add_scalar_function(
             builder,
             (struct scalar_function){(enum scalar_code)code, function->alpha, function->beta}, x,
             y);
+    if (code >= (int)COUNT_OF(builder->typed->by_type[0]))
+        return dtype != FRL_FLOAT32 ? NULL
+                                    : add_costly(builder,
+                                                 loop_with(builder->functions->by_code[code],
+                                                           function->alpha, function->beta),
+                                                 x);
+    if (!builder->typed->by_type[dtype][code] && dtype_in(dtype, DTYPES_INTEGER) &&
+        dtype_bits(dtype) < 32)
+        dtype = FRL_INT32;
+    const block_loop loop = builder->typed->by_type[dtype][code];
+
     if (!loop)
         return NULL;
-    struct term *left = computed(builder, x), *right = y == x ? left : computed(builder, y);
-    struct term *term =
-        add_operation(builder, result, loop_with(loop, function->alpha, function->beta),
-                      swaps ? right : left, swaps ? left : right, left);
+    struct term *left = converted(builder, x, dtype),
+                *right = y == x ? left : converted(builder, y, dtype);
+    struct term *term = add_operation(builder, result == FRL_BOOL ? FRL_BOOL : dtype,
+                                      loop_with(loop, function->alpha, function->beta),
+                                      swaps ? right : left, swaps ? left : right, left);
 
-    term->cost = is_typed ? 1 : FUNCTION_COST;
-    return term;
+    builder->terms->may_divide_by_zero |= code == SCALAR_DIV && dtype == FRL_INT32;
+    return converted(builder, term, result);
 }
 
 static struct term *add_portable(struct builder *builder,
@@ -298,6 +313,9 @@ static struct term *add_power(struct builder *builder, struct term *x, const str
                       computed(builder, x));
     else if (exponent == floor(exponent) && (exponent > 0 || is_single))
         x = add_whole_power(builder, computed(builder, x), (int)fabs(exponent));
+    else if (is_single && fabs(exponent) < LARGEST_FRACTIONAL_EXPONENT && y->dtype != FRL_FLOAT64)
+        return add_costly(builder,
+                          loop_with(builder->functions->fractional_power, (float)exponent, 0), x);
     else
         return NULL;
     return x && exponent < 0 ? add_unary(builder, reciprocal, x) : x;

@@ -11,12 +11,11 @@ typedef double float64_t;
 #define TRUTH(from, to) BLOCK_LOOP(from##_to_##to, from##_t, to##_t, x != 0)
 
 /* NaN gives 0, and what is out of range the nearer end. */
-#define SATURATE(from, to, least, most)                                \
-    BLOCK_LOOP(from##_to_##to, from##_t, to##_t,                       \
-               x > (operand)(least) && x < (operand)(most) ? (result)x \
-               : x > 0                                     ? (most)    \
-               : x < 0                                     ? (least)   \
-                                                           : 0)
+#define SATURATED(x, type, least, most)                        \
+    ((x) > (double)(least) && (x) < (double)(most) ? (type)(x) \
+     : (x) > 0                                     ? (most)    \
+     : (x) < 0                                     ? (least)   \
+                                                   : 0)
 
 CAST(uint8, float32)
 CAST(uint8, int32)
@@ -25,12 +24,16 @@ CAST(int8, float32)
 CAST(int8, int32)
 CAST(int8, int64)
 CAST(int16, float32)
+CAST(int16, int32)
 CAST(int16, int64)
+CAST(uint16, float32)
+CAST(uint16, int32)
 CAST(uint16, int64)
 CAST(uint32, int64)
 CAST(int32, float32)
 CAST(int32, float64)
 CAST(int32, uint8)
+CAST(int32, uint16)
 CAST(int32, int64)
 CAST(int64, float32)
 CAST(int64, float64)
@@ -46,9 +49,8 @@ TRUTH(uint8, boolean)
 TRUTH(int32, boolean)
 TRUTH(int64, boolean)
 TRUTH(float32, boolean)
-SATURATE(float32, int64, INT64_MIN, INT64_MAX)
-SATURATE(float64, int64, INT64_MIN, INT64_MAX)
-SATURATE(float64, int32, INT32_MIN, INT32_MAX)
+BLOCK_LOOP(float64_to_int64, double, int64_t, SATURATED(x, int64_t, INT64_MIN, INT64_MAX))
+BLOCK_LOOP(float64_to_int32, double, int32_t, SATURATED(x, int32_t, INT32_MIN, INT32_MAX))
 
 /* `top` is the largest float that is in range. */
 VECTOR_INLINE uvec saturated(vec x, float least, float top, int32_t most)
@@ -124,6 +126,27 @@ VECTOR_CAST(float32_to_int8, FRL_FLOAT32, 4, FRL_INT8, 1)
 VECTOR_CAST(float32_to_int16, FRL_FLOAT32, 4, FRL_INT16, 2)
 VECTOR_CAST(float32_to_int32, FRL_FLOAT32, 4, FRL_INT32, 4)
 
+/* Through int32, which vectors can convert to; and then those that were out of its range. */
+static void float32_to_int64(struct block *block)
+{
+    typedef int64_t long_vec __attribute__((vector_size(LANES * sizeof(int64_t))));
+    const float *input = block->inputs[0];
+    int64_t *output = block->output;
+    const int64_t whole = block->count & -LANES;
+    vec largest = {0};
+
+    for (int64_t i = 0; i < whole; i += LANES) {
+        const vec x = vec_load(input + i);
+        const long_vec wide = __builtin_convertvector(
+            (ivec)saturated(x, -0x1p31F, 0x1.fffffep30F, INT32_MAX), long_vec);
+
+        memcpy(output + i, &wide, sizeof wide);
+        largest = vec_max(vec_abs(x), largest);
+    }
+    for (int64_t i = vec_reduce(largest, true) < 0x1p31F ? whole : 0; i < block->count; i++)
+        output[i] = SATURATED(input[i], int64_t, INT64_MIN, INT64_MAX);
+}
+
 typedef uint64_t word_vec __attribute__((vector_size(sizeof(vec))));
 
 VECTOR_INLINE void repeat_elements(struct patch patch, char *destination, int64_t size)
@@ -183,22 +206,26 @@ VECTOR_INLINE void lay_out_elements(struct patch patch, char *destination, int64
     }
 }
 
-static void lay_out(const struct patch *patch, char *destination)
+static void lay_out(const struct patch *given, char *destination)
 {
-    const size_t adjacent = patch->step == patch->size ? (size_t)(patch->length * patch->size) : 0;
+    struct patch patch = *given;
+    const size_t adjacent = patch.step == patch.size ? (size_t)(patch.length * patch.size) : 0;
 
+    /* A row of the size of an element moves as one. */
+    if (adjacent == 2 || adjacent == 4 || adjacent == 8)
+        patch = (struct patch){patch.source, 1, patch.rows, 0, patch.stride, (int64_t)adjacent};
     if (adjacent >= sizeof(vec))
-        copy_rows(*patch, destination, sizeof(vec));
-    else if (adjacent >= sizeof(uint64_t))
-        copy_rows(*patch, destination, sizeof(uint64_t));
-    else if (patch->size == 4)
-        lay_out_elements(*patch, destination, 4);
-    else if (patch->size == 8)
-        lay_out_elements(*patch, destination, 8);
-    else if (patch->size == 2)
-        lay_out_elements(*patch, destination, 2);
+        copy_rows(patch, destination, sizeof(vec));
+    else if (adjacent > sizeof(uint64_t))
+        copy_rows(patch, destination, sizeof(uint64_t));
+    else if (patch.size == 4)
+        lay_out_elements(patch, destination, 4);
+    else if (patch.size == 8)
+        lay_out_elements(patch, destination, 8);
+    else if (patch.size == 2)
+        lay_out_elements(patch, destination, 2);
     else
-        lay_out_elements(*patch, destination, 1);
+        lay_out_elements(patch, destination, 1);
 }
 
 /* Narrowing an integer wraps, whatever the sign. */
@@ -220,13 +247,19 @@ const struct transfer_loops
                                   [FRL_INT32] = int8_to_int32,
                                   [FRL_INT64] = int8_to_int64,
                                   [FRL_BOOL] = uint8_to_boolean},
-                    [FRL_INT16] = {[FRL_FLOAT32] = int16_to_float32, [FRL_INT64] = int16_to_int64},
-                    [FRL_UINT16] = {[FRL_INT64] = uint16_to_int64},
+                    [FRL_INT16] = {[FRL_FLOAT32] = int16_to_float32,
+                                   [FRL_INT32] = int16_to_int32,
+                                   [FRL_INT64] = int16_to_int64},
+                    [FRL_UINT16] = {[FRL_FLOAT32] = uint16_to_float32,
+                                    [FRL_INT32] = uint16_to_int32,
+                                    [FRL_INT64] = uint16_to_int64},
                     [FRL_UINT32] = {[FRL_INT64] = uint32_to_int64},
                     [FRL_INT32] = {[FRL_FLOAT32] = int32_to_float32,
                                    [FRL_FLOAT64] = int32_to_float64,
                                    [FRL_UINT8] = int32_to_uint8,
                                    [FRL_INT8] = int32_to_uint8,
+                                   [FRL_UINT16] = int32_to_uint16,
+                                   [FRL_INT16] = int32_to_uint16,
                                    [FRL_INT64] = int32_to_int64,
                                    [FRL_BOOL] = int32_to_boolean},
                     [FRL_INT64] = {[FRL_FLOAT32] = int64_to_float32,

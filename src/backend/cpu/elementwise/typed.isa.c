@@ -57,6 +57,30 @@ BLOCK_LOOP(relu_8, int8_t, int8_t, x > 0 ? x : 0)
 SIGNED(32)
 SIGNED(64)
 
+/* A caller's true can be any byte but 0. */
+BLOCK_LOOP(and_bool, uint8_t, uint8_t, (x != 0) & (y != 0))
+BLOCK_LOOP(or_bool, uint8_t, uint8_t, (x | y) != 0)
+BLOCK_LOOP(xor_bool, uint8_t, uint8_t, !x != !y)
+BLOCK_LOOP(not_bool, uint8_t, uint8_t, !x)
+
+/* The quotient of two doubles truncates to the exact one. Only -1 could take it out of range, and
+ * so counts as 1, like 0. */
+static void divide_int32(struct block *block)
+{
+    uint32_t *restrict results = block->output;
+    const int32_t *xs = block->inputs[0], *ys = block->inputs[1];
+    int32_t any_zero = 0;
+
+    for (int64_t i = 0, count = block->count; i < count; i++) {
+        const int32_t y = ys[i], is_zero = y == 0, negates = y == -1;
+        const int32_t quotient = (int32_t)(xs[i] / (double)(y + is_zero + 2 * negates));
+
+        results[i] = (uint32_t)(quotient ^ -negates) + (uint32_t)negates;
+        any_zero |= is_zero;
+    }
+    block->divided_by_zero |= any_zero != 0;
+}
+
 COMPARISONS(float32, float)
 BLOCK_LOOP(equal_float32, float, uint8_t, x == y)
 BLOCK_LOOP(is_nan_float32, float, uint8_t, isnan(x) != 0)
@@ -68,8 +92,8 @@ BLOCK_LOOP(add_float64, double, double, x + y)
 BLOCK_LOOP(subtract_float64, double, double, x - y)
 BLOCK_LOOP(multiply_float64, double, double, (x * y))
 BLOCK_LOOP(divide_float64, double, double, x / y)
-BLOCK_LOOP(min_float64, double, double, (x < y) | (isnan(x) != 0) ? x : y)
-BLOCK_LOOP(max_float64, double, double, (x > y) | (isnan(x) != 0) ? x : y)
+BLOCK_LOOP(min_float64, double, double, ((x < y) | (isnan(x) != 0)) ? x : y)
+BLOCK_LOOP(max_float64, double, double, ((x > y) | (isnan(x) != 0)) ? x : y)
 BLOCK_LOOP(sqrt_float64, double, double, sqrt(x))
 
 /* Both sides are read, so that there is no branch. */
@@ -92,12 +116,42 @@ WHERE(16)
 WHERE(32)
 WHERE(64)
 
+VECTOR_INLINE void rotate_head(const struct rotation *rotation, const float *restrict input,
+                               float *restrict first, float *restrict second, int64_t step)
+{
+    const float *cosines = rotation->cosines, *sines = rotation->sines;
+
+    for (int64_t i = 0, pairs = rotation->pairs; i < pairs; i++) {
+        const float x = input[i * step], y = input[step == 1 ? i + pairs : i * step + 1];
+
+        first[i * step] = x * cosines[i] - y * sines[i];
+        (step == 1 ? second : first + 1)[i * step] = x * sines[i] + y * cosines[i];
+    }
+}
+
+static void rotate(const struct rotation *rotation)
+{
+    for (int64_t head = 0; head < rotation->count; head++) {
+        const float *input = rotation->input + head * rotation->input_stride;
+        float *output = rotation->output + head * rotation->output_stride;
+
+        if (rotation->interleaved)
+            rotate_head(rotation, input, output, NULL, 2);
+        else
+            rotate_head(rotation, input, output, output + rotation->pairs, 1);
+    }
+}
+
 const struct typed_loops ISA_NAME(typed_loops) = {
     .by_type =
         {
+            [FRL_BOOL] = {[POINTWISE_AND] = and_bool,
+                          [POINTWISE_OR] = or_bool,
+                          [POINTWISE_XOR] = xor_bool,
+                          [POINTWISE_NOT] = not_bool},
             [FRL_UINT8] = {INTEGER_ROWS(uint8, 8)},
             [FRL_INT8] = {SIGNED_ROWS(8)},
-            [FRL_INT32] = {SIGNED_ROWS(32)},
+            [FRL_INT32] = {SIGNED_ROWS(32), [SCALAR_DIV] = divide_int32},
             [FRL_INT64] = {SIGNED_ROWS(64)},
             [FRL_UINT32] = {WRAPPING_ROWS(32)},
             [FRL_UINT64] = {WRAPPING_ROWS(64)},
@@ -110,4 +164,5 @@ const struct typed_loops ISA_NAME(typed_loops) = {
                              [SCALAR_MAX] = max_float64, [SCALAR_SQRT] = sqrt_float64},
         },
     .where = {[1] = where_8, [2] = where_16, [4] = where_32, [8] = where_64},
+    .rotate = rotate,
 };

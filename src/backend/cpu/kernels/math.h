@@ -137,14 +137,6 @@ VECTOR_INLINE void normal_tails(const vec *x, vec *mass, int count)
     exp2_together(mass, count);
 }
 
-VECTOR_INLINE vec normal_tail(vec x)
-{
-    vec mass;
-
-    normal_tails(&x, &mass, 1);
-    return mass;
-}
-
 VECTOR_INLINE void gelu_together(vec *x, int count)
 {
     vec distance[TOGETHER], mass[TOGETHER];
@@ -160,14 +152,23 @@ VECTOR_INLINE vec vec_gelu(vec x)
     return x;
 }
 
+/* The polynomial is the logarithm of 1 - erf(x), over x. Past 4, that is lost in rounding. */
+VECTOR_INLINE void erf_together(vec *x, int count)
+{
+    vec distance[TOGETHER], fall[TOGETHER];
+
+    EACH(count, distance[j] = vec_min(vec_set(4), vec_abs(x[j])));
+    POLYNOMIALS(distance, fall, count, -4.90647835e-05F, 0.000487845362F, -0.00165617501F,
+                -0.000469520135F, 0.0279733352F, -0.148355141F, -0.918441117F, -1.62790716F);
+    EACH(count, fall[j] *= distance[j]);
+    exp2m1_together(fall, count);
+    EACH(count, x[j] = vec_with_sign(vec_abs(fall[j]), x[j]));
+}
+
 VECTOR_INLINE vec vec_erf(vec x)
 {
-    vec distance = vec_min(vec_set(normal_tail_end), vec_abs(x) * (float)M_SQRT2);
-    vec near_zero = x * POLYNOMIAL(x * x, 7.85401174e-05F, -0.000801024353F, 0.00518833406F,
-                                   -0.0268538159F, 0.112835853F, -0.376126258F, 1.12837917F);
-    vec further = vec_fma(vec_set(-2), normal_tail(distance), vec_set(1));
-
-    return vec_if_less(vec_abs(x), vec_set(1), near_zero, vec_with_sign(further, x));
+    erf_together(&x, 1);
+    return x;
 }
 
 VECTOR_INLINE vec vec_tanh(vec x)
@@ -184,24 +185,29 @@ VECTOR_INLINE vec vec_gated(vec x, vec gate)
     return x;
 }
 
-/* Defines name(input, output, count, alpha), which takes whole groups of vectors through
- * function(x, count, alpha), and then single ones. It may be in place. */
-#define ARRAY_FUNCTION(name, function)                                              \
-    static void name(const float *input, float *output, int64_t count, float alpha) \
-    {                                                                               \
-        vec x[TOGETHER];                                                            \
-        int64_t i = 0;                                                              \
-                                                                                    \
-        for (; i + TOGETHER * LANES <= count; i += TOGETHER * LANES) {              \
-            EACH(TOGETHER, x[j] = vec_load(input + i + j * LANES));                 \
-            function(x, TOGETHER, alpha);                                           \
-            EACH(TOGETHER, vec_store(output + i + j * LANES, x[j]));                \
-        }                                                                           \
-        for (; i < count; i += LANES) {                                             \
-            x[0] = vec_load_up_to(input + i, count - i);                            \
-            function(x, 1, alpha);                                                  \
-            vec_store_up_to(output + i, count - i, x[0]);                           \
-        }                                                                           \
+/* Defines name(input, output, count, alpha, beta), which takes `group` vectors at a time through
+ * `statement`, and then single ones. That changes the `n` vectors x. It may be in place. */
+#define ARRAY_FUNCTION(name, group, statement)                                                  \
+    VECTOR_INLINE void name##_vectors(vec *x, int n, float alpha, float beta)                   \
+    {                                                                                           \
+        statement;                                                                              \
+    }                                                                                           \
+    static void name(const float *input, float *output, int64_t count, float alpha, float beta) \
+    {                                                                                           \
+        const int64_t stride = (int64_t)(group)*LANES;                                          \
+        vec x[TOGETHER];                                                                        \
+        int64_t i = 0;                                                                          \
+                                                                                                \
+        for (; i + stride <= count; i += stride) {                                              \
+            EACH(group, x[j] = vec_load(input + i + j * LANES));                                \
+            name##_vectors(x, group, alpha, beta);                                              \
+            EACH(group, vec_store(output + i + j * LANES, x[j]));                               \
+        }                                                                                       \
+        for (; i < count; i += LANES) {                                                         \
+            x[0] = vec_load_up_to(input + i, count - i);                                        \
+            name##_vectors(x, 1, alpha, beta);                                                  \
+            vec_store_up_to(output + i, count - i, x[0]);                                       \
+        }                                                                                       \
     }
 
 #endif
