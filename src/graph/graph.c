@@ -46,38 +46,39 @@ void node_list_remove(struct node_list *list, struct node *node)
     node->next = NULL;
 }
 
-static void reset_uses(struct value **values, size_t count)
+/* A count is cleared when it is first met, since a large graph is slow to walk twice. */
+static void meet(const struct graph *graph, struct value *value)
 {
-    for (size_t i = 0; i < count; i++) {
-        while (values[i] && values[i]->replacement)
-            values[i] = values[i]->replacement;
-        if (values[i])
-            values[i]->use_count = 0;
-    }
+    if (value->counted_in != graph->counts_taken)
+        value->use_count = 0;
+    value->counted_in = graph->counts_taken;
 }
 
-static void add_uses(struct value *const *values, size_t count, struct node *user)
+static void add_uses(const struct graph *graph, struct value **values, size_t count,
+                     struct node *user)
 {
     for (size_t i = 0; i < count; i++) {
-        if (values[i]) {
-            values[i]->use_count++;
-            values[i]->user = user;
-        }
+        if (!values[i])
+            continue;
+        while (values[i]->replacement)
+            values[i] = values[i]->replacement;
+        meet(graph, values[i]);
+        values[i]->use_count++;
+        values[i]->user = user;
     }
 }
 
 void graph_count_uses(struct graph *graph)
 {
-    reset_uses(graph->inputs.items, graph->inputs.count);
-    reset_uses(graph->outputs.items, graph->outputs.count);
+    graph->counts_taken++;
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        meet(graph, graph->inputs.items[i]);
     NODE_LIST_FOR_EACH (node, graph->nodes) {
-        reset_uses(node->inputs, node->input_count);
+        add_uses(graph, node->inputs, node->input_count, node);
         for (size_t i = 0; i < node->output_count; i++)
-            node->outputs[i]->use_count = 0;
+            meet(graph, node->outputs[i]);
     }
-    NODE_LIST_FOR_EACH (node, graph->nodes)
-        add_uses(node->inputs, node->input_count, node);
-    add_uses(graph->outputs.items, graph->outputs.count, NULL);
+    add_uses(graph, graph->outputs.items, graph->outputs.count, NULL);
 }
 
 struct node_text node_format(const struct node *node)

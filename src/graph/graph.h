@@ -14,6 +14,7 @@ struct value {
     /* Set by graph_count_uses. `user` is the last node that reads it; NULL if it is an output. */
     size_t use_count;
     struct node *user;
+    size_t counted_in;
     /* Set by a pass: the uses that follow move to this value. */
     struct value *replacement;
 };
@@ -97,6 +98,7 @@ struct graph {
     size_t capture_count;
     size_t first_capture;
     size_t value_count;
+    size_t counts_taken; /* by graph_count_uses */
 };
 
 struct property {
@@ -125,11 +127,23 @@ struct module {
     int opset;
 };
 
+/* Nodes mostly lie in the order of their lists, which would else be walked one cache miss at a
+ * time.
+ */
+static inline struct node *node_successor(const struct node *node)
+{
+    const uintptr_t distance = 2048, lines = 6;
+
+    for (uintptr_t line = 0; line < lines; line++)
+        __builtin_prefetch((void *)((uintptr_t)node + distance + line * MEMORY_ALIGNMENT));
+    return node->next;
+}
+
 /* The body may remove `each`, but not its successor. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): a declarator */
 #define NODE_LIST_FOR_EACH(each, list)                          \
     for (struct node *each = (list).first, *each##_next = NULL; \
-         (each) && (each##_next = (each)->next, true); (each) = each##_next)
+         (each) && (each##_next = node_successor(each), true); (each) = each##_next)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 frl_status module_create(struct module **out);

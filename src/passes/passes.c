@@ -1,6 +1,7 @@
 /* The order of the passes. */
 #include "passes/passes.h"
 
+#include "base/sanitizer.h"
 #include "base/text.h"
 #include "ops/expansion.h"
 #include "passes/rewrite.h"
@@ -33,13 +34,14 @@ static frl_status sweep(struct graph *graph, rewrite apply)
 
     graph_count_uses(graph);
     for (struct node *node = graph->nodes.first; node;) {
-        node_list_insert(&graph->nodes, node->next, &marker);
+        node_list_insert(&graph->nodes, node_successor(node), &marker);
         frl_status status = apply(graph, node);
         node = marker.next;
         node_list_remove(&graph->nodes, &marker);
         FRL_TRY(status);
     }
-    return graph_verify(graph);
+    /* Where time does not matter, a bug is caught in the pass that has it. */
+    return FRL_ASAN ? graph_verify(graph) : FRL_OK;
 }
 
 static frl_status optimize_graph(struct graph *graph, bool for_cpu)
@@ -90,8 +92,9 @@ static frl_status prepare(struct graph *graph, struct pass_options options)
             FRL_TRY(prepare(control->graphs[i], options));
         }
     }
-    FRL_TRY(graph_verify(graph));
-    return options.optimize ? optimize_graph(graph, options.for_cpu) : FRL_OK;
+    if (options.optimize)
+        FRL_TRY(optimize_graph(graph, options.for_cpu));
+    return graph_verify(graph);
 }
 
 frl_status passes_run(struct module *module, struct pass_options options)

@@ -165,5 +165,5 @@ frl_status merge_products(struct graph *graph)
         if (by_input[i].count > 1)
             FRL_TRY(merge(graph, &by_input[i]));
     }
-    return graph_verify(graph);
+    return FRL_OK;
 }
