@@ -112,7 +112,9 @@ static frl_status load_version(struct model *model, const frl_model_parts *given
         FRL_TRY(description_conform(model->first_description, module->graph), "%s",
                 module->sources.items[0]->name);
     FRL_TRY(description_make(&model->descriptions, module, &description));
-    FRL_TRY(program_create(model->device, module, &model->options, &next));
+    /* A reload leaves the threads to the runs that go on meanwhile. */
+    FRL_TRY(
+        program_create(model->device, module, &model->options, !model->first_description, &next));
     next->description = description;
     if (!model->first_description)
         model->first_description = description;

@@ -6,7 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/arithmetic.h"
 #include "base/fault.h"
+#include "base/load_pool.h"
 
 static void source_destroy(struct object *object)
 {
@@ -63,26 +65,56 @@ static frl_status changed(const struct source *source)
         source->name);
 }
 
+enum {
+    ENDS_EARLY = -1
+};
+
+struct reading {
+    const struct source *source;
+    uint64_t offset;
+    int64_t bytes, pieces;
+    char *out;
+    _Atomic int *failure; /* an errno, or ENDS_EARLY */
+};
+
+static void read_piece(const void *context, int64_t index, int worker)
+{
+    const struct reading *reading = context;
+    const struct source *source = reading->source;
+    const int64_t end = share_start(reading->bytes, reading->pieces, index + 1);
+    int64_t done = share_start(reading->bytes, reading->pieces, index);
+
+    if (source->descriptor < 0) {
+        memcpy(reading->out + done, source->memory + reading->offset + done, (size_t)(end - done));
+        return;
+    }
+    while (done < end && !*reading->failure) {
+        if (fault_fires(FAULT_FILE_READ)) {
+            *reading->failure = EIO;
+            return;
+        }
+        const ssize_t count = pread(source->descriptor, reading->out + done, (size_t)(end - done),
+                                    (off_t)reading->offset + done);
+
+        if (count == 0 || (count < 0 && errno != EINTR))
+            *reading->failure = count == 0 ? ENDS_EARLY : errno;
+        done += max64(count, 0);
+    }
+}
+
 frl_status source_read(const struct source *source, uint64_t offset, size_t bytes, void *out)
 {
+    struct pool *pool = load_pool(bytes);
+    _Atomic int failure = 0;
+    const struct reading reading = {source, offset,  (int64_t)bytes, pool_threads(pool),
+                                    out,    &failure};
+
     FRL_CHECK(offset <= source->size && bytes <= source->size - offset, FRL_IO_ERROR,
               "%s is truncated: it ends at byte %" PRIu64, source->name, source->size);
-    if (source->descriptor < 0 && bytes > 0) {
-        memcpy(out, source->memory + offset, bytes);
-        return FRL_OK;
-    }
-    for (size_t done = 0; done < bytes;) {
-        if (fault_fires(FAULT_FILE_READ))
-            return error_from_errno(EIO, "cannot read %s", source->name);
-        ssize_t count =
-            pread(source->descriptor, (char *)out + done, bytes - done, (off_t)(offset + done));
-        if (count == 0)
-            return changed(source);
-        if (count < 0 && errno != EINTR)
-            return error_from_errno(errno, "cannot read %s", source->name);
-        done += count > 0 ? (size_t)count : 0;
-    }
-    return FRL_OK;
+    pool_for(pool, bytes > 0 ? reading.pieces : 0, read_piece, &reading);
+    if (failure == ENDS_EARLY)
+        return changed(source);
+    return failure ? error_from_errno(failure, "cannot read %s", source->name) : FRL_OK;
 }
 
 static bool same_time(struct timespec a, struct timespec b)

@@ -109,7 +109,8 @@ static frl_status compile(struct device *device, const struct formula *formula,
 
     FRL_TRY(module_create(&module));
     FRL_TRY(write_graph(module, formula));
-    return program_create(device, module, &(frl_model_options){.plan_cache_size = PLANS_EACH}, out);
+    return program_create(device, module, &(frl_model_options){.plan_cache_size = PLANS_EACH},
+                          false, out);
 }
 
 static struct program *find(struct formula_cache *cache, const struct formula *wanted)

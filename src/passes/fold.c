@@ -1,4 +1,5 @@
 /* Computing constants, and adding nodes that may turn out to be constant. */
+#include "base/load_pool.h"
 #include "ops/table.h"
 #include "passes/rewrite.h"
 
@@ -11,11 +12,15 @@ enum {
 
 static frl_status compute(const struct node *node, struct tensor **tensors)
 {
+    size_t bytes = 0;
+
     for (size_t i = 0; i < node->input_count; i++) {
-        if (node->inputs[i])
-            FRL_TRY(constant_read(node->inputs[i]->constant, &tensors[i]));
+        if (!node->inputs[i])
+            continue;
+        FRL_TRY(constant_read(node->inputs[i]->constant, &tensors[i]));
+        bytes += view_bytes(&tensors[i]->view);
     }
-    return op_apply(node, tensors, tensors + node->input_count, NULL);
+    return op_apply(node, tensors, tensors + node->input_count, load_pool(bytes));
 }
 
 static frl_status compute_output(const struct node *node, size_t index, struct tensor **out)

@@ -1,4 +1,5 @@
 /* Lowering: which back end runs each node, and where each constant ends up. */
+#include "base/load_pool.h"
 #include "base/map.h"
 #include "program/program.h"
 
@@ -14,6 +15,24 @@ struct pack_key {
     struct weight_form form;
 };
 
+struct widening {
+    const struct view *from;
+    float *to;
+    int64_t pieces;
+};
+
+static void widen_piece(const void *context, int64_t index, int worker)
+{
+    const struct widening *widening = context;
+    const struct view *from = widening->from;
+    const int64_t count = shape_count(&from->shape);
+    const int64_t first = share_start(count, widening->pieces, index);
+
+    dtype_convert(FRL_FLOAT32, widening->to + first, from->dtype,
+                  (const uint16_t *)from->data + first,
+                  share_start(count, widening->pieces, index + 1) - first);
+}
+
 static frl_status widen(struct tensor **tensor)
 {
     const struct view *view = &(*tensor)->view;
@@ -22,7 +41,10 @@ static frl_status widen(struct tensor **tensor)
     if (dtype_computed(view->dtype) == view->dtype)
         return FRL_OK;
     FRL_TRY(tensor_create(FRL_FLOAT32, &view->shape, &wide));
-    dtype_convert(FRL_FLOAT32, wide->view.data, view->dtype, view->data, shape_count(&view->shape));
+    struct pool *pool = load_pool(view_bytes(view));
+    const struct widening widening = {view, wide->view.data, pool_threads(pool)};
+
+    pool_for(pool, widening.pieces, widen_piece, &widening);
     object_drop(*tensor);
     *tensor = wide;
     return FRL_OK;

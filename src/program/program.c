@@ -2,9 +2,15 @@
 #include "program/program.h"
 
 #include "base/float_state.h"
+#include "base/load_pool.h"
 #include "passes/passes.h"
 #include "program/branches.h"
 #include "program/plan_cache.h"
+
+/* In bytes: fewer are packed before the threads have started. */
+enum {
+    LEAST_SHARED_WEIGHTS = 4 << 20
+};
 
 static void program_destroy(struct object *object)
 {
@@ -44,12 +50,15 @@ static frl_status add_caches(struct program *program, const struct routine *rout
     return FRL_OK;
 }
 
-static frl_status compile(struct program *program)
+static frl_status compile(struct program *program, struct pool *helpers)
 {
     FLOAT_STATE_SCOPE;
     SPARE_BLOCKS_SCOPE;
+    LOAD_POOL_SCOPE(helpers);
     struct routine *routine = NULL;
 
+    if (helpers)
+        FRL_TRY(pool_start(helpers));
     FRL_TRY(passes_run(program->module, (struct pass_options){!program->options.reference,
                                                               !program->device->accelerator,
                                                               device_may_claim, program->device}));
@@ -62,7 +71,8 @@ static frl_status compile(struct program *program)
 }
 
 frl_status program_create(struct device *device, struct module *module,
-                          const frl_model_options *options, struct program **out)
+                          const frl_model_options *options, bool may_use_threads,
+                          struct program **out)
 {
     FRL_AUTO(program) *program = NULL;
 
@@ -71,7 +81,9 @@ frl_status program_create(struct device *device, struct module *module,
     program->device = object_retain(device);
     program->module = object_retain(module);
     program->options = *options;
-    frl_status status = options->describe_only ? FRL_OK : compile(program);
+    const bool shares = may_use_threads && module->weight_bytes >= LEAST_SHARED_WEIGHTS;
+    frl_status status =
+        options->describe_only ? FRL_OK : compile(program, shares ? device->pool : NULL);
     /* A file that changed under the load explains whatever else went wrong. */
     FRL_TRY(module_check_sources(module));
     FRL_TRY(status, "%s", module->sources.count ? module->sources.items[0]->name : "compiling");

@@ -30,7 +30,8 @@ struct program {
 
 /* Binds, optimizes and lowers `module`, and then closes its files. */
 frl_status program_create(struct device *device, struct module *module,
-                          const frl_model_options *options, struct program **out);
+                          const frl_model_options *options, bool may_use_threads,
+                          struct program **out);
 
 /* Whether a back end of the device has a row for the node's operator, by name. */
 bool device_may_claim(const void *device, const struct node *node);

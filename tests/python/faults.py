@@ -7,7 +7,7 @@ from unittest import mock
 import capi
 import numpy as np
 
-ALLOCATION = 1
+ALLOCATION, FILE_READ, THREAD_START = 1, 2, 3
 
 
 def bind_probed_library():
@@ -24,17 +24,18 @@ probed = bind_probed_library()
 lib = probed.lib
 
 
-def fails(action, skip):
-    """Whether `action` has more than `skip` allocations. The next then fails, and so must it."""
+def fails(action, skip, kind=ALLOCATION):
+    """Whether `action` has more than `skip` of that kind. The next then fails, and so must it."""
     status = None
-    lib.probe_arm(ALLOCATION, C.c_int64(skip), False)
+    lib.probe_arm(kind, C.c_int64(skip), False)
     try:
         action()
     except probed.Error as error:
         status = error.status
     finally:
         fired = lib.probe_disarm()
-    assert status == ("FRL_OUT_OF_MEMORY" if fired else None), (skip, lib.frl_last_error())
+    wanted = "FRL_IO_ERROR" if kind == FILE_READ else "FRL_OUT_OF_MEMORY"
+    assert status == (wanted if fired else None), (skip, lib.frl_last_error())
     return fired
 
 

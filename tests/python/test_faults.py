@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 from decoders import Decoder
-from faults import check_each_allocation_may_fail
+from faults import (
+    ALLOCATION,
+    FILE_READ,
+    THREAD_START,
+    check_each_allocation_may_fail,
+    fails,
+    probed,
+    sweep,
+)
 from graphs import Builder
 from one_node import ints, noise
 
@@ -101,3 +109,17 @@ def test_a_loop_that_carries_a_tensor_and_a_sequence_and_stacks():
     assert "gemm" in kernels_after_faults(
         g, *g.Loop(g.input(5), None, *start, body=graph, outputs=3)
     )
+
+
+@pytest.mark.parametrize("kind", [ALLOCATION, FILE_READ, THREAD_START])
+def test_a_load_that_its_threads_share(kind, tmp_path):
+    g, path = Builder(), tmp_path / "m.onnx"
+    x = g.Gather(noise(3001, 301), g.input(ints(0, 1500, 3000)))
+    x = g.Cast(g.Gemm(x, noise(307, 301), transB=1), to=10)
+    path.write_bytes(g.model(g.MatMul(x, noise(307, 509, dtype=np.float16))).SerializeToString())
+
+    def load(threads=3):
+        return probed.Session(path, probed.Device("cpu", threads))
+
+    assert load().run(g.feeds)[0].tobytes() == load(1).run(g.feeds)[0].tobytes()
+    sweep(lambda skip: fails(load, skip, kind))

@@ -1,6 +1,7 @@
 /* Dense and grouped convolution, channels-last: a product whose rows are found tap by tap. */
 #include "backend/cpu/conv/conv.h"
 #include "backend/cpu/conv/plans.h"
+#include "base/load_pool.h"
 
 /* The output rows whose input a band rounds to bfloat16 at a time. */
 enum {
@@ -35,7 +36,7 @@ static frl_status pack_conv(const struct backend *backend, const struct weight_f
 
     FRL_TRY(MEMORY_NEW(reordered, shape_count(&shape)));
     FRL_TRY(tensor_create(FRL_FLOAT32, &(struct shape){2, {groups, group_floats}}, out));
-    walk_copy(&walk, sizeof(float), reordered, weight->data, NULL);
+    walk_copy(&walk, sizeof(float), reordered, weight->data, load_pool(view_bytes(weight)));
     if (narrows)
         FRL_TRY(narrow_weights(backend, &reordered, shape_count(&shape)));
     for (int64_t group = 0; group < groups; group++) {

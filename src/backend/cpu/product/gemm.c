@@ -1,22 +1,37 @@
 /* Running a product: its tasks, blocks and tiles. */
 #include "backend/cpu/product/gemm_block.h"
+#include "base/load_pool.h"
 
 /* Outputs that get their activation together, while they are still in cache. */
 enum {
     ACTIVATION_FLOATS = 24 << 10
 };
 
+struct packing {
+    const struct cpu_kernels *kernels;
+    const struct matrix *source;
+    int64_t width;
+    float *packed;
+};
+
+static void pack_panel(const void *context, int64_t index, int worker)
+{
+    const struct packing *packing = context;
+    const int64_t first = index * packing->width;
+    struct matrix panel = *packing->source;
+
+    panel.data += first * panel.column_stride;
+    panel.columns = min64(packing->width, panel.columns - first);
+    packing->kernels->pack_panel(&panel, packing->packed + first * panel.depth);
+}
+
 void gemm_pack(const struct cpu_kernels *kernels, const struct matrix *source, float *packed)
 {
-    const int width = tile_for(kernels, source->columns).columns;
+    const struct packing packing = {kernels, source, tile_for(kernels, source->columns).columns,
+                                    packed};
 
-    for (int64_t first = 0; first < source->columns; first += width) {
-        struct matrix panel = *source;
-
-        panel.data += first * source->column_stride;
-        panel.columns = min64(width, source->columns - first);
-        kernels->pack_panel(&panel, packed + first * source->depth);
-    }
+    pool_for(load_pool((size_t)(source->depth * source->columns) * sizeof(float)),
+             ceil_div(source->columns, packing.width), pack_panel, &packing);
 }
 
 struct split_activation activation_split(struct scalar_function activation)
