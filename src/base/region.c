@@ -9,7 +9,11 @@
 enum {
     GRAIN = 16,
     SMALLEST_CHUNK = 2 << 10,
-    LARGEST_CHUNK = 64 << 10
+    LARGEST_CHUNK = 64 << 10,
+    /* A vast region goes on in two huge pages at a time, less the headers: small pages would cost
+     * more in faults and TLB misses than all that is done with them. */
+    VAST_REGION = 4 << 20,
+    VAST_CHUNK = (4 << 20) - 2 * MEMORY_ALIGNMENT
 };
 
 struct region_chunk {
@@ -44,7 +48,7 @@ void *region_alloc(struct region *region, size_t count, size_t size)
     }
     size_t taken = (size_t)round_up(max64((int64_t)bytes, 1), GRAIN);
     if (taken > region->available) {
-        size_t grown = (size_t)clamp64((int64_t)region->total, SMALLEST_CHUNK, LARGEST_CHUNK);
+        size_t grown = region->total >= VAST_REGION ? VAST_CHUNK : (size_t)clamp64((int64_t)region->total, SMALLEST_CHUNK, LARGEST_CHUNK);
         size_t chunk_bytes = taken > grown ? taken : grown;
         char *chunk = add_chunk(region, chunk_bytes);
 
