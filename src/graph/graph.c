@@ -57,7 +57,11 @@ static void meet(const struct graph *graph, struct value *value)
 static void add_uses(const struct graph *graph, struct value **values, size_t count,
                      struct node *user)
 {
+    const size_t ahead = 16;
+
     for (size_t i = 0; i < count; i++) {
+        if (i + ahead < count)
+            __builtin_prefetch(values[i + ahead]);
         if (!values[i])
             continue;
         while (values[i]->replacement)

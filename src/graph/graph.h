@@ -121,6 +121,7 @@ struct module {
     struct constant *constants;
     LIST(struct source *) sources;
     LIST(const char *) paths; /* of those that are files; these stay */
+    size_t graph_count;
     size_t node_count;
     uint64_t weight_bytes;
     struct metadata metadata;

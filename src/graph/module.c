@@ -28,6 +28,7 @@ frl_status module_add_graph(struct module *module, struct graph **out)
 {
     FRL_TRY(REGION_NEW(&module->region, *out, 1));
     (*out)->module = module;
+    module->graph_count++;
     return FRL_OK;
 }
 

@@ -107,11 +107,8 @@ frl_status share_recipes(struct graph *graph)
 {
     REGION_SCOPE(scratch);
     struct sharer sharer = {&scratch};
-    const struct node *node = graph->nodes.first;
 
-    while (node && !(node->op->flags & OP_CONTROL))
-        node = node->next;
-    if (!node)
+    if (graph->module->graph_count == 1)
         return FRL_OK;
     FRL_TRY(share_in_nodes(&sharer, &graph->nodes));
     return share_values(&sharer, graph->outputs.items, graph->outputs.count);

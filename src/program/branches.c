@@ -172,5 +172,5 @@ frl_status graph_inline_branches(struct graph *graph)
 {
     bool is_segment = true;
 
-    return survey(graph, NULL, NULL, &is_segment);
+    return graph->module->graph_count > 1 ? survey(graph, NULL, NULL, &is_segment) : FRL_OK;
 }

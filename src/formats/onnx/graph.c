@@ -67,6 +67,13 @@ frl_status scope_add_node(struct scope *scope, struct wire message)
                 node_format(node).text);
         return add_constant(scope, parsed.outputs.items[0], constant);
     }
+    /* Most inputs were named just before, and are found far sooner now than in the second round. */
+    for (size_t i = 0; i < parsed.inputs.count; i++) {
+        if (scope_find(scope, parsed.inputs.items[i])) {
+            FRL_TRY(scope_resolve(scope, parsed.inputs.items[i], &node->inputs[i]));
+            parsed.inputs.items[i] = "";
+        }
+    }
     for (size_t i = 0; i < node->output_count; i++) {
         FRL_TRY(scope_define(scope, parsed.outputs.items[i], &node->outputs[i]));
         node->outputs[i]->producer = node;
