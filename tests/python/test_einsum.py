@@ -1,4 +1,4 @@
-"""Einsum and Gemm run as products, whatever their operands."""
+"""Einsum and Gemm run as products, whatever their operands; and products of the wide types."""
 
 import numpy as np
 import pytest
@@ -103,3 +103,23 @@ def test_gemm_of_integers_takes_real_factors():
     g, a = Builder(), np.arange(900, dtype=np.int32).reshape(30, 30) % 7 * 2
     model = g.model(g.Gemm(g.input(a), g.input(a), g.input(a), alpha=0.25, beta=1.5))
     assert_close(Session(model).run(g.feeds)[0], a @ a // 4 + a * 3 // 2)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i4", "u4", "i8", "u8"])
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [((151, 300), (300, 37)), ((2, 1, 7, 9), (3, 9, 16)), ((70,), (70, 5)), ((9, 70), (70,))],
+)
+def test_wide_products_are_exact_and_wrap(engine, dtype, a, b):
+    random, g = np.random.default_rng(a), Builder()
+    high = 1000 if dtype == "f8" else 2**62
+    left, right = (random.integers(-high, high, shape).astype(dtype) for shape in (a, b))
+    model = g.model(
+        g.MatMul(g.input(left), g.Transpose(g.input(right.T.copy()))),
+        g.MatMul(g.Transpose(g.input(left.T.copy())), right),
+    )
+    for threads in (1, 3):
+        session = engine.session(model, threads)
+        for result in session.run(g.feeds):
+            np.testing.assert_array_equal(result, left @ right, strict=True)
+    assert [step["kernel"] for step in work_of(session, g.feeds)] == ["gemm_wide"] * 2

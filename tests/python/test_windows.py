@@ -136,3 +136,50 @@ def test_windows_run_in_bands(engine):
     x = g.AveragePool(x, kernel_shape=[4, 2], strides=[4, 2])
     kernels = "depthwise", "conv_transpose_depthwise", "pool", "conv_transpose", "pool"
     check(engine, g, [x], "conv_1x1", *kernels)
+
+
+POOLS = [
+    ("MaxPool", {}),
+    ("AveragePool", {}),
+    ("AveragePool", {"count_include_pad": 1}),
+    ("LpPool", {"p": 1}),
+    ("LpPool", {}),
+    ("LpPool", {"p": 3}),
+]
+
+
+@pytest.mark.parametrize("layout", ["rows", "pixels"])
+@pytest.mark.parametrize("seed", range(6))
+def test_pools_of_any_geometry(engine, layout, seed):
+    random, rank = np.random.default_rng(seed), 1 + seed % 3
+    for op, attributes in POOLS:
+        g, (window, size) = Builder(), random_window(random, rank)
+        array = normal(random, 2, pick(random, 1, 3, 8, 45), *size)
+        x, is_odd = laid_out(g, random, array, layout), int(random.integers(2))
+        check(engine, g, [getattr(g, op)(x, ceil_mode=is_odd, **window, **attributes)], "pool")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_maximum_passes_over_nan_and_is_found_first_among_equals(engine, seed):
+    random, g = np.random.default_rng(seed), Builder()
+    window, size = random_window(random, 1 + seed % 3)
+    numbers = np.float32([np.nan, np.nan, -np.inf, -np.inf, 1, 2])
+    x = laid_out(g, random, random.choice(numbers, (2, 19, *size)))
+    found = g.MaxPool(x, outputs=2, storage_order=seed % 2, **window)
+    check(engine, g, [*found, g.MaxPool(x, **window)], "pool_indices", "pool")
+
+
+@pytest.mark.parametrize("shape", [(2, 5, 9000), (1, 3, 40, 50), (1, 2, 3, 4, 70)])
+def test_a_row_major_pool_needs_no_copy(engine, shape):
+    g, twos = Builder(), [2] * (len(shape) - 2)
+    x = g.input(normal(np.random.default_rng(0), *shape))
+    pools = g.AveragePool(x, kernel_shape=twos, strides=twos), g.GlobalMaxPool(x), g.GlobalLpPool(x)
+    assert len(check(engine, g, pools, *["pool"] * 3).steps(g.feeds)) == 3
+
+
+@pytest.mark.parametrize("layout", ["rows", "pixels"])
+@pytest.mark.parametrize(("size", "beta"), [(5, 0.75), (4, 0.5), (1, 1.0), (99, 0.6)])
+def test_local_response(engine, layout, size, beta):
+    random, g = np.random.default_rng(size), Builder()
+    x = laid_out(g, random, normal(random, 2, 21, 47, 45), layout)
+    check(engine, g, [g.LRN(x, size=size, alpha=0.5, beta=beta, bias=2.0)], "local_response")

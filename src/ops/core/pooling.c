@@ -32,17 +32,6 @@ struct pooling_job {
     int64_t input_size, output_size;
 };
 
-static int64_t column_major(const struct window *window, int64_t row_major)
-{
-    int64_t result = 0;
-
-    for (int i = window->rank - 1; i >= 0; i--) {
-        result = result * window->axes[i].input + row_major % window->axes[i].input;
-        row_major /= window->axes[i].input;
-    }
-    return result;
-}
-
 static void pool_plane(const void *context, int64_t plane, int worker)
 {
     const struct pooling_job *job = context;
@@ -72,7 +61,7 @@ static void pool_plane(const void *context, int64_t plane, int worker)
                                               params->count_padding);
         element_set(input->dtype, outputs[0].data, at, result);
         if (chosen >= 0 && params->column_major_indices)
-            chosen = column_major(&job->window, chosen);
+            chosen = pooling_column_major(&job->window, chosen);
         if (job->call->output_count > 1)
             ((int64_t *)outputs[1].data)[at] = chosen < 0 ? -1 : plane * job->input_size + chosen;
     }

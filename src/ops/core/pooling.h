@@ -1,4 +1,4 @@
-/* MaxPool, AveragePool and their global forms. */
+/* MaxPool, AveragePool, LpPool and their global forms. */
 #ifndef FRL_OPS_CORE_POOLING_H
 #define FRL_OPS_CORE_POOLING_H
 
@@ -10,6 +10,7 @@ struct pooling_params {
     bool average;
     bool count_padding;
     bool column_major_indices;
+    int64_t order; /* of an Lp pool; 0 for the others */
 };
 
 extern const struct op op_average_pool;
@@ -33,6 +34,18 @@ static inline int64_t pooling_divisor(const struct window_axis *axis, int64_t po
     }
     struct tap_range taps = window_taps(&counted, position);
     return taps.end - taps.first;
+}
+
+/* An index within one channel of the input, as `storage_order` has it. */
+static inline int64_t pooling_column_major(const struct window *window, int64_t row_major)
+{
+    int64_t result = 0;
+
+    for (int i = window->rank - 1; i >= 0; i--) {
+        result = result * window->axes[i].input + row_major % window->axes[i].input;
+        row_major /= window->axes[i].input;
+    }
+    return result;
 }
 
 /* Whether it is a global pool in two dimensions that is worth doing row by row. */

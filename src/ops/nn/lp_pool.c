@@ -4,20 +4,15 @@
 #include "ops/core/pooling.h"
 #include "ops/real.h"
 
-struct lp_pool_params {
-    struct pooling_params pooling;
-    int64_t order;
-};
-
 static frl_status lp_pool_parse(const struct node *node, struct region *region, void *params)
 {
-    struct lp_pool_params *lp = params;
+    struct pooling_params *lp = params;
 
-    lp->pooling.global = node_is(node, "GlobalLpPool");
+    lp->global = node_is(node, "GlobalLpPool");
     lp->order = 2;
     FRL_TRY(attribute_int(node, "p", &lp->order));
     FRL_CHECK(lp->order > 0, FRL_BAD_MODEL, "p is %" PRId64, lp->order);
-    return window_parse(node, &lp->pooling.window);
+    return window_parse(node, &lp->window);
 }
 
 static frl_status lp_pool_shape(const struct op_call *call)
@@ -39,7 +34,7 @@ struct lp_pool_job {
 static void lp_pool_plane(const void *context, int64_t plane, int worker)
 {
     const struct lp_pool_job *job = context;
-    const struct lp_pool_params *lp = job->call->params;
+    const struct pooling_params *lp = job->call->params;
     const struct view *input = &job->call->inputs[0];
     const struct view *output = &job->call->outputs[0];
     int64_t first = plane * shape_span(&input->shape, 2, input->shape.rank);
@@ -68,7 +63,7 @@ static frl_status lp_pool_run(const struct op_call *call)
     {                                                                                            \
         .name = (op_name), .min_inputs = 1, .max_inputs = 1, .min_outputs = 1, .max_outputs = 1, \
         .dtypes = DTYPES_FLOAT, .flags = OP_WIDENS_HALF,                                         \
-        .params_size = sizeof(struct lp_pool_params), .parse = lp_pool_parse,                    \
+        .params_size = sizeof(struct pooling_params), .parse = lp_pool_parse,                    \
         .shape = lp_pool_shape, .run = lp_pool_run,                                              \
     }
 

@@ -1,4 +1,4 @@
-/* The params of the group, instance, Lp and mean-variance normalizations. */
+/* The params of the group, instance, Lp, mean-variance and local response normalizations. */
 #ifndef FRL_OPS_NN_NORMS_H
 #define FRL_OPS_NN_NORMS_H
 
@@ -18,6 +18,11 @@ struct lp_norm_params {
 struct mean_variance_params {
     struct small_ints axes; /* none means all */
     float epsilon;
+};
+
+struct lrn_params {
+    int64_t size;
+    float alpha, beta, bias;
 };
 
 #endif

@@ -148,11 +148,6 @@ static frl_status mean_variance_run(const struct op_call *call)
     return FRL_OK;
 }
 
-struct lrn_params {
-    int64_t size;
-    float alpha, beta, bias;
-};
-
 static frl_status lrn_parse(const struct node *node, struct region *region, void *params)
 {
     struct lrn_params *lrn = params;

@@ -1,72 +1,142 @@
-/* A row of a depthwise convolution or a pool. */
+/* The kernels of small-group and transposed convolutions. */
 #include <string.h>
 
-#include "backend/cpu/conv/window_kernels.h"
+#include "backend/cpu/conv/depthwise.h"
+#include "backend/cpu/conv/overlap.h"
 #include "checker.h"
 
-static struct window_axis draw_axis(void)
+enum {
+    MOST_BURSTS = 4
+};
+
+/* The input has only the pixels that may be read, so padding that is read hits a guard. */
+CHECK(depthwise_row)
 {
-    struct window_axis axis = {.kernel = draw(1, 7), .stride = draw(1, 3), .dilation = draw(1, 2)};
-    int64_t span = (axis.kernel - 1) * axis.dilation + 1;
+    const struct depthwise_kernels *kernels = depthwise_kernels_of(&cpu->backend);
+    const int64_t lanes = cpu->kernels->lanes, is_wide = draw(0, 1);
+    const int64_t count = typical ? 3 : draw(0, MOST_BURSTS), vectors = typical ? 4 : draw(1, 3);
+    int64_t taps = 3, stride = 1;
 
-    axis.input = span + draw(0, 20);
-    axis.pad_before = draw(0, span / 2);
-    axis.pad_after = draw(0, span / 2);
-    axis.output = (axis.input + axis.pad_before + axis.pad_after - span) / axis.stride + 1;
-    return axis;
-}
+    while (!typical && (taps = draw(1, LONGEST_BURST), stride = draw(1, LONGEST_BURST_STRIDE),
+                        !kernels->sum[taps - 1][stride - 1][is_wide]))
+        continue;
+    const int64_t channels = vectors * lanes,
+                  pixels = typical ? 56 : draw(NARROW_STRIP + is_wide, 20);
+    const int64_t before = draw(0, taps / 2), after = draw(0, taps / 2);
+    const int64_t width = (pixels - 1) * stride + taps - before - after;
+    const struct epilogue drawn = draw_epilogue(channels, 1),
+                          epilogue = {drawn.bias, NULL, drawn.low, drawn.high};
+    struct burst bursts[MOST_BURSTS];
 
-static double expected_at(const struct window_row *row, int64_t x, int64_t channel)
-{
-    const struct window_axis *across = &row->across;
-    double sum = 0, largest = -INFINITY, counted = 0;
+    for (int64_t i = 0; i < count; i++)
+        bursts[i] = (struct burst){(i * width - before) * channels, i * taps * lanes};
+    const struct depthwise_row row = {.input = guarded(max64(count, 1) * width * channels),
+                                      .weights = guarded(MOST_BURSTS * taps * channels),
+                                      .bursts = bursts,
+                                      .end_burst = bursts + count,
+                                      .pixel_stride = channels,
+                                      .tap_stride = lanes,
+                                      .pixels = pixels,
+                                      .before = before,
+                                      .after = after,
+                                      .vectors = vectors,
+                                      .vector_weights = MOST_BURSTS * taps * lanes,
+                                      .bias = epilogue.bias,
+                                      .low = epilogue.low,
+                                      .high = epilogue.high,
+                                      .output = guarded(pixels * channels),
+                                      .output_stride = channels};
 
-    for (int64_t tap = 0; tap < across->kernel; tap++) {
-        int64_t source = x * across->stride - across->pad_before + tap * across->dilation;
-        bool inside = source >= 0 && source < across->input;
+    MEASURE(2.0 * (double)(pixels * channels * count * taps),
+            kernels->sum[taps - 1][stride - 1][is_wide](&row));
+    for (int64_t at = 0; at < pixels * channels; at++) {
+        const int64_t c = at % channels;
+        double sum = 0;
 
-        counted += inside || row->count_padding;
-        for (int64_t y = 0; inside && y < row->rows; y++) {
-            double value = row->input[y * row->row_stride + source * row->channels + channel];
-            int64_t weight = (y * across->kernel + tap) * row->channels + channel;
+        for (int64_t i = 0; i < count * taps; i++) {
+            const int64_t x = at / channels * stride + i % taps - before;
 
-            sum += value * (row->kind == WINDOW_WEIGHTED ? row->weights[weight] : 1);
-            largest = fmax(largest, value);
+            if (x >= 0 && x < width)
+                sum += (double)row.input[(i / taps * width + x) * channels + c] *
+                       row.weights[c / lanes * row.vector_weights + i * lanes + c % lanes];
         }
+        expect(row.output[at], apply_epilogue(&epilogue, sum, c, at), 4e-6);
     }
-    if (row->kind == WINDOW_WEIGHTED)
-        return apply_epilogue(&row->epilogue, sum, channel, x * row->channels + channel);
-    return row->kind == WINDOW_MAXIMUM ? largest : sum / (counted * (double)row->divisor);
 }
 
-CHECK(window_row)
+CHECK(depthwise_spread)
 {
-    const struct window_kernels *kernels = window_kernels_of(&cpu->backend);
-    struct window_row row = {
-        .kind = typical ? WINDOW_WEIGHTED : (enum window_kind)draw(0, 2),
-        .rows = typical ? 3 : draw(1, 3),
-        .channels = typical ? 96 : draw(1, 80),
-        .across = typical ? (struct window_axis){28, 28, 3, 1, 1, 1, 1} : draw_axis(),
-        .divisor = draw(1, 3),
-        .count_padding = draw(0, 1),
-    };
-    int64_t outputs = row.across.output * row.channels;
-    const float *before = guarded(outputs);
+    const int64_t lanes = cpu->kernels->lanes, filters = typical ? 4 : draw(1, lanes);
+    struct spreading s = {.count = typical ? 30 : draw(1, 12),
+                          .depth = typical ? 4 : draw(1, 5),
+                          .line_stride = lanes};
 
-    row.first_channel = typical || draw(0, 1) ? 0 : draw(0, row.channels - 1);
-    row.end_channel = typical || draw(0, 1) ? row.channels : draw(row.first_channel, row.channels);
-    row.row_stride = row.across.input * row.channels;
-    row.input = guarded(row.rows * row.row_stride);
-    row.weights = guarded(row.rows * row.across.kernel * row.channels);
-    row.output = memcpy(guarded(outputs), before, (size_t)outputs * sizeof(float));
-    row.epilogue = draw_epilogue(row.channels, outputs);
-    MEASURE(2.0 * (double)(outputs * row.rows * row.across.kernel), kernels->window_row(&row));
-    for (int64_t at = 0; at < outputs; at++) {
-        int64_t channel = at % row.channels;
+    for (int64_t lane = 0; lane < lanes; lane++)
+        s.sources[lane] = (int32_t)(lane / filters * s.depth);
+    s.first = typical ? 1 : draw(0, s.count - 1);
+    s.end = typical ? s.count : draw(s.first + 1, s.count);
+    s.available = s.pixel_stride = s.sources[lanes - 1] + s.depth;
+    s.plane_floats = s.count * lanes;
+    s.input = guarded((s.end - s.first) * s.pixel_stride);
+    s.line = guarded(s.depth * s.plane_floats);
+    MEASURE((double)(s.depth * s.plane_floats), depthwise_kernels_of(&cpu->backend)->spread(&s));
+    for (int64_t at = 0; at < s.depth * s.plane_floats; at++) {
+        const int64_t x = at / lanes % s.count,
+                      channel = s.sources[at % lanes] + at / s.plane_floats;
 
-        if (channel >= row.first_channel && channel < row.end_channel)
-            expect(row.output[at], expected_at(&row, at / row.channels, channel), 2e-6);
-        else
-            expect(row.output[at], before[at], 0);
+        expect(s.line[at],
+               x >= s.first && x < s.end ? s.input[(x - s.first) * s.pixel_stride + channel] : 0,
+               0);
+    }
+}
+
+CHECK(depthwise_finish)
+{
+    const struct depthwise_kernels *kernels = depthwise_kernels_of(&cpu->backend);
+    const int64_t pixels = typical ? 28 : draw(1, 5), count = typical ? 64 : draw(1, 40);
+    const int64_t pitch = round_up(count, cpu->kernels->lanes);
+    const float *sums = guarded(pixels * pitch);
+    const struct sums_aside aside = {
+        memcpy(guarded(pixels * pitch), sums, (size_t)(pixels * pitch) * sizeof *sums),
+        pixels,
+        count,
+        pitch,
+        guarded(pixels * count),
+        count};
+    const struct epilogue epilogue = {NULL, guarded(pixels * count), -1, 0.5F};
+
+    kernels->add_residual(&aside, &epilogue);
+    MEASURE((double)(pixels * count), kernels->put_back(&aside));
+    for (int64_t at = 0; at < pixels * count; at++)
+        expect(aside.output[at],
+               apply_epilogue(&epilogue, sums[at / count * pitch + at % count], 0, at), 2e-7);
+}
+
+CHECK(overlap)
+{
+    const int64_t filters = typical ? 32 : draw(1, 80), taps = typical ? 2 : draw(1, 3);
+    struct overlap o = {.width = typical ? 64 : draw(1, 9),
+                        .columns = taps * filters,
+                        .origin = draw(-3, 1),
+                        .dilation = draw(1, 2),
+                        .taps = taps,
+                        .column = (taps - 1) * filters,
+                        .column_step = -filters,
+                        .count = typical ? 64 : draw(1, 9),
+                        .filters = filters,
+                        .output_stride = filters};
+
+    o.shares = guarded(o.width * o.columns);
+    o.output = guarded(o.count * filters);
+    o.epilogue = draw_epilogue(filters, o.count * filters);
+    MEASURE((double)(o.count * o.columns), overlap_kernels_of(&cpu->backend)->add(&o));
+    for (int64_t at = 0; at < o.count * filters; at++) {
+        double sum = 0;
+
+        for (int64_t i = 0, x = o.origin + at / filters; i < taps; i++, x += o.dilation) {
+            if (x >= 0 && x < o.width)
+                sum += o.shares[x * o.columns + (taps - 1 - i) * filters + at % filters];
+        }
+        expect(o.output[at], apply_epilogue(&o.epilogue, sum, at % filters, at), 1e-6);
     }
 }
