@@ -36,7 +36,8 @@ struct kernel {
      * so a kernel that has any must not pass at planning. */
     uint32_t packed_inputs;
     uint32_t may_be_empty; /* INPUT_BITs, such as a decoder's first past */
-    /* DTYPE_BITs of the storages that it can read beside an input's type as it is shown. */
+    /* DTYPE_BITs of the storages that it can read beside an input's type as it is shown; and of
+     * FRL_STRING, if it is to be offered nodes that have strings. */
     uint64_t storages;
 };
 
@@ -149,6 +150,8 @@ struct step_request {
     const void *args;
     const char *name;
     size_t scratch_bytes;
+    /* Optional, for deciding to wake threads: what neither flops nor sizes tell of its time. */
+    double hidden_work;
     /* Output 0 lies like the operator's `updated_input`, and the step may be given one address for
      * both. */
     bool updates_in_place;

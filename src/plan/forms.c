@@ -118,7 +118,7 @@ frl_status planner_add_step(struct planner *planner, const struct step_request *
         .shape = call->outputs[0].shape,
         .flops = op && op->flops ? op->flops(call) : 0,
     };
-    draft->work = draft->step.flops;
+    draft->work = draft->step.flops + request->hidden_work;
     for (size_t i = 0; i < operand_count; i++) {
         const struct view *view =
             i < call->input_count ? &call->inputs[i] : &call->outputs[i - call->input_count];

@@ -289,7 +289,8 @@ static bool suits_claim(const struct op *op, const struct op_call *call, const s
 
         if (i < call->input_count && op_mask_has(op->value_inputs | claim->kernel.may_be_empty, i))
             continue; /* or an argument, such as the region that Resize leaves empty */
-        if (shape_count(&view->shape) == 0 || view->dtype == FRL_STRING)
+        if (shape_count(&view->shape) == 0 ||
+            (view->dtype == FRL_STRING && !dtype_in(FRL_STRING, claim->kernel.storages)))
             return false;
     }
     return true;

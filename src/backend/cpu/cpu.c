@@ -54,18 +54,19 @@ static unsigned features(void)
 }
 
 /* Of two claims on a node, the more special comes first. */
-static const struct lowering_row *const tables[] = {
-    cpu_attention_rows, cpu_integer_rows,     cpu_conv_rows,
-    cpu_product_rows,   cpu_recurrent_rows,   cpu_reduce_rows,
-    cpu_movement_rows,  cpu_elementwise_rows, NULL};
+static const struct lowering_row *const tables[] = {cpu_attention_rows,   cpu_integer_rows,
+                                                    cpu_conv_rows,        cpu_product_rows,
+                                                    cpu_recurrent_rows,   cpu_reduce_rows,
+                                                    cpu_classical_rows,   cpu_movement_rows,
+                                                    cpu_elementwise_rows, NULL};
 
-#define CPU_BACKEND(name, isa, float32, integer, ...)                    \
-    {                                                                         \
-        {.type = FRL_DEVICE_CPU,                                              \
-         .description = (name),                                               \
-         .precisions = 1U << FRL_PRECISION_FP32 | 1U << FRL_PRECISION_BF16,   \
-         .tables = tables,                                                    \
-         .plan_copy = cpu_plan_copy},                                         \
+#define CPU_BACKEND(name, isa, float32, integer, ...)                            \
+    {                                                                            \
+        {.type = FRL_DEVICE_CPU,                                                 \
+         .description = (name),                                                  \
+         .precisions = 1U << FRL_PRECISION_FP32 | 1U << FRL_PRECISION_BF16,      \
+         .tables = tables,                                                       \
+         .plan_copy = cpu_plan_copy},                                            \
             isa, &cpu_kernels_##float32, &integer_kernels_##integer, __VA_ARGS__ \
     }
 

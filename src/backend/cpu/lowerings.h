@@ -79,9 +79,9 @@ static inline bool cpu_is_channels_last(const struct step_request *request, size
 }
 
 /* Each family has its table in its folder. */
-extern const struct lowering_row cpu_attention_rows[], cpu_conv_rows[], cpu_elementwise_rows[],
-    cpu_integer_rows[], cpu_movement_rows[], cpu_product_rows[], cpu_recurrent_rows[],
-    cpu_reduce_rows[];
+extern const struct lowering_row cpu_attention_rows[], cpu_classical_rows[], cpu_conv_rows[],
+    cpu_elementwise_rows[], cpu_integer_rows[], cpu_movement_rows[], cpu_product_rows[],
+    cpu_recurrent_rows[], cpu_reduce_rows[];
 
 frl_status cpu_plan_copy(struct step_request *request);
 frl_status cpu_plan_byte_pooling(struct step_request *request, const struct window *window);

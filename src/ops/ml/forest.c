@@ -3,14 +3,6 @@
 
 #include <math.h>
 
-/* Of comparing a feature with a threshold. Bit 0 says "at most", and bit 1 "at least". */
-enum outcome {
-    UNORDERED,
-    BELOW,
-    ABOVE,
-    EQUAL
-};
-
 enum {
     TYPICAL_DEPTH = 8
 };
@@ -32,6 +24,7 @@ frl_status forest_reserve(struct region *region, struct forest *forest, size_t t
               "more than %d nodes or weights are not supported", INT32_MAX);
     forest->tree_count = trees;
     forest->branch_count = branches;
+    forest->leaf_count = leaves;
     FRL_TRY(REGION_NEW(region, forest->roots, trees));
     FRL_TRY(REGION_NEW(region, forest->branches, branches));
     FRL_TRY(REGION_NEW(region, forest->leaves, leaves));
@@ -102,44 +95,21 @@ static const struct leaf *find_leaf(const struct forest *forest, int32_t link,
     return &forest->leaves[~link];
 }
 
-static void cast_votes(const struct forest *forest, const struct leaf *leaf, double *scores)
+void forest_clear_scores(const struct forest *forest, double *scores, int64_t rows)
 {
-    for (int32_t i = 0; i < leaf->vote_count; i++) {
-        const struct vote *vote = &forest->votes[leaf->first_vote + i];
-        double *score = &scores[vote->target];
+    const double none = forest_takes_extreme(forest) ? NAN : 0;
 
-        if (forest->aggregate == AGGREGATE_MIN)
-            *score = fmin(*score, vote->weight);
-        else if (forest->aggregate == AGGREGATE_MAX)
-            *score = fmax(*score, vote->weight);
-        else
-            *score += vote->weight;
-    }
+    for (int64_t i = 0; i < rows * forest->scorer.width; i++)
+        scores[i] = none;
 }
 
-/* Tree by tree, so that each is fetched once for the whole block. */
-static void forest_score(const void *params, const struct score_block *block)
+void forest_finish_scores(const struct forest *forest, double *scores, int64_t rows)
 {
-    const struct forest *forest = params;
-    int64_t width = forest->scorer.width;
-    bool extreme = forest->aggregate == AGGREGATE_MIN || forest->aggregate == AGGREGATE_MAX;
-    bool average = forest->aggregate == AGGREGATE_AVERAGE && forest->tree_count > 0;
+    const bool extreme = forest_takes_extreme(forest);
+    const bool average = forest->aggregate == AGGREGATE_AVERAGE && forest->tree_count > 0;
 
-    /* NaN stands for no vote yet: fmin and fmax ignore it. */
-    for (int64_t i = 0; i < block->rows * width; i++)
-        block->scores[i] = extreme ? NAN : 0;
-    for (size_t tree = 0; tree < forest->tree_count; tree++) {
-        for (int64_t row = 0; row < block->rows; row++) {
-            const double *features = block->features + row * block->feature_count;
-
-            cast_votes(forest, find_leaf(forest, forest->roots[tree], features),
-                       block->scores + row * width);
-        }
-    }
-    for (int64_t row = 0; row < block->rows; row++) {
-        double *scores = block->scores + row * width;
-
-        for (int64_t i = 0; i < width; i++) {
+    for (int64_t row = 0; row < rows; row++, scores += forest->scorer.width) {
+        for (int64_t i = 0; i < forest->scorer.width; i++) {
             if (extreme && isnan(scores[i]))
                 scores[i] = 0;
             if (average)
@@ -148,6 +118,23 @@ static void forest_score(const void *params, const struct score_block *block)
                 scores[i] += forest->base.items[i];
         }
     }
+}
+
+/* Tree by tree, so that each is fetched once for the whole block. */
+static void forest_score(const void *params, const struct score_block *block)
+{
+    const struct forest *forest = params;
+
+    forest_clear_scores(forest, block->scores, block->rows);
+    for (size_t tree = 0; tree < forest->tree_count; tree++) {
+        for (int64_t row = 0; row < block->rows; row++) {
+            const double *features = block->features + row * block->feature_count;
+
+            forest_cast_votes(forest, find_leaf(forest, forest->roots[tree], features), 1,
+                              block->scores + row * forest->scorer.width, 0);
+        }
+    }
+    forest_finish_scores(forest, block->scores, block->rows);
 }
 
 /* Takes away branches that nothing links to until none is left; those on a cycle never go. */

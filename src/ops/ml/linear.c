@@ -1,11 +1,20 @@
 /* LinearClassifier and LinearRegressor. */
-#include "ops/ml/scorer.h"
+#include "ops/ml/linear.h"
 
-struct linear_params {
-    struct scorer scorer;
-    struct real_list coefficients; /* [width, features] */
-    struct real_list intercepts;   /* may be empty */
-};
+/* In four sums, so that the additions overlap. */
+static double dot(const double *left, const double *right, int64_t count)
+{
+    double sums[4] = {0};
+    int64_t i = 0;
+
+    for (; i + 4 <= count; i += 4) {
+        for (int part = 0; part < 4; part++)
+            sums[part] += left[i + part] * right[i + part];
+    }
+    for (; i < count; i++)
+        sums[0] += left[i] * right[i];
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
 
 static void linear_score(const void *params, const struct score_block *block)
 {
@@ -17,11 +26,10 @@ static void linear_score(const void *params, const struct score_block *block)
 
         for (int64_t row = 0; row < block->rows; row++) {
             const double *features = block->features + row * block->feature_count;
-            double sum = linear->intercepts.count ? linear->intercepts.items[target] : 0;
 
-            for (int64_t i = 0; i < block->feature_count; i++)
-                sum += coefficients[i] * features[i];
-            block->scores[row * width + target] = sum;
+            block->scores[row * width + target] =
+                (linear->intercepts.count ? linear->intercepts.items[target] : 0) +
+                dot(coefficients, features, block->feature_count);
         }
     }
 }
@@ -81,6 +89,13 @@ static frl_status linear_shape(const struct op_call *call)
     return scorer_shape(call);
 }
 
+double linear_flops(const struct op_call *call)
+{
+    const struct linear_params *linear = call->params;
+
+    return 2 * (double)shape_count(&call->inputs[0].shape) * (double)linear->scorer.width;
+}
+
 const struct op op_linear_classifier = {
     ML_CLASSIFIER("LinearClassifier"),
     .dtypes = ML_NUMBERS,
@@ -88,6 +103,7 @@ const struct op op_linear_classifier = {
     .parse = classifier_parse,
     .shape = linear_shape,
     .run = scorer_run,
+    .flops = linear_flops,
 };
 
 const struct op op_linear_regressor = {
@@ -97,4 +113,5 @@ const struct op op_linear_regressor = {
     .parse = regressor_parse,
     .shape = linear_shape,
     .run = scorer_run,
+    .flops = linear_flops,
 };

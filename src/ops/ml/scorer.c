@@ -36,11 +36,6 @@ frl_status scorer_parse_width(const struct node *node, const char *name, struct 
     return FRL_OK;
 }
 
-static int64_t output_width(const struct scorer *scorer)
-{
-    return scorer->first == FIRST_COMPUTED ? scorer->width : 2;
-}
-
 frl_status scorer_shape(const struct op_call *call)
 {
     const struct scorer *scorer = call->params;
@@ -50,18 +45,20 @@ frl_status scorer_shape(const struct op_call *call)
     FRL_TRY(ml_rows(&call->inputs[0], &rows));
     if (scorer->labels.dtype != FRL_UNDEFINED)
         *output++ = (struct view){scorer->labels.dtype, {1, {rows}}, NULL};
-    *output = (struct view){FRL_FLOAT32, {2, {rows, output_width(scorer)}}, NULL};
+    *output = (struct view){FRL_FLOAT32, {2, {rows, scorer_output_width(scorer)}}, NULL};
     return FRL_OK;
 }
 
 /* The first of the highest. */
 static int64_t best_of(const double *scores, int64_t count)
 {
+    double highest = scores[0];
     int64_t best = 0;
 
+    /* By arithmetic: a branch here would often be mispredicted. */
     for (int64_t i = 1; i < count; i++) {
-        if (scores[i] > scores[best])
-            best = i;
+        best += (i - best) & -(int64_t)(scores[i] > highest);
+        highest = scores[i] > highest ? scores[i] : highest;
     }
     return best;
 }
@@ -75,7 +72,7 @@ static void softmax(double *scores, int64_t count, bool keep_zeros)
     for (int64_t i = 0; i < count; i++) {
         if (keep_zeros && fabs(scores[i]) <= 1e-7)
             scores[i] = -INFINITY;
-        highest = fmax(highest, scores[i]);
+        highest = scores[i] > highest ? scores[i] : highest;
     }
     for (int64_t i = 0; i < count; i++) {
         scores[i] = scores[i] == -INFINITY ? 0 : exp(scores[i] - highest);
@@ -113,19 +110,52 @@ static void transform_row(int transform, double *scores, int64_t count)
 }
 
 /* Backwards, so that each pair overwrites only scores that have been read. */
-static void add_first_scores(enum first_score first, const struct score_block *block)
+static void add_first_scores(enum first_score first, double *scores, int64_t rows)
 {
-    for (int64_t row = block->rows - 1; row >= 0; row--) {
-        double score = block->scores[row];
+    for (int64_t row = rows - 1; row >= 0; row--) {
+        double score = scores[row];
 
-        block->scores[2 * row] = first == FIRST_NEGATED ? -score : 1 - score;
-        block->scores[2 * row + 1] = score;
+        scores[2 * row] = first == FIRST_NEGATED ? -score : 1 - score;
+        scores[2 * row + 1] = score;
     }
 }
 
 static char *element_at(const struct view *view, int64_t index)
 {
     return (char *)view->data + index * index_element_size(view);
+}
+
+struct score_outputs score_outputs_of(const struct op_call *call)
+{
+    struct score_outputs outputs = {.count = call->output_count};
+
+    for (size_t i = 0; i < outputs.count; i++)
+        outputs.views[i] = call->outputs[i];
+    return outputs;
+}
+
+void scorer_emit(const struct scorer *scorer, const struct score_outputs *outputs, int64_t first,
+                 int64_t rows, double *scores)
+{
+    const size_t labelled = scorer->labels.dtype != FRL_UNDEFINED;
+    const struct view *labels = outputs->views, *transformed = &outputs->views[labelled];
+    const int64_t width = scorer_output_width(scorer), size = index_element_size(labels);
+
+    /* The weights were rounded to float32, so a difference finer than that is a tied vote. */
+    for (int64_t i = 0; labelled && i < rows * scorer->width; i++)
+        scores[i] = (float)scores[i];
+    if (scorer->first != FIRST_COMPUTED)
+        add_first_scores(scorer->first, scores, rows);
+    for (int64_t row = 0; labelled && row < rows; row++) {
+        index_move((char *)labels->data + (first + row) * size,
+                   (char *)scorer->labels.data + best_of(scores + row * width, width) * size, size);
+    }
+    if (outputs->count == labelled)
+        return;
+    for (int64_t row = 0; row < rows; row++)
+        transform_row(scorer->transform, scores + row * width, width);
+    dtype_convert(transformed->dtype, element_at(transformed, first * width), FRL_FLOAT64, scores,
+                  rows * width);
 }
 
 struct score_job {
@@ -139,9 +169,7 @@ static void score_rows(const void *context, int64_t index, int worker)
     const struct score_job *job = context;
     const struct scorer *scorer = job->call->params;
     const struct view *input = job->call->inputs;
-    const struct view *outputs = job->call->outputs;
-    size_t labelled = scorer->labels.dtype != FRL_UNDEFINED;
-    int64_t width = output_width(scorer);
+    const struct score_outputs outputs = score_outputs_of(job->call);
     int64_t first = index * job->block_rows;
     int64_t rows = min64(job->block_rows, job->rows - first);
     int64_t feature_count = ml_features(input);
@@ -153,22 +181,7 @@ static void score_rows(const void *context, int64_t index, int worker)
                       rows * feature_count);
     }
     scorer->score(scorer, &block);
-    /* The weights were rounded to float32, so a difference finer than that is a tied vote. */
-    for (int64_t i = 0; labelled && i < rows * scorer->width; i++)
-        block.scores[i] = (float)block.scores[i];
-    if (scorer->first != FIRST_COMPUTED)
-        add_first_scores(scorer->first, &block);
-    for (int64_t row = 0; labelled && row < rows; row++) {
-        index_move(element_at(outputs, first + row),
-                   element_at(&scorer->labels, best_of(block.scores + row * width, width)),
-                   index_element_size(outputs));
-    }
-    if (job->call->output_count == labelled)
-        return;
-    for (int64_t row = 0; row < rows; row++)
-        transform_row(scorer->transform, block.scores + row * width, width);
-    dtype_convert(outputs[labelled].dtype, element_at(&outputs[labelled], first * width),
-                  FRL_FLOAT64, block.scores, rows * width);
+    scorer_emit(scorer, &outputs, first, rows, block.scores);
 }
 
 frl_status scorer_run(const struct op_call *call)
@@ -176,7 +189,7 @@ frl_status scorer_run(const struct op_call *call)
     FRL_BUFFER(double) *scratch = NULL;
     const struct scorer *scorer = call->params;
     int64_t rows = call->outputs[0].shape.dims[0];
-    int64_t row_values = ml_features(call->inputs) + output_width(scorer);
+    int64_t row_values = ml_features(call->inputs) + scorer_output_width(scorer);
     int64_t wanted = max64(BLOCK_ROWS, BLOCK_STEPS / (scorer->row_steps + 1));
     int64_t block_rows = clamp64(BLOCK_VALUES / row_values, 1, min64(wanted, rows));
     struct pool *pool = rows > block_rows ? call->pool : NULL;

@@ -56,4 +56,21 @@ frl_status scorer_parse_width(const struct node *node, const char *name, struct 
 frl_status scorer_shape(const struct op_call *call);
 frl_status scorer_run(const struct op_call *call);
 
+static inline int64_t scorer_output_width(const struct scorer *scorer)
+{
+    return scorer->first == FIRST_COMPUTED ? scorer->width : 2;
+}
+
+struct score_outputs {
+    struct view views[2];
+    size_t count;
+};
+
+struct score_outputs score_outputs_of(const struct op_call *call);
+
+/* Writes the outputs of `rows` rows from `first` on. It spoils their scores, which must have room
+ * for the output's width. */
+void scorer_emit(const struct scorer *scorer, const struct score_outputs *outputs, int64_t first,
+                 int64_t rows, double *scores);
+
 #endif
