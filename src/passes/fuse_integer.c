@@ -1,7 +1,5 @@
 /* Giving an integer layer its bias, residual, activations and quantization. */
-#include "ops/fused/integer.h"
-#include "ops/quantize/linear.h"
-#include "passes/rewrite.h"
+#include "passes/quantized.h"
 
 struct chain {
     struct fusion fusion;
@@ -21,19 +19,6 @@ static struct node *next_node(const struct chain *chain, const char *type)
 static void take(struct chain *chain, struct node *node)
 {
     chain->root = fusion_add(&chain->fusion, node);
-}
-
-/* Of a QuantizeLinear or a DequantizeLinear, if it is between float32 and bytes. */
-static bool read_holding(const struct node *node, struct holding *out)
-{
-    const struct linear_params *params = node ? node->params : NULL;
-    struct holding holding;
-
-    if (!node || params->output_dtype || dtype_in(params->precision, DTYPES_HALF) ||
-        !affine_constants(node->inputs + 1, &holding.affine, &holding.dtype))
-        return false;
-    *out = holding;
-    return true;
 }
 
 static bool is_clamp(struct scalar_function function)
@@ -77,7 +62,7 @@ static void take_stage(struct chain *chain, struct integer_stage *stage)
         take(chain, user);
     }
     user = next_node(chain, "QuantizeLinear");
-    if (is_clamp(stage->activation) && read_holding(user, &stage->result))
+    if (is_clamp(stage->activation) && is_plain_conversion(user, "QuantizeLinear", &stage->result))
         take(chain, user);
 }
 
@@ -89,7 +74,7 @@ static bool take_residual(struct chain *chain)
     if (first->result.dtype != FRL_FLOAT32) {
         struct node *back = next_node(chain, "DequantizeLinear");
 
-        if (!read_holding(back, &again) || again.dtype != first->result.dtype ||
+        if (!is_plain_conversion(back, "DequantizeLinear", &again) || again.dtype != first->result.dtype ||
             again.affine.scale != first->result.affine.scale ||
             again.affine.zero != first->result.affine.zero)
             return false;
@@ -103,7 +88,7 @@ static bool take_residual(struct chain *chain)
     struct node *decoder = sole_producer(residual, "DequantizeLinear");
 
     chain->params.residual = (struct holding){FRL_FLOAT32, {.scale = 1}};
-    if (read_holding(decoder, &chain->params.residual))
+    if (is_plain_conversion(decoder, "DequantizeLinear", &chain->params.residual))
         residual = fusion_add(&chain->fusion, decoder)->inputs[0];
     chain->inputs[INTEGER_RESIDUAL] = residual;
     take(chain, add);

@@ -1,10 +1,8 @@
 /* Bringing the ways in which files spell a quantized layer to one: an integer layer with a float32
- * result, between a QuantizeLinear and a DequantizeLinear of their own. What a rewrite leaves
- * unused goes with the next simplification. */
+ * result, between a QuantizeLinear and a DequantizeLinear of their own. */
 #include "ops/quantize/integer_layers.h"
 #include "ops/quantize/linear.h"
-#include "ops/quantize/qlinear.h"
-#include "passes/rewrite.h"
+#include "passes/quantized.h"
 
 /* The inputs of MatMulIntegerToFloat and ConvIntegerToFloat. */
 enum {
@@ -18,23 +16,11 @@ enum {
     INPUT_COUNT
 };
 
-/* Puts a node in the place of `old`, whose one output it takes over. */
-static frl_status replace(struct graph *graph, struct node *old, struct node_recipe recipe)
-{
-    struct value *result = NULL;
-
-    recipe.outputs = old->outputs;
-    recipe.output_count = 1;
-    FRL_TRY(add_node(graph, old, &recipe, &result));
-    node_list_remove(&graph->nodes, old);
-    return FRL_OK;
-}
-
 /* `conv` has the attributes; NULL makes a product. */
 static frl_status replace_with_layer(struct graph *graph, struct node *old, const struct node *conv,
                                      struct value **inputs)
 {
-    return replace(
+    return replace_node(
         graph, old,
         (struct node_recipe){.type = conv ? "ConvIntegerToFloat" : "MatMulIntegerToFloat",
                              .domain = conv ? FUSED_DOMAIN : MICROSOFT_DOMAIN,
@@ -43,27 +29,18 @@ static frl_status replace_with_layer(struct graph *graph, struct node *old, cons
                              .like = conv});
 }
 
-/* The DequantizeLinear that makes `value` from bytes, with one constant scale and zero point. */
-static const struct node *plain_dequantizer(const struct value *value)
-{
-    const struct node *node = value->producer;
-    struct affine affine;
-    frl_dtype dtype;
-
-    return node_is(node, "DequantizeLinear") &&
-                   !((const struct linear_params *)node->params)->output_dtype &&
-                   affine_constants(node->inputs + 1, &affine, &dtype)
-               ? node
-               : NULL;
-}
-
-/* A float32 constant with one element, or with a list of `count`. */
-static bool is_scale(const struct value *value, int64_t count)
+/* A constant with one element, or with a list of `count`. */
+static bool is_list(const struct value *value, frl_dtype dtype, int64_t count)
 {
     const struct view *view = value && value->constant ? &value->constant->view : NULL;
 
-    return view && view->dtype == FRL_FLOAT32 && view->shape.rank <= 1 &&
+    return view && view->dtype == dtype && view->shape.rank <= 1 &&
            (shape_count(&view->shape) == 1 || shape_count(&view->shape) == count);
+}
+
+static bool is_scale(const struct value *value, int64_t count)
+{
+    return is_list(value, FRL_FLOAT32, count);
 }
 
 /* Whether a folded node made float32 weights from bytes, with a scale for all or for each of
@@ -156,17 +133,21 @@ static frl_status from_rescaled(struct graph *graph, struct node *node)
     const struct node *quantizer = layer ? layer->inputs[0]->producer : NULL;
     frl_dtype type = FRL_UNDEFINED;
 
-    if (!node_is(quantizer, "DynamicQuantizeLinear") || !node_is(scales, "Mul") ||
-        !layer->inputs[1]->constant)
+    if (!node_is(quantizer, "DynamicQuantizeLinear") || !node_is(scales, "Mul"))
         return FRL_OK;
-    const struct shape *weights = &layer->inputs[1]->constant->view.shape;
+    const struct constant *constant = layer->inputs[1]->constant;
+    const struct node *other = layer->inputs[1]->producer;
     struct value *input_scale = quantizer->outputs[1];
     struct value *weight_scale = other_input(scales, input_scale);
-    struct value *bias = add ? bias_in_steps(add->inputs[1], scales->outputs[0], weights) : NULL;
+
+    if (constant ? (!conv && constant->view.shape.rank != 2) ||
+                       !is_scale(weight_scale, conv ? 1 : constant->view.shape.dims[1])
+                 : conv || !node_is(other, "DynamicQuantizeLinear") || weight_scale != other->outputs[1])
+        return FRL_OK;
+    struct value *bias = add ? bias_in_steps(add->inputs[1], scales->outputs[0], &constant->view.shape) : NULL;
 
     FRL_TRY(attribute_dtype(cast, "to", &type));
-    if (type != FRL_FLOAT32 || (add && !bias) || other_input(scales, weight_scale) != input_scale ||
-        (!conv && weights->rank != 2) || !is_scale(weight_scale, conv ? 1 : weights->dims[1]))
+    if (type != FRL_FLOAT32 || (add && !bias) || other_input(scales, weight_scale) != input_scale)
         return FRL_OK;
     return replace_with_layer(graph, node, conv,
                               (struct value *[]){layer->inputs[0], layer->inputs[1], input_scale,
@@ -190,74 +171,81 @@ static frl_status from_dynamic_product(struct graph *graph, struct node *node)
         (struct value *[]){parts[0], own[1], parts[1], own[2], parts[2], own[3], own[4]});
 }
 
-/* QLinearAdd as its definition, which a layer before it can take in. */
-static frl_status from_quantized_sum(struct graph *graph, struct node *node)
+/* A quantized MatMul of two quantized activations. */
+static frl_status from_two_activations(struct graph *graph, struct node *node)
 {
-    struct value *terms[2], *sum = NULL;
-    struct affine affine;
-    frl_dtype dtypes[3];
+    const struct node *a = plain_dequantizer(node->inputs[0]), *b = plain_dequantizer(node->inputs[1]);
 
-    if (!affine_constants(node->inputs + 1, &affine, &dtypes[0]) ||
-        !affine_constants(node->inputs + 4, &affine, &dtypes[1]) ||
-        !affine_constants(node->inputs + 6, &affine, &dtypes[2]) || !node->inputs[3] ||
-        dtypes[0] != dtypes[1] || dtypes[0] != dtypes[2])
+    if (!a || !b || !sole_user(node->outputs[0], "QuantizeLinear"))
         return FRL_OK;
-    for (int side = 0; side < 2; side++)
-        FRL_TRY(add_node(graph, node,
-                         &(struct node_recipe){"DequantizeLinear", node->inputs + 3 * side, 3},
-                         &terms[side]));
-    FRL_TRY(add_node(graph, node, &(struct node_recipe){"Add", terms, 2}, &sum));
-    return replace(graph, node,
-                   (struct node_recipe){"QuantizeLinear",
-                                        (struct value *[]){sum, node->inputs[6], node->inputs[7]},
-                                        3});
-}
-
-static frl_status from_quantized_average(struct graph *graph, struct node *node)
-{
-    struct value *value = NULL;
-    struct affine affine;
-    frl_dtype dtypes[2];
-
-    if (((const struct qlinear_layer_params *)node->params)->channels_last ||
-        !affine_constants(node->inputs + 1, &affine, &dtypes[0]) ||
-        !affine_constants(node->inputs + 3, &affine, &dtypes[1]) || dtypes[0] != dtypes[1])
-        return FRL_OK;
-    FRL_TRY(
-        add_node(graph, node, &(struct node_recipe){"DequantizeLinear", node->inputs, 3}, &value));
-    FRL_TRY(add_node(graph, node, &(struct node_recipe){"GlobalAveragePool", &value, 1}, &value));
-    return replace(graph, node,
-                   (struct node_recipe){"QuantizeLinear",
-                                        (struct value *[]){value, node->inputs[3], node->inputs[4]},
-                                        3});
-}
-
-/* The largest of some codes is the code of the largest. Equal constants are one value by now. */
-static frl_status from_dequantized_maximum(struct graph *graph, struct node *node)
-{
-    const struct node *pool = sole_producer(node->inputs[0], "MaxPool");
-    const struct node *input =
-        pool && pool->output_count == 1 ? plain_dequantizer(pool->inputs[0]) : NULL;
-
-    if (!input || input->inputs[1] != node->inputs[1] || input->inputs[2] != node->inputs[2] ||
-        node->attribute_count > (attribute_find(node, "axis") != NULL))
-        return FRL_OK;
-    return replace(graph, node,
-                   (struct node_recipe){
-                       .type = "MaxPool", .inputs = input->inputs, .input_count = 1, .like = pool});
+    return replace_with_layer(graph, node, NULL,
+                              (struct value *[]){a->inputs[0], b->inputs[0], a->inputs[1], b->inputs[1],
+                                                 a->inputs[2], b->inputs[2], NULL});
 }
 
 frl_status find_integer_layer(struct graph *graph, struct node *node)
 {
+    if (node_is(node, "MatMul") && !node->inputs[1]->constant)
+        return from_two_activations(graph, node);
     if (node_is(node, "Conv") || node_is(node, "MatMul"))
         return from_dequantized(graph, node);
     if (node_is(node, "Mul"))
         return from_rescaled(graph, node);
-    if (node_is(node, "@DynamicQuantizeMatMul"))
-        return from_dynamic_product(graph, node);
-    if (node_is(node, "@QLinearAdd"))
-        return from_quantized_sum(graph, node);
-    if (node_is(node, "@QLinearGlobalAveragePool"))
-        return from_quantized_average(graph, node);
-    return node_is(node, "QuantizeLinear") ? from_dequantized_maximum(graph, node) : FRL_OK;
+    return node_is(node, "@DynamicQuantizeMatMul") ? from_dynamic_product(graph, node) : FRL_OK;
+}
+
+bool is_joinable_integer_product(const struct node *node)
+{
+    const struct constant *weights = node_is(node, "@MatMulIntegerToFloat") ? node->inputs[WEIGHTS]->constant : NULL;
+
+    if (!weights || weights->view.shape.rank != 2 || shape_count(&weights->view.shape) == 0)
+        return false;
+    const int64_t columns = weights->view.shape.dims[1];
+
+    return !node->inputs[BIAS] && is_scale(node->inputs[WEIGHT_SCALE], columns) &&
+           (!node->inputs[WEIGHT_ZERO] || is_list(node->inputs[WEIGHT_ZERO], weights->view.dtype, columns));
+}
+
+bool integer_products_agree(const struct node *a, const struct node *b)
+{
+    return a->inputs[INPUT_SCALE] == b->inputs[INPUT_SCALE] && a->inputs[INPUT_ZERO] == b->inputs[INPUT_ZERO];
+}
+
+/* Input `index` of all the products, with an element for each column. One that is left out is 0. */
+static frl_status join_lists(struct graph *graph, struct node *const *products, size_t count,
+                             int index, struct view joined, struct value **out)
+{
+    FRL_BUFFER(float) *elements = NULL;
+    int64_t at = 0;
+
+    FRL_TRY(MEMORY_NEW(elements, joined.shape.dims[0]));
+    for (size_t i = 0; i < count; i++) {
+        const struct value *list = products[i]->inputs[index];
+        const int64_t columns = products[i]->inputs[WEIGHTS]->constant->view.shape.dims[1];
+
+        FRL_TRY(list ? constant_make_resident(list->constant) : FRL_OK);
+        for (int64_t c = 0; list && c < columns; c++) {
+            const struct view *view = &list->constant->view;
+
+            elements[at + c] = (float)element_get(view->dtype, view->data, c % shape_count(&view->shape));
+        }
+        at += columns;
+    }
+    return add_constant_as(graph, joined.dtype, &(struct view){FRL_FLOAT32, joined.shape, elements}, out);
+}
+
+frl_status join_integer_products(struct graph *graph, struct node *const *products, size_t count,
+                                 struct value *weights, struct value **out)
+{
+    struct value *const *own = products[0]->inputs;
+    struct value *inputs[INPUT_COUNT] = {own[INPUT], weights, own[INPUT_SCALE], [INPUT_ZERO] = own[INPUT_ZERO]};
+    struct view list = {FRL_FLOAT32, {1}};
+
+    for (size_t i = 0; i < count; i++)
+        list.shape.dims[0] += products[i]->inputs[WEIGHTS]->constant->view.shape.dims[1];
+    FRL_TRY(join_lists(graph, products, count, WEIGHT_SCALE, list, &inputs[WEIGHT_SCALE]));
+    list.dtype = own[WEIGHTS]->constant->view.dtype;
+    FRL_TRY(join_lists(graph, products, count, WEIGHT_ZERO, list, &inputs[WEIGHT_ZERO]));
+    return add_node(graph, products[0],
+                    &(struct node_recipe){"MatMulIntegerToFloat", inputs, INPUT_COUNT, .domain = MICROSOFT_DOMAIN}, out);
 }

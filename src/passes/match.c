@@ -58,8 +58,9 @@ struct node *bias_add_of(const struct node *matmul)
     const struct view *weights = &matmul->inputs[1]->constant->view;
     struct node *add = sole_user(matmul->outputs[0], "Add");
     const struct value *bias = add ? other_input(add, matmul->outputs[0]) : NULL;
+    const frl_dtype sums = dtype_in(weights->dtype, DTYPES_FLOAT) ? weights->dtype : FRL_FLOAT32;
 
-    if (!is_weight(bias, 1) || bias->constant->view.dtype != weights->dtype)
+    if (!is_weight(bias, 1) || bias->constant->view.dtype != sums)
         return NULL;
     return bias->constant->view.shape.dims[0] == weights->shape.dims[1] ? add : NULL;
 }

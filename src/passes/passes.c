@@ -4,7 +4,7 @@
 #include "base/sanitizer.h"
 #include "base/text.h"
 #include "ops/expansion.h"
-#include "passes/rewrite.h"
+#include "passes/quantized.h"
 #include "passes/subgraphs.h"
 
 typedef frl_status (*rewrite)(struct graph *graph, struct node *node);
@@ -53,6 +53,8 @@ static frl_status optimize_graph(struct graph *graph, bool for_cpu)
 
     FRL_TRY(sweep(graph, split_gemm));
     if (for_cpu) {
+        FRL_TRY(sweep(graph, spell_qlinear));
+        FRL_TRY(sweep(graph, keep_as_codes));
         FRL_TRY(sweep(graph, find_integer_layer));
         FRL_TRY(simplify(graph, true));
         FRL_TRY(sweep(graph, fuse_lookup));
@@ -62,6 +64,8 @@ static frl_status optimize_graph(struct graph *graph, bool for_cpu)
     FRL_TRY(merge_products(graph));
     for (size_t i = 0; i < COUNT_OF(fusions); i++) {
         FRL_TRY(sweep(graph, fusions[i]));
+        if (for_cpu && fusions[i] == fuse_integer)
+            FRL_TRY(sweep(graph, find_code_arithmetic));
         /* An accelerator would lose the convolution to the CPU. */
         if (for_cpu && fusions[i] == fuse_product)
             FRL_TRY(sweep(graph, fuse_transposed_conv));

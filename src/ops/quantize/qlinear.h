@@ -8,6 +8,10 @@
 #include "ops/core/pooling.h"
 #include "ops/quantize/codes.h"
 
+enum {
+    CODE_COUNT = 256
+};
+
 struct qlinear_leaky_relu_params {
     float alpha;
 };

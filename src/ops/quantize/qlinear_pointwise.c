@@ -5,10 +5,6 @@
 #include "ops/quantize/qlinear.h"
 #include "tensor/walk.h"
 
-enum {
-    CODE_COUNT = 256
-};
-
 /* `triple` is a tensor, its scale and its zero point. */
 static frl_status check_triple(const struct view *triple, frl_dtype dtype, const char *what)
 {

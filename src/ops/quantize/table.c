@@ -3,6 +3,7 @@
 
 /* clang-format off */
 #define OPERATORS(ROW) \
+    ROW(code_table) \
     ROW(conv_integer) \
     ROW(conv_integer_to_float) \
     ROW(dequantize_linear) \

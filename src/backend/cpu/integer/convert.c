@@ -1,4 +1,4 @@
-/* Quantizing and dequantizing whole tensors, in whatever dense layout they lie. */
+/* Quantizing and dequantizing whole tensors, with one scale or one along an axis, in whatever dense layout they lie. */
 #include <math.h>
 
 #include "backend/cpu/integer/codes.h"
@@ -8,39 +8,58 @@
 struct convert_args {
     const struct code_kernels *kernels;
     int64_t count, tasks;
+    int64_t scales, repeats; /* in memory, each scale in turn is for this many elements */
     bool is_signed, has_zero, to_codes;
 };
 
 struct convert_job {
     const struct step_call *call;
-    struct byte_codes codes;
+    struct code_lists lists;
 };
+
+/* Elements that have one scale, or that each have the next. */
+static void convert_run(const struct convert_job *job, int64_t first, int64_t count, int64_t scale)
+{
+    const struct convert_args *args = job->call->args;
+    const struct code_lists lists = {job->lists.scales + scale,
+                                     job->lists.zeros ? job->lists.zeros + scale : NULL, args->is_signed};
+    const uint8_t zero = lists.zeros ? *lists.zeros : 0;
+    const struct byte_codes codes = {*lists.scales, args->is_signed ? (int8_t)zero : zero, args->is_signed};
+    void *const input = job->call->inputs[0], *const output = job->call->outputs[0];
+    float *floats = (float *)(args->to_codes ? input : output) + first;
+    uint8_t *bytes = (uint8_t *)(args->to_codes ? output : input) + first;
+
+    if (args->to_codes && args->repeats == 1)
+        args->kernels->quantize_each(lists, floats, bytes, count);
+    else if (args->to_codes)
+        args->kernels->quantize(codes, floats, bytes, count);
+    else if (args->repeats == 1)
+        args->kernels->dequantize_each(lists, bytes, floats, count);
+    else
+        args->kernels->dequantize(codes, bytes, floats, count);
+}
 
 static void convert_task(const void *context, int64_t task, int worker)
 {
     const struct convert_job *job = context;
-    const struct step_call *call = job->call;
-    const struct convert_args *args = call->args;
-    int64_t first = share_start(args->count, args->tasks, task);
-    int64_t count = share_start(args->count, args->tasks, task + 1) - first;
+    const struct convert_args *args = job->call->args;
+    const int64_t end = share_start(args->count, args->tasks, task + 1);
+    const int64_t length = args->repeats == 1 ? args->scales : args->repeats;
+    int64_t at = share_start(args->count, args->tasks, task);
+    int64_t scale = at / args->repeats % args->scales;
 
-    if (args->to_codes)
-        args->kernels->quantize(job->codes, (const float *)call->inputs[0] + first,
-                                (uint8_t *)call->outputs[0] + first, count);
-    else
-        args->kernels->dequantize(job->codes, (const uint8_t *)call->inputs[0] + first,
-                                  (float *)call->outputs[0] + first, count);
+    for (int64_t count = length - at % length; at < end; at += count, count = length) {
+        convert_run(job, at, min64(count, end - at), scale);
+        scale = args->repeats > 1 && scale + 1 < args->scales ? scale + 1 : 0;
+    }
 }
 
 static frl_status run_convert(const struct step_call *call)
 {
     const struct convert_args *args = call->args;
-    struct convert_job job = {call, {*(const float *)call->inputs[1], 0, args->is_signed}};
 
-    if (args->has_zero)
-        job.codes.zero =
-            (int32_t)element_get_int(args->is_signed ? FRL_INT8 : FRL_UINT8, call->inputs[2], 0);
-    pool_for(call->pool, args->tasks, convert_task, &job);
+    pool_for(call->pool, args->tasks, convert_task,
+             &(struct convert_job){call, {call->inputs[1], args->has_zero ? call->inputs[2] : NULL}});
     return FRL_OK;
 }
 
@@ -53,6 +72,8 @@ static frl_status accept(struct step_request *request, const char *name, step_fu
     struct convert_args args = {
         .kernels = code_kernels_of(request->backend),
         .count = shape_count(shape),
+        .scales = op_has_input(call, 1) ? shape_count(&call->inputs[1].shape) : 1,
+        .repeats = shape_count(shape),
         .is_signed = (to_codes ? call->outputs : call->inputs)->dtype == FRL_INT8,
         .has_zero = op_has_input(call, 2),
         .to_codes = to_codes,
@@ -63,17 +84,23 @@ static frl_status accept(struct step_request *request, const char *name, step_fu
     request->outputs[0].layout = layout_like(shape, &request->inputs[0].layout);
     FRL_TRY(step_use_as(request, 0, request->outputs[0].layout));
     for (size_t i = 1; i < call->input_count; i++)
-        FRL_TRY(request->use_input(request, i, NULL));
+        FRL_TRY(step_use_row_major(request, i));
+    if (args.scales > 1) {
+        int axis = 0;
+
+        FRL_TRY(shape_axis(((const struct linear_params *)call->params)->axis, shape->rank, &axis));
+        args.repeats = request->outputs[0].layout.strides[axis];
+    }
     request->scratch_bytes =
         run == run_convert ? 0 : (size_t)args.tasks * sizeof(struct float_range);
     return step_accept(request, name, run, &args, sizeof args);
 }
 
-static bool is_per_tensor(const struct op_call *call, const struct view *real,
+static bool is_plain(const struct op_call *call, const struct view *real,
                           const struct view *codes)
 {
     return real->dtype == FRL_FLOAT32 && dtype_in(codes->dtype, DTYPES_BYTE) &&
-           call->inputs[1].dtype == FRL_FLOAT32 && shape_count(&call->inputs[1].shape) == 1 &&
+           call->inputs[1].dtype == FRL_FLOAT32 && (shape_count(&call->inputs[1].shape) == 1 || !((const struct linear_params *)call->params)->block_size) &&
            !dtype_in(((const struct linear_params *)call->params)->precision, DTYPES_HALF);
 }
 
@@ -85,7 +112,7 @@ frl_status cpu_plan_quantize(struct step_request *request)
     /* Unless it says otherwise, the division has the scale's precision. */
     if (!params->precision && dtype_in(request->typed->inputs[1].dtype, DTYPES_HALF))
         return FRL_OK;
-    return is_per_tensor(call, call->inputs, call->outputs)
+    return is_plain(call, call->inputs, call->outputs)
                ? accept(request, "quantize", run_convert, true)
                : FRL_OK;
 }
@@ -94,7 +121,7 @@ frl_status cpu_plan_dequantize(struct step_request *request)
 {
     const struct op_call *call = request->call;
 
-    return is_per_tensor(call, call->outputs, call->inputs)
+    return is_plain(call, call->outputs, call->inputs)
                ? accept(request, "dequantize", run_convert, false)
                : FRL_OK;
 }
@@ -125,7 +152,7 @@ static frl_status run_dynamic(const struct step_call *call)
     *(float *)call->outputs[1] = affine.scale;
     *(uint8_t *)call->outputs[2] = (uint8_t)affine.zero;
     pool_for(call->pool, args->tasks, convert_task,
-             &(struct convert_job){call, {affine.scale, (int32_t)affine.zero}});
+             &(struct convert_job){call, {call->outputs[1], call->outputs[2]}});
     return FRL_OK;
 }
 

@@ -211,7 +211,7 @@ frl_status integer_depthwise_plan(struct step_request *request)
     struct integer_product product;
 
     FRL_TRY(integer_layer_resolve(request->call, &product, &(struct view){0}));
-    FRL_TRY(layer_finish_plan(request, &args.finish));
+    FRL_TRY(layer_finish_plan(request, layer, &args.finish));
     FRL_TRY(step_use_as(request, (size_t)layer->input, layout_channels_last(input)));
     FRL_TRY(plan_patch(request->region, &product.window, &args));
     args.chunks = ceil_div(layer->columns, args.chunk);

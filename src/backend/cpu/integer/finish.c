@@ -52,9 +52,8 @@ static void describe_epilogue(const struct step_request *request, struct layer_f
     };
 }
 
-frl_status layer_finish_plan(struct step_request *request, struct layer_finish *out)
+frl_status layer_finish_plan(struct step_request *request, const struct lowered_layer *layer, struct layer_finish *out)
 {
-    const struct lowered_layer *layer = request->state;
     const size_t list_bytes = (size_t)round_up(layer->columns, LINE_FLOATS) * WORD_BYTES;
 
     *out = (struct layer_finish){.layer = layer,
@@ -68,6 +67,8 @@ frl_status layer_finish_plan(struct step_request *request, struct layer_finish *
     FRL_TRY(request->use_input(request, (size_t)layer->input_zero, NULL));
     if (layer->input_scale >= 0)
         FRL_TRY(request->use_input(request, (size_t)layer->input_scale, NULL));
+    if (layer->late_scale >= 0)
+        FRL_TRY(request->use_input(request, (size_t)layer->late_scale, NULL));
     if (layer->late_bias >= 0) {
         out->late_bias_is_integer = request->call->inputs[layer->late_bias].dtype == FRL_INT32;
         FRL_TRY(step_use_row_major(request, (size_t)layer->late_bias));
@@ -84,14 +85,17 @@ uint8_t layer_input_zero(const struct layer_finish *finish, const struct step_ca
     return zero ^ (finish->is_signed ? SIGN_BIT : 0);
 }
 
+static float scale_at(const struct step_call *call, int index)
+{
+    return index >= 0 && call->inputs[index] ? *(const float *)call->inputs[index] : 1;
+}
+
 struct integer_epilogue layer_finish_bind(const struct layer_finish *finish,
                                           const struct step_call *call, char *scratch)
 {
     const struct lowered_layer *layer = finish->layer;
     const float unit = layer->params.first.result.affine.scale;
-    const float row_scale =
-        layer->params.layer.gemm.alpha *
-        (layer->input_scale < 0 ? 1 : *(const float *)call->inputs[layer->input_scale]);
+    const float row_scale = layer->params.layer.gemm.alpha * scale_at(call, layer->input_scale) * scale_at(call, layer->late_scale);
     uint32_t *restrict offsets = (uint32_t *)scratch;
     float *restrict scales = (float *)(scratch + finish->list_bytes);
     float *restrict biases = (float *)(scratch + 2 * finish->list_bytes);

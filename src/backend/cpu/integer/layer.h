@@ -1,4 +1,4 @@
-/* An integer product or convolution with constant weights: what is known of it at load. */
+/* An integer product or convolution: what is known of it at load. */
 #ifndef FRL_BACKEND_CPU_INTEGER_LAYER_H
 #define FRL_BACKEND_CPU_INTEGER_LAYER_H
 
@@ -10,9 +10,9 @@ struct lowered_layer {
     struct integer_matrix matrix;
     /* In its place: [chunk][tap][channel], less their zero points. */
     const float *depthwise_weights;
-    /* Where the input, its zero point and its scale are among the node's inputs, and a bias that is
-     * no constant; or -1. */
-    int input, input_zero, input_scale, late_bias;
+    /* Where the input, its zero point and its scale are among the node's inputs, and a bias and a
+     * scale of the weights that are not in the lists below; or -1. */
+    int input, input_zero, input_scale, late_bias, late_scale;
     int64_t groups, columns, channels; /* all columns; the channels of one group */
     bool is_conv, merges_taps;
     /* By column. */
@@ -21,6 +21,7 @@ struct lowered_layer {
 };
 
 frl_status integer_product_plan(struct step_request *request);
+frl_status integer_late_product_plan(struct step_request *request);
 frl_status integer_depthwise_plan(struct step_request *request);
 
 /* What becomes of a layer's sums. Its lists by column follow the input's zero point and scale,
@@ -35,7 +36,7 @@ struct layer_finish {
 };
 
 /* Asks for all the inputs but the layer's own, and sets the output's layout. */
-frl_status layer_finish_plan(struct step_request *request, struct layer_finish *out);
+frl_status layer_finish_plan(struct step_request *request, const struct lowered_layer *layer, struct layer_finish *out);
 
 /* The input's zero point, as if its bytes were made unsigned by flipping their top bit. */
 uint8_t layer_input_zero(const struct layer_finish *finish, const struct step_call *call);

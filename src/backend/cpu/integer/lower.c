@@ -150,6 +150,16 @@ static frl_status pack_product(struct lowering *lowering, const struct constant 
         zeros, &layer->matrix);
 }
 
+static frl_status keep_layer(struct lowering *lowering, const struct lowered_layer *layer, struct kernel *out)
+{
+    struct lowered_layer *kept = NULL;
+
+    FRL_TRY(REGION_NEW(lowering->region, kept, 1));
+    *kept = *layer;
+    out->state = kept;
+    return FRL_OK;
+}
+
 frl_status cpu_lower_integer(struct lowering *lowering, const struct node *node, struct kernel *out)
 {
     const struct integer_layer *kind = ((const struct integer_layer_params *)node->params)->layer;
@@ -162,14 +172,19 @@ frl_status cpu_lower_integer(struct lowering *lowering, const struct node *node,
                                   .input = kind->inputs[roles->input] - 1,
                                   .input_zero = kind->inputs[roles->input_zero] - 1,
                                   .input_scale = kind->inputs[roles->input_scale] - 1,
-                                  .late_bias = has_late_bias ? kind->inputs[ROLE_BIAS] - 1 : -1};
-    struct lowered_layer *kept = NULL;
+                                  .late_bias = has_late_bias ? kind->inputs[ROLE_BIAS] - 1 : -1,
+.late_scale = -1};
     uint32_t *zeros = NULL;
 
     if (node->body.first)
         layer.params = *(const struct fused_integer_params *)node->params;
     else if (!fused_integer_start(node, &layer.params))
         return FRL_OK;
+    if (kind->kind == LAYER_MATMUL && (!weights || weights->view.shape.rank > 2)) {
+        layer.late_scale = kind->inputs[ROLE_B_SCALE] - 1;
+        out->plan = integer_late_product_plan;
+        return keep_layer(lowering, &layer, out);
+    }
     if (!weights || !dtype_in(weights->view.dtype, DTYPES_BYTE) ||
         !read_geometry(&weights->view.shape, &layer) || !has_plain_operands(node, roles, &layer))
         return FRL_OK;
@@ -177,9 +192,7 @@ frl_status cpu_lower_integer(struct lowering *lowering, const struct node *node,
     FRL_TRY(is_depthwise(&weights->view.shape, &layer)
                 ? widen_depthwise(lowering, weights, zeros, &layer)
                 : pack_product(lowering, weights, zeros, &layer));
-    FRL_TRY(REGION_NEW(lowering->region, kept, 1));
-    *kept = layer;
-    *out = (struct kernel){layer.depthwise_weights ? integer_depthwise_plan : integer_product_plan,
-                           kept, INPUT_BIT(kind->inputs[roles->weights] - 1)};
-    return FRL_OK;
+    out->plan = layer.depthwise_weights ? integer_depthwise_plan : integer_product_plan;
+    out->packed_inputs = INPUT_BIT(kind->inputs[roles->weights] - 1);
+    return keep_layer(lowering, &layer, out);
 }

@@ -9,5 +9,7 @@ frl_status cpu_lower_integer(struct lowering *lowering, const struct node *node,
 frl_status cpu_plan_quantize(struct step_request *request);
 frl_status cpu_plan_dequantize(struct step_request *request);
 frl_status cpu_plan_dynamic_quantize(struct step_request *request);
+frl_status cpu_plan_code_table(struct step_request *request);
+frl_status cpu_plan_code_arithmetic(struct step_request *request);
 
 #endif

@@ -142,7 +142,7 @@ frl_status integer_product_plan(struct step_request *request)
     struct integer_product product;
 
     FRL_TRY(integer_layer_resolve(request->call, &product, &(struct view){0}));
-    FRL_TRY(layer_finish_plan(request, &args.finish));
+    FRL_TRY(layer_finish_plan(request, layer, &args.finish));
     FRL_TRY(plan_input(request, &args));
     args.copy_tasks =
         cpu_task_count(request->threads, (int64_t)args.copy_bytes, (double)args.copy_bytes);

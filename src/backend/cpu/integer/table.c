@@ -2,6 +2,7 @@
 #include "backend/cpu/integer/plans.h"
 
 const struct lowering_row cpu_integer_rows[] = {
+    {"CodeTable", .plan = cpu_plan_code_table},
     {"ConvInteger", .lower = cpu_lower_integer},
     {"ConvIntegerToFloat", .lower = cpu_lower_integer},
     {"DequantizeLinear", .plan = cpu_plan_dequantize},
@@ -10,8 +11,10 @@ const struct lowering_row cpu_integer_rows[] = {
     {"MatMulInteger", .lower = cpu_lower_integer},
     {"@MatMulIntegerToFloat", .lower = cpu_lower_integer},
     {"@QGemm", .lower = cpu_lower_integer},
+    {"@QLinearAdd", .plan = cpu_plan_code_arithmetic},
     {"QLinearConv", .lower = cpu_lower_integer},
     {"QLinearMatMul", .lower = cpu_lower_integer},
+    {"@QLinearMul", .plan = cpu_plan_code_arithmetic},
     {"QuantizeLinear", .plan = cpu_plan_quantize},
     {0},
 };
