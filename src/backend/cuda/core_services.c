@@ -52,6 +52,7 @@ bool fault_fires(enum fault_kind kind) { return core->fault_fires(kind); }
 uint32_t process_generation(void) { return core->process_generation(); }
 struct turn *turn_take(struct turn *turn) { return core->turn_take(turn); }
 void turn_give(struct turn **turn) { core->turn_give(turn); }
+int pool_threads(const struct pool *pool) { return core->pool_threads(pool); }
 /* clang-format on */
 
 void pool_for(struct pool *pool, int64_t count, pool_task task, const void *context)
