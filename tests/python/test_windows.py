@@ -47,7 +47,7 @@ def laid_out(g, random, array, layout=None):
 def random_window(random, rank):
     """Its attributes, and an input's size that it fits."""
     kernel = [pick(random, 1, 2, 3, 3, 4, [31, 7, 3][rank - 1]) for _ in range(rank)]
-    dilations = [pick(random, 1, 1, 1, 2, [64, 3, 2][rank - 1]) for _ in range(rank)]
+    dilations = [pick(random, 1, 1, 1, 2, [64, 6, 5][rank - 1]) for _ in range(rank)]
     extents = [(k - 1) * d + 1 for k, d in zip(kernel, dilations, strict=True)]
     window = {
         "kernel_shape": kernel,

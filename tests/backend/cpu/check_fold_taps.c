@@ -42,10 +42,11 @@ CHECK(pool_finish)
     const struct fold_taps_kernels *kernels = fold_taps_kernels_of(&cpu->backend);
     const int64_t count = typical ? 256 : draw(1, 50), step = draw(2, 3), order = draw(1, 3);
     const float *input = guarded((count - 1) * step + 1);
+    const struct repetition one = {1};
     float *output = guarded(count);
 
-    MEASURE((double)count, kernels->thin_out(input, step, output, count));
-    kernels->finish(output, count, 3, order);
+    MEASURE((double)count, kernels->thin_out(input, one, step, output, count));
+    kernels->finish(output, one, count, 3, order);
     for (int64_t i = 0; i < count; i++)
         expect(output[i], pow(input[i * step], 1 / (double)order) / 3, 2e-7);
 }

@@ -26,21 +26,23 @@ CHECK(depthwise_row)
     const int64_t width = (pixels - 1) * stride + taps - before - after;
     const struct epilogue drawn = draw_epilogue(channels, 1),
                           epilogue = {drawn.bias, NULL, drawn.low, drawn.high};
+    const int64_t turns = typical ? 1 : INT64_C(1) << draw(0, 2), tap_floats = turns * lanes;
     struct burst bursts[MOST_BURSTS];
 
     for (int64_t i = 0; i < count; i++)
-        bursts[i] = (struct burst){(i * width - before) * channels, i * taps * lanes};
+        bursts[i] = (struct burst){(i * width - before) * channels, i * taps * tap_floats};
     const struct depthwise_row row = {.input = guarded(max64(count, 1) * width * channels),
-                                      .weights = guarded(MOST_BURSTS * taps * channels),
+                                      .weights = guarded(MOST_BURSTS * taps * tap_floats * vectors),
                                       .bursts = bursts,
                                       .end_burst = bursts + count,
                                       .pixel_stride = channels,
-                                      .tap_stride = lanes,
+                                      .tap_stride = tap_floats,
                                       .pixels = pixels,
                                       .before = before,
                                       .after = after,
                                       .vectors = vectors,
-                                      .vector_weights = MOST_BURSTS * taps * lanes,
+                                      .vector_weights = MOST_BURSTS * taps * tap_floats,
+                                      .turns = turns,
                                       .bias = epilogue.bias,
                                       .low = epilogue.low,
                                       .high = epilogue.high,
@@ -56,11 +58,15 @@ CHECK(depthwise_row)
         for (int64_t i = 0; i < count * taps; i++) {
             const int64_t x = at / channels * stride + i % taps - before;
 
-            if (x >= 0 && x < width)
-                sum += (double)row.input[(i / taps * width + x) * channels + c] *
-                       row.weights[c / lanes * row.vector_weights + i * lanes + c % lanes];
+            for (int64_t turn = 0; x >= 0 && x < width && turn < turns; turn++) {
+                const int64_t source = c - c % turns + (c + turns - turn) % turns;
+
+                sum += (double)row.input[(i / taps * width + x) * channels + source] *
+                       row.weights[c / lanes * row.vector_weights + i * tap_floats + turn * lanes +
+                                   source % lanes];
+            }
         }
-        expect(row.output[at], apply_epilogue(&epilogue, sum, c, at), 4e-6);
+        expect(row.output[at], apply_epilogue(&epilogue, sum, c, at), 4e-6 * (double)turns);
     }
 }
 

@@ -12,6 +12,9 @@ enum {
     WIDEST_TILE = 56,
     RING_BYTES = 24 << 10,
     TALLEST_PART = 32,
+    /* Beyond this, pixels a dilation apart are too few for a strip, and share too few cache sets.
+     */
+    LONGEST_PERIOD = 4,
     /* A line of the ring has the pixels that a stride skips too. */
     LONGEST_STRIDE = 64
 };
@@ -21,6 +24,7 @@ struct depthwise_args {
     struct phased_axis axes[VOLUME_AXES];
     struct step_weights weights;
     struct addends addends;
+    bool is_spaced;
     int64_t image_stride;
     /* For one step along each axis, in floats. */
     int64_t input_strides[VOLUME_AXES], output_strides[VOLUME_AXES], tap_strides[VOLUME_AXES];
@@ -35,6 +39,12 @@ static struct grouping grouping_of(const struct weight_form *form, const struct 
     return weights_grouping(weights, form->details[0], form->details[1]);
 }
 
+/* See struct depthwise_row. */
+static int64_t turns_of(const struct cpu_kernels *kernels, const struct grouping *g)
+{
+    return g->depth == g->filters && kernels->lanes % g->depth == 0 ? g->depth : 1;
+}
+
 static int64_t packed_size(const struct cpu_kernels *kernels, const struct weight_form *form,
                            const struct shape *weights)
 {
@@ -43,22 +53,29 @@ static int64_t packed_size(const struct cpu_kernels *kernels, const struct weigh
     return round_up(g.groups * g.filters, kernels->lanes) * g.taps * g.depth;
 }
 
-/* As [vector][tap][channel of the group][lane]. */
+/* As [vector][tap][channel of the group, or turn][lane]. */
 static void pack_vectors(const struct cpu_kernels *kernels, const struct weight_form *form,
                          const struct view *weights, float *packed, float *workspace)
 {
     const struct grouping g = grouping_of(form, &weights->shape);
     const int64_t lanes = kernels->lanes;
+    const bool has_turns = turns_of(kernels, &g) > 1;
 
     memset(packed, 0, (size_t)packed_size(kernels, form, &weights->shape) * sizeof *packed);
     for (int64_t filter = 0; filter < g.groups * g.filters; filter++) {
+        const int64_t rank = filter % g.filters;
         const float *source = (const float *)weights->data + filter / g.filters * g.group_stride +
-                              filter % g.filters * g.filter_stride;
-        float *lane = packed + filter / lanes * lanes * g.taps * g.depth + filter % lanes;
+                              rank * g.filter_stride;
+        float *vector = packed + filter / lanes * lanes * g.taps * g.depth;
 
         for (int64_t i = 0; i < g.depth; i++) {
+            /* By turns, the filter's sum comes to the lane of the channel. */
+            const int64_t place =
+                has_turns ? (rank - i + g.depth) % g.depth * lanes + filter % lanes - rank + i
+                          : i * lanes + filter % lanes;
+
             for (int64_t tap = 0; tap < g.taps; tap++)
-                lane[(tap * g.depth + i) * lanes] = source[i * g.depth_stride + tap];
+                vector[tap * g.depth * lanes + place] = source[i * g.depth_stride + tap];
         }
     }
 }
@@ -100,6 +117,46 @@ static struct descent along(const struct depthwise_args *args, struct descent de
     return descent;
 }
 
+/* Makes the taps across spaced ones, and ends the descent where one enters or leaves the input. */
+static void space_taps(const struct phased_axis *axis, int64_t x, struct descent *descent)
+{
+    struct stretch *across = &descent->stretches[ACROSS];
+    const int64_t origin = axis->phases[x % axis->step].origin + x / axis->step * axis->stride;
+    const int64_t first = min64(across->inside.first, across->taps),
+                  end = min64(across->inside.end, across->taps);
+    int64_t count = across->count;
+
+    if (first > 0)
+        count =
+            min64(count, steps_to_reach(0, origin + (first - 1) * axis->dilation, axis->stride));
+    if (end > 0)
+        count = min64(
+            count, steps_to_reach(axis->input, origin + (end - 1) * axis->dilation, axis->stride));
+    descent->stretches[SPACED] = (struct stretch){1, across->taps, {first, end}};
+    *across = (struct stretch){count, 1, {0, (count - 1) * axis->stride + 1}};
+}
+
+/* The outputs of `columns` that share a dense axis with the first. */
+static void run_columns(const struct depthwise_args *args, const struct descent *rows,
+                        struct row_range columns, struct row_range chunks)
+{
+    const int64_t step = args->axes[ACROSS].step * args->plan.axes[ACROSS].period;
+
+    for (int64_t x = columns.first; x < columns.end;) {
+        struct descent descent = along(args, *rows, ACROSS, x, columns.end);
+
+        if (args->is_spaced)
+            space_taps(&args->axes[ACROSS], x, &descent);
+        for (int64_t chunk = chunks.first; chunk < chunks.end; chunk++) {
+            descent.filters =
+                (struct row_range){chunk * args->chunk,
+                                   min64((chunk + 1) * args->chunk, args->output_strides[ACROSS])};
+            descend(&args->plan, &descent);
+        }
+        x += descent.stretches[ACROSS].count * step;
+    }
+}
+
 /* The end of the outputs in `range` that each begin a dense axis. */
 static int64_t starts_end(const struct depthwise_args *args, int index, struct row_range range)
 {
@@ -112,7 +169,7 @@ static void run_tile(const struct step_call *call, int64_t layer, struct row_ran
 {
     const struct depthwise_args *args = call->args;
     const int64_t layers = args->axes[DEEP].output, image = floor_div(layer, layers),
-                  z = layer - image * layers, filters = args->output_strides[ACROSS];
+                  z = layer - image * layers;
     const struct row_range columns = {
         tile * args->tile_columns,
         min64((tile + 1) * args->tile_columns, args->axes[ACROSS].output)};
@@ -125,22 +182,17 @@ static void run_tile(const struct step_call *call, int64_t layer, struct row_ran
                             .scratch = (float *)call->scratch + args->weights.scratch_floats +
                                        worker * args->plan.thread_floats,
                             .input_at = image * args->image_stride,
-                            .output_at = image * layers * args->output_strides[DEEP]};
+                            .output_at = image * layers * args->output_strides[DEEP],
+                            .stretches[SPACED] = {1, 1, {0, 1}}};
 
     whole = along(args, whole, DEEP, z, z + 1);
     whole.stretches[DEEP].inside.end =
         min64(whole.stretches[DEEP].inside.end, whole.stretches[DEEP].taps);
     for (int64_t y = rows.first; y < starts_end(args, DOWN, rows); y++) {
-        for (int64_t x = columns.first; x < starts_end(args, ACROSS, columns); x++) {
-            struct descent descent =
-                along(args, along(args, whole, DOWN, y, rows.end), ACROSS, x, columns.end);
+        const struct descent descent = along(args, whole, DOWN, y, rows.end);
 
-            for (int64_t chunk = chunks.first; chunk < chunks.end; chunk++) {
-                descent.filters = (struct row_range){chunk * args->chunk,
-                                                     min64((chunk + 1) * args->chunk, filters)};
-                descend(&args->plan, &descent);
-            }
-        }
+        for (int64_t x = columns.first; x < starts_end(args, ACROSS, columns); x++)
+            run_columns(args, &descent, (struct row_range){x, columns.end}, chunks);
     }
 }
 
@@ -192,13 +244,15 @@ static void describe_layer(const struct step_request *request, struct grouping g
                            struct depthwise_args *args)
 {
     struct descent_plan *plan = &args->plan;
+    const int64_t turns = turns_of(kernels_of(request->backend), &grouping);
     int64_t output_stride = grouping.groups * grouping.filters;
 
     *plan = (struct descent_plan){depthwise_kernels_of(request->backend),
                                   kernels_of(request->backend),
-                                  grouping.groups,
-                                  grouping.depth,
-                                  grouping.filters,
+                                  grouping.groups * turns,
+                                  grouping.depth / turns,
+                                  grouping.filters / turns,
+                                  turns,
                                   .activation = activation_split(conv_activation(request->node))};
     plan->vector_weights = grouping.depth * plan->common->lanes;
     for (int i = ACROSS; i >= DEEP; i--) {
@@ -215,13 +269,20 @@ static void describe_layer(const struct step_request *request, struct grouping g
         output_stride *= axis->output;
         plan->vector_weights *= axis->kernel;
     }
+    args->is_spaced = plan->axes[ACROSS].period > LONGEST_PERIOD;
+    if (args->is_spaced) {
+        plan->axes[SPACED] = plan->axes[ACROSS];
+        plan->axes[ACROSS] =
+            (struct dense_axis){1, args->axes[ACROSS].stride, args->input_strides[ACROSS],
+                                args->output_strides[ACROSS] * args->axes[ACROSS].step};
+    }
 }
 
 /* The widest tile whose ring stays in L1, and is made of whole strips. */
 static void cut_into_tiles(struct depthwise_args *args)
 {
     const struct phased_axis *axes = args->axes;
-    const int64_t taps[] = {axes[DEEP].most_taps, axes[DOWN].most_taps, axes[ACROSS].most_taps};
+    int64_t taps[DESCENT_AXES] = {axes[DEEP].most_taps, axes[DOWN].most_taps, 1, 1};
     const int64_t step = axes[ACROSS].step * args->plan.axes[ACROSS].period;
     const int64_t width = ceil_div(axes[ACROSS].output, step),
                   filters = args->output_strides[ACROSS];
@@ -229,6 +290,7 @@ static void cut_into_tiles(struct depthwise_args *args)
         width % WIDE_STRIP != 0 && width % NARROW_STRIP == 0 ? NARROW_STRIP : WIDE_STRIP;
     const bool is_plain = args->plan.depth == 1 && args->plan.filters == 1;
 
+    taps[args->is_spaced ? SPACED : ACROSS] = axes[ACROSS].most_taps;
     args->chunk = round_up(ceil_div(filters, ceil_div(filters, CHUNK_FILTERS)), 2 * LINE_FLOATS);
     args->chunks = ceil_div(filters, args->chunk);
     for (int64_t most = WIDEST_TILE;; most -= strip) {

@@ -1,10 +1,10 @@
 /* The kernels of convolutions whose groups are too small for the product tile.
  *
  * Vectors run along the output's channels. A strip of pixels is summed in registers, from a list of
- * lines of the input, and each pixel that is loaded serves all the taps of a burst. A plain
- * depthwise layer's lines are read where they lie. Any other's are first spread into a ring that
- * stays in L1: with their padding, and with a plane for each channel of a group, in which every
- * lane finds its own group's. */
+ * lines of the input, and each pixel that is loaded serves all the taps of a burst. Where
+ * a vector's outputs need just the same channels of the input, lines are read where they lie. Else
+ * they are first spread into a ring that stays in L1: with their padding, and with a plane for each
+ * channel of a group, in which every lane finds its own group's. */
 #ifndef FRL_BACKEND_CPU_CONV_DEPTHWISE_H
 #define FRL_BACKEND_CPU_CONV_DEPTHWISE_H
 
@@ -34,7 +34,11 @@ struct depthwise_row {
     /* The pixels at each end that are padding, and are not read: at most half of a burst. */
     int64_t before, after;
     int64_t vectors, vector_weights; /* how many, and how far apart their weights are */
-    const float *bias;               /* or NULL */
+    /* With several turns the bursts are summed again, with each next vector of weights, and each
+     * turn ends with a rotation: in groups of `turns` lanes, each takes the sum of the next. So
+     * every output meets every channel of its group. */
+    int64_t turns;
+    const float *bias; /* or NULL */
     float low, high;
     float *output;
     int64_t output_stride;

@@ -3,6 +3,29 @@
 
 #include "backend/cpu/conv/depthwise.h"
 
+VECTOR_INLINE vec vec_permute(vec value, ivec lanes)
+{
+#ifdef __clang__
+    vec result = value;
+
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++)
+        result[lane] = value[lanes[lane]];
+    return result;
+#else
+    return __builtin_shuffle(value, lanes);
+#endif
+}
+
+VECTOR_INLINE ivec rotation_of(int32_t group)
+{
+    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    ivec lanes;
+
+    memcpy(&lanes, numbers, sizeof lanes);
+    return (lanes & -group) | ((lanes + 1) & (group - 1));
+}
+
 /* In these, `taps`, `stride` and `pixels` are constants, so that sums and weights stay in
  * registers. */
 struct strip_size {
@@ -59,9 +82,16 @@ VECTOR_INLINE void sum_strip(const struct depthwise_row *row, int64_t x, struct 
         UNROLLED
         for (int i = 0; i < size.pixels; i++)
             sums[i] = bias;
-        for (const struct burst *burst = row->bursts; burst < row->end_burst; burst++)
-            add_burst(sums, row, input + (uintptr_t)burst->input * sizeof(float),
-                      weights + burst->weights, before, after, size);
+        for (int64_t turn = 0; turn < row->turns; turn++) {
+            for (const struct burst *burst = row->bursts; burst < row->end_burst; burst++)
+                add_burst(sums, row, input + (uintptr_t)burst->input * sizeof(float),
+                          weights + (burst->weights + turn * LANES), before, after, size);
+            if (__builtin_expect(row->turns == 1, 1))
+                break;
+            UNROLLED
+            for (int i = 0; i < size.pixels; i++)
+                sums[i] = vec_permute(sums[i], rotation_of((int32_t)row->turns));
+        }
         if (clamps) {
             UNROLLED
             for (int i = 0; i < size.pixels; i++)
@@ -99,20 +129,6 @@ VECTOR_INLINE void sum_strip(const struct depthwise_row *row, int64_t x, struct 
 
 EACH_BURST(SUM_VARIANTS)
 
-VECTOR_INLINE vec vec_permute(vec value, ivec lanes)
-{
-#ifdef __clang__
-    vec result = value;
-
-    UNROLLED
-    for (int lane = 0; lane < LANES; lane++)
-        result[lane] = value[lanes[lane]];
-    return result;
-#else
-    return __builtin_shuffle(value, lanes);
-#endif
-}
-
 VECTOR_INLINE void clear_pixels(const struct spreading *s, float *plane, int64_t first, int64_t end)
 {
     for (int64_t x = first; x < end; x++)
@@ -135,6 +151,9 @@ static void spread(const struct spreading *spreading)
         if (last == 0) {
             for (int64_t at = i; x < s.end; x++, at += s.pixel_stride, pixel += s.line_stride)
                 vec_store(pixel, vec_set(s.input[at]));
+        } else if (last == LANES - 1 && s.depth == 1) {
+            for (int64_t at = 0; x < s.end; x++, at += s.pixel_stride, pixel += s.line_stride)
+                vec_store(pixel, vec_load(s.input + at));
         } else if (last + i < LANES) {
             for (int64_t at = 0; x < s.end; x++, at += s.pixel_stride, pixel += s.line_stride)
                 vec_store(pixel, vec_permute(vec_load_up_to(s.input + at, s.available), lanes));

@@ -31,13 +31,13 @@ void descent_reserve(struct descent_plan *plan, const int64_t *taps, int64_t pix
         slots *= 2;
     plan->plane_floats =
         line_pixels(&plan->axes[ACROSS], pixels, taps[ACROSS]) * RING_VECTORS * plan->common->lanes;
-    plan->slot_floats = taps[DEEP] * plan->depth * plan->plane_floats;
+    plan->slot_floats = taps[DEEP] * taps[SPACED] * plan->depth * plan->plane_floats;
     plan->slot_mask = slots - 1;
     plan->sums_at = round_up(slots * plan->slot_floats, LINE_FLOATS);
     plan->bursts_at = plan->sums_at + max64(pixels, NARROW_STRIP) * round_up(filters, LINE_FLOATS);
-    plan->thread_floats =
-        plan->bursts_at +
-        round_up(taps[DEEP] * taps[DOWN] * taps[ACROSS] * plan->depth * burst_floats, LINE_FLOATS);
+    plan->thread_floats = plan->bursts_at + round_up(taps[DEEP] * taps[SPACED] * taps[DOWN] *
+                                                         taps[ACROSS] * plan->depth * burst_floats,
+                                                     LINE_FLOATS);
 }
 
 /* The longest burst that divides the taps across. One of a single tap can have any stride. */
@@ -60,52 +60,77 @@ static void choose_bursts(struct pass *pass, int64_t pixel_stride)
     pass->row.pixel_stride = taps > 1 ? pixel_stride : advance * pixel_stride;
 }
 
-static void spread_row(const struct pass *pass, int64_t y)
+/* One layer and spaced tap of the window, in floats. */
+struct sheet {
+    int64_t input, weights, ring;
+};
+
+static struct sheet sheet_of(const struct pass *pass, int64_t z, int64_t tap)
 {
     const struct descent_plan *plan = pass->plan;
     const struct descent *d = pass->descent;
-    const struct dense_axis *axes = plan->axes;
+    const struct dense_axis *deep = &plan->axes[DEEP], *spaced = &plan->axes[SPACED];
 
-    for (int64_t z = d->stretches[DEEP].inside.first; z < d->stretches[DEEP].inside.end; z++) {
+    return (struct sheet){d->input_at + z * deep->input_stride + tap * spaced->input_stride,
+                          d->weights_at + z * deep->tap_stride + tap * spaced->tap_stride,
+                          (z * d->stretches[SPACED].taps + tap) * plan->depth * plan->plane_floats};
+}
+
+static void spread_rows(const struct pass *pass, struct sheet sheet, struct row_range rows)
+{
+    const struct descent_plan *plan = pass->plan;
+
+    for (int64_t y = rows.first; y < rows.end; y++) {
         for (int64_t v = 0; v < pass->row.vectors; v++) {
             struct spreading *s = &pass->spreadings[v];
 
             if (s->first < s->end)
-                s->input = d->input + (d->input_at + z * axes[DEEP].input_stride +
-                                       y * axes[DOWN].input_stride + s->first * s->pixel_stride +
-                                       pass->sources[v]);
-            s->line = d->scratch + (y & plan->slot_mask) * plan->slot_floats +
-                      z * plan->depth * plan->plane_floats + v * plan->common->lanes;
+                s->input = pass->descent->input + (sheet.input + y * plan->axes[DOWN].input_stride +
+                                                   s->first * s->pixel_stride + pass->sources[v]);
+            s->line = pass->descent->scratch + (y & plan->slot_mask) * plan->slot_floats +
+                      sheet.ring + v * plan->common->lanes;
             plan->kernels->spread(s);
         }
     }
 }
 
 /* For the input rows `rows` of the window whose first is `top`. Returns the list's end. */
-static struct burst *list_bursts(const struct pass *pass, int64_t top, struct row_range rows,
-                                 struct burst *burst)
+static struct burst *list_bursts(const struct pass *pass, struct sheet sheet, int64_t top,
+                                 struct row_range rows, struct burst *burst)
 {
     const struct descent_plan *plan = pass->plan;
-    const struct descent *d = pass->descent;
-    const struct dense_axis *axes = plan->axes;
-    const int64_t taps = d->stretches[ACROSS].taps, lanes = plan->common->lanes;
+    const struct dense_axis *down = &plan->axes[DOWN];
+    const int64_t taps = pass->descent->stretches[ACROSS].taps, lanes = plan->common->lanes;
 
-    for (int64_t z = d->stretches[DEEP].inside.first; z < d->stretches[DEEP].inside.end; z++) {
-        for (int64_t y = rows.first; y < rows.end; y++) {
-            struct burst line = {
-                pass->spreadings
-                    ? (y & plan->slot_mask) * plan->slot_floats +
-                          z * plan->depth * plan->plane_floats
-                    : d->input_at + z * axes[DEEP].input_stride + y * axes[DOWN].input_stride,
-                d->weights_at + z * axes[DEEP].tap_stride + (y - top) * axes[DOWN].tap_stride};
+    for (int64_t y = rows.first; y < rows.end; y++) {
+        int64_t input = pass->spreadings ? sheet.ring + (y & plan->slot_mask) * plan->slot_floats
+                                         : sheet.input + y * down->input_stride;
 
-            for (int64_t tap = 0; tap < taps;
-                 tap += pass->burst_taps, line.input += pass->burst_stride) {
-                for (int64_t i = 0; i < plan->depth; i++)
-                    *burst++ =
-                        (struct burst){line.input + i * plan->plane_floats,
-                                       line.weights + tap * axes[ACROSS].tap_stride + i * lanes};
-            }
+        for (int64_t tap = 0; tap < taps; tap += pass->burst_taps, input += pass->burst_stride) {
+            const int64_t weights =
+                sheet.weights + (y - top) * down->tap_stride + tap * plan->axes[ACROSS].tap_stride;
+
+            for (int64_t i = 0; i < plan->depth; i++)
+                *burst++ = (struct burst){input + i * plan->plane_floats, weights + i * lanes};
+        }
+    }
+    return burst;
+}
+
+/* Those of `rows` from `unspread` on are not in the ring yet. */
+static struct burst *find_lines(const struct pass *pass, int64_t top, struct row_range rows,
+                                int64_t unspread, struct burst *burst)
+{
+    const struct stretch *stretches = pass->descent->stretches;
+
+    for (int64_t z = stretches[DEEP].inside.first; z < stretches[DEEP].inside.end; z++) {
+        for (int64_t tap = stretches[SPACED].inside.first; tap < stretches[SPACED].inside.end;
+             tap++) {
+            const struct sheet sheet = sheet_of(pass, z, tap);
+
+            if (pass->spreadings)
+                spread_rows(pass, sheet, (struct row_range){max64(unspread, rows.first), rows.end});
+            burst = list_bursts(pass, sheet, top, rows, burst);
         }
     }
     return burst;
@@ -144,20 +169,20 @@ static void run_pass(struct pass *pass)
 
     row->weights = d->weights + floor_div(pass->filter, lanes) * plan->vector_weights;
     row->bursts = bursts;
+    row->turns = plan->turns;
     row->tap_stride = plan->axes[ACROSS].tap_stride;
     row->vector_weights = plan->vector_weights;
     row->low = d->residual ? -INFINITY : plan->activation.low;
     row->high = d->residual ? INFINITY : plan->activation.high;
     row->output_stride = is_final ? plan->axes[ACROSS].output_stride : row->vectors * lanes;
-    for (int64_t j = 0, spread = 0; j < down->count; j++) {
+    for (int64_t j = 0, unspread = 0; j < down->count; j++) {
         const int64_t top = j * plan->axes[DOWN].advance,
                       at = d->output_at + j * plan->axes[DOWN].output_stride + pass->filter;
         const struct row_range rows = {max64(top, down->inside.first),
                                        min64(top + down->taps, down->inside.end)};
 
-        for (spread = max64(spread, rows.first); pass->spreadings && spread < rows.end; spread++)
-            spread_row(pass, spread);
-        row->end_burst = list_bursts(pass, top, rows, bursts);
+        row->end_burst = find_lines(pass, top, rows, unspread, bursts);
+        unspread = rows.end;
         row->output = is_final ? d->output + at : d->scratch + plan->sums_at;
         pass->sum(row);
         if (!is_final)

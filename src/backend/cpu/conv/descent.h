@@ -11,6 +11,13 @@ enum {
     RING_VECTORS = 2
 };
 
+/* A fourth axis has the taps across instead, where they are far apart: it is then summed over as
+ * the layers are, and the axis across has a single tap. */
+enum {
+    SPACED = VOLUME_AXES,
+    DESCENT_AXES
+};
+
 /* Outputs that lie a period apart in a phase read pixels that lie a dilation apart. Among those, a
  * window has no dilation, and moves on by `advance`. Strides are in floats. */
 struct dense_axis {
@@ -23,10 +30,11 @@ struct descent_plan {
     const struct depthwise_kernels *kernels;
     const struct cpu_kernels *common;
     int64_t groups, depth, filters; /* the last two of a group */
-    struct dense_axis axes[VOLUME_AXES];
+    int64_t turns;                  /* groups that go by turns count as so many single channels */
+    struct dense_axis axes[DESCENT_AXES];
     int64_t vector_weights;
     struct split_activation activation;
-    /* A slot of the ring has `depth` planes for each layer of the window. */
+    /* A slot of the ring has `depth` planes for each layer and spaced tap. */
     int64_t plane_floats, slot_floats, slot_mask;
     /* In a thread's scratch memory, after the ring. */
     int64_t sums_at, bursts_at, thread_floats;
@@ -43,7 +51,7 @@ struct descent {
     const float *input, *weights, *bias, *residual; /* whole; the last two may be NULL */
     float *output, *scratch;
     int64_t input_at, weights_at, output_at; /* of the first of each along every axis */
-    struct stretch stretches[VOLUME_AXES];   /* of one layer */
+    struct stretch stretches[DESCENT_AXES];  /* of one layer */
     struct row_range filters;                /* from a whole vector on */
 };
 

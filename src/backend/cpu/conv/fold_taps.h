@@ -53,10 +53,12 @@ struct response_scaling {
 
 struct fold_taps_kernels {
     void (*fold)(const struct tap_folding *folding);
-    /* output[i] = input[i * step], for i < count. */
-    void (*thin_out)(const float *input, int64_t step, float *output, int64_t count);
-    /* In place: the root of that `order` of each, over the divisor. */
-    void (*finish)(float *data, int64_t count, float divisor, int64_t order);
+    /* Takes `count` elements, `step` apart, from each row. The output's rows follow each other. */
+    void (*thin_out)(const float *input, struct repetition rows, int64_t step, float *output,
+                     int64_t count);
+    /* In place, for `count` of each row: the root of that `order`, over the divisor. */
+    void (*finish)(float *data, struct repetition rows, int64_t count, float divisor,
+                   int64_t order);
     void (*search)(const struct maximum_search *search);
     void (*scale_response)(const struct response_scaling *scaling);
 };

@@ -77,10 +77,14 @@ VECTOR_INLINE void fold_runs(const struct tap_folding *f, enum tap_fold fold)
         }
         for (; i + MOST_VECTORS * LANES <= f->length; i += MOST_VECTORS * LANES)
             fold_vectors(f, fold, at + i, output + i, MOST_VECTORS, LANES);
-        for (; i + LANES <= f->length; i += LANES)
-            fold_vectors(f, fold, at + i, output + i, 1, LANES);
-        if (i < f->length)
-            fold_vectors(f, fold, at + i, output + i, 1, f->length - i);
+        /* The last vector overlaps the one before. */
+        for (; i < f->length && f->length >= LANES; i += LANES) {
+            const int64_t first = min64(i, f->length - LANES);
+
+            fold_vectors(f, fold, at + first, output + first, 1, LANES);
+        }
+        if (f->length > 0 && f->length < LANES)
+            fold_vectors(f, fold, at, output, 1, f->length);
     }
 }
 
@@ -97,35 +101,47 @@ static void fold(const struct tap_folding *folding)
         fold_runs(&f, TAPS_POWERS);
 }
 
+/* Of two vectors that overlap by an element, so as not to read past the last that is wanted. */
 #if LANES == 16
-#define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30
+#define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14, 17, 19, 21, 23, 25, 27, 29, 31
 #elif LANES == 8
-#define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14
+#define EVEN_LANES 0, 2, 4, 6, 9, 11, 13, 15
 #else
-#define EVEN_LANES 0, 2, 4, 6
+#define EVEN_LANES 0, 2, 5, 7
 #endif
 
-static void thin_out(const float *input, int64_t step, float *output, int64_t count)
+static void thin_out(const float *input, struct repetition rows, int64_t step, float *output,
+                     int64_t count)
 {
-    int64_t i = 0;
+    for (int64_t row = 0; row < rows.count; row++, output += count) {
+        const float *line = input + row * rows.stride;
+        const bool is_halved = step == 2 && count >= LANES;
 
-    /* The element behind the last that is wanted may not exist. */
-    for (; step == 2 && i + LANES < count; i += LANES)
-        vec_store(output + i, __builtin_shufflevector(vec_load(input + 2 * i),
-                                                      vec_load(input + 2 * i + LANES), EVEN_LANES));
-    for (; i < count; i++)
-        output[i] = input[i * step];
+        for (int64_t i = 0; is_halved && i < count; i += LANES) {
+            const int64_t first = min64(i, count - LANES);
+
+            vec_store(output + first,
+                      __builtin_shufflevector(vec_load(line + 2 * first),
+                                              vec_load(line + 2 * first + LANES - 1), EVEN_LANES));
+        }
+        for (int64_t i = 0; !is_halved && i < count; i++)
+            output[i] = line[i * step];
+    }
 }
 
-static void finish(float *data, int64_t count, float divisor, int64_t order)
+static void finish(float *data, struct repetition rows, int64_t count, float divisor, int64_t order)
 {
-    for (int64_t i = 0; order <= 2 && i < count; i += LANES) {
-        const vec total = vec_load_up_to(data + i, count - i);
+    for (int64_t row = 0; row < rows.count; row++) {
+        float *line = data + row * rows.stride;
 
-        vec_store_up_to(data + i, count - i, (order == 2 ? vec_sqrt(total) : total) / divisor);
+        for (int64_t i = 0; order <= 2 && i < count; i += LANES) {
+            const vec total = vec_load_up_to(line + i, count - i);
+
+            vec_store_up_to(line + i, count - i, (order == 2 ? vec_sqrt(total) : total) / divisor);
+        }
+        for (int64_t i = 0; order > 2 && i < count; i++)
+            line[i] = powf(line[i], 1 / (float)order) / divisor;
     }
-    for (int64_t i = 0; order > 2 && i < count; i++)
-        data[i] = powf(data[i], 1 / (float)order) / divisor;
 }
 
 static void search(const struct maximum_search *arguments)

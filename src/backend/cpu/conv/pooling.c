@@ -37,12 +37,20 @@ struct pooling_args {
     bool folds_densely;
     /* A unit is a tile of a row. */
     int64_t tile_pixels, tiles, units, tasks;
-    int64_t line_floats;
+    /* Short rows go together, where their windows reach into no padding. */
+    struct row_range inner_rows;
+    int64_t most_rows, line_floats;
 };
 
-/* Output row y of layer z of an image, which is row `index` of them all. */
-struct pooled_row {
-    int64_t image, z, y, index;
+/* `count` output rows with the same taps, from row y of layer z of an image on. That is row `index`
+ * of them all. */
+struct pooled_rows {
+    int64_t image, z, y, index, count;
+};
+
+struct lines {
+    const float *data;
+    struct repetition rows;
 };
 
 static int64_t reach_of(const struct window_axis *axis, int64_t outputs)
@@ -63,8 +71,8 @@ static int64_t taps_inside(const struct window_axis *axis, int64_t position, int
     return out->count > 0 ? origin + taps.first * axis->dilation : 0;
 }
 
-/* Returns the line that the outputs `columns` read: in `line`, or the input's own. */
-static const float *fold_down(const struct step_call *call, struct pooled_row row,
+/* Returns the lines that the outputs `columns` read: from `line` on, or the input's own. */
+static struct lines fold_down(const struct step_call *call, struct pooled_rows row,
                               struct row_range columns, float *line)
 {
     const struct pooling_args *args = call->args;
@@ -75,8 +83,12 @@ static const float *fold_down(const struct step_call *call, struct pooled_row ro
     const int64_t first = clamp64(-left, 0, length),
                   end = clamp64(across->input - left, first, length);
     const float identity = args->fold == TAPS_MAXIMUM ? -INFINITY : 0;
-    struct tap_folding f = {args->fold, args->order, .runs = {1},
-                            .length = (end - first) * channels, .output = line + first * channels};
+    struct tap_folding f = {args->fold,
+                            args->order,
+                            .runs = {row.count, axes[DOWN].stride * row_floats},
+                            .length = (end - first) * channels,
+                            .output = line + first * channels,
+                            .output_stride = length * channels};
     const int64_t z = taps_inside(&axes[DEEP], row.z, axes[DOWN].input * row_floats, &f.layers),
                   y = taps_inside(&axes[DOWN], row.y, row_floats, &f.taps);
 
@@ -84,42 +96,51 @@ static const float *fold_down(const struct step_call *call, struct pooled_row ro
               ((row.image * axes[DEEP].input + z) * axes[DOWN].input + y) * row_floats +
               (first < end ? left + first : 0) * channels;
     if (f.layers.count * f.taps.count == 1 && end - first == length && args->fold != TAPS_POWERS)
-        return f.input;
-    for (int64_t i = 0; i < first * channels; i++)
-        line[i] = identity;
-    for (int64_t i = end * channels; i < length * channels; i++)
-        line[i] = identity;
+        return (struct lines){f.input, f.runs};
+    for (float *each = line; each < line + row.count * f.output_stride; each += f.output_stride) {
+        for (int64_t i = 0; i < first * channels; i++)
+            each[i] = identity;
+        for (int64_t i = end * channels; i < f.output_stride; i++)
+            each[i] = identity;
+    }
     args->kernels->fold(&f);
-    return line;
+    return (struct lines){line, {row.count, f.output_stride}};
 }
 
-static void fold_across(const struct pooling_args *args, const float *line, int64_t pixels,
+static void fold_across(const struct pooling_args *args, struct lines lines, int64_t pixels,
                         float *spare, float *output)
 {
     const struct window_axis *across = &args->axes[ACROSS];
     const int64_t channels = args->channels, step = across->stride * channels;
     struct tap_folding f = {args->fold == TAPS_MAXIMUM ? TAPS_MAXIMUM : TAPS_SUM,
-                            .input = line,
-                            .runs = {pixels, step},
+                            .input = lines.data,
+                            .runs = lines.rows,
                             .layers = {1},
                             .taps = {across->kernel, across->dilation * channels},
-                            .length = channels,
-                            .output = output,
-                            .output_stride = channels};
+                            .length = (pixels - 1) * step + channels,
+                            .output = across->stride == 1 ? output : spare};
 
     if (args->folds_densely) {
-        f.runs.count = 1;
-        f.length = (pixels - 1) * step + channels;
-        f.output = across->stride == 1 ? output : spare;
+        f.output_stride = f.length;
+        args->kernels->fold(&f);
+        if (across->stride > 1)
+            args->kernels->thin_out(spare, (struct repetition){f.runs.count, f.length}, step,
+                                    output, pixels);
+        return;
     }
-    args->kernels->fold(&f);
-    if (f.output == spare)
-        args->kernels->thin_out(spare, step, output, pixels);
+    f.runs = (struct repetition){pixels, step};
+    f.length = f.output_stride = channels;
+    for (int64_t row = 0; row < lines.rows.count; row++) {
+        f.input = lines.data + row * lines.rows.stride;
+        f.output = output + row * pixels * channels;
+        args->kernels->fold(&f);
+    }
 }
 
-static void divide(const struct pooling_args *args, struct pooled_row row, struct row_range columns,
-                   float *output)
+static void divide(const struct pooling_args *args, struct pooled_rows row,
+                   struct row_range columns, float *output)
 {
+    const struct repetition rows = {row.count, (columns.end - columns.first) * args->channels};
     const float factor = (float)(pooling_divisor(&args->axes[DEEP], row.z, args->count_padding) *
                                  pooling_divisor(&args->axes[DOWN], row.y, args->count_padding));
     int64_t x = columns.first;
@@ -127,46 +148,44 @@ static void divide(const struct pooling_args *args, struct pooled_row row, struc
     for (const struct divisor_run *run = args->divisors; x < columns.end; run++) {
         const int64_t end = clamp64(run->end, x, columns.end);
 
-        args->kernels->finish(output + (x - columns.first) * args->channels,
+        args->kernels->finish(output + (x - columns.first) * args->channels, rows,
                               (end - x) * args->channels, factor * run->divisor, 1);
         x = end;
     }
 }
 
-static void pool_tile(const struct step_call *call, struct pooled_row row, int64_t tile, int worker)
+static void pool_tile(const struct step_call *call, struct pooled_rows row, int64_t tile,
+                      int worker)
 {
     const struct pooling_args *args = call->args;
-    const int64_t width = args->axes[ACROSS].output, first = tile * args->tile_pixels;
-    const struct row_range columns = {first, min64(first + args->tile_pixels, width)};
+    const int64_t width = args->axes[ACROSS].output, first = tile * args->tile_pixels,
+                  pixels = min64(args->tile_pixels, width - first);
+    const struct row_range columns = {first, first + pixels};
     float *line = (float *)call->scratch + worker * 2 * args->line_floats;
     float *output = (float *)call->outputs[0] + (row.index * width + first) * args->channels;
 
-    fold_across(args, fold_down(call, row, columns, line), columns.end - first,
-                line + args->line_floats, output);
+    fold_across(args, fold_down(call, row, columns, line), pixels, line + args->line_floats,
+                output);
     if (args->divisors)
         divide(args, row, columns, output);
     if (args->order > 1)
-        args->kernels->finish(output, (columns.end - first) * args->channels, 1, args->order);
+        args->kernels->finish(output, (struct repetition){1}, row.count * pixels * args->channels,
+                              1, args->order);
 }
 
 static void pool_units(const struct step_call *call, int64_t first, int64_t end, int worker)
 {
     const struct pooling_args *args = call->args;
     const int64_t height = args->axes[DOWN].output, layers = args->axes[DEEP].output;
-    const int64_t index = first / args->tiles;
-    struct pooled_row row = {index / height / layers, index / height % layers, index % height,
-                             index};
+    const struct row_range inner = args->inner_rows;
 
-    for (int64_t unit = first, tile = first % args->tiles; unit < end; unit++) {
-        pool_tile(call, row, tile, worker);
-        if (++tile < args->tiles)
-            continue;
-        tile = 0;
-        row.index++;
-        row.y = row.y + 1 < height ? row.y + 1 : 0;
-        row.z += row.y == 0;
-        row.image += row.z == layers;
-        row.z = row.z < layers ? row.z : 0;
+    for (int64_t unit = first, count; unit < end; unit += count) {
+        const int64_t index = floor_div(unit, args->tiles), layer = floor_div(index, height),
+                      image = floor_div(layer, layers), y = index - layer * height;
+
+        count = y < inner.first ? 1 : clamp64(inner.end - y, 1, min64(args->most_rows, end - unit));
+        pool_tile(call, (struct pooled_rows){image, layer - image * layers, y, index, count},
+                  unit - index * args->tiles, worker);
     }
 }
 
@@ -219,7 +238,7 @@ static void schedule(const struct step_request *request, struct pooling_args *ar
 {
     /* These loops are bound by loads, so a tap costs this many of a product's operations. */
     const double work_per_tap = 6;
-    const struct window_axis *across = &args->axes[ACROSS];
+    const struct window_axis *down = &args->axes[DOWN], *across = &args->axes[ACROSS];
     const int64_t outputs = shape_count(&request->call->outputs[0].shape);
     const int64_t widest =
         ceil_div(max64(LINE_BUDGET / args->channels, 4 * reach_of(across, 1)), across->stride);
@@ -227,15 +246,21 @@ static void schedule(const struct step_request *request, struct pooling_args *ar
         args->axes[DEEP].kernel * args->axes[DOWN].kernel * across->stride + across->kernel;
 
     args->folds_densely =
-        across->stride == 1
-            ? across->output > 1
-            : args->channels == 1 && across->stride <= kernels_of(request->backend)->lanes;
+        across->stride == 1 ||
+        (args->channels == 1 && across->stride <= kernels_of(request->backend)->lanes);
     args->tile_pixels = ceil_div(across->output, ceil_div(across->output, widest));
     args->tiles = ceil_div(across->output, args->tile_pixels);
     args->units = outputs / (across->output * args->channels) * args->tiles;
     args->tasks = cpu_task_count(request->threads, args->units,
                                  work_per_tap * (double)outputs * (double)taps);
-    args->line_floats = round_up(reach_of(across, args->tile_pixels) * args->channels, LINE_FLOATS);
+    const int64_t line = reach_of(across, args->tile_pixels) * args->channels;
+
+    args->inner_rows = (struct row_range){
+        steps_to_reach(0, -down->pad_before, down->stride),
+        min64(steps_to_reach(down->input, reach_of(down, 1) - 1 - down->pad_before, down->stride),
+              down->output)};
+    args->most_rows = args->tiles > 1 ? 1 : clamp64(LINE_BUDGET / line, 1, down->output);
+    args->line_floats = round_up(args->most_rows * line, LINE_FLOATS);
 }
 
 static frl_status plan_windows(struct step_request *request, const struct window *window,
