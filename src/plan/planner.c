@@ -6,6 +6,12 @@
 #include "backend/cpu/portable.h"
 #include "ops/arguments.h"
 
+/* Bytes on the stack for what a visit soon forgets: enough for most nodes, whose operands would
+ * else be half of the planner's memory. */
+enum {
+    VISIT_ROOM = 2048
+};
+
 /* What planning one node takes. */
 struct visit {
     struct step_request request; /* first: back ends hand it back */
@@ -15,6 +21,7 @@ struct visit {
     uint64_t storages;   /* of the kernel that is being asked */
     struct form **inputs;
     struct form **step_forms;
+    struct region *passing;
 };
 
 static frl_status plan_node(struct planner *planner, const struct node *node);
@@ -29,13 +36,14 @@ static void plan_destroy(struct object *object)
     memory_free(plan);
 }
 
-static frl_status begin_visit(struct planner *planner, const struct node *node, struct visit *visit)
+static frl_status begin_visit(struct planner *planner, const struct node *node,
+                              struct region *passing, struct visit *visit)
 {
     struct view *views = NULL;
 
-    *visit = (struct visit){.planner = planner};
-    FRL_TRY(REGION_NEW(planner->scratch, views, node->input_count + op_output_slots(node)));
-    FRL_TRY(REGION_NEW(planner->scratch, visit->inputs, node->input_count));
+    *visit = (struct visit){.planner = planner, .passing = passing};
+    FRL_TRY(REGION_NEW(passing, views, node->input_count + op_output_slots(node)));
+    FRL_TRY(REGION_NEW(passing, visit->inputs, node->input_count));
     for (size_t i = 0; i < node->input_count; i++) {
         if (!node->inputs[i])
             continue;
@@ -194,7 +202,7 @@ static frl_status widen_call(struct visit *visit, const struct node *node)
     const size_t count = node->input_count + op_output_slots(node);
     struct view *views = NULL;
 
-    FRL_TRY(REGION_NEW(visit->planner->scratch, views, count));
+    FRL_TRY(REGION_NEW(visit->passing, views, count));
     for (size_t i = 0; i < count; i++) {
         const struct view *typed = &visit->call.inputs[i];
         const int64_t elements = shape_count(&typed->shape);
@@ -239,7 +247,7 @@ static frl_status offer(struct visit *visit, const struct node *node, const stru
     size_t count = node->input_count + node->output_count;
 
     FRL_TRY(show_call(visit, node, claim, &shown));
-    FRL_TRY(REGION_NEW(planner->scratch, operands, count));
+    FRL_TRY(REGION_NEW(visit->passing, operands, count));
     visit->storages = claim->kernel.storages;
     FRL_TRY(REGION_NEW(planner->scratch, visit->step_forms, count + 1));
     *request = (struct step_request){
@@ -368,10 +376,13 @@ static frl_status plan_plain(struct visit *visit, const struct node *node)
 
 static frl_status plan_node(struct planner *planner, const struct node *node)
 {
+    _Alignas(16) char room[VISIT_ROOM];
+    REGION_SCOPE(passing);
     struct visit visit;
 
+    passing = (struct region){.next = room, .available = sizeof room};
     planner->node = node;
-    FRL_TRY(begin_visit(planner, node, &visit), "%s", node_format(node).text);
+    FRL_TRY(begin_visit(planner, node, &passing, &visit), "%s", node_format(node).text);
     if (node->body.first && !node_has_branches(node))
         return plan_fused(&visit, node);
     FRL_TRY(node->body.first ? plan_branch(&visit, node) : plan_plain(&visit, node), "%s",
