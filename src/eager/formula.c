@@ -82,7 +82,7 @@ static frl_status expand(const struct node *node, struct expansion *e)
 
 static frl_status write_graph(struct module *module, const struct formula *formula)
 {
-    static const struct op placeholder = {.name = "Formula", .expand = expand};
+    static const struct op placeholder = {.name = "Operation", .expand = expand};
     struct node *node = NULL;
 
     FRL_TRY(module_add_graph(module, &module->graph));

@@ -30,6 +30,12 @@ frl_status graph_new_node(struct graph *graph, const char *type, size_t input_co
     return FRL_OK;
 }
 
+void node_name_after(struct node *node, const struct node *source)
+{
+    node->name = source->name;
+    node->origin = source->origin ? source->origin : source;
+}
+
 void node_list_insert(struct node_list *list, struct node *position, struct node *node)
 {
     node->next = position;
@@ -88,7 +94,9 @@ void graph_count_uses(struct graph *graph)
 struct node_text node_format(const struct node *node)
 {
     struct node_text result;
-    bool by_output = !*node->name && node->output_count > 0 && node->outputs[0];
+
+    node = node->origin ? node->origin : node;
+    const bool by_output = !*node->name && node->output_count > 0 && node->outputs[0];
 
     snprintf(result.text, sizeof result.text, "%.48s %s\"%.120s\"", node->type,
              by_output ? "that makes " : "", by_output ? node->outputs[0]->name : node->name);

@@ -69,6 +69,8 @@ struct node {
     /* For a fused node, the nodes that it stands for. They define its meaning, and run in its
      * place wherever a back end cannot run it whole. */
     struct node_list body;
+    /* If a pass made it: the file's node that it comes from, which messages name in its place. */
+    const struct node *origin;
 
     struct node *previous;
     struct node *next;
@@ -171,6 +173,9 @@ frl_status graph_add_value(struct graph *graph, const char *name, struct value *
 /* In no list yet, with NULL inputs and outputs. */
 frl_status graph_new_node(struct graph *graph, const char *type, size_t input_count,
                           size_t output_count, struct node **out);
+
+/* Makes `node` go by the name of `source`, in profiles and in messages. */
+void node_name_after(struct node *node, const struct node *source);
 
 /* Before `position`, or at the end if that is NULL. */
 void node_list_insert(struct node_list *list, struct node *position, struct node *node);

@@ -64,7 +64,7 @@ static frl_status read_ints(struct expansion *e, char *word, struct int_list *ou
     return FRL_OK;
 }
 
-/* Messages name a node that has no name by its output. */
+/* Profiles name a node that has no name by its output. */
 static frl_status new_value(struct expansion *e, struct value **out)
 {
     return graph_add_value(e->graph, e->node->outputs[0]->name, out);
@@ -83,7 +83,7 @@ static frl_status new_constant(struct expansion *e, frl_dtype dtype, const struc
 
 static frl_status place(struct expansion *e, struct node *node)
 {
-    node->name = e->node->name;
+    node_name_after(node, e->node);
     node->opset = NEWEST_OPSET;
     for (size_t i = 0; i < node->output_count; i++)
         node->outputs[i]->producer = node;

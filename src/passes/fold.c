@@ -147,7 +147,7 @@ frl_status add_node(struct graph *graph, struct node *position, const struct nod
 
     FRL_TRY(graph_new_node(graph, recipe->type, recipe->input_count,
                            recipe->outputs ? recipe->output_count : 1, &node));
-    node->name = position->name;
+    node_name_after(node, position);
     node->opset = NEWEST_OPSET;
     for (size_t i = 0; i < recipe->input_count; i++)
         node->inputs[i] = recipe->inputs[i];

@@ -79,7 +79,7 @@ frl_status fusion_commit(struct graph *graph, struct fusion *fusion, const struc
     FRL_TRY(graph_new_node(graph, fused->type, fused->input_count, 1, &node));
     memcpy(node->inputs, fused->inputs, fused->input_count * sizeof(struct value *));
     node->domain = FUSED_DOMAIN;
-    node->name = fusion->members[0]->name;
+    node_name_after(node, fusion->members[0]);
     node->outputs[0] = fused->root->outputs[0];
     FRL_TRY(op_bind(graph->module, node));
     memcpy(node->params, fused->params, node->op->params_size);
