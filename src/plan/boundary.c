@@ -1,14 +1,13 @@
 /* A segment's inputs and outputs. A device's step that touches the caller's memory cannot be
  * replayed, so a copy at the start reads each input, and a copy at the end writes each output. The
  * exception is an input that is to be overwritten, such as a decoder's cache. */
-#include <string.h>
-
 #include "plan/planner.h"
 
-static frl_status bind_key(struct planner *planner, const struct stage_input *input,
-                           const struct tensor *tensor)
+static frl_status bind_key(struct planner *planner, const struct plan_key *key, size_t index)
 {
-    struct view view = {tensor->view.dtype, tensor->view.shape, NULL};
+    const struct stage_input *input = &key->stage->inputs.items[index];
+    struct form **form = &planner->forms[input->value->id];
+    struct view view = key->inputs[index]->view;
 
     FRL_CHECK(view.dtype != FRL_STRING, FRL_UNSUPPORTED,
               "a size or a branch depends on the strings \"%s\"", input->value->name);
@@ -16,8 +15,13 @@ static frl_status bind_key(struct planner *planner, const struct stage_input *in
     if (!view.data)
         return FRL_OUT_OF_MEMORY;
     if (view_bytes(&view) > 0)
-        memcpy(view.data, tensor->view.data, view_bytes(&view));
-    return form_at(planner, &view, false, &planner->forms[input->value->id]);
+        plan_key_read(key, index, view.data);
+    if (!input->rooms)
+        return form_at(planner, &view, false, form);
+    FRL_TRY(form_create(planner, &view, NULL, false, form));
+    (*form)->buffer->base = BASE_FIRST_INPUT + index;
+    (*form)->capacity = view.data;
+    return FRL_OK;
 }
 
 static frl_status make_steady(struct planner *planner, struct buffer *buffer)
@@ -59,9 +63,8 @@ frl_status planner_bind_inputs(struct planner *planner, const struct plan_key *k
         is_overwritten[key->wishes[i].overwritten] = true;
     planner->node = stage->first;
     for (size_t i = 0; i < stage->inputs.count; i++)
-        FRL_TRY(stage->inputs.items[i].keyed
-                    ? bind_key(planner, &stage->inputs.items[i], key->inputs[i])
-                    : bind_input(planner, key, i, is_overwritten[i + 1]));
+        FRL_TRY(stage->inputs.items[i].keyed ? bind_key(planner, key, i)
+                                             : bind_input(planner, key, i, is_overwritten[i + 1]));
     return FRL_OK;
 }
 

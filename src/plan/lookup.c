@@ -12,6 +12,23 @@ static size_t value_words(const struct stage_input *input, const struct tensor *
     return input->keyed ? (size_t)ceil_div((int64_t)view_bytes(&tensor->view), sizeof(int64_t)) : 0;
 }
 
+void plan_key_read(const struct plan_key *key, size_t index, void *out)
+{
+    const struct view *view = &key->inputs[index]->view;
+    const struct room *room = key->stage->inputs.items[index].rooms;
+    int64_t capacity = INT32_MAX;
+
+    memcpy(out, view->data, view_bytes(view));
+    if (!room || !dtype_in(view->dtype, DTYPES_INDEX) || shape_count(&view->shape) != 1)
+        return;
+    for (; room; room = room->next) {
+        const struct shape *cache = &key->inputs[room->input]->view.shape;
+
+        capacity = min64(capacity, room->axis < cache->rank ? cache->dims[room->axis] : 0);
+    }
+    element_set_int(view->dtype, out, 0, max64(element_get_int(view->dtype, out, 0), capacity));
+}
+
 static void write_key(const struct plan_key *key, int64_t *next)
 {
     const struct stage *stage = key->stage;
@@ -26,7 +43,7 @@ static void write_key(const struct plan_key *key, int64_t *next)
             *next++ = view->shape.dims[axis];
         if (words > 0) {
             next[words - 1] = 0;
-            memcpy(next, view->data, view_bytes(view));
+            plan_key_read(key, i, next);
             next += words;
         }
     }

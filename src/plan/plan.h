@@ -99,6 +99,10 @@ struct plan_key {
     size_t length;
 };
 
+/* Writes the elements of a keyed input as planning is to see them: a length that fits its rooms
+ * counts as the least of those. */
+void plan_key_read(const struct plan_key *key, size_t index, void *out);
+
 frl_status plan_create(const struct program *program, const struct plan_key *key,
                        struct plan **out);
 

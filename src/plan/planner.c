@@ -49,6 +49,8 @@ static frl_status begin_visit(struct planner *planner, const struct node *node,
             continue;
         FRL_TRY(form_of_value(planner, node->inputs[i], &visit->inputs[i]));
         views[i] = visit->inputs[i]->view;
+        if (!views[i].data && op_mask_has(node->op->length_input, i))
+            views[i].data = visit->inputs[i]->capacity;
         FRL_CHECK(views[i].data || !op_mask_has(node->op->value_inputs, i), FRL_INTERNAL,
                   "input %zu is not known while planning", i);
     }

@@ -29,6 +29,7 @@ struct form {
     struct operand operand;
     struct buffer *buffer;
     struct form *next; /* another form of the same value */
+    void *capacity;    /* of a length that only a run knows: what shape rules get as its data */
 };
 
 struct draft {

@@ -31,8 +31,18 @@ static inline bool stage_passes_on(const struct node *node)
 
 #define NOT_AN_OUTPUT SIZE_MAX
 
+/* An axis of one of a stage's inputs, which is to have room for a length. */
+struct room {
+    const struct value *cache;
+    uint32_t input;
+    int axis;
+    struct room *next;
+};
+
 struct stage_input {
     const struct value *value;
+    /* If planning reads it only as an operator's `length_input`: all that must hold it. */
+    const struct room *rooms;
     bool keyed;     /* planning reads its elements */
     bool ends;      /* nothing uses it after the stage */
     bool exclusive; /* it is the graph's input, and nothing outside the stage uses it */
@@ -75,6 +85,6 @@ struct routine {
 
 /* Everything is allocated in the graph's module. The plan caches are left for the program to add.
  */
-frl_status routine_build(const struct graph *graph, struct routine **out);
+frl_status routine_build(struct graph *graph, struct routine **out);
 
 #endif

@@ -2,27 +2,54 @@
 
 import numpy as np
 import pytest
-from capi import ON_GPU, Error, Session, Tensor
+from capi import ON_GPU, Device, Error, Session, Tensor
 from decoders import Decoder
 from graphs import Builder, assert_close, run_onnxruntime
+from onnx import TensorProto, helper
 
 SMALL = Decoder(layers=2, width=64, heads=4, key_heads=2, depth=16, inner=96, vocabulary=200)
 CAPACITY = 300
+MASK_NODES = 6  # the first of a decoder
 
 
 class Conversation:
-    def __init__(self, session, dtype=np.float32):
-        self.session, self.length = session, 0
+    def __init__(self, session, dtype=np.float32, lengths="padded mask"):
+        self.session, self.length, self.lengths = session, 0, lengths
         unused = np.full((2, SMALL.key_heads, CAPACITY, SMALL.depth), np.nan, dtype)
         self.caches = [Tensor.on(session.device, unused) for _ in SMALL.caches]
 
     def operands(self, tokens):
         self.length += tokens.shape[1]
         mask = np.tile(np.arange(CAPACITY) < self.length, (2, 1)).astype(np.int64)
-        return self.session.wrap([tokens, mask, *self.caches]), [None, *self.caches]
+        lengths = {
+            "padded mask": [mask],
+            "growing mask": [mask[:, : self.length].copy()],
+            "numbers": [np.full(2, self.length - 1, np.int32), np.int32(self.length)],
+        }[self.lengths]
+        return self.session.wrap([tokens, *lengths, *self.caches]), [None, *self.caches]
 
     def say(self, tokens):
         return self.session.run_tensors(*self.operands(tokens))[0].value()
+
+
+def length_ports(model):
+    casts = [node for node in model.graph.node if node.op_type == "Cast"]
+    return [
+        helper.make_tensor_value_info(cast.output[0], TensorProto.INT32, None) for cast in casts
+    ]
+
+
+def with_lengths(model, lengths):
+    """With "numbers", the lengths that follow from the mask are inputs in its place."""
+    if lengths == "numbers":
+        inputs = [model.graph.input[0], *length_ports(model), *model.graph.input[2:]]
+        del model.graph.node[:MASK_NODES], model.graph.input[:]
+        model.graph.input.extend(inputs)
+    return model
+
+
+def prompt(tokens):
+    return {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
 
 
 def tokens_of(count):
@@ -30,8 +57,7 @@ def tokens_of(count):
 
 
 def logits_of_one_prompt(tokens):
-    feeds = SMALL.feeds(2, 0, 0) | {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
-    return run_onnxruntime(SMALL.model(), feeds)[0]
+    return run_onnxruntime(SMALL.model(), SMALL.feeds(2, 0, 0) | prompt(tokens))[0]
 
 
 def test_token_by_token_a_decoder_gives_the_logits_of_one_prompt(engine):
@@ -68,11 +94,92 @@ def test_conversations_can_take_turns_on_one_predictor():
 
 
 @pytest.mark.skipif(ON_GPU, reason="GroupQueryAttention runs on the CPU")
-def test_a_token_copies_no_cache():
-    conversation = Conversation(Session(SMALL.model()))
+@pytest.mark.parametrize("lengths", ["padded mask", "growing mask", "numbers"])
+def test_a_token_copies_no_cache(lengths):
+    conversation = Conversation(Session(with_lengths(SMALL.model(), lengths)), lengths=lengths)
     steps = conversation.session.steps(*conversation.operands(tokens_of(1)))
     cache = f"[2,{SMALL.key_heads},{CAPACITY},{SMALL.depth}]"
     assert {step["op"] for step in steps if step["shape"] == cache} == {"AppendCache"}
+    unused = [each.value()[:, :, 1:] for each in conversation.caches]
+    assert np.isnan(unused).all()
+
+
+def growth_by_token(model, lengths):
+    """Plans are kept, so each new one shows in the device's memory."""
+    tokens, device = tokens_of(12), Device()
+    expected = logits_of_one_prompt(tokens)
+    conversation = Conversation(Session(with_lengths(model, lengths), device), lengths=lengths)
+    held = []
+    for i in range(12):
+        assert_close(conversation.say(tokens[:, i : i + 1]), expected[:, i : i + 1], 1e-4)
+        held.append(device.memory.host_bytes)
+    return list(np.diff(held))
+
+
+@pytest.mark.parametrize("lengths", ["padded mask", "numbers"])
+def test_one_plan_serves_every_length_that_the_caches_have_room_for(lengths):
+    assert not any(growth_by_token(SMALL.model(), lengths))
+
+
+@pytest.mark.parametrize("is_mask_read_late", [False, True])
+def test_a_mask_that_grows_has_only_its_own_nodes_planned_again(is_mask_read_late):
+    model, alone, device = SMALL.model(), SMALL.model(), Device()
+    nodes = list(model.graph.node)
+    if is_mask_read_late:
+        first = [node.op_type for node in nodes].index("GroupQueryAttention")
+        del model.graph.node[:]
+        model.graph.node.extend(nodes[MASK_NODES:first] + nodes[:MASK_NODES] + nodes[first:])
+    del alone.graph.node[MASK_NODES:], alone.graph.output[:], alone.graph.input[2:]
+    alone.graph.output.extend(length_ports(alone))
+    session, held = Session(alone, device), []
+    for width in (1, 2):
+        session.run([tokens_of(1), np.ones((2, width), np.int64)])
+        held.append(device.memory.host_bytes)
+    assert set(growth_by_token(model, "growing mask")) == {held[1] - held[0]}
+
+
+@pytest.mark.parametrize("total", [5, 6, 7, 9])
+def test_a_length_past_the_room_gets_a_larger_cache_after_one_that_fitted(total):
+    session = Session(SMALL.model())
+    for length in (3, total, 4):
+        feeds = SMALL.feeds(2, min(length, 7), 6)
+        feeds["attention_mask"] = np.tile(np.arange(length) < 7, (2, 1)).astype(np.int64)
+        logits, *presents = session.run(feeds)
+        assert presents[0].shape[2] == max(length, 6)
+        assert_close(logits, Session(SMALL.model(), reference=True).run(feeds)[0], 1e-4)
+
+
+@pytest.mark.parametrize(("total", "reason"), [(0, "length is 0"), (3, "seqlens_k holds 4")])
+def test_a_length_is_checked_in_each_run_of_a_plan_that_is_for_a_capacity(total, reason):
+    conversation = Conversation(Session(with_lengths(SMALL.model(), "numbers")), lengths="numbers")
+    for _ in range(4):
+        conversation.say(tokens_of(1))
+    inputs, outputs = conversation.operands(tokens_of(1))
+    inputs[2] = Tensor.wrap(np.int32(total))
+    with pytest.raises(Error, match=f"GroupQueryAttention.*{reason}"):
+        conversation.session.run_tensors(inputs, outputs)
+    assert np.isnan(conversation.caches[0].value()[:, :, 4:]).all()
+
+
+@pytest.mark.skipif(ON_GPU, reason="it counts the CPU's bytes")
+def test_the_standards_attention_over_a_scattered_cache_has_one_plan_and_copies_nothing():
+    g, device = Builder(opset=24), Device()
+    tokens = np.random.default_rng(0).standard_normal((1, 2, 9, 16), np.float32)
+    empty = np.zeros((1, 2, CAPACITY, 16), np.float32)
+    token, place = g.input(tokens[:, :, :1]), g.input(np.array([0]))
+    cache = g.TensorScatter(g.input(empty), token, place)
+    counts = g.Add(place, np.array([1]))
+    session = Session(g.model(g.Attention(token, cache, cache, "", "", "", counts), cache), device)
+    shared, held = Tensor.on(device, empty), set()
+    for i in range(9):
+        inputs = session.wrap([tokens[:, :, i : i + 1].copy(), np.array([i]), shared])
+        result = session.run_tensors(inputs, [None, shared])[0].value()
+        seen = tokens[:, :, : i + 1]
+        weights = np.exp(seen[:, :, i:] @ seen.swapaxes(2, 3) / 4)
+        assert_close(result, weights / weights.sum(3, keepdims=True) @ seen, 1e-5)
+        held.add(device.memory.host_bytes)
+    steps = session.steps(inputs, [None, shared])
+    assert len(held) == 1 and "Copy" not in [step["op"] for step in steps]
 
 
 def test_a_context_past_the_capacity_is_refused_and_writes_nothing():

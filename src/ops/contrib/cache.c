@@ -8,11 +8,7 @@
 static frl_status positions_shape(const struct op_call *call)
 {
     const int64_t *query = call->inputs[2].shape.dims;
-    int64_t total = 0;
 
-    FRL_TRY(argument_int(&call->inputs[1], "total_sequence_length", &total));
-    OP_CHECK(total >= query[2], "total_sequence_length is %" PRId64 ", with %" PRId64 " new tokens",
-             total, query[2]);
     OP_CHECK(shape_count(&call->inputs[0].shape) == query[0],
              "seqlens_k must be [%" PRId64 "], not %s", query[0],
              shape_format(&call->inputs[0].shape).text);
@@ -30,6 +26,8 @@ static frl_status positions_run(const struct op_call *call)
     int64_t total = 0;
 
     FRL_TRY(argument_int(&call->inputs[1], "total_sequence_length", &total));
+    OP_CHECK(total >= dims[1], "total_sequence_length is %" PRId64 ", with %" PRId64 " new tokens",
+             total, dims[1]);
     for (int64_t item = 0; item < dims[0]; item++) {
         int64_t first = total == dims[1] ? 0 : (int64_t)last[item] + 1 - dims[1];
 
@@ -51,7 +49,6 @@ const struct op op_token_positions = {
     .min_outputs = 2,
     .max_outputs = 2,
     .dtypes = DTYPE_BIT(FRL_INT32),
-    .value_inputs = INPUT_BIT(1),
     .shape_inputs = INPUT_BIT(2),
     .shape = positions_shape,
     .run = positions_run,
@@ -117,6 +114,8 @@ const struct op op_append_cache = {
     .same_type = INPUT_BIT(3),
     .value_inputs = INPUT_BIT(2),
     .updated_input = INPUT_BIT(3),
+    .length_input = INPUT_BIT(2),
+    .length_axis = 2,
     .shape = append_shape,
     .run = append_run,
 };
