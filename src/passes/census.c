@@ -6,6 +6,10 @@
 #include "ops/op.h"
 #include "passes/passes.h"
 
+enum {
+    LONGEST_TYPE = 120
+};
+
 struct counter {
     struct region *region;
     struct map by_name;
@@ -15,15 +19,18 @@ struct counter {
 
 static frl_status count_node(struct counter *counter, struct node *node)
 {
-    char name[256];
+    char qualified[256];
+    const char *name = *node->domain ? qualified : node->type;
 
-    snprintf(name, sizeof name, "%.120s%s%.120s", node->domain, *node->domain ? "." : "",
-             node->type);
-    struct census_entry *entry = map_get(&counter->by_name, name, strlen(name));
+    if (*node->domain)
+        snprintf(qualified, sizeof qualified, "%.120s.%.120s", node->domain, node->type);
+    const size_t length = strnlen(name, *node->domain ? sizeof qualified : LONGEST_TYPE);
+    struct census_entry *entry = map_get(&counter->by_name, name, length);
+
     if (!entry) {
         FRL_TRY(REGION_NEW(counter->region, entry, 1));
-        FRL_TRY(region_string(counter->region, name, strlen(name), &entry->name));
-        FRL_TRY(map_put(counter->region, &counter->by_name, entry->name, strlen(name), entry));
+        FRL_TRY(region_string(counter->region, name, length, &entry->name));
+        FRL_TRY(map_put(counter->region, &counter->by_name, entry->name, length, entry));
         FRL_TRY(LIST_PUSH(counter->region, counter->entries, entry));
     }
     if (!node->op)

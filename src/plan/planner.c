@@ -6,10 +6,11 @@
 #include "backend/cpu/portable.h"
 #include "ops/arguments.h"
 
-/* Bytes on the stack for what a visit soon forgets: enough for most nodes, whose operands would
- * else be half of the planner's memory. */
+/* Bytes on the stack. A visit's are enough for most nodes' operands, which would else be half of
+ * the planner's memory; the planner's, for the body of a small Loop. */
 enum {
-    VISIT_ROOM = 2048
+    VISIT_ROOM = 2 << 10,
+    PLANNER_ROOM = 8 << 10
 };
 
 /* What planning one node takes. */
@@ -396,11 +397,13 @@ static frl_status plan_for(const struct program *program, const struct plan_key 
                            struct plan **out)
 {
     static _Atomic uint64_t serial;
+    _Alignas(16) char room[PLANNER_ROOM];
     REGION_SCOPE(scratch);
     FRL_AUTO(plan) *plan = NULL;
     const struct stage *stage = key->stage;
     int64_t *words = NULL;
 
+    scratch = (struct region){.next = room, .available = sizeof room};
     FRL_TRY(MEMORY_NEW(plan, 1));
     object_init(&plan->cached.object, plan_destroy);
     FRL_TRY(REGION_NEW(&plan->region, words, key->length));

@@ -1,18 +1,25 @@
 /* A list of plans in the order of their last use. */
 #include "program/plan_cache.h"
 
+#include "base/map.h"
 #include "base/sync.h"
+
+/* A search goes by the hashes, and so fetches no plan but the one that it finds. */
+struct entry {
+    uint64_t hash;
+    struct cached_plan *plan;
+};
 
 /* Under the lock of its own address. */
 struct plan_cache {
     size_t capacity;
     size_t count;
-    struct cached_plan *plans[];
+    struct entry entries[];
 };
 
 frl_status plan_cache_create(struct region *region, size_t capacity, struct plan_cache **out)
 {
-    *out = region_alloc(region, 1, sizeof **out + capacity * sizeof(struct cached_plan *));
+    *out = region_alloc(region, 1, sizeof **out + capacity * sizeof(struct entry));
     if (!*out)
         return FRL_OUT_OF_MEMORY;
     (*out)->capacity = capacity;
@@ -23,7 +30,7 @@ static struct cached_plan *take_oldest(struct plan_cache *cache)
 {
     LOCK_SCOPE(cache);
 
-    return cache->count ? cache->plans[--cache->count] : NULL;
+    return cache->count ? cache->entries[--cache->count].plan : NULL;
 }
 
 void plan_cache_clear(struct plan_cache *cache)
@@ -32,42 +39,45 @@ void plan_cache_clear(struct plan_cache *cache)
         object_drop(take_oldest(cache));
 }
 
-static void put_first(struct plan_cache *cache, size_t vacated, struct cached_plan *plan)
+static void put_first(struct plan_cache *cache, size_t vacated, struct entry entry)
 {
-    for (size_t i = vacated; i > 0; i--)
-        cache->plans[i] = cache->plans[i - 1];
-    cache->plans[0] = plan;
+    memmove(cache->entries + 1, cache->entries, vacated * sizeof entry);
+    cache->entries[0] = entry;
 }
 
-static size_t position_of(const struct plan_cache *cache, const int64_t *words, size_t length)
+static size_t position_of(const struct plan_cache *cache, uint64_t hash, const int64_t *words,
+                          size_t length)
 {
     size_t i = 0;
 
-    while (i < cache->count && !plan_has_key(cache->plans[i], words, length))
+    while (i < cache->count &&
+           (cache->entries[i].hash != hash || !plan_has_key(cache->entries[i].plan, words, length)))
         i++;
     return i;
 }
 
 struct cached_plan *plan_cache_find(struct plan_cache *cache, const int64_t *words, size_t length)
 {
+    const uint64_t hash = hash_bytes(words, length * sizeof *words);
     LOCK_SCOPE(cache);
-    size_t position = position_of(cache, words, length);
+    size_t position = position_of(cache, hash, words, length);
 
     if (position == cache->count)
         return NULL;
-    put_first(cache, position, cache->plans[position]);
-    return object_retain(cache->plans[0]);
+    put_first(cache, position, cache->entries[position]);
+    return object_retain(cache->entries[0].plan);
 }
 
 struct cached_plan *plan_cache_insert(struct plan_cache *cache, struct cached_plan *plan)
 {
+    const uint64_t hash = hash_bytes(plan->key, plan->key_length * sizeof *plan->key);
     LOCK_SCOPE(cache);
-    size_t position = position_of(cache, plan->key, plan->key_length);
+    size_t position = position_of(cache, hash, plan->key, plan->key_length);
 
     if (position == cache->capacity)
         position--;
-    struct cached_plan *evicted = position < cache->count ? cache->plans[position] : NULL;
+    struct cached_plan *evicted = position < cache->count ? cache->entries[position].plan : NULL;
     cache->count += !evicted;
-    put_first(cache, position, object_retain(plan));
+    put_first(cache, position, (struct entry){hash, object_retain(plan)});
     return evicted;
 }
