@@ -96,6 +96,23 @@ def growing_list(g: Builder) -> str:
     return str(g.ConcatFromSequence(items, axis=0, new_axis=1))
 
 
+def collected_rows(g: Builder) -> str | list[str]:
+    items = floats(g, TURNS, 1, 1, 64)
+
+    def turn(b: Builder, iteration: str, rows: str) -> list[str]:
+        return [b.Concat(rows, b.Tanh(b.Gather(items, iteration)), axis=1)]
+
+    return loop(g, TURNS, floats(g, 1, 1, 64), turn)
+
+
+def growing_tensor(g: Builder) -> str | list[str]:
+    def turn(b: Builder, _: str, rows: str) -> list[str]:
+        last = b.Slice(rows, np.array([-1]), np.array([TURNS + 1]))
+        return [b.Concat(rows, b.Tanh(last), axis=0)]
+
+    return loop(g, TURNS, floats(g, 1, 64), turn)
+
+
 def filled_rows(g: Builder) -> str | list[str]:
     def turn(b: Builder, iteration: str, table: str) -> list[str]:
         place = b.Reshape(iteration, np.array([1, 1]))
@@ -116,6 +133,8 @@ PROBES = [
     Probe("Loop, a cell on gathered rows", lambda g: recurrence(g, lambda b, x, i: b.Gather(x, i))),
     Probe("Loop, a cell on sliced rows", lambda g: recurrence(g, sliced)),
     Probe("Loop, appending to a sequence", growing_list),
+    Probe("Loop, appending by Concat", collected_rows),
+    Probe("Loop, appending by Concat to what it reads", growing_tensor),
     Probe("Loop, filling a table's rows", filled_rows),
     Probe("Loop, of a convolution", refinement),
     Probe("Scan, a cell", scan),

@@ -95,6 +95,9 @@ static frl_status prepare(struct graph *graph, struct pass_options options)
             pass_constants_in(node, control->graphs[i]);
             FRL_TRY(prepare(control->graphs[i], options));
         }
+        /* An accelerator's sequences are on the host. */
+        if (options.optimize && options.for_cpu)
+            FRL_TRY(defer_appends(graph, node));
     }
     if (options.optimize)
         FRL_TRY(optimize_graph(graph, options.for_cpu));

@@ -9,6 +9,7 @@ frl_status simplify(struct graph *graph, bool optimize);
 
 /* Rewrites, each tried at every node in turn. They may change the graph anywhere around it. */
 frl_status split_gemm(struct graph *graph, struct node *node);
+frl_status defer_appends(struct graph *graph, struct node *node);
 frl_status expand_into_body(struct graph *graph, struct node *node);
 frl_status find_gather_of_one(struct graph *graph, struct node *node);
 frl_status fuse_lookup(struct graph *graph, struct node *node);

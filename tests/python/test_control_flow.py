@@ -257,6 +257,43 @@ def test_a_sequence_that_is_changed_in_place_is_one_that_nothing_else_sees():
     assert_matches_onnxruntime(g, *kept)
 
 
+APPENDS = {
+    "one part": (True, lambda b, kept, row: [b.Concat(kept, row, axis=1)]),
+    "two parts": (True, lambda b, kept, row: [b.Concat(kept, noise(2, 2, 4), row, axis=-2)]),
+    "in front": (False, lambda b, kept, row: [b.Concat(row, kept, axis=1)]),
+    "itself": (False, lambda b, kept, row: [b.Concat(kept, kept, axis=1)]),
+    "read before": (False, lambda b, kept, row: [b.Concat(kept, row, axis=1), b.Size(kept)]),
+    "read after": (False, lambda b, kept, row: [(to := b.Concat(kept, row, axis=1)), b.Size(to)]),
+}
+
+
+@on_cpu
+@pytest.mark.parametrize("turns", [0, 1, 5])
+@pytest.mark.parametrize("start", [0, 3])
+@pytest.mark.parametrize("kind", APPENDS)
+def test_a_loop_that_only_appends_joins_its_parts_once(kind, start, turns):
+    g, (is_joined_once, append) = Builder(), APPENDS[kind]
+    rows = g.input(noise(5, 2, 1, 4))
+
+    def turn(b, iteration, state, collected):
+        state = b.Tanh(b.Add(state, b.Gather(rows, iteration)))
+        return [state, *append(b, collected, state)]
+
+    first = g.input(noise(2, start, 4)) if start else noise(2, 0, 4)
+    state, collected, *_ = loop(g, turns, [g.input(noise(2, 1, 4)), first], turn)
+    ops = ops_of(assert_matches_onnxruntime(g, state, g.Neg(collected)), g.feeds)
+    assert ops.count("ConcatFromSequence") == is_joined_once
+    assert not is_joined_once or "Concat" not in ops
+
+
+def test_a_part_that_does_not_fit_what_a_loop_has_collected_is_the_concats_error():
+    g = Builder()
+    row = g.input(noise(1, 3))
+    kept = loop(g, 2, [g.input(noise(1, 4))], lambda b, _, kept: [b.Concat(kept, row, axis=0)])
+    with pytest.raises(Error, match=r'Concat (that makes )?"[^"]*": \[1,4\] and \[1,3\] cannot'):
+        Session(g.model(kept)).run(g.feeds)
+
+
 @on_cpu
 def test_a_growing_arena_is_made_anew_only_now_and_then_and_keeps_to_the_limit():
     g = Builder()

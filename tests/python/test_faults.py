@@ -62,6 +62,14 @@ def test_a_decoder_layer():
     check_each_allocation_may_fail(decoder.model(), decoder.feeds(1, 3, 2))
 
 
+def test_a_loop_that_appends():
+    g, body = Builder(), Builder(prefix="body")
+    row = g.input(noise(1, 4))
+    _, goes_on, rows = body.input(0, []), body.input(True, []), body.input(noise(1))
+    graph = body.graph(body.Identity(goes_on), body.Concat(rows, body.Neg(row), axis=0))
+    check_each_allocation_may_fail(g.model(g.Loop(np.int64(3), np.True_, row, body=graph)), g.feeds)
+
+
 def test_a_statically_quantized_convolution():
     g = Builder()
     zero = np.uint8(120)
