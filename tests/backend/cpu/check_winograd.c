@@ -1,6 +1,11 @@
 /* Winograd's two transforms. With a filter of one tap between them, they must give the input,
+#include <string.h>
+
  * moved.
  */
+#include <string.h>
+
+#include "backend/cpu/conv/mix.h"
 #include "checker.h"
 
 /* The textbook's transform of a filter whose only tap is `tap`. */
@@ -46,5 +51,35 @@ CHECK(winograd)
         double moved = input.pixels[y * side + x][at % channels];
 
         expect(output.output[at], apply_epilogue(&output.epilogue, moved, at % channels, at), 1e-5);
+    }
+}
+
+CHECK(mix)
+{
+    struct mix_matrix matrix;
+    struct mix mix = {&matrix, .input_count = (int)draw(FEWEST_MIXED, MOST_MIXED),
+                      .output_count = (int)draw(1, MOST_MIXED),
+                      .length = typical ? 256 : draw(1, 70)};
+
+    mix.output_stride = mix.length + draw(0, 9);
+    const int64_t outputs = (mix.output_count - 1) * mix.output_stride + mix.length;
+    const struct epilogue epilogue = draw_epilogue(mix.length, outputs);
+
+    memcpy(&matrix, guarded(sizeof matrix / sizeof(float)), sizeof matrix);
+    for (int j = 0; j < mix.input_count; j++)
+        mix.inputs[j] = guarded(mix.length);
+    mix.output = guarded(outputs);
+    mix.epilogue = draw(0, 1) ? &epilogue : NULL;
+    MEASURE(2.0 * (double)(mix.length * mix.input_count * mix.output_count),
+            mix_kernels_of(&cpu->backend)->mix(&mix));
+    for (int64_t at = 0; at < outputs; at++) {
+        const int64_t x = at % mix.output_stride;
+        double sum = 0;
+
+        if (x >= mix.length)
+            continue;
+        for (int j = 0; j < mix.input_count; j++)
+            sum += (double)matrix.factors[at / mix.output_stride][j] * mix.inputs[j][x];
+        expect(mix.output[at], mix.epilogue ? apply_epilogue(&epilogue, sum, x, at) : sum, 2e-6);
     }
 }
