@@ -52,7 +52,7 @@ def test_taps_that_read_only_padding_are_left_out(engine, channels, filters, dil
 
 @pytest.mark.parametrize(
     ("image", "filters", "kernel", "groups"),
-    [((2, 3, 17, 11), 70, [3, 5], 1), ((1, 12, 40), 18, [4], 3), ((1, 6, 4, 5, 6), 6, [2] * 3, 6)],
+    [((2, 3, 17, 11), 70, [3, 5], 1), ((1, 12, 40), 54, [4], 3), ((1, 34, 4, 5, 6), 6, [2] * 3, 2)],
 )
 def test_weights_may_come_at_run_time(engine, image, filters, kernel, groups):
     window = {"pads": [1] * 2 * len(kernel), "group": groups}

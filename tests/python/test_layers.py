@@ -198,7 +198,7 @@ def test_half_precision_products_get_the_tuned_kernels(engine):
     assert_close(
         session.run(g.feeds)[0], run_onnxruntime(model, g.feeds)[0], max(engine.tolerance, 2e-3)
     )
-    assert ON_GPU or {"conv", "gemm"} <= {step["kernel"] for step in session.steps(g.feeds)}
+    assert ON_GPU or {"conv_shallow", "gemm"} <= {step["kernel"] for step in session.steps(g.feeds)}
 
 
 def test_a_residual_that_broadcasts_falls_back_to_tuned_nodes(engine):

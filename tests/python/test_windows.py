@@ -86,7 +86,8 @@ def convolve(engine, random, op, sizes, kernel):
 
 
 @pytest.mark.parametrize(
-    "sizes", [(32, 1, 1), (3, 1, 1), (45, 1, 1), (7, 1, 3), (2, 1, 20), (9, 4, 4), (5, 3, 2)]
+    "sizes",
+    [(32, 1, 1), (3, 1, 1), (45, 1, 1), (130, 1, 1), (7, 1, 3), (2, 1, 20), (9, 4, 4), (5, 3, 2)],
 )
 @pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
 def test_small_groups_of_any_geometry(engine, op, sizes):
@@ -94,6 +95,34 @@ def test_small_groups_of_any_geometry(engine, op, sizes):
     plain = "depthwise" if sizes[1] == 1 else "conv_small_groups"
     for _ in range(5):
         convolve(engine, random, op, sizes, plain if op == "Conv" else "conv_transpose_depthwise")
+
+
+@pytest.mark.parametrize("sizes", [(1, 1, 5), (1, 3, 24), (1, 4, 70), (3, 2, 17), (2, 17, 8)])
+def test_shallow_convolutions_of_any_geometry(engine, sizes):
+    random, (groups, depth, filters) = np.random.default_rng(sizes), sizes
+    for size in [(1000,), (31, 40), (60, 21), (9, 700), (4, 23, 25)]:
+        g, kernel = Builder(), [pick(random, 1, 2, 3) for _ in size]
+        kernel[0] = min(kernel[0], 2)
+        window = {
+            "strides": [pick(random, 1, 2) for _ in size],
+            "dilations": [pick(random, 1, 1, 2) for _ in size],
+            "pads": [pick(random, 0, 0, 1) for _ in size * 2],
+        }
+        if len(size) == 3:
+            window["pads"][::3] = 0, 0
+        x = laid_out(g, random, normal(random, 2, groups * depth, *size))
+        weights = normal(random, groups * filters, depth, *kernel) / np.float32(depth)
+        bias = pick(random, None, normal(random, groups * filters))
+        y = g.Conv(x, weights, bias, group=groups, **window)
+        check(engine, g, [finish(g, random, y)], "conv_shallow")
+
+
+def test_a_first_layer_reads_a_picture_as_it_lies(engine):
+    random, g = np.random.default_rng(0), Builder()
+    x = g.input(normal(random, 1, 3, 230, 400))
+    y = g.Conv(x, normal(random, 16, 3, 7, 7), strides=[2, 2], pads=[3] * 4)
+    y = g.MaxPool(y, kernel_shape=[2, 2], strides=[2, 2])
+    assert check(engine, g, [y], "conv_shallow", "pool").steps(g.feeds)[0]["op"] == "Conv"
 
 
 @pytest.mark.parametrize("sizes", [(1, 5, 1), (1, 9, 35), (3, 17, 6), (1, 2, 192)])
@@ -135,7 +164,7 @@ def test_windows_run_in_bands(engine):
     x = g.ConvTranspose(x, normal(random, 16, 16, 5, 1), strides=[3, 1], pads=[2, 0, 0, 0])
     x = g.AveragePool(x, kernel_shape=[4, 2], strides=[4, 2])
     kernels = "depthwise", "conv_transpose_depthwise", "pool", "conv_transpose", "pool"
-    check(engine, g, [x], "conv_1x1", *kernels)
+    check(engine, g, [x], "conv_shallow", *kernels)
 
 
 POOLS = [

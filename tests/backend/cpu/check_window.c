@@ -3,6 +3,7 @@
 
 #include "backend/cpu/conv/depthwise.h"
 #include "backend/cpu/conv/overlap.h"
+#include "backend/cpu/conv/shallow.h"
 #include "checker.h"
 
 enum {
@@ -20,13 +21,14 @@ CHECK(depthwise_row)
     while (!typical && (taps = draw(1, LONGEST_BURST), stride = draw(1, LONGEST_BURST_STRIDE),
                         !kernels->sum[taps - 1][stride - 1][is_wide]))
         continue;
-    const int64_t channels = vectors * lanes,
+    const int64_t turns = typical ? 1 : INT64_C(1) << draw(0, 2), tap_floats = turns * lanes;
+    const int64_t overlap = typical || vectors == 1 ? 0 : draw(0, lanes - 1) & -turns;
+    const int64_t channels = vectors * lanes - overlap,
                   pixels = typical ? 56 : draw(NARROW_STRIP + is_wide, 20);
     const int64_t before = draw(0, taps / 2), after = draw(0, taps / 2);
     const int64_t width = (pixels - 1) * stride + taps - before - after;
     const struct epilogue drawn = draw_epilogue(channels, 1),
                           epilogue = {drawn.bias, NULL, drawn.low, drawn.high};
-    const int64_t turns = typical ? 1 : INT64_C(1) << draw(0, 2), tap_floats = turns * lanes;
     struct burst bursts[MOST_BURSTS];
 
     for (int64_t i = 0; i < count; i++)
@@ -40,7 +42,7 @@ CHECK(depthwise_row)
                                       .pixels = pixels,
                                       .before = before,
                                       .after = after,
-                                      .vectors = vectors,
+                                      .channels = channels,
                                       .vector_weights = MOST_BURSTS * taps * tap_floats,
                                       .turns = turns,
                                       .bias = epilogue.bias,
@@ -52,7 +54,7 @@ CHECK(depthwise_row)
     MEASURE(2.0 * (double)(pixels * channels * count * taps),
             kernels->sum[taps - 1][stride - 1][is_wide](&row));
     for (int64_t at = 0; at < pixels * channels; at++) {
-        const int64_t c = at % channels;
+        const int64_t c = at % channels, slot = c < channels - lanes ? c : c + overlap;
         double sum = 0;
 
         for (int64_t i = 0; i < count * taps; i++) {
@@ -62,8 +64,8 @@ CHECK(depthwise_row)
                 const int64_t source = c - c % turns + (c + turns - turn) % turns;
 
                 sum += (double)row.input[(i / taps * width + x) * channels + source] *
-                       row.weights[c / lanes * row.vector_weights + i * tap_floats + turn * lanes +
-                                   source % lanes];
+                       row.weights[slot / lanes * row.vector_weights + i * tap_floats +
+                                   turn * lanes + (source + slot - c) % lanes];
             }
         }
         expect(row.output[at], apply_epilogue(&epilogue, sum, c, at), 4e-6 * (double)turns);
@@ -116,6 +118,59 @@ CHECK(depthwise_finish)
     for (int64_t at = 0; at < pixels * count; at++)
         expect(aside.output[at],
                apply_epilogue(&epilogue, sums[at / count * pitch + at % count], 0, at), 2e-7);
+}
+
+CHECK(shallow_multiply)
+{
+    const struct shallow_kernels *kernels = shallow_kernels_of(&cpu->backend);
+    const int64_t lanes = cpu->kernels->lanes, widest = cpu->kernels->tile_vectors * lanes;
+    const int64_t count = typical ? 112 : draw(1, 20), depth = typical ? 27 : draw(1, 9),
+                  columns = typical ? widest : draw(1, kernels->most_columns);
+    const int64_t stride = columns + (typical ? 0 : draw(0, 3)), reach = 200,
+                  width = min64(round_up(columns, lanes), widest);
+    int64_t *pixels = guarded_bytes(count * (int64_t)sizeof *pixels);
+    int64_t *taps = guarded_bytes(depth * (int64_t)sizeof *taps);
+
+    for (int64_t x = 0; x < count; x++)
+        pixels[x] = draw(0, reach);
+    for (int64_t i = 0; i < depth; i++)
+        taps[i] = draw(0, reach);
+    const int64_t outputs = (count - 1) * stride + columns;
+    const struct shallow_run run = {guarded(2 * reach + 1),
+                                    guarded(depth * round_up(columns, lanes)),
+                                    pixels,
+                                    taps,
+                                    count,
+                                    depth,
+                                    columns,
+                                    guarded(outputs),
+                                    stride,
+                                    draw_epilogue(columns, outputs)};
+
+    MEASURE(2.0 * (double)(count * depth * columns), kernels->multiply(&run));
+    for (int64_t done = 0; done < count * columns; done++) {
+        const int64_t x = done / columns, column = done % columns, at = x * stride + column;
+        double sum = 0;
+
+        for (int64_t i = 0; i < depth; i++)
+            sum += (double)run.input[pixels[x] + taps[i]] *
+                   run.weights[column < width ? i * width + column
+                                              : depth * width + i * lanes + column - width];
+        expect(run.output[at], apply_epilogue(&run.epilogue, sum, column, at), 4e-6);
+    }
+}
+
+CHECK(shallow_gather)
+{
+    const int64_t count = typical ? 56 : draw(1, 9), length = typical ? 16 : draw(1, 40),
+                  stride = length + (typical ? 48 : draw(0, 2));
+    const float *input = guarded((count - 1) * stride + length);
+    float *output = guarded(count * length);
+
+    MEASURE((double)(count * length),
+            shallow_kernels_of(&cpu->backend)->gather(input, stride, count, length, output));
+    for (int64_t at = 0; at < count * length; at++)
+        expect(output[at], input[at / length * stride + at % length], 0);
 }
 
 CHECK(overlap)

@@ -228,6 +228,8 @@ static frl_status plan_conv(struct step_request *request)
     FRL_TRY(conv_window(params, input, weights, &window));
     if (state->packed && !state->narrows && params->groups == 1)
         FRL_TRY(try_winograd(request, &window));
+    if (state->packed && !state->narrows && !request->run && useful_share(&window) == 1)
+        FRL_TRY(cpu_plan_shallow_conv(request, &window));
     if (request->run)
         return FRL_OK;
     FRL_TRY(step_use_as(request, FUSED_INPUT, layout_channels_last(input)));

@@ -46,4 +46,7 @@ frl_status cpu_plan_winograd(struct step_request *request, const struct window *
 double winograd_line_cost(const struct step_request *request, const struct window *window);
 frl_status cpu_plan_winograd_line(struct step_request *request, const struct window *window);
 
+/* It passes unless a group has few weights. */
+frl_status cpu_plan_shallow_conv(struct step_request *request, const struct window *window);
+
 #endif

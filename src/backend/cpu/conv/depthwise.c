@@ -7,8 +7,10 @@
 #include "backend/cpu/conv/run_time_weights.h"
 
 enum {
-    /* A descent's few rows of these many filters and pixels stay in L1. */
-    CHUNK_FILTERS = 64,
+    /* Where the input is read in place, wide chunks save calls and stream better, until their
+     * weights are as many as these. */
+    CHUNK_WEIGHTS = 16 << 10,
+    FEWEST_CHUNK_FILTERS = 64,
     WIDEST_TILE = 56,
     RING_BYTES = 24 << 10,
     TALLEST_PART = 32,
@@ -60,19 +62,25 @@ static void pack_vectors(const struct cpu_kernels *kernels, const struct weight_
     const struct grouping g = grouping_of(form, &weights->shape);
     const int64_t lanes = kernels->lanes;
     const bool has_turns = turns_of(kernels, &g) > 1;
+    const int64_t filters = g.groups * g.filters;
+    /* See descent_is_plain. */
+    const int64_t overlap = (has_turns || g.depth * g.filters == 1) && filters > lanes
+                                ? round_up(filters, lanes) - filters
+                                : 0;
 
     memset(packed, 0, (size_t)packed_size(kernels, form, &weights->shape) * sizeof *packed);
-    for (int64_t filter = 0; filter < g.groups * g.filters; filter++) {
+    for (int64_t slot = 0; slot < filters + overlap; slot++) {
+        const int64_t filter = slot < (filters & -lanes) ? slot : slot - overlap;
         const int64_t rank = filter % g.filters;
         const float *source = (const float *)weights->data + filter / g.filters * g.group_stride +
                               rank * g.filter_stride;
-        float *vector = packed + filter / lanes * lanes * g.taps * g.depth;
+        float *vector = packed + slot / lanes * lanes * g.taps * g.depth;
 
         for (int64_t i = 0; i < g.depth; i++) {
             /* By turns, the filter's sum comes to the lane of the channel. */
             const int64_t place =
-                has_turns ? (rank - i + g.depth) % g.depth * lanes + filter % lanes - rank + i
-                          : i * lanes + filter % lanes;
+                has_turns ? (rank - i + g.depth) % g.depth * lanes + slot % lanes - rank + i
+                          : i * lanes + slot % lanes;
 
             for (int64_t tap = 0; tap < g.taps; tap++)
                 vector[tap * g.depth * lanes + place] = source[i * g.depth_stride + tap];
@@ -148,9 +156,9 @@ static void run_columns(const struct depthwise_args *args, const struct descent 
         if (args->is_spaced)
             space_taps(&args->axes[ACROSS], x, &descent);
         for (int64_t chunk = chunks.first; chunk < chunks.end; chunk++) {
-            descent.filters =
-                (struct row_range){chunk * args->chunk,
-                                   min64((chunk + 1) * args->chunk, args->output_strides[ACROSS])};
+            descent.filters = (struct row_range){
+                chunk * args->chunk, chunk + 1 < args->chunks ? (chunk + 1) * args->chunk
+                                                              : args->output_strides[ACROSS]};
             descend(&args->plan, &descent);
         }
         x += descent.stretches[ACROSS].count * step;
@@ -278,28 +286,37 @@ static void describe_layer(const struct step_request *request, struct grouping g
     }
 }
 
+/* The last chunk takes in a remainder of less than a vector. */
+static void cut_into_chunks(struct depthwise_args *args, int64_t sharers)
+{
+    const int64_t filters = args->output_strides[ACROSS], lanes = args->plan.common->lanes;
+    const int64_t most = ceil_div(filters, FEWEST_CHUNK_FILTERS),
+                  fewest = ceil_div(filters * args->plan.vector_weights, lanes * CHUNK_WEIGHTS);
+    const int64_t count =
+        descent_is_plain(&args->plan) ? min64(round_up(fewest, sharers), most) : most;
+
+    args->chunk = round_up(ceil_div(filters, count), 2 * LINE_FLOATS);
+    args->chunks = ceil_div(max64(filters - lanes + 1, 1), args->chunk);
+}
+
 /* The widest tile whose ring stays in L1, and is made of whole strips. */
 static void cut_into_tiles(struct depthwise_args *args)
 {
     const struct phased_axis *axes = args->axes;
     int64_t taps[DESCENT_AXES] = {axes[DEEP].most_taps, axes[DOWN].most_taps, 1, 1};
     const int64_t step = axes[ACROSS].step * args->plan.axes[ACROSS].period;
-    const int64_t width = ceil_div(axes[ACROSS].output, step),
-                  filters = args->output_strides[ACROSS];
+    const int64_t width = ceil_div(axes[ACROSS].output, step);
     const int64_t strip =
         width % WIDE_STRIP != 0 && width % NARROW_STRIP == 0 ? NARROW_STRIP : WIDE_STRIP;
-    const bool is_plain = args->plan.depth == 1 && args->plan.filters == 1;
 
     taps[args->is_spaced ? SPACED : ACROSS] = axes[ACROSS].most_taps;
-    args->chunk = round_up(ceil_div(filters, ceil_div(filters, CHUNK_FILTERS)), 2 * LINE_FLOATS);
-    args->chunks = ceil_div(filters, args->chunk);
     for (int64_t most = WIDEST_TILE;; most -= strip) {
         const int64_t pixels =
             min64(round_up(ceil_div(width, ceil_div(width, most)), strip), width);
 
         args->tile_columns = pixels * step;
-        descent_reserve(&args->plan, taps, pixels, args->chunk);
-        if (is_plain || most <= 2 * WIDE_STRIP ||
+        descent_reserve(&args->plan, taps, pixels, args->chunk + MOST_LANES);
+        if (descent_is_plain(&args->plan) || most <= 2 * WIDE_STRIP ||
             args->plan.sums_at * (int64_t)sizeof(float) <= RING_BYTES)
             break;
     }
@@ -318,6 +335,8 @@ static void schedule(const struct step_request *request, struct depthwise_args *
 
     args->parts =
         min64(round_up(ceil_div(rows, TALLEST_PART), sharers), max64(rows / fewest_rows, 1));
+    cut_into_chunks(args, ceil_div(sharers, args->parts));
+    cut_into_tiles(args);
     args->units = layers * args->parts * args->tiles * args->chunks;
     args->tasks = cpu_task_count(request->threads, args->units,
                                  work_per_product * request->node->op->flops(request->call));
@@ -336,7 +355,6 @@ static frl_status plan_depthwise(struct step_request *request)
     FRL_TRY(use_addends(request, &args.addends));
     FRL_TRY(step_weights_plan(request, &packer, &form, &args.weights));
     describe_layer(request, grouping, &args);
-    cut_into_tiles(&args);
     schedule(request, &args);
     request->scratch_bytes += (size_t)(request->threads * args.plan.thread_floats) * sizeof(float);
     if (args.weights.packed)

@@ -33,7 +33,9 @@ struct depthwise_row {
     int64_t pixels; /* at least a strip */
     /* The pixels at each end that are padding, and are not read: at most half of a burst. */
     int64_t before, after;
-    int64_t vectors, vector_weights; /* how many, and how far apart their weights are */
+    /* At least a vector of them. The last vector overlaps the one before. */
+    int64_t channels;
+    int64_t vector_weights; /* how far apart the vectors' weights are */
     /* With several turns the bursts are summed again, with each next vector of weights, and each
      * turn ends with a rotation: in groups of `turns` lanes, each takes the sum of the next. So
      * every output meets every channel of its group. */

@@ -70,12 +70,13 @@ VECTOR_INLINE void sum_strip(const struct depthwise_row *row, int64_t x, struct 
                   after = row->after - (row->pixels - size.pixels - x) * size.stride;
     const bool clamps = row->low != -INFINITY || row->high != INFINITY;
     /* An integer, as it may point into the padding. */
-    uintptr_t input =
+    const uintptr_t pixel =
         (uintptr_t)row->input + (uintptr_t)(x * size.stride * row->pixel_stride) * sizeof(float);
     const float *weights = row->weights;
 
-    for (int64_t channel = 0; channel < row->vectors * LANES;
-         channel += LANES, input += sizeof(vec), weights += row->vector_weights) {
+    for (int64_t done = 0; done < row->channels; done += LANES, weights += row->vector_weights) {
+        const int64_t channel = min64(done, row->channels - LANES);
+        const uintptr_t input = pixel + (uintptr_t)channel * sizeof(float);
         const vec bias = row->bias ? vec_load(row->bias + channel) : vec_set(0);
         vec sums[WIDE_STRIP];
 

@@ -81,7 +81,7 @@ static void spread_rows(const struct pass *pass, struct sheet sheet, struct row_
     const struct descent_plan *plan = pass->plan;
 
     for (int64_t y = rows.first; y < rows.end; y++) {
-        for (int64_t v = 0; v < pass->row.vectors; v++) {
+        for (int64_t v = 0; v * plan->common->lanes < pass->count; v++) {
             struct spreading *s = &pass->spreadings[v];
 
             if (s->first < s->end)
@@ -154,7 +154,7 @@ static void finish_row(const struct pass *pass, int64_t at)
     plan->kernels->put_back(&aside);
 }
 
-/* The sums go straight to the output, unless there is more to do to them than a clamp. */
+/* The sums go straight to the output if they fit it, and an activation finds long runs there. */
 static void run_pass(struct pass *pass)
 {
     const struct descent_plan *plan = pass->plan;
@@ -163,18 +163,19 @@ static void run_pass(struct pass *pass)
     const int64_t lanes = plan->common->lanes;
     struct depthwise_row *row = &pass->row;
     struct burst *bursts = (void *)(d->scratch + plan->bursts_at);
-    const bool is_final = !d->residual && plan->activation.rest.code == SCALAR_IDENTITY &&
-                          pass->count == row->vectors * lanes &&
-                          row->pixels == d->stretches[ACROSS].count;
+    const bool is_final = !d->residual &&
+                          (plan->activation.rest.code == SCALAR_IDENTITY || !pass->spreadings) &&
+                          pass->count == row->channels && row->pixels == d->stretches[ACROSS].count;
 
-    row->weights = d->weights + floor_div(pass->filter, lanes) * plan->vector_weights;
+    row->weights = d->weights + ceil_div(pass->filter, lanes) * plan->vector_weights;
     row->bursts = bursts;
     row->turns = plan->turns;
     row->tap_stride = plan->axes[ACROSS].tap_stride;
     row->vector_weights = plan->vector_weights;
     row->low = d->residual ? -INFINITY : plan->activation.low;
     row->high = d->residual ? INFINITY : plan->activation.high;
-    row->output_stride = is_final ? plan->axes[ACROSS].output_stride : row->vectors * lanes;
+    row->output_stride =
+        is_final ? plan->axes[ACROSS].output_stride : round_up(row->channels, lanes);
     for (int64_t j = 0, unspread = 0; j < down->count; j++) {
         const int64_t top = j * plan->axes[DOWN].advance,
                       at = d->output_at + j * plan->axes[DOWN].output_stride + pass->filter;
@@ -185,32 +186,35 @@ static void run_pass(struct pass *pass)
         unspread = rows.end;
         row->output = is_final ? d->output + at : d->scratch + plan->sums_at;
         pass->sum(row);
-        if (!is_final)
+        if (is_final)
+            gemm_activate(plan->common, plan->activation.rest, row->output, row->pixels,
+                          pass->count, row->output_stride);
+        else
             finish_row(pass, at);
     }
 }
 
-/* Returns the first filter that is left to do. */
-static int64_t descend_in_place(const struct descent_plan *plan, const struct descent *d)
+/* False if the tile is too narrow for that, or has too much padding. */
+static bool descend_in_place(const struct descent_plan *plan, const struct descent *d)
 {
     const struct stretch *across = &d->stretches[ACROSS];
-    const int64_t lanes = plan->common->lanes, filter = d->filters.first;
+    const int64_t filter = d->filters.first, count = d->filters.end - filter;
     const int64_t length = line_pixels(&plan->axes[ACROSS], across->count, across->taps);
-    struct pass pass = {plan, d, filter, (d->filters.end - filter) & -lanes,
+    struct pass pass = {plan, d, filter, count,
                         .row = {.before = across->inside.first,
                                 .after = max64(length - across->inside.end, 0),
+                                .channels = count,
                                 .bias = d->bias ? d->bias + filter : NULL}};
 
-    if (plan->depth > 1 || plan->filters > 1 || pass.count == 0 || across->count < NARROW_STRIP)
-        return filter;
+    if (across->count < NARROW_STRIP)
+        return false;
     choose_bursts(&pass, plan->axes[ACROSS].input_stride);
     if (max64(pass.row.before, pass.row.after) >
         (pass.burst_taps == across->taps ? across->taps / 2 : 0))
-        return filter;
+        return false;
     pass.row.input = d->input + filter;
-    pass.row.vectors = floor_div(pass.count, lanes);
     run_pass(&pass);
-    return filter + pass.count;
+    return true;
 }
 
 /* Returns the first channel that the vector of `count` filters reads. */
@@ -250,12 +254,12 @@ static void descend_through_ring(const struct descent_plan *plan, const struct d
         d,
         filter,
         count,
-        .row = {.input = d->scratch, .vectors = ceil_div(count, lanes), .bias = bias},
+        .row = {.input = d->scratch, .channels = round_up(count, lanes), .bias = bias},
         .spreadings = spreadings};
 
     if (d->bias)
         memcpy(bias, d->bias + filter, (size_t)count * sizeof *bias);
-    for (int64_t v = 0; v < pass.row.vectors; v++)
+    for (int64_t v = 0; v * lanes < count; v++)
         pass.sources[v] =
             plan_spreading(&pass, filter + v * lanes, count - v * lanes, &spreadings[v]);
     choose_bursts(&pass, RING_VECTORS * lanes);
@@ -264,8 +268,14 @@ static void descend_through_ring(const struct descent_plan *plan, const struct d
 
 void descend(const struct descent_plan *plan, const struct descent *descent)
 {
-    const int64_t most = RING_VECTORS * plan->common->lanes, end = descent->filters.end;
+    const int64_t lanes = plan->common->lanes, most = RING_VECTORS * lanes;
+    const bool is_plain = descent_is_plain(plan);
+    const int64_t end = is_plain ? descent->filters.end & -lanes : descent->filters.end;
 
-    for (int64_t filter = descend_in_place(plan, descent); filter < end; filter += most)
+    if (is_plain && descend_in_place(plan, descent))
+        return;
+    for (int64_t filter = descent->filters.first; filter < end; filter += most)
         descend_through_ring(plan, descent, filter, min64(most, end - filter));
+    if (end < descent->filters.end)
+        descend_through_ring(plan, descent, descent->filters.end - lanes, lanes);
 }

@@ -52,8 +52,15 @@ struct descent {
     float *output, *scratch;
     int64_t input_at, weights_at, output_at; /* of the first of each along every axis */
     struct stretch stretches[DESCENT_AXES];  /* of one layer */
-    struct row_range filters;                /* from a whole vector on */
+    struct row_range filters; /* from a whole vector on; at least one, if the layer has as many */
 };
+
+/* Whether each output reads only its own channel, and they fill a vector. The last vector is then
+ * a whole one, that overlaps the one before. */
+static inline bool descent_is_plain(const struct descent_plan *plan)
+{
+    return plan->depth == 1 && plan->filters == 1 && plan->groups >= plan->common->lanes;
+}
 
 /* Sizes the scratch memory for descents of at most these taps, pixels across and filters. */
 void descent_reserve(struct descent_plan *plan, const int64_t *taps, int64_t pixels,
