@@ -70,8 +70,7 @@ def test_token_by_token_a_decoder_gives_the_logits_of_one_prompt(engine):
         )
     for cache in conversation.caches:
         filled = ~np.isnan(cache.value())
-        # A cache on a GPU is copied, since the CPU extends it.
-        assert filled[:, :, :133].all() and filled[:, :, 133:].any() == ON_GPU
+        assert filled[:, :, :133].all() and not filled[:, :, 133:].any()
 
 
 def test_a_float16_decoder_keeps_its_caches_in_place_too():
@@ -80,7 +79,7 @@ def test_a_float16_decoder_keeps_its_caches_in_place_too():
     conversation = Conversation(Session(SMALL.model(np.float16)), np.float16)
     for i in range(6):
         assert_close(conversation.say(tokens[:, i : i + 1]), expected[:, i : i + 1], 2e-2)
-    assert np.isnan(conversation.caches[0].value()[:, :, 6:]).all() != ON_GPU
+    assert np.isnan(conversation.caches[0].value()[:, :, 6:]).all()
 
 
 def test_conversations_can_take_turns_on_one_predictor():
@@ -121,6 +120,7 @@ def test_one_plan_serves_every_length_that_the_caches_have_room_for(lengths):
     assert not any(growth_by_token(SMALL.model(), lengths))
 
 
+@pytest.mark.skipif(ON_GPU, reason="it counts the CPU's bytes")
 @pytest.mark.parametrize("is_mask_read_late", [False, True])
 def test_a_mask_that_grows_has_only_its_own_nodes_planned_again(is_mask_read_late):
     model, alone, device = SMALL.model(), SMALL.model(), Device()

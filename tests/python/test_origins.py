@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from capi import Error, Session
+from capi import Device, Error, Session
 from graphs import Builder
 from one_node import noise
 
@@ -35,6 +35,6 @@ def test_an_error_names_the_files_node(op, is_named):
         node.name = f"node {index}" if is_named else ""
     (node,) = (each for each in model.graph.node if each.op_type == op)
     with pytest.raises(Error) as error:
-        Session(model).run(g.feeds)
+        Session(model, Device("cpu")).run(g.feeds)
     name = f'"{node.name}"' if is_named else f'that makes "{node.output[0]}"'
     assert str(error.value).startswith(f"{op} {name}: ") and str(error.value).count(name) == 1
