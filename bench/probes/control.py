@@ -29,7 +29,10 @@ def loop(g: Builder, turns: int, start: str, turn: Turn, is_list: bool = False) 
         body.inputs[-1].type.sequence_type.elem_type.tensor_type.elem_type = TensorProto.FLOAT
     results = turn(body, iteration, carried)
     graph = body.graph(body.Identity(goes_on), *results)
-    return g.Loop(np.int64(turns), np.True_, start, body=graph, outputs=len(results))
+    outputs: str | list[str] = g.Loop(
+        np.int64(turns), np.True_, start, body=graph, outputs=len(results)
+    )
+    return outputs
 
 
 def floats(g: Builder, *shape: int) -> str:
@@ -81,9 +84,8 @@ def scan(g: Builder) -> str | list[str]:
     body = Builder(g.opset, "body_")
     state = cell(body, *(body.input(values("float32", 1, 32), [1, 32]) for _ in range(2)))
     graph = body.graph(state, body.Identity(state))
-    return g.Scan(
-        floats(g, 1, 32), floats(g, TURNS, 1, 32), body=graph, num_scan_inputs=1, outputs=2
-    )
+    state, items = floats(g, 1, 32), floats(g, TURNS, 1, 32)
+    return list(g.Scan(state, items, body=graph, num_scan_inputs=1, outputs=2))
 
 
 def growing_list(g: Builder) -> str:
