@@ -121,18 +121,31 @@ def classical(module: str, kind: str, **settings: Any) -> Writer:
     return write
 
 
-def steadied(file: str) -> Writer:
-    """Kokoro takes the phase of bins that hold only rounding noise, so 0.001 is added to each."""
+def follow(graph: Any, name: str, op: str, *constants: float) -> None:
+    """Puts an operator behind the node whose name ends so."""
+    import onnx
+
+    index = next(index for index, node in enumerate(graph.node) if node.name.endswith(name))
+    inputs = [f"{name} {place}" for place in range(1 + len(constants))]
+    result, graph.node[index].output[0] = graph.node[index].output[0], inputs[0]
+    graph.node.insert(index + 1, onnx.helper.make_node(op, inputs, [result]))
+    graph.initializer.extend(map(onnx.numpy_helper.from_array, np.float32(constants), inputs[1:]))
+
+
+def steadied(file: str, pitch: float | None = None) -> Writer:
+    """Kokoro takes the phase of bins that hold only rounding noise, so 0.001 is added to each.
+
+    It also sums its pitch into a phase. Where a moved code changes the pitch, two waves drift apart
+    until they cannot be compared, so the oscillator is held at `pitch`.
+    """
 
     def write(path: Path, _: zoo.Feeds) -> None:
         import onnx
 
         model = onnx.load(hub("onnx-community/Kokoro-82M-v1.0-ONNX", file)())
-        nodes = model.graph.node
-        index = next(index for index, node in enumerate(nodes) if node.op_type == "STFT")
-        spectrum, nodes[index].output[0] = nodes[index].output[0], "bins"
-        nodes.insert(index + 1, onnx.helper.make_node("Add", ["bins", "floor"], [spectrum]))
-        model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(1e-3), "floor"))
+        follow(model.graph, "/STFT", "Add", 1e-3)
+        if pitch:
+            follow(model.graph, "/f0_upsamp/Resize", "Clip", pitch, pitch)
         onnx.save(model, path)
 
     return write
@@ -170,8 +183,9 @@ def ocr(title: str, name: str, size: zoo.Size) -> Model:
     return Model(title, zoo.feeds(name, 1, size), partial(zoo.model_path, name))
 
 
-# A sum in another order moves an 8-bit code by one, and a network carries that on.
-CODES, HALVES = 0.1, 5e-3
+# A last bit moves an 8-bit code by one, and a network carries that on. Each int8 model's tolerance
+# is about twice the distance that this gives, and less than its own from the float model.
+CODES, HALVES = 0.05, 5e-3
 MINILM = "Xenova/all-MiniLM-L6-v2"
 TEXT = zoo.feeds("minilm", 1, 128)
 SENTENCE = {name: TEXT[name] for name in ("input_ids", "attention_mask")}
@@ -206,14 +220,14 @@ FAMILIES = {
 MODELS = {
     "minilm": Model("MiniLM-L6", TEXT, hub(MINILM, "onnx/model.onnx")),
     "minilm-int8": Model(
-        "MiniLM-L6, int8", TEXT, hub(MINILM, "onnx/model_quantized.onnx"), None, 3 * CODES
+        "MiniLM-L6, int8", TEXT, hub(MINILM, "onnx/model_quantized.onnx"), None, CODES
     ),
     "minilm-float16": Model(
         "MiniLM-L6, float16", TEXT, None, derived("minilm", published.to_float16), HALVES
     ),
     "minilm-fused": Model("MiniLM-L6, fused", TEXT, write=derived("minilm", published.optimize)),
     "minilm-fused-int8": Model(
-        "MiniLM-L6, fused, int8", TEXT, None, derived("minilm-fused", quantize_fused), 3 * CODES
+        "MiniLM-L6, fused, int8", TEXT, None, derived("minilm-fused", quantize_fused), 0.12
     ),
     "bert-23": Model(
         "BERT-base, opset 23",
@@ -236,9 +250,9 @@ MODELS = {
         write=transformer("Wav2Vec2ForCTC", "facebook/wav2vec2-base-960h"),
     ),
     "silero": Model("Silero VAD", published.SPEECH, published.MODELS["silero-vad"].path),
-    "kokoro": Model("Kokoro-82M", PHRASE, None, steadied("onnx/model.onnx"), CODES),
+    "kokoro": Model("Kokoro-82M", PHRASE, None, steadied("onnx/model.onnx"), 0.1),
     "kokoro-int8": Model(
-        "Kokoro-82M, int8", PHRASE, None, steadied("onnx/model_quantized.onnx"), np.inf
+        "Kokoro-82M, int8", PHRASE, None, steadied("onnx/model_quantized.onnx", 200), 0.25
     ),
     "piper": Model(
         "Piper",
@@ -279,7 +293,7 @@ MODELS = {
         write=transformer("ViTForImageClassification", "google/vit-base-patch16-224"),
     ),
     "resnet50-int8": Model(
-        "ResNet-50, QDQ", picture(224), None, derived("resnet50", quantize_statically), CODES
+        "ResNet-50, QDQ", picture(224), None, derived("resnet50", quantize_statically), 0.035
     ),
     "mobilenet-int8": Model(
         "MobileNetV2, QDQ", picture(224), None, derived("mobilenet_v2", quantize_statically), CODES
