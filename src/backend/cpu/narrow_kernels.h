@@ -12,14 +12,19 @@ enum {
 };
 
 /* Without a dot-product instruction, x86 sums products in 16 bits: those of a run of words, for
- * which the weights are so ordered that no sum can overflow. Each tap starts a run. A word that
- * fits none is moved out of its panel, in part or wholly, and multiplied apart. */
+ * which the weights are so ordered that no sum can overflow. A tap has long runs, then pairs, and
+ * then single words. Of a word that could overflow by itself, half is spilled: moved out of its
+ * panel, and multiplied apart. */
 struct panel_runs {
-    int64_t length;
+    int64_t length; /* of the long ones */
+    const struct tap_runs {
+        uint16_t long_runs, pairs;
+    } * counts;
     const uint16_t *order; /* [tap][i]: the word of the inputs that the panel's word i is for */
     int64_t spill_count;
     const struct spill_place {
-        int32_t tap, word;
+        int32_t tap;
+        uint16_t word;
     } * places;
     const float *spills; /* each is as wide as a whole panel */
     int64_t spill_stride;

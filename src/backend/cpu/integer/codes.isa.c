@@ -9,11 +9,13 @@ static void quantize(struct byte_codes codes, const float *input, uint8_t *outpu
     const float high = low + UINT8_MAX;
     int64_t i = 0;
 
-    for (; i + 2 * LANES <= count; i += 2 * LANES) {
-        const vec steps[] = {saturate(vec_load(input + i) / codes.scale, low, high),
-                             saturate(vec_load(input + i + LANES) / codes.scale, low, high)};
+    for (; i + CHAINS * LANES <= count; i += CHAINS * LANES) {
+        vec steps[CHAINS];
 
-        store_encoded_pair(output + i, steps, codes.zero);
+        UNROLLED
+        for (int v = 0; v < CHAINS; v++)
+            steps[v] = vec_load(input + i + v * LANES) / codes.scale;
+        store_encoded(output + i, output + i + 2 * LANES, steps, encoder_of(low, high, codes.zero));
     }
     for (; i < count; i += LANES) {
         const vec steps = vec_load_up_to(input + i, count - i) / codes.scale;
@@ -100,7 +102,7 @@ VECTOR_INLINE vec combined(const struct code_combination *c, const struct code_s
                           ? repeated[1]
                           : decode(c->right, load_bytes_up_to(streams[1].data + i, available));
 
-    return saturate(c->multiplies ? left * right : left + right, c->low, c->high);
+    return c->multiplies ? left * right : left + right;
 }
 
 static void combine(const struct code_combination *combination, struct code_stream left,
@@ -112,15 +114,19 @@ static void combine(const struct code_combination *combination, struct code_stre
                             decode(c.right, *right.data + (uvec){0})};
     int64_t i = 0;
 
-    for (; i + 2 * LANES <= count; i += 2 * LANES) {
-        const vec steps[] = {combined(&c, streams, repeated, i, LANES),
-                             combined(&c, streams, repeated, i + LANES, LANES)};
+    for (; i + CHAINS * LANES <= count; i += CHAINS * LANES) {
+        vec steps[CHAINS];
 
-        store_encoded_pair(output + i, steps, c.zero);
+        UNROLLED
+        for (int v = 0; v < CHAINS; v++)
+            steps[v] = combined(&c, streams, repeated, i + v * LANES, LANES);
+        store_encoded(output + i, output + i + 2 * LANES, steps, encoder_of(c.low, c.high, c.zero));
     }
-    for (; i < count; i += LANES)
-        store_bytes_up_to(output + i, count - i,
-                          encode(combined(&c, streams, repeated, i, count - i), c.zero));
+    for (; i < count; i += LANES) {
+        const vec steps = combined(&c, streams, repeated, i, count - i);
+
+        store_bytes_up_to(output + i, count - i, encode(saturate(steps, c.low, c.high), c.zero));
+    }
 }
 
 #ifdef __AVX2__

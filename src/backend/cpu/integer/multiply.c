@@ -78,6 +78,7 @@ struct integer_panel integer_panel_at(const struct integer_matrix *matrix, int64
 
         panel.runs =
             (struct panel_runs){w->run,
+                                w->counts + index * w->taps,
                                 w->order + index * w->words,
                                 w->spills.starts[index + 1] - first,
                                 w->spills.places + first,

@@ -1,13 +1,13 @@
 /* Inputs are at most 255, so a sum fits 16 bits if its positive weights add up to no more than 128,
- * and its negative ones too. A run takes the first of the next few words that keeps all of a
- * panel's sums so. Only where none does, a word spills. */
+ * and its negative ones too. A run takes those of the next few words that keep all of a panel's
+ * sums so. */
 #include "backend/cpu/integer/runs.h"
 
 #include <string.h>
 
 enum {
     MOST_WEIGHT = 128,
-    CANDIDATES = 32,
+    CANDIDATES = 24,
     /* Weights are looked at in pieces that any CPU has registers for. */
     PIECE_BYTES = 16,
     MOST_BYTES = MAX_TILE_COLUMNS * WORD_BYTES,
@@ -33,43 +33,43 @@ static inline struct load with_piece(struct load load, const int8_t *piece)
     return (struct load){load.positive + positive, load.negative + positive - first - second};
 }
 
+static inline shorts excess(struct load load)
+{
+    return (load.positive > MOST_WEIGHT) | (load.negative > MOST_WEIGHT);
+}
+
+static inline bool any(shorts flags)
+{
+    uint64_t halves[2];
+
+    memcpy(halves, &flags, sizeof halves);
+    return halves[0] | halves[1];
+}
+
 /* Adds `count` pieces of weights to their loads, unless that would be too much. */
 static inline bool take_on(struct load *loads, const int8_t *weights, int count)
 {
     struct load sums[MOST_PIECES];
     shorts over = {0};
-    uint64_t halves[2];
 
     for (int i = 0; i < count; i++) {
         sums[i] = with_piece(loads[i], weights + i * PIECE_BYTES);
-        over |= (sums[i].positive > MOST_WEIGHT) | (sums[i].negative > MOST_WEIGHT);
+        over |= excess(sums[i]);
     }
-    memcpy(halves, &over, sizeof halves);
-    if (halves[0] | halves[1])
+    if (any(over))
         return false;
     for (int i = 0; i < count; i++)
         loads[i] = sums[i];
     return true;
 }
 
-/* For a word that its loads have no room for: moves it to `spills`, or if it is too much even by
- * itself, a half and perhaps the other. Returns how many spills it has made, `stride` apart. */
-static int split_word(int8_t *word, struct load *loads, int bytes, int8_t *spills, int64_t stride)
+static bool fits_alone(const int8_t *word, int bytes)
 {
-    struct load alone[MOST_PIECES];
+    shorts over = {0};
 
-    memset(alone, 0, (size_t)(bytes / PIECE_BYTES) * sizeof *alone);
-    const bool halves = !take_on(alone, word, bytes / PIECE_BYTES);
-
-    for (int i = 0; halves && i < bytes; i++) {
-        spills[i] = (int8_t)(word[i] / 2);
-        word[i] = (int8_t)(word[i] - spills[i]);
-    }
-    if (halves && take_on(loads, word, bytes / PIECE_BYTES))
-        return 1;
-    memcpy(spills + halves * stride, word, (size_t)bytes);
-    memset(word, 0, (size_t)bytes);
-    return 1 + halves;
+    for (int at = 0; at < bytes; at += PIECE_BYTES)
+        over |= excess(with_piece((struct load){0}, word + at));
+    return !any(over);
 }
 
 struct panel {
@@ -95,84 +95,6 @@ static struct panel panel_at(const struct run_forming *f, int64_t index)
                           (int)min64(width, padded - column) * WORD_BYTES};
 }
 
-static void keep_order(uint16_t *order, int64_t count)
-{
-    for (int64_t i = 0; i < count; i++)
-        order[i] = (uint16_t)i;
-}
-
-void runs_keep_order(const struct run_forming *forming)
-{
-    for (int64_t index = 0; index < panel_count(forming) * forming->taps; index++)
-        keep_order(forming->order + index * forming->tap_words, forming->tap_words);
-}
-
-/* Of one tap. Words that have been passed over stay in front, and so start the next runs. */
-static int64_t order_words(const struct run_forming *f, struct panel tap)
-{
-    const int pieces = tap.bytes / PIECE_BYTES;
-    struct load loads[MOST_PIECES];
-    int64_t spills = 0;
-
-    keep_order(tap.order, f->tap_words);
-    for (int64_t i = 0, left = 0; i < f->tap_words; i++, left--) {
-        const int8_t *first = tap.weights + tap.order[i] * tap.bytes;
-        const int64_t end = left == 0 ? i : min64(i + CANDIDATES, f->tap_words);
-        int64_t other = i + 1;
-
-        if (left == 0) {
-            memset(loads, 0, (size_t)pieces * sizeof *loads);
-            left = f->run;
-        }
-        if (take_on(loads, first, pieces))
-            continue;
-        while (other < end && !take_on(loads, tap.weights + tap.order[other] * tap.bytes, pieces))
-            other++;
-        if (other >= end) {
-            int8_t copy[MOST_BYTES], unused[MOST_BYTES];
-
-            spills +=
-                split_word(memcpy(copy, first, (size_t)tap.bytes), loads, tap.bytes, unused, 0);
-            continue;
-        }
-        const uint16_t chosen = tap.order[other];
-
-        memmove(tap.order + i + 1, tap.order + i, (size_t)(other - i) * sizeof chosen);
-        tap.order[i] = chosen;
-    }
-    return spills;
-}
-
-/* Puts the words of a tap in their order. None has come forward by more than CANDIDATES, and so
- * those that wait for their place fit a short list. */
-static void reorder_words(struct panel tap, int64_t count)
-{
-    int8_t waiting[CANDIDATES][MOST_BYTES];
-    int64_t indices[CANDIDATES];
-    const size_t bytes = (size_t)tap.bytes;
-
-    for (int slot = 0; slot < CANDIDATES; slot++)
-        indices[slot] = -1;
-    for (int64_t i = 0, read = 0; i < count; i++) {
-        int slot = 0;
-
-        if (read == i && tap.order[i] == i) {
-            read++;
-            continue;
-        }
-        for (; read <= max64(i, tap.order[i]); read++) {
-            while (indices[slot] >= 0)
-                slot++;
-            indices[slot] = read;
-            memcpy(waiting[slot], tap.weights + read * tap.bytes, bytes);
-        }
-        for (slot = 0; indices[slot] != tap.order[i];)
-            slot++;
-        memcpy(tap.weights + i * tap.bytes, waiting[slot], bytes);
-        indices[slot] = -1;
-    }
-}
-
 /* Of tap `index`, through all panels. */
 static struct panel tap_at(const struct run_forming *f, int64_t index)
 {
@@ -182,73 +104,129 @@ static struct panel tap_at(const struct run_forming *f, int64_t index)
     return (struct panel){tap.weights + before * tap.bytes, tap.order + before, tap.bytes};
 }
 
-int64_t runs_form(const struct run_forming *forming)
+int64_t runs_count_spills(const struct run_forming *f)
 {
-    int64_t spills = 0;
+    int64_t count = 0;
 
-    for (int64_t index = 0; index < panel_count(forming) * forming->taps; index++) {
-        const struct panel tap = tap_at(forming, index);
+    for (int64_t index = 0; index < panel_count(f); index++) {
+        const struct panel panel = panel_at(f, index);
 
-        spills += order_words(forming, tap);
-        reorder_words(tap, forming->tap_words);
+        for (int64_t i = 0; i < f->taps * f->tap_words; i++)
+            count += !fits_alone(panel.weights + i * panel.bytes, panel.bytes);
     }
-    return spills;
+    return count;
 }
 
-void runs_spill(const struct run_forming *f, const struct spill_lists *lists)
+/* Neither half of a byte is beyond 64, so both words fit. */
+static void halve(int8_t *restrict word, int8_t *restrict spill, int bytes)
+{
+    for (int i = 0; i < bytes; i++) {
+        spill[i] = (int8_t)(word[i] >> 1);
+        word[i] = (int8_t)(word[i] - spill[i]);
+    }
+}
+
+void runs_start(const struct run_forming *f, const struct spill_lists *lists)
 {
     const int64_t stride = tile_for(f->kernels, f->columns).columns * WORD_BYTES;
+    const int64_t taps = panel_count(f) * f->taps;
     int32_t count = 0;
 
     lists->starts[0] = 0;
-    for (int64_t index = 0; index < panel_count(f) * f->taps; index++) {
+    for (int64_t index = 0; index < taps; index++) {
         const struct panel tap = tap_at(f, index);
-        const int pieces = tap.bytes / PIECE_BYTES;
-        struct load loads[MOST_PIECES];
 
-        for (int64_t i = 0, left = 0; i < f->tap_words; i++, left--) {
+        f->counts[index] = (struct tap_runs){0};
+        for (int32_t i = 0; i < f->tap_words; i++) {
             int8_t *word = tap.weights + i * tap.bytes;
 
-            if (left == 0) {
-                memset(loads, 0, (size_t)pieces * sizeof *loads);
-                left = f->run;
-            }
-            if (take_on(loads, word, pieces))
+            tap.order[i] = (uint16_t)i;
+            if (fits_alone(word, tap.bytes))
                 continue;
-            for (int made =
-                     split_word(word, loads, tap.bytes, lists->weights + count * stride, stride);
-                 made > 0; made--)
-                lists->places[count++] =
-                    (struct spill_place){(int32_t)(index % f->taps), tap.order[i]};
+            halve(word, lists->weights + count * stride, tap.bytes);
+            lists->places[count++] = (struct spill_place){(int32_t)(index % f->taps), (uint16_t)i};
         }
         lists->starts[index / f->taps + 1] = count;
     }
 }
 
-int64_t runs_choose(struct run_forming forming)
+static void swap_words(struct panel tap, int64_t a, int64_t b)
 {
-    static const int64_t runs[] = {1, 2, 3, 4, 6, 8, 12, 16, 32};
-    /* As measured: a spill takes as long as the ends of this many runs. */
-    const int64_t per_spill = 3;
-    /* A sample of this many words tells well enough. */
-    const int64_t ample = 512;
-    const int64_t words = forming.tap_words, taps = panel_count(&forming) * forming.taps;
-    const int64_t samples = min64(ceil_div(ample, words), taps);
-    int64_t least = 0;
-    size_t best = 0;
+    const uint16_t place = tap.order[a];
 
-    for (size_t i = 0; i < COUNT_OF(runs) && i <= best + 1; i++) {
-        int64_t spills = 0;
+    tap.order[a] = tap.order[b];
+    tap.order[b] = place;
+    for (int at = 0; a != b && at < tap.bytes; at += PIECE_BYTES) {
+        int8_t piece[PIECE_BYTES], *first = tap.weights + a * tap.bytes + at,
+                                   *second = tap.weights + b * tap.bytes + at;
 
-        forming.run = runs[i];
-        for (int64_t sample = 0; sample < samples; sample++)
-            spills += order_words(&forming, tap_at(&forming, share_start(taps, samples, sample)));
-        const int64_t cost = samples * ceil_div(words, runs[i]) + per_spill * spills;
+        memcpy(piece, first, sizeof piece);
+        memcpy(first, second, sizeof piece);
+        memcpy(second, piece, sizeof piece);
+    }
+}
 
-        if (i == 0 || cost < least) {
-            best = i;
-            least = cost;
+/* Brings runs of `length` to the front of the words first .. end - 1, and returns how many. A word
+ * that starts none goes to the back. */
+static uint16_t gather_runs(struct panel tap, int64_t first, int64_t end, int64_t length)
+{
+    const int pieces = tap.bytes / PIECE_BYTES;
+    uint16_t count = 0;
+
+    while (first + length <= end) {
+        const int64_t last = min64(first + length + CANDIDATES, end);
+        struct load loads[MOST_PIECES];
+        int64_t taken = 0;
+
+        memset(loads, 0, (size_t)pieces * sizeof *loads);
+        for (int64_t i = first; taken < length && i < last; i++) {
+            if (take_on(loads, tap.weights + i * tap.bytes, pieces))
+                swap_words(tap, first + taken++, i);
+        }
+        if (taken < length) {
+            swap_words(tap, first, --end);
+        } else {
+            first += length;
+            count++;
         }
     }
-    return runs[best];
+    return count;
+}
+
+/* Returns how many runs that makes of the tap. With a length of 2 none is long, and with 1 there
+ * are no pairs either. */
+static int64_t form_tap(const struct run_forming *f, int64_t index, int64_t length)
+{
+    const struct panel tap = tap_at(f, index);
+    struct tap_runs *counts = &f->counts[index];
+
+    counts->long_runs = length > 2 ? gather_runs(tap, 0, f->tap_words, length) : 0;
+    counts->pairs = length > 1 ? gather_runs(tap, counts->long_runs * length, f->tap_words, 2) : 0;
+    return f->tap_words - counts->long_runs * (length - 1) - counts->pairs;
+}
+
+int64_t runs_form(const struct run_forming *forming)
+{
+    static const int64_t lengths[] = {1, 2, 3, 4, 6, 8, 12, 16, 32};
+    /* A sample of this many words tells well enough. */
+    const int64_t ample = 256;
+    /* Longer runs take longer to find, and so must save one run in this many words. */
+    const int64_t worthwhile = 32;
+    const int64_t words = forming->tap_words, taps = panel_count(forming) * forming->taps;
+    const int64_t samples = min64(ceil_div(ample, words), taps);
+    int64_t fewest = samples * words;
+    size_t best = 0;
+
+    for (; best + 1 < COUNT_OF(lengths); best++) {
+        int64_t runs = 0;
+
+        for (int64_t sample = 0; sample < samples; sample++)
+            runs += form_tap(forming, share_start(taps, samples, sample), lengths[best + 1]);
+        if (runs + samples * words / worthwhile >= fewest)
+            break;
+        fewest = runs;
+    }
+    for (int64_t index = 0; index < taps; index++)
+        form_tap(forming, index, lengths[best]);
+    return lengths[best];
 }

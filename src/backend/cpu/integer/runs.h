@@ -8,9 +8,9 @@ struct run_forming {
     const struct cpu_kernels *kernels;
     int64_t groups, columns; /* of one group */
     int64_t taps, tap_words;
-    int64_t run;
     int8_t *panels;
-    uint16_t *order; /* [panel][tap][word] */
+    uint16_t *order;         /* [panel][tap][word] */
+    struct tap_runs *counts; /* [panel][tap] */
 };
 
 /* Through all panels. A spill has room for the widest. */
@@ -20,16 +20,13 @@ struct spill_lists {
     int8_t *weights;
 };
 
-/* Sets the order that leaves each word in its place. */
-void runs_keep_order(const struct run_forming *forming);
+int64_t runs_count_spills(const struct run_forming *forming);
 
-/* The run with which the tile and its spills are the quickest. It uses `order` as scratch. */
-int64_t runs_choose(struct run_forming forming);
+/* Moves the spills out of the panels, and leaves each word a run by itself. */
+void runs_start(const struct run_forming *forming, const struct spill_lists *lists);
 
-/* Sets the order, and reorders the panels. Returns how many spills are left to make. */
+/* After that, reorders the words into as few runs as it can. Returns the length of the long ones.
+ */
 int64_t runs_form(const struct run_forming *forming);
-
-/* Moves those out of the panels. */
-void runs_spill(const struct run_forming *forming, const struct spill_lists *lists);
 
 #endif

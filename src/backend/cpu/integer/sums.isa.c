@@ -14,25 +14,62 @@ struct kinds {
     enum element_kind residual, output;
 };
 
-VECTOR_INLINE vec finished(const struct integer_epilogue *e, struct kinds kinds, vec value,
-                           int64_t at, int64_t lanes)
-{
-    const bool to_bytes = kinds.output == ELEMENTS_BYTES;
+/* Two vectors of each of two rows; or one of `lanes` lanes of each, twice over. */
+struct quad {
+    const uint32_t *sums[CHAINS];
+    int64_t at[CHAINS];
+    int64_t lanes;
+};
 
-    if (to_bytes && !kinds.residual)
-        return saturate(value, e->low, e->high);
-    value = vec_clamp(value, e->low, e->high);
-    if (e->rounds)
-        value = (value + rounder) - rounder;
-    if (!kinds.residual)
-        return value;
-    value = value * e->own_factor +
-            (kinds.residual == ELEMENTS_FLOAT
-                 ? vec_load_up_to((const float *)e->residual + at, lanes) * e->residual_codes.scale
-                 : decode(e->residual_codes,
-                          load_bytes_up_to((const uint8_t *)e->residual + at, lanes)));
-    return to_bytes ? saturate(value, e->sum_low, e->sum_high)
-                    : vec_clamp(value, e->sum_low, e->sum_high);
+#define STAGE(values, expression)        \
+    do {                                 \
+        UNROLLED                         \
+        for (int i = 0; i < CHAINS; i++) \
+            (values)[i] = (expression);  \
+        side_by_side(values);            \
+    } while (0)
+
+VECTOR_INLINE void add_residual(const struct integer_epilogue *e, struct kinds kinds,
+                                const struct quad *quad, vec *values)
+{
+    vec addends[CHAINS];
+
+    STAGE(addends, kinds.residual == ELEMENTS_FLOAT
+                       ? vec_load_up_to((const float *)e->residual + quad->at[i], quad->lanes)
+                       : steps_of(e->residual_codes,
+                                  load_bytes_up_to((const uint8_t *)e->residual + quad->at[i],
+                                                   quad->lanes)));
+    STAGE(values, values[i] * e->own_factor);
+    STAGE(values, values[i] + addends[i] * e->residual_codes.scale);
+    if (kinds.output != ELEMENTS_BYTES)
+        STAGE(values, vec_clamp(values[i], e->sum_low, e->sum_high));
+}
+
+/* A strip's share of the lists by column. */
+struct strip {
+    vec offsets[2], scales[2], biases[2];
+};
+
+/* All but the last clamp of bytes. */
+VECTOR_INLINE void find_values(const struct integer_epilogue *e, struct kinds kinds,
+                               const struct strip *strip, const struct quad *quad, vec *values)
+{
+    STAGE(values,
+          (vec)((uvec)vec_load((const float *)quad->sums[i]) + (uvec)strip->offsets[i % 2]));
+    if (kinds.output == ELEMENTS_INT32)
+        return;
+    STAGE(values, __builtin_convertvector((ivec)values[i], vec));
+    STAGE(values, values[i] * strip->scales[i % 2]);
+    STAGE(values, values[i] + strip->biases[i % 2]);
+    if (kinds.output == ELEMENTS_BYTES && !kinds.residual)
+        return;
+    STAGE(values, vec_clamp(values[i], e->low, e->high));
+    if (e->rounds) {
+        STAGE(values, values[i] + rounder);
+        STAGE(values, values[i] - rounder);
+    }
+    if (kinds.residual)
+        add_residual(e, kinds, quad, values);
 }
 
 /* Two whole vectors from column `first` of the block on, or one of `lanes` lanes. */
@@ -42,37 +79,48 @@ VECTOR_INLINE void finish_strip(const struct integer_epilogue *epilogue,
 {
     /* Copies, which the stores to the output cannot alias. */
     const struct integer_epilogue e = *epilogue;
+    const struct encoder encoder = kinds.output != ELEMENTS_BYTES ? (struct encoder){0}
+                                   : kinds.residual
+                                       ? encoder_of(e.sum_low, e.sum_high, e.output_zero)
+                                       : encoder_of(e.low, e.high, e.output_zero);
     const int64_t stride = block->stride;
     const uint32_t *sums = block->sums + first;
-    vec offsets[2], scales[2], biases[2], values[2];
+    struct strip strip;
 
     UNROLLED
-    for (int v = 0; v < vectors; v++) {
-        const int64_t column = block->column + first + v * LANES;
+    for (int v = 0; v < 2; v++) {
+        const int64_t column = block->column + first + v % vectors * LANES;
 
-        offsets[v] = vec_load_up_to((const float *)e.offsets + column, lanes);
-        scales[v] = vec_load_up_to(e.scales + column, lanes);
-        biases[v] = vec_load_up_to(e.biases + column, lanes);
+        strip.offsets[v] = vec_load_up_to((const float *)e.offsets + column, lanes);
+        strip.scales[v] = vec_load_up_to(e.scales + column, lanes);
+        strip.biases[v] = vec_load_up_to(e.biases + column, lanes);
     }
     for (int64_t left = block->rows, at = block->at + first; left > 0;
-         left--, at += e.output_stride, sums += stride) {
-        UNROLLED
-        for (int v = 0; v < vectors; v++) {
-            const uvec sum = (uvec)vec_load((const float *)sums + v * LANES) + (uvec)offsets[v];
+         left -= 2, at += 2 * e.output_stride, sums += 2 * stride) {
+        /* A last row is taken twice. */
+        const int64_t next_sums = left > 1 ? stride : 0, next = left > 1 ? e.output_stride : 0,
+                      across = (vectors - 1) * LANES;
+        const struct quad quad = {
+            {sums, sums + across, sums + next_sums, sums + next_sums + across},
+            {at, at + across, at + next, at + next + across},
+            lanes};
+        uint8_t *bytes = e.output;
+        vec values[CHAINS];
 
-            values[v] =
-                kinds.output == ELEMENTS_INT32
-                    ? (vec)sum
-                    : finished(&e, kinds,
-                               __builtin_convertvector((ivec)sum, vec) * scales[v] + biases[v],
-                               at + v * LANES, lanes);
-            if (kinds.output != ELEMENTS_BYTES)
-                vec_store_up_to((float *)e.output + at + v * LANES, lanes, values[v]);
+        find_values(&e, kinds, &strip, &quad, values);
+        if (kinds.output == ELEMENTS_BYTES && vectors == 2) {
+            store_encoded(bytes + at, bytes + at + next, values, encoder);
+            continue;
         }
-        if (kinds.output == ELEMENTS_BYTES && vectors == 2)
-            store_encoded_pair((uint8_t *)e.output + at, values, e.output_zero);
-        else if (kinds.output == ELEMENTS_BYTES)
-            store_bytes_up_to((uint8_t *)e.output + at, lanes, encode(values[0], e.output_zero));
+        UNROLLED
+        for (int i = 0; i < CHAINS; i += 2 / vectors) {
+            if (kinds.output == ELEMENTS_BYTES)
+                store_bytes_up_to(
+                    bytes + quad.at[i], lanes,
+                    encode(saturate(values[i], encoder.low, encoder.high), encoder.zero));
+            else
+                vec_store_up_to((float *)e.output + quad.at[i], lanes, values[i]);
+        }
     }
 }
 

@@ -11,6 +11,7 @@ struct packing {
     int64_t words;
     bool is_signed;
     int center;
+    int64_t taps;
 };
 
 struct parts {
@@ -19,6 +20,7 @@ struct parts {
     int32_t *centers;
     uint32_t *column_sums;
     uint16_t *order;
+    struct tap_runs *counts;
     struct spill_lists lists;
     int64_t bytes;
 };
@@ -50,6 +52,8 @@ static struct parts lay_out(const struct packing *packing, int64_t spill_count, 
     parts.column_sums = carve(block, &parts.bytes, columns * WORD_BYTES);
     parts.order =
         carve(block, &parts.bytes, panels * packing->words * (int64_t)sizeof *parts.order);
+    parts.counts =
+        carve(block, &parts.bytes, panels * packing->taps * (int64_t)sizeof *parts.counts);
     parts.lists.starts = carve(block, &parts.bytes, (panels + 1) * WORD_BYTES);
     parts.lists.places =
         carve(block, &parts.bytes, spill_count * (int64_t)sizeof(struct spill_place));
@@ -107,13 +111,11 @@ static void arrange(const struct packing *packing, const struct walk *gather, co
                   parts->panels + group * packed_floats(kernels, words, columns));
 }
 
-static struct run_forming forming_of(const struct packing *packing, const struct parts *parts,
-                                     int64_t taps, int64_t run)
+static struct run_forming forming_of(const struct packing *packing, const struct parts *parts)
 {
-    return (struct run_forming){packing->cpu->kernels,   packing->groups,
-                                packing->columns,        taps,
-                                packing->words / taps,   run,
-                                (int8_t *)parts->panels, parts->order};
+    return (struct run_forming){
+        packing->cpu->kernels,          packing->groups,         packing->columns, packing->taps,
+        packing->words / packing->taps, (int8_t *)parts->panels, parts->order,     parts->counts};
 }
 
 static const struct integer_weights *complete(const struct packing *packing,
@@ -125,6 +127,7 @@ static const struct integer_weights *complete(const struct packing *packing,
         .kernels = packing->cpu->integer,
         .groups = packing->groups,
         .columns = packing->columns,
+        .taps = packing->taps,
         .words = packing->words,
         .lanes = kernels->lanes,
         .panel_columns = tile_for(kernels, packing->columns).columns,
@@ -132,6 +135,7 @@ static const struct integer_weights *complete(const struct packing *packing,
         .centers = parts->centers,
         .column_sums = parts->column_sums,
         .run = run,
+        .counts = parts->counts,
         .order = parts->order,
         .spills = parts->lists,
     };
@@ -171,43 +175,47 @@ frl_status integer_weights_pack(const struct backend *backend, const struct weig
 {
     FRL_BUFFER(uint8_t) *gathered = NULL;
     FRL_BUFFER(char) *draft = NULL;
-    struct packing packing = {cpu_of(backend), form->details[FORM_GROUPS],
-                              .is_signed = weight->dtype == FRL_INT8,
-                              .center = (int)form->details[FORM_CENTER]};
+    struct packing packing = {
+        cpu_of(backend), form->details[FORM_GROUPS], .is_signed = weight->dtype == FRL_INT8,
+        .center = (int)form->details[FORM_CENTER], .taps = form->details[FORM_TAPS]};
     const struct walk gather =
         gather_of_constant(&weight->shape, form->details[FORM_BY_COLUMNS], &packing);
 
     FRL_TRY(MEMORY_NEW(gathered, packing.groups * packing.columns * packing.words * WORD_BYTES));
     FRL_TRY(MEMORY_NEW(draft, lay_out(&packing, 0, NULL).bytes));
     const struct parts drafted = lay_out(&packing, 0, draft);
-    struct run_forming forming = forming_of(&packing, &drafted, form->details[FORM_TAPS], 1);
-    int64_t spill_count = 0;
+    const bool needs_runs = packing.cpu->integer->needs_runs;
+    struct run_forming forming = forming_of(&packing, &drafted);
 
     arrange(&packing, &gather, weight->data, gathered, &drafted);
-    if (packing.cpu->integer->needs_runs) {
-        forming.run = runs_choose(forming);
-        spill_count = runs_form(&forming);
-    }
+    const int64_t spill_count = needs_runs ? runs_count_spills(&forming) : 0;
+
     FRL_TRY(tensor_create(FRL_UINT8,
                           &(struct shape){1, {lay_out(&packing, spill_count, NULL).bytes}}, out));
     const struct parts parts =
         lay_out(&packing, spill_count, memcpy((*out)->view.data, draft, (size_t)drafted.bytes));
 
-    forming = forming_of(&packing, &parts, forming.taps, forming.run);
-    if (spill_count > 0)
-        runs_spill(&forming, &parts.lists);
-    complete(&packing, &parts, forming.run);
+    forming = forming_of(&packing, &parts);
+    if (needs_runs)
+        runs_start(&forming, &parts.lists);
+    complete(&packing, &parts, needs_runs ? runs_form(&forming) : 1);
     return FRL_OK;
 }
 
 static struct packing late_packing(const struct late_weights *plan, int center)
 {
-    return (struct packing){
-        plan->cpu,       1,     plan->columns, 1, plan->depth, ceil_div(plan->depth, WORD_BYTES),
-        plan->is_signed, center};
+    return (struct packing){plan->cpu,
+                            1,
+                            plan->columns,
+                            1,
+                            plan->depth,
+                            ceil_div(plan->depth, WORD_BYTES),
+                            plan->is_signed,
+                            center,
+                            1};
 }
 
-/* In runs of one, a word spills once at most. */
+/* With room for every word to spill. */
 static struct parts late_parts(const struct packing *packing, char *block)
 {
     const int64_t panels =
@@ -239,10 +247,9 @@ const struct integer_weights *late_weights_pack(const struct late_weights *plan,
 
     arrange(&packing, &plan->gather, matrix, (uint8_t *)memory + parts.bytes, &parts);
     if (plan->cpu->integer->needs_runs) {
-        const struct run_forming forming = forming_of(&packing, &parts, 1, 1);
+        const struct run_forming forming = forming_of(&packing, &parts);
 
-        runs_keep_order(&forming);
-        runs_spill(&forming, &parts.lists);
+        runs_start(&forming, &parts.lists);
     }
     return complete(&packing, &parts, 1);
 }

@@ -19,13 +19,14 @@ enum {
  */
 struct integer_weights {
     const struct integer_kernels *kernels;
-    int64_t groups, columns, words; /* columns of one group; words of one column */
+    int64_t groups, columns, taps, words; /* columns of one group; words of one column */
     int64_t lanes, panel_columns;
     const float *panels;
     const int32_t *centers;
     const uint32_t *column_sums;
     /* If the kernels need runs. */
     int64_t run;
+    const struct tap_runs *counts;
     const uint16_t *order;
     struct spill_lists spills;
 };

@@ -10,24 +10,28 @@ enum {
     HALF_ROWS = MAX_TILE_ROWS / 2
 };
 
-/* In assembly, or the compiler would reorder the sums, and run out of registers. */
-VECTOR_INLINE vec pair_products(vec inputs, vec weights)
-{
-    vec pairs;
+/* In volatile assembly, or the compiler would reorder the sums, and run out of registers. */
+#define IN_ORDER(name, instruction)                                                  \
+    VECTOR_INLINE vec name(vec a, vec b)                                             \
+    {                                                                                \
+        vec result;                                                                  \
+                                                                                     \
+        __asm__ volatile(instruction " %2, %1, %0" : "=v"(result) : "v"(a), "v"(b)); \
+        return result;                                                               \
+    }
+IN_ORDER(pair_products, "vpmaddubsw")
+IN_ORDER(widened, "vpmaddwd")
 
-    __asm__("vpmaddubsw %2, %1, %0" : "=v"(pairs) : "v"(inputs), "v"(weights));
-    return pairs;
-}
-
-VECTOR_INLINE void add_pair_products(vec *sum, vec inputs, vec weights)
-{
-    vec result = *sum, pairs;
-
-    __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
-            : "+v"(result), "=&v"(pairs)
-            : "v"(inputs), "v"(weights));
-    *sum = result;
-}
+#define IN_PLACE(name, instruction)                                               \
+    VECTOR_INLINE void name(vec *sum, vec addend)                                 \
+    {                                                                             \
+        vec result = *sum;                                                        \
+                                                                                  \
+        __asm__ volatile(instruction " %1, %0, %0" : "+v"(result) : "v"(addend)); \
+        *sum = result;                                                            \
+    }
+IN_PLACE(add_shorts, "vpaddw")
+IN_PLACE(add_words, "vpaddd")
 
 static const uvec short_ones = {0x10001, 0x10001, 0x10001, 0x10001, 0x10001,
                                 0x10001, 0x10001, 0x10001,
@@ -36,16 +40,6 @@ static const uvec short_ones = {0x10001, 0x10001, 0x10001, 0x10001, 0x10001,
                                 0x10001, 0x10001, 0x10001
 #endif
 };
-
-VECTOR_INLINE void add_widened(vec *sum, vec pairs, vec ones)
-{
-    vec result = *sum, wide;
-
-    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
-            : "+v"(result), "=&v"(wide)
-            : "v"(pairs), "v"(ones));
-    *sum = result;
-}
 
 VECTOR_INLINE void tile_accumulate(vec *sum, vec inputs, vec weights)
 {
@@ -63,16 +57,6 @@ static const int tallest[] = {TILE_ROWS};
 
 typedef vec half_sums[HALF_ROWS][TILE_VECTORS];
 
-struct prefetcher {
-    uintptr_t next, word_step;
-};
-
-VECTOR_INLINE void fetch(struct prefetcher *ahead, int64_t words)
-{
-    __builtin_prefetch((const void *)ahead->next, 0, 2);
-    ahead->next += ahead->word_step * (uintptr_t)words;
-}
-
 /* In these, `rows`, `vectors` and `starts` are constants. */
 VECTOR_INLINE void run_step(half_sums parts, const float *const *inputs, int64_t i,
                             const float *weights, int rows, int vectors, bool starts)
@@ -85,13 +69,19 @@ VECTOR_INLINE void run_step(half_sums parts, const float *const *inputs, int64_t
     UNROLLED
     for (int row = 0; row < rows; row++) {
         const vec input = vec_repeat_word(inputs[row] + i);
+        vec pairs[TILE_VECTORS];
 
+        /* A row's products and then their sums: so Zen gives fewer sums to the multipliers' pipes.
+         */
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            pairs[v] = pair_products(input, columns[v]);
         UNROLLED
         for (int v = 0; v < vectors; v++) {
             if (starts)
-                parts[row][v] = pair_products(input, columns[v]);
+                parts[row][v] = pairs[v];
             else
-                add_pair_products(&parts[row][v], input, columns[v]);
+                add_shorts(&parts[row][v], pairs[v]);
         }
     }
 }
@@ -104,27 +94,20 @@ VECTOR_INLINE void add_run(half_sums sums, const float *const *inputs, const uin
     vec factors;
 
     run_step(parts, inputs, order[0], weights, rows, vectors, true);
-    for (int64_t i = 1; i < length; i++)
+    if (length > 1)
+        run_step(parts, inputs, order[1], weights + vectors * LANES, rows, vectors, false);
+    for (int64_t i = 2; i < length; i++)
         run_step(parts, inputs, order[i], weights + i * vectors * LANES, rows, vectors, false);
     /* Volatile, so that they take a register only while the weights have none. */
-    __asm__ volatile("vmovups %1, %0"
-                     : "=v"(factors)
-                     : "m"(short_ones), "v"(parts[rows - 1][vectors - 1]));
-    UNROLLED
-    for (int i = 0; i < rows * vectors; i++)
-        add_widened(&sums[i / vectors][i % vectors], parts[i / vectors][i % vectors], factors);
-}
-
-/* A run of one word, which needs no sums of 16 bits. */
-VECTOR_INLINE void add_word(half_sums sums, const float *const *inputs, int64_t i,
-                            const float *weights, int rows, int vectors)
-{
+    __asm__ volatile("vmovups %1, %0" : "=v"(factors) : "m"(short_ones));
     UNROLLED
     for (int row = 0; row < rows; row++) {
         UNROLLED
         for (int v = 0; v < vectors; v++)
-            tile_accumulate(&sums[row][v], vec_repeat_word(inputs[row] + i),
-                            vec_load(weights + v * LANES));
+            parts[row][v] = widened(parts[row][v], factors);
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            add_words(&sums[row][v], parts[row][v]);
     }
 }
 
@@ -132,62 +115,56 @@ VECTOR_INLINE void add_spills(half_sums sums, const struct gemm_tile *tile,
                               const struct panel_runs *runs, int first_row, int rows, int vectors)
 {
     for (int64_t i = 0; i < runs->spill_count; i++)
-        add_word(sums, tile->rows + runs->places[i].tap * tile->row_count + first_row,
-                 runs->places[i].word, runs->spills + i * runs->spill_stride, rows, vectors);
+        add_run(sums, tile->rows + runs->places[i].tap * tile->row_count + first_row,
+                &runs->places[i].word, runs->spills + i * runs->spill_stride, 1, rows, vectors);
 }
 
-/* One tap in runs of one word, which leave the words in their order. */
-VECTOR_INLINE void add_words(half_sums sums, const float *const *inputs, const float *weights,
-                             int64_t depth, struct prefetcher *ahead, int rows, int vectors)
-{
-    const int64_t width = vectors * LANES;
-    int64_t i = 0;
+/* Where a tile has come to in its panel. */
+struct place {
+    const float *weights;
+    const uint16_t *order;
+    uintptr_t prefetch, prefetch_step; /* for each word */
+};
 
-    for (; i + 2 <= depth; i += 2, weights += 2 * width) {
-        fetch(ahead, 2);
-        add_word(sums, inputs, i, weights, rows, vectors);
-        add_word(sums, inputs, i + 1, weights + width, rows, vectors);
-    }
-    if (i < depth)
-        add_word(sums, inputs, i, weights, rows, vectors);
-}
-
-VECTOR_INLINE void add_runs(half_sums sums, const float *const *inputs, const float *weights,
-                            const uint16_t *order, int64_t depth, struct prefetcher *ahead,
-                            int64_t run, int rows, int vectors)
+VECTOR_INLINE void add_runs(half_sums sums, const float *const *inputs, struct place *at,
+                            const uint16_t *end, int64_t length, int rows, int vectors)
 {
-    for (; depth >= run; depth -= run, order += run, weights += run * vectors * LANES) {
-        fetch(ahead, run);
-        add_run(sums, inputs, order, weights, run, rows, vectors);
+    for (; at->order != end; at->order += length, at->weights += length * vectors * LANES) {
+        __builtin_prefetch((const void *)at->prefetch, 0, 2);
+        at->prefetch += at->prefetch_step * (uintptr_t)length;
+        add_run(sums, inputs, at->order, at->weights, length, rows, vectors);
     }
-    if (depth > 0)
-        add_run(sums, inputs, order, weights, depth, rows, vectors);
 }
 
 /* Takes `rows` at a time from `first_row` on, while there are as many. */
 VECTOR_INLINE void multiply_rows(const struct gemm_tile *tile, const struct panel_runs *runs,
                                  int first_row, int64_t run, int rows, int vectors)
 {
-    const int64_t depth = tile->depth;
-    struct prefetcher ahead = {(uintptr_t)tile->prefetch, (uintptr_t)tile->prefetch_step / 2};
+    const int64_t depth = tile->depth, taps = tile->taps, row_count = tile->row_count;
+    struct place at = {.prefetch = (uintptr_t)tile->prefetch, (uintptr_t)tile->prefetch_step / 2};
 
-    ahead.next +=
-        ahead.word_step * (uintptr_t)(first_row / (tallest[vectors - 1] / 2) * tile->taps * depth);
-    for (; first_row + rows <= tile->row_count; first_row += rows) {
+    at.prefetch +=
+        at.prefetch_step * (uintptr_t)(first_row / (tallest[vectors - 1] / 2) * taps * depth);
+    for (; first_row + rows <= row_count; first_row += rows) {
         const float *const *table = tile->rows + first_row;
+        const struct tap_runs *counts = runs->counts, *last = counts + taps - 1;
         half_sums sums = {0};
 
-        for (int64_t done = 0; done < tile->taps * depth; done += depth, table += tile->row_count) {
-            const float *inputs[HALF_ROWS], *weights = tile->panel + done * vectors * LANES;
+        at.weights = tile->panel;
+        at.order = runs->order;
+        for (;; counts++, table += row_count) {
+            const uint16_t *end = at.order + depth;
+            const float *inputs[HALF_ROWS];
 
             UNROLLED
             for (int row = 0; row < rows; row++)
                 inputs[row] = table[row];
-            if (run == 1)
-                add_words(sums, inputs, weights, depth, &ahead, rows, vectors);
-            else
-                add_runs(sums, inputs, weights, runs->order + done, depth, &ahead, run, rows,
-                         vectors);
+            if (run > 2)
+                add_runs(sums, inputs, &at, at.order + counts->long_runs * run, run, rows, vectors);
+            add_runs(sums, inputs, &at, at.order + counts->pairs * 2, 2, rows, vectors);
+            add_runs(sums, inputs, &at, end, 1, rows, vectors);
+            if (counts == last)
+                break;
         }
         add_spills(sums, tile, runs, first_row, rows, vectors);
         const int64_t stride = tile->output_stride;
@@ -206,12 +183,12 @@ VECTOR_INLINE void multiply_sized(const struct gemm_tile *tile, const struct pan
 {
     const bool is_tallest = rows == tallest[vectors - 1] / 2;
 
-    if (runs->length == 1)
-        multiply_rows(tile, runs, first_row, 1, rows, vectors);
-    else if (is_tallest && runs->length == 2)
+    if (is_tallest && runs->length <= 2)
         multiply_rows(tile, runs, first_row, 2, rows, vectors);
     else if (is_tallest && runs->length == 3)
         multiply_rows(tile, runs, first_row, 3, rows, vectors);
+    else if (is_tallest && runs->length == 4)
+        multiply_rows(tile, runs, first_row, 4, rows, vectors);
     else
         multiply_rows(tile, runs, first_row, runs->length, rows, vectors);
 }
