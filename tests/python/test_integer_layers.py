@@ -121,3 +121,21 @@ def test_a_maximum_stays_in_bytes(engine, seed):
     affine = np.float32(0.1), codes(random, dtype=x.dtype)
     y = g.MaxPool(g.DequantizeLinear(g.input(x), *affine), **random_window(random, x.ndim - 2))
     check(engine, g, g.QuantizeLinear(y, *affine), ["pool_int8"])
+
+
+@pytest.mark.parametrize(
+    ("image", "window", "attributes"),
+    [
+        ((2, 1, 900), (37,), {"strides": [5], "pads": [30, 11]}),
+        ((1, 3, 61, 47), (7, 7), {"strides": [2, 2], "auto_pad": "SAME_UPPER"}),
+        ((3, 2, 5, 4), (3, 10), {"pads": [1, 3, 2, 3]}),
+        ((2, 3, 6, 11, 9), (2, 3, 4), {"strides": [1, 2, 3], "auto_pad": "SAME_LOWER"}),
+        ((1, 3, 0, 5), (2, 2), {"pads": [1, 0, 1, 0]}),
+    ],
+)
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_windows_of_few_channels_are_unfolded(engine, image, window, attributes, dtype):
+    random, g = np.random.default_rng(0), Builder()
+    x, weights = codes(random, *image, dtype=dtype), codes(random, 21, image[1], *window)
+    zeros = codes(random, dtype=dtype), codes(random, 21, dtype=weights.dtype)
+    check(engine, g, g.ConvInteger(g.input(x), weights, *zeros, **attributes), ["conv_int8"])

@@ -96,8 +96,13 @@ static void convolve_tile(const struct depthwise_job *job, int64_t tile, struct 
         (const uint8_t *)job->call->inputs[layer->input] + image * down->window.input * row_bytes;
     uint32_t *sums = (uint32_t *)floats + args->patch_floats;
     int64_t *offsets = (int64_t *)(sums + args->sum_count);
-    const struct depthwise_patch patch = {floats, down->length, across->length, offsets,
-                                          offsets + down->length};
+    const struct depthwise_patch patch = {
+        floats,
+        down->length,
+        across->length,
+        offsets,
+        offsets + down->length,
+        min64(down->outputs * down->window.stride, down->window.input) * row_bytes};
     struct depthwise_window window = {floats,
                                       .tap_offsets = args->tap_offsets,
                                       .taps = down->window.kernel * across->window.kernel,

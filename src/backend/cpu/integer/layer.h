@@ -14,7 +14,7 @@ struct lowered_layer {
      * scale of the weights that are not in the lists below; or -1. */
     int input, input_zero, input_scale, late_bias, late_scale;
     int64_t groups, columns, channels; /* all columns; the channels of one group */
-    bool is_conv, merges_taps;
+    bool is_conv, merges_taps, unfolds;
     /* By column. */
     const uint32_t *integer_biases;
     const float *weight_scales, *biases;
@@ -36,7 +36,8 @@ struct layer_finish {
 };
 
 /* Asks for all the inputs but the layer's own, and sets the output's layout. */
-frl_status layer_finish_plan(struct step_request *request, const struct lowered_layer *layer, struct layer_finish *out);
+frl_status layer_finish_plan(struct step_request *request, const struct lowered_layer *layer,
+                             struct layer_finish *out);
 
 /* The input's zero point, as if its bytes were made unsigned by flipping their top bit. */
 uint8_t layer_input_zero(const struct layer_finish *finish, const struct step_call *call);

@@ -1,7 +1,7 @@
 /* Which integer layers have tuned kernels, and their constants. */
-#include "backend/cpu/conv/window_rows.h"
 #include "backend/cpu/integer/layer.h"
 #include "backend/cpu/integer/plans.h"
+#include "backend/cpu/integer/unfold.h"
 
 struct roles {
     enum product_role input, input_zero, input_scale, weights, weight_zero, weight_scale;
@@ -39,8 +39,9 @@ static bool read_geometry(const struct shape *weights, struct lowered_layer *lay
     layer->columns = weights->dims[by_columns];
     layer->channels = weights->dims[!by_columns];
     layer->groups = layer->is_conv ? params->conv.groups : 1;
+    layer->unfolds = layer->is_conv && unfolding_suits(&params->conv, weights);
     layer->merges_taps =
-        layer->is_conv &&
+        layer->is_conv && !layer->unfolds &&
         window_merges_taps(&params->conv, weights, ceil_div(layer->channels, WORD_BYTES));
     const int64_t tap_words = ceil_div(layer->channels, WORD_BYTES) *
                               (layer->merges_taps ? weights->dims[weights->rank - 1] : 1);
@@ -144,13 +145,16 @@ static frl_status pack_product(struct lowering *lowering, const struct constant 
         lowering, weights,
         (struct weight_form){
             .details = {[FORM_GROUPS] = layer->groups,
-                        [FORM_TAPS] = shape_span(shape, 2, shape->rank - layer->merges_taps),
+                        [FORM_TAPS] = layer->unfolds
+                                          ? 0
+                                          : shape_span(shape, 2, shape->rank - layer->merges_taps),
                         [FORM_BY_COLUMNS] =
                             !layer->is_conv && !layer->params.layer.gemm.transpose_b}},
         zeros, &layer->matrix);
 }
 
-static frl_status keep_layer(struct lowering *lowering, const struct lowered_layer *layer, struct kernel *out)
+static frl_status keep_layer(struct lowering *lowering, const struct lowered_layer *layer,
+                             struct kernel *out)
 {
     struct lowered_layer *kept = NULL;
 
@@ -173,7 +177,7 @@ frl_status cpu_lower_integer(struct lowering *lowering, const struct node *node,
                                   .input_zero = kind->inputs[roles->input_zero] - 1,
                                   .input_scale = kind->inputs[roles->input_scale] - 1,
                                   .late_bias = has_late_bias ? kind->inputs[ROLE_BIAS] - 1 : -1,
-.late_scale = -1};
+                                  .late_scale = -1};
     uint32_t *zeros = NULL;
 
     if (node->body.first)

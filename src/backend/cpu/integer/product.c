@@ -2,17 +2,20 @@
  * whole words, channels-last; any other input is first copied into that form. */
 #include <string.h>
 
-#include "backend/cpu/conv/window_rows.h"
 #include "backend/cpu/integer/layer.h"
+#include "backend/cpu/integer/unfold.h"
 
 struct product_args {
-    struct window_rows rows;
+    union {
+        struct window_rows rows;
+        struct unfolding unfolding; /* if the layer unfolds */
+    };
     struct layer_finish finish;
     const struct backend *backend;
     bool copies_input;
     bool only_flips; /* the copy lies like the input */
     struct walk copy;
-    int64_t copy_tasks;
+    int64_t copy_start, copy_tasks;
     /* The scratch memory has, in order: the rows' part, the finish's, a tap of padding, the copy.
      */
     size_t row_bytes, padding_bytes, copy_bytes;
@@ -43,7 +46,7 @@ static void copy_input(const struct step_call *call, uint8_t zero, uint8_t *copy
 
     if (!args->only_flips) {
         memset(copy, zero ^ (is_signed ? SIGN_BIT : 0), args->copy_bytes);
-        walk_copy(&args->copy, 1, copy, input, call->pool);
+        walk_copy(&args->copy, 1, copy + args->copy_start, input, call->pool);
     }
     if (is_signed)
         pool_for(call->pool, args->copy_tasks, flip_task,
@@ -126,28 +129,48 @@ static frl_status plan_input(struct step_request *request, struct product_args *
     return plan_copy(args, input, &request->inputs[index].layout);
 }
 
+static frl_status plan_unfolding(struct step_request *request, const struct window *window,
+                                 struct product_args *args)
+{
+    const size_t index = (size_t)args->finish.layer->input;
+    const struct shape *input = &request->call->inputs[index].shape;
+
+    FRL_TRY(request->use_input(request, index, NULL));
+    FRL_TRY(unfolding_plan(request, input, window, &args->unfolding, &args->row_bytes));
+    args->copies_input = true;
+    args->copy = walk_of_copy(input, &args->unfolding.padded, &request->inputs[index].layout);
+    args->copy_start = args->unfolding.padded.offset;
+    args->copy_bytes = (size_t)args->unfolding.padded_bytes;
+    return FRL_OK;
+}
+
 frl_status integer_product_plan(struct step_request *request)
 {
     const struct lowered_layer *layer = request->state;
     struct product_args args = {
-        .rows = {.plan = {.kernels = kernels_of(request->backend),
-                          .groups = layer->groups,
-                          .rows = shape_count(&request->call->outputs[0].shape) / layer->columns,
-                          .columns = layer->columns / layer->groups,
-                          .depth = ceil_div(layer->channels, WORD_BYTES),
-                          .multiply_stack = integer_multiply_stack},
-                 .merges_taps = layer->merges_taps},
+        .unfolding.rows = {.plan = {.kernels = kernels_of(request->backend),
+                                    .groups = layer->groups,
+                                    .rows = shape_count(&request->call->outputs[0].shape) /
+                                            layer->columns,
+                                    .columns = layer->columns / layer->groups,
+                                    .depth = ceil_div(layer->channels, WORD_BYTES),
+                                    .multiply_stack = integer_multiply_stack},
+                           .merges_taps = layer->merges_taps},
         .backend = request->backend,
     };
     struct integer_product product;
 
     FRL_TRY(integer_layer_resolve(request->call, &product, &(struct view){0}));
     FRL_TRY(layer_finish_plan(request, layer, &args.finish));
-    FRL_TRY(plan_input(request, &args));
+    args.rows.plan.activation.rest = args.finish.activation;
+    if (layer->unfolds) {
+        FRL_TRY(plan_unfolding(request, &product.window, &args));
+    } else {
+        FRL_TRY(plan_input(request, &args));
+        args.row_bytes = window_rows_schedule(&args.rows, &product.window, request->threads);
+    }
     args.copy_tasks =
         cpu_task_count(request->threads, (int64_t)args.copy_bytes, (double)args.copy_bytes);
-    args.rows.plan.activation.rest = args.finish.activation;
-    args.row_bytes = window_rows_schedule(&args.rows, &product.window, request->threads);
     args.padding_bytes = (size_t)round_up(args.rows.plan.depth, LINE_FLOATS) * WORD_BYTES;
     request->scratch_bytes =
         args.row_bytes + args.finish.scratch_bytes + args.padding_bytes + args.copy_bytes;

@@ -53,6 +53,7 @@ struct depthwise_patch {
     int64_t rows, columns;
     /* Where each is in the image, in bytes; negative in the padding. */
     const int64_t *row_offsets, *column_offsets;
+    int64_t ahead; /* from each to a pixel that is worth prefetching */
 };
 
 /* sums[y][x][channel] = the sum over the taps of weights[tap][channel] *

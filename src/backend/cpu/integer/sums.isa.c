@@ -156,11 +156,16 @@ VECTOR_INLINE void fill_rows(const struct depthwise_patch *given, const uint8_t 
 
         for (int64_t x = 0; x < patch.columns; x++, floats += CHUNK) {
             const int64_t column = patch.column_offsets[x];
+            const bool is_inside = __builtin_expect((row | column) >= 0, 1);
 
+            if (is_inside)
+                __builtin_prefetch(
+                    (const void *)((uintptr_t)(image + row + column) + (uintptr_t)patch.ahead), 0,
+                    2);
             UNROLLED
             for (int first = 0; first < CHUNK; first += LANES) {
                 vec_store(floats + first,
-                          __builtin_expect((row | column) >= 0, 1) && first < channels
+                          is_inside && first < channels
                               ? steps_of(codes, load_bytes_up_to(image + row + column + first,
                                                                  channels - first))
                               : (vec){0});
@@ -186,19 +191,19 @@ VECTOR_INLINE void add_taps(vec *sums, const float *pixels, const float *weights
 {
     UNROLLED
     for (int v = 0; v < CHUNK_VECTORS; v++) {
-        vec factors[WIDEST_SIDE];
+        vec line[(CHUNK_PIXELS - 1) * 2 + WIDEST_SIDE];
 
         UNROLLED
-        for (int tap = 0; tap < side; tap++)
-            factors[tap] = vec_load(weights + tap * CHUNK + v * LANES);
-        UNROLLED
-        for (int at = 0; at < (CHUNK_PIXELS - 1) * stride + side; at++) {
-            const vec pixel = vec_load(pixels + at * CHUNK + v * LANES);
+        for (int tap = 0; tap < side; tap++) {
+            const vec factor = vec_load(weights + tap * CHUNK + v * LANES);
 
             UNROLLED
             for (int x = 0; x < CHUNK_PIXELS; x++) {
-                if (at >= x * stride && at < x * stride + side)
-                    vec_accumulate(&sums[x * CHUNK_VECTORS + v], pixel, factors[at - x * stride]);
+                const int at = x * stride + tap;
+
+                if (tap < stride || x == CHUNK_PIXELS - 1)
+                    line[at] = vec_load(pixels + at * CHUNK + v * LANES);
+                vec_accumulate(&sums[x * CHUNK_VECTORS + v], line[at], factor);
             }
         }
     }

@@ -30,10 +30,9 @@ VECTOR_INLINE void store_bytes_up_to(uint8_t *data, int64_t available, uvec valu
 /* code - zero. A byte in the low bits of `rounder` is added to it. */
 VECTOR_INLINE vec steps_of(struct byte_codes codes, uvec bytes)
 {
-    const int32_t flip = codes.is_signed ? SIGN_BIT : 0;
+    const uvec base = (uvec)vec_set(rounder) + (uint32_t)(codes.is_signed ? SIGN_BIT : 0);
 
-    return (vec)(bytes ^ ((uvec)vec_set(rounder) + (uint32_t)flip)) -
-           (rounder + (float)(flip + codes.zero));
+    return (vec)(bytes ^ base) - (vec)(base + (uint32_t)codes.zero);
 }
 
 VECTOR_INLINE vec decode(struct byte_codes codes, uvec bytes)

@@ -177,9 +177,11 @@ frl_status integer_weights_pack(const struct backend *backend, const struct weig
     FRL_BUFFER(char) *draft = NULL;
     struct packing packing = {
         cpu_of(backend), form->details[FORM_GROUPS], .is_signed = weight->dtype == FRL_INT8,
-        .center = (int)form->details[FORM_CENTER], .taps = form->details[FORM_TAPS]};
-    const struct walk gather =
-        gather_of_constant(&weight->shape, form->details[FORM_BY_COLUMNS], &packing);
+        .center = (int)form->details[FORM_CENTER], .taps = max64(form->details[FORM_TAPS], 1)};
+    const struct shape flat = {
+        2, {weight->shape.dims[0], shape_span(&weight->shape, 1, weight->shape.rank)}};
+    const struct walk gather = gather_of_constant(form->details[FORM_TAPS] ? &weight->shape : &flat,
+                                                  form->details[FORM_BY_COLUMNS], &packing);
 
     FRL_TRY(MEMORY_NEW(gathered, packing.groups * packing.columns * packing.words * WORD_BYTES));
     FRL_TRY(MEMORY_NEW(draft, lay_out(&packing, 0, NULL).bytes));

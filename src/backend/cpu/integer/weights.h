@@ -7,7 +7,7 @@
 /* The details of their form. */
 enum {
     FORM_GROUPS,
-    FORM_TAPS,       /* as the plan will count them */
+    FORM_TAPS,       /* as the plan will count them; 0 makes one of a whole column, as it lies */
     FORM_BY_COLUMNS, /* they are matrices [..., depth, columns]; else [columns, channels, taps...]
                       */
     FORM_CENTER      /* their usual zero point */

@@ -137,22 +137,27 @@ VECTOR_INLINE void add_runs(half_sums sums, const float *const *inputs, struct p
 }
 
 /* Takes `rows` at a time from `first_row` on, while there are as many. */
-VECTOR_INLINE void multiply_rows(const struct gemm_tile *tile, const struct panel_runs *runs,
-                                 int first_row, int64_t run, int rows, int vectors)
+VECTOR_INLINE void multiply_rows(const struct gemm_tile *given_tile,
+                                 const struct panel_runs *given_runs, int first_row, int64_t taps,
+                                 int64_t run, int rows, int vectors)
 {
-    const int64_t depth = tile->depth, taps = tile->taps, row_count = tile->row_count;
+    /* Copies, which the stores of the sums cannot alias. */
+    const struct gemm_tile own_tile = *given_tile, *tile = &own_tile;
+    const struct panel_runs own_runs = *given_runs, *runs = &own_runs;
+    const struct tap_runs first_counts = *runs->counts;
+    const int64_t depth = tile->depth, row_count = tile->row_count;
     struct place at = {.prefetch = (uintptr_t)tile->prefetch, (uintptr_t)tile->prefetch_step / 2};
 
     at.prefetch +=
         at.prefetch_step * (uintptr_t)(first_row / (tallest[vectors - 1] / 2) * taps * depth);
     for (; first_row + rows <= row_count; first_row += rows) {
         const float *const *table = tile->rows + first_row;
-        const struct tap_runs *counts = runs->counts, *last = counts + taps - 1;
         half_sums sums = {0};
 
         at.weights = tile->panel;
         at.order = runs->order;
-        for (;; counts++, table += row_count) {
+        for (int64_t tap = 0; tap < taps; tap++, table += row_count) {
+            const struct tap_runs counts = taps == 1 ? first_counts : runs->counts[tap];
             const uint16_t *end = at.order + depth;
             const float *inputs[HALF_ROWS];
 
@@ -160,11 +165,9 @@ VECTOR_INLINE void multiply_rows(const struct gemm_tile *tile, const struct pane
             for (int row = 0; row < rows; row++)
                 inputs[row] = table[row];
             if (run > 2)
-                add_runs(sums, inputs, &at, at.order + counts->long_runs * run, run, rows, vectors);
-            add_runs(sums, inputs, &at, at.order + counts->pairs * 2, 2, rows, vectors);
+                add_runs(sums, inputs, &at, at.order + counts.long_runs * run, run, rows, vectors);
+            add_runs(sums, inputs, &at, at.order + counts.pairs * 2, 2, rows, vectors);
             add_runs(sums, inputs, &at, end, 1, rows, vectors);
-            if (counts == last)
-                break;
         }
         add_spills(sums, tile, runs, first_row, rows, vectors);
         const int64_t stride = tile->output_stride;
@@ -183,14 +186,16 @@ VECTOR_INLINE void multiply_sized(const struct gemm_tile *tile, const struct pan
 {
     const bool is_tallest = rows == tallest[vectors - 1] / 2;
 
-    if (is_tallest && runs->length <= 2)
-        multiply_rows(tile, runs, first_row, 2, rows, vectors);
-    else if (is_tallest && runs->length == 3)
-        multiply_rows(tile, runs, first_row, 3, rows, vectors);
+    if (is_tallest && runs->length <= 2 && tile->taps == 1)
+        multiply_rows(tile, runs, first_row, 1, 2, rows, vectors);
+    else if (is_tallest && runs->length <= 3 && tile->taps == 1)
+        multiply_rows(tile, runs, first_row, 1, 3, rows, vectors);
+    else if (is_tallest && runs->length <= 3)
+        multiply_rows(tile, runs, first_row, tile->taps, 3, rows, vectors);
     else if (is_tallest && runs->length == 4)
-        multiply_rows(tile, runs, first_row, 4, rows, vectors);
+        multiply_rows(tile, runs, first_row, tile->taps, 4, rows, vectors);
     else
-        multiply_rows(tile, runs, first_row, runs->length, rows, vectors);
+        multiply_rows(tile, runs, first_row, tile->taps, runs->length, rows, vectors);
 }
 
 #define HALF_VARIANT(rows, vectors)                                                   \

@@ -33,14 +33,18 @@ static void cut_into_blocks(struct gemm_plan *plan)
     plan->slice_taps =
         sliced ? ceil_div(plan->taps, ceil_div(plan->taps, max64(deepest / plan->depth, 1)))
                : plan->taps;
-    plan->slice_depth = sliced ? ceil_div(plan->depth, ceil_div(plan->depth, deepest)) : plan->depth;
+    plan->slice_depth =
+        sliced ? ceil_div(plan->depth, ceil_div(plan->depth, deepest)) : plan->depth;
     if (plan->slice_depth < plan->depth)
         plan->slice_depth = round_up(plan->slice_depth, LINE_FLOATS);
     plan->slices =
         ceil_div(plan->taps, plan->slice_taps) * ceil_div(plan->depth, plan->slice_depth);
     plan->tiles = ceil_div(plan->rows, tile.rows);
     plan->block_tiles =
-        max64(min64(cached ? FEW_ROWS * (plan->crossed ? 2 : 1) : many_rows, LONGEST_TABLE / plan->taps) / tile.rows, 1);
+        max64(min64(cached ? FEW_ROWS * (plan->crossed || plan->multiply_stack ? 2 : 1) : many_rows,
+                    LONGEST_TABLE / plan->taps) /
+                  tile.rows,
+              1);
     plan->panels = ceil_div(plan->columns, tile.columns);
 }
 
@@ -90,8 +94,8 @@ size_t gemm_schedule(struct gemm_plan *plan, int threads)
     const int64_t tasks = cpu_task_count(threads, panels * plan->tiles * plan->slices, work);
     const int64_t sharers = min64(tasks, threads);
 
-    plan->is_one_row =
-        plan->rows * plan->groups * plan->taps == 1 && plan->slices > 1 && !plan->narrow_tile && !plan->crossed;
+    plan->is_one_row = plan->rows * plan->groups * plan->taps == 1 && plan->slices > 1 &&
+                       !plan->narrow_tile && !plan->crossed;
     cut_into_tasks(plan, sharers, tasks / sharers);
     if (plan->is_one_row) {
         /* It waits for the weights alone, so every thread should fetch as many. */
