@@ -83,6 +83,16 @@ PROBES = [
     single("BitwiseXor", "int32", TOKENS, TOKENS),
     single("Cast", "float32", TOKENS, note="to int64", to=TensorProto.INT64),
     single("Cast", "int64", TOKENS, note="to float32", to=TensorProto.FLOAT),
+    *(
+        single(op, "float32", TOKENS)
+        for op in ["Softplus", "Round", "Sign", "IsNaN", "Tan", "Sinh", "Selu"]
+    ),
+    single("Mod", "float32", TOKENS, 0.7, fmod=1),
+    single("BitShift", "uint8", TOKENS, np.uint8(4), direction="RIGHT"),
+    *(single(op, "float64", TOKENS) for op in ["Sigmoid", "Tanh", "Sin", "Abs"]),
+    single("Sqrt", "float64", lambda: np.abs(values("float64", *TOKENS))),
+    single("Log", "float64", lambda: np.abs(values("float64", *TOKENS))),
+    single("Pow", "float64", TOKENS, np.float64(2)),
     single("RotaryEmbedding", "float32", (1, 12, 256, 64), (1, 256, 32), (1, 256, 32), opset=23),
     Probe("BatchNormalization and Relu", lambda g: batch_norm(g, g.input(floats(*IMAGE)))),
     Probe("BatchNormalization and Relu, channels-last", channels_last),

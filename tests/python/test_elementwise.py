@@ -99,6 +99,34 @@ def test_powers_with_known_exponents(engine, dtype):
     check(engine, g, *(g.Pow(x, exponent) for exponent in exponents), tolerance=1e-6)
 
 
+def test_tanh_of_doubles_is_right_to_its_last_digits(engine):
+    random, g = np.random.default_rng(0), Builder()
+    x = np.append(random.standard_normal(4000) * 10 ** random.uniform(-9, 3, 4000), EDGES)
+    (y,) = check(engine, g, g.Tanh(g.input(x)))
+    np.testing.assert_allclose(y, np.tanh(x), rtol=1e-15, atol=0)
+    np.testing.assert_array_equal(np.signbit(y[x == 0]), [False, True])
+
+
+def test_a_remainder_of_floats_is_exact(engine):
+    random, g = np.random.default_rng(0), Builder()
+    x, y = (random.normal(size=(2, 9000)) * 10 ** random.uniform(-6, 6, (2, 9000))).astype(
+        "float32"
+    )
+    x[:999] = y[:999] * random.integers(-(2**24), 2**24, 999)
+    x[-121:], y[-121:] = np.repeat(EDGES, 11), np.tile(EDGES, 11)
+    (rest,) = check(engine, g, g.Mod(g.input(x), g.input(y), fmod=1))
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(rest, np.fmod(x, y))
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_a_shift_takes_any_distance(engine, dtype):
+    random, g = np.random.default_rng(0), Builder()
+    x = g.input(with_edges(random, dtype, 700))
+    distances = g.input(random.integers(-3, 70, 700).astype(dtype))
+    check(engine, g, *(g.BitShift(x, distances, direction=side) for side in ("LEFT", "RIGHT")))
+
+
 def test_large_angles_keep_their_precision(engine):
     random, g = np.random.default_rng(0), Builder()
     angles = (random.standard_normal(4000) * 10 ** random.uniform(2, 9, 4000)).astype(np.float32)
@@ -222,3 +250,49 @@ def test_rotary_embedding_takes_heads_as_they_lie(engine, interleaved, packed, r
     g.feeds[positions][1, 7] = 64
     with pytest.raises(Error, match="position 64 is out of range for caches of 64 rows"):
         session.run(g.feeds)
+
+
+def test_a_chain_between_convolutions_runs_in_bands(engine):
+    random, g = np.random.default_rng(0), Builder()
+    x = g.Conv(
+        g.input(draw(random, "float32", 2, 3, 130, 70)), draw(random, "float32", 40, 3, 1, 1)
+    )
+    figures = np.abs(draw(random, "float32", 4, 40)) + 1
+    x = g.Mish(g.BatchNormalization(g.PRelu(x, figures[0, :, None, None]), *figures))
+    x = g.Mul(x, g.input(draw(random, "float32", 2, 40, 1, 1)))
+    model = g.model(g.Conv(x, draw(random, "float32", 4, 40, 1, 1)))
+    (result,) = engine.session(model, 1).run(g.feeds)
+    assert_close(result, run_onnxruntime(model, g.feeds)[0])
+    assert result.tobytes() == engine.session(model, 2).run(g.feeds)[0].tobytes()
+    assert [step["kernel"] for step in engine.session(model).steps(g.feeds)].count("pointwise") == 1
+
+
+def random_node(random, g, dtype, x, y, z):
+    number, other = draw(random, dtype), random.choice(TYPES[:2] + TYPES[3:])
+    return random.choice(
+        [
+            lambda: getattr(g, random.choice(["Add", "Sub", "Mul", "Min", "Max"]))(x, y),
+            lambda: getattr(g, random.choice(["Add", "Sub", "Mul"]))(x, number),
+            lambda: getattr(g, random.choice(["Add", "Sub"]))(number, g.Mul(x, number)),
+            lambda: g.Clip(g.Add(g.Mul(x, y), z), np.array(1, dtype), np.array(50, dtype)),
+            lambda: g.Where(g.Or(g.Greater(x, y), g.Equal(y, z)), z, x),
+            lambda: g.Cast(g.Cast(x, to=code_of(other)), to=code_of(dtype)),
+            lambda: g.Div(x, np.array(random.choice([2, 3]), dtype)),
+        ]
+    )()
+
+
+@pytest.mark.parametrize("seed", range(48))
+def test_joining_nodes_changes_no_result(engine, seed):
+    random, g = np.random.default_rng(seed), Builder()
+    shape = SHAPES[seed % len(SHAPES)]
+    dtype = random.choice(["float32"] * 5 + ["float64", *INTEGERS])
+    values = [laid_out(random, g, dtype, shape) for _ in range(6)]
+    for _ in range(random.integers(1, 40)):
+        values.append(random_node(random, g, dtype, *map(str, random.choice(values[-6:], 3))))
+    model = g.model(values[-1])
+    session = engine.session(model)
+    np.testing.assert_array_equal(
+        session.run(g.feeds)[0], Session(model, reference=True).run(g.feeds)[0]
+    )
+    assert all(step["kernel"] != "portable" for step in session.steps(g.feeds))

@@ -43,6 +43,7 @@ static const struct {
     {"Selu", POINTWISE_SELU},           {"Softplus", POINTWISE_SOFTPLUS},
     {"Softsign", POINTWISE_SOFTSIGN},   {"Mish", POINTWISE_MISH},
     {"Shrink", POINTWISE_SHRINK},       {"ThresholdedRelu", POINTWISE_THRESHOLDED_RELU},
+    {"BitShift", POINTWISE_SHIFT_LEFT},
 };
 /* clang-format on */
 
@@ -63,7 +64,7 @@ static bool is_cast(const struct node *node)
 bool pointwise_describe(const struct node *node, struct pointwise_instruction *out)
 {
     const struct elementwise_params *params = node->params;
-    const char *approximation = "none";
+    const char *approximation = "none", *direction = "LEFT";
     size_t row = 0;
 
     if (!has_loops(node))
@@ -86,6 +87,9 @@ bool pointwise_describe(const struct node *node, struct pointwise_instruction *o
     if (out->code == SCALAR_GELU &&
         attribute_string(node, "approximate", &approximation) == FRL_OK && *approximation == 't')
         out->code = SCALAR_GELU_TANH;
+    if (out->code == POINTWISE_SHIFT_LEFT &&
+        attribute_string(node, "direction", &direction) == FRL_OK && *direction == 'R')
+        out->code = POINTWISE_SHIFT_RIGHT;
     return true;
 }
 

@@ -71,17 +71,28 @@ static uint64_t integer_remainder(int64_t x, int64_t y, bool floored)
     return (uint64_t)(floored && rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest);
 }
 
-static double floored_remainder(double x, double y)
+/* As fmod, which is slow. Up to this quotient, doubles hold every step of it exactly. */
+static double remainder_of_floats(float x, float y)
 {
-    double rest = fmod(x, y);
+    const double largest_quotient = 0x1p28, ratio = (double)x / y;
 
+    if (fabs(ratio) < largest_quotient && isfinite(y))
+        return copysign(x - (double)(int32_t)ratio * y, x);
+    return fmod(x, y);
+}
+
+/* Gives a truncated remainder the sign of y. */
+static double floored(double rest, double y)
+{
     if (rest == 0)
         return copysign(0.0, y);
     return (rest < 0) != (y < 0) ? rest + y : rest;
 }
 
-FLOAT_LOOPS(floored, floored_remainder(x, y))
-FLOAT_LOOPS(truncated, fmod(x, y))
+BLOCK_LOOP(floored_single, float, float, floored(remainder_of_floats(x, y), y))
+BLOCK_LOOP(floored_real, double, double, floored(fmod(x, y), y))
+BLOCK_LOOP(truncated_single, float, float, remainder_of_floats(x, y))
+BLOCK_LOOP(truncated_real, double, double, fmod(x, y))
 BLOCK_LOOP(floored_integer, int64_t, uint64_t,
            y ? integer_remainder(x, y, true) : zero_divisor(block))
 BLOCK_LOOP(truncated_integer, int64_t, uint64_t,

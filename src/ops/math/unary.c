@@ -2,6 +2,7 @@
 #include <tgmath.h>
 
 #include "ops/math/elementwise.h"
+#include "ops/math/exponential.h"
 
 #define FUNCTION_OP(name, op_name, expression) \
     FLOAT_FUNCTION(name, expression);          \
@@ -27,7 +28,7 @@ FUNCTION_OP(sin, "Sin", sin(x));
 FUNCTION_OP(sinh, "Sinh", sinh(x));
 FUNCTION_OP(sqrt, "Sqrt", sqrt(x));
 FUNCTION_OP(tan, "Tan", tan(x));
-FUNCTION_OP(tanh, "Tanh", tanh(x));
+FUNCTION_OP(tanh, "Tanh", sizeof x == sizeof(double) ? tanh_of_double(x) : tanh(x));
 
 /* Opsets before 13 allow integers. */
 FLOAT_FUNCTION(erf, erf(x));

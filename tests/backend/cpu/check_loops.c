@@ -149,6 +149,7 @@ CHECK(typed_loops)
         [SCALAR_ABS] = "Abs",
         [SCALAR_RELU] = "Relu",
         [SCALAR_SQRT] = "Sqrt",
+        [SCALAR_TANH] = "Tanh",
         [POINTWISE_LESS] = "Less",
         [POINTWISE_LESS_OR_EQUAL] = "LessOrEqual",
         [POINTWISE_EQUAL] = "Equal",
@@ -168,8 +169,9 @@ CHECK(typed_loops)
     frl_dtype dtype = FRL_INT32;
     int64_t code = SCALAR_ADD;
 
-    while (!typical && !loops->by_type[dtype = (frl_dtype)draw(0, LOOP_DTYPES - 1)]
-                                      [code = draw(0, COUNT_OF(operators) - 1)])
+    while (!typical && !(loops->by_type[dtype = (frl_dtype)draw(0, LOOP_DTYPES - 1)]
+                                       [code = draw(0, COUNT_OF(operators) - 1)] &&
+                         operators[code]))
         continue;
     const struct elementwise_variant *variant = op_find("", operators[code], (int)opset)->variant;
     const struct elementwise_params params = {variant->loops, NAN, INFINITY};
@@ -187,6 +189,29 @@ CHECK(typed_loops)
             element_set_int(result, block.output, i, 0);
     }
     expect_same(result, block.output, exact.data, count);
+}
+
+CHECK(shifts)
+{
+    const frl_dtype dtype = draw(0, 1) ? FRL_INT32 : FRL_UINT32;
+    const int code = (int)draw(POINTWISE_SHIFT_LEFT, POINTWISE_SHIFT_RIGHT);
+    const int64_t count = typical ? 512 : draw(1, 200);
+    const void *x = draw_elements(dtype, count, false);
+    int32_t *y = draw_elements(FRL_INT32, count, true);
+    uint32_t *output = draw_elements(FRL_UINT32, count, true);
+
+    for (int64_t i = 0; i < count; i++)
+        y[i] = (int32_t)draw(-2, 34);
+    MEASURE((double)count, typed_loops_of(&cpu->backend)
+                               ->by_type[dtype][code](&(struct block){output, {x, y}, count}));
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t wide = element_get_int(dtype, x, i), distance = y[i] < 0 ? 63 : y[i];
+
+        expect(output[i],
+               code == POINTWISE_SHIFT_LEFT ? (uint32_t)((uint64_t)wide << distance)
+                                            : (uint32_t)(wide >> distance),
+               0);
+    }
 }
 
 CHECK(choices)

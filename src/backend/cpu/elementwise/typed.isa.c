@@ -2,6 +2,7 @@
 #include "backend/cpu/kernels/isa/current.h"
 
 #include "backend/cpu/elementwise/loops.h"
+#include "ops/math/exponential.h"
 
 #define COMPARISONS(name, type)                   \
     BLOCK_LOOP(less_##name, type, uint8_t, x < y) \
@@ -50,12 +51,22 @@ WRAPPING(32)
 WRAPPING(64)
 ORDERED(uint8)
 ORDERED(int8)
+ORDERED(uint32)
 ORDERED(int32)
+ORDERED(uint64)
 ORDERED(int64)
 BLOCK_LOOP(abs_8, int8_t, uint8_t, x < 0 ? -x : x)
 BLOCK_LOOP(relu_8, int8_t, int8_t, x > 0 ? x : 0)
 SIGNED(32)
 SIGNED(64)
+
+/* A negative distance is as one that is too long. */
+BLOCK_LOOP(shift_left_32, uint32_t, uint32_t, (x << (y & 31)) & -(result)(y < 32))
+BLOCK_LOOP(shift_right_uint32, uint32_t, uint32_t, (x >> (y & 31)) & -(result)(y < 32))
+BLOCK_LOOP(shift_right_int32, int32_t, int32_t, x >> ((uint32_t)y < 31 ? (uint32_t)y : 31))
+
+#define SHIFT_ROWS(name) \
+    [POINTWISE_SHIFT_LEFT] = shift_left_32, [POINTWISE_SHIFT_RIGHT] = shift_right_##name
 
 /* A caller's true can be any byte but 0. */
 BLOCK_LOOP(and_bool, uint8_t, uint8_t, (x != 0) & (y != 0))
@@ -95,6 +106,9 @@ BLOCK_LOOP(divide_float64, double, double, x / y)
 BLOCK_LOOP(min_float64, double, double, ((x < y) | (isnan(x) != 0)) ? x : y)
 BLOCK_LOOP(max_float64, double, double, ((x > y) | (isnan(x) != 0)) ? x : y)
 BLOCK_LOOP(sqrt_float64, double, double, sqrt(x))
+BLOCK_LOOP(abs_float64, double, double, fabs(x))
+BLOCK_LOOP(negate_float64, double, double, -x)
+BLOCK_LOOP(tanh_float64, double, double, tanh_of_double(x))
 
 /* Both sides are read, so that there is no branch. */
 #define WHERE(bits)                                                          \
@@ -151,17 +165,19 @@ const struct typed_loops ISA_NAME(typed_loops) = {
                           [POINTWISE_NOT] = not_bool},
             [FRL_UINT8] = {INTEGER_ROWS(uint8, 8)},
             [FRL_INT8] = {SIGNED_ROWS(8)},
-            [FRL_INT32] = {SIGNED_ROWS(32), [SCALAR_DIV] = divide_int32},
+            [FRL_INT32] = {SIGNED_ROWS(32), SHIFT_ROWS(int32), [SCALAR_DIV] = divide_int32},
             [FRL_INT64] = {SIGNED_ROWS(64)},
-            [FRL_UINT32] = {WRAPPING_ROWS(32)},
-            [FRL_UINT64] = {WRAPPING_ROWS(64)},
+            [FRL_UINT32] = {INTEGER_ROWS(uint32, 32), SHIFT_ROWS(uint32)},
+            [FRL_UINT64] = {INTEGER_ROWS(uint64, 64)},
             [FRL_FLOAT32] =
                 {COMPARISON_ROWS(float32, equal_float32), [POINTWISE_IS_NAN] = is_nan_float32,
                  [POINTWISE_IS_INF] = is_inf_float32},
             [FRL_FLOAT64] = {COMPARISON_ROWS(float64, equal_float64), [SCALAR_ADD] = add_float64,
                              [SCALAR_SUB] = subtract_float64, [SCALAR_MUL] = multiply_float64,
                              [SCALAR_DIV] = divide_float64, [SCALAR_MIN] = min_float64,
-                             [SCALAR_MAX] = max_float64, [SCALAR_SQRT] = sqrt_float64},
+                             [SCALAR_MAX] = max_float64, [SCALAR_SQRT] = sqrt_float64,
+                             [SCALAR_ABS] = abs_float64, [SCALAR_NEG] = negate_float64,
+                             [SCALAR_TANH] = tanh_float64},
         },
     .where = {[1] = where_8, [2] = where_16, [4] = where_32, [8] = where_64},
     .rotate = rotate,
