@@ -55,7 +55,7 @@ def with_ties(random, shape, dtype):
 @pytest.mark.parametrize("kind", REDUCTIONS)
 def test_a_reduction_takes_any_axes_in_any_layout(engine, kind):
     random = np.random.default_rng(list(kind.encode()))
-    dtypes = NUMBERS[: {"L2": 2, "LogSum": 2, "LogSumExp": 1}.get(kind, 4)]
+    dtypes = NUMBERS[: {"L2": 2, "LogSum": 2, "LogSumExp": 2}.get(kind, 4)]
     for dtype in dtypes * (12 // len(dtypes)):
         g, shape = Builder(), random_shape(random)
         x = (
@@ -94,6 +94,50 @@ def test_softmax_takes_any_axis_in_any_layout(engine, opset):
         x = laid_out(g, normal(random, *shape, scale=3), order)
         outputs = g.Softmax(x, axis=axis), g.LogSoftmax(x, axis=axis)
         check(engine, g, *outputs, kernels=["softmax"] * 2)
+
+
+def test_softmax_of_doubles_keeps_their_digits(engine):
+    random = np.random.default_rng(0)
+    for shape in [[3, 7001], [7001, 2], *(random_shape(random) for _ in range(6))]:
+        g, axis = Builder(), int(random.integers(len(shape)))
+        x = laid_out(g, random.normal(0, 30, shape), random.permutation(len(shape)))
+        outputs = g.Softmax(x, axis=axis), g.LogSoftmax(x, axis=axis)
+        check(engine, g, *outputs, kernels=["softmax"] * 2, tolerance=1e-14)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "bool"])
+def test_bytes_have_tuned_extremes(engine, dtype):
+    random = np.random.default_rng(list(dtype.encode()))
+    for shape in [[7, 9000], [9000, 7], *(random_shape(random) for _ in range(8))]:
+        g, axis = Builder(), int(random.integers(len(shape)))
+        x = (
+            random.random(shape) < 0.9
+            if dtype == "bool"
+            else random.normal(0, 30, shape) // 1 % 256
+        )
+        x = laid_out(g, x.astype("uint8").view(dtype), random.permutation(len(shape)))
+        outputs = [g.ReduceMax(x, np.array([axis])), g.ReduceMin(x, np.array([axis]))]
+        for op in (g.ArgMax, g.ArgMin) * (dtype != "bool"):
+            outputs.append(op(x, axis=axis, select_last_index=pick(random, 0, 1)))
+        check(engine, g, *outputs, kernels=(["reduce"] * 2 + ["arg_extreme"] * 2)[: len(outputs)])
+
+
+@pytest.mark.parametrize("dtype", NUMBERS[:2])
+def test_hardmax_marks_the_first_of_the_best(engine, dtype):
+    random = np.random.default_rng(list(dtype.encode()))
+    for shape in [[7, 9000], [9000, 7], *(random_shape(random) for _ in range(8))]:
+        g, axis = Builder(), int(random.integers(len(shape)))
+        x = laid_out(g, with_ties(random, shape, dtype), random.permutation(len(shape)))
+        check(engine, g, g.Hardmax(x, axis=axis), kernels=["hardmax"], tolerance=0)
+
+
+def test_an_old_hardmax_breaks_ties_in_the_order_of_its_axes(engine):
+    g = Builder(11)
+    x = laid_out(g, np.random.default_rng(0).integers(0, 3, (9, 5, 6)).astype("float32"), [0, 2, 1])
+    model = g.model(g.Hardmax(x))
+    assert_close(
+        engine.session(model).run(g.feeds)[0], Session(model, reference=True).run(g.feeds)[0]
+    )
 
 
 def test_log_softmax_keeps_the_digits_of_a_sure_class(engine):

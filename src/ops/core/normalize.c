@@ -4,6 +4,8 @@
 #include <math.h>
 
 #include "ops/arguments.h"
+#include "ops/real.h"
+#include "tensor/walk.h"
 
 static frl_status softmax_parse(const struct node *node, struct region *region, void *params)
 {
@@ -97,53 +99,58 @@ static frl_status layer_norm_shape(const struct op_call *call)
     return op_shape_like_input(call);
 }
 
-/* Element `index` of `operand` when it is broadcast to `shape`. */
-static double broadcast_element(const struct view *operand, const struct shape *shape,
-                                int64_t index)
+struct layer_norm_job {
+    const struct op_call *call;
+    struct walk weights; /* of the scale and the bias, over the input's shape */
+    int64_t length;
+};
+
+static void normalize_row(const void *context, int64_t row, int worker)
 {
-    int64_t offset = 0;
-    int64_t stride = 1;
+    const struct layer_norm_job *job = context;
+    const struct op_call *call = job->call;
+    const struct layer_norm_params *norm = call->params;
+    const struct view input = call->inputs[0], output = call->outputs[0];
+    const int64_t start = row * job->length, end = start + job->length;
+    const int64_t run = walk_length(&job->weights);
+    double mean = 0, variance = 0;
 
-    for (int back = 1; back <= operand->shape.rank; back++) {
-        int64_t own = operand->shape.dims[operand->shape.rank - back];
+    for (int64_t i = start; i < end; i++)
+        mean += real_get(&input, i);
+    mean /= (double)job->length;
+    for (int64_t i = start; i < end; i++)
+        variance += (real_get(&input, i) - mean) * (real_get(&input, i) - mean);
+    const double factor = 1 / sqrt(variance / (double)job->length + norm->epsilon);
 
-        offset += own == 1 ? 0 : index % own * stride;
-        index /= shape->dims[shape->rank - back];
-        stride *= own;
+    for (int64_t first = start; first < end; first += run) {
+        int64_t offsets[WALK_MAX_OPERANDS];
+
+        walk_offsets(&job->weights, first / run, offsets);
+        for (int64_t i = 0; i < run; i++) {
+            double value = (real_get(&input, first + i) - mean) * factor *
+                           real_get(&call->inputs[1], offsets[0] + i * walk_step(&job->weights, 0));
+
+            if (op_has_input(call, 2))
+                value += real_get(&call->inputs[2], offsets[1] + i * walk_step(&job->weights, 1));
+            real_set(&output, first + i, value);
+        }
     }
-    return element_get(operand->dtype, operand->data, offset);
+    for (size_t i = 1; i < call->output_count; i++)
+        element_set(FRL_FLOAT32, call->outputs[i].data, row, i == 1 ? mean : factor);
 }
 
 static frl_status layer_norm_run(const struct op_call *call)
 {
     const struct layer_norm_params *norm = call->params;
-    const struct view *input = &call->inputs[0];
-    int axis = (int)(norm->axis < 0 ? norm->axis + input->shape.rank : norm->axis);
-    int64_t length = shape_span(&input->shape, axis, input->shape.rank);
+    const struct shape *input = &call->inputs[0].shape;
+    int axis = 0;
 
-    for (int64_t row = 0; row < shape_span(&input->shape, 0, axis); row++) {
-        int64_t first = row * length;
-        double mean = 0;
-        double variance = 0;
+    FRL_TRY(shape_axis(norm->axis, input->rank, &axis));
+    struct layer_norm_job job = {call, walk_start(input), shape_span(input, axis, input->rank)};
 
-        for (int64_t i = first; i < first + length; i++)
-            mean += element_get(input->dtype, input->data, i);
-        mean /= (double)length;
-        for (int64_t i = first; i < first + length; i++)
-            variance += pow(element_get(input->dtype, input->data, i) - mean, 2);
-        double scale = 1 / sqrt(variance / (double)length + norm->epsilon);
-
-        for (int64_t i = first; i < first + length; i++) {
-            double value = (element_get(input->dtype, input->data, i) - mean) * scale *
-                           broadcast_element(&call->inputs[1], &input->shape, i);
-
-            if (op_has_input(call, 2))
-                value += broadcast_element(&call->inputs[2], &input->shape, i);
-            element_set(input->dtype, call->outputs[0].data, i, value);
-        }
-        for (size_t i = 1; i < call->output_count; i++)
-            element_set(FRL_FLOAT32, call->outputs[i].data, row, i == 1 ? mean : scale);
-    }
+    walk_add(&job.weights, &call->inputs[1].shape, NULL);
+    walk_add(&job.weights, &call->inputs[2].shape, NULL);
+    pool_for(call->pool, shape_span(input, 0, axis), normalize_row, &job);
     return FRL_OK;
 }
 

@@ -138,7 +138,8 @@ static frl_status hardmax_parse(const struct node *node, struct region *region, 
     struct ranking_params *ranking = params;
 
     ranking->largest = true;
-    ranking->axis = node->opset < HARDMAX_SINGLE_AXIS_OPSET ? 1 : -1;
+    ranking->flattens = node->opset < HARDMAX_SINGLE_AXIS_OPSET;
+    ranking->axis = ranking->flattens ? 1 : -1;
     return attribute_int(node, "axis", &ranking->axis);
 }
 
@@ -152,16 +153,17 @@ static frl_status hardmax_shape(const struct op_call *call)
 
 static frl_status hardmax_run(const struct op_call *call)
 {
+    const struct ranking_params *params = call->params;
     const struct view *output = &call->outputs[0];
     int axis = 0;
 
     FRL_TRY(ranking_axis(call, &axis));
-    int end = call->opset < HARDMAX_SINGLE_AXIS_OPSET ? output->shape.rank : axis + 1;
+    int end = params->flattens ? output->shape.rank : axis + 1;
     struct lines lines = lines_of(&call->inputs[0], axis, end);
 
     memset(output->data, 0, view_bytes(output));
     for (int64_t line = 0; line < lines.count; line++) {
-        int64_t best = best_position(&lines, line, call->params);
+        int64_t best = best_position(&lines, line, params);
 
         element_set(output->dtype, output->data, line_start(&lines, line) + best * lines.step, 1);
     }

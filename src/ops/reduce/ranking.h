@@ -10,6 +10,7 @@ struct ranking_params {
     bool largest;
     bool keep_dims;
     bool last_of_equals;
+    bool flattens; /* the axes from `axis` on count as one */
 };
 
 #endif

@@ -1,5 +1,5 @@
 /* The kernels that work along lines: totals, softmax, norms and ranking. */
-#include "backend/cpu/reduce/keys.h"
+#include "backend/cpu/reduce/bytes.h"
 #include "backend/cpu/reduce/norm.h"
 #include "backend/cpu/reduce/softmax.h"
 #include "backend/cpu/reduce/totals.h"
@@ -79,6 +79,52 @@ CHECK(line_totals)
             total =
                 add_term(code, total, element_get(variant->input, input, place(lines, line, i)));
         expect(element_get(variant->working, totals, line), total, 0);
+    }
+}
+
+CHECK(byte_extremes)
+{
+    const struct byte_kernels *kernels = byte_kernels_of(&cpu->backend);
+    const frl_dtype dtype = draw(0, 1) ? FRL_UINT8 : FRL_INT8;
+    const enum total_code code = draw(0, 1) ? TOTAL_MAXIMUM : TOTAL_MINIMUM;
+    const struct lines lines = draw_lines(typical);
+    const void *input = draw_elements(dtype, lines, draw(1, 260));
+    void *totals = guarded_bytes(lines.count);
+
+    MEASURE((double)(lines.count * lines.length),
+            (dtype == FRL_INT8 ? kernels->int8 : kernels->uint8)(code, lines, input, totals));
+    for (int64_t line = 0; line < lines.count; line++) {
+        double total = element_get(dtype, input, place(lines, line, 0));
+
+        for (int64_t i = 1; i < lines.length; i++)
+            total = add_term(code, total, element_get(dtype, input, place(lines, line, i)));
+        expect(element_get(dtype, totals, line), total, 0);
+    }
+}
+
+CHECK(softmax_of_doubles)
+{
+    const struct lines lines = draw_lines(typical);
+    const bool logarithm = draw(0, 1);
+    const double *input = draw_elements(FRL_FLOAT64, lines, draw(1, 300));
+    double *output = guarded_bytes(extent(lines) * (int64_t)sizeof *output);
+    double *totals = guarded_bytes(lines.count * (int64_t)sizeof *totals);
+
+    softmax_kernels_of(&cpu->backend)->log_sum_exp_of_doubles(lines, input, totals);
+    MEASURE((double)(lines.count * lines.length),
+            softmax_kernels_of(&cpu->backend)->softmax_of_doubles(lines, input, output, logarithm));
+    for (int64_t line = 0; line < lines.count; line++) {
+        double sum = 0;
+
+        for (int64_t i = 0; i < lines.length; i++)
+            sum += exp(input[place(lines, line, i)]);
+        expect(totals[line], log(sum), 1e-12);
+        for (int64_t i = 0; i < lines.length; i++) {
+            const double share = isinf(sum) ? NAN : exp(input[place(lines, line, i)]) / sum;
+
+            expect(output[place(lines, line, i)], logarithm ? log(share) : share,
+                   logarithm ? 1e-12 : 1e-14 * share);
+        }
     }
 }
 
@@ -212,10 +258,15 @@ CHECK(find_best)
 {
     frl_dtype dtype = FRL_UNDEFINED;
     const struct key_kernel *kernel = draw_key_kernel(cpu, typical, &dtype);
+
+    if (!typical && draw(0, 3) == 0) {
+        kernel = &byte_kernels_of(&cpu->backend)->keys;
+        dtype = draw(0, 1) ? FRL_UINT8 : FRL_INT8;
+    }
     const bool largest = draw(0, 1), last = draw(0, 1);
     const struct key_order order = key_order_for(dtype, largest, true);
     const struct lines lines = draw_lines(typical);
-    const void *input = draw_elements(dtype, lines, draw(0, 40));
+    const void *input = draw_elements(dtype, lines, draw(0, draw(0, 3) ? 40 : 260));
     int64_t *positions = guarded_bytes(lines.count * (int64_t)sizeof *positions);
 
     MEASURE((double)(lines.count * lines.length),

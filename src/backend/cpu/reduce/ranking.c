@@ -1,9 +1,9 @@
-/* ArgMax, ArgMin and TopK along any axis. */
+/* ArgMax, ArgMin, Hardmax and TopK along any axis. */
 #include "ops/reduce/ranking.h"
 
 #include <string.h>
 
-#include "backend/cpu/reduce/keys.h"
+#include "backend/cpu/reduce/bytes.h"
 #include "backend/cpu/reduce/plans.h"
 
 enum {
@@ -23,7 +23,7 @@ struct ranking_args {
 
 struct key_order key_order_for(frl_dtype dtype, bool largest, bool nan_is_best)
 {
-    const int64_t most = frl_dtype_size(dtype) == sizeof(int32_t) ? INT32_MAX : INT64_MAX;
+    const int64_t most = INT64_MAX >> (64 - dtype_bits(dtype));
     const int64_t infinity = dtype == FRL_FLOAT32 ? 0x7F800000 : INT64_C(0x7FF) << 52;
     const int64_t flip = largest ? 0 : -1;
 
@@ -40,6 +40,26 @@ static void arg_block(const void *context, const struct line_block *block)
     args->kernel->find_best(&args->order, block->lines,
                             (const char *)call->inputs[0] + block->offset * args->size,
                             args->last_of_equals, (int64_t *)call->outputs[0] + block->index);
+}
+
+static void hardmax_block(const void *context, const struct line_block *block)
+{
+    const struct step_call *call = context;
+    const struct ranking_args *args = call->args;
+    const struct lines lines = block->lines;
+    const frl_dtype dtype = args->size == sizeof(float) ? FRL_FLOAT32 : FRL_FLOAT64;
+    char *output = (char *)call->outputs[0] + block->offset * args->size;
+    int64_t best[MOST_LINES];
+
+    args->kernel->find_best(&args->order, lines,
+                            (const char *)call->inputs[0] + block->offset * args->size, false,
+                            best);
+    if (lines.step == 1)
+        memset(output, 0, (size_t)(lines.count * lines.length * args->size));
+    for (int64_t i = 0; lines.step > 1 && i < lines.length; i++)
+        memset(output + i * lines.step * args->size, 0, (size_t)(lines.count * args->size));
+    for (int64_t line = 0; line < lines.count; line++)
+        element_set(dtype, output, line_start(lines, line) + best[line] * lines.step, 1);
 }
 
 /* Lists are best first, and of equals the one from further left stays ahead. Each function leaves
@@ -137,20 +157,46 @@ static void top_k_block(const void *context, const struct line_block *block)
     }
 }
 
+static const struct key_kernel *kernel_for(const struct backend *backend, int64_t size)
+{
+    if (size == sizeof(int32_t))
+        return &key_kernels_of(backend)->of_32_bits;
+    if (size == sizeof(int64_t))
+        return &key_kernels_of(backend)->of_64_bits;
+    return size == 1 ? &byte_kernels_of(backend)->keys : NULL;
+}
+
 /* `args->kernel` stays NULL if there is none. */
 static frl_status use_ranked(struct step_request *request, struct ranking_args *args, int *axis)
 {
     const double work_per_element = 15;
     const struct ranking_params *params = request->node->params;
-    const struct view *input = request->call->inputs;
-    const struct key_kernels *kernels = key_kernels_of(request->backend);
+    const struct shape *input = &request->call->inputs[0].shape;
 
-    FRL_TRY(shape_axis(params->axis, input->shape.rank, axis));
-    args->size = (int64_t)frl_dtype_size(input->dtype);
-    if (args->size < (int64_t)sizeof(int32_t) || input->shape.dims[*axis] > INT32_MAX)
+    FRL_TRY(shape_axis(params->axis, input->rank, axis));
+    args->size = (int64_t)frl_dtype_size(request->call->inputs[0].dtype);
+    const struct key_kernel *kernel = kernel_for(request->backend, args->size);
+    const int end = params->flattens ? input->rank : *axis + 1;
+
+    if (!kernel || (args->step.visit == top_k_block && !kernel->sift) ||
+        shape_span(input, *axis, end) > INT32_MAX)
         return FRL_OK;
-    args->kernel = args->size == sizeof(int32_t) ? &kernels->of_32_bits : &kernels->of_64_bits;
-    return cpu_use_lines(request, 1U << *axis, work_per_element, &args->step.grid);
+    args->kernel = kernel;
+    /* Of equals the first wins, so several axes must be met in their own order. */
+    if (end > *axis + 1)
+        FRL_TRY(step_use_row_major(request, 0));
+    return cpu_use_lines(request, axes_from(*axis, end), work_per_element, &args->step.grid);
+}
+
+frl_status cpu_plan_hardmax(struct step_request *request)
+{
+    struct ranking_args args = {.step.visit = hardmax_block,
+                                .order = key_order_for(request->call->inputs[0].dtype, true, true)};
+    int axis = 0;
+
+    FRL_TRY(use_ranked(request, &args, &axis));
+    return args.kernel ? step_accept(request, "hardmax", cpu_run_lines, &args, sizeof args)
+                       : FRL_OK;
 }
 
 frl_status cpu_plan_arg_extreme(struct step_request *request)

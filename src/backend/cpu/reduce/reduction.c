@@ -3,6 +3,7 @@
  * results still has pieces for every thread. */
 #include <math.h>
 
+#include "backend/cpu/reduce/bytes.h"
 #include "backend/cpu/reduce/plans.h"
 #include "backend/cpu/reduce/softmax.h"
 #include "backend/cpu/reduce/totals.h"
@@ -41,7 +42,9 @@ static void fold_lines(const struct pass_job *job, const struct line_block *bloc
 {
     const void *input = job->input + block->offset * job->input_size;
 
-    if (job->args->exponential)
+    if (job->args->exponential && job->args->working == FRL_FLOAT64)
+        job->args->exponential->log_sum_exp_of_doubles(block->lines, input, totals);
+    else if (job->args->exponential)
         job->args->exponential->log_sum_exp(block->lines, input, totals);
     else
         job->pass->kernel(job->pass->code, block->lines, input, totals);
@@ -119,8 +122,11 @@ static frl_dtype working_type(enum reduce_kind kind, frl_dtype dtype)
 
     if (dtype == FRL_FLOAT32)
         return is_wide ? FRL_FLOAT64 : FRL_FLOAT32;
-    if (kind == REDUCE_LOG_SUM_EXP)
+    if (kind == REDUCE_LOG_SUM_EXP && dtype != FRL_FLOAT64)
         return FRL_UNDEFINED;
+    if (frl_dtype_size(dtype) == 1 && dtype_in(dtype, DTYPES_INTEGER | DTYPE_BIT(FRL_BOOL)) &&
+        (kind == REDUCE_MAX || kind == REDUCE_MIN))
+        return dtype == FRL_INT8 ? FRL_INT8 : FRL_UINT8;
     if (dtype_in(dtype, DTYPES_INDEX) && kind != REDUCE_L2 && kind != REDUCE_LOG_SUM)
         return FRL_INT64;
     return dtype == FRL_FLOAT64 ? dtype : FRL_UNDEFINED;
@@ -132,6 +138,9 @@ static total_kernel kernel_for(const struct backend *backend, frl_dtype dtype, f
 
     if (dtype == FRL_FLOAT32)
         return working == dtype ? kernels->float32 : kernels->wide_float32;
+    if (frl_dtype_size(working) == 1)
+        return working == FRL_INT8 ? byte_kernels_of(backend)->int8
+                                   : byte_kernels_of(backend)->uint8;
     if (dtype == FRL_INT32)
         return kernels->wide_int32;
     return dtype == FRL_INT64 ? kernels->int64 : kernels->float64;

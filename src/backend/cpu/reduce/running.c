@@ -70,6 +70,19 @@ static running_loops loops_for(enum reduce_kind kind, frl_dtype dtype)
     return kind == REDUCE_SUM ? sums[dtype] : dtype == FRL_FLOAT32 ? product_float32 : NULL;
 }
 
+/* One pass keeps nothing in cache, and wide strips are what the prefetcher can follow. A line's
+ * total does not depend on its strip. */
+static void widen_strips(struct line_grid *grid, int threads, double work)
+{
+    if (grid->inner == 1)
+        return;
+    const int64_t strips = max64(ceil_div(grid->inner, MOST_LINES), ceil_div(threads, grid->outer));
+
+    grid->width = max64(grid->width, ceil_div(grid->inner, strips));
+    grid->strips = ceil_div(grid->inner, grid->width);
+    line_grid_share(grid, threads, work);
+}
+
 frl_status cpu_plan_running_total(struct step_request *request)
 {
     const double work_per_element = 40;
@@ -87,5 +100,6 @@ frl_status cpu_plan_running_total(struct step_request *request)
     FRL_TRY(argument_int(&inputs[1], "axis", &named));
     FRL_TRY(shape_axis(named, inputs[0].shape.rank, &axis));
     FRL_TRY(cpu_use_lines(request, 1U << axis, work_per_element, &args.step.grid));
+    widen_strips(&args.step.grid, request->threads, work_per_element);
     return step_accept(request, "running_total", cpu_run_lines, &args, sizeof args);
 }

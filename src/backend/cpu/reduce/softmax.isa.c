@@ -4,6 +4,7 @@
 #include "backend/cpu/kernels/math.h"
 #include "backend/cpu/reduce/softmax.h"
 #include "backend/cpu/reduce/totals.h"
+#include "ops/math/exponential.h"
 
 enum {
     /* So many terms are summed in float32 before they join a total in double. */
@@ -13,8 +14,8 @@ enum {
     TURNED_ROWS = 64
 };
 
-/* Of e^(x - largest). The terms that are exactly 1 are counted apart from the rest, so that the
- * logarithm of a sum near 1 keeps its digits. */
+/* Of e^(x - largest). For a logarithm, the terms that are exactly 1 are counted apart from the
+ * rest, so that a sum near 1 keeps its digits. */
 struct exponential_sums {
     float largest[MOST_LINES];
     double ones[MOST_LINES], rest[MOST_LINES];
@@ -24,7 +25,8 @@ struct lane_sums {
     vec ones, rest;
 };
 
-/* `count` vectors that are `step` apart. The terms also go to `output`, if there is one. */
+/* `count` vectors that are `step` apart. The terms also go to `output`; or if there is none, they
+ * are for a logarithm. */
 VECTOR_INLINE void add_terms(const float *input, float *output, int count, int64_t step,
                              int64_t available, vec largest, struct lane_sums *sums)
 {
@@ -36,12 +38,13 @@ VECTOR_INLINE void add_terms(const float *input, float *output, int count, int64
     EACH(count, is_one[j] = x[j] == 0);
     EACH(count, x[j] = vec_max(vec_set(-127), x[j] * (float)M_LOG2E));
     exp2_together(x, count);
-    EACH(count, x[j] = (vec)((ivec)x[j] & ~is_one[j]));
-    EACH(count, is_one[j] &= (ivec)vec_set(1));
+    if (output) {
+        EACH(count, vec_store_up_to(output + j * step, available, x[j]));
+    } else {
+        EACH(count, x[j] = (vec)((ivec)x[j] & ~is_one[j]));
+        EACH(count, sums->ones += (vec)(is_one[j] & (ivec)vec_set(1)));
+    }
     EACH(count, sums->rest += x[j]);
-    EACH(count, sums->ones += (vec)is_one[j]);
-    if (output)
-        EACH(count, vec_store_up_to(output + j * step, available, x[j] + (vec)is_one[j]));
 }
 
 VECTOR_INLINE struct lane_sums sum_terms(const float *input, float *output, int64_t count,
@@ -50,9 +53,10 @@ VECTOR_INLINE struct lane_sums sum_terms(const float *input, float *output, int6
     struct lane_sums sums = {0};
     int64_t i = 0;
 
+    for (; output && available >= LANES && i + TOGETHER <= count; i += TOGETHER)
+        add_terms(input + i * step, output + i * step, TOGETHER, step, LANES, largest, &sums);
     for (; available >= LANES && i + TOGETHER <= count; i += TOGETHER)
-        add_terms(input + i * step, output ? output + i * step : NULL, TOGETHER, step, LANES,
-                  largest, &sums);
+        add_terms(input + i * step, NULL, TOGETHER, step, LANES, largest, &sums);
     for (; i < count; i++)
         add_terms(input + i * step, output ? output + i * step : NULL, 1, step, available, largest,
                   &sums);
@@ -188,4 +192,53 @@ static void log_sum_exp(struct lines lines, const float *input, float *totals)
         totals[i] = sums.largest[i] + (isfinite(sums.largest[i]) ? logarithm_of(&sums, i) : 0);
 }
 
-const struct softmax_kernels ISA_NAME(softmax_kernels) = {softmax, log_sum_exp};
+/* In memory order, for the element `at` of each `line`. The compiler vectorizes the inner loops. */
+#define EACH_DOUBLE(lines, statement)                                                         \
+    do {                                                                                      \
+        for (int64_t line = 0; (lines).step == 1 && line < (lines).count; line++) {           \
+            for (int64_t at = line * (lines).length; at < (line + 1) * (lines).length; at++)  \
+                (statement);                                                                  \
+        }                                                                                     \
+        for (int64_t i = 0; (lines).step > 1 && i < (lines).length; i++) {                    \
+            for (int64_t line = 0, at = i * (lines).step; line < (lines).count; line++, at++) \
+                (statement);                                                                  \
+        }                                                                                     \
+    } while (0)
+
+static void softmax_of_doubles(struct lines lines, const double *restrict input,
+                               double *restrict output, bool logarithm)
+{
+    double largest[MOST_LINES], sums[MOST_LINES], ones[MOST_LINES];
+
+    ISA_NAME(total_kernels).float64(TOTAL_MAXIMUM, lines, input, largest);
+    EACH_DOUBLE(lines, output[at] = decay(input[at] - largest[line]));
+    if (logarithm) {
+        memset(ones, 0, (size_t)lines.count * sizeof *ones);
+        EACH_DOUBLE(lines, ones[line] += output[at] == 1);
+        EACH_DOUBLE(lines, output[at] -= output[at] == 1);
+    }
+    ISA_NAME(total_kernels).float64(TOTAL_SUM, lines, output, sums);
+    for (int64_t line = 0; line < lines.count; line++)
+        sums[line] = logarithm ? log1p(ones[line] - 1 + sums[line]) : 1 / sums[line];
+    if (logarithm)
+        EACH_DOUBLE(lines, output[at] = input[at] - largest[line] - sums[line]);
+    else
+        EACH_DOUBLE(lines, output[at] *= sums[line]);
+}
+
+static void log_sum_exp_of_doubles(struct lines lines, const double *input, double *totals)
+{
+    double largest[MOST_LINES], ones[MOST_LINES], rest[MOST_LINES];
+
+    ISA_NAME(total_kernels).float64(TOTAL_MAXIMUM, lines, input, largest);
+    for (int64_t line = 0; line < lines.count; line++)
+        ones[line] = rest[line] = 0;
+    EACH_DOUBLE(lines, *(input[at] == largest[line] ? &ones[line] : &rest[line]) +=
+                       exp(input[at] - largest[line]));
+    for (int64_t line = 0; line < lines.count; line++)
+        totals[line] =
+            largest[line] + (isfinite(largest[line]) ? log1p(ones[line] - 1 + rest[line]) : 0);
+}
+
+const struct softmax_kernels ISA_NAME(softmax_kernels) = {softmax, softmax_of_doubles, log_sum_exp,
+                                                          log_sum_exp_of_doubles};

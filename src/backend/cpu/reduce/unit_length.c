@@ -14,6 +14,16 @@ struct unit_length_args {
     enum total_code code;
 };
 
+/* Normalizer's maximum skips NaN. */
+static double maximum_of_numbers(const float *line, int64_t length, int64_t step)
+{
+    float maximum = -INFINITY;
+
+    for (int64_t i = 0; i < length; i++)
+        maximum = line[i * step] > maximum ? line[i * step] : maximum;
+    return maximum;
+}
+
 /* A line of size 0 stays as it is. */
 static void divide_block(const void *context, const struct line_block *block)
 {
@@ -24,8 +34,11 @@ static void divide_block(const void *context, const struct line_block *block)
 
     args->total(args->code, block->lines, input, factors);
     for (int64_t i = 0; i < block->lines.count; i++) {
-        const double size = args->code == TOTAL_SQUARES ? sqrt(factors[i]) : factors[i];
+        double size = args->code == TOTAL_SQUARES ? sqrt(factors[i]) : factors[i];
 
+        if (args->code == TOTAL_MAXIMUM && isnan(size))
+            size = maximum_of_numbers(input + line_start(block->lines, i), block->lines.length,
+                                      block->lines.step);
         factors[i] = size == 0 ? 1 : 1 / size;
     }
     args->kernels->multiply(block->lines, input, factors,
@@ -57,12 +70,10 @@ frl_status cpu_plan_lp_norm(struct step_request *request)
                             params->order == 1 ? TOTAL_MAGNITUDES : TOTAL_SQUARES);
 }
 
-/* Its maximum skips NaN, which the kernel's does not. */
 frl_status cpu_plan_normalizer(struct step_request *request)
 {
-    const int norm = *(const int *)request->node->params;
+    static const enum total_code codes[] = {
+        [NORM_MAX] = TOTAL_MAXIMUM, [NORM_L1] = TOTAL_MAGNITUDES, [NORM_L2] = TOTAL_SQUARES};
 
-    return norm == NORM_MAX
-               ? FRL_OK
-               : plan_unit_length(request, -1, norm == NORM_L1 ? TOTAL_MAGNITUDES : TOTAL_SQUARES);
+    return plan_unit_length(request, -1, codes[*(const int *)request->node->params]);
 }
