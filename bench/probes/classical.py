@@ -1,4 +1,4 @@
-"""The models of ai.onnx.ml: tree ensembles, linear models, and the preparation of features."""
+"""The models of ai.onnx.ml: trees, linear models, SVMs, and the preparation of features."""
 
 from __future__ import annotations
 
@@ -77,11 +77,32 @@ def logistic(
     )
 
 
+def machine(rows: int, kernel: str, classes: int, dtype: str = "float32", **more: Any) -> Probe:
+    """A regressor, if it has one class."""
+    each, pairs = 200, max(classes * (classes - 1) // 2, 1)
+    if classes > 1:
+        more.update(classlabels_ints=range(classes), vectors_per_class=[each] * classes, outputs=2)
+    return single(
+        "SVMClassifier" if classes > 1 else "SVMRegressor",
+        dtype,
+        (rows, FEATURES),
+        note=f"{kernel}, {rows} rows",
+        domain=DOMAIN,
+        kernel_type=kernel,
+        kernel_params=[1 / FEATURES, 0.0, 3.0],
+        support_vectors=values("float32", classes * each * FEATURES).tolist(),
+        coefficients=values("float32", max(classes - 1, 1) * classes * each).tolist(),
+        rho=[0.1] * pairs,
+        **more,
+    )
+
+
 def prepare(op: str, dtype: str, note: str = "", **attributes: Any) -> Probe:
     return single(op, dtype, (2000, FEATURES), note=note, opset=21, domain=DOMAIN, **attributes)
 
 
 PER_FEATURE = values("float32", FEATURES).tolist()
+KEYS = list(range(FEATURES))
 PROBES = [
     regressor(1, 1000, 6),
     regressor(5, 300, 6),
@@ -97,6 +118,12 @@ PROBES = [
     logistic(1000, 200, 3, "SOFTMAX", "float64"),
     logistic(200, 500, 100, "SOFTMAX"),
     linear("LinearRegressor", "float32", 2000, 100, 1),
+    machine(1, "RBF", 3),
+    machine(100, "RBF", 2, prob_a=[-1.5], prob_b=[0.1]),
+    machine(100, "RBF", 3, "float64"),
+    machine(100, "POLY", 5),
+    machine(100, "LINEAR", 3),
+    machine(100, "RBF", 1, n_supports=200),
     prepare("Scaler", "float32", offset=PER_FEATURE, scale=PER_FEATURE),
     prepare("Scaler", "float64", offset=PER_FEATURE, scale=PER_FEATURE),
     prepare("Normalizer", "float32", "L2", norm="L2"),
@@ -104,4 +131,16 @@ PROBES = [
     prepare("Imputer", "float32", imputed_value_floats=PER_FEATURE, replaced_value_float=np.nan),
     prepare("Binarizer", "float32"),
     prepare("OneHotEncoder", "int64", cats_int64s=[1, 2, 3, 4]),
+    prepare("OneHotEncoder", "float32", cats_int64s=[-1, 0, 1]),
+    prepare("LabelEncoder", "int64", "close keys", keys_int64s=KEYS, values_floats=PER_FEATURE),
+    prepare(
+        "LabelEncoder",
+        "int64",
+        "far keys",
+        keys_int64s=[key**3 for key in KEYS],
+        values_floats=PER_FEATURE,
+    ),
+    prepare("LabelEncoder", "float32", keys_floats=PER_FEATURE, values_int64s=KEYS),
+    prepare("FeatureVectorizer", "float32", inputdimensions=[FEATURES]),
+    single("ArrayFeatureExtractor", "float32", (2000, FEATURES), KEYS[::2], domain=DOMAIN),
 ]

@@ -32,6 +32,23 @@ static struct node *add_epilogue(struct fusion *fusion, struct node *root, struc
     return root;
 }
 
+/* Exporters also write a bias as a matrix of one row. */
+static struct node *row_add_of(const struct node *matmul)
+{
+    const struct view *weights = &matmul->inputs[1]->constant->view;
+    struct node *add = sole_user(matmul->outputs[0], "Add");
+    const struct value *bias = add ? other_input(add, matmul->outputs[0]) : NULL;
+
+    if (!is_weight(bias, 2))
+        return bias_add_of(matmul);
+    const struct view *row = &bias->constant->view;
+
+    return row->dtype == weights->dtype &&
+                   shape_equal(&row->shape, &(struct shape){2, {1, weights->shape.dims[1]}})
+               ? add
+               : NULL;
+}
+
 frl_status fuse_product(struct graph *graph, struct node *node)
 {
     bool is_conv = is_fusable_conv(node, "Conv");
@@ -43,7 +60,7 @@ frl_status fuse_product(struct graph *graph, struct node *node)
     struct fused_product_params params = {0};
     struct fusion fusion = {0};
     struct node *root = fusion_add(&fusion, node);
-    struct node *add = is_conv ? NULL : bias_add_of(node);
+    struct node *add = is_conv ? NULL : row_add_of(node);
 
     if (is_conv)
         params.conv = *(const struct conv_params *)node->params;

@@ -39,6 +39,7 @@ static frl_status fused_conv_transpose_shape(const struct op_call *call)
 static frl_status fused_dense_shape(const struct op_call *call)
 {
     FRL_TRY(matmul_shape(call));
+    HOLDS_IF(call->inputs[FUSED_BIAS].shape.rank <= call->outputs[0].shape.rank);
     return check_epilogue(call);
 }
 

@@ -1,4 +1,5 @@
 /* Picking and joining columns: ArrayFeatureExtractor and FeatureVectorizer. */
+#include "ops/index/gather.h"
 #include "ops/ml/ml.h"
 
 static frl_status extractor_shape(const struct op_call *call)
@@ -17,20 +18,12 @@ static frl_status extractor_shape(const struct op_call *call)
 
 static frl_status extractor_run(const struct op_call *call)
 {
-    const struct view *indices = &call->inputs[1];
-    const char *row = call->inputs[0].data;
-    char *next = call->outputs[0].data;
-    const char *end = next + view_bytes(call->outputs);
-    int64_t features = ml_features(call->inputs);
-    int64_t count = shape_count(&indices->shape);
-    int64_t size = index_element_size(call->inputs);
+    const struct view *input = &call->inputs[0], *indices = &call->inputs[1];
+    const int64_t rows = shape_count(&call->outputs[0].shape) / shape_count(&indices->shape);
+    const int64_t features = ml_features(input), size = index_element_size(input);
 
-    FRL_TRY(index_check_all(indices, features));
-    for (; next < end; row += features * size) {
-        for (int64_t i = 0; i < count; i++, next += size)
-            index_move(next, row + index_wrap(index_read(indices, i), features) * size, size);
-    }
-    return FRL_OK;
+    return gather_rows(&(struct gather){rows, features * size, features, size, size}, input->data,
+                       indices, call->outputs[0].data, call->pool);
 }
 
 const struct op op_array_feature_extractor = {

@@ -5,67 +5,114 @@
 #include "ops/ml/ml.h"
 #include "ops/real.h"
 
+enum {
+    /* So many elements are looked up at a time, in loops that each do one thing. */
+    BATCH = 256,
+    /* So few searches go past their first slot that their end is predicted. */
+    FEWEST_SLOTS_PER_KEY = 4
+};
+
+struct slot {
+    int64_t code;
+    int64_t position; /* -1 if the slot is empty */
+};
+
 /* Finds the position of a key in a list; the last, if it is repeated. */
 struct key_index {
     struct view keys;
-    int64_t *codes; /* of keys that are numbers. The map's values point into it for strings too */
-    struct map map;
+    struct map strings; /* its values point into the keys */
+    /* Numbers are hashed by the high bits of a product. */
+    struct slot *slots;
+    uint64_t multiplier;
+    int bits;
 };
 
 /* Equal numbers have one code, and so have all NaNs. As an integer, a float is truncated. */
-static int64_t code_of(const struct view *view, int64_t position, bool as_float)
+static void codes_of(const struct key_index *index, const struct view *view, int64_t first,
+                     int64_t count, int64_t *codes)
 {
-    int64_t code = 0;
+    const void *elements = (const char *)view->data + first * index_element_size(view);
+    double reals[BATCH];
 
-    if (dtype_in(view->dtype, DTYPES_INDEX))
-        return index_read(view, position);
-    if (!as_float)
-        return element_get_int(view->dtype, view->data, position);
-    double value = real_get(view, position);
-
-    value = isnan(value) ? NAN : value + 0.0;
-    memcpy(&code, &value, sizeof code);
-    return code;
+    if (!dtype_in(view->dtype, DTYPES_FLOAT)) {
+        dtype_convert(FRL_INT64, codes, view->dtype, elements, count);
+        return;
+    }
+    dtype_convert(FRL_FLOAT64, reals, view->dtype, elements, count);
+    if (dtype_in(index->keys.dtype, DTYPES_FLOAT)) {
+        for (int64_t i = 0; i < count; i++)
+            reals[i] = isnan(reals[i]) ? NAN : reals[i] + 0.0;
+        memcpy(codes, reals, (size_t)count * sizeof *codes);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++)
+        codes[i] =
+            fabs(reals[i]) < 0x1p63 ? (int64_t)reals[i] : element_get_int(FRL_FLOAT64, reals, i);
 }
 
-static frl_string key_at(const struct key_index *index, const struct view *view, int64_t position,
-                         int64_t *code)
+/* The slot that holds the code, or else the empty one in which it belongs. */
+static inline struct slot *slot_of(const struct key_index *index, int64_t code)
 {
-    if (view->dtype == FRL_STRING)
-        return ((const frl_string *)view->data)[position];
-    *code = code_of(view, position, dtype_in(index->keys.dtype, DTYPES_FLOAT));
-    return (frl_string){(const char *)code, sizeof *code};
+    const uint64_t last = (UINT64_C(1) << index->bits) - 1;
+    uint64_t hash = (uint64_t)code * index->multiplier;
+
+    /* A product alone would crowd the keys of some regular steps. */
+    hash = (hash ^ hash >> 32) * index->multiplier >> (64 - index->bits);
+    /* One test for both ends, since a hit cannot be told from a miss beforehand. */
+    while ((index->slots[hash].code ^ code) & ~(index->slots[hash].position >> 63))
+        hash = (hash + 1) & last;
+    return &index->slots[hash];
 }
 
 static frl_status index_keys(struct region *region, const struct view *keys, struct key_index *out)
 {
-    out->keys = *keys;
-    FRL_TRY(REGION_NEW(region, out->codes, ml_length(keys)));
-    for (int64_t i = 0; i < ml_length(keys); i++) {
-        frl_string key = key_at(out, keys, i, &out->codes[i]);
+    const int64_t count = ml_length(keys);
 
-        FRL_TRY(map_put(region, &out->map, key.data, key.length, &out->codes[i]));
+    out->keys = *keys;
+    for (int64_t i = 0; keys->dtype == FRL_STRING && i < count; i++) {
+        frl_string *key = (frl_string *)keys->data + i;
+
+        FRL_TRY(map_put(region, &out->strings, key->data, key->length, key));
+    }
+    if (keys->dtype == FRL_STRING)
+        return FRL_OK;
+    /* Unknown to a file, which so cannot bring keys that collide. */
+    out->multiplier = hash_bytes(&count, sizeof count) | 1;
+    out->bits = 64 - __builtin_clzll((uint64_t)(FEWEST_SLOTS_PER_KEY * count + BATCH));
+    FRL_TRY(REGION_NEW(region, out->slots, (int64_t)1 << out->bits));
+    for (int64_t i = 0; i < (int64_t)1 << out->bits; i++)
+        out->slots[i].position = -1;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t code = 0;
+
+        codes_of(out, keys, i, 1, &code);
+        *slot_of(out, code) = (struct slot){code, i};
     }
     return FRL_OK;
 }
 
-/* -1 if the input's element is not a key. */
-static int64_t find_key(const struct key_index *index, const struct view *input, int64_t position)
+/* Of at most a BATCH of the input's elements; -1 for one that is not a key. */
+static void find_keys(const struct key_index *index, const struct view *input, int64_t first,
+                      int64_t count, int64_t *restrict positions)
 {
-    int64_t code = 0;
-    frl_string key = key_at(index, input, position, &code);
-    const int64_t *found = map_get(&index->map, key.data, key.length);
+    if (input->dtype != FRL_STRING) {
+        codes_of(index, input, first, count, positions);
+        for (int64_t i = 0; i < count; i++)
+            positions[i] = slot_of(index, positions[i])->position;
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        const frl_string key = ((const frl_string *)input->data)[first + i];
+        const frl_string *found = map_get(&index->strings, key.data, key.length);
 
-    return found ? found - index->codes : -1;
+        positions[i] = found ? found - (const frl_string *)index->keys.data : -1;
+    }
 }
 
 struct mapping {
     struct key_index index;
-    struct view values;
-    union {
-        frl_string string;
-        int64_t number; /* room for any */
-    } fallback;         /* of the values' type */
+    frl_dtype dtype;
+    char *values; /* the one for what is not a key, and then one for each key */
 };
 
 /* The input's type picks one. LabelEncoder has only the first from opset 2 on. */
@@ -75,16 +122,16 @@ struct encoder_params {
 
 static frl_status read_fallback(const struct node *node, struct mapping *mapping)
 {
-    frl_dtype dtype = mapping->values.dtype;
+    frl_dtype dtype = mapping->dtype;
     bool is_float = dtype_in(dtype, DTYPES_FLOAT);
     const char *name = is_float ? "default_float" : "default_int64";
     struct view given;
 
     if (dtype == FRL_STRING) {
         name = "default_string";
-        mapping->fallback.string = (frl_string){"_Unused", strlen("_Unused")};
+        *(frl_string *)mapping->values = (frl_string){"_Unused", strlen("_Unused")};
     } else {
-        element_set(dtype, &mapping->fallback, 0, is_float ? -0.0 : -1);
+        element_set(dtype, mapping->values, 0, is_float ? -0.0 : -1);
     }
     if (attribute_find(node, "default_tensor"))
         name = "default_tensor";
@@ -94,9 +141,9 @@ static frl_status read_fallback(const struct node *node, struct mapping *mapping
     FRL_CHECK(ml_length(&given) == 1 && dtype_class(given.dtype) == dtype_class(dtype),
               FRL_BAD_MODEL, "the attribute \"%s\" must be one %s", name, frl_dtype_name(dtype));
     if (dtype == FRL_STRING)
-        mapping->fallback.string = *(const frl_string *)given.data;
+        *(frl_string *)mapping->values = *(const frl_string *)given.data;
     else
-        dtype_convert(dtype, &mapping->fallback, given.dtype, given.data, 1);
+        dtype_convert(dtype, mapping->values, given.dtype, given.data, 1);
     return FRL_OK;
 }
 
@@ -104,11 +151,18 @@ static frl_status make_mapping(const struct node *node, struct region *region,
                                const struct view *keys, const struct view *values,
                                struct mapping *out)
 {
+    int64_t *words = NULL; /* aligned for any type */
+
     FRL_CHECK(keys->dtype != FRL_UNDEFINED && values->dtype != FRL_UNDEFINED, FRL_BAD_MODEL,
               "its keys or its values are missing");
     FRL_CHECK(ml_length(keys) == ml_length(values), FRL_BAD_MODEL,
               "it has %" PRId64 " keys and %" PRId64 " values", ml_length(keys), ml_length(values));
-    out->values = *values;
+    out->dtype = values->dtype;
+    FRL_TRY(
+        REGION_NEW(region, words, (view_bytes(values) + sizeof(frl_string)) / sizeof *words + 1));
+    out->values = (char *)words;
+    if (ml_length(values) > 0)
+        memcpy(out->values + index_element_size(values), values->data, view_bytes(values));
     FRL_TRY(read_fallback(node, out));
     return index_keys(region, keys, &out->index);
 }
@@ -171,7 +225,7 @@ static frl_status encoder_shape(const struct op_call *call)
     const struct mapping *mapping = NULL;
 
     FRL_TRY(pick_mapping(call, &mapping));
-    call->outputs[0] = (struct view){mapping->values.dtype, call->inputs[0].shape, NULL};
+    call->outputs[0] = (struct view){mapping->dtype, call->inputs[0].shape, NULL};
     return FRL_OK;
 }
 
@@ -183,12 +237,15 @@ static frl_status encoder_run(const struct op_call *call)
     int64_t size = index_element_size(call->outputs);
 
     FRL_TRY(pick_mapping(call, &mapping));
-    for (int64_t i = 0; i < count; i++) {
-        int64_t found = find_key(&mapping->index, call->inputs, i);
-        const char *value = found < 0 ? (const char *)&mapping->fallback
-                                      : (const char *)mapping->values.data + found * size;
+    const char *values = mapping->values + size;
 
-        index_move(output + i * size, value, size);
+    for (int64_t first = 0; first < count; first += BATCH) {
+        const int64_t length = min64(count - first, BATCH);
+        int64_t found[BATCH];
+
+        find_keys(&mapping->index, call->inputs, first, length, found);
+        for (int64_t i = 0; i < length; i++)
+            index_move(output + (first + i) * size, values + found[i] * size, size);
     }
     return FRL_OK;
 }
@@ -243,15 +300,23 @@ static frl_status one_hot_run(const struct op_call *call)
     int64_t count = shape_count(&input->shape);
 
     memset(output, 0, view_bytes(call->outputs));
-    for (int64_t i = 0; i < count; i++) {
-        /* As an integer, NaN would pass for category 0. */
-        bool missing = dtype_in(input->dtype, DTYPES_FLOAT) && isnan(real_get(input, i));
-        int64_t found = missing ? -1 : find_key(&one_hot->index, input, i);
+    for (int64_t first = 0; first < count; first += BATCH) {
+        const int64_t length = min64(count - first, BATCH), width = ml_length(&one_hot->index.keys);
+        int64_t found[BATCH];
 
-        OP_CHECK(found >= 0 || one_hot->allow_unknown,
-                 "element %" PRId64 " of the input is not one of the categories", i);
-        if (found >= 0)
-            output[i * ml_length(&one_hot->index.keys) + found] = 1;
+        find_keys(&one_hot->index, input, first, length, found);
+        /* As an integer, NaN would pass for category 0. */
+        for (int64_t i = 0; dtype_in(input->dtype, DTYPES_FLOAT) && i < length; i++)
+            found[i] |= -(int64_t)(isnan(real_get(input, first + i)) != 0);
+        for (int64_t i = 0; !one_hot->allow_unknown && i < length; i++)
+            OP_CHECK(found[i] >= 0, "element %" PRId64 " of the input is not one of the categories",
+                     first + i);
+        for (int64_t i = 0; i < length; i++) {
+            /* A mask, and no branch: an unknown category writes a 0 in the first column. */
+            const int64_t is_known = ~(found[i] >> 63);
+
+            output[(first + i) * width + (found[i] & is_known)] = (float)-is_known;
+        }
     }
     return FRL_OK;
 }

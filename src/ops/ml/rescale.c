@@ -170,33 +170,54 @@ static frl_status imputer_shape(const struct op_call *call)
     return op_shape_like_input(call);
 }
 
-static bool is_missing(const struct imputer_params *imputer, const struct view *input,
-                       int64_t index)
-{
-    if (imputer->values.dtype == FRL_INT64)
-        return index_read(input, index) == imputer->missing_int;
-    double value = real_get(input, index);
+enum {
+    /* A list of imputed values is repeated to at least this length, so that a loop is long. */
+    SHORTEST_RUN = 256
+};
 
-    return isnan(imputer->missing_float) ? isnan(value) : value == imputer->missing_float;
-}
+/* It has no branch, which could not be predicted. */
+#define IMPUTE(name, type, is_missing)                                                            \
+    static void name(const struct imputer_params *imputer, const void *input, const void *values, \
+                     void *output, int64_t count)                                                 \
+    {                                                                                             \
+        typedef type element;                                                                     \
+        element *restrict results = output;                                                       \
+                                                                                                  \
+        for (int64_t i = 0; i < count; i++) {                                                     \
+            const element x = ((const element *)input)[i], value = ((const element *)values)[i];  \
+                                                                                                  \
+            results[i] = (is_missing) ? value : x;                                                \
+        }                                                                                         \
+    }
+
+#define IS_MISSING_FLOAT \
+    ((x == imputer->missing_float) | ((isnan(x) != 0) & (isnan(imputer->missing_float) != 0)))
+
+IMPUTE(impute_float32, float, IS_MISSING_FLOAT)
+IMPUTE(impute_float64, double, IS_MISSING_FLOAT)
+IMPUTE(impute_int32, int32_t, x == imputer->missing_int)
+IMPUTE(impute_int64, int64_t, x == imputer->missing_int)
 
 static frl_status imputer_run(const struct op_call *call)
 {
+    static __typeof__(impute_float32) *const loops[] = {[FRL_FLOAT32] = impute_float32,
+                                                        [FRL_FLOAT64] = impute_float64,
+                                                        [FRL_INT32] = impute_int32,
+                                                        [FRL_INT64] = impute_int64};
     FRL_BUFFER(char) *values = NULL;
     const struct imputer_params *imputer = call->params;
     const struct view *input = call->inputs;
-    char *output = call->outputs[0].data;
-    int64_t count = shape_count(&input->shape);
-    int64_t size = index_element_size(input);
-    int64_t period = ml_length(&imputer->values);
+    const int64_t count = shape_count(&input->shape), size = index_element_size(input);
+    const int64_t period = ml_length(&imputer->values);
+    const int64_t run = min64(period * ceil_div(SHORTEST_RUN, period), count);
 
-    FRL_TRY(MEMORY_NEW(values, period * size));
+    FRL_TRY(MEMORY_NEW(values, run * size));
     dtype_convert(input->dtype, values, imputer->values.dtype, imputer->values.data, period);
-    memcpy(output, input->data, view_bytes(input));
-    for (int64_t i = 0; i < count; i++) {
-        if (is_missing(imputer, input, i))
-            index_move(output + i * size, values + i % period * size, size);
-    }
+    index_repeat(values, period * size, run * size);
+    for (int64_t first = 0; first < count; first += run)
+        loops[input->dtype](imputer, (const char *)input->data + first * size, values,
+                            (char *)call->outputs[0].data + first * size,
+                            min64(run, count - first));
     return FRL_OK;
 }
 

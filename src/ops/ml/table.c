@@ -1,4 +1,5 @@
-/* The ai.onnx.ml operators on tensors: trees, linear models and the preparation of features. */
+/* The ai.onnx.ml operators on tensors: trees, linear models, SVMs and the preparation of features.
+ */
 #include "ops/table.h"
 
 /* clang-format off */
@@ -15,6 +16,8 @@
     ROW(normalizer) \
     ROW(one_hot_encoder) \
     ROW(scaler) \
+    ROW(svm_classifier) \
+    ROW(svm_regressor) \
     ROW(tree_ensemble) \
     ROW(tree_ensemble_classifier) \
     ROW(tree_ensemble_regressor)

@@ -7,6 +7,7 @@
 
 frl_status cpu_lower_trees(struct lowering *lowering, const struct node *node, struct kernel *out);
 frl_status cpu_lower_linear(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status cpu_lower_svm(struct lowering *lowering, const struct node *node, struct kernel *out);
 frl_status cpu_plan_scaler(struct step_request *request);
 
 static inline struct score_outputs placed_score_outputs(struct score_outputs outputs,
