@@ -35,33 +35,46 @@ static double pixel_coordinate(int64_t index, int64_t size, bool align_corners)
     return (double)(2 * index + 1 - size) / (double)max64(size - align_corners, 1);
 }
 
+/* One line of points along the grid's last spatial axis, whose coordinates are `across`. */
+static void map_line(const struct op_call *call, int64_t line, const double *across)
+{
+    const struct view theta = call->inputs[0], grid = call->outputs[0];
+    const int rank = grid.shape.rank - 2;
+    const int64_t width = grid.shape.dims[rank];
+    double coordinates[MAX_RANK];
+    int64_t item = line;
+
+    for (int i = 1; i < rank; i++) {
+        const int64_t size = grid.shape.dims[rank - i];
+
+        coordinates[i] = pixel_coordinate(item % size, size, *(const bool *)call->params);
+        item /= size;
+    }
+    for (int row = 0; row < rank; row++) {
+        const int64_t first = (item * rank + row) * (rank + 1), at = line * width * rank + row;
+        const double slope = real_get(&theta, first);
+        double start = real_get(&theta, first + rank);
+
+        for (int i = 1; i < rank; i++)
+            start += real_get(&theta, first + i) * coordinates[i];
+        for (int64_t i = 0; grid.dtype == FRL_FLOAT32 && i < width; i++)
+            ((float *)grid.data)[at + i * rank] = (float)(start + slope * across[i]);
+        for (int64_t i = 0; grid.dtype == FRL_FLOAT64 && i < width; i++)
+            ((double *)grid.data)[at + i * rank] = start + slope * across[i];
+    }
+}
+
 static frl_status affine_grid_run(const struct op_call *call)
 {
-    const bool *align_corners = call->params;
-    const struct view *theta = &call->inputs[0];
-    const struct view *grid = &call->outputs[0];
-    int rank = grid->shape.rank - 2;
-    int64_t points = shape_span(&grid->shape, 0, rank + 1);
+    FRL_BUFFER(double) *across = NULL;
+    const struct shape *grid = &call->outputs[0].shape;
+    const int64_t width = grid->dims[grid->rank - 2], lines = shape_span(grid, 0, grid->rank - 2);
 
-    for (int64_t point = 0; point < points; point++) {
-        double coordinates[MAX_RANK];
-        int64_t item = point;
-
-        for (int i = 0; i < rank; i++) {
-            int64_t size = grid->shape.dims[rank - i];
-
-            coordinates[i] = pixel_coordinate(item % size, size, *align_corners);
-            item /= size;
-        }
-        for (int row = 0; row < rank; row++) {
-            int64_t first = (item * rank + row) * (rank + 1);
-            double sum = real_get(theta, first + rank);
-
-            for (int i = 0; i < rank; i++)
-                sum += real_get(theta, first + i) * coordinates[i];
-            real_set(grid, point * rank + row, sum);
-        }
-    }
+    FRL_TRY(MEMORY_NEW(across, width));
+    for (int64_t i = 0; i < width; i++)
+        across[i] = pixel_coordinate(i, width, *(const bool *)call->params);
+    for (int64_t line = 0; line < lines; line++)
+        map_line(call, line, across);
     return FRL_OK;
 }
 

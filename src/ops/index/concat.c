@@ -36,6 +36,26 @@ static frl_status concat_shape(const struct op_call *call)
     return FRL_OK;
 }
 
+/* A few rows at a time, whose cache lines then last until every input has added its part. */
+static void interleave(const struct op_call *call, int axis, int64_t rows, int64_t row_bytes)
+{
+    const int64_t band = 16, size = index_element_size(call->outputs);
+
+    for (int64_t first = 0; first < rows; first += band) {
+        char *next = call->outputs[0].data;
+
+        for (size_t i = 0; i < call->input_count; i++) {
+            const struct view *input = &call->inputs[i];
+            const char *data = input->data;
+            const int64_t bytes = shape_span(&input->shape, axis, input->shape.rank) * size;
+
+            for (int64_t row = first; bytes > 0 && row < min64(first + band, rows); row++)
+                index_move(next + row * row_bytes, data + row * bytes, bytes);
+            next += bytes;
+        }
+    }
+}
+
 static frl_status concat_run(const struct op_call *call)
 {
     const struct axis_params *params = call->params;
@@ -47,6 +67,10 @@ static frl_status concat_run(const struct op_call *call)
     struct layout joined = {.strides = {shape_span(&output->shape, axis, rank), 1}};
     char *next = output->data;
 
+    if (joined.strides[0] == (int64_t)call->input_count) {
+        interleave(call, axis, rows, joined.strides[0] * size);
+        return FRL_OK;
+    }
     for (size_t i = 0; i < call->input_count; i++) {
         const struct view *input = &call->inputs[i];
         int64_t width = shape_span(&input->shape, axis, rank);

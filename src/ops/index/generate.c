@@ -3,6 +3,7 @@
 
 #include "ops/index/axis.h"
 #include "ops/index/elements.h"
+#include "ops/real.h"
 
 static frl_status count_integers(const struct op_call *call, int64_t *out)
 {
@@ -57,23 +58,24 @@ static frl_status range_run(const struct op_call *call)
     void *output = call->outputs[0].data;
 
     if (dtype_in(dtype, DTYPES_FLOAT)) {
+        const struct view result = call->outputs[0];
         double start = element_get(dtype, call->inputs[0].data, 0);
         double delta = element_get(dtype, call->inputs[2].data, 0);
 
         for (int64_t i = 0; i < count; i++)
-            element_set(dtype, output, i, start + (double)i * delta);
+            real_set(&result, i, start + (double)i * delta);
         return FRL_OK;
     }
     /* Unsigned, as the step after the last element may overflow. */
     uint64_t value = (uint64_t)element_get_int(dtype, call->inputs[0].data, 0);
     uint64_t delta = (uint64_t)element_get_int(dtype, call->inputs[2].data, 0);
 
-    for (int64_t i = 0; i < count; i++, value += delta) {
-        if (dtype == FRL_INT64)
-            ((int64_t *)output)[i] = (int64_t)value;
-        else
-            element_set_int(dtype, output, i, (int64_t)value);
-    }
+    for (int64_t i = 0; dtype == FRL_INT64 && i < count; i++, value += delta)
+        ((uint64_t *)output)[i] = value;
+    for (int64_t i = 0; dtype == FRL_INT32 && i < count; i++, value += delta)
+        ((uint32_t *)output)[i] = (uint32_t)value;
+    for (int64_t i = 0; !dtype_in(dtype, DTYPES_INDEX) && i < count; i++, value += delta)
+        element_set_int(dtype, output, i, (int64_t)value);
     return FRL_OK;
 }
 

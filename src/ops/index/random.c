@@ -4,6 +4,7 @@
 
 #include "base/sync.h"
 #include "ops/arguments.h"
+#include "ops/real.h"
 #include "tensor/minifloat.h"
 
 struct random_params {
@@ -30,7 +31,7 @@ static uint64_t next_bits(uint64_t *state)
 /* In [0, 1). */
 static double next_uniform(uint64_t *state)
 {
-    return (double)(next_bits(state) >> 11) * 0x1p-53;
+    return (double)(int64_t)(next_bits(state) >> 11) * 0x1p-53;
 }
 
 static uint64_t open_stream(const struct random_params *random)
@@ -93,15 +94,15 @@ static frl_status uniform_run(const struct op_call *call)
     double width = (double)random->high - random->low;
 
     for (int64_t i = 0; i < count; i++) {
-        element_set(output->dtype, output->data, i, random->low + width * next_uniform(&state));
+        real_set(output, i, random->low + width * next_uniform(&state));
         /* Rounding can reach the bound, which is outside the interval. */
-        if (element_get(output->dtype, output->data, i) == random->high)
-            element_set(output->dtype, output->data, i, random->low);
+        if (real_get(output, i) == random->high)
+            real_set(output, i, random->low);
     }
     return FRL_OK;
 }
 
-/* The Box-Muller transform, which makes two numbers at a time. */
+/* Marsaglia's polar method, which makes two numbers of a point in the unit disc. */
 static frl_status normal_run(const struct op_call *call)
 {
     const struct random_params *random = call->params;
@@ -110,12 +111,18 @@ static frl_status normal_run(const struct op_call *call)
     uint64_t state = open_stream(random);
 
     for (int64_t i = 0; i < count; i += 2) {
-        double radius = random->scale * sqrt(-2 * log(1 - next_uniform(&state)));
-        double angle = 2 * M_PI * next_uniform(&state);
+        double x = 0, y = 0, square = 0;
 
-        element_set(output->dtype, output->data, i, random->mean + radius * cos(angle));
+        while (square == 0 || square >= 1) {
+            x = 2 * next_uniform(&state) - 1;
+            y = 2 * next_uniform(&state) - 1;
+            square = x * x + y * y;
+        }
+        const double factor = random->scale * sqrt(-2 * log(square) / square);
+
+        real_set(output, i, random->mean + factor * x);
         if (i + 1 < count)
-            element_set(output->dtype, output->data, i + 1, random->mean + radius * sin(angle));
+            real_set(output, i + 1, random->mean + factor * y);
     }
     return FRL_OK;
 }
@@ -133,10 +140,10 @@ static frl_status bernoulli_run(const struct op_call *call)
     uint64_t state = open_stream(call->params);
 
     for (int64_t i = 0; i < count; i++) {
-        double probability = element_get(input->dtype, input->data, i);
+        double probability = real_get(input, i);
 
         OP_CHECK(probability >= 0 && probability <= 1, "%g is not a probability", probability);
-        element_set_int(output->dtype, output->data, i, next_uniform(&state) < probability);
+        real_set(output, i, next_uniform(&state) < probability);
     }
     return FRL_OK;
 }
@@ -199,7 +206,7 @@ static frl_status multinomial_run(const struct op_call *call)
     FRL_TRY(MEMORY_NEW(sums, classes));
     for (int64_t row = 0; row < input->shape.dims[0]; row++) {
         for (int64_t i = 0; i < classes; i++)
-            sums[i] = element_get(input->dtype, input->data, row * classes + i);
+            sums[i] = real_get(input, row * classes + i);
         FRL_TRY(accumulate_weights(sums, classes));
         for (int64_t i = 0; i < samples; i++) {
             element_set_int(output->dtype, output->data, row * samples + i,

@@ -1,6 +1,7 @@
 /* Where and Dropout: operators that pass elements on unchanged. */
 #include <string.h>
 
+#include "ops/index/elements.h"
 #include "ops/math/cast.h"
 #include "ops/math/elementwise.h"
 
@@ -80,8 +81,8 @@ static frl_status dropout_run(const struct op_call *call)
     memcpy(call->outputs[0].data, call->inputs[0].data, view_bytes(&call->inputs[0]));
     if (call->output_count == 1)
         return FRL_OK;
-    for (int64_t i = 0, count = shape_count(&mask->shape); i < count; i++)
-        element_set(mask->dtype, mask->data, i, 1);
+    element_set(mask->dtype, mask->data, 0, 1);
+    index_repeat(mask->data, index_element_size(mask), (int64_t)view_bytes(mask));
     return FRL_OK;
 }
 

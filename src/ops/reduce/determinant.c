@@ -35,6 +35,14 @@ static bool raise_pivot(double *matrix, int64_t n, int64_t column)
     return best != column;
 }
 
+static void subtract_multiple(double *restrict row, const double *restrict other, double factor,
+                              int64_t count)
+{
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++)
+        row[i] -= factor * other[i];
+}
+
 /* Overwrites the matrix. The product's exponent is kept apart, so only the result can overflow. */
 static double determinant(double *matrix, int64_t n)
 {
@@ -49,12 +57,9 @@ static double determinant(double *matrix, int64_t n)
 
         fraction = frexp(fraction * (swapped ? -pivot : pivot), &shift);
         exponent += isfinite(fraction) ? shift : 0;
-        for (int64_t row = column + 1; row < n && pivot != 0; row++) {
-            double factor = matrix[row * n + column] / pivot;
-
-            for (int64_t i = column + 1; i < n; i++)
-                matrix[row * n + i] -= factor * pivot_row[i];
-        }
+        for (int64_t row = column + 1; row < n && pivot != 0; row++)
+            subtract_multiple(matrix + row * n + column + 1, pivot_row + column + 1,
+                              matrix[row * n + column] / pivot, n - column - 1);
     }
     return ldexp(fraction, (int)clamp64(exponent, INT16_MIN, INT16_MAX));
 }
@@ -64,12 +69,14 @@ static frl_status det_run(const struct op_call *call)
     const struct view *input = &call->inputs[0];
     const struct view *output = &call->outputs[0];
     const int64_t n = input->shape.dims[input->shape.rank - 1];
+    const int64_t bytes = n * n * (int64_t)frl_dtype_size(input->dtype);
     FRL_BUFFER(double) *matrix = NULL;
 
     FRL_TRY(MEMORY_NEW(matrix, n * n));
     for (int64_t index = 0, count = shape_count(&output->shape); index < count; index++) {
-        for (int64_t i = 0; i < n * n; i++)
-            matrix[i] = element_get(input->dtype, input->data, index * n * n + i);
+        if (n > 0)
+            dtype_convert(FRL_FLOAT64, matrix, input->dtype,
+                          (const char *)input->data + index * bytes, n * n);
         element_set(output->dtype, output->data, index, determinant(matrix, n));
     }
     return FRL_OK;
