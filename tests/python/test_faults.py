@@ -14,6 +14,7 @@ from faults import (
 )
 from graphs import Builder
 from one_node import ints, noise
+from onnx import helper
 
 
 def kernels_after_faults(g, *outputs, **options):
@@ -55,6 +56,31 @@ def test_a_transformer_layer(dtype):
     mixed = g.Reshape(g.Transpose(mixed, perm=[0, 2, 1, 3]), g.Shape(x))
     y = g.Gelu(g.LayerNormalization(g.Add(mixed, x), noise(48, dtype=dtype)))
     assert "attention" in kernels_after_faults(g, y)
+
+
+def test_classical_models():
+    g, ml = Builder(), {"domain": "ai.onnx.ml"}
+    x = g.Imputer(g.input(noise(5, 4)), imputed_value_floats=[1.0], **ml)
+    x = g.Scaler(g.LabelEncoder(x, keys_floats=[1.0], values_floats=[2.0], **ml), scale=[2.0], **ml)
+    x = g.LinearRegressor(x, coefficients=noise(24).tolist(), targets=6, **ml)
+    x = g.SVMRegressor(x, coefficients=noise(6).tolist(), rho=[0.5], **ml)
+    stump = {
+        "nodes_treeids": [0] * 3,
+        "nodes_nodeids": [0, 1, 2],
+        "nodes_modes": ["BRANCH_LEQ", "LEAF", "LEAF"],
+        "nodes_featureids": [0] * 3,
+        "nodes_values": [0.0] * 3,
+        "nodes_truenodeids": [1, 0, 0],
+        "nodes_falsenodeids": [2, 0, 0],
+        "target_treeids": [0, 0],
+        "target_nodeids": [1, 2],
+        "target_ids": [0, 0],
+        "target_weights": [1.0, 2.0],
+    }
+    model = g.model(g.TreeEnsembleRegressor(x, n_targets=1, **stump, **ml))
+    model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 3))
+    steps = check_each_allocation_may_fail(model, g.feeds)
+    assert [step["kernel"] for step in steps][2:] == ["scaler", "linear", "svm", "trees"]
 
 
 def test_a_decoder_layer():

@@ -111,7 +111,7 @@ CHECK(fractional_powers)
 
     MEASURE((double)count, function_loops_of(&cpu->backend)->fractional_power(&block));
     for (int64_t i = 0; exponent != floorf(exponent) && i < count; i++)
-        expect_near(output[i], pow(input[i], exponent));
+        expect_near(output[i], pow((double)input[i], (double)exponent));
 }
 
 CHECK(multiply_add)
