@@ -83,3 +83,20 @@ def test_a_filter_bank_keeps_its_quiet_bands(engine):
     bank = np.float32(np.maximum(2 - abs(np.arange(400)[:, None] - np.arange(400)), 0))
     (y,) = engine.session(g.model(g.MatMul(g.input(power), bank))).run(g.feeds)
     np.testing.assert_allclose(y, np.float64(power) @ bank, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("image", "kernel", "groups"),
+    [((2, 200, 9, 7), 1, 1), ((1, 160, 24, 22), 3, 1), ((2, 256, 5, 1), 3, 2), ((1, 200, 3), 2, 1)],
+)
+def test_some_of_a_tensors_channels_are_read_where_they_lie(engine, image, kernel, groups):
+    random, g, axes = np.random.default_rng(0), Builder(), len(image) - 2
+    half = image[1] // 2
+    mixer = normal(random, image[1], image[1], *[1] * axes) / image[1] ** 0.5
+    x = g.Conv(g.input(normal(random, *image)), mixer)
+    x = g.Slice(x, *np.array([[3], [3 + half], [1]]))
+    weights = normal(random, 144, half // groups, *[kernel] * axes) / image[1]
+    model = g.model(g.Tanh(g.Conv(x, weights, pads=[kernel // 2] * 2 * axes, group=groups)))
+    session = engine.session(model)
+    assert_close(session.run(g.feeds)[0], run_onnxruntime(model, g.feeds)[0])
+    assert "Copy" not in [step["op"] for step in session.steps(g.feeds)[1:-1]]

@@ -23,3 +23,21 @@ frl_status cpu_use_rows(struct step_request *request, size_t index)
         return FRL_OK;
     return step_use_row_major(request, index);
 }
+
+frl_status cpu_use_pixels(struct step_request *request, size_t index, int64_t *pitch)
+{
+    const struct shape *shape = &request->call->inputs[index].shape;
+    const struct operand *own = &request->inputs[index];
+    const int64_t *strides = own->layout.strides;
+    bool fits = own->stored == FRL_FLOAT32 && strides[1] == 1;
+    int64_t expected = *pitch = max64(strides[shape->rank - 1], shape->dims[1]);
+
+    for (int axis = shape->rank - 1; axis >= 0; axis -= axis == 2 ? 2 : 1) {
+        fits &= shape->dims[axis] == 1 || strides[axis] == expected;
+        expected *= fits ? shape->dims[axis] : 1;
+    }
+    if (fits)
+        return step_use_as(request, index, own->layout);
+    *pitch = shape->dims[1];
+    return step_use_as(request, index, layout_channels_last(shape));
+}

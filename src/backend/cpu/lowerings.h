@@ -69,7 +69,11 @@ static inline struct row_range window_needs(const struct window_axis *down, stru
 /* Asks for an input whose last axis is contiguous, which need not be row-major as a whole. */
 frl_status cpu_use_rows(struct step_request *request, size_t index);
 
-/* Whether the input lies so now, and that is not also row-major. */
+/* Asks for a float32 input whose channels follow each other, and whose pixels lie `*pitch` elements
+ * apart. So some of a channels-last tensor's channels are read where they are. */
+frl_status cpu_use_pixels(struct step_request *request, size_t index, int64_t *pitch);
+
+/* Whether the input is channels-last now, and that is not also row-major. */
 static inline bool cpu_is_channels_last(const struct step_request *request, size_t index)
 {
     const struct shape *shape = &request->call->inputs[index].shape;

@@ -232,7 +232,9 @@ static frl_status plan_conv(struct step_request *request)
         FRL_TRY(cpu_plan_shallow_conv(request, &window));
     if (request->run)
         return FRL_OK;
-    FRL_TRY(step_use_as(request, FUSED_INPUT, layout_channels_last(input)));
+    FRL_TRY(state->narrows || args.rows.merges_taps
+                ? step_use_as(request, FUSED_INPUT, layout_channels_last(input))
+                : cpu_use_pixels(request, FUSED_INPUT, &args.rows.pixel_words));
     request->outputs[0].layout = layout_channels_last(output);
     FRL_TRY(use_addends(request, &args.addends));
     window_rows_size(&args.rows, &window);

@@ -24,6 +24,7 @@ struct winograd_args {
     struct window_axis down, across;
     int m;
     int64_t channels, filters, panel_columns;
+    int64_t pitch; /* of the input's pixels */
     int64_t squares, squares_down, squares_across;
     int64_t blocks, panels, panel_tasks;
     int64_t phase_tasks; /* 0 unless the phases are shared */
@@ -63,7 +64,7 @@ static void transform_input(const struct step_call *call, int64_t index, float *
             *pixel++ = y < 0 || y >= height || x < 0 || x >= width
                            ? args->zeros
                            : (const float *)call->inputs[FUSED_INPUT] +
-                                 ((corner.image * height + y) * width + x) * args->channels;
+                                 ((corner.image * height + y) * width + x) * args->pitch;
         }
     }
     args->kernels->winograd_input(&square);
@@ -95,12 +96,23 @@ static void transform_output(const struct step_call *call, int64_t index, int64_
     if (args->addends.residual)
         square.epilogue.residual = (const float *)call->inputs[FUSED_RESIDUAL] + at;
     args->kernels->winograd_output(&square);
-    for (int64_t y = 0; args->activation.rest.code != SCALAR_IDENTITY && y < square.rows; y++) {
-        for (int64_t x = 0; x < square.columns; x++) {
-            float *pixel = square.output + y * square.row_stride + x * square.pixel_stride;
+}
 
-            args->kernels->unary(args->activation.rest, pixel, pixel, square.channels);
-        }
+/* Once all of a task's panels are written, so that the runs are long. */
+static void activate(const struct step_call *call, int64_t index, int64_t first_panel,
+                     int64_t end_panel)
+{
+    const struct winograd_args *args = call->args;
+    const struct corner corner = corner_of(args, index);
+    const int64_t height = args->down.output, width = args->across.output;
+    const int64_t first = first_panel * args->panel_columns,
+                  end = min64(end_panel * args->panel_columns, args->filters);
+
+    for (int64_t y = corner.y; y < min64(corner.y + args->m, height); y++) {
+        gemm_activate(args->kernels, args->activation.rest,
+                      (float *)call->outputs[0] +
+                          ((corner.image * height + y) * width + corner.x) * args->filters + first,
+                      min64(args->m, width - corner.x), end - first, args->filters);
     }
 }
 
@@ -120,14 +132,14 @@ static void block_task(const void *context, int64_t task, int worker)
     const int64_t positions = positions_of(args->m);
     int64_t first = share_start(args->squares, args->blocks, task / args->panel_tasks);
     int64_t count = share_start(args->squares, args->blocks, task / args->panel_tasks + 1) - first;
+    int64_t first_panel = share_start(args->panels, args->panel_tasks, task % args->panel_tasks);
     int64_t end_panel = share_start(args->panels, args->panel_tasks, task % args->panel_tasks + 1);
     float *inputs = (float *)call->scratch + worker * args->block_floats;
     float *products = inputs + positions * args->input_stride;
 
     for (int64_t i = 0; i < count; i++)
         transform_input(call, first + i, inputs + i * args->channels);
-    for (int64_t panel = share_start(args->panels, args->panel_tasks, task % args->panel_tasks);
-         panel < end_panel; panel++) {
+    for (int64_t panel = first_panel; panel < end_panel; panel++) {
         int64_t first_filter = panel * args->panel_columns;
         struct small_product product = {
             .input_stride = args->channels,
@@ -148,6 +160,8 @@ static void block_task(const void *context, int64_t task, int worker)
         for (int64_t i = 0; i < count; i++)
             transform_output(call, first + i, first_filter, products + i * args->panel_columns);
     }
+    for (int64_t i = 0; args->activation.rest.code != SCALAR_IDENTITY && i < count; i++)
+        activate(call, first + i, first_panel, end_panel);
 }
 
 /* In the shared phases the scratch memory is one block of all the squares, whose products lie as
@@ -202,6 +216,7 @@ static void output_phase(const void *context, int64_t task, int worker)
     const int64_t square = task / args->panels, panel = task % args->panels;
 
     transform_output(call, square, panel * args->panel_columns, products_at(call, panel, square));
+    activate(call, square, panel, panel + 1);
 }
 
 static frl_status run_winograd(const struct step_call *call)
@@ -378,7 +393,7 @@ frl_status cpu_plan_winograd(struct step_request *request, const struct window *
     request->scratch_bytes = schedule(&args, input->dims[0], request->threads);
     FRL_TRY(REGION_NEW(request->region, args.zeros, args.channels));
     FRL_TRY(derive_weights(state, &args));
-    FRL_TRY(step_use_as(request, FUSED_INPUT, layout_channels_last(input)));
+    FRL_TRY(cpu_use_pixels(request, FUSED_INPUT, &args.pitch));
     request->outputs[0].layout = layout_channels_last(output);
     FRL_TRY(use_addends(request, &args.addends));
     return step_accept(request, args.m == 4 ? "winograd_4x4" : "winograd_2x2", run_winograd, &args,
