@@ -26,7 +26,7 @@ add_custom_command(
           -gencode=arch=compute_${newest},code=compute_${newest}
           $<$<BOOL:${FERRULE_WERROR}>:-Werror=all-warnings> -I${PROJECT_SOURCE_DIR}/include
           -I${PROJECT_SOURCE_DIR}/src ${cuda_folder}/kernels/kernels.cu -o ${kernel_image}
-  DEPENDS ${kernel_sources} ${PROJECT_SOURCE_DIR}/src/ops/fused/scalar_function.h
+  DEPENDS ${kernel_sources} ${PROJECT_SOURCE_DIR}/src/ops/scalar_function.h
   COMMAND_EXPAND_LISTS)
 
 # The plug-in may link the core's functions that have no state. The files that have some are left

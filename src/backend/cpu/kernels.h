@@ -8,7 +8,7 @@
 #define FRL_BACKEND_CPU_KERNELS_H
 
 #include "ops/core/window.h"
-#include "ops/fused/scalar_function.h"
+#include "ops/scalar_function.h"
 
 enum {
     MAX_TILE_ROWS = 8,

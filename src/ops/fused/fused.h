@@ -5,8 +5,8 @@
 #define FRL_OPS_FUSED_FUSED_H
 
 #include "ops/core/conv.h"
-#include "ops/fused/scalar_function.h"
 #include "ops/nn/attention.h"
+#include "ops/scalar_function.h"
 
 /* The inputs of FusedConv and FusedDense. The result is activation(product + bias + residual).
  * The weights are a constant, and so is the bias, of shape [filters]. FusedDense's weights are

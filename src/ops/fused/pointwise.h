@@ -4,8 +4,8 @@
 #ifndef FRL_OPS_FUSED_POINTWISE_H
 #define FRL_OPS_FUSED_POINTWISE_H
 
-#include "ops/fused/scalar_function.h"
 #include "ops/math/elementwise.h"
+#include "ops/scalar_function.h"
 #include "tensor/walk.h"
 
 enum {

@@ -4,7 +4,7 @@
 #define FRL_OPS_NN_CONV_TRANSPOSE_H
 
 #include "ops/core/conv.h"
-#include "ops/fused/scalar_function.h"
+#include "ops/scalar_function.h"
 
 struct conv_transpose_params {
     struct conv_params conv;

@@ -4,7 +4,7 @@
 
 #include <ferrule/tensor.h>
 
-#include "ops/fused/scalar_function.h"
+#include "ops/scalar_function.h"
 
 /* Those for a type come in the order float32, float16, bfloat16. */
 /* clang-format off */
