@@ -55,6 +55,8 @@ PROBES = [
     conv("Conv", "blur of 3 channels", (1, 3, 256, 256), (3, 1, 11, 11), 3, pad=5),
     conv("Conv", "channel multiplier", (1, 32, 56, 56), (128, 1, 3, 3), 32, pad=1),
     conv("Conv", "groups of 4", (1, 128, 56, 56), (128, 4, 3, 3), 32, pad=1),
+    conv("Conv", "groups of 16", (1, 320, 14, 14), (320, 16, 3, 3), 20, pad=1),
+    conv("Conv", "first layer", (1, 3, 224, 224), (32, 3, 3, 3), 1, 2, 1),
     conv("Conv", "correlation", (1, 256, 29, 29), (256, 1, 5, 5), 256, is_constant=False),
     conv("ConvTranspose", "2x2 by 2", (1, 128, 32, 32), (128, 64, 2, 2), 1, 2),
     conv("ConvTranspose", "4x4 by 2", (1, 64, 32, 32), (64, 64, 4, 4), 1, 2, 1),

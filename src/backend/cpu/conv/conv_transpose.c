@@ -38,7 +38,7 @@ struct transposed_args {
     bool is_direct;
     /* A unit is a chunk of a phase of a tile across of a block of lines. */
     int64_t blocks, tiles, phase_count, chunks, units, tasks;
-    int64_t table_floats, thread_floats;
+    int64_t table_floats, bias_floats, thread_floats;
 };
 
 /* ---- Running ---- */
@@ -50,6 +50,7 @@ struct piece {
     const struct outer_phase *phase;
     int64_t chunk;
     struct row_range lines, outputs, sources;
+    const float *bias; /* of its chunk; if that is the only one, for each phase across */
 };
 
 struct line {
@@ -116,18 +117,44 @@ static const float *addend_at(const struct step_call *call, bool is_there, size_
     return is_there ? (const float *)call->inputs[input] + at : NULL;
 }
 
+/* The bias, once for each phase across, in `spare`; or NULL. */
+static const float *repeat_bias(const struct step_call *call, float *spare)
+{
+    const struct transposed_args *args = call->args;
+
+    for (int64_t i = 0; args->addends.bias && i < args->axes[ACROSS].phase_count; i++)
+        memcpy(spare + i * args->filters, call->inputs[FUSED_BIAS],
+               (size_t)args->filters * sizeof *spare);
+    return args->addends.bias ? spare : NULL;
+}
+
+/* How many phases, up to `most`, take adjacent shares of the same pixels, as if they were one. */
+static int64_t alike_phases(const struct phase *phases, int64_t most)
+{
+    int64_t count = 1;
+
+    while (count < most && phases[count].origin == phases->origin &&
+           phases[count].taps == phases->taps &&
+           phases[count].first_tap == phases->first_tap + count)
+        count++;
+    return count;
+}
+
 static void add_shares(const struct step_call *call, const struct piece *piece, const float *shares,
                        int64_t at)
 {
     const struct transposed_args *args = piece->args;
     const struct phased_axis *across = &args->axes[ACROSS];
-    const int64_t pixels = piece->outputs.end - piece->outputs.first;
+    const int64_t pixels = piece->outputs.end - piece->outputs.first,
+                  j = floor_div(piece->outputs.first, across->step);
     float *output = (float *)call->outputs[0] + at;
 
-    for (int64_t i = 0; i < min64(pixels, across->step); i++) {
-        const int64_t x = piece->outputs.first + i, j = floor_div(x, across->step);
-        const struct phase *phase = &across->phases[x - j * across->step];
+    for (int64_t i = 0, together; i < min64(pixels, across->step); i += together) {
+        const struct phase *phase = &across->phases[i];
+        const int64_t count = ceil_div(pixels - i, across->step),
+                      as_many = min64(pixels - (count - 1) * across->step, across->step) - i;
 
+        together = alike_phases(phase, args->chunks == 1 ? as_many : 1);
         args->overlap->add(&(struct overlap){
             shares,
             piece->plan.taps ? piece->sources.end - piece->sources.first : 0,
@@ -138,10 +165,10 @@ static void add_shares(const struct step_call *call, const struct piece *piece, 
             phase->first_tap * args->chunk,
             across->tap_step * args->chunk,
             output + i * args->filters,
-            ceil_div(pixels - i, across->step),
-            args->chunk,
+            count,
+            together * args->chunk,
             across->step * args->filters,
-            {addend_at(call, args->addends.bias, FUSED_BIAS, piece->chunk * args->chunk),
+            {piece->bias,
              addend_at(call, args->addends.residual, FUSED_RESIDUAL, at + i * args->filters),
              args->activation.low, args->activation.high}});
     }
@@ -152,16 +179,13 @@ static void add_shares(const struct step_call *call, const struct piece *piece, 
         piece->plan.kernels->unary(args->activation.rest, output + i, output + i, length);
 }
 
-/* The bias is repeated for each tap across, in `spare`. */
 static void multiply_in_place(const struct step_call *call, struct piece *piece,
-                              struct gemm_job *job, float *spare)
+                              struct gemm_job *job)
 {
     const struct transposed_args *args = piece->args;
     const int64_t width = piece->sources.end - piece->sources.first;
 
-    for (int64_t i = 0; args->addends.bias && i < piece->plan.columns; i += args->filters)
-        memcpy(spare + i, call->inputs[FUSED_BIAS], (size_t)args->filters * sizeof *spare);
-    job->bias = args->addends.bias ? spare : NULL;
+    job->bias = piece->bias;
     piece->plan.activation = args->activation;
     for (; piece->lines.first < piece->lines.end; piece->lines.first++) {
         const int64_t at = output_at(piece, piece->lines.first);
@@ -180,7 +204,7 @@ static void run_piece(const struct step_call *call, struct piece *piece, int64_t
     const int64_t steps = across->phases[0].count;
     float *own =
         (float *)call->scratch + args->weights.scratch_floats + worker * args->thread_floats;
-    float *shares = own + args->table_floats;
+    float *shares = own + args->table_floats + args->bias_floats;
 
     piece->plan = piece->phase->plan;
     piece->outputs = (struct row_range){
@@ -199,8 +223,11 @@ static void run_piece(const struct step_call *call, struct piece *piece, int64_t
                            .tables = (void *)own};
 
     piece->sources = (struct row_range){first, first + width};
+    piece->bias = args->chunks == 1
+                      ? repeat_bias(call, own + args->table_floats)
+                      : addend_at(call, args->addends.bias, FUSED_BIAS, piece->chunk * args->chunk);
     if (rows > 0 && args->is_direct) {
-        multiply_in_place(call, piece, &job, shares);
+        multiply_in_place(call, piece, &job);
         return;
     }
     if (rows > 0)
@@ -353,9 +380,10 @@ static frl_status plan_transposed(struct step_request *request)
 
     FRL_TRY(shape_check(&shares));
     FRL_TRY(plan_phases(request, &c, shares.dims[0], &args));
-    args.thread_floats =
-        args.table_floats +
-        round_up(args.is_direct ? shares.dims[1] : shape_count(&shares), LINE_FLOATS);
+    args.bias_floats =
+        args.chunks == 1 ? round_up(args.axes[ACROSS].phase_count * args.filters, LINE_FLOATS) : 0;
+    args.thread_floats = args.table_floats + args.bias_floats +
+                         (args.is_direct ? 0 : round_up(shape_count(&shares), LINE_FLOATS));
     request->scratch_bytes += (size_t)(request->threads * args.thread_floats) * sizeof(float);
     if (args.weights.packed)
         request->bands = (struct step_bands){
