@@ -12,7 +12,6 @@ const struct lowering_row cpu_conv_rows[] = {
     {"FusedConvTranspose", .lower = cpu_lower_small_groups},
     {"FusedConvTranspose", .lower = cpu_lower_conv_transpose},
     {"GlobalLpPool", .plan = cpu_plan_pooling},
-    {"GlobalMaxPool", .plan = cpu_plan_pooling},
     {"LpPool", .plan = cpu_plan_pooling},
     {"LRN", .plan = cpu_plan_local_response},
     {"MaxPool", .plan = cpu_plan_pooling},

@@ -7,6 +7,7 @@
 frl_status cpu_plan_arg_extreme(struct step_request *request);
 frl_status cpu_plan_fused_norm(struct step_request *request);
 frl_status cpu_plan_global_average(struct step_request *request);
+frl_status cpu_plan_global_maximum(struct step_request *request);
 frl_status cpu_plan_hardmax(struct step_request *request);
 frl_status cpu_plan_lp_norm(struct step_request *request);
 frl_status cpu_plan_mean_variance(struct step_request *request);

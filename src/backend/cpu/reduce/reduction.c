@@ -1,4 +1,4 @@
-/* The Reduce operators and GlobalAveragePool, as a tree of passes. Each folds the pieces of one run
+/* The Reduce operators and the global pools, as a tree of passes. Each folds the pieces of one run
  * of axes, and leaves their totals to the next. So a long sum rounds little, and one with few
  * results still has pieces for every thread. */
 #include <math.h>
@@ -220,4 +220,9 @@ frl_status cpu_plan_reduction(struct step_request *request)
 frl_status cpu_plan_global_average(struct step_request *request)
 {
     return plan_passes(request, REDUCE_MEAN, axes_from(2, request->call->inputs[0].shape.rank));
+}
+
+frl_status cpu_plan_global_maximum(struct step_request *request)
+{
+    return plan_passes(request, REDUCE_MAX, axes_from(2, request->call->inputs[0].shape.rank));
 }

@@ -9,6 +9,7 @@ const struct lowering_row cpu_reduce_rows[] = {
     {"FusedGroupNorm", .plan = cpu_plan_fused_norm},
     {"FusedLayerNorm", .plan = cpu_plan_fused_norm},
     {"GlobalAveragePool", .plan = cpu_plan_global_average},
+    {"GlobalMaxPool", .plan = cpu_plan_global_maximum},
     {"Hardmax", .plan = cpu_plan_hardmax},
     {"LogSoftmax", .plan = cpu_plan_softmax},
     {"LpNormalization", .plan = cpu_plan_lp_norm},
