@@ -1,4 +1,6 @@
 /* Driving a crossed product, and balancing its weights. */
+#include <math.h>
+
 #include "backend/cpu/product/crossed.h"
 #include "backend/cpu/product/gemm_block.h"
 
@@ -39,29 +41,49 @@ static struct weight_column column_of(const struct gemm_job *job, int64_t group,
         packed_floats(plan->kernels, 1, min64(plan->tile.columns, plan->columns - first))};
 }
 
-/* The rows' sizes come from a sample. If that misleads, the columns are found to be sparse. */
-static void balance_group(const struct gemm_job *job, int64_t group)
+/* The rows' sizes come from a sample of the vectors that are not plain. Tells whether one of that
+ * sample has turned out to be. */
+static bool size_group(const struct gemm_job *job, int64_t group)
 {
     const int64_t sampled_columns = 128;
     const struct gemm_plan *plan = job->plan;
     const struct balance balance = balance_of(plan, group);
     const int64_t depth = plan->taps * plan->depth, lanes = plan->kernels->lanes;
-    const int64_t vectors = vectors_of(plan), samples = min64(vectors, sampled_columns / lanes);
+    const int64_t vectors = vectors_of(plan), spacing = ceil_div(vectors, sampled_columns / lanes);
+    float samples = 0;
+    bool was_misled = false;
 
     for (int64_t i = 0; i < depth; i++)
         balance.row_sizes[i] = 0;
-    for (int64_t i = 0; i < samples; i++)
-        plan->crossed->weigh_rows(column_of(job, group, i * vectors / samples * lanes, 0), depth,
-                                  balance.row_sizes);
+    for (int64_t v = 0; v < vectors; v += spacing) {
+        if (balance.is_plain[v] != 0)
+            continue;
+        plan->crossed->weigh_rows(column_of(job, group, v * lanes, 0), depth, balance.row_sizes);
+        samples++;
+    }
     for (int64_t i = 0; i < depth; i++) {
-        const float mean_square = balance.row_sizes[i] / (float)samples;
+        const float mean_square = balance.row_sizes[i] / fmaxf(samples, 1);
 
         balance.row_sizes[i] = size_of(can_be_sized(mean_square) ? mean_square : 0x1p-80F);
     }
-    for (int64_t v = 0; v < vectors; v++)
-        balance.is_plain[v] =
-            !plan->crossed->size_columns(column_of(job, group, v * lanes, 0), depth,
-                                         balance.row_sizes, balance.column_sizes + v * lanes);
+    for (int64_t v = 0; v < vectors; v++) {
+        const bool is_fit =
+            plan->crossed->size_columns(column_of(job, group, v * lanes, 0), depth,
+                                        balance.row_sizes, balance.column_sizes + v * lanes);
+
+        was_misled |= !is_fit && balance.is_plain[v] == 0 && v % spacing == 0;
+        balance.is_plain[v] = balance.is_plain[v] != 0 || !is_fit || samples == 0;
+    }
+    return was_misled;
+}
+
+/* A sparse column makes its few rows look large, and their inputs would drown the others. */
+static void balance_group(const struct gemm_job *job, int64_t group)
+{
+    for (int64_t v = 0; v < vectors_of(job->plan); v++)
+        balance_of(job->plan, group).is_plain[v] = 0;
+    while (size_group(job, group))
+        continue;
 }
 
 bool gemm_crossing_pays(const struct backend *backend, const struct gemm_plan *plan)
@@ -75,7 +97,8 @@ bool gemm_crossing_pays(const struct backend *backend, const struct gemm_plan *p
 
     return cpu_of(backend)->has_free_adders && !plan->narrow_tile && !plan->skips_zeros &&
            per_term * tiled_rows / rows + per_input / (double)plan->columns + per_weight / rows +
-                   per_sum / depth < worthwhile;
+                   per_sum / depth <
+               worthwhile;
 }
 
 frl_status gemm_cross(const struct backend *backend, const float *packed,
