@@ -58,7 +58,7 @@ def int8(rounds: int) -> None:
 
 def bf16(rounds: int) -> None:
     """The error is that of the bfloat16 kernels; where the CPU has none, of their emulation."""
-    native = Device("cpu").info.instruction_set.endswith(b"bf16")
+    native = Device("cpu").info.instruction_set in (b"avx512-bf16", b"avx512-zen")
     print(f"\nThis CPU has {'' if native else 'no '}bfloat16 instructions.")
     timing.print_header("bf16", "Ferrule, ms", "OpenVINO, ms", "Ratio", "Error", "Least cosine")
     for case in (CASES[name] for name in PRETRAINED):
