@@ -6,15 +6,15 @@ PYTHON := $(VENV)/bin/python
 REPORTS := $(CURDIR)/build/reports
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
 TYPED_PYTHON := python/ferrule examples bench scripts
-SANITIZED := tests/python/serve tests/python/video tests/python/test_compat.py
+SANITIZED := tests/python/serve tests/python/video $(wildcard tests/python/test_compat*.py)
 # The stand-in is built where nvcc is.
 STAND_IN_GPU := $(CURDIR)/build/release/stand-in-gpu
 ON_STAND_IN := $(addprefix tests/python/,ops test_attention.py test_in_place.py test_layers.py)
 # FFmpeg is not instrumented, so TSan would see its frees and not the atomics that order them.
 FFMPEG_UNDER_TSAN := ignore_noninstrumented_modules=1:atexit_sleep_ms=0
 # The other Python tests, and so any new file, run again on the library as built with ASan and UBSan.
-NOT_OF_OPERATORS := $(addprefix --ignore=tests/python/,comm package serve video $(patsubst %,test_%.py,\
-	aarch64 cli compat docs includes install interface without_gpu))
+NOT_OF_OPERATORS := '--ignore-glob=*/test_compat*' $(addprefix --ignore=tests/python/,comm package serve video $(patsubst %,test_%.py,\
+	aarch64 cli docs includes install interface without_gpu))
 # Python frees nothing at exit. ASan must come first, and finds C++'s exceptions only if it is there.
 UNDER_ASAN = FERRULE_BUILD=build/asan ASAN_OPTIONS=detect_leaks=0:detect_odr_violation=1 \
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)"

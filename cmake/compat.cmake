@@ -17,7 +17,19 @@ function(add_compat name file stack flags)
   install(FILES ${PROJECT_BINARY_DIR}/ferrule-${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
+# Gives the library `name` the other file names that build files ask for. Links keep one copy of its
+# state in a program that names several.
+function(add_compat_aliases name)
+  foreach(alias IN LISTS ARGN)
+    set(link ${PROJECT_BINARY_DIR}/lib${alias}.so)
+    add_custom_command(TARGET ferrule_${name} POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink
+                       $<TARGET_FILE_NAME:ferrule_${name}> ${link})
+    install(FILES ${link} DESTINATION ${CMAKE_INSTALL_LIBDIR}/ferrule/compat)
+  endforeach()
+endfunction()
+
 add_compat(acl ascendcl AscendCL "")
 add_compat(hccl hccl HCCL " -lascendcl")
-add_compat(paddle paddle_inference_c "Paddle Inference" "")
 target_link_libraries(ferrule_hccl PRIVATE ferrule_acl)
+include(cmake/compat_paddle.cmake)
+include(cmake/compat_media.cmake OPTIONAL)

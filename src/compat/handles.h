@@ -15,7 +15,13 @@ enum compat_tag {
     TAG_HCCL_COMM,
     TAG_PADDLE_CONFIG,
     TAG_PADDLE_PREDICTOR,
-    TAG_PADDLE_TENSOR
+    TAG_PADDLE_TENSOR,
+    TAG_ACL_ATTRIBUTES,
+    TAG_ACL_OPERATOR,
+    TAG_ACL_ARGUMENT,
+    TAG_ACL_EXECUTOR,
+    TAG_MEDIA_DESC,
+    TAG_MEDIA_CHANNEL
 };
 
 static inline uint64_t id_of(const void *pointer)

@@ -1,20 +1,17 @@
 """The programs of tests/compat, built against the installed drop-in headers and libraries."""
 
-import os
 import re
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from capi import PROGRAM, ROOT
+from compat_programs import DEVICE, build, install, run
 from onnx import TensorProto, helper, numpy_helper
 from paddle_files import dense_layer
 from test_install import shell, symbols
 
 pytestmark = pytest.mark.sanitized
-DEVICE = os.environ.get("FERRULE_TEST_DEVICE", "cpu")
 LIBRARIES = {"ascendcl": "acl/*.h", "hccl": "hccl/*.h", "paddle_inference_c": "pd_*.h"}
 
 
@@ -36,8 +33,7 @@ def classifier(rows):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """The installation, and the files that the programs read."""
-    folder = tmp_path_factory.mktemp("compat")
-    shell("cmake", "--install", PROGRAM.parent, "--prefix", folder / "prefix")
+    folder = install(tmp_path_factory)
     onnx.save(classifier(2), folder / "classifier.om", "protobuf")
     onnx.save(classifier("rows"), folder / "open.om", "protobuf")
     ports = [("x", [8]), ("y", ["found"])]
@@ -49,43 +45,6 @@ def folder(tmp_path_factory):
     dense_layer(1).save(folder / "1/model")
     dense_layer(2).save(folder / "2/model", "json")
     return folder
-
-
-def build(folder, name):
-    """With the compiler and the sanitizers that the libraries were built with."""
-    settings = dict(
-        re.findall(r"^(\w+):\w+=(.*)", (PROGRAM.parent / "CMakeCache.txt").read_text(), re.M)
-    )
-    query = "pkg-config", "--cflags", "--libs", f"ferrule-{name.split('_')[0]}"
-    flags = shell(*query, PKG_CONFIG_PATH=str(next(folder.rglob("pkgconfig")))).split()
-    flags += ["-std=c++11", "-g1", "-pthread", "-pedantic", "-Wall", "-Wextra", "-Werror"]
-    flags += [f"-fsanitize={settings['FERRULE_SANITIZE']}"] * bool(settings["FERRULE_SANITIZE"])
-    shell(
-        settings["CMAKE_CXX_COMPILER"],
-        ROOT / f"tests/compat/{name}.cpp",
-        "-o",
-        folder / name,
-        *flags,
-    )
-    return folder / name
-
-
-def run(program, *words, devices=DEVICE):
-    environment = os.environ | {
-        "FERRULE_ACL_DEVICES": ", ".join([devices] * 4),
-        "GLOG_minloglevel": "3",
-        "TSAN_OPTIONS": "atexit_sleep_ms=0",
-    }
-    words = [program, *words]
-    with subprocess.Popen(
-        words, cwd=program.parent, env=environment, stderr=subprocess.PIPE, start_new_session=True
-    ) as process:
-        try:
-            assert (process.communicate(timeout=60)[1].decode(), process.returncode) == ("", 0)
-        finally:
-            process.kill()
-    with pytest.raises(ProcessLookupError):
-        os.killpg(process.pid, 0)  # it has left no helper behind
 
 
 def test_200_exits_through_atexit_are_clean(folder):
