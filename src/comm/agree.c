@@ -226,12 +226,12 @@ static frl_status judge(struct comm *comm, const struct collective *c)
                                                                         : status;
 }
 
-frl_status comm_agree(struct comm *comm, const struct collective *c, bool with_data)
+frl_status comm_agree(struct comm *comm, const struct collective *c, const struct traffic *data)
 {
-    const size_t piece = with_data ? comm->transport->payload_bytes : 0;
+    const size_t piece = comm->transport->payload_bytes;
 
     for (int peer = 0; peer < c->size; peer++) {
-        const struct span out = c->traffic[peer].out;
+        const struct span out = data ? data[peer].out : (struct span){0};
 
         if (!c->traffic[peer].takes_part)
             continue;

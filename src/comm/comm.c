@@ -27,6 +27,7 @@ static void comm_destroy(struct object *object)
         comm->transport->calls->destroy(comm->transport, inherited);
     object_drop(comm->device);
     memory_free(comm->traffic);
+    memory_free(comm->part);
     memory_free(comm->messages);
     memory_free(comm->unread);
     memory_free(comm);
@@ -70,6 +71,7 @@ static frl_status comm_create(const frl_comm_options *options, struct comm **out
 static frl_status make_room(struct comm *comm, int size)
 {
     FRL_TRY(MEMORY_NEW(comm->traffic, size));
+    FRL_TRY(MEMORY_NEW(comm->part, size));
     FRL_TRY(MEMORY_NEW(comm->messages, size));
     return MEMORY_NEW(comm->unread, size);
 }

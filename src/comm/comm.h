@@ -24,6 +24,7 @@ struct comm {
     uint64_t current;     /* the number of the one under way; 0 for a pairwise call */
     /* By rank. */
     struct traffic *traffic;
+    struct traffic *part; /* what is being moved of a large collective */
     const char **messages;
     uint64_t *unread; /* envelopes of the calls that this rank refused */
 };
@@ -97,10 +98,11 @@ frl_status request_resolve(const struct comm *comm, const struct request *reques
 
 /* ---- agree.c ---- */
 
-/* Trades envelopes with each rank that takes part, and compares the calls. With `with_data`, each
- * comes with the first piece of its span. On success comm->messages point at the pieces that came,
- * which are yet to be consumed. */
-frl_status comm_agree(struct comm *comm, const struct collective *collective, bool with_data);
+/* Trades envelopes with each rank that takes part, and compares the calls. Each comes with the
+ * first piece of its span in `data`, unless that is NULL. On success comm->messages point at the
+ * pieces that came, which are yet to be consumed. */
+frl_status comm_agree(struct comm *comm, const struct collective *collective,
+                      const struct traffic *data);
 
 /* Tells those who take part that this rank does not, and does not wait for them. */
 frl_status comm_refuse(struct comm *comm, const struct collective *collective, const char *reason);
@@ -115,6 +117,11 @@ frl_status comm_exchange(struct comm *comm, const struct collective *collective)
 
 /* Waits for the device link's join or collective. */
 frl_status comm_await_link(struct comm *comm);
+
+/* ---- direct.c ---- */
+
+/* Moves each span in one copy, where its receiver can read the sender's memory, and empties it. */
+frl_status comm_move_directly(struct comm *comm, struct traffic *traffic);
 
 /* ---- combine.c ---- */
 

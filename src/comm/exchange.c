@@ -8,17 +8,24 @@
 enum {
     /* From here on, among more than two ranks, each reduces one block and passes that on. */
     SHARED_REDUCTION_BYTES = 16 << 10,
+    /* From here on, a span is worth a system call and two more messages to be copied only once. */
+    LARGE_BYTES = 32 << 10,
+    /* Of a large span at a time, so that the ranks keep hearing from one another. */
+    STRETCH_BYTES = 2 << 20,
     QUICK_POLLS = 2000
 };
 
-static struct span piece_of(const struct comm *comm, struct span span, size_t offset)
+static struct span cut(struct span span, size_t offset, size_t most)
 {
-    const size_t most = comm->transport->payload_bytes;
-
     if (offset >= span.bytes)
         return (struct span){NULL, 0};
     return (struct span){span.data + offset,
                          span.bytes - offset < most ? span.bytes - offset : most};
+}
+
+static struct span piece_of(const struct comm *comm, struct span span, size_t offset)
+{
+    return cut(span, offset, comm->transport->payload_bytes);
 }
 
 static frl_status post_pieces(struct comm *comm, const struct collective *c, size_t offset)
@@ -70,7 +77,8 @@ static frl_status take_pieces(struct comm *comm, const struct collective *c, siz
     return FRL_OK;
 }
 
-static frl_status move(struct comm *comm, const struct collective *c, bool has_agreed)
+/* At least 1, so that there is a round for the envelopes. */
+static size_t longest_span(const struct collective *c)
 {
     size_t longest = 1;
 
@@ -80,14 +88,58 @@ static frl_status move(struct comm *comm, const struct collective *c, bool has_a
         longest = traffic->out.bytes > longest ? traffic->out.bytes : longest;
         longest = traffic->in.bytes > longest ? traffic->in.bytes : longest;
     }
+    return longest;
+}
+
+/* `call` is the collective that the ranks have yet to agree on, if any. */
+static frl_status move_pieces(struct comm *comm, const struct collective *c,
+                              const struct collective *call)
+{
+    const size_t longest = longest_span(c);
+
     for (size_t offset = 0; offset < longest; offset += comm->transport->payload_bytes) {
-        const bool is_first = offset == 0 && !has_agreed;
+        const bool is_first = offset == 0 && call;
 
         if (comm->released)
             return comm_break(comm, FRL_FAIL(FRL_STALE_HANDLE,
                                              "the communicator was released during the operation"));
-        FRL_TRY(is_first ? comm_agree(comm, c, true) : post_pieces(comm, c, offset));
+        FRL_TRY(is_first ? comm_agree(comm, call, c->traffic) : post_pieces(comm, c, offset));
         FRL_TRY(take_pieces(comm, c, offset, is_first));
+    }
+    return FRL_OK;
+}
+
+/* Keeps `most` bytes from `offset` on, of the large spans or else of the others. */
+static void select_part(const struct collective *c, bool large, size_t offset, size_t most,
+                        struct traffic *part)
+{
+    for (int peer = 0; peer < c->size; peer++) {
+        const struct traffic *whole = &c->traffic[peer];
+
+        part[peer] = (struct traffic){.takes_part = whole->takes_part};
+        if ((whole->out.bytes >= LARGE_BYTES) == large)
+            part[peer].out = cut(whole->out, offset, most);
+        if ((whole->in.bytes >= LARGE_BYTES) == large)
+            part[peer].in = cut(whole->in, offset, most);
+    }
+}
+
+/* Both ends of a span know its size, and so whether it is large. The others go first. */
+static frl_status move(struct comm *comm, const struct collective *c, bool has_agreed)
+{
+    const size_t longest = longest_span(c);
+
+    if (longest < LARGE_BYTES || collective_reduces(c->kind) || !comm->transport->calls->read)
+        return move_pieces(comm, c, has_agreed ? NULL : c);
+    struct collective part = *c;
+
+    part.traffic = comm->part;
+    select_part(c, false, 0, LARGE_BYTES, part.traffic);
+    FRL_TRY(move_pieces(comm, &part, has_agreed ? NULL : c));
+    for (size_t offset = 0; offset < longest; offset += STRETCH_BYTES) {
+        select_part(c, true, offset, STRETCH_BYTES, part.traffic);
+        FRL_TRY(comm_move_directly(comm, part.traffic));
+        FRL_TRY(move_pieces(comm, &part, NULL));
     }
     return FRL_OK;
 }
@@ -167,7 +219,7 @@ frl_status comm_await_link(struct comm *comm)
 
 static frl_status exchange_on_device(struct comm *comm, const struct collective *c)
 {
-    FRL_TRY(comm_agree(comm, c, false));
+    FRL_TRY(comm_agree(comm, c, NULL));
     for (int peer = 0; peer < c->size; peer++) {
         if (c->traffic[peer].takes_part)
             comm->transport->calls->consume(comm->transport, peer);

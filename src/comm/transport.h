@@ -1,6 +1,6 @@
 /* A transport carries messages between each pair of ranks, in order, through buffers of its own. So
- * giving up never leaves it a caller's memory. Only `sleep` waits; one thread calls at a time,
- * apart from `wake`. */
+ * giving up never leaves it a caller's memory, which a peer can at most read. Only `sleep` waits;
+ * one thread calls at a time, apart from `wake`. */
 #ifndef FRL_COMM_TRANSPORT_H
 #define FRL_COMM_TRANSPORT_H
 
@@ -35,6 +35,10 @@ struct transport_calls {
     void (*destroy)(struct transport *transport, bool inherited);
     /* Optional: whether what was posted will arrive with no further call. */
     bool (*is_flushed)(struct transport *transport, int peer);
+    /* Optional: copies from an address of the peer's. False if it cannot, or if the peer has left
+     * by the end, and so may have freed the memory. */
+    bool (*read)(struct transport *transport, int peer, const void *address, void *out,
+                 size_t bytes);
 };
 
 struct transport {

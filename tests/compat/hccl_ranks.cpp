@@ -1,37 +1,7 @@
 /* Every HCCL operation on four ranks, a thread and a device for each. */
-#include <hccl/hccl.h>
-
-#include "check.h"
+#include "hccl_buffer.h"
 
 constexpr uint32_t RANKS = 4;
-constexpr HcclDataType INT32 = HCCL_DATA_TYPE_INT32;
-using Numbers = std::vector<int32_t>;
-
-struct Buffer {
-    void *data = nullptr;
-    size_t bytes;
-
-    explicit Buffer(const Numbers &numbers) : bytes(numbers.size() * sizeof(int32_t))
-    {
-        OK(bytes && aclrtMalloc(&data, bytes, ACL_MEM_MALLOC_HUGE_ONLY));
-        OK(aclrtMemcpy(data, bytes, numbers.data(), bytes, ACL_MEMCPY_HOST_TO_DEVICE));
-    }
-    Buffer(const Buffer &) = delete;
-    ~Buffer()
-    {
-        OK(data && aclrtFree(data));
-    }
-
-    bool begins(const Numbers &wanted, aclrtStream stream) const
-    {
-        Numbers numbers(wanted.size());
-
-        OK(aclrtSynchronizeStream(stream));
-        OK(aclrtMemcpy(numbers.data(), bytes, data, wanted.size() * sizeof(int32_t),
-                       ACL_MEMCPY_DEVICE_TO_HOST));
-        return numbers == wanted;
-    }
-};
 
 /* Rank r gives r numbers, so rank 0 has no buffer. The blocks lie backwards, with a gap. */
 static void all_gather_v(int32_t r, HcclComm comm, aclrtStream stream)
@@ -114,8 +84,7 @@ static void other_collectives(int32_t r, HcclComm comm, aclrtStream stream)
        HcclAllReduce(nullptr, nullptr, 0, INT32, HCCL_REDUCE_SUM, nullptr, nullptr));
     CHECK(HcclAllReduce(send.data, out.data, 1, HCCL_DATA_TYPE_UINT8, HCCL_REDUCE_SUM, comm,
                         stream) == HCCL_E_NOT_SUPPORT);
-    CHECK(HcclBroadcast(out.data, 1, INT32, RANKS, comm, stream) == HCCL_E_PARA &&
-          HcclGroupStart() == HCCL_E_NOT_SUPPORT);
+    CHECK(HcclBroadcast(out.data, 1, INT32, RANKS, comm, stream) == HCCL_E_PARA);
 }
 
 static void pairs(uint32_t rank, HcclComm comm, aclrtStream stream)

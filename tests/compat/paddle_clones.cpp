@@ -3,14 +3,7 @@
 #include <mutex>
 #include <paddle_api.h>
 
-#include "check.h"
-
-/* On ones, version N of the model gives WIDTH * N + 1. */
-constexpr int WIDTH = 64;
-static const std::vector<float> ones(3 * WIDTH, 1);
-
-#define REPORTS(call, words) \
-    CHECK((PD_FerruleTakeError(), (call), holds(PD_FerruleTakeError(), words)))
+#include "paddle_check.h"
 
 static PD_Predictor *load(int version)
 {
@@ -105,8 +98,11 @@ static void misuse_is_reported_and_gives_no_answer()
     CHECK(untouched == -1 && version_of(predictor, 1) == 1);
     PD_TensorReshape(x, 2, larger);
     REPORTS(CHECK(!PD_PredictorRun(predictor)), "\"x\" is not set");
-    REPORTS(PD_TensorSetLod(x, &lod), "\"x\" has sequence offsets (LoD)");
-    REPORTS(CHECK(!PD_PredictorRun(predictor)), "LoD");
+    REPORTS(PD_TensorSetLod(x, &lod), "(LoD) of \"x\": level 0 is empty");
+    PD_TensorCopyFromCpuFloat(x, ones.data());
+    REPORTS(CHECK(!PD_PredictorRun(predictor)), "they were refused");
+    PD_TensorSetLod(x, nullptr);
+    CHECK(version_of(predictor, 1) == 1);
     PD_PredictorDestroy(predictor);
     REPORTS(PD_PredictorDestroy(predictor), "released");
     REPORTS(PD_TensorReshape(x, 2, larger), "released");
@@ -114,16 +110,6 @@ static void misuse_is_reported_and_gives_no_answer()
     PD_TensorDestroy(x);
     PD_TensorDestroy(y);
     REPORTS(PD_TensorDestroy(y), "released");
-}
-
-template <typename Call> static bool throws(Call call, const char *words)
-{
-    try {
-        call();
-    } catch (const std::runtime_error &error) {
-        return holds(error.what(), words);
-    }
-    return false;
 }
 
 static void the_cpp_interface_serves_from_a_pool()
@@ -152,22 +138,8 @@ static void the_cpp_interface_serves_from_a_pool()
               y->type() == DataType::FLOAT32);
         CHECK(y->data<float>(&place, &size)[WIDTH] == 2 * (WIDTH + 1) + 1 && size == 2 * WIDTH &&
               place == PlaceType::kCPU);
-        CHECK(throws([&] { x->SetLoD({{0, 2}}); }, "LoD") && !predictor->Run());
+        CHECK(throws([&] { x->SetLoD({{1, 2}}); }, "LoD") && !predictor->Run());
     });
-}
-
-static void a_config_in_the_style_of_paddleocr_loads()
-{
-    paddle_infer::Config config("2", "model");
-
-    config.EnableMKLDNN();
-    config.pass_builder()->DeletePass("matmul_transpose_reshape_fuse_pass");
-    config.EnableTunedTensorRtDynamicShape("shapes.txt", true);
-    CHECK(config.mkldnn_enabled() && throws([&] { config.EnableProfile(); }, "not supported"));
-    const auto predictor = paddle_infer::CreatePredictor(config);
-
-    CHECK(predictor->GetInputTensorShape().begin()->second == std::vector<int64_t>({-1, WIDTH}));
-    CHECK(predictor->GetOutputTypes().begin()->second == paddle_infer::FLOAT32);
 }
 
 int main()
@@ -175,6 +147,5 @@ int main()
     clones_outlive_their_parents();
     misuse_is_reported_and_gives_no_answer();
     the_cpp_interface_serves_from_a_pool();
-    a_config_in_the_style_of_paddleocr_loads();
     await_no_library_threads();
 }

@@ -1,8 +1,11 @@
 /* Communicators: whatever happens to one rank, the others are told, and nothing leaks. */
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -320,6 +323,70 @@ static void a_silent_peer_times_out_and_later_learns_why(void)
     part(&member);
 }
 
+static atomic_int reads, reads_allowed = INT32_MAX;
+static struct gate *before_reading;
+
+/* It stands in for the C library's, so that a test can refuse a read or hold it back. */
+FRL_API ssize_t process_vm_readv(pid_t process, const struct iovec *here, unsigned long here_count,
+                                 const struct iovec *there, unsigned long there_count,
+                                 unsigned long flags)
+{
+    if (before_reading)
+        gate_pass(before_reading);
+    if (reads++ < reads_allowed)
+        return syscall(SYS_process_vm_readv, process, here, here_count, there, there_count, flags);
+    errno = EPERM;
+    return -1;
+}
+
+static void the_rings_take_over_wherever_the_kernel_refuses_a_read(void)
+{
+    struct member members[RANKS];
+
+    for (int trial = 0; trial < 3 * OPERATION_COUNT; trial++) {
+        const int operation = trial / 3;
+
+        reads = 0;
+        reads_allowed = trial % 3;
+        join_all(members, RANKS);
+        for (int turn = 0; turn < 2 * RANKS; turn++)
+            CHECK_OK(operate(&members[turn / 2], operation, members[turn / 2].stream));
+        for (int rank = 0; rank < RANKS; rank++)
+            CHECK_OK(frl_stream_wait(members[rank].stream, FRL_FOREVER));
+        for (int rank = 0; rank < RANKS; rank++) {
+            if (rank == 0 || operation != 5)
+                check_result(&members[rank], operation);
+            part(&members[rank]);
+        }
+        /* Each pair tries until it is refused once. */
+        CHECK(operation > 3 || reads == RANKS * (RANKS - 1) + reads_allowed);
+    }
+}
+
+static void what_is_read_after_the_sender_has_left_is_no_answer(void)
+{
+    struct gate gate = {0};
+    struct member members[2];
+    float *sent = NULL;
+
+    join_all(members, 2);
+    before_reading = &gate;
+    members[0].operation = 9;
+    const pthread_t root = start_thread(operate_in_thread, &members[0]);
+
+    CHECK_OK(operate(&members[1], 9, members[1].stream));
+    AWAIT(gate.arrivals);
+    CHECK_OK(frl_comm_release(members[0].comm));
+    join_thread(root);
+    CHECK(members[0].status == FRL_STALE_HANDLE);
+    CHECK_OK(frl_tensor_data(members[0].small[0], (void **)&sent));
+    sent[0] = -1;
+    gate.open = true;
+    CHECK_FAILS(frl_stream_wait(members[1].stream, FRL_FOREVER), FRL_PEER_FAILED, "rank 0 gave up");
+    part(&members[0]);
+    part(&members[1]);
+}
+
 static frl_comm inherited;
 static useconds_t fuse;
 
@@ -422,5 +489,7 @@ RUN_CASES(CASE(a_lone_rank_runs_every_collective_on_its_device),
           CASE(ranks_that_do_not_fit_together_all_learn_it_at_once),
           CASE(a_release_wakes_its_own_call_and_waits_for_no_one),
           CASE(a_silent_peer_times_out_and_later_learns_why),
+          CASE(the_rings_take_over_wherever_the_kernel_refuses_a_read),
+          CASE(what_is_read_after_the_sender_has_left_is_no_answer),
           CASE(a_rank_killed_at_any_point_is_named_within_a_second),
           CASE(only_the_same_user_can_join))

@@ -18,13 +18,15 @@ def install(tmp_path_factory):
     return folder
 
 
-def build(folder, name, *more):
-    """With the compiler and the sanitizers that the libraries were built with."""
+def build(folder, name, *more, paths=()):
+    """With the libraries' compiler and sanitizers. `paths` are flags in place of pkg-config's."""
     settings = dict(
         re.findall(r"^(\w+):\w+=(.*)", (PROGRAM.parent / "CMakeCache.txt").read_text(), re.M)
     )
     query = "pkg-config", "--cflags", "--libs", f"ferrule-{name.split('_')[0]}"
-    flags = shell(*query, PKG_CONFIG_PATH=str(next(folder.rglob("pkgconfig")))).split()
+    flags = (
+        list(paths) or shell(*query, PKG_CONFIG_PATH=str(next(folder.rglob("pkgconfig")))).split()
+    )
     flags += ["-std=c++11", "-g1", "-pthread", "-pedantic", "-Wall", "-Wextra", "-Werror"]
     flags += [f"-fsanitize={settings['FERRULE_SANITIZE']}"] * bool(settings["FERRULE_SANITIZE"])
     shell(

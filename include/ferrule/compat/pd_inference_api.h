@@ -1,4 +1,4 @@
-/* Paddle Inference's C interface on Ferrule. What is covered is in docs/migrating.md. */
+/* Paddle Inference's C interface on Ferrule. What is covered is in docs/paddle-inference.md. */
 #ifndef FERRULE_COMPAT_PD_INFERENCE_API_H
 #define FERRULE_COMPAT_PD_INFERENCE_API_H
 

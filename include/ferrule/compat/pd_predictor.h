@@ -34,6 +34,9 @@ PADDLE_CAPI_EXPORT void PD_PredictorClearIntermediateTensor(PD_Predictor *predic
 /* Frees the working memory of the predictor and its idle clones, and tells how many bytes. */
 PADDLE_CAPI_EXPORT uint64_t PD_PredictorTryShrinkMemory(PD_Predictor *predictor);
 
+/* Not Paddle's: the graph's bytes, as they were loaded. NULL if its file has changed since. */
+PADDLE_CAPI_EXPORT PD_Cstr *PD_FerruleGetGraph(PD_Predictor *predictor);
+
 #ifdef __cplusplus
 }
 #endif

@@ -15,9 +15,16 @@ PADDLE_CAPI_EXPORT PD_DataType PD_TensorGetDataType(PD_Tensor *tensor);
 PADDLE_CAPI_EXPORT PD_OneDimArrayInt32 *PD_TensorGetShape(PD_Tensor *tensor);
 PADDLE_CAPI_EXPORT void PD_TensorReshape(PD_Tensor *tensor, size_t rank, int32_t *shape);
 
-/* Sequence offsets are refused: the predictor does not run until they are set to none. */
+/* Sequence offsets, which are copied, and stay until they are set again; NULL or no levels is none.
+ * Each level starts at 0 and never falls. It ends at the number of sequences in the next, and the
+ * last at the number of rows that the tensor has at the run. */
 PADDLE_CAPI_EXPORT void PD_TensorSetLod(PD_Tensor *tensor, PD_TwoDimArraySize *lod);
 PADDLE_CAPI_EXPORT PD_TwoDimArraySize *PD_TensorGetLod(PD_Tensor *tensor);
+
+/* Not Paddle's: gives the tensor a shape, and lends it `data`. Runs read an input from there until
+ * it is copied to, and write an output there, or fail if it does not fit. */
+PADDLE_CAPI_EXPORT void PD_FerruleShareData(PD_Tensor *tensor, PD_DataType type, void *data,
+                                            size_t rank, const int32_t *shape, PD_PlaceType place);
 
 /* Each must be of the tensor's own type. A pointer to an output is good until the next run, and
  * one to an input until it is written with a larger shape. `size` is in elements. */

@@ -24,6 +24,10 @@ PADDLE_CAPI_EXPORT const char *PD_GetVersion(void);
  * error. Each is also written to stderr, unless GLOG_minloglevel is 3. */
 PADDLE_CAPI_EXPORT const char *PD_FerruleTakeError(void);
 
+/* Not Paddle's: reports an error of the C++ interface in the same way, or puts back the last that
+ * was taken. */
+PADDLE_CAPI_EXPORT void PD_FerruleSetError(const char *message);
+
 #ifdef __cplusplus
 }
 #endif

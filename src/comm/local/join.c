@@ -19,6 +19,7 @@
 #include "base/text.h"
 #include "comm/local/local.h"
 
+/* An id is this and 32 hexadecimal digits. The HCCL layer writes its own for a rank table. */
 #define ID_PREFIX "ferrule-group-"
 
 enum {
@@ -208,6 +209,11 @@ static frl_status take_place(struct meeting *meeting)
     FRL_CHECK(group->ranks[rank].presence == RANK_ABSENT &&
                   fcntl(local->lock.number, F_OFD_SETLK, &place) == 0,
               FRL_INVALID_ARGUMENT, "two have joined as rank %d", rank);
+    if (getrandom(&local->token, sizeof local->token, 0) != (ssize_t)sizeof local->token)
+        return error_from_errno(errno, "no random bytes could be had");
+    group->ranks[rank].process = getpid();
+    group->ranks[rank].token = local->token;
+    group->ranks[rank].token_address = &local->token;
     group->ranks[rank].presence = RANK_PRESENT;
     local->is_present = true;
     return FRL_OK;

@@ -2,6 +2,8 @@
 #ifndef FRL_COMM_LOCAL_LOCAL_H
 #define FRL_COMM_LOCAL_LOCAL_H
 
+#include <sys/types.h>
+
 #include "base/descriptor.h"
 #include "comm/transport.h"
 
@@ -21,6 +23,11 @@ struct shared_rank {
     _Alignas(64) _Atomic uint32_t presence;
     _Atomic uint32_t sleeps;
     char reason[REASON_BYTES]; /* why it left */
+    /* Its process has `token` at `token_address`. In another namespace the number may be anyone's.
+     */
+    pid_t process;
+    uint64_t token;
+    void *token_address;
     _Alignas(64) _Atomic uint64_t finished;
 };
 
@@ -41,11 +48,13 @@ struct local {
     struct private_descriptor lock;
     bool is_present;
     uint32_t checks;
+    uint64_t token; /* random */
     char *rings;
     size_t ring_bytes, slot_bytes;
     struct cursor {
         uint32_t posted, freed; /* of the ring to that rank; `freed` as last seen */
         uint32_t consumed;
+        bool is_unreadable;
     } cursors[];
 };
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -181,5 +182,28 @@ static void destroy(struct transport *transport, bool inherited)
     memory_free(local);
 }
 
-const struct transport_calls local_calls = {
-    "local", reserve, post, peek, consume, sleep_for, wake, is_in_vain, finished, leave, destroy};
+/* By the kernel for threads too, since memory that has been freed must not fault. One refusal ends
+ * the attempts: the kernel may log each. */
+static bool read_memory(struct transport *transport, int peer, const void *address, void *out,
+                        size_t bytes)
+{
+    struct local *local = (struct local *)transport;
+    const struct shared_rank *shared = &local->group->ranks[peer];
+    uint64_t token = 0;
+    const struct iovec here[] = {{&token, sizeof token}, {out, bytes}},
+                       there[] = {{shared->token_address, sizeof token}, {(void *)address, bytes}};
+
+    if (local->cursors[peer].is_unreadable)
+        return false;
+    const ssize_t count = process_vm_readv(shared->process, here, 2, there, 2, 0);
+
+    /* A change, and not a load, so that it cannot come before the copy has ended. */
+    local->cursors[peer].is_unreadable =
+        count != (ssize_t)(sizeof token + bytes) || token != shared->token ||
+        atomic_fetch_add(&local->group->ranks[peer].presence, 0) != RANK_PRESENT;
+    return !local->cursors[peer].is_unreadable;
+}
+
+const struct transport_calls local_calls = {"local",  reserve,   post,    peek,
+                                            consume,  sleep_for, wake,    is_in_vain,
+                                            finished, leave,     destroy, .read = read_memory};

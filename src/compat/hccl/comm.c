@@ -59,42 +59,61 @@ static HcclResult read_seconds(const char *variable, double *out)
 }
 
 /* Not the options' context, which would have to outlive the communicator's last job. */
-static _Thread_local const struct joining *joining_here;
+static _Thread_local _Atomic bool *given_up_here;
 
 static bool has_given_up(void *context)
 {
-    return joining_here && joining_here->given_up && *joining_here->given_up;
+    return given_up_here && *given_up_here;
 }
 
-HcclResult hccl_join(const struct joining *joining, HcclComm *out)
+/* The launcher's processes stand for the table's ranks. No address in the table is used. */
+static frl_status join_launched(const struct joining *joining, const frl_comm_options *options,
+                                frl_comm *out)
 {
+    frl_comm_info info = FRL_SIZED(frl_comm_info);
+    char reason[ERROR_CAPACITY];
+
+    FRL_TRY(frl_comm_join_world(options, out));
+    FRL_TRY(frl_comm_get_info(*out, &info));
+    FRL_CHECK(strcmp(info.transport, "mpi") == 0, FRL_UNSUPPORTED,
+              "the rank table names %" PRIu32 " servers, which Ferrule joins through MPI. Start "
+              "the program with `mpirun -n %" PRIu32 "`, or use a table of one server",
+              joining->servers, joining->size);
+    if ((uint32_t)info.rank == joining->rank && (uint32_t)info.rank_count == joining->size)
+        return frl_comm_barrier(*out, (frl_stream){0});
+    snprintf(reason, sizeof reason,
+             "the process is rank %" PRIu32 " of %" PRIu32 " in the rank table, but rank %" PRId32
+             " of %" PRId32 " to mpirun. The two must be the same",
+             joining->rank, joining->size, info.rank, info.rank_count);
+    frl_comm_refuse(*out, reason);
+    return FRL_FAIL(FRL_INVALID_ARGUMENT, "%s", reason);
+}
+
+HcclResult hccl_join(const struct joining *joining, _Atomic bool *given_up, HcclComm *out)
+{
+    static _Atomic uint64_t serials;
     FRL_AUTO(hccl_comm) *comm = NULL;
     frl_comm_options options = {sizeof options, .should_stop = has_given_up};
-    frl_comm_id id;
     uint64_t handle = 0;
 
-    HCCL_CHECK(memcmp(joining->root->internal, root_magic, sizeof root_magic) == 0, HCCL_E_PARA,
-               "the root info is not from HcclGetRootInfo");
-    HCCL_CHECK(joining->rank < joining->size && joining->size <= MOST_RANKS, HCCL_E_PARA,
-               "there cannot be a rank %" PRIu32 " among %" PRIu32 ". The most is %d",
-               joining->rank, joining->size, MOST_RANKS);
     HCCL_TRY(read_seconds("HCCL_CONNECT_TIMEOUT", &options.join_timeout_seconds));
     HCCL_TRY(read_seconds("HCCL_EXEC_TIMEOUT", &options.timeout_seconds));
-    memcpy(&id, joining->root->internal + sizeof root_magic, sizeof id);
     HCCL_TRY(hccl_from(MEMORY_NEW(comm, 1)));
-    *comm = (struct hccl_comm){.rank = joining->rank, .size = joining->size};
+    *comm = (struct hccl_comm){
+        .rank = joining->rank, .size = joining->size, .id = joining->id, .serial = serials++};
     object_init(&comm->object, comm_destroy);
-    if (joining->name && *joining->name)
-        snprintf(comm->name, sizeof comm->name, "%.*s", COMM_NAME_MAX_LENGTH - 1, joining->name);
-    else
-        snprintf(comm->name, sizeof comm->name, "group_%016" PRIx64, hash_bytes(&id, sizeof id));
+    snprintf(comm->name, sizeof comm->name, "%s", joining->name);
+    if (!*comm->name)
+        memcpy(comm->name, comm->id.bytes, sizeof comm->id.bytes);
     HCCL_TRY(hccl_from_acl(frl_private_acl.open_device(joining->device, &comm->device)));
     options.device = comm->device;
-    joining_here = joining;
-    frl_status status =
-        frl_comm_join(&id, (int32_t)comm->rank, (int32_t)comm->size, &options, &comm->core);
+    given_up_here = given_up;
+    frl_status status = joining->servers > 1
+                            ? join_launched(joining, &options, &comm->core)
+                            : frl_comm_join(&comm->id, (int32_t)comm->rank, (int32_t)comm->size,
+                                            &options, &comm->core);
 
-    joining_here = NULL;
+    given_up_here = NULL;
     if (status == FRL_OK)
         status = handle_create(&comm_kind, comm, &handle);
     if (status != FRL_OK)
@@ -104,30 +123,65 @@ HcclResult hccl_join(const struct joining *joining, HcclComm *out)
     return HCCL_SUCCESS;
 }
 
-static HcclResult join_here(struct joining joining, HcclComm *comm)
+/* On this thread's device: now, or at the end of its group. MPI's joins must keep their order. */
+static HcclResult join_here(struct joining *joining)
 {
-    HCCL_CHECK(joining.root, HCCL_E_PTR, "`rootInfo` is NULL");
-    HCCL_REQUIRE(comm);
-    HCCL_TRY(hccl_from_acl(aclrtGetDevice(&joining.device)));
-    return hccl_join(&joining, comm);
+    struct group *group = hccl_group();
+
+    HCCL_CHECK(joining->rank < joining->size && joining->size <= MOST_RANKS, HCCL_E_PARA,
+               "there cannot be a rank %" PRIu32 " among %" PRIu32 ". The most is %d",
+               joining->rank, joining->size, MOST_RANKS);
+    HCCL_TRY(hccl_from_acl(aclrtGetDevice(&joining->device)));
+    if (group->depth == 0 || joining->servers > 1)
+        return hccl_join(joining, NULL, joining->out);
+    return hccl_from(LIST_PUSH(&group->region, group->joinings, *joining));
 }
 
-HcclResult HcclCommInitRootInfo(uint32_t nRanks, const HcclRootInfo *rootInfo, uint32_t rank,
-                                HcclComm *comm)
+static struct joining joining_as(uint32_t rank, const HcclCommConfig *config, HcclComm *out)
 {
-    return join_here((struct joining){rootInfo, rank, nRanks}, comm);
+    struct joining joining = {.rank = rank, .out = out};
+
+    snprintf(joining.name, sizeof joining.name, "%.*s", COMM_NAME_MAX_LENGTH - 1,
+             config->hcclCommName);
+    return joining;
 }
 
 HcclResult HcclCommInitRootInfoConfig(uint32_t nRanks, const HcclRootInfo *rootInfo, uint32_t rank,
                                       const HcclCommConfig *config, HcclComm *comm)
 {
     HCCL_REQUIRE(config);
-    return join_here((struct joining){rootInfo, rank, nRanks, .name = config->hcclCommName}, comm);
+    HCCL_REQUIRE(rootInfo);
+    HCCL_REQUIRE(comm);
+    HCCL_CHECK(memcmp(rootInfo->internal, root_magic, sizeof root_magic) == 0, HCCL_E_PARA,
+               "the root info is not from HcclGetRootInfo");
+    struct joining joining = joining_as(rank, config, comm);
+
+    joining.size = nRanks;
+    memcpy(&joining.id, rootInfo->internal + sizeof root_magic, sizeof joining.id);
+    return join_here(&joining);
+}
+
+HcclResult HcclCommInitRootInfo(uint32_t nRanks, const HcclRootInfo *rootInfo, uint32_t rank,
+                                HcclComm *comm)
+{
+    return HcclCommInitRootInfoConfig(nRanks, rootInfo, rank, &(HcclCommConfig){0}, comm);
+}
+
+HcclResult HcclCommInitClusterInfoConfig(const char *rankTablePath, uint32_t rank,
+                                         const HcclCommConfig *config, HcclComm *comm)
+{
+    HCCL_REQUIRE(config);
+    HCCL_REQUIRE(rankTablePath);
+    HCCL_REQUIRE(comm);
+    struct joining joining = joining_as(rank, config, comm);
+
+    HCCL_TRY(hccl_read_table(rankTablePath, &joining));
+    return join_here(&joining);
 }
 
 HcclResult HcclCommInitClusterInfo(const char *rankTablePath, uint32_t rank, HcclComm *comm)
 {
-    return HCCL_FAIL(HCCL_E_NOT_SUPPORT, "rank tables are not supported. Use HcclCommInitRootInfo");
+    return HcclCommInitClusterInfoConfig(rankTablePath, rank, &(HcclCommConfig){0}, comm);
 }
 
 HcclResult HcclCommDestroy(HcclComm comm)

@@ -15,6 +15,9 @@ struct hccl_comm {
     frl_comm core;
     frl_device device;
     uint32_t rank, size;
+    /* All ranks put their communicators in one order by these: the group's, and then this one's. */
+    frl_comm_id id;
+    uint64_t serial;
     char name[COMM_NAME_MAX_LENGTH];
 };
 
@@ -44,15 +47,56 @@ HcclResult hccl_from_acl(aclError error);
 /* ---- comm.c ---- */
 
 struct joining {
-    const HcclRootInfo *root;
+    frl_comm_id id;
     uint32_t rank, size;
+    uint32_t servers; /* above 1, the ranks meet through MPI */
     int32_t device;
-    const char *name;       /* optional */
-    _Atomic bool *given_up; /* optional: ends the wait for the others */
+    char name[COMM_NAME_MAX_LENGTH]; /* optional */
+    HcclComm *out;
 };
 
-HcclResult hccl_join(const struct joining *joining, HcclComm *out);
+/* `given_up` is optional, and ends the wait for the others. */
+HcclResult hccl_join(const struct joining *joining, _Atomic bool *given_up, HcclComm *out);
 HcclResult hccl_pin(HcclComm handle, struct hccl_comm **out);
+
+/* ---- rank_table.c ---- */
+
+/* Sets the size, the servers and the id, which all who give the same table and name share. */
+HcclResult hccl_read_table(const char *path, struct joining *joining);
+
+/* ---- init_all.c ---- */
+
+/* Joins all at once. If one fails, none is left and nothing is written. */
+HcclResult hccl_join_all(const struct joining *joinings, size_t count);
+
+/* ---- pairs.c ---- */
+
+/* A send or a receive that has been checked, and waits for the end of its group. */
+struct transfer {
+    struct hccl_comm *comm;
+    aclrtStream stream;
+    HcclSendRecvItem item;
+    frl_tensor tensor;
+    size_t position; /* in the group */
+};
+
+/* Sorts them, and queues them. */
+HcclResult hccl_queue_transfers(struct transfer *transfers, size_t count);
+
+/* ---- group.c ---- */
+
+/* What a thread has put off since HcclGroupStart. */
+struct group {
+    uint64_t depth;
+    struct region region;
+    LIST(struct joining) joinings;
+    LIST(struct transfer) transfers;
+};
+
+struct group *hccl_group(void);
+
+/* Releases the transfers from `first` on. */
+void hccl_drop_transfers(struct group *group, size_t first);
 
 /* ---- call.c ---- */
 

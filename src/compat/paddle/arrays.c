@@ -3,9 +3,15 @@
 
 #include "compat/paddle/layer.h"
 
+static const frl_dtype dtypes[] = {FRL_FLOAT32, FRL_INT32, FRL_INT64, FRL_UINT8, FRL_INT8};
+
+frl_dtype pd_dtype_of(PD_DataType type)
+{
+    return (size_t)type < COUNT_OF(dtypes) ? dtypes[type] : FRL_UNDEFINED;
+}
+
 PD_DataType pd_type_of(frl_dtype dtype)
 {
-    static const frl_dtype dtypes[] = {FRL_FLOAT32, FRL_INT32, FRL_INT64, FRL_UINT8, FRL_INT8};
     PD_DataType type = COUNT_OF(dtypes) - 1;
 
     while (type != PD_DATA_UNK && dtypes[type] != dtype)
@@ -20,13 +26,17 @@ frl_status pd_copy_text(const char *text, char **out)
     return FRL_OK;
 }
 
-frl_status pd_cstr_create(const char *text, PD_Cstr **out)
+frl_status pd_cstr_create(const char *text, size_t length, PD_Cstr **out)
 {
     FRL_BUFFER(PD_Cstr) *result = NULL;
 
     FRL_TRY(MEMORY_NEW(result, 1));
-    result->size = *text ? strlen(text) + 1 : 0;
-    FRL_TRY(*text ? pd_copy_text(text, &result->data) : FRL_OK);
+    if (length > 0) {
+        result->size = length + 1;
+        FRL_TRY(MEMORY_NEW(result->data, result->size));
+    }
+    if (text && length > 0)
+        memcpy(result->data, text, length);
     *out = FRL_MOVE(result);
     return FRL_OK;
 }

@@ -292,7 +292,7 @@ static frl_status summarize(PD_Config *config, PD_Cstr **out)
                 own->buffer ? "in memory"
                 : path      ? path
                             : "none");
-    return pd_cstr_create(text, out);
+    return pd_cstr_create(text, strlen(text), out);
 }
 
 PD_Cstr *PD_ConfigSummary(PD_Config *config)
@@ -305,16 +305,20 @@ PD_Cstr *PD_ConfigSummary(PD_Config *config)
 
 static void loaded_destroy(struct object *object)
 {
-    frl_model_release(((struct loaded *)object)->model);
-    frl_device_release(((struct loaded *)object)->device);
-    memory_free(object);
+    struct loaded *loaded = (struct loaded *)object;
+
+    frl_model_release(loaded->model);
+    frl_device_release(loaded->device);
+    memory_free(loaded->inputs.offsets_ports);
+    memory_free(loaded->outputs.offsets_ports);
+    PD_CstrDestroy(loaded->graph);
+    memory_free(loaded);
 }
 
 frl_status pd_load(PD_Config *config, struct loaded **out)
 {
     FRL_PINNED(config) *own = NULL;
     FRL_AUTO(loaded) *loaded = NULL;
-    frl_model_info info = FRL_SIZED(frl_model_info);
 
     FRL_TRY(handle_pin(&config_kind, id_of(config), &own));
     TURN_SCOPE(&own->turn);
@@ -335,9 +339,8 @@ frl_status pd_load(PD_Config *config, struct loaded **out)
         loaded->device, &parts,
         &(frl_model_options){sizeof(frl_model_options), .precision = choice.precision},
         &loaded->model));
-    FRL_TRY(frl_model_get_info(loaded->model, &info));
-    loaded->input_count = info.input_count;
-    loaded->output_count = info.output_count;
+    FRL_TRY(pd_survey_ports(loaded));
+    FRL_TRY(pd_remember_graph(loaded, &parts));
     *out = FRL_MOVE(loaded);
     return FRL_OK;
 }

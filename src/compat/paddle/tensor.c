@@ -21,7 +21,7 @@ frl_status pd_tensor_create(PD_Predictor *predictor, bool is_input, const char *
     size_t index = 0;
 
     FRL_TRY(pd_loaded_of(predictor, &loaded));
-    FRL_TRY((is_input ? frl_model_find_input : frl_model_find_output)(loaded->model, name, &index));
+    FRL_TRY(pd_find_port(loaded, is_input, name, &index));
     FRL_TRY(pd_describe(loaded, is_input, index, &info));
     FRL_AUTO(pd_tensor) *tensor = memory_zeroed(1, sizeof *tensor + strlen(name) + 1);
 
@@ -59,7 +59,8 @@ struct use {
     struct pd_tensor *tensor;
     struct pd_predictor *predictor;
     struct turn *turn;
-    struct feed *feed; /* NULL for an output */
+    struct slot *slot;
+    struct slot *feed; /* the same, or NULL for an output */
 };
 
 static void use_end(struct use *use)
@@ -78,7 +79,9 @@ static frl_status use_begin(PD_Tensor *tensor, struct use *use)
     FRL_TRY(handle_pin(&pd_predictor_kind, id_of(use->tensor->predictor), &use->predictor),
             "\"%s\"", use->tensor->name);
     use->turn = turn_take(&use->predictor->turn);
-    use->feed = use->tensor->is_input ? &use->predictor->feeds[use->tensor->index] : NULL;
+    use->slot = (use->tensor->is_input ? use->predictor->feeds : use->predictor->results) +
+                use->tensor->index;
+    use->feed = use->tensor->is_input ? use->slot : NULL;
     return FRL_OK;
 }
 
@@ -97,22 +100,27 @@ static frl_status check_type(const struct use *use, frl_dtype dtype)
     return FRL_OK;
 }
 
+static frl_status set_shape(const struct use *use, size_t rank, const int32_t *shape)
+{
+    use->slot->is_shaped = false;
+    FRL_CHECK(rank <= MOST_AXES && (shape || rank == 0), FRL_INVALID_ARGUMENT,
+              "`shape` must be from 0 to %d numbers", MOST_AXES);
+    for (size_t axis = 0; axis < rank; axis++) {
+        FRL_CHECK(shape[axis] >= 0, FRL_INVALID_ARGUMENT, "\"%s\" cannot have a size of %" PRId32,
+                  use->tensor->name, shape[axis]);
+        use->slot->shape[axis] = shape[axis];
+    }
+    use->slot->rank = rank;
+    use->slot->is_shaped = true;
+    return FRL_OK;
+}
+
 static frl_status reshape(PD_Tensor *tensor, size_t rank, const int32_t *shape)
 {
     USE_SCOPE(use);
 
     FRL_TRY(use_input(tensor, &use));
-    use.feed->is_shaped = false;
-    FRL_CHECK(rank <= MOST_AXES && (shape || rank == 0), FRL_INVALID_ARGUMENT,
-              "`shape` must be from 0 to %d numbers", MOST_AXES);
-    for (size_t axis = 0; axis < rank; axis++) {
-        FRL_CHECK(shape[axis] >= 0, FRL_INVALID_ARGUMENT, "\"%s\" cannot have a size of %" PRId32,
-                  use.tensor->name, shape[axis]);
-        use.feed->shape[axis] = shape[axis];
-    }
-    use.feed->rank = rank;
-    use.feed->is_shaped = true;
-    return FRL_OK;
+    return set_shape(&use, rank, shape);
 }
 
 void PD_TensorReshape(PD_Tensor *tensor, size_t rank, int32_t *shape)
@@ -120,21 +128,55 @@ void PD_TensorReshape(PD_Tensor *tensor, size_t rank, int32_t *shape)
     REPORT(reshape(tensor, rank, shape));
 }
 
+static frl_status check_place(PD_PlaceType place)
+{
+    FRL_CHECK(place == PD_PLACE_CPU, FRL_UNSUPPORTED,
+              "a tensor's data is on the host. Use PD_PLACE_CPU");
+    return FRL_OK;
+}
+
+static frl_status share(PD_Tensor *tensor, frl_dtype dtype, void *data, size_t rank,
+                        const int32_t *shape, PD_PlaceType place)
+{
+    USE_SCOPE(use);
+
+    FRL_TRY(use_begin(tensor, &use));
+    use.slot->written = 0;
+    use.slot->lent = NULL;
+    FRL_TRY(check_type(&use, dtype));
+    FRL_TRY(check_place(place));
+    FRL_TRY(set_shape(&use, rank, shape));
+    const size_t bytes = slot_bytes(use.slot, dtype);
+
+    FRL_CHECK(bytes <= PTRDIFF_MAX, FRL_INVALID_ARGUMENT, "no memory has that shape");
+    FRL_CHECK(data || bytes == 0, FRL_INVALID_ARGUMENT, "`data` is NULL");
+    use.slot->lent = data;
+    use.slot->written = bytes;
+    return FRL_OK;
+}
+
+void PD_FerruleShareData(PD_Tensor *tensor, PD_DataType type, void *data, size_t rank,
+                         const int32_t *shape, PD_PlaceType place)
+{
+    REPORT(share(tensor, pd_dtype_of(type), data, rank, shape, place));
+}
+
+/* It ends a loan. */
 static frl_status make_room(const struct use *use, frl_dtype dtype, size_t *bytes)
 {
-    struct feed *feed = use->feed;
+    struct slot *feed = use->feed;
 
     feed->written = 0;
-    *bytes = feed_bytes(feed, dtype);
+    feed->lent = NULL;
+    *bytes = slot_bytes(feed, dtype);
     FRL_TRY(check_type(use, dtype));
     FRL_CHECK(feed->is_shaped, FRL_INVALID_ARGUMENT, "\"%s\" has no shape. Reshape it first",
               use->tensor->name);
-    if (feed->data && *bytes <= feed->capacity)
+    if (feed->buffer && *bytes <= feed->capacity)
         return FRL_OK;
-    memory_free(FRL_MOVE(feed->data));
-    feed->data = memory_zeroed(1, *bytes);
+    memory_free(FRL_MOVE(feed->buffer));
     feed->capacity = *bytes;
-    return feed->data ? FRL_OK : FRL_OUT_OF_MEMORY;
+    return MEMORY_NEW(feed->buffer, *bytes);
 }
 
 static frl_status copy_in(PD_Tensor *tensor, frl_dtype dtype, const void *data)
@@ -146,7 +188,7 @@ static frl_status copy_in(PD_Tensor *tensor, frl_dtype dtype, const void *data)
     FRL_TRY(make_room(&use, dtype, &bytes));
     FRL_CHECK(data || bytes == 0, FRL_INVALID_ARGUMENT, "`data` is NULL");
     if (bytes > 0)
-        memmove(use.feed->data, data, bytes);
+        memmove(use.feed->buffer, data, bytes);
     use.feed->written = bytes;
     return FRL_OK;
 }
@@ -154,22 +196,22 @@ static frl_status copy_in(PD_Tensor *tensor, frl_dtype dtype, const void *data)
 /* No elements and no axes, for an input that has no shape or an output with no run behind it. */
 static frl_status describe(const struct use *use, frl_tensor_info *out)
 {
-    const struct feed *feed = use->feed;
-    const frl_tensor output =
-        use->predictor
-            ->tensors[use->predictor->loaded->input_count + (feed ? 0 : use->tensor->index)];
+    const struct slot *feed = use->feed;
 
     *out = (frl_tensor_info)FRL_SIZED(frl_tensor_info);
-    if (!feed)
+    if (!feed) {
+        const frl_tensor output = use->predictor->outputs[use->tensor->index];
+
         return output.id ? frl_tensor_get_info(output, out) : FRL_OK;
-    const size_t bytes = feed_bytes(feed, use->tensor->dtype);
+    }
+    const size_t bytes = slot_bytes(feed, use->tensor->dtype);
 
     out->rank = feed->is_shaped ? feed->rank : 0;
     out->shape = feed->shape;
     if (bytes <= feed->written) {
         out->dtype = use->tensor->dtype;
         out->count = bytes / frl_dtype_size(out->dtype);
-        out->data = feed->data;
+        out->data = slot_data(feed);
     }
     return FRL_OK;
 }
@@ -222,10 +264,12 @@ static frl_status lend_writable(PD_Tensor *tensor, frl_dtype dtype, PD_PlaceType
     size_t bytes = 0;
 
     FRL_TRY(use_begin(tensor, &use));
-    FRL_TRY(use.feed ? make_room(&use, dtype, &bytes) : FRL_OK);
-    FRL_CHECK(place == PD_PLACE_CPU, FRL_UNSUPPORTED,
-              "a tensor's data is on the host. Use PD_PLACE_CPU");
-    if (use.feed)
+    const bool needs_room =
+        use.feed && !(use.feed->lent && slot_bytes(use.feed, dtype) <= use.feed->written);
+
+    FRL_TRY(needs_room ? make_room(&use, dtype, &bytes) : FRL_OK);
+    FRL_TRY(check_place(place));
+    if (needs_room)
         use.feed->written = bytes;
     FRL_TRY(find_data(&use, dtype, &info));
     *out = info.data;
@@ -292,8 +336,13 @@ static frl_status set_lod(PD_Tensor *tensor, const PD_TwoDimArraySize *lod)
     USE_SCOPE(use);
 
     FRL_TRY(use_input(tensor, &use));
-    use.feed->has_lod = lod && lod->size > 0;
-    FRL_CHECK(!use.feed->has_lod, FRL_UNSUPPORTED, LOD_REFUSAL, use.tensor->name);
+    use.feed->has_bad_offsets = true;
+    PD_TwoDimArraySizeDestroy(FRL_MOVE(use.feed->offsets));
+    if (lod && lod->size > 0) {
+        FRL_TRY(offsets_check(lod), "the sequence offsets (LoD) of \"%s\"", use.tensor->name);
+        FRL_TRY(offsets_copy(lod, lod->size, &use.feed->offsets));
+    }
+    use.feed->has_bad_offsets = false;
     return FRL_OK;
 }
 
@@ -302,12 +351,18 @@ void PD_TensorSetLod(PD_Tensor *tensor, PD_TwoDimArraySize *lod)
     REPORT(set_lod(tensor, lod));
 }
 
+static frl_status get_lod(PD_Tensor *tensor, PD_TwoDimArraySize **out)
+{
+    USE_SCOPE(use);
+
+    FRL_TRY(use_begin(tensor, &use));
+    return offsets_copy(use.slot->offsets, use.slot->offsets ? use.slot->offsets->size : 0, out);
+}
+
 PD_TwoDimArraySize *PD_TensorGetLod(PD_Tensor *tensor)
 {
-    FRL_PINNED(pd_tensor) *own = NULL;
-    PD_TwoDimArraySize *none = NULL;
+    PD_TwoDimArraySize *lod = NULL;
 
-    if (REPORT(handle_pin(&tensor_kind, id_of(tensor), &own)))
-        REPORT(MEMORY_NEW(none, 1));
-    return none;
+    REPORT(get_lod(tensor, &lod));
+    return lod;
 }

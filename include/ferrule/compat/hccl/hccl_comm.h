@@ -1,4 +1,4 @@
-/* HCCL on Ferrule: communicators. Ranks are threads or processes of one machine. */
+/* HCCL on Ferrule: communicators. What is covered is in docs/hccl.md. */
 #ifndef FERRULE_COMPAT_HCCL_HCCL_COMM_H
 #define FERRULE_COMPAT_HCCL_HCCL_COMM_H
 
@@ -34,6 +34,14 @@ ACL_FUNC_VISIBILITY HcclResult HcclCommInitRootInfoConfig(uint32_t nRanks,
                                                           HcclComm *comm);
 ACL_FUNC_VISIBILITY HcclResult HcclCommInitAll(uint32_t ndev, int32_t *devices, HcclComm *comms);
 
+/* The same from a rank table. If it names several servers, mpirun must have started the ranks. */
+ACL_FUNC_VISIBILITY HcclResult HcclCommInitClusterInfo(const char *rankTablePath, uint32_t rank,
+                                                       HcclComm *comm);
+ACL_FUNC_VISIBILITY HcclResult HcclCommInitClusterInfoConfig(const char *rankTablePath,
+                                                             uint32_t rank,
+                                                             const HcclCommConfig *config,
+                                                             HcclComm *comm);
+
 /* Never waits. Operations that are still queued then fail, at their stream's wait. */
 ACL_FUNC_VISIBILITY HcclResult HcclCommDestroy(HcclComm comm);
 
@@ -49,9 +57,8 @@ ACL_FUNC_VISIBILITY const char *HcclGetErrorString(HcclResult code);
 ACL_FUNC_VISIBILITY HcclResult HcclSetConfig(HcclConfig config, HcclConfigValue value);
 ACL_FUNC_VISIBILITY HcclResult HcclGetConfig(HcclConfig config, HcclConfigValue *value);
 
-/* These give HCCL_E_NOT_SUPPORT. */
-ACL_FUNC_VISIBILITY HcclResult HcclCommInitClusterInfo(const char *rankTablePath, uint32_t rank,
-                                                       HcclComm *comm);
+/* Between these, the thread's joins, sends and receives are only checked. The outermost end makes
+ * the joins at once and sets their `comm`, and queues the rest in an order that cannot deadlock. */
 ACL_FUNC_VISIBILITY HcclResult HcclGroupStart(void);
 ACL_FUNC_VISIBILITY HcclResult HcclGroupEnd(void);
 
