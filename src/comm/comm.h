@@ -6,6 +6,18 @@
 #include "backend/collective.h"
 #include "comm/transport.h"
 
+/* How the two ways to move large spans have fared. All zeros has tried neither. */
+struct ways {
+    float costs[2]; /* in nanoseconds a byte: directly, and through the rings */
+    bool prefers_rings;
+    int streak; /* stretches since the way changed */
+    float term; /* the streak after which the other is tried */
+};
+
+enum {
+    SIZE_CLASSES = 12
+};
+
 struct comm {
     struct object object;
     struct transport *transport;
@@ -20,8 +32,9 @@ struct comm {
     /* For whoever has `in_use`. */
     struct device_link *link;
     char breakage[REASON_BYTES];
-    uint64_t collectives; /* begun so far */
-    uint64_t current;     /* the number of the one under way; 0 for a pairwise call */
+    uint64_t collectives;           /* begun so far */
+    uint64_t current;               /* the number of the one under way; 0 for a pairwise call */
+    struct ways ways[SIZE_CLASSES]; /* by the longest span, in powers of two */
     /* By rank. */
     struct traffic *traffic;
     struct traffic *part; /* what is being moved of a large collective */
@@ -120,8 +133,12 @@ frl_status comm_await_link(struct comm *comm);
 
 /* ---- direct.c ---- */
 
-/* Moves each span in one copy, where its receiver can read the sender's memory, and empties it. */
-frl_status comm_move_directly(struct comm *comm, struct traffic *traffic);
+/* Moves each span in one copy and empties it, where its receiver can read the sender's memory and
+ * the lower rank of the two `wants` that. */
+frl_status comm_move_directly(struct comm *comm, struct traffic *traffic, bool wants);
+
+/* Notes the cost of the way that was preferred, and chooses anew. */
+void ways_record(struct ways *ways, float cost);
 
 /* ---- combine.c ---- */
 

@@ -3,15 +3,16 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/sync.h"
 #include "comm/comm.h"
 
 enum {
     /* From here on, among more than two ranks, each reduces one block and passes that on. */
     SHARED_REDUCTION_BYTES = 16 << 10,
-    /* From here on, a span is worth a system call and two more messages to be copied only once. */
-    LARGE_BYTES = 32 << 10,
+    /* From here on, a span is worth two more messages, which ask whether to copy it only once. */
+    LARGE_BYTES = 128 << 10,
     /* Of a large span at a time, so that the ranks keep hearing from one another. */
-    STRETCH_BYTES = 2 << 20,
+    STRETCH_BYTES = 512 << 10,
     QUICK_POLLS = 2000
 };
 
@@ -109,10 +110,13 @@ static frl_status move_pieces(struct comm *comm, const struct collective *c,
     return FRL_OK;
 }
 
-/* Keeps `most` bytes from `offset` on, of the large spans or else of the others. */
-static void select_part(const struct collective *c, bool large, size_t offset, size_t most,
-                        struct traffic *part)
+/* Keeps `most` bytes from `offset` on, of the large spans or else of the others. Gives their sum.
+ */
+static size_t select_part(const struct collective *c, bool large, size_t offset, size_t most,
+                          struct traffic *part)
 {
+    size_t bytes = 0;
+
     for (int peer = 0; peer < c->size; peer++) {
         const struct traffic *whole = &c->traffic[peer];
 
@@ -121,7 +125,9 @@ static void select_part(const struct collective *c, bool large, size_t offset, s
             part[peer].out = cut(whole->out, offset, most);
         if ((whole->in.bytes >= LARGE_BYTES) == large)
             part[peer].in = cut(whole->in, offset, most);
+        bytes += part[peer].out.bytes + part[peer].in.bytes;
     }
+    return bytes;
 }
 
 /* Both ends of a span know its size, and so whether it is large. The others go first. */
@@ -131,15 +137,22 @@ static frl_status move(struct comm *comm, const struct collective *c, bool has_a
 
     if (longest < LARGE_BYTES || collective_reduces(c->kind) || !comm->transport->calls->read)
         return move_pieces(comm, c, has_agreed ? NULL : c);
+    const int doublings = 63 - __builtin_clzll(longest / LARGE_BYTES);
+    struct ways *ways = &comm->ways[min64(doublings, SIZE_CLASSES - 1)];
     struct collective part = *c;
 
     part.traffic = comm->part;
     select_part(c, false, 0, LARGE_BYTES, part.traffic);
     FRL_TRY(move_pieces(comm, &part, has_agreed ? NULL : c));
     for (size_t offset = 0; offset < longest; offset += STRETCH_BYTES) {
-        select_part(c, true, offset, STRETCH_BYTES, part.traffic);
-        FRL_TRY(comm_move_directly(comm, part.traffic));
+        const size_t bytes = select_part(c, true, offset, STRETCH_BYTES, part.traffic);
+        const int64_t start = clock_now();
+
+        FRL_TRY(comm_move_directly(comm, part.traffic, !ways->prefers_rings));
         FRL_TRY(move_pieces(comm, &part, NULL));
+        /* A short last stretch would time only the messages. */
+        if (bytes >= LARGE_BYTES)
+            ways_record(ways, (float)(clock_now() - start) / (float)bytes);
     }
     return FRL_OK;
 }

@@ -325,6 +325,7 @@ static void a_silent_peer_times_out_and_later_learns_why(void)
 
 static atomic_int reads, reads_allowed = INT32_MAX;
 static struct gate *before_reading;
+static double read_seconds;
 
 /* It stands in for the C library's, so that a test can refuse a read or hold it back. */
 FRL_API ssize_t process_vm_readv(pid_t process, const struct iovec *here, unsigned long here_count,
@@ -333,6 +334,8 @@ FRL_API ssize_t process_vm_readv(pid_t process, const struct iovec *here, unsign
 {
     if (before_reading)
         gate_pass(before_reading);
+    if (read_seconds > 0)
+        sleep_seconds(read_seconds);
     if (reads++ < reads_allowed)
         return syscall(SYS_process_vm_readv, process, here, here_count, there, there_count, flags);
     errno = EPERM;
@@ -341,13 +344,14 @@ FRL_API ssize_t process_vm_readv(pid_t process, const struct iovec *here, unsign
 
 static void the_rings_take_over_wherever_the_kernel_refuses_a_read(void)
 {
+    const int pairs = RANKS * (RANKS - 1);
     struct member members[RANKS];
 
-    for (int trial = 0; trial < 3 * OPERATION_COUNT; trial++) {
-        const int operation = trial / 3;
+    for (int trial = 0; trial < 2 * OPERATION_COUNT; trial++) {
+        const int operation = trial / 2;
 
         reads = 0;
-        reads_allowed = trial % 3;
+        reads_allowed = trial % 2 * 3;
         join_all(members, RANKS);
         for (int turn = 0; turn < 2 * RANKS; turn++)
             CHECK_OK(operate(&members[turn / 2], operation, members[turn / 2].stream));
@@ -358,9 +362,25 @@ static void the_rings_take_over_wherever_the_kernel_refuses_a_read(void)
                 check_result(&members[rank], operation);
             part(&members[rank]);
         }
-        /* Each pair tries until it is refused once. */
-        CHECK(operation > 3 || reads == RANKS * (RANKS - 1) + reads_allowed);
+        /* Each rank tries each peer at first, and not again once it has been refused. */
+        CHECK(operation > 3 || (reads >= pairs && reads <= pairs + reads_allowed));
     }
+}
+
+static void reads_are_given_up_where_they_are_the_slower_way(void)
+{
+    struct member members[2];
+
+    read_seconds = 0.05;
+    join_all(members, 2);
+    for (int turn = 0; turn < 2 * 40; turn++)
+        CHECK_OK(operate(&members[turn % 2], 0, members[turn % 2].stream));
+    for (int rank = 0; rank < 2; rank++) {
+        CHECK_OK(frl_stream_wait(members[rank].stream, FRL_FOREVER));
+        check_result(&members[rank], 0);
+        part(&members[rank]);
+    }
+    CHECK(reads > 0 && reads < 20);
 }
 
 static void what_is_read_after_the_sender_has_left_is_no_answer(void)
@@ -490,6 +510,7 @@ RUN_CASES(CASE(a_lone_rank_runs_every_collective_on_its_device),
           CASE(a_release_wakes_its_own_call_and_waits_for_no_one),
           CASE(a_silent_peer_times_out_and_later_learns_why),
           CASE(the_rings_take_over_wherever_the_kernel_refuses_a_read),
+          CASE(reads_are_given_up_where_they_are_the_slower_way),
           CASE(what_is_read_after_the_sender_has_left_is_no_answer),
           CASE(a_rank_killed_at_any_point_is_named_within_a_second),
           CASE(only_the_same_user_can_join))
