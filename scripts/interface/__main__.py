@@ -7,12 +7,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from .classes import cpp_facts
 from .front_ends import command_facts, python_facts
 from .headers import c_facts, exports
 from .rules import breaks
 
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARIES = "ferrule", "ferrule_video", "ascendcl", "hccl", "paddle_inference_c"
+ALIASES = "paddle_fluid", "paddle_inference"
 
 
 def current_lists(build: Path) -> dict[str, list[str]]:
@@ -20,8 +22,10 @@ def current_lists(build: Path) -> dict[str, list[str]]:
     include = ROOT / "include"
     return {
         "c": c_facts(include, ["ferrule/ferrule.h", "ferrule/video.h"]),
-        "compat": c_facts(include, ["acl/acl.h", "hccl/hccl.h", "pd_inference_api.h"]),
-        "exports": [fact for name in LIBRARIES for fact in exports(build / f"lib{name}.so")],
+        "compat": c_facts(include, ["acl/acl.h", "hccl/hccl.h", "pd_inference_api.h"])
+        + cpp_facts(include / "ferrule/compat/paddle_api.h", "paddle"),
+        "exports": [fact for name in LIBRARIES for fact in exports(build / f"lib{name}.so")]
+        + [f"lib{name}.so is {(build / f'lib{name}.so').readlink()}" for name in ALIASES],
         "commands": list(command_facts(build / "ferrule")),
         "python": list(python_facts()),
     }

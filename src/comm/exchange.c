@@ -93,11 +93,9 @@ static size_t longest_span(const struct collective *c)
 }
 
 /* `call` is the collective that the ranks have yet to agree on, if any. */
-static frl_status move_pieces(struct comm *comm, const struct collective *c,
+static frl_status move_pieces(struct comm *comm, const struct collective *c, size_t longest,
                               const struct collective *call)
 {
-    const size_t longest = longest_span(c);
-
     for (size_t offset = 0; offset < longest; offset += comm->transport->payload_bytes) {
         const bool is_first = offset == 0 && call;
 
@@ -130,26 +128,28 @@ static size_t select_part(const struct collective *c, bool large, size_t offset,
     return bytes;
 }
 
-/* Both ends of a span know its size, and so whether it is large. The others go first. */
+/* Both ends of a span know its size, and so whether it is large. The others go first. Ranks that
+ * share cores would time one another, and pay for each further message with a switch. */
 static frl_status move(struct comm *comm, const struct collective *c, bool has_agreed)
 {
     const size_t longest = longest_span(c);
 
-    if (longest < LARGE_BYTES || collective_reduces(c->kind) || !comm->transport->calls->read)
-        return move_pieces(comm, c, has_agreed ? NULL : c);
+    if (longest < LARGE_BYTES || collective_reduces(c->kind) || !comm->transport->calls->read ||
+        comm->transport->is_crowded)
+        return move_pieces(comm, c, longest, has_agreed ? NULL : c);
     const int doublings = 63 - __builtin_clzll(longest / LARGE_BYTES);
     struct ways *ways = &comm->ways[min64(doublings, SIZE_CLASSES - 1)];
     struct collective part = *c;
 
     part.traffic = comm->part;
     select_part(c, false, 0, LARGE_BYTES, part.traffic);
-    FRL_TRY(move_pieces(comm, &part, has_agreed ? NULL : c));
+    FRL_TRY(move_pieces(comm, &part, longest_span(&part), has_agreed ? NULL : c));
     for (size_t offset = 0; offset < longest; offset += STRETCH_BYTES) {
         const size_t bytes = select_part(c, true, offset, STRETCH_BYTES, part.traffic);
         const int64_t start = clock_now();
 
         FRL_TRY(comm_move_directly(comm, part.traffic, !ways->prefers_rings));
-        FRL_TRY(move_pieces(comm, &part, NULL));
+        FRL_TRY(move_pieces(comm, &part, longest_span(&part), NULL));
         /* A short last stretch would time only the messages. */
         if (bytes >= LARGE_BYTES)
             ways_record(ways, (float)(clock_now() - start) / (float)bytes);

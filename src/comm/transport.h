@@ -45,7 +45,8 @@ struct transport {
     const struct transport_calls *calls;
     int rank, size;
     size_t payload_bytes; /* a multiple of 64, the same on all ranks */
-    bool is_crowded; /* there are more ranks than cores, so spinning only keeps a peer waiting */
+    /* There are more ranks than cores, so spinning only keeps a peer waiting. The same on all. */
+    bool is_crowded;
 };
 
 /* On failure `*out` may be set, and is then the caller's to destroy. */

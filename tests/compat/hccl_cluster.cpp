@@ -117,7 +117,7 @@ static void trade_in_any_order(const Rank *ranks, std::mt19937 &random)
 static void a_refused_call_is_no_part_of_its_group(const Rank *ranks)
 {
     const Rank &own = ranks[0], &peer = ranks[1];
-    int32_t sent = 7, received = 0;
+    int32_t sent = 7, received = 0, answer = 0;
     HcclSendRecvItem items[] = {{HCCL_SEND, &received, 1, INT32, 1},
                                 {HCCL_SEND, &sent, 1, INT32, RANKS}};
 
@@ -131,6 +131,12 @@ static void a_refused_call_is_no_part_of_its_group(const Rank *ranks)
     OK(HcclRecv(&received, 1, INT32, 0, peer.comms[0], peer.streams[0]) ||
        aclrtSynchronizeStream(peer.streams[0]) || aclrtSynchronizeStream(own.streams[0]));
     CHECK(received == 7);
+    /* A partner that keeps to neither a group nor its order gets an error, and no hang. */
+    OK(HcclSend(&sent, 1, INT32, 0, peer.comms[0], peer.streams[0]) || HcclGroupStart() ||
+       HcclRecv(&received, 1, INT32, 1, own.comms[0], own.streams[0]) ||
+       HcclSend(&sent, 1, INT32, 1, own.comms[0], own.streams[0]) || HcclGroupEnd() ||
+       HcclRecv(&answer, 1, INT32, 0, peer.comms[0], peer.streams[0]));
+    CHECK(aclrtSynchronizeStream(own.streams[0]) && aclrtSynchronizeStream(peer.streams[0]));
 }
 
 static void drive_all_ranks(const char *table)

@@ -327,7 +327,13 @@ static atomic_int reads, reads_allowed = INT32_MAX;
 static struct gate *before_reading;
 static double read_seconds;
 
-/* It stands in for the C library's, so that a test can refuse a read or hold it back. */
+/* Ranks read one another's memory only if each has a core. */
+FRL_API long sysconf(int name)
+{
+    return name == _SC_NPROCESSORS_ONLN ? max64(__sysconf(name), RANKS) : __sysconf(name);
+}
+
+/* It too stands in for the C library's, so that a test can refuse a read or hold it back. */
 FRL_API ssize_t process_vm_readv(pid_t process, const struct iovec *here, unsigned long here_count,
                                  const struct iovec *there, unsigned long there_count,
                                  unsigned long flags)

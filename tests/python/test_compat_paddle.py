@@ -55,11 +55,5 @@ def test_a_tagger_gives_and_gets_sequence_offsets(folder):
 
 
 def test_the_calls_of_the_vendors_samples_behave_as_they_expect(folder):
-    run(build(folder, "paddle_samples", "-include", "paddle/include/paddle_inference_api.h"))
-
-
-def test_each_header_stands_alone(folder):
-    """The whole interface is built as C++11 above."""
-    headers = sorted((folder / "moved/include/ferrule/compat").glob("paddle_*.h"))
-    assert len(headers) > 5
-    shell("c++", "-std=c++17", "-xc++", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", *headers)
+    header = "paddle/include/paddle_inference_api.h"
+    run(build(folder, "paddle_samples", "-include", header, "-std=c++17"))

@@ -182,6 +182,7 @@ static frl_status map_memory(struct meeting *meeting, size_t bytes)
     snprintf(local->group->version, sizeof local->group->version, "%s", FERRULE_VERSION);
     local->group->size = local->transport.size;
     local->group->first_rank = local->transport.rank;
+    local->group->is_crowded = local->transport.size > sysconf(_SC_NPROCESSORS_ONLN);
     return listen(meeting->socket.number, MOST_LOCAL_RANKS) == 0
                ? FRL_OK
                : error_from_errno(errno, "cannot listen on a local socket");
@@ -266,11 +267,11 @@ frl_status local_join(const frl_comm_id *id, int rank, int size, const frl_comm_
 
     if (!local)
         return FRL_OUT_OF_MEMORY;
-    local->transport = (struct transport){&local_calls, rank, size,
-                                          .is_crowded = size > sysconf(_SC_NPROCESSORS_ONLN)};
+    local->transport = (struct transport){&local_calls, rank, size};
     *out = &local->transport;
     FRL_TRY(find_group(&meeting));
     FRL_TRY(map_memory(&meeting, local_lay_out(local, &rings_offset)));
+    local->transport.is_crowded = local->group->is_crowded;
     local->rings = (char *)local->group + rings_offset;
     frl_status status = take_place(&meeting);
 

@@ -35,6 +35,7 @@ struct shared_rank {
 struct shared_group {
     char version[32];
     int32_t size, first_rank;
+    bool is_crowded; /* as the first saw it: containers may each see other cores */
     /* Set by one who came and did not fit, so that the others do not wait for the deadline. */
     _Atomic uint32_t vetoed;
     char veto[REASON_BYTES];
