@@ -9,7 +9,7 @@
 #include "hccl_buffer.h"
 
 /* Over a megabyte from each rank, in the blocks of an uneven gather. */
-static void gather(int32_t rank, uint32_t size, HcclComm comm, aclrtStream stream)
+static void gather(uint32_t rank, uint32_t size, HcclComm comm, aclrtStream stream)
 {
     std::vector<uint64_t> counts, places;
     Numbers all;
@@ -28,9 +28,14 @@ static void gather(int32_t rank, uint32_t size, HcclComm comm, aclrtStream strea
     CHECK(out.begins(all, stream));
 }
 
+static uint32_t number_in(const std::string &word)
+{
+    return static_cast<uint32_t>(std::stoul(word));
+}
+
 static void be_one_rank(const char *table, const std::string &word)
 {
-    const uint32_t rank = std::stoul(word == "mpi" ? std::getenv("OMPI_COMM_WORLD_RANK") : word);
+    const uint32_t rank = number_in(word == "mpi" ? std::getenv("OMPI_COMM_WORLD_RANK") : word);
     HcclComm comm = nullptr;
     aclrtStream stream = nullptr;
     uint32_t own = 0, size = 0;
@@ -41,7 +46,7 @@ static void be_one_rank(const char *table, const std::string &word)
         OK(HcclCommInitClusterInfo(table, rank, &comm) || HcclGetRankId(comm, &own) ||
            HcclGetRankSize(comm, &size));
         CHECK(own == rank);
-        gather(static_cast<int32_t>(rank), size, comm, stream);
+        gather(rank, size, comm, stream);
         const Buffer send({static_cast<int32_t>(rank)}), out({-1});
         const uint32_t before = (rank + size - 1) % size;
 
@@ -165,7 +170,7 @@ static void be_refused(char **words)
 {
     for (; *words; words += 4) {
         HcclComm comm = nullptr;
-        const int result = HcclCommInitClusterInfo(words[0], std::stoul(words[1]), &comm);
+        const int result = HcclCommInitClusterInfo(words[0], number_in(words[1]), &comm);
         const char *message = aclGetRecentErrMsg();
 
         if (result != std::stoi(words[2]) || !holds(message, words[3]) || comm)

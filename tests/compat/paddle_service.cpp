@@ -250,7 +250,7 @@ static void end_under_load(int requests, bool forks)
     CHECK(!forks || (waitpid(child, &status, 0) == child && status == 0));
 }
 
-int main(int argc, char **argv)
+int main(int argc, char **argv) // NOLINT(bugprone-exception-escape): it fails the test
 {
     if (argc > 1) {
         end_under_load(std::stoi(argv[1]), argc > 2);

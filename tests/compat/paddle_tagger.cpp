@@ -135,7 +135,7 @@ static void values_carry_their_offsets()
     REPORTS(CHECK(!by_rows->Run(inputs, &outputs)), "end at 2, but it has 3 row(s)");
 }
 
-int main()
+int main() // NOLINT(bugprone-exception-escape): it fails the test
 {
     clones_tag_batches_of_any_size();
     outer_levels_pass_through();
