@@ -9,8 +9,8 @@
 #include "ops/table.h"
 
 enum {
-    LONGEST_LINE = 256,
-    MOST_WORDS = 16,
+    LONGEST_LINE = 384,
+    MOST_WORDS = 24,
     /* How many producers back to look for a value's type. */
     MOST_STEPS_BACK = 16,
 };
@@ -24,6 +24,7 @@ struct binding {
 struct expansion {
     struct graph *graph;
     struct node *node;
+    const struct node *model; /* whose attributes * stands for */
     struct region *scratch;
     LIST(struct binding) bindings;
     frl_status status;
@@ -88,7 +89,9 @@ static frl_status place(struct expansion *e, struct node *node)
     for (size_t i = 0; i < node->output_count; i++)
         node->outputs[i]->producer = node;
     node_list_insert(&e->graph->nodes, e->node, node);
-    return op_bind(e->graph->module, node);
+    FRL_TRY(op_bind(e->graph->module, node));
+    /* The passes have gone by this place, and would not expand it. */
+    return node->op->expand ? node_expand(e->graph, node) : FRL_OK;
 }
 
 static bool has_one_type(const struct node *node)
@@ -167,6 +170,25 @@ static frl_status read_input(struct expansion *e, char *word, struct value **out
     return number_like(e, binding.number, like, out);
 }
 
+static frl_status read_texts(struct expansion *e, char *word, struct attribute *out)
+{
+    const char *separators = *word == '{' ? "," : "";
+    frl_string *texts = NULL;
+    size_t count = 1;
+
+    word[strlen(word) - 1] = 0;
+    for (const char *at = word; *at; at++)
+        count += *at == *separators;
+    FRL_TRY(REGION_NEW(kept(e), texts, count));
+    for (size_t i = 0; i < count; i++) {
+        texts[i] = (frl_string){word + 1, strcspn(word + 1, separators)};
+        word += 1 + texts[i].length;
+        *word = 0;
+    }
+    *out = (struct attribute){"", ATTRIBUTE_STRINGS, count, .strings = texts};
+    return FRL_OK;
+}
+
 /* Leaves `*out` alone if `word` refers to an attribute that the old node lacks. */
 static frl_status read_setting(struct expansion *e, char *word, struct attribute *out)
 {
@@ -179,13 +201,8 @@ static frl_status read_setting(struct expansion *e, char *word, struct attribute
 
         FRL_TRY(read_ints(e, word, &ints));
         *out = (struct attribute){"", ATTRIBUTE_INTS, ints.count, .ints = ints.items};
-    } else if (*word == '\'') {
-        frl_string *text = NULL;
-
-        word[strlen(word) - 1] = 0;
-        FRL_TRY(REGION_NEW(kept(e), text, 1));
-        *text = (frl_string){word + 1, strlen(word + 1)};
-        *out = (struct attribute){"", ATTRIBUTE_STRINGS, 1, .strings = text};
+    } else if (*word == '\'' || *word == '{') {
+        FRL_TRY(read_texts(e, word, out));
     } else {
         struct binding binding;
         float *number = NULL;
@@ -213,9 +230,9 @@ static frl_status read_argument(struct expansion *e, char *word, struct node *no
     struct attribute attribute = {0};
 
     if (*word == '*') {
-        for (size_t i = 0; i < e->node->attribute_count; i++) {
-            if (e->node->attributes[i].type != ATTRIBUTE_GRAPH)
-                node->attributes[node->attribute_count++] = e->node->attributes[i];
+        for (size_t i = 0; i < e->model->attribute_count; i++) {
+            if (e->model->attributes[i].type != ATTRIBUTE_GRAPH)
+                node->attributes[node->attribute_count++] = e->model->attributes[i];
         }
         return FRL_OK;
     }
@@ -267,7 +284,7 @@ static frl_status read_line(struct expansion *e, const struct op *op, char *line
     FRL_TRY(graph_new_node(e->graph, words[results + 1],
                            count + (takes_many ? e->bindings.count : 0),
                            gives_all ? e->node->output_count : results, &node));
-    FRL_TRY(REGION_NEW(kept(e), node->attributes, count + e->node->attribute_count));
+    FRL_TRY(REGION_NEW(kept(e), node->attributes, count + e->model->attribute_count));
     node->op = op;
     node->input_count = 0;
     for (size_t i = results + 2; i < count; i++)
@@ -316,6 +333,25 @@ void expansion_add_private(struct expansion *expansion, const struct op *op, con
     va_end(arguments);
 }
 
+void expansion_add_like(struct expansion *expansion, const struct node *model, const char *format,
+                        ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    expansion->model = model;
+    if (expansion->status == FRL_OK)
+        expansion->status = add(expansion, NULL, format, arguments);
+    expansion->model = expansion->node;
+    va_end(arguments);
+}
+
+void expansion_stop(struct expansion *expansion, frl_status status)
+{
+    if (expansion->status == FRL_OK)
+        expansion->status = status;
+}
+
 void expansion_name_number(struct expansion *expansion, const char *name, float number)
 {
     if (expansion->status == FRL_OK)
@@ -351,7 +387,7 @@ static bool expansion_needs(const struct expansion *expansion, size_t output)
 frl_status node_expand(struct graph *graph, struct node *node)
 {
     REGION_SCOPE(scratch);
-    struct expansion expansion = {.graph = graph, .node = node, .scratch = &scratch};
+    struct expansion expansion = {.graph = graph, .node = node, .model = node, .scratch = &scratch};
 
     FRL_TRY(node->op->expand(node, &expansion));
     FRL_TRY(expansion.status);

@@ -11,7 +11,7 @@
  *                   name... (every value that has had that name, oldest first)
  *                   3   [1,2] (int64 constants)
  *                   number~value (a named number, as a scalar of that value's type)
- *     Attributes    key=3   key=[1,2]   key='text'   key=number
+ *     Attributes    key=3   key=[1,2]   key='text'   key={one,two} (texts)   key=number
  *                   key=$other (the old node's attribute, if it has that)   * (all of those)
  *
  * Real numbers go by name because printf would write them in the host's locale. After a failure the
@@ -27,6 +27,14 @@ void expansion_add(struct expansion *expansion, const char *format, ...) FRL_PRI
 /* An operator that is not in the table, and so cannot come from a file. */
 void expansion_add_private(struct expansion *expansion, const struct op *op, const char *format,
                            ...) FRL_PRINTF(3, 4);
+
+/* A line in which * stands for the attributes of `model`. */
+void expansion_add_like(struct expansion *expansion, const struct node *model, const char *format,
+                        ...) FRL_PRINTF(3, 4);
+
+/* For a failure of the caller's, so that no later line replaces its message. FRL_OK does nothing.
+ */
+void expansion_stop(struct expansion *expansion, frl_status status);
 
 void expansion_name_number(struct expansion *expansion, const char *name, float number);
 

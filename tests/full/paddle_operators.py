@@ -119,9 +119,128 @@ def movement(x):
     ]
 
 
-GROUPS = {make.__name__: make for make in (convolutions, pools, norms)} | {
+def lines(x):
+    line, volume = x[:, :, 0], x.unsqueeze(1)
+    return [
+        F.interpolate(tensor, **size, mode=mode, align_corners=corners, data_format=layout)
+        for tensor, mode, layout, sides in [
+            (line, "linear", "NCW", [14]),
+            (volume, "trilinear", "NCDHW", [3, 5, 14]),
+        ]
+        for size in ({"size": sides}, {"scale_factor": 1.5})
+        for corners in (False, True)
+    ]
+
+
+def indexing(x):
+    table, index = x[0, 0], paddle.to_tensor([[3, 0], [1, 8], [3, 2]])
+    rows, whole = paddle.shape(x)[0], (x * 3).astype("int64")
+    return [
+        *[*x.topk(3), *x.topk(2, 1, largest=False), *x.topk(rows, 2), x.argsort(2, True)],
+        *[F.one_hot(index, 9), *paddle.meshgrid(table[0], table[:, 1], x[1, 1, 1, :2])],
+        *[table.gather_nd(index), x.index_select(index[1], 3), table[:3].index_sample(index)],
+        *[x.prod(1), x.prod([0, 1], True), x.numel(), (x > 1).nonzero(), x.masked_select(x > 1)],
+        *[paddle.scatter(table, index[:, 0], x[1, 1, :3], flag) for flag in (True, False)],
+        *[paddle.scatter_nd_add(table, index, table[0, :3]), x.take_along_axis(x.argsort(), 3)],
+        *[paddle.einsum("nchw,kw->nhk", x, table), paddle.einsum("...w, w", x, table[0])],
+        *[x.roll([2, -1], [1, 3]), x.roll(5), x.flip([1, -1]), x.tril(-1), x.triu(2)],
+        *[table[0].expand_as(x), *x.unbind(1), *x.unstack(1), F.softsign(x), x[rows - 1]],
+        *[(x > 1).any(1), (x > -2).all([2, 3]), (x > 0) & ~(x > 1) | (x < -1), whole & ~whole[0]],
+        *[paddle.logical_xor(x > 0, x > 1), F.sequence_mask(index), F.sequence_mask(index, 12)],
+    ]
+
+
+def assignments(x):
+    last, results = paddle.shape(x)[0] - 1, [x * (index + 2) for index in range(8)]
+    results[0][:, 1] = 3.5
+    results[1][:, 1:3, ::2] = x[0, 0, 0]
+    results[2][last] = x[0]
+    results[3][..., -1] = x[:, :, :1, 0]
+    results[4][:, ::-2] = x[:, :2]
+    results[5][:, None, 2, :, 4:] = x[:, :1, :, :5]
+    results[6][0, 0, :2, :3] = np.arange(6, dtype="f").reshape(2, 3)
+    results[7][:, -last] = x[0, 0]
+    return results
+
+
+def recurrent():
+    both = {"num_layers": 2, "direction": "bidirect"}
+    layers = [nn.LSTM(9, 5, **both), nn.GRU(9, 5, **both), nn.GRU(9, 20, time_major=True)]
+    layers += [nn.SimpleRNN(9, 5, **both), nn.SimpleRNN(9, 5, activation="relu")]
+    tagger = paddle.text.ViterbiDecoder(paddle.create_parameter([9, 9], "float32"))
+
+    def forward(x):
+        lengths = paddle.to_tensor([4, 11])
+        results = [layer(x[:, 0]) for layer in layers] + [tagger(x[:, 0], lengths)]
+        results += [layer(x[:, 0], sequence_length=lengths) for layer in layers[:2]]
+        return paddle.utils.flatten(results)
+
+    return of_image(forward, *layers, tagger)
+
+
+def detection(x):
+    ops, grid = paddle.vision.ops, x[:, :, :, :2] * 0.8
+    low = x[0, 0, :5, :2].abs() * 4
+    boxes, counts = paddle.concat([low, low + x[0, 1, :5, :2].abs() * 9], 1), [2, 3]
+    head, sizes = x.reshape([2, 44, 3, 3]), paddle.to_tensor([[50, 70], [90, 40]], "int32")
+    results = [
+        F.grid_sample(x, grid, mode, padding, corners)
+        for mode in ("bilinear", "nearest")
+        for padding in ("zeros", "border", "reflection")
+        for corners in (False, True)
+    ]
+    results += [
+        ops.roi_align(x, boxes, paddle.to_tensor(counts, "int32"), (3, 2), 0.5, ratio, aligned)
+        for ratio in (-1, 2)
+        for aligned in (False, True)
+    ]
+    results += ops.yolo_box(head, sizes, [4, 7, 12, 9], 17, 0.3, 8, False, scale_x_y=1.1)
+    results += ops.yolo_box(head, sizes, [4, 7, 12, 9], 16, 0.3, 8, iou_aware=True)
+    results += ops.prior_box(head, x, [2.0, 4.0], [5.0, 6.0], [2.0, 3.0], flip=True, clip=True)
+    deltas, variances = x[:, 0, :5, :4], [0.1, 0.1, 0.2, 0.2]
+    return [*results, ops.box_coder(boxes, variances, deltas, "decode_center_size")]
+
+
+def control(x):
+    """Paddle turns these statements into its own blocks."""
+    turn, rows, total = paddle.zeros([1], "int64"), [], x[:, 0]
+    table = paddle.zeros_like(x)
+    while turn < paddle.shape(x)[0].astype("int64") * 2:
+        if total.mean() > 0:
+            total = total - x[:, 1].abs()
+        else:
+            total = total * 0.5 + 1
+            inner = paddle.zeros([1], "int64")
+            while inner < turn:
+                total, inner = total + x[:, 2] * 0.1, inner + 1
+        table[:, turn] = total.unsqueeze(1)
+        rows.append(total)
+        turn = turn + 1
+    if x.sum() > 1e6:
+        total = -total
+    return [total, table, paddle.stack(rows, 1), paddle.concat(rows), rows[1]]
+
+
+def quantized():
+    """Trained with fake quantization, and converted. Its inputs are far from ties between codes,
+    and each layer takes them directly, so that no rounding can differ."""
+    from paddle.quantization import QAT, QuantConfig, quanters
+
+    quanter = quanters.FakeQuanterWithAbsMaxObserver()
+    x = np.float32(np.round(normal(2, 4, 11, 9) * 30).clip(-127, 127) / 127)
+    x.flat[0], training = 1, QAT(QuantConfig(activation=quanter, weight=quanter))
+    layers = training.quantize(nn.LayerList([nn.Conv2D(4, 16, 3, padding=1), nn.Linear(9, 16)]))
+    for layer in layers:
+        layer(paddle.to_tensor(x))
+    layers = training.convert(layers)
+    return Network(lambda x: [layer(x) for layer in layers], layers), [x]
+
+
+LAYERS = convolutions, pools, norms, recurrent, quantized
+GROUPS = {make.__name__: make for make in LAYERS} | {
     function.__name__: lambda function=function: of_image(function)
     for function in (resizes, pads, activations, arithmetic, reductions, movement)
+    + (lines, indexing, assignments, detection, control)
 }
 
 if __name__ == "__main__":

@@ -6,26 +6,54 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import paddle_published
 import pytest
+import sequence_cases  # noqa: F401
+import tensor_cases  # noqa: F401
 from capi import ROOT, Session
 from graphs import assert_close
+from paddle_cases import CASES
 from paddle_files import SHARED_INPUTS, shared_model
 
 NETWORKS = "resnet18 resnet50 mobilenetv2 mobilenetv3 lcnet detector recogniser ernie ranking"
 OPERATORS = "convolutions pools norms resizes pads activations arithmetic reductions movement"
+OPERATORS += " lines indexing assignments recurrent detection control quantized"
 SCRIPTS = dict.fromkeys(NETWORKS.split(), "bench/paddle_zoo.py") | dict.fromkeys(
     OPERATORS.split(), "tests/full/paddle_operators.py"
 )
 
 
+def run_script(is_paddle_2, script, *arguments):
+    paths = [Path(sys.prefix, "paddle2")] * is_paddle_2 + [ROOT / "bench"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
+    subprocess.run([sys.executable, ROOT / script, *arguments], env=environment, check=True)
+
+
+def check_against_paddle_2(prefix, feeds, folder):
+    np.savez(folder / "feeds", **feeds)
+    run_script(True, "bench/paddle_peer.py", prefix, folder / "feeds.npz", folder / "answers")
+    expected = np.load(folder / "answers.npz").values()
+    for answer, wanted in zip(Session(prefix).run(feeds), expected, strict=True):
+        assert_close(answer, wanted, 1e-4)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_case_of_the_quick_tests_matches_paddles_predictor(name, tmp_path):
+    CASES[name].program.save(tmp_path / "m")
+    check_against_paddle_2(tmp_path / "m", CASES[name].feeds, tmp_path)
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+@pytest.mark.parametrize("name", paddle_published.NAMES)
+def test_a_packaged_model_matches_paddles_predictor(name, batch, tmp_path):
+    feeds = paddle_published.feeds(name, batch if name == "slanet" else batch**4)
+    check_against_paddle_2(paddle_published.fetch(name), feeds, tmp_path)
+
+
 @pytest.mark.parametrize("suffix", ["json", "pdmodel"])
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_saved_model_matches_paddles_predictor(name, suffix, tmp_path):
-    paths = [Path(sys.prefix, "paddle2")] * (suffix == "pdmodel") + [ROOT / "bench"]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
-    subprocess.run(
-        [sys.executable, ROOT / SCRIPTS[name], tmp_path, name], env=environment, check=True
-    )
+    run_script(suffix == "pdmodel", SCRIPTS[name], tmp_path, name)
     saved = np.load(tmp_path / f"{name}.npz")
     feeds = {key: saved[key] for key in saved if key.startswith("x")}
     answers = Session(tmp_path / f"{name}.{suffix}").run(feeds)

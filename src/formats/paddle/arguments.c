@@ -12,9 +12,18 @@ frl_string next_word(const char **list)
     return word;
 }
 
-static bool is_named(const char *name, frl_string word)
+bool is_named(const char *name, frl_string word)
 {
     return strlen(name) == word.length && memcmp(name, word.data, word.length) == 0;
+}
+
+bool has_word(const char *list, const char *name)
+{
+    for (frl_string word; (word = next_word(&list)).length;) {
+        if (is_named(name, word))
+            return true;
+    }
+    return false;
 }
 
 const struct paddle_slot *slot_of(const struct translator *t, const char *names)
@@ -28,8 +37,8 @@ const struct paddle_slot *slot_of(const struct translator *t, const char *names)
     return NULL;
 }
 
-static const struct paddle_attribute *attribute_of(const struct translator *t, const char *names,
-                                                   bool wants_text)
+const struct paddle_attribute *attribute_of(const struct translator *t, const char *names,
+                                            bool wants_text)
 {
     for (frl_string word; (word = next_word(&names)).length;) {
         for (size_t i = 0; i < t->op->attributes.count; i++) {
@@ -46,6 +55,18 @@ static const struct paddle_attribute *attribute_of(const struct translator *t, c
 struct paddle_type type_of(const struct translator *t, const char *name)
 {
     return slot_of(t, name)->items->type;
+}
+
+int rank_of(const struct translator *t, const char *name)
+{
+    return type_of(t, name).shape.rank;
+}
+
+const struct node *maker_of(const struct value *value, const char *type)
+{
+    while (node_is(value->producer, "Identity"))
+        value = value->producer->inputs[0];
+    return node_is(value->producer, type) ? value->producer : NULL;
 }
 
 static frl_status read_constants(struct translator *t, const struct paddle_slot *slot,
@@ -77,9 +98,21 @@ static struct paddle_attribute numbers_of(struct translator *t, const char *name
 
     if (slot && t->status == FRL_OK)
         t->status = read_constants(t, slot, &numbers);
+    expansion_stop(t->expansion, t->status);
     return t->status != FRL_OK  ? (struct paddle_attribute){0}
            : slot || !attribute ? numbers
                                 : *attribute;
+}
+
+bool is_known(const struct translator *t, const char *names)
+{
+    const struct paddle_slot *slot = slot_of(t, names);
+
+    for (size_t i = 0; slot && i < slot->count; i++) {
+        if (!slot->items[i].value->constant)
+            return false;
+    }
+    return true;
 }
 
 struct int_list ints_of(struct translator *t, const char *names)
@@ -87,6 +120,13 @@ struct int_list ints_of(struct translator *t, const char *names)
     const struct paddle_attribute numbers = numbers_of(t, names);
 
     return (struct int_list){numbers.ints.items, numbers.ints.count};
+}
+
+struct real_list reals_of(struct translator *t, const char *names)
+{
+    const struct paddle_attribute numbers = numbers_of(t, names);
+
+    return (struct real_list){numbers.reals.items, numbers.reals.count};
 }
 
 int64_t int_of(struct translator *t, const char *names, int64_t otherwise)
@@ -108,6 +148,35 @@ bool text_is(const struct translator *t, const char *names, const char *text)
     const struct paddle_attribute *attribute = attribute_of(t, names, true);
 
     return attribute && strcmp(attribute->text, text) == 0;
+}
+
+const char *choice_of(struct translator *t, const char *names, const char *choices)
+{
+    const struct paddle_attribute *attribute = attribute_of(t, names, true);
+    const char *rest = choices, *spelling = "";
+
+    for (frl_string word; t->status == FRL_OK && (word = next_word(&rest)).length;) {
+        const size_t length = strcspn(word.data, ": "), skipped = (length + 1) % (word.length + 1);
+
+        if (attribute && !is_named(attribute->text, (frl_string){word.data, length}))
+            continue;
+        t->status =
+            region_string(&t->scratch, word.data + skipped, word.length - skipped, &spelling);
+        if (t->status == FRL_OK)
+            return spelling;
+    }
+    if (t->status == FRL_OK)
+        t->status = FRL_FAIL(FRL_UNSUPPORTED, "its %s is \"%.60s\", which is not supported",
+                             attribute->name, attribute->text);
+    expansion_stop(t->expansion, t->status);
+    return "";
+}
+
+void name_reals(struct translator *t, const char *name, struct real_list list, frl_dtype dtype)
+{
+    expansion_name_constant(
+        t->expansion, name, dtype,
+        &(struct view){FRL_FLOAT64, {1, {(int64_t)list.count}}, (void *)list.items});
 }
 
 void name_list(struct translator *t, const char *name, struct int_list list)
@@ -174,6 +243,12 @@ struct list_text list_text(struct int_list list)
                     clamp64(list.items[i], INT32_MIN, INT32_MAX));
     text_append(out.text, sizeof out.text, "]");
     return out;
+}
+
+frl_status check_result_type(const struct translator *t)
+{
+    FRL_CHECK(t->op->result.dtype, FRL_UNSUPPORTED, "its result is no tensor of numbers");
+    return FRL_OK;
 }
 
 void give_result(struct translator *t, const char *name, int64_t rank)

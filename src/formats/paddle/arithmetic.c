@@ -121,6 +121,33 @@ frl_status translate_scale(struct translator *t)
     return FRL_OK;
 }
 
+frl_status translate_increment(struct translator *t)
+{
+    name_scalar(t, "step", "step value", 1, own_dtype(t));
+    EMIT("@0 = Add X step");
+    return FRL_OK;
+}
+
+/* DETAIL is the standard's logical operator, with its inputs. */
+frl_status translate_bitwise(struct translator *t)
+{
+    EMIT("@0 = %s%s", own_dtype(t) == FRL_BOOL ? "" : "Bitwise", DETAIL);
+    return FRL_OK;
+}
+
+frl_status translate_cosine(struct translator *t)
+{
+    EMIT("X = Flatten X");
+    EMIT("Y = Flatten Y");
+    EMIT("products = Mul X Y");
+    EMIT("products = ReduceSum products [1]");
+    EMIT("X = ReduceL2 X [1]");
+    EMIT("Y = ReduceL2 Y [1]");
+    EMIT("lengths = Mul X Y");
+    EMIT("@0 = Div products lengths");
+    return FRL_OK;
+}
+
 frl_status translate_clip(struct translator *t)
 {
     const bool is_relu = strcmp(t->op->type, "relu6") == 0;

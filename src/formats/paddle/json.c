@@ -1,6 +1,6 @@
 /* Paddle 3's programs. Jansson's getters give NULL or 0 for what is not there, so a damaged file
  * ends in one of the checks on names and values. */
-#include "formats/paddle/program.h"
+#include "formats/paddle/translation.h"
 
 #ifndef FERRULE_JANSSON
 
@@ -25,8 +25,7 @@ enum {
 /* A value of the program: a tensor, or a list of them. */
 struct operand {
     int64_t id;
-    struct paddle_variable *items;
-    size_t count;
+    paddle_variables variables;
 };
 
 struct block {
@@ -59,6 +58,7 @@ static frl_status read_type(const json_t *type, struct paddle_type *out)
 {
     const json_t *data = json_object_get(type, "D");
 
+    out->is_array = strstr(kind_of(type), "array") != NULL;
     out->dtype = paddle_dtype_of_name(kind_of(json_array_get(data, 0)));
     FOR_EACH (dim, json_array_get(data, 1)) {
         FRL_CHECK(out->shape.rank < MAX_RANK, FRL_UNSUPPORTED, "a tensor has more than %d axes",
@@ -103,94 +103,104 @@ static frl_status read_attributes(struct block *block, const json_t *list, struc
 }
 
 /* An operand that is left out is an empty list. */
-static frl_status find_operand(const struct block *block, const json_t *use, struct operand *out)
+static frl_status find_operand(const struct block *block, const json_t *use, paddle_variables *out)
 {
     const int64_t id = json_integer_value(json_object_get(use, "%"));
     const struct operand *operand = map_get(&block->operands, &id, sizeof id);
 
     PADDLE_CHECK(operand || id == 0, "it reads the value %" PRId64 ", which nothing has made", id);
-    *out = operand ? *operand : (struct operand){0};
+    *out = operand ? operand->variables : (paddle_variables){0};
     return FRL_OK;
 }
 
-static frl_status define(struct block *block, const json_t *result, struct paddle_variable *items,
-                         size_t count)
+/* Each of the item's operands, which must be one tensor or array, as a copy of its variable. */
+static frl_status copy_operands(struct block *block, const json_t *item, paddle_variables *out)
+{
+    FOR_EACH (use, json_object_get(item, "I")) {
+        struct paddle_variable *copy = NULL;
+        paddle_variables operand;
+
+        FRL_TRY(find_operand(block, use, &operand));
+        PADDLE_CHECK(operand.count == 1, "an operand of %s is no tensor", kind_of(item));
+        FRL_TRY(paddle_use(block->reader, operand.items[0]));
+        FRL_TRY(REGION_NEW(block->reader->scratch, copy, 1));
+        *copy = *operand.items[0];
+        FRL_TRY(LIST_PUSH(block->reader->scratch, *out, copy));
+    }
+    return FRL_OK;
+}
+
+/* A block's arguments have their ids under another key than results. */
+static json_int_t id_of(const json_t *result)
+{
+    const json_t *id = json_object_get(result, "%");
+
+    return json_integer_value(id ? id : json_object_get(result, "#"));
+}
+
+static frl_status define(struct block *block, const json_t *result, paddle_variables variables)
 {
     struct operand *operand = NULL;
 
     FRL_TRY(REGION_NEW(block->reader->scratch, operand, 1));
-    *operand = (struct operand){json_integer_value(json_object_get(result, "%")), items, count};
+    *operand = (struct operand){id_of(result), variables};
     return map_put(block->reader->scratch, &block->operands, &operand->id, sizeof operand->id,
                    operand);
 }
 
-static size_t count_tensors(const json_t *result)
+/* Defines a result, with no value yet, and adds its tensors to `all`. */
+static frl_status declare(struct block *block, const json_t *result, paddle_variables *all)
 {
-    const json_t *type = json_object_get(result, "TT");
+    const json_t *type = json_object_get(result, "TT"), *items = json_object_get(type, "D");
+    const bool is_list = strcmp(kind_of(type), "0.t_vec") == 0;
+    paddle_variables own = {0};
+    char name[32];
 
-    return strcmp(kind_of(type), "0.t_vec") == 0 ? json_array_size(json_object_get(type, "D")) : 1;
+    snprintf(name, sizeof name, "%%%lld", id_of(result));
+    for (size_t i = 0; i < (is_list ? json_array_size(items) : 1); i++) {
+        struct paddle_variable *variable = NULL;
+
+        FRL_TRY(paddle_new_variable(block->reader, name, &variable));
+        FRL_TRY(read_type(is_list ? json_array_get(items, i) : type, &variable->type));
+        FRL_TRY(LIST_PUSH(block->reader->scratch, own, variable));
+        FRL_TRY(LIST_PUSH(block->reader->scratch, *all, variable));
+    }
+    return define(block, result, own);
 }
 
-/* Defines the results, with no values yet, as one list of all their tensors. */
-static frl_status declare(struct block *block, const json_t *results, struct operand *out)
+static frl_status declare_all(struct block *block, const json_t *results, paddle_variables *out)
 {
-    size_t total = 0;
-
     FOR_EACH (result, results)
-        total += count_tensors(result);
-    FRL_TRY(REGION_NEW(block->reader->kept, out->items, total));
-    FOR_EACH (result, results) {
-        const json_t *type = json_object_get(result, "TT");
-        const bool is_list = strcmp(kind_of(type), "0.t_vec") == 0;
-        char name[32];
-
-        snprintf(name, sizeof name, "%%%lld", json_integer_value(json_object_get(result, "%")));
-        FRL_TRY(define(block, result, out->items + out->count, count_tensors(result)));
-        for (size_t i = 0; i < count_tensors(result); i++) {
-            struct paddle_variable *variable = &out->items[out->count++];
-
-            FRL_TRY(keep(block, name, &variable->name));
-            FRL_TRY(read_type(is_list ? json_array_get(json_object_get(type, "D"), i) : type,
-                              &variable->type));
-        }
-    }
+        FRL_TRY(declare(block, result, out));
     return FRL_OK;
 }
 
 static frl_status read_weight(struct block *block, const json_t *item)
 {
-    const json_t *result = json_object_get(item, "O");
-    struct paddle_variable *weight = NULL;
+    paddle_variables weight = {0};
 
-    FRL_TRY(REGION_NEW(block->reader->kept, weight, 1));
+    FRL_TRY(declare(block, json_object_get(item, "O"), &weight));
+    PADDLE_CHECK(weight.count == 1, "a weight is not one tensor");
     FRL_TRY(keep(block, text_of(json_array_get(json_object_get(item, "A"), WEIGHT_NAME_POSITION)),
-                 &weight->name));
-    FRL_TRY(read_type(json_object_get(result, "TT"), &weight->type));
-    FRL_TRY(paddle_add_weight(block->reader, weight));
-    return define(block, result, weight, 1);
+                 &weight.items[0]->name));
+    return paddle_add_weight(block->reader, weight.items[0]);
 }
 
 /* `combine` makes a list of tensors, and `split` takes one apart. */
 static frl_status regroup(struct block *block, const json_t *item, bool combines)
 {
-    const json_t *operands = json_object_get(item, "I"), *results = json_object_get(item, "O");
-    struct operand whole = {0}, part;
+    const json_t *results = json_object_get(item, "O");
+    paddle_variables whole = {0};
 
-    if (!combines) {
-        FRL_TRY(find_operand(block, json_array_get(operands, 0), &whole));
-        PADDLE_CHECK(whole.count == json_array_size(results),
-                     "it splits a list into another length");
-        for (size_t i = 0; i < whole.count; i++)
-            FRL_TRY(define(block, json_array_get(results, i), &whole.items[i], 1));
-        return FRL_OK;
+    if (combines) {
+        FRL_TRY(copy_operands(block, item, &whole));
+        return define(block, json_array_get(results, 0), whole);
     }
-    FRL_TRY(REGION_NEW(block->reader->kept, whole.items, json_array_size(operands)));
-    FOR_EACH (use, operands) {
-        FRL_TRY(find_operand(block, use, &part));
-        PADDLE_CHECK(part.count == 1, "it makes a list of what is no tensor");
-        whole.items[whole.count++] = *part.items;
-    }
-    return define(block, json_array_get(results, 0), whole.items, whole.count);
+    FRL_TRY(find_operand(block, json_array_get(json_object_get(item, "I"), 0), &whole));
+    PADDLE_CHECK(whole.count == json_array_size(results), "it splits a list into another length");
+    for (size_t i = 0; i < whole.count; i++)
+        FRL_TRY(define(block, json_array_get(results, i), (paddle_variables){whole.items + i, 1}));
+    return FRL_OK;
 }
 
 static frl_status read_port(struct block *block, const json_t *item, const struct paddle_op *op,
@@ -199,38 +209,111 @@ static frl_status read_port(struct block *block, const json_t *item, const struc
     const struct paddle_attribute *name = paddle_find_attribute(op, "name"),
                                   *column = paddle_find_attribute(op, "col");
     const int64_t position = column && column->ints.count ? column->ints.items[0] : 0;
-    struct operand tensor = {0};
+    paddle_variables tensor = {0};
 
-    FRL_TRY(is_input ? declare(block, json_object_get(item, "O"), &tensor)
-                     : find_operand(block, json_array_get(json_object_get(item, "I"), 0), &tensor));
-    PADDLE_CHECK(name && name->text && tensor.count == 1,
+    FRL_TRY(is_input ? declare_all(block, json_object_get(item, "O"), &tensor)
+                     : copy_operands(block, item, &tensor));
+    PADDLE_CHECK(name && name->text && tensor.count == 1 && (is_input || tensor.items[0]->value),
                  "an input or output is not one named tensor");
-    if (!is_input)
-        return paddle_add_output(
-            block->reader, position,
-            (struct paddle_variable){name->text, tensor.items->type, tensor.items->value});
-    tensor.items->name = name->text;
-    return paddle_add_input(block->reader, position, tensor.items);
+    tensor.items[0]->name = name->text;
+    return is_input ? paddle_add_input(block->reader, position, tensor.items[0])
+                    : paddle_add_output(block->reader, position, *tensor.items[0]);
+}
+
+/* The operand that an operator assigns to, which the program may go on with; or -1. */
+static int assigned_operand(const char *kind)
+{
+    if (has_word("1.array_write_ 1.set_value_ 1.set_value_with_tensor_ 1.increment_ "
+                 "1.assign_value_",
+                 kind))
+        return 0;
+    return strcmp(kind, "1.assign_out_") == 0 ? 1 : -1;
 }
 
 static frl_status read_operator(struct block *block, const json_t *item, struct paddle_op *op)
 {
-    const json_t *operands = json_object_get(item, "I");
-    struct operand results = {0}, operand;
+    const json_t *operands = json_object_get(item, "I"), *made = json_object_get(item, "O");
+    paddle_variables results = {0}, operand, assigned = {0};
 
-    paddle_look_up(op);
     for (size_t i = 0; op->translation && i < json_array_size(operands); i++) {
-        const frl_string name = paddle_slot_name(op->translation, i);
-        struct paddle_slot slot = {0};
+        const frl_string word = paddle_slot_name(op->translation, i);
+        const char *name = NULL;
 
         FRL_TRY(find_operand(block, json_array_get(operands, i), &operand));
-        FRL_TRY(region_string(block->reader->kept, name.data, name.length, &slot.name));
-        slot.items = operand.items;
-        slot.count = operand.count;
-        FRL_TRY(slot.count ? LIST_PUSH(block->reader->kept, op->slots, slot) : FRL_OK);
+        FRL_TRY(region_string(block->reader->kept, word.data, word.length, &name));
+        FRL_TRY(paddle_add_slot(block->reader, op, name, operand));
+        assigned = (int)i == assigned_operand(kind_of(item)) ? operand : assigned;
     }
-    FRL_TRY(declare(block, json_object_get(item, "O"), &results));
-    return paddle_add_op(block->reader, op, results.items, results.count);
+    FRL_TRY(declare_all(block, made, &results));
+    FRL_TRY(paddle_add_op(block->reader, op, results));
+    if (assigned.count != 1 || results.count == 0)
+        return FRL_OK;
+    FRL_TRY(paddle_assign(block->reader, assigned.items[0], results.items[0]->value));
+    return define(block, json_array_get(made, 0), assigned);
+}
+
+static frl_status read_item(struct block *block, const json_t *item);
+
+static const json_t *block_of(const json_t *owner, size_t region)
+{
+    return json_array_get(
+        json_object_get(json_array_get(json_object_get(owner, "regions"), region), "blocks"), 0);
+}
+
+/* What the block yields is assigned to `targets`. */
+static frl_status read_inner_block(struct block *block, const json_t *inner,
+                                   paddle_variables targets, struct paddle_scope **out)
+{
+    paddle_variables yielded = {0};
+
+    FRL_TRY(paddle_enter(block->reader, out));
+    FOR_EACH (item, json_object_get(inner, "ops"))
+        FRL_TRY(strcmp(kind_of(item), "2.yield") == 0 ? copy_operands(block, item, &yielded)
+                                                      : read_item(block, item));
+    PADDLE_CHECK(yielded.count == targets.count, "a block yields %zu values, and must yield %zu",
+                 yielded.count, targets.count);
+    for (size_t i = 0; i < targets.count; i++) {
+        PADDLE_CHECK(yielded.items[i]->value, "a block yields what nothing has made");
+        FRL_TRY(paddle_assign(block->reader, targets.items[i], yielded.items[i]->value));
+    }
+    paddle_leave(block->reader);
+    return FRL_OK;
+}
+
+static frl_status read_if(struct block *block, const json_t *item)
+{
+    paddle_variables condition = {0}, results = {0};
+    struct paddle_scope *branches[2];
+
+    FRL_TRY(copy_operands(block, item, &condition));
+    PADDLE_CHECK(condition.count == 1, "if must have one condition");
+    FRL_TRY(declare_all(block, json_object_get(item, "O"), &results));
+    for (size_t side = 0; side < 2; side++)
+        FRL_TRY(read_inner_block(block, block_of(item, side), results, &branches[side]));
+    return paddle_add_choice(block->reader, branches, condition.items[0]);
+}
+
+/* An operand after the condition, the body's argument and the result are one variable. */
+static frl_status read_while(struct block *block, const json_t *item)
+{
+    const json_t *arguments = json_object_get(block_of(item, 0), "args"),
+                 *results = json_object_get(item, "O");
+    paddle_variables state = {0};
+    struct paddle_scope *body = NULL;
+
+    FRL_TRY(copy_operands(block, item, &state));
+    PADDLE_CHECK(
+        state.count == json_array_size(arguments) + 1 &&
+            state.count == json_array_size(results) + 1,
+        "while must have a condition, and an argument and a result for each other operand");
+    for (size_t i = 1; i < state.count; i++) {
+        FRL_TRY(define(block, json_array_get(arguments, i - 1),
+                       (paddle_variables){state.items + i, 1}));
+        FRL_TRY(
+            define(block, json_array_get(results, i - 1), (paddle_variables){state.items + i, 1}));
+    }
+    FRL_TRY(read_inner_block(block, block_of(item, 0), state, &body));
+    return paddle_add_loop(block->reader, body, state.items[0]);
 }
 
 static frl_status read_item(struct block *block, const json_t *item)
@@ -253,6 +336,9 @@ static frl_status read_item(struct block *block, const json_t *item)
     FRL_TRY(read_attributes(block, json_object_get(item, "A"), op));
     if (strcmp(type, "data") == 0 || strcmp(type, "feed") == 0 || strcmp(type, "fetch") == 0)
         return read_port(block, item, op, strcmp(type, "fetch") != 0);
+    paddle_look_up(op);
+    if (op->translation && !op->translation->function)
+        return strcmp(op->type, "while") == 0 ? read_while(block, item) : read_if(block, item);
     return read_operator(block, item, op);
 }
 
@@ -285,10 +371,7 @@ frl_status paddle_read_json(const struct model_file *file, struct module *module
 
     FRL_TRY(paddle_begin(&reader));
     FRL_TRY(parse(file->source, &top));
-    const json_t *region =
-        json_array_get(json_object_get(json_object_get(top, "program"), "regions"), 0);
-
-    FOR_EACH (item, json_object_get(json_array_get(json_object_get(region, "blocks"), 0), "ops"))
+    FOR_EACH (item, json_object_get(block_of(json_object_get(top, "program"), 0), "ops"))
         FRL_TRY(read_item(&block, item));
     return paddle_finish(&reader);
 }

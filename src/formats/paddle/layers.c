@@ -5,7 +5,7 @@
 
 static bool is_channels_last(const struct translator *t)
 {
-    static const char *const formats[] = {"NHWC", "NLC", "NDHWC"};
+    static const char *const formats[] = {"NHWC", "NLC", "NWC", "NDHWC"};
 
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         if (text_is(t, "data_format data_layout", formats[i]))

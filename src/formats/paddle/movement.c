@@ -3,17 +3,6 @@
 
 #include "formats/paddle/translation.h"
 
-static int rank_of(const struct translator *t, const char *slot)
-{
-    return type_of(t, slot).shape.rank;
-}
-
-static frl_status check_result_type(const struct translator *t)
-{
-    FRL_CHECK(t->op->result.dtype, FRL_UNSUPPORTED, "its result is no tensor of numbers");
-    return FRL_OK;
-}
-
 frl_status translate_shape(struct translator *t)
 {
     FRL_TRY(check_result_type(t));
@@ -105,8 +94,8 @@ frl_status translate_squeeze(struct translator *t)
 {
     const struct int_list axes = ints_of(t, "axes");
 
-    expansion_add_private(t->expansion, &op_lenient_squeeze, "y = SqueezeOnes X %s%s",
-                          axes.count ? "axes=" : "", axes.count ? list_text(axes).text : "");
+    EMIT_PRIVATE(op_lenient_squeeze, "y = SqueezeOnes X %s%s", axes.count ? "axes=" : "",
+                 axes.count ? list_text(axes).text : "");
     give_result(t, "y", rank_of(t, "X") - (int64_t)axes.count);
     return FRL_OK;
 }
@@ -123,24 +112,41 @@ frl_status translate_unsqueeze(struct translator *t)
     return FRL_OK;
 }
 
-frl_status translate_slice(struct translator *t)
+void name_slice(struct translator *t, const char *step_names)
 {
-    const struct int_list dropped = ints_of(t, "decrease_axis");
-
     name_ints(t, "starts", "StartsTensor StartsTensorList starts");
     name_ints(t, "ends", "EndsTensor EndsTensorList ends");
     name_list(t, "axes", ints_of(t, "axes"));
-    name_list(t, "dropped", dropped);
-    const bool has_steps = name_ints(t, "steps", "StridesTensor StridesTensorList strides");
-
     /* In the older form, going backwards to -1 is going past the first element. */
-    if (has_steps && !t->op->is_json) {
+    if (name_ints(t, "steps", step_names) && !t->op->is_json) {
         EMIT("goes_back = Less steps 0");
         EMIT("is_open = Equal ends -1");
         EMIT("is_open = And is_open goes_back");
         EMIT("ends = Where is_open %d ends", INT32_MIN);
     }
-    EMIT("y = Slice Input starts ends axes %s", has_steps ? "steps" : "");
+}
+
+frl_status translate_slice(struct translator *t)
+{
+    const struct int_list dropped = ints_of(t, "decrease_axis"), axes = ints_of(t, "axes");
+
+    name_slice(t, "StridesTensor StridesTensorList strides");
+    if (type_of(t, "Input").is_array) {
+        FRL_CHECK(!t->op->result.is_array, FRL_UNSUPPORTED,
+                  "only one item of an array can be taken");
+        EMIT("@0 = SequenceAt Input starts");
+        return FRL_OK;
+    }
+    /* As a Slice, a loop's x[i] would be planned anew in each turn. */
+    if (!is_known(t, "StartsTensor StartsTensorList") && axes.count == 1 && dropped.count == 1 &&
+        axes.items[0] == dropped.items[0]) {
+        EMIT("index = Squeeze starts [0]");
+        EMIT("y = Gather Input index axis=%" PRId64, axes.items[0]);
+        give_result(t, "y", rank_of(t, "Input") - 1);
+        return FRL_OK;
+    }
+    name_list(t, "dropped", dropped);
+    EMIT("y = Slice Input starts ends axes steps");
     if (dropped.count)
         EMIT("y = Squeeze y dropped");
     give_result(t, "y", rank_of(t, "Input") - (int64_t)dropped.count);
@@ -188,7 +194,10 @@ frl_status translate_split(struct translator *t)
 
 frl_status translate_expand(struct translator *t)
 {
-    name_ints(t, "shape", "Shape expand_shapes_tensor shape");
+    if (DETAIL && slot_of(t, "Y"))
+        EMIT("shape = Shape Y");
+    else
+        name_ints(t, "shape", "Shape expand_shapes_tensor shape target_shape");
     /* -1 keeps a size, as 1 does in the standard. */
     EMIT("shape = Abs shape");
     EMIT("@0 = Expand X shape");
@@ -228,6 +237,18 @@ frl_status translate_fill(struct translator *t)
         EMIT("shape = Shape X");
     else
         name_ints(t, "shape", "ShapeTensor ShapeTensorList shape");
+    EMIT("@0 = Expand value shape");
+    return FRL_OK;
+}
+
+frl_status translate_fill_batch(struct translator *t)
+{
+    FRL_TRY(check_result_type(t));
+    name_scalar(t, "value", "str_value value", 0, t->op->result.dtype);
+    name_ints(t, "shape", "shape");
+    EMIT("count = Shape Input");
+    EMIT("count = Gather count [%" PRId64 "]", int_of(t, "input_dim_idx", 0));
+    EMIT("shape = ScatterElements shape [%" PRId64 "] count", int_of(t, "output_dim_idx", 0));
     EMIT("@0 = Expand value shape");
     return FRL_OK;
 }

@@ -8,10 +8,14 @@
 
 frl_status paddle_begin(struct paddle_reader *reader)
 {
+    struct paddle_scope *outermost = NULL;
+
     reader->kept = &reader->module->region;
     reader->module->metadata.format = "paddle";
     reader->module->metadata.producer = "PaddlePaddle";
-    return module_add_graph(reader->module, &reader->module->graph);
+    FRL_TRY(paddle_enter(reader, &outermost));
+    reader->module->graph = outermost->graph;
+    return FRL_OK;
 }
 
 frl_status paddle_add_int(struct region *region, struct paddle_attribute *attribute, int64_t number)
@@ -38,11 +42,48 @@ const struct paddle_attribute *paddle_find_attribute(const struct paddle_op *op,
     return NULL;
 }
 
+frl_status paddle_new_variable(struct paddle_reader *reader, const char *name,
+                               struct paddle_variable **out)
+{
+    FRL_TRY(REGION_NEW(reader->scratch, *out, 1));
+    (*out)->scope = reader->scope;
+    return region_string(reader->kept, name, strlen(name), &(*out)->name);
+}
+
+frl_status paddle_add_slot(struct paddle_reader *reader, struct paddle_op *op, const char *name,
+                           paddle_variables arguments)
+{
+    struct paddle_variable *items = NULL;
+
+    if (arguments.count == 0)
+        return FRL_OK;
+    FRL_TRY(REGION_NEW(reader->kept, items, arguments.count));
+    for (size_t i = 0; i < arguments.count; i++) {
+        FRL_TRY(paddle_use(reader, arguments.items[i]));
+        items[i] = *arguments.items[i];
+        /* An unsupported operator may have made it in a block of its own. */
+        if (!items[i].value && !op->translation)
+            return FRL_OK;
+        PADDLE_CHECK(items[i].value, "%s reads \"%s\", which nothing has made", op->type,
+                     items[i].name);
+    }
+    return LIST_PUSH(reader->kept, op->slots, (struct paddle_slot){name, items, arguments.count});
+}
+
+static frl_status check_outermost(const struct paddle_reader *reader, const char *name)
+{
+    PADDLE_CHECK(!reader->scope->outer, "\"%s\" is an input, output or weight of an inner block",
+                 name);
+    return FRL_OK;
+}
+
 frl_status paddle_add_input(struct paddle_reader *reader, int64_t column,
                             struct paddle_variable *variable)
 {
-    FRL_CHECK(variable->type.dtype, FRL_UNSUPPORTED, "the input \"%s\" is no tensor of numbers",
-              variable->name);
+    FRL_TRY(check_outermost(reader, variable->name));
+    FRL_CHECK(variable->type.dtype && !variable->type.is_array, FRL_UNSUPPORTED,
+              "the input \"%s\" is no tensor of numbers", variable->name);
+    FRL_TRY(paddle_new_offsets(reader, variable, &variable->offsets));
     FRL_TRY(graph_add_value(reader->module->graph, variable->name, &variable->value));
     const struct paddle_port port = {column, reader->inputs.count, *variable};
 
@@ -54,11 +95,13 @@ frl_status paddle_add_output(struct paddle_reader *reader, int64_t column,
 {
     const struct paddle_port port = {column, reader->outputs.count, variable};
 
+    FRL_TRY(check_outermost(reader, variable.name));
     return LIST_PUSH(reader->scratch, reader->outputs, port);
 }
 
 frl_status paddle_add_weight(struct paddle_reader *reader, struct paddle_variable *variable)
 {
+    FRL_TRY(check_outermost(reader, variable->name));
     FRL_TRY(graph_add_value(reader->module->graph, variable->name, &variable->value));
     return LIST_PUSH(reader->scratch, reader->weights, *variable);
 }
@@ -85,7 +128,7 @@ static const struct paddle_attribute *constant_numbers(const struct paddle_op *o
 
 /* Those are made here, since what were attributes in the older form come this way in the newer. */
 static frl_status fold(struct paddle_reader *reader, const struct paddle_op *op,
-                       struct value *result)
+                       struct constant **out)
 {
     const struct paddle_attribute *numbers = constant_numbers(op),
                                   *dims = paddle_find_attribute(op, "shape");
@@ -110,41 +153,57 @@ static frl_status fold(struct paddle_reader *reader, const struct paddle_op *op,
                       is_real ? (const void *)&numbers->reals.items[i % numbers->ints.count]
                               : &numbers->ints.items[i % numbers->ints.count],
                       1);
-    return module_add_tensor(reader->module, tensor, &result->constant);
+    return module_add_tensor(reader->module, tensor, out);
+}
+
+static frl_status renew(struct paddle_reader *reader, struct paddle_variable *variable)
+{
+    FRL_TRY(paddle_use(reader, variable));
+    return graph_add_value(reader->scope->graph, variable->name, &variable->value);
+}
+
+frl_status paddle_add_node(struct paddle_reader *reader, const char *type, size_t input_count,
+                           paddle_variables results, struct node **out)
+{
+    struct graph *graph = reader->scope->graph;
+
+    FRL_TRY(graph_new_node(graph, type, input_count, results.count, out));
+    (*out)->opset = NEWEST_OPSET;
+    for (size_t i = 0; i < results.count; i++) {
+        FRL_TRY(renew(reader, results.items[i]));
+        (*out)->outputs[i] = results.items[i]->value;
+        (*out)->outputs[i]->producer = *out;
+    }
+    node_list_insert(&graph->nodes, NULL, *out);
+    return FRL_OK;
 }
 
 frl_status paddle_add_op(struct paddle_reader *reader, struct paddle_op *op,
-                         struct paddle_variable *results, size_t result_count)
+                         paddle_variables results)
 {
-    struct graph *graph = reader->module->graph;
-    struct paddle_variable nameless = {""};
+    struct paddle_variable nameless = {"", .scope = reader->scope}, *only = &nameless;
+    struct constant *constant = NULL;
     struct node *node = NULL;
     size_t input_count = 0;
 
-    results = result_count ? results : &nameless;
-    result_count = result_count ? result_count : 1;
-    for (size_t i = 0; i < result_count; i++)
-        FRL_TRY(graph_add_value(graph, results[i].name, &results[i].value));
-    op->result = results->type;
-    FRL_TRY(result_count == 1 ? fold(reader, op, results->value) : FRL_OK);
-    if (results->value->constant)
+    results = results.count ? results : (paddle_variables){&only, 1};
+    op->result = results.items[0]->type;
+    FRL_TRY(results.count == 1 ? fold(reader, op, &constant) : FRL_OK);
+    if (constant) {
+        FRL_TRY(renew(reader, results.items[0]));
+        results.items[0]->value->constant = constant;
         return FRL_OK;
+    }
     for (size_t i = 0; i < op->slots.count; i++)
         input_count += op->slots.items[i].count;
-    FRL_TRY(graph_new_node(graph, op->type, input_count, result_count, &node));
+    FRL_TRY(paddle_add_node(reader, op->type, input_count, results, &node));
     node->domain = "paddle";
-    node->opset = NEWEST_OPSET;
     node->op = op->translation ? &op->op : NULL;
     node->input_count = 0;
     for (size_t i = 0; i < op->slots.count; i++) {
         for (size_t j = 0; j < op->slots.items[i].count; j++)
             node->inputs[node->input_count++] = op->slots.items[i].items[j].value;
     }
-    for (size_t i = 0; i < result_count; i++) {
-        node->outputs[i] = results[i].value;
-        node->outputs[i]->producer = node;
-    }
-    node_list_insert(&graph->nodes, NULL, node);
     return FRL_OK;
 }
 
@@ -157,15 +216,18 @@ static int by_column(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
-static struct port port_of(const struct paddle_variable *variable)
+static struct port port_of(const struct paddle_port *port)
 {
+    const struct paddle_type *type = &port->variable.type;
+
     /* Old files declare an output of any shape with no axes. */
-    return (struct port){variable->name,
-                         FRL_KIND_DENSE,
-                         variable->type.dtype,
-                         .ranked = variable->type.shape.rank > 0,
+    return (struct port){port->variable.name,
+                         type->is_array ? FRL_KIND_SEQUENCE : FRL_KIND_DENSE,
+                         type->dtype,
+                         .optional = port->is_optional,
+                         .ranked = type->shape.rank > 0 && !type->is_array,
                          .is_advisory = true,
-                         .shape = variable->type.shape,
+                         .shape = type->shape,
                          .dim_names = {[0 ... MAX_RANK - 1] = ""}};
 }
 
@@ -179,6 +241,7 @@ frl_status paddle_finish(struct paddle_reader *reader)
     qsort(reader->outputs.items, reader->outputs.count, sizeof(struct paddle_port), by_column);
     if (reader->inputs.count > 0)
         qsort(reader->inputs.items, reader->inputs.count, sizeof(struct paddle_port), by_column);
+    FRL_TRY(paddle_finish_offsets(reader));
     for (size_t i = 0; i < reader->inputs.count; i++) {
         struct paddle_variable *input = &reader->inputs.items[i].variable;
 
@@ -186,12 +249,12 @@ frl_status paddle_finish(struct paddle_reader *reader)
                      input->name);
         FRL_TRY(map_put(reader->scratch, &names, input->name, strlen(input->name), input));
         FRL_TRY(LIST_PUSH(reader->kept, graph->inputs, input->value));
-        FRL_TRY(LIST_PUSH(reader->kept, graph->input_ports, port_of(input)));
+        FRL_TRY(LIST_PUSH(reader->kept, graph->input_ports, port_of(&reader->inputs.items[i])));
     }
     for (size_t i = 0; i < reader->outputs.count; i++) {
-        const struct paddle_variable *output = &reader->outputs.items[i].variable;
+        const struct paddle_port *output = &reader->outputs.items[i];
 
-        FRL_TRY(LIST_PUSH(reader->kept, graph->outputs, output->value));
+        FRL_TRY(LIST_PUSH(reader->kept, graph->outputs, output->variable.value));
         FRL_TRY(LIST_PUSH(reader->kept, graph->output_ports, port_of(output)));
     }
     return paddle_bind_weights(reader);

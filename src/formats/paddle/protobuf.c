@@ -1,9 +1,7 @@
-/* ProgramDesc. Only block 0 is read: the others belong to control flow, which is not supported. */
-#include <locale.h>
-#include <stdlib.h>
+/* ProgramDesc. Block 0 is the main graph, and the others belong to its control flow. */
 #include <string.h>
 
-#include "formats/paddle/program.h"
+#include "formats/paddle/translation.h"
 
 enum {
     PROGRAM_BLOCK = 1,
@@ -18,8 +16,11 @@ enum {
 enum {
     TYPE_KIND = 1,
     TYPE_DENSE = 3,
+    TYPE_ARRAY = 4,
     DENSE_TENSOR = 1,
-    KIND_DENSE = 7
+    DENSE_LEVELS = 2,
+    KIND_DENSE = 7,
+    KIND_ARRAY = 13
 };
 enum {
     OP_INPUT = 1,
@@ -29,38 +30,30 @@ enum {
     SLOT_NAME = 1,
     SLOT_ARGUMENT = 2
 };
-
-enum attribute_field {
-    FIELD_NAME = 1,
-    FIELD_INT = 3,
-    FIELD_FLOAT,
-    FIELD_STRING,
-    FIELD_INTS,
-    FIELD_FLOATS,
-    FIELD_BOOL = 10,
-    FIELD_BOOLS,
-    FIELD_LONG = 13,
-    FIELD_LONGS = 15,
-    FIELD_DOUBLES,
-    FIELD_VARIABLE,
-    FIELD_VARIABLES,
-    FIELD_DOUBLE,
-    FIELD_SCALAR,
-    FIELD_SCALARS
-};
-
 enum {
-    SCALAR_BOOL = 2,
-    SCALAR_LONG,
-    SCALAR_DOUBLE
+    ATTRIBUTE_NAME = 1,
+    ATTRIBUTE_VARIABLE = 17,
+    ATTRIBUTE_VARIABLES = 18
 };
+
+/* A block's message loses its file when it is read, so that none is read twice. */
+typedef LIST(struct wire) message_list;
 
 struct block {
     struct paddle_reader *reader;
-    struct map variables; /* name -> struct paddle_variable, with its newest value */
+    message_list *messages; /* of all blocks */
+    const struct block *outer;
+    struct map variables; /* name -> struct paddle_variable */
 };
 
-typedef LIST(struct paddle_variable *) variable_list;
+struct arguments {
+    const char *slot;
+    paddle_variables variables;
+};
+
+typedef LIST(struct arguments) argument_list;
+
+static frl_status read_block(struct block *block, int64_t index);
 
 /* The first field of that number; with no file if there is none. */
 static frl_status find_field(struct wire message, uint64_t number, struct wire_field *out)
@@ -84,145 +77,77 @@ static frl_status read_name(struct wire message, uint64_t number, struct region 
     return wire_name(field.body, region, out);
 }
 
+static frl_status declare(struct block *block, const char *name, struct paddle_variable **out)
+{
+    FRL_TRY(paddle_new_variable(block->reader, name, out));
+    return map_put(block->reader->scratch, &block->variables, (*out)->name, strlen(name), *out);
+}
+
 static frl_status read_variable(struct block *block, struct wire message)
 {
     struct paddle_reader *reader = block->reader;
-    struct wire_field persists, type, kind, tensor;
+    struct wire_field persists, type, kind, tensor, levels;
     struct paddle_variable *variable = NULL;
+    struct node *empty = NULL;
+    const char *name = NULL;
 
-    FRL_TRY(REGION_NEW(reader->scratch, variable, 1));
-    FRL_TRY(read_name(message, VARIABLE_NAME, reader->kept, &variable->name));
+    FRL_TRY(read_name(message, VARIABLE_NAME, reader->scratch, &name));
+    FRL_TRY(declare(block, name, &variable));
     FRL_TRY(find_field(message, VARIABLE_PERSISTS, &persists));
     FRL_TRY(find_field(message, VARIABLE_TYPE, &type));
     FRL_TRY(find_field(type.body, TYPE_KIND, &kind));
-    FRL_TRY(find_field(type.body, TYPE_DENSE, &tensor));
+    FRL_TRY(find_field(type.body, kind.value == KIND_ARRAY ? TYPE_ARRAY : TYPE_DENSE, &tensor));
+    FRL_TRY(find_field(tensor.body, DENSE_LEVELS, &levels));
     FRL_TRY(find_field(tensor.body, DENSE_TENSOR, &tensor));
-    FRL_TRY(paddle_read_type(tensor.body, &variable->type), "\"%s\"", variable->name);
-    if (persists.value && kind.value == KIND_DENSE)
-        FRL_TRY(paddle_add_weight(reader, variable));
-    return map_put(reader->scratch, &block->variables, variable->name, strlen(variable->name),
-                   variable);
+    FRL_TRY(paddle_read_type(tensor.body, &variable->type), "\"%s\"", name);
+    variable->levels = (int)clamp64(levels.value, 0, MAX_RANK);
+    variable->type.is_array = kind.value == KIND_ARRAY;
+    if (variable->type.is_array)
+        return paddle_add_node(reader, "SequenceEmpty", 0, (paddle_variables){&variable, 1},
+                               &empty);
+    return persists.value && kind.value == KIND_DENSE && !block->outer
+               ? paddle_add_weight(reader, variable)
+               : FRL_OK;
 }
 
 /* The variables that the message's fields `first` and `last` name. */
 static frl_status read_arguments(struct block *block, struct wire message, uint64_t first,
-                                 uint64_t last, variable_list *out)
+                                 uint64_t last, paddle_variables *out)
 {
     for (struct wire_field field; wire_more(&message);) {
+        struct paddle_variable *variable = NULL;
         const char *name = NULL;
 
         FRL_TRY(wire_field(&message, &field));
         if (field.number != first && field.number != last)
             continue;
         FRL_TRY(wire_name(field.body, block->reader->scratch, &name));
-        struct paddle_variable *variable = map_get(&block->variables, name, strlen(name));
-
+        for (const struct block *holder = block; holder && !variable; holder = holder->outer)
+            variable = map_get(&holder->variables, name, strlen(name));
         /* Some exporters drop the declarations of what only training reads. */
-        if (!variable) {
-            FRL_TRY(REGION_NEW(block->reader->scratch, variable, 1));
-            FRL_TRY(wire_name(field.body, block->reader->kept, &variable->name));
-            FRL_TRY(
-                map_put(block->reader->scratch, &block->variables, name, strlen(name), variable));
-        }
+        if (!variable)
+            FRL_TRY(declare(block, name, &variable));
         FRL_TRY(LIST_PUSH(block->reader->scratch, *out, variable));
     }
     return FRL_OK;
 }
 
-static frl_status add_slot(struct block *block, struct paddle_op *op, const char *name,
-                           variable_list arguments)
+static frl_status read_slot(struct block *block, struct wire message, argument_list *out)
 {
-    struct paddle_variable *items = NULL;
+    struct arguments arguments = {0};
 
-    if (arguments.count == 0)
-        return FRL_OK;
-    FRL_TRY(REGION_NEW(block->reader->kept, items, arguments.count));
-    for (size_t i = 0; i < arguments.count; i++) {
-        items[i] = *arguments.items[i];
-        /* An unsupported operator may have made it in a block of its own. */
-        if (!items[i].value && !op->translation)
-            return FRL_OK;
-        PADDLE_CHECK(items[i].value, "%s reads \"%s\", which nothing has made", op->type,
-                     items[i].name);
-    }
-    return LIST_PUSH(block->reader->kept, op->slots,
-                     (struct paddle_slot){name, items, arguments.count});
+    FRL_TRY(read_name(message, SLOT_NAME, block->reader->kept, &arguments.slot));
+    FRL_TRY(read_arguments(block, message, SLOT_ARGUMENT, SLOT_ARGUMENT, &arguments.variables));
+    return LIST_PUSH(block->reader->scratch, *out, arguments);
 }
 
-static frl_status read_numbers(struct region *region, struct wire body, size_t real_bytes,
-                               struct paddle_attribute *out)
+static paddle_variables find_slot(argument_list list, const char *name)
 {
-    while (wire_more(&body)) {
-        union {
-            int64_t whole;
-            float single;
-            double real;
-        } number = {0};
-
-        FRL_TRY(real_bytes ? wire_bytes(&body, real_bytes, &number)
-                           : wire_varint(&body, &number.whole));
-        FRL_TRY(real_bytes
-                    ? paddle_add_real(region, out,
-                                      real_bytes == sizeof(float) ? number.single : number.real)
-                    : paddle_add_int(region, out, number.whole));
+    for (size_t i = 0; i < list.count; i++) {
+        if (strcmp(list.items[i].slot, name) == 0)
+            return list.items[i].variables;
     }
-    return FRL_OK;
-}
-
-static frl_status read_scalar(struct region *region, struct wire message,
-                              struct paddle_attribute *out)
-{
-    for (struct wire_field field; wire_more(&message);) {
-        FRL_TRY(wire_field(&message, &field));
-        if (field.number >= SCALAR_BOOL && field.number <= SCALAR_DOUBLE)
-            return read_numbers(region, field.body,
-                                field.number == SCALAR_DOUBLE ? sizeof(double) : 0, out);
-    }
-    return FRL_OK;
-}
-
-/* fill_constant's `value` is a float32, so its exact number is in `str_value`. */
-static frl_status read_exact_value(struct region *region, struct paddle_attribute *attribute)
-{
-    char *end = NULL;
-    const int64_t whole = strtoll(attribute->text, &end, 10);
-
-    if (!*end)
-        return *attribute->text ? paddle_add_int(region, attribute, whole) : FRL_OK;
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    const double real = plain ? strtod_l(attribute->text, &end, plain) : 0;
-
-    if (plain)
-        freelocale(plain);
-    return *end ? FRL_OK : paddle_add_real(region, attribute, real);
-}
-
-static frl_status read_value(struct region *region, const struct wire_field *field,
-                             struct paddle_attribute *out)
-{
-    switch (field->number) {
-    case FIELD_INT:
-    case FIELD_INTS:
-    case FIELD_BOOL:
-    case FIELD_BOOLS:
-    case FIELD_LONG:
-    case FIELD_LONGS:
-        return read_numbers(region, field->body, 0, out);
-    case FIELD_FLOAT:
-    case FIELD_FLOATS:
-        return read_numbers(region, field->body, sizeof(float), out);
-    case FIELD_DOUBLE:
-    case FIELD_DOUBLES:
-        return read_numbers(region, field->body, sizeof(double), out);
-    case FIELD_SCALAR:
-    case FIELD_SCALARS:
-        return read_scalar(region, field->body, out);
-    case FIELD_STRING:
-        FRL_TRY(wire_name(field->body, region, &out->text));
-        return strcmp(out->name, "str_value") == 0 ? read_exact_value(region, out) : FRL_OK;
-    default:
-        return FRL_OK;
-    }
+    return (paddle_variables){0};
 }
 
 /* One that names variables becomes a slot. */
@@ -230,100 +155,209 @@ static frl_status read_attribute(struct block *block, struct wire message, struc
 {
     struct region *region = block->reader->kept;
     struct paddle_attribute attribute = {0};
-    variable_list arguments = {0};
+    paddle_variables arguments = {0};
 
-    FRL_TRY(read_name(message, FIELD_NAME, region, &attribute.name));
+    FRL_TRY(read_name(message, ATTRIBUTE_NAME, region, &attribute.name));
     /* Stack traces and the like, which are most of some files. */
     if (strncmp(attribute.name, "op_", strlen("op_")) == 0)
         return FRL_OK;
-    FRL_TRY(read_arguments(block, message, FIELD_VARIABLE, FIELD_VARIABLES, &arguments));
+    FRL_TRY(read_arguments(block, message, ATTRIBUTE_VARIABLE, ATTRIBUTE_VARIABLES, &arguments));
     if (arguments.count > 0)
-        return add_slot(block, op, attribute.name, arguments);
+        return paddle_add_slot(block->reader, op, attribute.name, arguments);
     for (struct wire_field field; wire_more(&message);) {
         FRL_TRY(wire_field(&message, &field));
-        FRL_TRY(read_value(region, &field, &attribute));
+        FRL_TRY(paddle_read_value(region, &field, &attribute));
     }
     return LIST_PUSH(region, op->attributes, attribute);
 }
 
-/* The result proper comes first. Of what serves training, nothing replaces an earlier value. */
-static frl_status add_op(struct block *block, struct paddle_op *op, variable_list results,
-                         variable_list extras)
+static int64_t number_of(const struct paddle_op *op, const char *name, int64_t otherwise)
+{
+    const struct paddle_attribute *attribute = paddle_find_attribute(op, name);
+
+    return attribute && attribute->ints.count ? attribute->ints.items[0] : otherwise;
+}
+
+static frl_status read_inner_block(struct block *block, const struct paddle_op *op,
+                                   struct paddle_scope **out)
+{
+    struct block inner = {block->reader, block->messages, block};
+
+    FRL_TRY(paddle_enter(block->reader, out));
+    FRL_TRY(read_block(&inner, number_of(op, "sub_block", -1)));
+    paddle_leave(block->reader);
+    return FRL_OK;
+}
+
+/* A branch that gives `result` the value of `source`; or one that does nothing, if that is NULL. */
+static frl_status make_branch(struct paddle_reader *reader, struct paddle_variable *result,
+                              struct paddle_variable *source, struct paddle_scope **out)
+{
+    FRL_TRY(paddle_enter(reader, out));
+    FRL_TRY(source ? paddle_use(reader, source) : FRL_OK);
+    FRL_TRY(source && source->value ? paddle_assign(reader, result, source->value) : FRL_OK);
+    paddle_leave(reader);
+    return FRL_OK;
+}
+
+/* An `if` is a conditional block for each side, and a `select_input` for each result. */
+static frl_status read_control(struct block *block, const struct paddle_op *op,
+                               argument_list inputs, argument_list outputs)
 {
     struct paddle_reader *reader = block->reader;
-    const struct paddle_attribute *column = paddle_find_attribute(op, "col");
-    const int64_t position = column && column->ints.count ? column->ints.items[0] : 0;
-    struct paddle_variable *made = NULL;
+    const paddle_variables condition = find_slot(inputs, op->translation->slots),
+                           choices = find_slot(inputs, "X"), result = find_slot(outputs, "Out");
+    struct paddle_scope *scopes[2] = {0};
 
-    if (strcmp(op->type, "feed") == 0 && results.count == 1)
-        return paddle_add_input(reader, position, results.items[0]);
+    PADDLE_CHECK(condition.count == 1, "%s must have one condition", op->type);
+    if (strcmp(op->type, "while") == 0) {
+        FRL_TRY(read_inner_block(block, op, scopes));
+        return paddle_add_loop(reader, scopes[0], condition.items[0]);
+    }
+    if (strcmp(op->type, "select_input") == 0) {
+        FRL_CHECK(choices.count == 2 && result.count == 1, FRL_UNSUPPORTED,
+                  "select_input is supported only as a choice of one in two");
+        for (int side = 0; side < 2; side++)
+            FRL_TRY(make_branch(reader, result.items[0], choices.items[!side], &scopes[side]));
+    } else {
+        FRL_CHECK(number_of(op, "is_scalar_condition", 0), FRL_UNSUPPORTED,
+                  "%s is supported only with is_scalar_condition", op->type);
+        FRL_TRY(read_inner_block(block, op, &scopes[0]));
+        FRL_TRY(make_branch(reader, NULL, NULL, &scopes[1]));
+    }
+    return paddle_add_choice(reader, scopes, condition.items[0]);
+}
+
+static frl_status push_all(struct paddle_reader *reader, paddle_variables more,
+                           paddle_variables *out)
+{
+    for (size_t i = 0; i < more.count; i++)
+        FRL_TRY(LIST_PUSH(reader->scratch, *out, more.items[i]));
+    return FRL_OK;
+}
+
+/* The results proper come first, and those that the table names keep their places even if they are
+ * left out. Of what serves training, nothing replaces an earlier value or leaves its block. */
+static frl_status list_results(struct paddle_reader *reader, const struct paddle_op *op,
+                               argument_list outputs, paddle_variables *out)
+{
+    const char *named = op->translation ? op->translation->results : NULL;
+    const char *const proper = named ? named : "Out Output Y", *rest = proper;
+
+    for (frl_string word; (word = next_word(&rest)).length && *word.data > '@';) {
+        const size_t before = out->count;
+        struct paddle_variable *unused = NULL;
+
+        for (size_t i = 0; i < outputs.count; i++) {
+            if (is_named(outputs.items[i].slot, word))
+                FRL_TRY(push_all(reader, outputs.items[i].variables, out));
+        }
+        if (named && out->count == before) {
+            FRL_TRY(paddle_new_variable(reader, "", &unused));
+            FRL_TRY(LIST_PUSH(reader->scratch, *out, unused));
+        }
+    }
+    PADDLE_CHECK(out->count > 0 || !op->translation, "%s has no result", op->type);
+    for (size_t i = 0; i < outputs.count; i++) {
+        const paddle_variables extras = outputs.items[i].variables;
+
+        for (size_t j = 0; j < extras.count && !has_word(proper, outputs.items[i].slot); j++) {
+            if (!extras.items[j]->value && extras.items[j]->scope == reader->scope)
+                FRL_TRY(LIST_PUSH(reader->scratch, *out, extras.items[j]));
+        }
+    }
+    return FRL_OK;
+}
+
+/* Early versions declare a path of tags as float32, and so also the copy of it that they fetch. */
+static void correct_type(const struct paddle_op *op, struct paddle_type *result)
+{
+    const struct paddle_slot *input = slot_of(&(struct translator){op}, "X");
+
+    if (strcmp(op->type, "crf_decoding") == 0)
+        result->dtype = FRL_INT64;
+    if (strcmp(op->type, "scale") == 0 && input)
+        result->dtype = input->items->type.dtype;
+}
+
+static frl_status add_op(struct paddle_reader *reader, struct paddle_op *op, argument_list inputs,
+                         argument_list outputs)
+{
+    paddle_variables results = {0};
+
+    for (size_t i = 0; i < inputs.count; i++)
+        FRL_TRY(paddle_add_slot(reader, op, inputs.items[i].slot, inputs.items[i].variables));
     if (strcmp(op->type, "fetch") == 0) {
         PADDLE_CHECK(op->slots.count == 1, "it fetches what nothing has made");
-        return paddle_add_output(reader, position, op->slots.items[0].items[0]);
+        return paddle_add_output(reader, number_of(op, "col", 0), op->slots.items[0].items[0]);
     }
-    PADDLE_CHECK(results.count > 0 || !op->translation, "%s has no result", op->type);
-    for (size_t i = 0; i < extras.count; i++)
-        FRL_TRY(extras.items[i]->value ? FRL_OK
-                                       : LIST_PUSH(reader->scratch, results, extras.items[i]));
-    FRL_TRY(REGION_NEW(reader->scratch, made, results.count));
-    for (size_t i = 0; i < results.count; i++)
-        made[i] = *results.items[i];
-    FRL_TRY(paddle_add_op(reader, op, made, results.count));
-    for (size_t i = 0; i < results.count; i++)
-        results.items[i]->value = made[i].value;
-    return FRL_OK;
+    FRL_TRY(list_results(reader, op, outputs, &results));
+    if (strcmp(op->type, "feed") == 0 && results.count == 1)
+        return paddle_add_input(reader, number_of(op, "col", 0), results.items[0]);
+    if (!op->translation)
+        return paddle_add_op(reader, op, results);
+    correct_type(op, &results.items[0]->type);
+    /* An array is changed where it is. */
+    if (has_word(op->translation->slots, "Out"))
+        FRL_TRY(paddle_add_slot(reader, op, "Out", find_slot(outputs, "Out")));
+    return paddle_add_sequence_op(reader, op, results);
 }
 
 static frl_status read_op(struct block *block, struct wire message)
 {
-    variable_list results = {0}, extras = {0};
+    argument_list inputs = {0}, outputs = {0};
     struct paddle_op *op = NULL;
 
     FRL_TRY(REGION_NEW(block->reader->kept, op, 1));
     FRL_TRY(read_name(message, OP_TYPE, block->reader->kept, &op->type));
     paddle_look_up(op);
     for (struct wire_field field; wire_more(&message);) {
-        variable_list arguments = {0};
-        const char *slot = NULL;
-
         FRL_TRY(wire_field(&message, &field));
         if (field.number == OP_ATTRIBUTE)
             FRL_TRY(read_attribute(block, field.body, op));
-        if (field.number != OP_INPUT && field.number != OP_OUTPUT)
-            continue;
-        FRL_TRY(read_name(field.body, SLOT_NAME, block->reader->kept, &slot));
-        const bool is_result =
-            strcmp(slot, "Out") == 0 || strcmp(slot, "Output") == 0 || strcmp(slot, "Y") == 0;
-
-        FRL_TRY(read_arguments(block, field.body, SLOT_ARGUMENT, SLOT_ARGUMENT,
-                               field.number == OP_INPUT ? &arguments
-                               : is_result              ? &results
-                                                        : &extras));
-        FRL_TRY(add_slot(block, op, slot, arguments));
+        if (field.number == OP_INPUT || field.number == OP_OUTPUT)
+            FRL_TRY(read_slot(block, field.body, field.number == OP_INPUT ? &inputs : &outputs));
     }
-    return add_op(block, op, results, extras);
+    if (op->translation && !op->translation->function)
+        return read_control(block, op, inputs, outputs);
+    return add_op(block->reader, op, inputs, outputs);
+}
+
+static frl_status read_block(struct block *block, int64_t index)
+{
+    PADDLE_CHECK((uint64_t)index < block->messages->count && block->messages->items[index].file,
+                 "it lacks block %" PRId64 ", or uses it twice", index);
+    const struct wire whole = block->messages->items[index];
+
+    block->messages->items[index].file = NULL;
+    for (uint64_t number = BLOCK_VARIABLE; number <= BLOCK_OP; number++) {
+        struct wire message = whole;
+
+        for (struct wire_field field; wire_more(&message);) {
+            FRL_TRY(wire_field(&message, &field));
+            if (field.number == number)
+                FRL_TRY((number == BLOCK_OP ? read_op : read_variable)(block, field.body));
+        }
+    }
+    return FRL_OK;
 }
 
 frl_status paddle_read_protobuf(const struct model_file *file, struct module *module)
 {
     REGION_SCOPE(scratch);
     struct paddle_reader reader = {file, module, .scratch = &scratch};
-    struct block block = {&reader};
+    message_list messages = {0};
+    struct block block = {&reader, &messages};
     struct wire program = {.end = file->source->size};
-    struct wire_field first;
 
     FRL_TRY(paddle_begin(&reader));
     FRL_TRY(REGION_NEW(&scratch, program.file, 1));
     program.file->source = file->source;
-    FRL_TRY(find_field(program, PROGRAM_BLOCK, &first));
-    for (uint64_t number = BLOCK_VARIABLE; number <= BLOCK_OP; number++) {
-        struct wire message = first.body;
-
-        for (struct wire_field field; wire_more(&message);) {
-            FRL_TRY(wire_field(&message, &field));
-            if (field.number == number)
-                FRL_TRY((number == BLOCK_OP ? read_op : read_variable)(&block, field.body));
-        }
+    for (struct wire_field field; wire_more(&program);) {
+        FRL_TRY(wire_field(&program, &field));
+        if (field.number == PROGRAM_BLOCK)
+            FRL_TRY(LIST_PUSH(&scratch, messages, field.body));
     }
+    FRL_TRY(read_block(&block, 0));
     return paddle_finish(&reader);
 }

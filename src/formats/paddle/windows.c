@@ -94,8 +94,8 @@ frl_status translate_pool(struct translator *t)
     if (int_of(t, "global_pooling", 0) || (adapts && size[0] == 1 && size[1] == 1))
         EMIT("y = Global%sPool x", is_max ? "Max" : "Average");
     else if (adapts)
-        expansion_add_private(t->expansion, &op_adaptive_pool, "y = AdaptivePool x size=%s max=%d",
-                              pair_text(size).text, is_max);
+        EMIT_PRIVATE(op_adaptive_pool, "y = AdaptivePool x size=%s max=%d", pair_text(size).text,
+                     is_max);
     else if (is_max)
         EMIT("y = MaxPool x kernel_shape=%s %s as_paddle=1 ceil_mode=%d", pair_text(size).text,
              window.text, ceil_mode);
@@ -107,23 +107,23 @@ frl_status translate_pool(struct translator *t)
 }
 
 /* Defines `scales`, and tells whether the operator has any. */
-static bool name_scales(struct translator *t)
+static bool name_scales(struct translator *t, int rank)
 {
     const struct paddle_attribute *scale = paddle_find_attribute(t->op, "scale");
-    double scales[] = {1, 1, 0, 0};
+    double scales[] = {1, 1, 0, 0, 0};
 
     if (slot_of(t, "Scale")) {
         expansion_name_constant(t->expansion, "ones", FRL_FLOAT32,
                                 &(struct view){FRL_FLOAT64, {1, {2}}, scales});
-        EMIT("scales = Mul ones Scale");
+        EMIT("scales = Expand Scale [%d]", rank - 2);
         EMIT("scales = Concat ones scales axis=0");
         return true;
     }
-    for (size_t i = 0; scale && scale->reals.count && i < 2; i++)
+    for (size_t i = 0; scale && scale->reals.count && 2 + i < (size_t)rank; i++)
         scales[2 + i] = scale->reals.items[i % scale->reals.count];
     /* Paddle 3 keeps them in double, which can tip the choice of a pixel. */
     expansion_name_constant(t->expansion, "scales", t->op->is_json ? FRL_FLOAT64 : FRL_FLOAT32,
-                            &(struct view){FRL_FLOAT64, {1, {4}}, scales});
+                            &(struct view){FRL_FLOAT64, {1, {rank}}, scales});
     return scales[2] > 0;
 }
 
@@ -136,11 +136,13 @@ frl_status translate_interpolation(struct translator *t)
     const char *mapping = aligns                                     ? "align_corners"
                           : is_nearest || int_of(t, "align_mode", 1) ? "asymmetric"
                                                                      : "pytorch_half_pixel";
-    const int64_t fixed[] = {int_of(t, "out_h", -1), int_of(t, "out_w", -1)};
-    const bool is_scaled = !slot_of(t, "SizeTensor OutSize") && name_scales(t);
+    const int64_t fixed[] = {int_of(t, "out_d", -1), int_of(t, "out_h", -1),
+                             int_of(t, "out_w", -1)};
+    const int rank = rank_of(t, "X");
 
-    FRL_CHECK(type_of(t, "X").shape.rank == 4, FRL_UNSUPPORTED,
-              "only images, of four axes, are supported");
+    FRL_CHECK(rank >= 3 && rank <= 5, FRL_UNSUPPORTED, "its input must have 3, 4 or 5 axes");
+    const bool is_scaled = !slot_of(t, "SizeTensor OutSize") && name_scales(t, rank);
+
     channels_first(t, "X");
     expansion_name_value(t->expansion, "none", NULL);
     if (is_scaled && (is_first || aligns)) {
@@ -151,7 +153,7 @@ frl_status translate_interpolation(struct translator *t)
         EMIT("sizes = Cast sizes to=%d", FRL_INT64);
     } else if (!is_scaled) {
         if (!name_ints(t, "sides", "SizeTensor OutSize"))
-            name_list(t, "sides", (struct int_list){fixed, 2});
+            name_list(t, "sides", (struct int_list){fixed + 5 - rank, (size_t)rank - 2});
         EMIT("lead = Shape x end=2");
         EMIT("sizes = Concat lead sides axis=0");
     }

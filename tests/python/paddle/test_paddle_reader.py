@@ -128,10 +128,11 @@ def test_a_graph_that_is_cut_anywhere_is_refused(tmp_path, suffix):
 @each_format
 def test_all_unsupported_operators_are_listed_at_once(tmp_path, suffix):
     p = dense_layer()
-    for kind in ("viterbi_decode", "relu", "rnn"):
+    for kind in ("beam_search", "relu", "warpctc"):
         p.outputs[0] = p.add(kind, {"X": p.outputs[0]}, [-1, 64])
     message = refusal(p.save(tmp_path / "m", suffix))
-    assert "paddle.viterbi_decode" in message and "paddle.rnn" in message and "relu" not in message
+    assert "paddle.beam_search" in message and "paddle.warpctc" in message
+    assert "relu" not in message
 
 
 def test_old_operators_keep_their_own_meanings(tmp_path):

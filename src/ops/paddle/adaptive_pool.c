@@ -2,7 +2,7 @@
  * floor(i m / n) up to ceil((i + 1) m / n). */
 #include <math.h>
 
-#include "formats/paddle/translation.h"
+#include "ops/paddle/operators.h"
 
 struct params {
     struct int_list size;
@@ -65,13 +65,8 @@ static frl_status run(const struct op_call *call)
 }
 
 const struct op op_adaptive_pool = {
-    .name = "AdaptivePool",
-    .domain = "paddle",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .min_outputs = 1,
-    .max_outputs = 1,
-    .dtypes = DTYPES_FLOAT & ~DTYPE_BIT(FRL_FLOAT64),
+    PADDLE_OP("AdaptivePool", 1, 1, 1),
+    .dtypes = DTYPES_SINGLE,
     .flags = OP_WIDENS_HALF,
     .params_size = sizeof(struct params),
     .parse = parse,
