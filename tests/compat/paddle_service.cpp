@@ -14,6 +14,12 @@ using Values = std::vector<PaddleTensor>;
 /* This thread's allocation of that number fails; none does if it is negative. */
 static thread_local long allocations_left = -1;
 
+/* ThreadSanitizer's operators cannot be replaced. */
+#ifdef THREAD_SANITIZED
+constexpr bool ALLOCATIONS_CAN_FAIL = false;
+#else
+constexpr bool ALLOCATIONS_CAN_FAIL = true;
+
 /* Not inlined, or the compiler would take malloc and free for a mismatch with new and delete. */
 __attribute__((noinline)) void *operator new(size_t bytes)
 {
@@ -33,6 +39,7 @@ __attribute__((noinline)) void operator delete(void *block, size_t) noexcept
 {
     std::free(block);
 }
+#endif
 
 static std::unique_ptr<PaddlePredictor> load(int version)
 {
@@ -262,6 +269,7 @@ int main(int argc, char **argv) // NOLINT(bugprone-exception-escape): it fails t
     inputs_go_by_position_unless_the_config_says_by_name();
     a_bad_request_gives_false_and_says_why();
     a_config_names_its_model();
-    any_allocation_of_the_program_may_fail();
+    if (ALLOCATIONS_CAN_FAIL)
+        any_allocation_of_the_program_may_fail();
     await_no_library_threads();
 }

@@ -144,7 +144,7 @@ static void exit_under_load(void)
 {
     CHECK(join_two_ranks());
     atexit(finalize);
-    start_thread(swap_until_it_fails, NULL);
+    pthread_detach(start_thread(swap_until_it_fails, NULL));
     AWAIT(swaps > getpid() % 16);
     exit(0);
 }

@@ -1,6 +1,7 @@
 """Programs for Paddle's C++ interfaces, built against the installed drop-in."""
 
 import pytest
+from capi import PROGRAM
 from compat_programs import build, install, run
 from paddle_files import Program, dense_layer, record, sequence_model
 from test_install import shell
@@ -33,9 +34,16 @@ def as_in_the_vendors_archive(folder, library):
     return f"-I{paddle}/include", f"-L{paddle}/lib", f"-Wl,-rpath,{paddle}/lib", f"-l{library}"
 
 
+def is_sanitized(kind):
+    return f"__{kind}_init" in shell("nm", PROGRAM.parent / "libpaddle_fluid.so")
+
+
 @pytest.fixture(scope="module")
 def service(folder):
-    return build(folder, "paddle_service", paths=as_in_the_vendors_archive(folder, "paddle_fluid"))
+    paths = as_in_the_vendors_archive(folder, "paddle_fluid")
+    return build(
+        folder, "paddle_service", *["-DTHREAD_SANITIZED"] * is_sanitized("tsan"), paths=paths
+    )
 
 
 def test_a_service_frees_its_clones_at_each_update(service):
@@ -44,7 +52,7 @@ def test_a_service_frees_its_clones_at_each_update(service):
 
 def test_a_service_exits_or_forks_at_any_moment(service):
     # ASan's own allocator can be locked at the fork, and TSan refuses a child's threads.
-    forks = "san.so" not in shell("ldd", service)
+    forks = not is_sanitized("asan") and not is_sanitized("tsan")
     for requests in range(0, 120, 3):
         run(service, str(requests), *["fork"] * (forks and requests % 2))
 
