@@ -122,7 +122,9 @@ interface: build-release
 
 bench: build-release $(VENV)/full.stamp
 	@scripts/need bench
-	PYTHONPATH=tests/python $(PYTHON) bench/cpu.py --chart docs/performance.png
+	PYTHONPATH=tests/python $(PYTHON) bench/deployed.py --chart docs/performance.png
+	PYTHONPATH=tests/python $(PYTHON) bench/sweep.py
+	PYTHONPATH=tests/python $(PYTHON) bench/cpu.py
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/cpu_modes.py
 	PYTHONPATH=tests/python $(PYTHON) bench/lifetimes.py
 	PYTHONPATH=tests/python $(PYTHON) bench/graph_size.py

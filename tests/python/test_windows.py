@@ -203,7 +203,7 @@ def test_a_row_major_pool_needs_no_copy(engine, shape):
     g, twos = Builder(), [2] * (len(shape) - 2)
     x = g.input(normal(np.random.default_rng(0), *shape))
     pools = g.AveragePool(x, kernel_shape=twos, strides=twos), g.GlobalMaxPool(x), g.GlobalLpPool(x)
-    assert len(check(engine, g, pools, *["pool"] * 3).steps(g.feeds)) == 3
+    assert len(check(engine, g, pools, "pool", "reduce", "pool").steps(g.feeds)) == 3
 
 
 @pytest.mark.parametrize("layout", ["rows", "pixels"])

@@ -60,7 +60,7 @@ void *guarded_bytes(int64_t count)
         mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (all == MAP_FAILED || block_count == MOST_BLOCKS ||
-        mprotect(all + page, inner, PROT_READ | PROT_WRITE) != 0)
+        (inner > 0 && mprotect(all + page, inner, PROT_READ | PROT_WRITE) != 0))
         abort();
     unsigned char *data = all + page + (bench.on || draw(0, 1) ? 0 : inner - (size_t)count);
 

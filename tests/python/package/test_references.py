@@ -185,6 +185,14 @@ def instance_of(owner):
     return _core if owner is _core else Model(MODEL) if owner is Model else Model(MODEL).predictor()
 
 
+@pytest.fixture(scope="module", autouse=True)
+def short_collections():
+    """Each would else walk all of pytest's objects."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 @pytest.mark.parametrize(("owner", "name"), MEMBERS, ids=[f"{o.__name__}.{n}" for o, n in MEMBERS])
 def test_calls_leave_references_handles_and_memory_as_they_were(owner, name):
     assert name in ENTRIES[owner], "a new member needs an entry here"
