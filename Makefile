@@ -26,6 +26,8 @@ MAKEFLAGS += --no-print-directory
 ctest = ctest --test-dir build/$(1) -j $(JOBS) --output-on-failure --no-tests=error \
 	--output-junit $(REPORTS)/c-$(1).xml
 pytest = $(PYTHON) -m pytest -q --junitxml $(REPORTS)/$(1).xml $(2)
+OPERATORS_UNDER_ASAN = $(UNDER_ASAN) \
+	$(call pytest,operators-asan,-n $(JOBS) --capture=sys tests/python $(NOT_OF_OPERATORS))
 
 .PHONY: all install demo test test-full lint lint-sources lint-tidy format interface bench fuzz \
 	gpu-check scaling-check clean
@@ -83,8 +85,7 @@ test:
 			$(call pytest,stand-in-gpu,-n $(JOBS) $(ON_STAND_IN) -k "not tf32 and not bf16") || status=1; \
 	fi; \
 	$(call ctest,asan) || status=1; \
-	$(UNDER_ASAN) $(call pytest,operators-asan,-n $(JOBS) --capture=sys tests/python \
-		$(NOT_OF_OPERATORS)) || status=1; \
+	FERRULE_TEST_ONE_SET=1 $(OPERATORS_UNDER_ASAN) || status=1; \
 	$(call ctest,tsan) || status=1; \
 	for kind in asan tsan; do \
 		TSAN_OPTIONS=$(FFMPEG_UNDER_TSAN) FERRULE_PROGRAM=build/$$kind/ferrule \
@@ -93,6 +94,7 @@ test:
 	$(PYTHON) scripts/count_results.py $(REPORTS) && exit $$status
 
 test-full: test $(VENV)/full.stamp
+	$(OPERATORS_UNDER_ASAN)
 	$(call pytest,full,tests/full)
 	@$(PYTHON) scripts/count_results.py $(REPORTS)
 

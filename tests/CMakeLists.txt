@@ -7,7 +7,7 @@ if(NOT FERRULE_SANITIZE STREQUAL thread)
   add_executable(check_kernels ${checker_sources} support/process.c)
   target_include_directories(check_kernels PRIVATE .)
   target_link_libraries(check_kernels PRIVATE ferrule_objects)
-  add_test(NAME backend.check_kernels COMMAND check_kernels)
+  add_test(NAME backend.check_kernels COMMAND check_kernels $<$<BOOL:${FERRULE_SANITIZE}>:--quick>)
 endif()
 
 if(CMAKE_CROSSCOMPILING)

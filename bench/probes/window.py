@@ -38,9 +38,9 @@ def pool(
     **more: Any,
 ) -> Probe:
     rank = len(shape) - 2
-    window = {"kernel_shape": [kernel] * rank, "strides": [stride] * rank, "pads": [pad] * 2 * rank}
     note = ", ".join([f"{kernel} by {stride} of {list(shape)}", *more])
-    return single(op, dtype, shape, note=note, **window, **more)
+    more |= {"kernel_shape": [kernel] * rank, "strides": [stride] * rank, "pads": [pad] * 2 * rank}
+    return single(op, dtype, shape, note=note, **more)
 
 
 PROBES = [

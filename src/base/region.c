@@ -48,7 +48,9 @@ void *region_alloc(struct region *region, size_t count, size_t size)
     }
     size_t taken = (size_t)round_up(max64((int64_t)bytes, 1), GRAIN);
     if (taken > region->available) {
-        size_t grown = region->total >= VAST_REGION ? VAST_CHUNK : (size_t)clamp64((int64_t)region->total, SMALLEST_CHUNK, LARGEST_CHUNK);
+        size_t grown = region->total >= VAST_REGION
+                           ? VAST_CHUNK
+                           : (size_t)clamp64((int64_t)region->total, SMALLEST_CHUNK, LARGEST_CHUNK);
         size_t chunk_bytes = taken > grown ? taken : grown;
         char *chunk = add_chunk(region, chunk_bytes);
 

@@ -74,7 +74,8 @@ static bool take_residual(struct chain *chain)
     if (first->result.dtype != FRL_FLOAT32) {
         struct node *back = next_node(chain, "DequantizeLinear");
 
-        if (!is_plain_conversion(back, "DequantizeLinear", &again) || again.dtype != first->result.dtype ||
+        if (!is_plain_conversion(back, "DequantizeLinear", &again) ||
+            again.dtype != first->result.dtype ||
             again.affine.scale != first->result.affine.scale ||
             again.affine.zero != first->result.affine.zero)
             return false;

@@ -140,11 +140,13 @@ static frl_status from_rescaled(struct graph *graph, struct node *node)
     struct value *input_scale = quantizer->outputs[1];
     struct value *weight_scale = other_input(scales, input_scale);
 
-    if (constant ? (!conv && constant->view.shape.rank != 2) ||
-                       !is_scale(weight_scale, conv ? 1 : constant->view.shape.dims[1])
-                 : conv || !node_is(other, "DynamicQuantizeLinear") || weight_scale != other->outputs[1])
+    if (constant
+            ? (!conv && constant->view.shape.rank != 2) ||
+                  !is_scale(weight_scale, conv ? 1 : constant->view.shape.dims[1])
+            : conv || !node_is(other, "DynamicQuantizeLinear") || weight_scale != other->outputs[1])
         return FRL_OK;
-    struct value *bias = add ? bias_in_steps(add->inputs[1], scales->outputs[0], &constant->view.shape) : NULL;
+    struct value *bias =
+        add ? bias_in_steps(add->inputs[1], scales->outputs[0], &constant->view.shape) : NULL;
 
     FRL_TRY(attribute_dtype(cast, "to", &type));
     if (type != FRL_FLOAT32 || (add && !bias) || other_input(scales, weight_scale) != input_scale)
@@ -174,13 +176,14 @@ static frl_status from_dynamic_product(struct graph *graph, struct node *node)
 /* A quantized MatMul of two quantized activations. */
 static frl_status from_two_activations(struct graph *graph, struct node *node)
 {
-    const struct node *a = plain_dequantizer(node->inputs[0]), *b = plain_dequantizer(node->inputs[1]);
+    const struct node *a = plain_dequantizer(node->inputs[0]),
+                      *b = plain_dequantizer(node->inputs[1]);
 
     if (!a || !b || !sole_user(node->outputs[0], "QuantizeLinear"))
         return FRL_OK;
     return replace_with_layer(graph, node, NULL,
-                              (struct value *[]){a->inputs[0], b->inputs[0], a->inputs[1], b->inputs[1],
-                                                 a->inputs[2], b->inputs[2], NULL});
+                              (struct value *[]){a->inputs[0], b->inputs[0], a->inputs[1],
+                                                 b->inputs[1], a->inputs[2], b->inputs[2], NULL});
 }
 
 frl_status find_integer_layer(struct graph *graph, struct node *node)
@@ -196,19 +199,22 @@ frl_status find_integer_layer(struct graph *graph, struct node *node)
 
 bool is_joinable_integer_product(const struct node *node)
 {
-    const struct constant *weights = node_is(node, "@MatMulIntegerToFloat") ? node->inputs[WEIGHTS]->constant : NULL;
+    const struct constant *weights =
+        node_is(node, "@MatMulIntegerToFloat") ? node->inputs[WEIGHTS]->constant : NULL;
 
     if (!weights || weights->view.shape.rank != 2 || shape_count(&weights->view.shape) == 0)
         return false;
     const int64_t columns = weights->view.shape.dims[1];
 
     return !node->inputs[BIAS] && is_scale(node->inputs[WEIGHT_SCALE], columns) &&
-           (!node->inputs[WEIGHT_ZERO] || is_list(node->inputs[WEIGHT_ZERO], weights->view.dtype, columns));
+           (!node->inputs[WEIGHT_ZERO] ||
+            is_list(node->inputs[WEIGHT_ZERO], weights->view.dtype, columns));
 }
 
 bool integer_products_agree(const struct node *a, const struct node *b)
 {
-    return a->inputs[INPUT_SCALE] == b->inputs[INPUT_SCALE] && a->inputs[INPUT_ZERO] == b->inputs[INPUT_ZERO];
+    return a->inputs[INPUT_SCALE] == b->inputs[INPUT_SCALE] &&
+           a->inputs[INPUT_ZERO] == b->inputs[INPUT_ZERO];
 }
 
 /* Input `index` of all the products, with an element for each column. One that is left out is 0. */
@@ -227,18 +233,21 @@ static frl_status join_lists(struct graph *graph, struct node *const *products, 
         for (int64_t c = 0; list && c < columns; c++) {
             const struct view *view = &list->constant->view;
 
-            elements[at + c] = (float)element_get(view->dtype, view->data, c % shape_count(&view->shape));
+            elements[at + c] =
+                (float)element_get(view->dtype, view->data, c % shape_count(&view->shape));
         }
         at += columns;
     }
-    return add_constant_as(graph, joined.dtype, &(struct view){FRL_FLOAT32, joined.shape, elements}, out);
+    return add_constant_as(graph, joined.dtype, &(struct view){FRL_FLOAT32, joined.shape, elements},
+                           out);
 }
 
 frl_status join_integer_products(struct graph *graph, struct node *const *products, size_t count,
                                  struct value *weights, struct value **out)
 {
     struct value *const *own = products[0]->inputs;
-    struct value *inputs[INPUT_COUNT] = {own[INPUT], weights, own[INPUT_SCALE], [INPUT_ZERO] = own[INPUT_ZERO]};
+    struct value *inputs[INPUT_COUNT] = {own[INPUT], weights,
+                                         own[INPUT_SCALE], [INPUT_ZERO] = own[INPUT_ZERO]};
     struct view list = {FRL_FLOAT32, {1}};
 
     for (size_t i = 0; i < count; i++)
@@ -247,5 +256,7 @@ frl_status join_integer_products(struct graph *graph, struct node *const *produc
     list.dtype = own[WEIGHTS]->constant->view.dtype;
     FRL_TRY(join_lists(graph, products, count, WEIGHT_ZERO, list, &inputs[WEIGHT_ZERO]));
     return add_node(graph, products[0],
-                    &(struct node_recipe){"MatMulIntegerToFloat", inputs, INPUT_COUNT, .domain = MICROSOFT_DOMAIN}, out);
+                    &(struct node_recipe){"MatMulIntegerToFloat", inputs, INPUT_COUNT,
+                                          .domain = MICROSOFT_DOMAIN},
+                    out);
 }

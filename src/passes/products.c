@@ -92,7 +92,8 @@ static struct value *result_of(const struct node *product)
  * another use would be kept twice. */
 static bool is_mergeable(const struct node *node)
 {
-    return (node_is(node, "MatMul") ? is_weight(node->inputs[1], 2) : is_joinable_integer_product(node)) &&
+    return (node_is(node, "MatMul") ? is_weight(node->inputs[1], 2)
+                                    : is_joinable_integer_product(node)) &&
            node->inputs[1]->use_count == 1 && node_is(result_of(node)->user, "Reshape");
 }
 
@@ -102,7 +103,8 @@ static bool are_alike(const struct node *a, const struct node *b)
     const struct view *right = &b->inputs[1]->constant->view;
 
     return left->dtype == right->dtype && left->shape.dims[0] == right->shape.dims[0] &&
-           !bias_add_of(a) == !bias_add_of(b) && a->op == b->op && (node_is(a, "MatMul") || integer_products_agree(a, b));
+           !bias_add_of(a) == !bias_add_of(b) && a->op == b->op &&
+           (node_is(a, "MatMul") || integer_products_agree(a, b));
 }
 
 static frl_status merge(struct graph *graph, const struct siblings *siblings)
@@ -127,7 +129,9 @@ static frl_status merge(struct graph *graph, const struct siblings *siblings)
     FRL_TRY(add_node(graph, first,
                      &(struct node_recipe){"Concat", weights, count, &last_axis, NULL, 0},
                      &joined));
-    FRL_TRY(node_is(first, "MatMul") ? add_binary(graph, first, "MatMul", first->inputs[0], joined, &product) : join_integer_products(graph, siblings->products, count, joined, &product));
+    FRL_TRY(node_is(first, "MatMul")
+                ? add_binary(graph, first, "MatMul", first->inputs[0], joined, &product)
+                : join_integer_products(graph, siblings->products, count, joined, &product));
     if (adds[0]) {
         FRL_TRY(add_node(graph, first,
                          &(struct node_recipe){"Concat", biases, count, &last_axis, NULL, 0},

@@ -44,8 +44,8 @@ static bool has_plain_axes(const struct node *node)
            !layer->channels_last;
 }
 
-static frl_status dequantize(struct graph *graph, struct node *position, struct value *const *triple,
-                             struct value **out)
+static frl_status dequantize(struct graph *graph, struct node *position,
+                             struct value *const *triple, struct value **out)
 {
     return add_node(graph, position, &(struct node_recipe){"DequantizeLinear", triple, 3}, out);
 }
@@ -55,7 +55,8 @@ static frl_status end_with(struct graph *graph, struct node *node, const char *t
 {
     struct value *result = NULL;
 
-    FRL_TRY(add_node(graph, node, &(struct node_recipe){type, operands, count, .like = node}, &result));
+    FRL_TRY(
+        add_node(graph, node, &(struct node_recipe){type, operands, count, .like = node}, &result));
     return replace_node(
         graph, node,
         (struct node_recipe){"QuantizeLinear", (struct value *[]){result, pair[0], pair[1]}, 3});
@@ -84,12 +85,14 @@ frl_status spell_qlinear(struct graph *graph, struct node *node)
         if (++own == spellings + COUNT_OF(spellings))
             return FRL_OK;
     }
-    struct value *const *triples = node->inputs + own->first_tensor, *const *pair = triples + 3 * own->tensors;
+    struct value *const *triples = node->inputs + own->first_tensor, *const *pair =
+                                                                         triples + 3 * own->tensors;
     struct value *operands[3] = {node->inputs[0]};
 
     if (!are_plain(triples, (size_t)own->tensors, pair) || !has_plain_axes(node))
         return FRL_OK;
     for (int i = 0; i < own->tensors; i++)
         FRL_TRY(dequantize(graph, node, triples + 3 * i, &operands[own->first_tensor + i]));
-    return end_with(graph, node, own->type, operands, (size_t)(own->first_tensor + own->tensors), pair);
+    return end_with(graph, node, own->type, operands,
+                    (size_t)own->first_tensor + (size_t)own->tensors, pair);
 }

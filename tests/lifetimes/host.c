@@ -55,6 +55,8 @@ static void an_idle_pool_takes_under_one_percent_of_a_cpu(void)
 
     CHECK_OK(frl_stream_create((frl_device){0}, &stream));
     CHECK_OK(run_versioned(predictor, SHARED_ROWS, NULL));
+    /* A new thread's start is work, and under a sanitizer much of it. */
+    sleep_seconds(0.3);
     double before = cpu_seconds();
     sleep_seconds(2);
     CHECK(cpu_seconds() - before < 0.02);

@@ -22,12 +22,10 @@ def emulate(cpu, program, *arguments):
 
 
 def test_each_kernel_agrees_with_the_reference():
-    report = [line.split() for line in emulate("neoverse-n1", "check_kernels").splitlines()]
-    assert ["neon", "gemm_tile", "ok"] in report and [
-        "neon-dotprod",
-        "integer_tile",
-        "ok",
-    ] in report
+    lines = emulate("neoverse-n1", "check_kernels", "--quick").splitlines()
+    report = [line.split() for line in lines]
+    assert ["neon", "gemm_tile", "ok"] in report
+    assert ["neon-dotprod", "integer_tile", "ok"] in report
 
 
 @pytest.mark.parametrize(

@@ -118,15 +118,15 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule, const char *name)
     return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned, unsigned threads,
+CUresult cuLaunchKernel(CUfunction function, unsigned grid, unsigned, unsigned, unsigned threads,
                         unsigned, unsigned, unsigned, CUstream stream, void **parameters, void **)
 {
     const auto &kernel = *reinterpret_cast<const stand_in::kernel *>(function);
     const auto *bytes = static_cast<const char *>(parameters[0]);
 
-    stand_in::submit(stream, [&kernel, blocks, threads,
+    stand_in::submit(stream, [&kernel, grid, threads,
                               arguments = std::vector<char>(bytes, bytes + kernel.argument_bytes)] {
-        stand_in::run_grid(kernel, blocks, threads, arguments.data());
+        stand_in::run_grid(kernel, grid, threads, arguments.data());
     });
     return CUDA_SUCCESS;
 }

@@ -23,8 +23,8 @@ static inline float versioned_answer(uint64_t version)
 /* From "x" to "y" likewise, but it loops for ever. */
 struct onnx endless_model(void);
 
-/* From an image [1,3,height,width] to three outputs, through most kinds of layer, shape arithmetic, a size
- * that depends on data, If and Loop. */
+/* From an image [1,3,height,width] to three outputs, through most kinds of layer, shape arithmetic,
+ * a size that depends on data, If and Loop. */
 struct onnx varied_model(void);
 
 /* Loads the model from memory, and frees it. */

@@ -49,7 +49,7 @@ CHECK(crossed_product)
     const int64_t rows = typical ? 128 : draw(1, 20), depth = typical ? 384 : draw(64, 230),
                   columns = typical ? 384 : draw(40, 80);
     struct gemm_plan plan = gemm_plain(cpu->kernels, rows, depth, columns);
-    struct derived_weight place = {0};
+    struct derived_weight place = {NULL};
     float *weights = guarded(depth * columns), *input = guarded(rows * depth);
     float *packed = guarded(packed_floats(cpu->kernels, depth, columns));
     float *bounds = guarded(depth * columns);

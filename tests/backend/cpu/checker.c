@@ -1,4 +1,5 @@
-/* check_kernels [--bench] [SEED] [PART OF A NAME]: the trials' driver, and their guarded memory. */
+/* check_kernels [--bench | --quick] [SEED] [PART OF A NAME]: the trials' driver, and their guarded
+ * memory. */
 #include "checker.h"
 
 #include <ctype.h>
@@ -14,6 +15,7 @@
 
 enum {
     TRIALS = 600,
+    QUICK_TRIALS = 120, /* under a sanitizer or an emulator */
     MOST_BLOCKS = 32,
     CANARY = 0xA5
 };
@@ -27,7 +29,7 @@ struct block {
 
 static struct block blocks[MOST_BLOCKS];
 static size_t block_count;
-static uint64_t random_state;
+static uint64_t random_state, trials = TRIALS;
 static char complaint[128];
 static bool is_absent;
 static struct {
@@ -135,7 +137,7 @@ static bool run_check(const struct check *check, const struct cpu_backend *cpu, 
 {
     *complaint = '\0';
     is_absent = false;
-    for (uint64_t end = seed + (bench.on ? 1 : TRIALS); seed < end && !*complaint; seed++) {
+    for (uint64_t end = seed + (bench.on ? 1 : trials); seed < end && !*complaint; seed++) {
         random_state = seed * 0x9E3779B97F4A7C15U;
         check->trial(cpu, bench.on);
         end_trial();
@@ -161,6 +163,8 @@ int main(int argc, char **argv)
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "--bench") == 0)
             bench.on = true;
+        else if (strcmp(argv[i], "--quick") == 0)
+            trials = QUICK_TRIALS;
         else if (isdigit((unsigned char)*argv[i]))
             seed = strtoull(argv[i], NULL, 10);
         else

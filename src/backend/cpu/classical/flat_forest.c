@@ -80,8 +80,8 @@ static bool has_single_votes(const struct forest *forest)
     for (size_t i = 0; i < forest->leaf_count; i++) {
         const struct leaf *leaf = &forest->leaves[i];
 
-        if (leaf->vote_count != 1 || forest->votes[leaf->first_vote].weight !=
-                                         (float)forest->votes[leaf->first_vote].weight)
+        if (leaf->vote_count != 1 ||
+            forest->votes[leaf->first_vote].weight != (float)forest->votes[leaf->first_vote].weight)
             return false;
     }
     return !forest_takes_extreme(forest);

@@ -67,7 +67,8 @@ static void combine_task(const void *context, int64_t task, int worker)
     const int64_t length = walk_length(walk), end = share_start(args->count, args->tasks, task + 1);
     const int64_t left_step = walk_step(walk, 1), right_step = walk_step(walk, 2);
     const int outer = walk->shape.rank - 2;
-    int64_t at = share_start(args->count, args->tasks, task), row = at / length, first = at % length;
+    int64_t at = share_start(args->count, args->tasks, task), row = at / length,
+            first = at % length;
     int64_t offsets[WALK_MAX_OPERANDS], rows_left = 0;
 
     for (int64_t count; at < end; at += count, row++, first = 0) {
@@ -80,11 +81,14 @@ static void combine_task(const void *context, int64_t task, int worker)
             rows_left = outer < 0 ? 0 : walk->shape.dims[outer] - 1 - row % walk->shape.dims[outer];
         }
         count = min64(length - first, end - at);
-        args->kernels->combine(
-            &args->combination,
-            (struct code_stream){(const uint8_t *)call->inputs[LEFT] + offsets[1] + first * left_step, left_step == 0},
-            (struct code_stream){(const uint8_t *)call->inputs[RIGHT] + offsets[2] + first * right_step, right_step == 0},
-            (uint8_t *)call->outputs[0] + at, count);
+        args->kernels->combine(&args->combination,
+                               (struct code_stream){(const uint8_t *)call->inputs[LEFT] +
+                                                        offsets[1] + first * left_step,
+                                                    left_step == 0},
+                               (struct code_stream){(const uint8_t *)call->inputs[RIGHT] +
+                                                        offsets[2] + first * right_step,
+                                                    right_step == 0},
+                               (uint8_t *)call->outputs[0] + at, count);
     }
 }
 
@@ -96,11 +100,13 @@ static frl_status run_combination(const struct step_call *call)
 
 static bool read_known(const struct op_call *call, size_t scale, struct byte_codes *out)
 {
-    if (!call->inputs[scale].data || (op_has_input(call, scale + 1) && !call->inputs[scale + 1].data))
+    if (!call->inputs[scale].data ||
+        (op_has_input(call, scale + 1) && !call->inputs[scale + 1].data))
         return false;
     const struct affine affine = affine_read(call->inputs + scale);
 
-    *out = (struct byte_codes){affine.scale, (int32_t)affine.zero, call->outputs[0].dtype == FRL_INT8};
+    *out =
+        (struct byte_codes){affine.scale, (int32_t)affine.zero, call->outputs[0].dtype == FRL_INT8};
     return true;
 }
 
@@ -136,7 +142,8 @@ static frl_status use_operands(struct step_request *request, struct walk *walk)
         if (walk_step(walk, 1 + side) == 0 || walk_step(walk, 1 + side) == 1)
             continue;
         for (int axis = 0; axis < shape->rank; axis++)
-            model.strides[axis] = request->outputs[0].layout.strides[output->rank - shape->rank + axis];
+            model.strides[axis] =
+                request->outputs[0].layout.strides[output->rank - shape->rank + axis];
         FRL_TRY(step_use_as(request, (size_t)(side * RIGHT), layout_like(shape, &model)));
     }
     *walk = walk_of(request);

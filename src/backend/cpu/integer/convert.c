@@ -1,4 +1,5 @@
-/* Quantizing and dequantizing whole tensors, with one scale or one along an axis, in whatever dense layout they lie. */
+/* Quantizing and dequantizing whole tensors, with one scale or one along an axis, in whatever dense
+ * layout they lie. */
 #include <math.h>
 
 #include "backend/cpu/integer/codes.h"
@@ -22,9 +23,11 @@ static void convert_run(const struct convert_job *job, int64_t first, int64_t co
 {
     const struct convert_args *args = job->call->args;
     const struct code_lists lists = {job->lists.scales + scale,
-                                     job->lists.zeros ? job->lists.zeros + scale : NULL, args->is_signed};
+                                     job->lists.zeros ? job->lists.zeros + scale : NULL,
+                                     args->is_signed};
     const uint8_t zero = lists.zeros ? *lists.zeros : 0;
-    const struct byte_codes codes = {*lists.scales, args->is_signed ? (int8_t)zero : zero, args->is_signed};
+    const struct byte_codes codes = {*lists.scales, args->is_signed ? (int8_t)zero : zero,
+                                     args->is_signed};
     void *const input = job->call->inputs[0], *const output = job->call->outputs[0];
     float *floats = (float *)(args->to_codes ? input : output) + first;
     uint8_t *bytes = (uint8_t *)(args->to_codes ? output : input) + first;
@@ -58,8 +61,9 @@ static frl_status run_convert(const struct step_call *call)
 {
     const struct convert_args *args = call->args;
 
-    pool_for(call->pool, args->tasks, convert_task,
-             &(struct convert_job){call, {call->inputs[1], args->has_zero ? call->inputs[2] : NULL}});
+    pool_for(
+        call->pool, args->tasks, convert_task,
+        &(struct convert_job){call, {call->inputs[1], args->has_zero ? call->inputs[2] : NULL}});
     return FRL_OK;
 }
 
@@ -96,11 +100,12 @@ static frl_status accept(struct step_request *request, const char *name, step_fu
     return step_accept(request, name, run, &args, sizeof args);
 }
 
-static bool is_plain(const struct op_call *call, const struct view *real,
-                          const struct view *codes)
+static bool is_plain(const struct op_call *call, const struct view *real, const struct view *codes)
 {
     return real->dtype == FRL_FLOAT32 && dtype_in(codes->dtype, DTYPES_BYTE) &&
-           call->inputs[1].dtype == FRL_FLOAT32 && (shape_count(&call->inputs[1].shape) == 1 || !((const struct linear_params *)call->params)->block_size) &&
+           call->inputs[1].dtype == FRL_FLOAT32 &&
+           (shape_count(&call->inputs[1].shape) == 1 ||
+            !((const struct linear_params *)call->params)->block_size) &&
            !dtype_in(((const struct linear_params *)call->params)->precision, DTYPES_HALF);
 }
 

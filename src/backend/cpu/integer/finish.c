@@ -52,7 +52,8 @@ static void describe_epilogue(const struct step_request *request, struct layer_f
     };
 }
 
-frl_status layer_finish_plan(struct step_request *request, const struct lowered_layer *layer, struct layer_finish *out)
+frl_status layer_finish_plan(struct step_request *request, const struct lowered_layer *layer,
+                             struct layer_finish *out)
 {
     const size_t list_bytes = (size_t)round_up(layer->columns, LINE_FLOATS) * WORD_BYTES;
 
@@ -95,7 +96,8 @@ struct integer_epilogue layer_finish_bind(const struct layer_finish *finish,
 {
     const struct lowered_layer *layer = finish->layer;
     const float unit = layer->params.first.result.affine.scale;
-    const float row_scale = layer->params.layer.gemm.alpha * scale_at(call, layer->input_scale) * scale_at(call, layer->late_scale);
+    const float row_scale = layer->params.layer.gemm.alpha * scale_at(call, layer->input_scale) *
+                            scale_at(call, layer->late_scale);
     uint32_t *restrict offsets = (uint32_t *)scratch;
     float *restrict scales = (float *)(scratch + finish->list_bytes);
     float *restrict biases = (float *)(scratch + 2 * finish->list_bytes);

@@ -20,8 +20,8 @@ enum {
 /* One slice of an input row, scaled, and padded with zeros to whole vectors. */
 struct crossed_row {
     _Alignas(MEMORY_ALIGNMENT) float values[CROSSED_DEPTH];
-    float scale;       /* that undoes the row's own; 0 if it is all zeros */
-    float cross_terms; /* the sum of a0 a1 */
+    float scale;         /* that undoes the row's own; 0 if it is all zeros */
+    float cross_terms;   /* the sum of a0 a1 */
     unsigned plain_rows; /* in a tile's first row: a bit for each that is not crossed */
 };
 

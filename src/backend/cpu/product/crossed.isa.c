@@ -61,7 +61,8 @@ static bool size_columns(struct weight_column weights, int64_t depth, const floa
     for (int lane = 0; lane < LANES; lane++) {
         is_fit &= !used[lane] || (can_be_sized(squares[lane]) &&
                                   (float)ignored[lane] <= most_negligible * (float)depth);
-        column_sizes[lane] = can_be_sized(squares[lane]) ? size_of(squares[lane]) : !!used[lane];
+        column_sizes[lane] =
+            can_be_sized(squares[lane]) ? size_of(squares[lane]) : (float)!!used[lane];
     }
     return is_fit;
 }
@@ -109,7 +110,7 @@ VECTOR_INLINE bool scale_row(struct crossed_row *row, int64_t length)
 
     row->plain_rows = 0;
     if (!can_be_sized(mean_square)) {
-        row->scale = mean_square != 0 || !is_all_zeros(row, length);
+        row->scale = (float)(mean_square != 0 || !is_all_zeros(row, length));
         row->cross_terms = 0;
         return row->scale != 0;
     }
@@ -259,7 +260,7 @@ VECTOR_INLINE void crossed_step(vec sums[][CROSSED_VECTORS], const float *inputs
     "vfmadd231ps %%ymm14, %%ymm15, %" #right "\n"
 #define PLAIN_ROW(row, i, left, right) INPUT(row, i, 15)                        \
     "vfmadd231ps %%ymm8, %%ymm15, %" #left "\n vfmadd231ps %%ymm9, %%ymm15, %" #right "\n"
-#define PLAIN_STEP(i) WEIGHTS((2 * i), 8) WEIGHTS((2 * i + 1), 9)               \
+#define PLAIN_STEP(i) WEIGHTS((2 * (i)), 8) WEIGHTS((2 * (i) + 1), 9)           \
     PLAIN_ROW(0, i, 0, 1) PLAIN_ROW(1, i, 2, 3) PLAIN_ROW(2, i, 4, 5) PLAIN_ROW(3, i, 6, 7)
 
 VECTOR_INLINE void sum_crossed_groups(vec sums[][CROSSED_VECTORS], const float *inputs,
@@ -341,12 +342,12 @@ VECTOR_INLINE void multiply_some(const struct crossed_strip *strip, struct panel
     }
 }
 
-#define EACH_SUM(statement)                    \
-    UNROLLED                                   \
-    for (int row = 0; row < ROWS; row++) {     \
-        UNROLLED                               \
-        for (int v = 0; v < vectors; v++)      \
-            statement;                         \
+#define EACH_SUM(statement)                \
+    UNROLLED                               \
+    for (int row = 0; row < ROWS; row++) { \
+        UNROLLED                           \
+        for (int v = 0; v < vectors; v++)  \
+            (statement);                   \
     }
 
 VECTOR_INLINE void multiply_whole(const struct crossed_strip *strip, struct panel *panel,
@@ -358,10 +359,12 @@ VECTOR_INLINE void multiply_whole(const struct crossed_strip *strip, struct pane
     float *output = strip->output + first * stride;
     vec sums[ROWS][CROSSED_VECTORS];
 
-    EACH_SUM(if (v * LANES % LINE_FLOATS == 0) __builtin_prefetch(output + row * stride + v * LANES))
+    EACH_SUM(if (v * LANES % LINE_FLOATS == 0)
+                 __builtin_prefetch(output + row * stride + v * LANES))
     if (residual) {
         residual += first * stride;
-        EACH_SUM(if (v * LANES % LINE_FLOATS == 0) __builtin_prefetch(residual + row * stride + v * LANES))
+        EACH_SUM(if (v * LANES % LINE_FLOATS == 0)
+                     __builtin_prefetch(residual + row * stride + v * LANES))
     }
     sum_tile(rows, panel, sums, true, vectors);
     const float *addends = strip->resumes ? output : (const float *)panel->bias;
@@ -384,8 +387,8 @@ VECTOR_INLINE void multiply_strip(const struct crossed_strip *strip, int vectors
     struct panel panel;
 
     panel.ahead = (uintptr_t)strip->next;
-    panel.ahead_step = (uintptr_t)min64(ceil_div(GROUP * vectors * (int64_t)sizeof(vec), tiles),
-                                        MEMORY_ALIGNMENT);
+    panel.ahead_step =
+        (uintptr_t)min64(ceil_div(GROUP * vectors * (int64_t)sizeof(vec), tiles), MEMORY_ALIGNMENT);
     fill_panel(strip, &panel, vectors);
     for (int64_t first = 0; first < count; first += ROWS) {
         if (__builtin_expect(first + ROWS <= whole && !strip->rows[first].plain_rows, 1)) {

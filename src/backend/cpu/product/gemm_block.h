@@ -28,7 +28,7 @@ struct slice {
 };
 
 static inline const float *packed_at(const struct gemm_job *job, int64_t group, int64_t panel,
-                              int64_t depth)
+                                     int64_t depth)
 {
     const struct gemm_plan *plan = job->plan;
     int64_t whole_depth = plan->taps * plan->depth;

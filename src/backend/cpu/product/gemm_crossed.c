@@ -72,7 +72,7 @@ static bool size_group(const struct gemm_job *job, int64_t group)
                                         balance.row_sizes, balance.column_sizes + v * lanes);
 
         was_misled |= !is_fit && balance.is_plain[v] == 0 && v % spacing == 0;
-        balance.is_plain[v] = balance.is_plain[v] != 0 || !is_fit || samples == 0;
+        balance.is_plain[v] = (float)(balance.is_plain[v] != 0 || !is_fit || samples == 0);
     }
     return was_misled;
 }

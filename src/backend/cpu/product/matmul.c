@@ -109,7 +109,11 @@ static frl_status plan_dense(struct step_request *request)
     request->scratch_bytes = args.table_bytes = gemm_schedule(&args.plan, request->threads);
     if (narrows)
         args.narrowing = narrowing_plan(request, shape_count(input));
-    return step_accept(request, narrows ? "gemm_bf16" : args.plan.crossed ? "gemm_crossed" : "gemm", run_dense, &args, sizeof args);
+    return step_accept(request,
+                       narrows             ? "gemm_bf16"
+                       : args.plan.crossed ? "gemm_crossed"
+                                           : "gemm",
+                       run_dense, &args, sizeof args);
 }
 
 struct batched_args {

@@ -22,7 +22,7 @@ VECTOR_INLINE VECTOR NAMED(combine)(enum total_code code, VECTOR a, VECTOR b)
         return (VECTOR)((NAMED(wrapping))a + (NAMED(wrapping))b);
     VECTOR extreme = NAMED(choose)((ivec)(code == TOTAL_MAXIMUM ? b > a : b < a), b, a);
 
-    if (sizeof(WORK) == sizeof(float))
+    if (sizeof(WORK) == 4)
         extreme =
             (VECTOR)(code == TOTAL_MAXIMUM ? vec_max((vec)b, (vec)a) : vec_min((vec)b, (vec)a));
 #if IS_REAL
@@ -144,7 +144,7 @@ static void NAMED(totals)(enum total_code code, struct lines lines, const void *
         NAMED(lines)(TOTAL_MAGNITUDES, lines, input, totals);
     else if (code == TOTAL_SQUARES)
         NAMED(lines)(TOTAL_SQUARES, lines, input, totals);
-    else if (sizeof(WORK) > sizeof(float))
+    else if (sizeof(WORK) > 4)
         NAMED(lines)(TOTAL_PRODUCT, lines, input, totals);
 }
 
