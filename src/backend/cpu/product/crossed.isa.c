@@ -342,13 +342,15 @@ VECTOR_INLINE void multiply_some(const struct crossed_strip *strip, struct panel
     }
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a statement */
 #define EACH_SUM(statement)                \
     UNROLLED                               \
     for (int row = 0; row < ROWS; row++) { \
         UNROLLED                           \
         for (int v = 0; v < vectors; v++)  \
-            (statement);                   \
+            statement;                     \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 VECTOR_INLINE void multiply_whole(const struct crossed_strip *strip, struct panel *panel,
                                   int64_t first, bool clamps, int vectors)
