@@ -69,6 +69,38 @@ def test_convolutions_pad_with_the_zero_point(engine, kind, seed):
     check(engine, g, y, ["depthwise_int8" if kind == "depthwise" else "conv_int8"])
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_depthwise_layers_from_bytes_to_bytes(engine, seed):
+    random, g = np.random.default_rng(seed), Builder()
+    channels, kernel = pick(random, 5, 64, 150), [int(side) for side in random.integers(2, 10, 2)]
+    window = {
+        "strides": [pick(random, 1, 2, 3) for _ in kernel],
+        "dilations": [pick(random, 1, 1, 2) for _ in kernel],
+        "pads": [pick(random, 0, 1, 7) for _ in kernel * 2],
+    }
+    x, weights = (
+        codes(random, 2, channels, 19, pick(random, 18, 150)),
+        codes(random, channels, 1, *kernel),
+    )
+    # With the second, a weight less its zero point may not fit a byte.
+    weight_zero = weights.dtype.type(np.iinfo(weights.dtype).min + pick(random, 128, 128, 100))
+    zero, scale = x.dtype.type(np.iinfo(x.dtype).min + 117), np.float32(0.02)
+    weight_scale = np.float32(0.02 / np.prod(kernel) ** 0.5)
+    y = g.QLinearConv(
+        g.input(x),
+        scale,
+        zero,
+        weights,
+        weight_scale,
+        weight_zero,
+        scale,
+        zero,
+        group=channels,
+        **window,
+    )
+    check(engine, g, y, ["depthwise_int8"], off_by=1)
+
+
 @pytest.mark.parametrize("kind", ["dense", "few_channels", "depthwise"])
 @pytest.mark.parametrize("seed", range(6))
 def test_a_qdq_block_is_one_kernel(engine, kind, seed):

@@ -30,6 +30,8 @@ struct panel_runs {
     int64_t spill_stride;
 };
 
+struct stacked_run;
+
 /* A tile multiplies unsigned inputs by signed weights. Its `output` is the int32 sums, which wrap,
  * in whole vectors. It has no epilogue and no offset; with one tap, it may have any number of rows.
  */
@@ -39,6 +41,7 @@ struct integer_kernels {
     bool needs_runs;
     void (*multiply)(const struct gemm_tile *tile, const struct panel_runs *runs);
     uint32_t (*sum_inputs)(const struct gemm_tile *tile, int row);
+    void (*stacked_depthwise)(const struct stacked_run *run); /* optional */
 };
 
 struct bfloat16_kernels {

@@ -1,5 +1,6 @@
 /* The integer kernels, which must give the reference's very bits. */
 #include "backend/cpu/integer/multiply.h"
+#include "backend/cpu/integer/stacked.h"
 #include "checker.h"
 
 enum {
@@ -198,6 +199,83 @@ CHECK(integer_depthwise)
                            image[(x * stride + tap) * channels + channel]) *
                    weights[tap * chunk + channel];
         expect((int32_t)sums[x * chunk + channel], sum, 0);
+    }
+}
+
+static double stacked_sum(const struct stacked_run *run, int64_t x, int64_t channel)
+{
+    const int64_t place = stacked_place(channel);
+    double sum = (int32_t)run->lists->offsets[place];
+
+    for (int64_t at = 0; at < run->taps * run->height; at++) {
+        const int64_t tap = at / run->height, row = at % run->height, pixel = x * run->stride + tap;
+        const bool is_inside =
+            run->rows[row] && pixel >= run->first_inside && pixel < run->end_inside;
+        const uint8_t code =
+            is_inside ? run->rows[row][(pixel - run->first_inside) * run->pixel_bytes + channel]
+                      : run->zero;
+
+        sum +=
+            (code ^ run->flip) * run->weights[tap * STACKED_PIXEL_BYTES + place * WORD_BYTES + row];
+    }
+    return sum;
+}
+
+CHECK(stacked_depthwise)
+{
+    if (!cpu->integer->stacked_depthwise) {
+        kernel_is_absent();
+        return;
+    }
+    const int64_t channels = typical ? STACKED_CHANNELS : draw(1, STACKED_CHANNELS),
+                  taps = typical ? 3 : draw(1, 4);
+    const int64_t outputs = typical ? 56 : draw(1, 11), stride = typical ? 1 : draw(1, 2),
+                  height = typical ? 3 : draw(2, 4);
+    const int64_t length = (outputs - 1) * stride + taps, first = draw(0, length - 1),
+                  end = draw(first + 1, length);
+    int8_t *weights = draw_bytes(taps * STACKED_PIXEL_BYTES, 0, UINT8_MAX);
+    const uint8_t *rows[WORD_BYTES] = {0};
+    struct stacked_lists lists;
+
+    for (int64_t row = 0; row < height; row++)
+        rows[row] =
+            typical || draw(0, 4) ? draw_bytes((end - first) * channels, 0, UINT8_MAX) : NULL;
+    for (int64_t i = 0; i < taps * STACKED_PIXEL_BYTES; i++)
+        weights[i] = (int8_t)(i % WORD_BYTES < height ? weights[i] : 0);
+    for (int place = 0; place < STACKED_CHANNELS; place++) {
+        lists.offsets[place] = (uint32_t)draw(-9000, 9000);
+        lists.scales[place] = (float)draw(1, 9) / 1024;
+        lists.biases[place] = (float)draw(-99, 99) / 4;
+    }
+    const struct stacked_run run = {rows,
+                                    height,
+                                    length,
+                                    first,
+                                    end,
+                                    channels,
+                                    channels,
+                                    (uint8_t)draw(0, UINT8_MAX),
+                                    (uint8_t)(draw(0, 1) * SIGN_BIT),
+                                    guarded_bytes(length * STACKED_PIXEL_BYTES),
+                                    weights,
+                                    (const int64_t[]){0, 1, 2, 3},
+                                    taps,
+                                    stride,
+                                    outputs,
+                                    &lists,
+                                    -20.5F,
+                                    200,
+                                    21,
+                                    guarded_bytes(outputs * channels)};
+
+    MEASURE(2.0 * (double)(taps * height * outputs * channels),
+            cpu->integer->stacked_depthwise(&run));
+    for (int64_t at = 0; at < outputs * channels; at++) {
+        const int64_t place = stacked_place(at % channels);
+        const double steps = stacked_sum(&run, at / channels, at % channels) * lists.scales[place] +
+                             lists.biases[place];
+
+        expect(run.output[at], rint(fmin(fmax(steps, run.low), run.high)) + run.output_zero, 0);
     }
 }
 

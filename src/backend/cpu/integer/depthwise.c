@@ -218,6 +218,9 @@ frl_status integer_depthwise_plan(struct step_request *request)
     FRL_TRY(integer_layer_resolve(request->call, &product, &(struct view){0}));
     FRL_TRY(layer_finish_plan(request, layer, &args.finish));
     FRL_TRY(step_use_as(request, (size_t)layer->input, layout_channels_last(input)));
+    FRL_TRY(stacked_plan(request, &product.window, &args.finish));
+    if (request->run)
+        return FRL_OK;
     FRL_TRY(plan_patch(request->region, &product.window, &args));
     args.chunks = ceil_div(layer->columns, args.chunk);
     args.units = input->dims[0] * args.down.tiles * args.across.tiles * args.chunks;

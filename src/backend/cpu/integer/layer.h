@@ -10,6 +10,9 @@ struct lowered_layer {
     struct integer_matrix matrix;
     /* In its place: [chunk][tap][channel], less their zero points. */
     const float *depthwise_weights;
+    /* The same as stacked.h has them, if they fit, and their sums by channel. */
+    const int8_t *stacked_weights;
+    const int32_t *weight_sums;
     /* Where the input, its zero point and its scale are among the node's inputs, and a bias and a
      * scale of the weights that are not in the lists below; or -1. */
     int input, input_zero, input_scale, late_bias, late_scale;
@@ -45,5 +48,11 @@ uint8_t layer_input_zero(const struct layer_finish *finish, const struct step_ca
 /* The epilogue of one run. Its offsets, at the start of `scratch`, are the integer biases. */
 struct integer_epilogue layer_finish_bind(const struct layer_finish *finish,
                                           const struct step_call *call, char *scratch);
+
+/* For a layer that has its depthwise weights. Each passes where stacked.h's way does not suit. */
+frl_status stacked_pack(struct lowering *lowering, const struct shape *shape,
+                        struct lowered_layer *layer);
+frl_status stacked_plan(struct step_request *request, const struct window *window,
+                        const struct layer_finish *finish);
 
 #endif

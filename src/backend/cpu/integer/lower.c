@@ -133,7 +133,7 @@ static frl_status widen_depthwise(struct lowering *lowering, const struct consta
                         (int32_t)zeros[c]);
     }
     layer->depthwise_weights = floats;
-    return FRL_OK;
+    return stacked_pack(lowering, &weights->view.shape, layer);
 }
 
 static frl_status pack_product(struct lowering *lowering, const struct constant *weights,

@@ -140,6 +140,9 @@ static void finish(const struct integer_epilogue *e, const struct sum_block *blo
             continue;
         for (; first + 2 * LANES <= block->columns; first += 2 * LANES)
             finish_strip(e, block, usual[i], first, 2, LANES);
+        /* Narrow layers, whose last vector is a good part of them, are of bytes. */
+        for (; usual[i].output == ELEMENTS_BYTES && first < block->columns; first += LANES)
+            finish_strip(e, block, usual[i], first, 1, block->columns - first);
     }
     for (; first < block->columns; first += LANES)
         finish_strip(e, block, kinds, first, 1, block->columns - first);

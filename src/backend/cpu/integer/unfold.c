@@ -44,6 +44,14 @@ static const uint8_t *window_at(const struct gemm_job *job, int64_t row)
     return corner + row * unfolding->steps[0];
 }
 
+static inline void repeat_move(struct unfolding_move move, const uint8_t *corner, int64_t step,
+                               float *patch, int64_t words, int64_t count)
+{
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++)
+        memcpy((uint8_t *)(patch + i * words) + move.to, corner + move.from + i * step, MOVE_BYTES);
+}
+
 static void unfold_rows(const struct gemm_job *job, int64_t group, int64_t first, int count,
                         const float **table)
 {
@@ -52,16 +60,18 @@ static void unfold_rows(const struct gemm_job *job, int64_t group, int64_t first
     const int64_t words = job->plan->depth + MOVE_WORDS,
                   width = unfolding->rows.axes[MOST_AXES - 1].output;
     float *patch = job->patches + (table - job->tables) * words;
-    const uint8_t *corner = NULL;
-    int64_t x = first - floor_div(first, width) * width;
+    const int64_t step = unfolding->steps[MOST_AXES];
+    const struct unfolding_move padding = {0, unfolding->window_bytes};
 
-    for (int row = 0; row < count; row++, patch += words, x = x + 1 < width ? x + 1 : 0) {
-        corner =
-            row > 0 && x > 0 ? corner + unfolding->steps[MOST_AXES] : window_at(job, first + row);
+    for (int64_t row = 0, x = first - floor_div(first, width) * width; row < count; x = 0) {
+        const int64_t run = min64(count - row, width - x);
+        const uint8_t *corner = window_at(job, first + row);
+
         for (const struct unfolding_move *move = moves; move < end; move++)
-            memcpy((uint8_t *)patch + move->to, corner + move->from, MOVE_BYTES);
-        memcpy((uint8_t *)patch + unfolding->window_bytes, job->zeros, MOVE_BYTES);
-        table[row] = patch;
+            repeat_move(*move, corner, step, patch, words, run);
+        repeat_move(padding, (const uint8_t *)job->zeros, 0, patch, words, run);
+        for (int64_t i = 0; i < run; i++, patch += words)
+            table[row++] = patch;
     }
 }
 

@@ -9,22 +9,32 @@ VECTOR_INLINE uvec load_bytes_up_to(const uint8_t *data, int64_t available)
 {
     if (__builtin_expect(available >= LANES, 1))
         return vec_load_bytes(data);
+#ifdef FOR_AVX512
+    return (uvec)_mm512_cvtepu8_epi32(
+        _mm_maskz_loadu_epi8((__mmask16)((1U << available) - 1), data));
+#else
     uint8_t copy[LANES] = {0};
 
     memcpy(copy, data, (size_t)available);
     return vec_load_bytes(copy);
+#endif
 }
 
 VECTOR_INLINE void store_bytes_up_to(uint8_t *data, int64_t available, uvec value)
 {
-    uint8_t copy[LANES];
-
     if (__builtin_expect(available >= LANES, 1)) {
         vec_store_bytes(data, value);
         return;
     }
+#ifdef FOR_AVX512
+    _mm_mask_storeu_epi8(data, (__mmask16)((1U << available) - 1),
+                         _mm512_cvtepi32_epi8((__m512i)value));
+#else
+    uint8_t copy[LANES];
+
     vec_store_bytes(copy, value);
     memcpy(data, copy, (size_t)available);
+#endif
 }
 
 /* code - zero. A byte in the low bits of `rounder` is added to it. */
@@ -82,8 +92,8 @@ VECTOR_INLINE struct encoder encoder_of(float low, float high, int32_t zero)
 VECTOR_INLINE void store_encoded(uint8_t *first, uint8_t *second, vec *steps,
                                  struct encoder encoder)
 {
-#ifdef FOR_AVX2
     /* Packing saturates what is too low, and NaN. */
+#ifdef FOR_AVX2
     const __m256i lowest = _mm256_set1_epi16((int16_t)encoder.lowest_step);
 
     UNROLLED
@@ -103,6 +113,22 @@ VECTOR_INLINE void store_encoded(uint8_t *first, uint8_t *second, vec *steps,
 
     _mm_storeu_si128((void *)first, _mm_unpacklo_epi32(lower, upper));
     _mm_storeu_si128((void *)second, _mm_unpackhi_epi32(lower, upper));
+#elif defined(FOR_AVX512)
+    const __m512i lowest = _mm512_set1_epi16((int16_t)encoder.lowest_step);
+    const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+
+    UNROLLED
+    for (int i = 0; i < CHAINS; i++)
+        steps[i] = (vec)_mm512_cvtps_epi32(vec_min(vec_set(encoder.high), steps[i]));
+    const __m512i packed = _mm512_packus_epi16(
+        _mm512_subs_epi16(_mm512_packs_epi32((__m512i)steps[0], (__m512i)steps[1]), lowest),
+        _mm512_subs_epi16(_mm512_packs_epi32((__m512i)steps[2], (__m512i)steps[3]), lowest));
+    const __m512i bytes = _mm512_permutexvar_epi32(
+        order,
+        _mm512_add_epi8(packed, _mm512_set1_epi8((char)(encoder.lowest_step + encoder.zero))));
+
+    _mm256_storeu_si256((void *)first, _mm512_castsi512_si256(bytes));
+    _mm256_storeu_si256((void *)second, _mm512_extracti64x4_epi64(bytes, 1));
 #else
     UNROLLED
     for (int i = 0; i < CHAINS; i++)

@@ -46,4 +46,9 @@ static void multiply(const struct gemm_tile *given, const struct panel_runs *run
     }
 }
 
-const struct integer_kernels KERNEL_TABLE = {INPUT_SHIFT, false, multiply, sum_inputs};
+#ifndef STACKED_DEPTHWISE
+#define STACKED_DEPTHWISE NULL
+#endif
+
+const struct integer_kernels KERNEL_TABLE = {INPUT_SHIFT, false, multiply, sum_inputs,
+                                             STACKED_DEPTHWISE};
