@@ -65,11 +65,15 @@ def ferrule(
     return Runner(bind(session, inputs, outputs), [output.value() for output in outputs])
 
 
-def onnx_runtime_session(model: Path, threads: int) -> onnxruntime.InferenceSession:
+def onnx_runtime_session(
+    model: Path, threads: int, optimizes: bool = True
+) -> onnxruntime.InferenceSession:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
+    if not optimizes:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 

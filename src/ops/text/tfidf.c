@@ -152,47 +152,68 @@ static frl_status tfidf_shape(const struct op_call *call)
     return FRL_OK;
 }
 
-/* Adds the weights of the n-grams made of the tokens at first, first + step and so on, before
- * `end`. */
-static void count_grams(const struct tfidf_params *tfidf, const struct view *tokens, int64_t first,
-                        int64_t step, int64_t end, float *values)
+static const struct gram *follow(const struct gram *gram, const struct view *tokens, int64_t index)
 {
-    const struct gram *gram = &tfidf->root;
+    int64_t wide = 0;
+    const frl_string key = token_key(tokens, index, &wide);
 
-    for (int64_t i = first; gram && i < end; i += step) {
-        int64_t wide = 0;
-        frl_string key = token_key(tokens, i, &wide);
+    return map_get(&gram->longer, key.data, key.length);
+}
 
-        gram = map_get(&gram->longer, key.data, key.length);
-        /* A single token is the same n-gram at every step. */
-        if (!gram || !gram->column || (step > 1 && i == first))
-            continue;
-        if (tfidf->weighting == WEIGHT_IDF)
-            values[*gram->column] = gram->weight;
-        else
-            values[*gram->column] += gram->weight;
+static void count_gram(const struct tfidf_params *tfidf, const struct gram *gram, float *values)
+{
+    if (gram && gram->column)
+        values[*gram->column] =
+            (tfidf->weighting == WEIGHT_IDF ? 0 : values[*gram->column]) + gram->weight;
+}
+
+/* Adds the weights of the n-grams that begin at `first`, with any step, and end before `end`. */
+static void count_grams(const struct tfidf_params *tfidf, const struct view *tokens, int64_t first,
+                        int64_t end, float *values)
+{
+    const struct gram *start = follow(&tfidf->root, tokens, first);
+
+    count_gram(tfidf, start, values);
+    for (int64_t step = 1;
+         start && start->longer.count && step - 1 <= tfidf->most_skips && first + step < end;
+         step++) {
+        const struct gram *gram = start;
+
+        for (int64_t i = first + step; gram && gram->longer.count && i < end; i += step) {
+            gram = follow(gram, tokens, i);
+            count_gram(tfidf, gram, values);
+        }
     }
+}
+
+static void count_row(const void *context, int64_t row, int worker)
+{
+    const struct op_call *call = context;
+    const struct tfidf_params *tfidf = call->params;
+    const struct shape *shape = &call->inputs[0].shape;
+    const int64_t length = shape->rank > 0 ? shape->dims[shape->rank - 1] : 1,
+                  end = (row + 1) * length;
+    float *values = (float *)call->outputs[0].data + row * tfidf->width;
+
+    memset(values, 0, (size_t)tfidf->width * sizeof *values);
+    for (int64_t first = row * length; first < end; first++)
+        count_grams(tfidf, &call->inputs[0], first, end, values);
 }
 
 static frl_status tfidf_run(const struct op_call *call)
 {
     const struct tfidf_params *tfidf = call->params;
-    const struct view *output = &call->outputs[0];
-    int64_t rows = shape_count(&output->shape) / tfidf->width;
-    int64_t length = shape_count(&call->inputs[0].shape) / rows;
-    int64_t most_skips = tfidf->longest > 1 ? min64(tfidf->most_skips, length) : 0;
 
-    memset(output->data, 0, view_bytes(output));
-    for (int64_t row = 0; row < rows; row++) {
-        float *values = (float *)output->data + row * tfidf->width;
-        int64_t end = (row + 1) * length;
-
-        for (int64_t skips = 0; skips <= most_skips; skips++) {
-            for (int64_t first = row * length; first < end; first++)
-                count_grams(tfidf, &call->inputs[0], first, skips + 1, end, values);
-        }
-    }
+    pool_for(call->pool, shape_count(&call->outputs[0].shape) / tfidf->width, count_row, call);
     return FRL_OK;
+}
+
+/* What its lookups are worth, so that a batch wakes the threads. */
+static double tfidf_flops(const struct op_call *call)
+{
+    const double per_token = 1000;
+
+    return per_token * (double)shape_count(&call->inputs[0].shape);
 }
 
 const struct op op_tfidf_vectorizer = {
@@ -207,4 +228,5 @@ const struct op op_tfidf_vectorizer = {
     .parse = tfidf_parse,
     .shape = tfidf_shape,
     .run = tfidf_run,
+    .flops = tfidf_flops,
 };

@@ -284,6 +284,32 @@ CHECK(find_best)
     }
 }
 
+CHECK(find_few)
+{
+    frl_dtype dtype = FRL_UNDEFINED;
+    const struct key_kernel *kernel = draw_key_kernel(cpu, typical, &dtype);
+    const bool largest = draw(0, 1);
+    const struct key_order order = key_order_for(dtype, largest, true);
+    const int64_t count = draw(1, 40);
+    const struct lines lines = {count, draw(1, SHORT_LINE), draw(0, 1) ? 1 : count + 1};
+    const int64_t k = draw(1, min64(lines.length, FEW_BEST));
+    const void *input = draw_elements(dtype, lines, draw(0, 9));
+    int64_t *positions = guarded_bytes(count * k * (int64_t)sizeof *positions);
+
+    MEASURE((double)(count * lines.length), kernel->find_few(&order, lines, input, k, positions));
+    for (int64_t at = 0; at < count * k; at++) {
+        const double own = element_get(dtype, input, place(lines, at / k, positions[at]));
+        int64_t ahead = 0;
+
+        for (int64_t i = 0; i < lines.length; i++) {
+            const double other = element_get(dtype, input, place(lines, at / k, i));
+
+            ahead += i < positions[at] ? !beats(own, other, largest) : beats(other, own, largest);
+        }
+        expect((double)ahead, (double)(at % k), 0);
+    }
+}
+
 CHECK(sift)
 {
     frl_dtype dtype = FRL_UNDEFINED;

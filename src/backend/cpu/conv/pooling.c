@@ -234,10 +234,10 @@ static frl_status list_divisors(struct region *region, struct pooling_args *args
 }
 
 /* Tiles are as wide as a window at least, since their lines overlap by one. */
-static void schedule(const struct step_request *request, struct pooling_args *args)
+static void schedule(struct step_request *request, struct pooling_args *args)
 {
     /* These loops are bound by loads, so a tap costs this many of a product's operations. */
-    const double work_per_tap = 6;
+    const double work_per_tap = 6, work_per_line = 1000;
     const struct window_axis *down = &args->axes[DOWN], *across = &args->axes[ACROSS];
     const int64_t outputs = shape_count(&request->call->outputs[0].shape);
     const int64_t widest =
@@ -251,8 +251,9 @@ static void schedule(const struct step_request *request, struct pooling_args *ar
     args->tile_pixels = ceil_div(across->output, ceil_div(across->output, widest));
     args->tiles = ceil_div(across->output, args->tile_pixels);
     args->units = outputs / (across->output * args->channels) * args->tiles;
-    args->tasks = cpu_task_count(request->threads, args->units,
-                                 work_per_tap * (double)outputs * (double)taps);
+    request->hidden_work =
+        work_per_tap * (double)outputs * (double)taps + work_per_line * (double)args->units;
+    args->tasks = cpu_task_count(request->threads, args->units, request->hidden_work);
     const int64_t line = reach_of(across, args->tile_pixels) * args->channels;
 
     args->inner_rows = (struct row_range){

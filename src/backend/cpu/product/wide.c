@@ -116,7 +116,10 @@ frl_status cpu_plan_wide_product(struct step_request *request)
     args.blocks = ceil_div(args.whole.rows, BLOCK_ROWS);
     args.panels = ceil_div(args.whole.columns, args.panel_columns);
     args.units = shape_count(&geometry.batch) * args.blocks * args.panels;
-    args.tasks = cpu_task_count(request->threads, args.units, 2 * matmul_flops(request->call));
+    /* A panel takes as long however few of its columns are used. */
+    request->hidden_work = 2 * matmul_flops(request->call) *
+                           (double)(args.panels * args.panel_columns) / (double)args.whole.columns;
+    args.tasks = cpu_task_count(request->threads, args.units, request->hidden_work);
     request->scratch_bytes = (size_t)(request->threads * args.panel_bytes);
     return step_accept(request, "gemm_wide", run_wide, &args, sizeof args);
 }

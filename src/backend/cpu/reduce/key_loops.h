@@ -1,5 +1,5 @@
-/* A key_kernel, for each inclusion: NAMED(find_best) and NAMED(sift), for elements as large as the
- * signed type KEY. */
+/* A key_kernel, for each inclusion: NAMED(find_best), NAMED(find_few) and NAMED(sift), for elements
+ * as large as the signed type KEY. */
 
 #define WIDTH ((int64_t)(sizeof(vec) / sizeof(KEY)))
 #define VECTOR NAMED(vector)
@@ -88,13 +88,66 @@ VECTOR_INLINE int64_t NAMED(best_in_row)(const struct key_order *order, const KE
     return NAMED(greatest)(positions)[0] ^ flip;
 }
 
+/* Each lane is a line. An element takes the first place that it beats, and the rest move down. `k`
+ * is a constant. */
+VECTOR_INLINE void NAMED(rank_turned)(const struct key_order *order, const KEY *turned,
+                                      int64_t length, int k, struct NAMED(best) * places)
+{
+    for (int64_t at = 0; at < length; at++) {
+        struct NAMED(best)
+            next = {NAMED(keys)(order, turned + at * WIDTH, false), NAMED(repeat)(at)};
+        VECTOR wins = {0};
+
+        UNROLLED
+        for (int place = 0; place < k; place++) {
+            const struct NAMED(best) held = places[place];
+
+            wins |= (VECTOR)(next.key > held.key) | NAMED(repeat)(-(place == at));
+            places[place] = (struct NAMED(best)){NAMED(choose)(wins, next.key, held.key),
+                                                 NAMED(choose)(wins, next.position, held.position)};
+            next = (struct NAMED(best)){NAMED(choose)(wins, held.key, next.key),
+                                        NAMED(choose)(wins, held.position, next.position)};
+        }
+    }
+}
+
+static void NAMED(find_few)(const struct key_order *given, struct lines lines, const void *input,
+                            int64_t k, int64_t *positions)
+{
+    const struct key_order order = *given;
+    KEY turned[SHORT_LINE * WIDTH] = {0};
+
+    for (int64_t first = 0; first < lines.count; first += WIDTH) {
+        const int64_t count = min64(lines.count - first, WIDTH);
+        struct NAMED(best) places[FEW_BEST] = {0};
+
+        for (int64_t lane = 0; lane < count; lane++) {
+            const KEY *line = (const KEY *)input + line_start(lines, first + lane);
+
+            for (int64_t at = 0; at < lines.length; at++)
+                memcpy(&turned[at * WIDTH + lane], &line[at * lines.step], sizeof *line);
+        }
+        if (k == 1)
+            NAMED(rank_turned)(&order, turned, lines.length, 1, places);
+        else
+            NAMED(rank_turned)(&order, turned, lines.length, FEW_BEST, places);
+        for (int64_t place = 0; place < k; place++) {
+            for (int64_t lane = 0; lane < count; lane++)
+                positions[(first + lane) * k + place] = places[place].position[lane];
+        }
+    }
+}
+
 static void NAMED(find_best)(const struct key_order *given, struct lines lines, const void *input,
                              bool last, int64_t *positions)
 {
     const struct key_order order = *given;
     const KEY *data = input;
 
-    if ((lines.step == 1 ? lines.length : lines.count) < WIDTH) {
+    if (lines.step == 1 && lines.length < min64(2 * WIDTH, SHORT_LINE) && lines.count >= WIDTH &&
+        !last) {
+        NAMED(find_few)(&order, lines, input, 1, positions);
+    } else if ((lines.step == 1 ? lines.length : lines.count) < WIDTH) {
         for (int64_t i = 0; i < lines.count; i++)
             positions[i] = NAMED(search)(&order, data + line_start(lines, i), lines.length - 1,
                                          lines.step, 1, last, true)

@@ -32,7 +32,9 @@ struct sifting {
 };
 
 enum {
-    SIFTED_TOGETHER = 16
+    SIFTED_TOGETHER = 16,
+    SHORT_LINE = 24,
+    FEW_BEST = 4
 };
 
 struct key_kernel {
@@ -41,6 +43,10 @@ struct key_kernel {
     void (*find_best)(const struct key_order *order, struct lines lines, const void *input,
                       bool last, int64_t *positions);
     void (*sift)(const struct key_order *order, struct sifting *sifting);
+    /* The positions of the `k` best of each line, as [line][k]. A line has at most SHORT_LINE, and
+     * `k` is at most FEW_BEST. */
+    void (*find_few)(const struct key_order *order, struct lines lines, const void *input,
+                     int64_t k, int64_t *positions);
 };
 
 struct key_kernels {

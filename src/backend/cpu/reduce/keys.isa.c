@@ -12,5 +12,5 @@
 #define KEY int64_t
 #include "backend/cpu/reduce/key_loops.h"
 
-const struct key_kernels ISA_NAME(key_kernels) = {{narrow_find_best, narrow_sift},
-                                                  {wide_find_best, wide_sift}};
+const struct key_kernels ISA_NAME(key_kernels) = {{narrow_find_best, narrow_sift, narrow_find_few},
+                                                  {wide_find_best, wide_sift, wide_find_few}};

@@ -89,7 +89,11 @@ frl_status cpu_use_lines(struct step_request *request, uint32_t chosen, double w
     const struct axis_runs runs = axis_runs_of(shape, &layout, chosen);
 
     *out = line_grid_of(runs.sizes[0], runs.sizes[1], runs.sizes[2], WHOLE_LINES);
-    line_grid_share(out, request->threads, work);
+    /* A row's own cost is the greater part of a short one's. */
+    const double per_row = out->inner == 1 ? 1000 : 0;
+
+    request->hidden_work = per_row * (double)out->outer;
+    line_grid_share(out, request->threads, work + per_row / (double)max64(out->length, 1));
     FRL_TRY(step_use_as(request, 0, layout));
     request->outputs[0].layout = layout;
     return FRL_OK;

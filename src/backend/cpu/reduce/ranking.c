@@ -16,7 +16,7 @@ struct ranking_args {
     const struct key_kernel *kernel;
     struct key_order order;
     int64_t size; /* of an element */
-    bool last_of_equals;
+    bool last_of_equals, has_short_lines;
     int64_t k;
     int64_t capacity; /* of each of a thread's two lists of candidates */
 };
@@ -136,23 +136,31 @@ static void top_k_block(const void *context, const struct line_block *block)
     const struct lines results = {block->lines.count, args->k, step};
     struct candidate *found =
         (struct candidate *)call->scratch + block->worker * 2 * args->capacity;
+    const bool is_short = args->has_short_lines;
+    int64_t *few = (int64_t *)found;
 
+    if (is_short)
+        args->kernel->find_few(&args->order, block->lines,
+                               (const char *)call->inputs[0] + block->offset * args->size, args->k,
+                               few);
     for (int64_t line = 0; line < block->lines.count; line++) {
         const char *input = (const char *)call->inputs[0] +
                             (block->offset + line_start(block->lines, line)) * args->size;
         const int64_t first =
             (block->index - column) * args->k + column + line_start(results, line);
 
-        find_top(args, &(struct sifting){input, 0, block->lines.length, step, .found = found});
+        if (!is_short)
+            find_top(args, &(struct sifting){input, 0, block->lines.length, step, .found = found});
         for (int64_t i = 0; i < args->k; i++) {
             char *value = (char *)call->outputs[0] + (first + i * step) * args->size;
-            const char *source = input + found[i].position * step * args->size;
+            const int64_t position = is_short ? few[line * args->k + i] : found[i].position;
+            const char *source = input + position * step * args->size;
 
             if (args->size == sizeof(int32_t))
                 memcpy(value, source, sizeof(int32_t));
             else
                 memcpy(value, source, sizeof(int64_t));
-            ((int64_t *)call->outputs[1])[first + i * step] = found[i].position;
+            ((int64_t *)call->outputs[1])[first + i * step] = position;
         }
     }
 }
@@ -228,7 +236,11 @@ frl_status cpu_plan_top_k(struct step_request *request)
     if (!args.kernel)
         return FRL_OK;
     args.k = output->dims[axis];
-    args.capacity = min64(2 * args.k, args.step.grid.length) + SIFTED_TOGETHER;
+    args.has_short_lines = args.step.grid.length <= SHORT_LINE && args.k <= FEW_BEST;
+    /* Short lines want a position for each of a block's results, and the two lists hold four. */
+    args.capacity = args.has_short_lines
+                        ? MOST_LINES * FEW_BEST / 4
+                        : min64(2 * args.k, args.step.grid.length) + SIFTED_TOGETHER;
     request->scratch_bytes =
         (size_t)((args.step.grid.tasks > 1 ? request->threads : 1) * 2 * args.capacity) *
         sizeof(struct candidate);

@@ -10,7 +10,7 @@ enum {
     /* So many terms are summed in float32 before they join a total in double. */
     TERMS_IN_A_SUM = 64,
     /* Shorter rows are turned into columns, so many at a time. */
-    SHORTEST_ROW = 16,
+    SHORTEST_ROW = LANES > 8 ? 2 * LANES : 16,
     TURNED_ROWS = 64
 };
 
