@@ -29,6 +29,7 @@ function(add_compat_aliases name)
 endfunction()
 
 add_compat(acl ascendcl AscendCL "")
+add_compat_aliases(acl acl_rt acl_op_compiler acl_cblas opapi nnopbase)
 add_compat(hccl hccl HCCL " -lascendcl")
 target_link_libraries(ferrule_hccl PRIVATE ferrule_acl)
 include(cmake/compat_paddle.cmake)

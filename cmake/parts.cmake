@@ -3,7 +3,8 @@
 # Their side of src/extension/extension.h, with the core's functions that have no state.
 add_library(ferrule_extension STATIC
             src/extension/forward.c src/extension/part.c src/extension/video_loader.c
-            src/base/draft_file.c src/base/map.c src/base/region.c src/base/sized.c src/base/text.c)
+            src/base/draft_file.c src/base/map.c src/base/region.c src/base/sized.c src/base/text.c
+            src/tensor/shape.c)
 target_include_directories(ferrule_extension PUBLIC include src)
 target_link_libraries(ferrule_extension PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 # By its soname, since the bare name belongs to a development package. A wheel has no links.
@@ -14,7 +15,7 @@ target_compile_definitions(ferrule_extension PRIVATE VIDEO_LIBRARY="libferrule_v
 
 # Makes the library ferrule_NAME from src/FOLDER, and ferrule_NAME_objects for the tests.
 function(add_part name type folder)
-  file(GLOB sources CONFIGURE_DEPENDS src/${folder}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.c)
   add_library(ferrule_${name}_objects OBJECT ${sources})
   target_link_libraries(ferrule_${name}_objects PUBLIC ferrule_extension ${ARGN})
   add_library(ferrule_${name} ${type} $<TARGET_OBJECTS:ferrule_${name}_objects>)

@@ -68,8 +68,7 @@ static struct program *publish(struct model *model, struct program *next)
     return previous;
 }
 
-static frl_status read_module(const struct model *model, const frl_model_parts *parts,
-                              struct module **out)
+frl_status model_read(const struct model *model, const frl_model_parts *parts, struct module **out)
 {
     REGION_SCOPE(scratch);
     FRL_AUTO(source) *graph = NULL;
@@ -96,18 +95,11 @@ static frl_status read_module(const struct model *model, const frl_model_parts *
     return format_read(&file, out);
 }
 
-/* Runs in flight finish on the old program; on failure it stays. */
-static frl_status load_version(struct model *model, const frl_model_parts *given)
+frl_status model_adopt(struct model *model, struct module *module)
 {
-    BUDGET_SCOPE(model->device->budget);
-    TURN_SCOPE(&model->reloading);
-    FRL_AUTO(module) *module = NULL;
     struct program *next = NULL;
     const struct description *description = NULL;
-    frl_model_parts parts;
 
-    FRL_TRY(sized_read(given, &parts, sizeof parts));
-    FRL_TRY(read_module(model, &parts, &module));
     if (model->first_description)
         FRL_TRY(description_conform(model->first_description, module->graph), "%s",
                 module->sources.items[0]->name);
@@ -121,6 +113,19 @@ static frl_status load_version(struct model *model, const frl_model_parts *given
     object_drop(publish(model, next));
     clear_parked(model);
     return FRL_OK;
+}
+
+/* Runs in flight finish on the old program; on failure it stays. */
+static frl_status load_version(struct model *model, const frl_model_parts *given)
+{
+    BUDGET_SCOPE(model->device->budget);
+    TURN_SCOPE(&model->reloading);
+    FRL_AUTO(module) *module = NULL;
+    frl_model_parts parts;
+
+    FRL_TRY(sized_read(given, &parts, sizeof parts));
+    FRL_TRY(model_read(model, &parts, &module));
+    return model_adopt(model, module);
 }
 
 static frl_status adopt_options(struct model *model, const frl_model_options *options)
@@ -146,6 +151,18 @@ static frl_status adopt_options(struct model *model, const frl_model_options *op
                          &own->data_folder);
 }
 
+frl_status model_create(frl_device device, const frl_model_options *options, struct model **out)
+{
+    FRL_AUTO(model) *model = NULL;
+
+    FRL_TRY(MEMORY_NEW(model, 1));
+    object_init(&model->object, model_destroy);
+    FRL_TRY(device_retain(device, &model->device));
+    FRL_TRY(adopt_options(model, options));
+    *out = FRL_MOVE(model);
+    return FRL_OK;
+}
+
 frl_status frl_model_load_parts(frl_device device, const frl_model_parts *parts,
                                 const frl_model_options *options, frl_model *out)
 {
@@ -153,10 +170,7 @@ frl_status frl_model_load_parts(frl_device device, const frl_model_parts *parts,
 
     FRL_REQUIRE(parts);
     FRL_REQUIRE(out);
-    FRL_TRY(MEMORY_NEW(model, 1));
-    object_init(&model->object, model_destroy);
-    FRL_TRY(device_retain(device, &model->device));
-    FRL_TRY(adopt_options(model, options));
+    FRL_TRY(model_create(device, options, &model));
     FRL_TRY(load_version(model, parts));
     return handle_create(&model_kind, model, &out->id);
 }

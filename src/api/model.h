@@ -28,6 +28,11 @@ struct model {
 
 extern const struct handle_kind model_kind;
 
+/* The steps of a load. The model has no program until it adopts a module. */
+frl_status model_create(frl_device device, const frl_model_options *options, struct model **out);
+frl_status model_read(const struct model *model, const frl_model_parts *parts, struct module **out);
+frl_status model_adopt(struct model *model, struct module *module);
+
 /* A reference to the current program. */
 struct program *model_program(struct model *model);
 

@@ -1,5 +1,6 @@
 /* A call to run: checking the caller's tensors, running now or on a stream, handing over results.
  */
+#include "api/formula_models.h"
 #include "api/predictor.h"
 #include "api/stream.h"
 #include "api/tensor_handle.h"
@@ -10,6 +11,7 @@
 /* What a run needs of its caller. A queued one has copies of the arrays. */
 struct request {
     struct predictor *predictor;
+    struct model *model; /* the predictor's own, if it is queued */
     frl_run_options options;
     uint32_t cancellations_before;
     int64_t deadline;
@@ -27,7 +29,7 @@ static size_t model_output(const struct request *request, size_t index)
 
 static frl_status check_counts(const struct request *request)
 {
-    const struct description *description = request->predictor->model->first_description;
+    const struct description *description = request->model->first_description;
 
     FRL_CHECK(request->input_count == description->inputs.count, FRL_INVALID_ARGUMENT,
               "the model takes %zu input(s), but %zu were given", description->inputs.count,
@@ -58,7 +60,7 @@ static frl_status check_space(const struct device *device, const struct tensor *
 static frl_status plan_delivery(const struct request *request, const struct address_range *ranges,
                                 size_t index, struct delivery *out)
 {
-    const struct device *device = request->predictor->model->device;
+    const struct device *device = request->model->device;
     struct tensor *destination = request->tensors[request->input_count + index];
     bool on_device = destination ? destination->space != NULL
                                  : request->options.outputs_on_device && device->accelerator;
@@ -149,7 +151,8 @@ static frl_status hand_over(const struct request *request, const struct program 
     return FRL_OK;
 }
 
-static frl_status serve(const struct request *request, const struct program *program)
+static frl_status serve(const struct request *request, const struct program *program,
+                        struct workspace *workspace)
 {
     BUDGET_SCOPE(program->device->budget);
     FLOAT_STATE_SCOPE;
@@ -161,7 +164,7 @@ static frl_status serve(const struct request *request, const struct program *pro
     struct stop_poll poll = {request->options.should_stop, request->options.should_stop_context};
     struct run run = {
         .program = program,
-        .workspace = &request->predictor->workspace,
+        .workspace = workspace,
         .cancellations = &request->predictor->cancellations,
         .cancellations_before = request->cancellations_before,
         .deadline = request->deadline,
@@ -187,17 +190,30 @@ static frl_status serve(const struct request *request, const struct program *pro
     return hand_over(request, program, deliveries, results.items);
 }
 
+static frl_status serve_apart(const struct request *request, const struct program *program)
+{
+    struct workspace workspace = {0};
+    const frl_status status = serve(request, program, &workspace);
+
+    workspace_clear(&workspace, program->device);
+    return status;
+}
+
 static frl_status execute(const struct request *request)
 {
     __attribute__((cleanup(predictor_vacate))) struct predictor *occupied = NULL;
 
     FRL_TRY(predictor_occupy(request->predictor, &occupied));
-    struct program *program = model_unpark(occupied->model);
+    struct program *program = model_unpark(request->model);
 
     if (request->options.version)
         *request->options.version = program->version;
-    frl_status status = serve(request, program);
-    model_park(occupied->model, program);
+    /* A workspace holds one device's memory. */
+    const bool fits = program->device == occupied->model->device;
+    frl_status status =
+        fits ? serve(request, program, &occupied->workspace) : serve_apart(request, program);
+
+    model_park(request->model, program);
     return status;
 }
 
@@ -289,9 +305,10 @@ static frl_status hold(frl_tensor handle, struct pins *pins, struct tensor_list 
     return FRL_OK;
 }
 
-frl_status frl_predictor_run_with(frl_predictor predictor, const frl_tensor *inputs,
-                                  size_t input_count, frl_tensor *outputs, size_t output_count,
-                                  const frl_run_options *options)
+/* A NULL `model` is the predictor's own. */
+static frl_status take_request(frl_predictor predictor, struct model *model,
+                               const frl_tensor *inputs, size_t input_count, frl_tensor *outputs,
+                               size_t output_count, const frl_run_options *options)
 {
     FRL_PINNED(predictor) *own = NULL;
     __attribute__((cleanup(unpin_all))) struct pins pins;
@@ -309,6 +326,7 @@ frl_status frl_predictor_run_with(frl_predictor predictor, const frl_tensor *inp
         request.deadline = deadline_after(request.options.timeout_seconds);
     FRL_TRY(handle_pin(&predictor_kind, predictor.id, &own));
     request.predictor = own;
+    request.model = model ? model : own->model;
     request.cancellations_before = own->cancellations;
     FRL_TRY(check_counts(&request));
     FRL_TRY(tensor_list_reserve(&tensors, input_count + output_count));
@@ -328,5 +346,21 @@ frl_status frl_predictor_run_with(frl_predictor predictor, const frl_tensor *inp
 frl_status frl_predictor_run(frl_predictor predictor, const frl_tensor *inputs, size_t input_count,
                              frl_tensor *outputs, size_t output_count)
 {
-    return frl_predictor_run_with(predictor, inputs, input_count, outputs, output_count, NULL);
+    return take_request(predictor, NULL, inputs, input_count, outputs, output_count, NULL);
+}
+
+frl_status frl_predictor_run_with(frl_predictor predictor, const frl_tensor *inputs,
+                                  size_t input_count, frl_tensor *outputs, size_t output_count,
+                                  const frl_run_options *options)
+{
+    return take_request(predictor, NULL, inputs, input_count, outputs, output_count, options);
+}
+
+frl_status predictor_run_model(frl_predictor predictor, frl_model model, const frl_tensor *inputs,
+                               size_t input_count, frl_tensor *outputs, size_t output_count)
+{
+    FRL_PINNED(model) *own = NULL;
+
+    FRL_TRY(handle_pin(&model_kind, model.id, &own));
+    return take_request(predictor, own, inputs, input_count, outputs, output_count, NULL);
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "api/device.h"
+#include "base/arithmetic.h"
 #include "base/log.h"
 #include "base/sync.h"
 
@@ -16,6 +17,7 @@ struct stream {
     _Atomic uint64_t id;
     /* Raised after each change to what follows; all waiting is on this word. */
     _Atomic uint32_t changes;
+    _Atomic uint32_t sleepers;
 
     /* Under the lock of the stream's address. */
     struct job *first;
@@ -32,7 +34,24 @@ static _Thread_local struct stream *current_stream;
 static void announce(struct stream *stream)
 {
     stream->changes++;
-    word_wake_all(&stream->changes);
+    if (stream->sleepers > 0)
+        word_wake_all(&stream->changes);
+}
+
+/* A program that queues small jobs one by one would else pay a system call for each. */
+static bool await_change(struct stream *stream, uint32_t seen, int64_t deadline)
+{
+    const int64_t spin_nanoseconds = 20000, until = min64(clock_now() + spin_nanoseconds, deadline);
+
+    while (stream->changes == seen && clock_now() < until)
+        cpu_relax();
+    if (stream->changes != seen)
+        return clock_now() < deadline;
+    stream->sleepers++;
+    const bool in_time = word_wait(&stream->changes, seen, deadline);
+
+    stream->sleepers--;
+    return in_time;
 }
 
 bool stream_is_current(frl_stream handle)
@@ -85,7 +104,7 @@ static void *stream_main(void *argument)
         if (!next.job && next.released)
             break;
         if (!next.job) {
-            word_wait(&stream->changes, seen, NO_DEADLINE);
+            await_change(stream, seen, NO_DEADLINE);
             continue;
         }
         frl_status status = next.job->execute(next.job, next.pending);
@@ -263,7 +282,7 @@ frl_status frl_stream_wait(frl_stream handle, double timeout_seconds)
         if (collect(stream, target, &status))
             return status;
         FRL_CHECK(in_time, FRL_NOT_READY, "the stream's jobs are not done yet");
-        in_time = word_wait(&stream->changes, seen, deadline);
+        in_time = await_change(stream, seen, deadline);
     }
 }
 

@@ -99,20 +99,22 @@ void word_wake_all(_Atomic uint32_t *word)
 struct turn *turn_take(struct turn *turn)
 {
     for (;;) {
-        uint32_t holder = turn->holder_generation;
-        uint32_t ours = process_generation();
+        uint32_t state = turn->state;
+        const uint32_t ours = process_generation() << 1;
 
-        if (holder == ours)
-            word_wait(&turn->holder_generation, holder, NO_DEADLINE);
-        else if (atomic_compare_exchange_weak(&turn->holder_generation, &holder, ours))
-            return turn;
+        if (state >> 1 != ours >> 1) {
+            if (atomic_compare_exchange_weak(&turn->state, &state, ours))
+                return turn;
+        } else if (atomic_compare_exchange_weak(&turn->state, &state, ours | 1)) {
+            word_wait(&turn->state, ours | 1, NO_DEADLINE);
+        }
     }
 }
 
 void turn_give(struct turn **turn)
 {
-    (*turn)->holder_generation = 0;
-    word_wake_all(&(*turn)->holder_generation);
+    if (atomic_exchange(&(*turn)->state, 0) & 1)
+        word_wake_all(&(*turn)->state);
 }
 
 frl_status thread_start(const char *name, void *(*body)(void *), void *argument, pthread_t *out)

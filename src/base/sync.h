@@ -56,7 +56,7 @@ static inline void cpu_relax(void)
 
 /* A lock that may be held for long. A child does not inherit its holder. All zeros is free. */
 struct turn {
-    _Atomic uint32_t holder_generation;
+    _Atomic uint32_t state; /* twice the holder's generation, plus 1 if another waits */
 };
 
 struct turn *turn_take(struct turn *turn);

@@ -8,16 +8,17 @@
 #include "base/float_state.h"
 #include "base/singleton.h"
 #include "base/text.h"
-#include "ops/expansion.h"
+#include "ops/formula.h"
 #include "run/run.h"
 
 enum {
     MOST_COMPILED = 128,
-    PLANS_EACH = 16
+    PLANS_EACH = 16,
+    LONGEST_TEXT = 1024
 };
 
 struct compiled {
-    struct formula formula;
+    struct formula_key formula;
     struct program *program;
 };
 
@@ -56,69 +57,39 @@ frl_status formula_cache_retain(struct formula_cache **out)
     return FRL_OK;
 }
 
-static frl_status expand(const struct node *node, struct expansion *e)
-{
-    const struct formula *formula = node->params;
-
-    expansion_name_number(e, "number", formula->number);
-    expansion_name_number(e, "zero", 0);
-    expansion_name_number(e, "half", 0.5F);
-    expansion_name_number(e, "one", 1);
-    expansion_name_number(e, "root_half", (float)M_SQRT1_2);
-    expansion_name_number(e, "bell_height", (float)(M_SQRT1_2 * M_2_SQRTPI / 2));
-    for (const char *next = formula->text; *next; next += *next == ';') {
-        char line[128] = "";
-
-        for (; *next && *next != ';'; next++) {
-            if (*next == '#')
-                text_append(line, sizeof line, "%" PRId64, formula->integer);
-            else
-                text_append(line, sizeof line, "%c", *next);
-        }
-        expansion_add(e, "%s", line);
-    }
-    return FRL_OK;
-}
-
-static frl_status write_graph(struct module *module, const struct formula *formula)
-{
-    static const struct op placeholder = {.name = "Operation", .expand = expand};
-    struct node *node = NULL;
-
-    FRL_TRY(module_add_graph(module, &module->graph));
-    struct graph *graph = module->graph;
-
-    FRL_TRY(graph_new_node(graph, placeholder.name, FORMULA_INPUTS, 1, &node));
-    for (size_t i = 0; i < FORMULA_INPUTS; i++) {
-        FRL_TRY(graph_add_value(graph, "an operand", &node->inputs[i]));
-        FRL_TRY(LIST_PUSH(&module->region, graph->inputs, node->inputs[i]));
-    }
-    FRL_TRY(graph_add_value(graph, formula->name, &node->outputs[0]));
-    FRL_TRY(LIST_PUSH(&module->region, graph->outputs, node->outputs[0]));
-    node->name = formula->name;
-    node->op = &placeholder;
-    node->params = (void *)formula;
-    node_list_insert(&graph->nodes, NULL, node);
-    return node_expand(graph, node);
-}
-
-static frl_status compile(struct device *device, const struct formula *formula,
+static frl_status compile(struct device *device, const struct formula_key *key,
                           struct program **out)
 {
     FRL_AUTO(module) *module = NULL;
+    const struct formula_name numbers[] = {
+        {"number", key->number},
+        {"zero", 0},
+        {"half", 0.5F},
+        {"one", 1},
+        {"root_half", (float)M_SQRT1_2},
+        {"bell_height", (float)(M_SQRT1_2 * M_2_SQRTPI / 2)},
+    };
+    char lines[LONGEST_TEXT] = "";
 
-    FRL_TRY(module_create(&module));
-    FRL_TRY(write_graph(module, formula));
+    for (const char *next = key->text; *next; next++) {
+        if (*next == '#')
+            text_append(lines, sizeof lines, "%" PRId64, key->integer);
+        else
+            text_append(lines, sizeof lines, "%c", *next);
+    }
+    FRL_TRY(formula_to_module(
+        &(struct formula){key->name, lines, FORMULA_INPUTS, 1, numbers, COUNT_OF(numbers)},
+        &module));
     return program_create(device, module, &(frl_model_options){.plan_cache_size = PLANS_EACH},
                           false, out);
 }
 
-static struct program *find(struct formula_cache *cache, const struct formula *wanted)
+static struct program *find(struct formula_cache *cache, const struct formula_key *wanted)
 {
     LOCK_SCOPE(cache);
 
     for (size_t i = 0; i < MOST_COMPILED && cache->entries[i].program; i++) {
-        const struct formula *own = &cache->entries[i].formula;
+        const struct formula_key *own = &cache->entries[i].formula;
 
         if (own->text == wanted->text && own->name == wanted->name &&
             own->integer == wanted->integer && own->number == wanted->number)
@@ -128,7 +99,7 @@ static struct program *find(struct formula_cache *cache, const struct formula *w
 }
 
 /* Returns the program that made way, for the caller to drop outside the lock. */
-static struct program *insert(struct formula_cache *cache, const struct formula *formula,
+static struct program *insert(struct formula_cache *cache, const struct formula_key *formula,
                               struct program *program)
 {
     LOCK_SCOPE(cache);
@@ -139,7 +110,7 @@ static struct program *insert(struct formula_cache *cache, const struct formula 
     return evicted;
 }
 
-frl_status formula_run(struct formula_cache *cache, const struct formula *formula,
+frl_status formula_run(struct formula_cache *cache, const struct formula_key *formula,
                        struct tensor *inputs[FORMULA_INPUTS], struct tensor **out)
 {
     static const _Atomic uint32_t never_cancelled;

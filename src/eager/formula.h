@@ -1,4 +1,4 @@
-/* Formulas: a few standard operators, compiled once like any model and run like one. So eager
+/* Formulas, compiled once like any model and run like one. So eager
  * operations get the engine's fusions, tuned kernels and cached plans, and have no kernels here. */
 #ifndef FRL_EAGER_FORMULA_H
 #define FRL_EAGER_FORMULA_H
@@ -14,9 +14,9 @@ enum {
     FORMULA_INPUTS
 };
 
-struct formula {
+struct formula_key {
     const char *name;
-    /* Static. Lines of ops/expansion.h, separated by semicolons, that define @0. */
+    /* Static. The lines of a formula with one result. */
     const char *text;
     int64_t integer; /* for each # in the text */
     float number;    /* for `number` */
@@ -33,7 +33,7 @@ struct formula_cache;
 frl_status formula_cache_retain(struct formula_cache **out);
 
 /* Inputs that the text does not read may be NULL. The result is new. */
-frl_status formula_run(struct formula_cache *cache, const struct formula *formula,
+frl_status formula_run(struct formula_cache *cache, const struct formula_key *formula,
                        struct tensor *inputs[FORMULA_INPUTS], struct tensor **out);
 
 #endif

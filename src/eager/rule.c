@@ -97,8 +97,9 @@ static frl_status run_text(const struct rule_call *call, const char *text, struc
 {
     FRL_AUTO(tensor) *arguments = NULL;
     const struct settings *settings = call->settings;
-    struct formula formula = {settings->rule->name, text,
-                              strchr(text, '#') ? settings->arguments[0] : 0, settings->epsilon};
+    struct formula_key formula = {settings->rule->name, text,
+                                  strchr(text, '#') ? settings->arguments[0] : 0,
+                                  settings->epsilon};
     struct tensor *inputs[FORMULA_INPUTS] = {[FORMULA_RESULT] = call->result, call->gradient};
 
     for (size_t i = 0; i < call->count; i++)

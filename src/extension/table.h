@@ -3,7 +3,7 @@
 #ifndef FRL_EXTENSION_TABLE_H
 #define FRL_EXTENSION_TABLE_H
 
-#include "extension/extension.h"
+#include "extension/models.h"
 
 /* clang-format off */
 #define EXTENSION_FUNCTIONS(ROW) \
@@ -27,7 +27,11 @@
     ROW(struct turn *, turn_take, (struct turn *a), (a)) \
     ROW(void, turn_give, (struct turn **a), (a)) \
     ROW(frl_status, thread_start, (const char *a, void *(*b)(void *), void *c, pthread_t *d), (a, b, c, d)) \
-    ROW(bool, fault_fires, (enum fault_kind a), (a))
+    ROW(bool, fault_fires, (enum fault_kind a), (a)) \
+    ROW(frl_status, model_from_formula, (frl_device a, const struct formula *b, frl_model *c), (a, b, c)) \
+    ROW(frl_status, model_load_adapted, (frl_device a, const frl_model_parts *b, const struct adapter *c, size_t d, frl_model *e), (a, b, c, d, e)) \
+    ROW(frl_status, model_infer, (frl_model a, const struct view *b, struct view *c), (a, b, c)) \
+    ROW(frl_status, predictor_run_model, (frl_predictor a, frl_model b, const frl_tensor *c, size_t d, frl_tensor *e, size_t f), (a, b, c, d, e, f))
 
 #define EXTENSION_PRINTERS(ROW) ROW(error_record) ROW(error_prefix) ROW(error_from_errno) ROW(log_notice)
 /* clang-format on */

@@ -67,7 +67,7 @@ frl_status plan_for_inputs(const struct program *program, const struct stage *st
         key.words = long_key;
     }
     write_key(&key, long_key ? long_key : short_key);
-    if (*out && (*out)->version == program->version && (*out)->stage == stage &&
+    if (*out && (*out)->program_serial == program->serial && (*out)->stage == stage &&
         plan_has_key(&(*out)->cached, key.words, key.length))
         return FRL_OK;
     object_drop(*out);

@@ -67,8 +67,8 @@ struct plan_output {
 struct plan {
     struct cached_plan cached;
     struct region region;
-    uint64_t serial;  /* unique in the process */
-    uint64_t version; /* of its program */
+    uint64_t serial; /* unique in the process */
+    uint64_t program_serial;
     const struct stage *stage;
 
     struct step *steps;
@@ -107,7 +107,7 @@ frl_status plan_create(const struct program *program, const struct plan_key *key
                        struct plan **out);
 
 /* Leaves in `*out` a reference to the plan for the segment's inputs and placements, made now if
- * need be. `*out` may hold one to an earlier plan of the same model, which is tried first. */
+ * need be. `*out` may hold one to an earlier plan of any program, which is tried first. */
 frl_status plan_for_inputs(const struct program *program, const struct stage *stage,
                            struct tensor *const *inputs, const struct output_wish *wishes,
                            struct plan **out);

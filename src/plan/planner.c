@@ -409,7 +409,7 @@ static frl_status plan_for(const struct program *program, const struct plan_key 
     FRL_TRY(REGION_NEW(&plan->region, words, key->length));
     FRL_TRY(REGION_NEW(&plan->region, plan->outputs, stage->outputs.count));
     plan->serial = ++serial;
-    plan->version = program->version;
+    plan->program_serial = program->serial;
     plan->stage = stage;
     plan->cached.key = memcpy(words, key->words, key->length * sizeof *words);
     plan->cached.key_length = key->length;

@@ -74,10 +74,12 @@ frl_status program_create(struct device *device, struct module *module,
                           const frl_model_options *options, bool may_use_threads,
                           struct program **out)
 {
+    static _Atomic uint64_t last_serial;
     FRL_AUTO(program) *program = NULL;
 
     FRL_TRY(MEMORY_NEW(program, 1));
     object_init(&program->object, program_destroy);
+    program->serial = ++last_serial;
     program->device = object_retain(device);
     program->module = object_retain(module);
     program->options = *options;

@@ -15,6 +15,7 @@ struct claim {
 /* Reference-counted. */
 struct program {
     struct object object;
+    uint64_t serial; /* unique in the process */
     struct device *device;
     struct module *module;
     frl_model_options options;

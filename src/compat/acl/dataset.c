@@ -19,6 +19,7 @@ struct dataset {
     struct turn turn;
     struct region region;
     LIST(struct dataset_item) list;
+    _Atomic size_t preset;
 };
 
 static const struct handle_kind buffer_kind = {.name = "data buffer", .tag = TAG_ACL_BUFFER};
@@ -119,6 +120,7 @@ aclmdlDataset *aclmdlCreateDataset(void)
     if (acl_from(MEMORY_NEW(dataset, 1)))
         return NULL;
     object_init(&dataset->object, dataset_destroy);
+    dataset->preset = SIZE_MAX;
     acl_from(handle_create(&dataset_kind, dataset, &id));
     return pointer_of(id);
 }
@@ -155,6 +157,24 @@ size_t aclmdlGetDatasetNumBuffers(const aclmdlDataset *dataset)
 
     acl_dataset_count(dataset, &count);
     return count;
+}
+
+aclError acl_dataset_set_preset(aclmdlDataset *dataset, size_t preset)
+{
+    FRL_PINNED(dataset) *own = NULL;
+
+    ACL_TRY(acl_pin(&dataset_kind, dataset, &own));
+    own->preset = preset;
+    return ACL_SUCCESS;
+}
+
+aclError acl_dataset_preset(const aclmdlDataset *dataset, size_t *out)
+{
+    FRL_PINNED(dataset) *own = NULL;
+
+    ACL_TRY(acl_pin(&dataset_kind, dataset, &own));
+    *out = own->preset;
+    return ACL_SUCCESS;
 }
 
 static aclError check_index(const struct dataset *dataset, size_t index)

@@ -56,6 +56,7 @@ aclError acl_open_device(int32_t id, frl_device *out)
 
 static void device_destroy(struct object *object)
 {
+    object_drop(((struct acl_device *)object)->operators);
     frl_device_release(((struct acl_device *)object)->core);
     memory_free(object);
 }
@@ -72,6 +73,41 @@ aclError acl_device_create(int32_t id, struct acl_device **out)
         ACL_TRY_CORE(frl_device_get_info(device->core, &info));
     device->is_gpu = info.type != FRL_DEVICE_CPU;
     *out = FRL_MOVE(device);
+    return ACL_SUCCESS;
+}
+
+static aclError check_device(int32_t id)
+{
+    uint32_t count = 0;
+
+    ACL_TRY(aclrtGetDeviceCount(&count));
+    ACL_CHECK(id >= 0 && (uint32_t)id < count, ACL_ERROR_RT_INVALID_DEVICEID,
+              "there is no device %" PRId32 ": there are %" PRIu32, id, count);
+    return ACL_SUCCESS;
+}
+
+/* A copy goes between any two devices, with nothing to enable. */
+aclError aclrtDeviceCanAccessPeer(int32_t *canAccessPeer, int32_t deviceId, int32_t peerDeviceId)
+{
+    ACL_REQUIRE(canAccessPeer);
+    ACL_TRY(check_device(deviceId));
+    ACL_TRY(check_device(peerDeviceId));
+    *canAccessPeer = 1;
+    return ACL_SUCCESS;
+}
+
+aclError aclrtDeviceEnablePeerAccess(int32_t peerDeviceId, uint32_t flags)
+{
+    return check_device(peerDeviceId);
+}
+
+aclError aclrtDeviceDisablePeerAccess(int32_t peerDeviceId)
+{
+    return check_device(peerDeviceId);
+}
+
+aclError aclrtSetOpExecuteTimeOut(uint32_t seconds)
+{
     return ACL_SUCCESS;
 }
 

@@ -11,6 +11,7 @@ enum {
 };
 
 static _Thread_local char recent[RECENT_CAPACITY], handed_over[RECENT_CAPACITY];
+static _Thread_local aclError last_code;
 
 aclError acl_note(aclError code)
 {
@@ -27,6 +28,20 @@ aclError acl_note(aclError code)
         line += length;
     }
     memcpy(recent, joined, sizeof recent);
+    last_code = code ? code : last_code;
+    return code;
+}
+
+aclError aclrtPeekAtLastError(aclrtLastErrLevel level)
+{
+    return last_code;
+}
+
+aclError aclrtGetLastError(aclrtLastErrLevel level)
+{
+    const aclError code = last_code;
+
+    last_code = ACL_SUCCESS;
     return code;
 }
 

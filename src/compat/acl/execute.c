@@ -12,6 +12,7 @@ struct execution {
     struct acl_job job;
     struct acl_model *model;
     struct dataset *results;
+    struct acl_ports fed; /* the graph's inputs, in the chosen preset's shapes */
     frl_tensor *inputs, *outputs;
     struct destination *destinations;
     struct region region;
@@ -21,7 +22,7 @@ static void execution_destroy(struct object *object)
 {
     struct execution *own = (struct execution *)object;
 
-    for (size_t i = 0; own->destinations && i < own->model->signature->inputs.count; i++)
+    for (size_t i = 0; own->destinations && i < own->fed.count; i++)
         frl_tensor_release(own->inputs[i]);
     for (size_t i = 0; own->destinations && i < own->model->signature->outputs.count; i++) {
         frl_tensor_release(own->outputs[i]);
@@ -71,16 +72,20 @@ static aclError bind(struct execution *own, const aclmdlDataset *input, const ac
 {
     const struct signature *signature = own->model->signature;
     struct dataset_item item;
+    size_t preset = 0;
 
     ACL_TRY(check_count(input, signature->inputs.count, ACL_ERROR_MODEL_INPUT_NOT_MATCH));
     ACL_TRY(check_count(output, signature->outputs.count, ACL_ERROR_MODEL_OUTPUT_NOT_MATCH));
+    ACL_TRY(acl_dataset_preset(input, &preset));
+    preset = preset < signature->presets.count ? preset : signature->largest_preset;
+    own->fed = signature->preset_kind ? signature->presets.items[preset].inputs : signature->inputs;
     ACL_TRY_CORE(acl_dataset_retain(output, &own->results));
-    ACL_TRY_CORE(REGION_NEW(&own->region, own->inputs, signature->inputs.count));
+    ACL_TRY_CORE(REGION_NEW(&own->region, own->inputs, own->fed.count));
     ACL_TRY_CORE(REGION_NEW(&own->region, own->outputs, signature->outputs.count));
     ACL_TRY_CORE(REGION_NEW(&own->region, own->destinations, signature->outputs.count));
-    for (size_t i = 0; i < signature->inputs.count; i++) {
+    for (size_t i = 0; i < own->fed.count; i++) {
         ACL_TRY(acl_dataset_item(input, i, &item));
-        ACL_TRY(bind_input(&signature->inputs.items[i], item, &own->inputs[i]));
+        ACL_TRY(bind_input(&own->fed.items[i], item, &own->inputs[i]));
     }
     for (size_t i = 0; i < signature->outputs.count; i++) {
         ACL_TRY(acl_dataset_item(output, i, &item));
@@ -131,8 +136,8 @@ static frl_status run(struct execution *own)
     const frl_run_options options = {sizeof options, .outputs_on_device = true};
     const struct signature *signature = own->model->signature;
 
-    return frl_predictor_run_with(own->model->predictor, own->inputs, signature->inputs.count,
-                                  own->outputs, signature->outputs.count, &options);
+    return frl_predictor_run_with(own->model->predictor, own->inputs, own->fed.count, own->outputs,
+                                  signature->outputs.count, &options);
 }
 
 static aclError execute(struct acl_job *job)

@@ -4,6 +4,7 @@
 #define FRL_COMPAT_ACL_LAYER_H
 
 #include "compat/acl/services.h"
+#include "extension/models.h"
 
 /* ---- errors.c ---- */
 
@@ -46,6 +47,9 @@ void acl_release_all(const struct handle_kind *kind);
 /* ACL_DT_UNDEFINED for what AscendCL lacks. */
 aclDataType acl_type_of(frl_dtype dtype);
 
+/* FRL_UNDEFINED for what Ferrule lacks. */
+frl_dtype acl_dtype_of(aclDataType type);
+
 /* A guess, since ONNX does not say: the order of an image, or ACL_FORMAT_ND. */
 aclFormat acl_format_of(const int64_t *dims, size_t rank);
 
@@ -56,6 +60,7 @@ struct acl_device {
     struct object object;
     frl_device core;
     bool is_gpu;
+    struct operator_cache *_Atomic operators; /* a reference, once one has been compiled */
 };
 
 aclError acl_open_device(int32_t id, frl_device *out);
@@ -82,7 +87,10 @@ struct acl_stream {
     struct object object;
     frl_stream core;
     uint64_t context;
+    struct acl_device *device;
     int32_t device_id;
+    frl_predictor predictor;   /* its thread's, in which single operators run */
+    _Atomic bool continues;    /* its jobs run behind one that has failed */
     _Atomic bool is_abandoned; /* its jobs are dropped */
     _Atomic aclError error;    /* the code of a job that has failed the core's stream */
     _Atomic int unserved;      /* callbacks that have been posted, and have not returned */
@@ -169,13 +177,16 @@ void acl_release_gpu_blocks(void);
 
 /* ---- tensor_desc.c ---- */
 
-/* It never changes. */
+/* Its setters hold the lock of its address. */
 struct tensor_desc {
     struct object object;
     aclDataType type;
-    aclFormat format;
+    aclFormat format, stored_format;
+    bool is_on_host;
+    struct block *constant; /* or NULL */
+    char name[ACL_MAX_TENSOR_NAME_LEN];
     size_t rank;
-    int64_t dims[];
+    int64_t dims[ACL_MAX_DIM_CNT];
 };
 
 extern const struct handle_kind tensor_desc_kind;
@@ -185,6 +196,12 @@ size_t acl_product(const int64_t *dims, size_t rank, size_t factor);
 
 aclError acl_tensor_desc_create(aclDataType type, const int64_t *dims, size_t rank,
                                 aclFormat format, aclTensorDesc **out);
+
+/* Unless it has one. */
+aclError acl_tensor_desc_set_type(aclTensorDesc *desc, aclDataType type);
+
+/* A copy of host bytes, as a block that no address finds. */
+aclError acl_constant_create(const void *data, size_t size, struct block **out);
 
 /* ---- dataset.c ---- */
 
@@ -206,6 +223,10 @@ aclError acl_dataset_count(const aclmdlDataset *dataset, size_t *out);
 aclError acl_dataset_item(const aclmdlDataset *dataset, size_t index, struct dataset_item *out);
 frl_status acl_dataset_retain(const aclmdlDataset *dataset, struct dataset **out);
 
+/* The number of the preset that runs with it; SIZE_MAX until one is chosen. */
+aclError acl_dataset_set_preset(aclmdlDataset *dataset, size_t preset);
+aclError acl_dataset_preset(const aclmdlDataset *dataset, size_t *out);
+
 /* NULL clears it. A description that stays true keeps its handle. */
 aclError acl_dataset_describe(struct dataset *dataset, size_t index,
                               const struct tensor_facts *facts);
@@ -219,7 +240,10 @@ struct acl_port {
     const char *name;
     frl_dtype dtype;
     size_t rank;
-    int64_t *dims; /* -1 where it is open */
+    int64_t *dims;               /* -1 where it is open */
+    const int64_t *picture_dims; /* with AIPP: batch, height, width and channels */
+    size_t order;                /* from 1, if it is in a list of shapes */
+    size_t bytes;                /* the most of any preset; SIZE_MAX if it is open */
 };
 
 struct acl_ports {
@@ -227,19 +251,49 @@ struct acl_ports {
     size_t count;
 };
 
-/* A model's inputs and outputs. It never changes, and descriptions share it. */
+/* The first two have so many numbers. */
+enum preset_kind {
+    PRESET_NONE,
+    PRESET_BATCH,
+    PRESET_PICTURE,
+    PRESET_DIMS,
+    PRESET_KINDS
+};
+
+struct preset {
+    int64_t *numbers;
+    struct acl_ports inputs, outputs;
+};
+
+/* A model's inputs and outputs, which descriptions share. With presets, the last input is the one
+ * that names them, and the graph does not have it. */
 struct signature {
     struct object object;
     struct region region;
     struct acl_ports inputs, outputs;
+    enum preset_kind preset_kind;
+    LIST(struct preset) presets;
+    size_t largest_preset;
+    _Atomic size_t latest_preset; /* all else stays as the load has left it */
 };
 
-static inline size_t acl_port_bytes(const struct acl_port *port)
-{
-    return acl_product(port->dims, port->rank, frl_dtype_size(port->dtype));
-}
+/* NULL if there is none. */
+struct acl_port *acl_port_named(struct acl_ports ports, const char *name, size_t length);
+frl_status acl_port_set_dims(struct region *region, struct acl_port *port, const int64_t *dims,
+                             size_t rank);
+frl_status acl_ports_copy(struct region *region, struct acl_ports ports, struct acl_ports *out);
 
-frl_status acl_signature_create(frl_model model, frl_predictor predictor, struct signature **out);
+/* As the file declares it. */
+frl_status acl_signature_create(frl_model model, struct signature **out);
+
+/* Finds the outputs' shapes, once the inputs' are settled. */
+frl_status acl_signature_finish(struct signature *signature, frl_model model,
+                                frl_predictor predictor);
+
+/* ---- model_desc.c ---- */
+
+/* Gives a reference. */
+aclError acl_signature_of(const aclmdlDesc *desc, struct signature **out);
 
 /* ---- model.c ---- */
 

@@ -1,5 +1,7 @@
 /* Loading and unloading models. An id is never given twice, so a stale one finds nothing. */
-#include "compat/acl/layer.h"
+#include <stdlib.h>
+
+#include "compat/acl/compiler/compiler.h"
 
 /* Programs pass the sizes that they are told to aclrtMalloc, which refuses 0. */
 enum {
@@ -32,15 +34,30 @@ static uint32_t enter(struct acl_model *model)
     return model->id;
 }
 
+/* Leaves `core` for the caller to release. */
+static frl_status assemble(struct acl_model *model, const frl_model_parts *parts, frl_model *core)
+{
+    REGION_SCOPE(scratch);
+    struct compiler_command command;
+
+    FRL_TRY(command_read(&scratch, parts, &command));
+    if (command.model) {
+        FRL_TRY(command_load(&scratch, &command, model->device->core, core, &model->signature));
+    } else {
+        FRL_TRY(frl_model_load_parts(model->device->core, parts, NULL, core));
+        FRL_TRY(acl_signature_create(*core, &model->signature));
+        FRL_TRY(signature_apply_shapes(model->signature, "FERRULE_ACL_SHAPES",
+                                       getenv("FERRULE_ACL_SHAPES"), true));
+    }
+    FRL_TRY(frl_predictor_create(*core, &model->predictor));
+    return acl_signature_finish(model->signature, *core, model->predictor);
+}
+
 static frl_status prepare(struct acl_model *model, const frl_model_parts *parts)
 {
     frl_model core = {0};
+    const frl_status status = assemble(model, parts, &core);
 
-    FRL_TRY(frl_model_load_parts(model->device->core, parts, NULL, &core));
-    frl_status status = frl_predictor_create(core, &model->predictor);
-
-    if (status == FRL_OK)
-        status = acl_signature_create(core, model->predictor, &model->signature);
     frl_model_release(core);
     return status;
 }
@@ -97,10 +114,14 @@ aclError aclmdlLoadFromMemWithMem(const void *model, size_t size, uint32_t *mode
 static aclError query_size(frl_model_parts parts, size_t *workSize, size_t *weightSize)
 {
     const frl_model_options options = {sizeof options, .describe_only = true};
+    REGION_SCOPE(scratch);
+    struct compiler_command command;
     frl_model model;
 
     ACL_REQUIRE(workSize);
     ACL_REQUIRE(weightSize);
+    ACL_TRY_CORE(command_read(&scratch, &parts, &command));
+    parts = command.model ? in_file(command.model) : parts;
     ACL_TRY_CORE(frl_model_load_parts((frl_device){0}, &parts, &options, &model));
     *workSize = *weightSize = TOKEN_SIZE;
     return acl_from(frl_model_release(model));

@@ -74,7 +74,7 @@ static void lookup_end(struct lookup *lookup)
 
 #define LOOKUP(name) __attribute__((cleanup(lookup_end))) struct lookup name = {0}
 
-static aclError find_side(const aclmdlDesc *desc, enum side side, struct lookup *out)
+aclError acl_signature_of(const aclmdlDesc *desc, struct signature **out)
 {
     FRL_PINNED(model_desc) *own = NULL;
 
@@ -82,8 +82,14 @@ static aclError find_side(const aclmdlDesc *desc, enum side side, struct lookup 
     LOCK_SCOPE(own);
     ACL_CHECK(own->signature, ACL_ERROR_INVALID_PARAM,
               "the description is empty. Call aclmdlGetDesc first");
-    out->signature = object_retain(own->signature);
-    out->ports = side == INPUTS ? own->signature->inputs : own->signature->outputs;
+    *out = object_retain(own->signature);
+    return ACL_SUCCESS;
+}
+
+static aclError find_side(const aclmdlDesc *desc, enum side side, struct lookup *out)
+{
+    ACL_TRY(acl_signature_of(desc, &out->signature));
+    out->ports = side == INPUTS ? out->signature->inputs : out->signature->outputs;
     return ACL_SUCCESS;
 }
 
@@ -109,7 +115,7 @@ static size_t get_size(const aclmdlDesc *desc, enum side side, size_t index)
 
     if (find_port(desc, side, index, &found) != ACL_SUCCESS)
         return 0;
-    const size_t size = acl_port_bytes(&found.ports.items[index]);
+    const size_t size = found.ports.items[index].bytes;
 
     if (size != SIZE_MAX)
         return size;
@@ -120,16 +126,26 @@ static size_t get_size(const aclmdlDesc *desc, enum side side, size_t index)
     return 0;
 }
 
-static aclError get_dims(const aclmdlDesc *desc, enum side side, size_t index, aclmdlIODims *dims)
+enum dims_kind {
+    AS_DECLARED,
+    AS_STORED,
+    OF_LATEST_PRESET
+};
+
+static aclError get_dims(const aclmdlDesc *desc, enum side side, enum dims_kind kind, size_t index,
+                         aclmdlIODims *dims)
 {
     LOOKUP(found);
 
     ACL_REQUIRE(dims);
     ACL_TRY(find_port(desc, side, index, &found));
+    if (kind == OF_LATEST_PRESET && found.signature->preset_kind)
+        found.ports = found.signature->presets.items[found.signature->latest_preset].outputs;
     const struct acl_port *port = &found.ports.items[index];
 
     *dims = (aclmdlIODims){.dimCount = port->rank};
-    memcpy(dims->dims, port->dims, port->rank * sizeof *port->dims);
+    memcpy(dims->dims, kind == AS_DECLARED && port->picture_dims ? port->picture_dims : port->dims,
+           port->rank * sizeof *port->dims);
     if (snprintf(dims->name, sizeof dims->name, "%s", port->name) >= (int)sizeof dims->name)
         snprintf(dims->name, sizeof dims->name, "acl_%s_%zu", side_names[side], index);
     return ACL_SUCCESS;
@@ -156,6 +172,8 @@ static aclFormat get_format(const aclmdlDesc *desc, enum side side, size_t index
 
     if (find_port(desc, side, index, &found) != ACL_SUCCESS)
         return ACL_FORMAT_UNDEFINED;
+    if (found.ports.items[index].picture_dims)
+        return ACL_FORMAT_NHWC;
     return acl_format_of(found.ports.items[index].dims, found.ports.items[index].rank);
 }
 
@@ -169,7 +187,7 @@ static aclError get_index(const aclmdlDesc *desc, enum side side, const char *na
     ACL_REQUIRE(index);
     ACL_TRY(find_side(desc, side, &found));
     for (size_t i = 0; i < found.ports.count; i++) {
-        ACL_TRY(get_dims(desc, side, i, &dims));
+        ACL_TRY(get_dims(desc, side, AS_DECLARED, i, &dims));
         if (strcmp(name, found.ports.items[i].name) == 0 || strcmp(name, dims.name) == 0) {
             *index = i;
             return ACL_SUCCESS;
@@ -189,7 +207,7 @@ static aclError get_index(const aclmdlDesc *desc, enum side side, const char *na
     }                                                                                              \
     aclError aclmdlGet##Side##Dims(const aclmdlDesc *desc, size_t index, aclmdlIODims *dims)       \
     {                                                                                              \
-        return get_dims(desc, side, index, dims);                                                  \
+        return get_dims(desc, side, AS_DECLARED, index, dims);                                     \
     }                                                                                              \
     const char *aclmdlGet##Side##NameByIndex(const aclmdlDesc *desc, size_t index)                 \
     {                                                                                              \
@@ -213,10 +231,10 @@ GETTERS(Output, OUTPUTS)
 
 aclError aclmdlGetInputDimsV2(const aclmdlDesc *desc, size_t index, aclmdlIODims *dims)
 {
-    return get_dims(desc, INPUTS, index, dims);
+    return get_dims(desc, INPUTS, AS_STORED, index, dims);
 }
 
 aclError aclmdlGetCurOutputDims(const aclmdlDesc *desc, size_t index, aclmdlIODims *dims)
 {
-    return get_dims(desc, OUTPUTS, index, dims);
+    return get_dims(desc, OUTPUTS, OF_LATEST_PRESET, index, dims);
 }

@@ -11,7 +11,12 @@ static const struct handle_kind stream_kind = {.name = "stream", .tag = TAG_ACL_
 
 static void stream_destroy(struct object *object)
 {
-    frl_stream_release(((struct acl_stream *)object)->core);
+    struct acl_stream *stream = (struct acl_stream *)object;
+
+    frl_stream_release(stream->core);
+    if (stream->predictor.id)
+        frl_predictor_release(stream->predictor);
+    object_drop(stream->device);
     memory_free(object);
 }
 
@@ -22,6 +27,7 @@ static aclError create(const struct context *context, uint64_t *out)
     ACL_TRY_CORE(MEMORY_NEW(stream, 1));
     object_init(&stream->object, stream_destroy);
     stream->context = context->serial;
+    stream->device = object_retain(context->device);
     stream->device_id = context->device_id;
     ACL_TRY_CORE(frl_stream_create(context->device->core, &stream->core));
     return acl_from(handle_create(&stream_kind, stream, out));
@@ -60,6 +66,27 @@ aclError acl_stream_retain(aclrtStream handle, struct acl_stream **out)
     return acl_retain(&stream_kind, pointer_of(context->default_stream), out);
 }
 
+aclError aclrtCtxGetCurrentDefaultStream(aclrtStream *stream)
+{
+    FRL_AUTO(acl_stream) *own = NULL;
+
+    ACL_REQUIRE(stream);
+    ACL_TRY(acl_stream_retain(NULL, &own));
+    *stream = pointer_of(handle_id(own));
+    return ACL_SUCCESS;
+}
+
+aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode)
+{
+    FRL_AUTO(acl_stream) *own = NULL;
+
+    ACL_CHECK(mode <= ACL_STOP_ON_FAILURE, ACL_ERROR_INVALID_PARAM,
+              "there is no failure mode %" PRIu64, mode);
+    ACL_TRY(acl_stream_retain(stream, &own));
+    own->continues = mode == ACL_CONTINUE_ON_FAILURE;
+    return ACL_SUCCESS;
+}
+
 aclError acl_find_stream(aclrtStream handle, frl_stream *out)
 {
     FRL_AUTO(acl_stream) *stream = NULL;
@@ -77,7 +104,8 @@ static void run_job(void *context, frl_status pending)
     const aclError own = pending == OWN_FAILURE ? stream->error : ACL_SUCCESS;
 
     job->earlier_error = own ? own : acl_code_of(pending);
-    if (!job->execute || stream->is_abandoned || (pending != FRL_OK && !job->outlasts_failure))
+    if (!job->execute || stream->is_abandoned ||
+        (pending != FRL_OK && !job->outlasts_failure && !stream->continues))
         return;
     const aclError error = job->execute(job);
 

@@ -35,6 +35,15 @@ aclDataType acl_type_of(frl_dtype dtype)
     return ACL_DT_UNDEFINED;
 }
 
+frl_dtype acl_dtype_of(aclDataType type)
+{
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        if (types[i].own == type)
+            return types[i].core;
+    }
+    return FRL_UNDEFINED;
+}
+
 aclFormat acl_format_of(const int64_t *dims, size_t rank)
 {
     if (rank != 4)
@@ -45,10 +54,8 @@ aclFormat acl_format_of(const int64_t *dims, size_t rank)
 
 size_t aclDataTypeSize(aclDataType dataType)
 {
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        if (types[i].own == dataType)
-            return frl_dtype_size(types[i].core);
-    }
+    if (acl_dtype_of(dataType))
+        return frl_dtype_size(acl_dtype_of(dataType));
     if (dataType == ACL_COMPLEX32)
         return 2 * sizeof(aclFloat16);
     return dataType == ACL_INT4 || dataType == ACL_UINT1 ||

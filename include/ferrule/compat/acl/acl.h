@@ -5,6 +5,7 @@
 #define FERRULE_COMPAT_ACL_ACL_H
 
 #include "acl_mdl.h"
+#include "acl_op.h"
 #include "acl_rt.h"
 
 #ifdef __cplusplus

@@ -46,8 +46,8 @@ ACL_FUNC_VISIBILITY aclError aclmdlSetDatasetTensorDesc(aclmdlDataset *dataset, 
 ACL_FUNC_VISIBILITY aclTensorDesc *aclmdlGetDatasetTensorDesc(const aclmdlDataset *dataset,
                                                               size_t index);
 
-/* A model is an ONNX file, under any name. FERRULE_ACL_SHAPES fixes the shapes that it leaves
- * open, as in "pixels:1,3,224,224;mask:1,8". */
+/* A model is an ONNX file under any name, or a text file with the atc command that names one. For
+ * the first, FERRULE_ACL_SHAPES fixes the open shapes, as in "pixels:1,3,224,224;mask:1,8". */
 ACL_FUNC_VISIBILITY aclError aclmdlLoadFromFile(const char *path, uint32_t *modelId);
 ACL_FUNC_VISIBILITY aclError aclmdlLoadFromMem(const void *model, size_t size, uint32_t *modelId);
 ACL_FUNC_VISIBILITY aclError aclmdlUnload(uint32_t modelId);
@@ -99,7 +99,8 @@ ACL_FUNC_VISIBILITY aclFormat aclmdlGetOutputFormat(const aclmdlDesc *desc, size
 ACL_FUNC_VISIBILITY aclError aclmdlGetOutputIndexByName(const aclmdlDesc *desc, const char *name,
                                                         size_t *index);
 
-/* Only a compiled model has presets, so these give ACL_ERROR_API_NOT_SUPPORT. */
+/* For a model that is an atc command with presets. The choice stays with the dataset, and is the
+ * largest until one is made. */
 ACL_FUNC_VISIBILITY aclError aclmdlSetDynamicBatchSize(uint32_t modelId, aclmdlDataset *dataset,
                                                        size_t index, uint64_t batch);
 ACL_FUNC_VISIBILITY aclError aclmdlSetDynamicHWSize(uint32_t modelId, aclmdlDataset *dataset,

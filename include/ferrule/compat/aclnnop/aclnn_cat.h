@@ -1,0 +1,2 @@
+/* The vendor has a header for each operator. */
+#include "aclnn_operators.h"

@@ -1,0 +1,148 @@
+/* What a command puts between the program and the graph: other shapes, other types, and AIPP. */
+#include <string.h>
+
+#include "compat/acl/compiler/compiler.h"
+
+struct adaptation {
+    struct region *region;
+    const struct compiler_command *command;
+    struct signature *signature;
+    struct aipp *pictures;
+    LIST(struct adapter) adapters;
+};
+
+static frl_status add(struct adaptation *a, struct draft *draft, bool is_output, size_t index,
+                      frl_dtype inner)
+{
+    const struct acl_port *port =
+        &(is_output ? a->signature->outputs : a->signature->inputs).items[index];
+    struct adapter adapter = {is_output, index, port->dtype};
+
+    if (port->dtype == inner && !port->picture_dims)
+        draft_add(draft, "@0 = Identity x");
+    else
+        draft_add(draft, "@0 = Cast x to=%d", is_output ? port->dtype : inner);
+    FRL_TRY(draft_finish(draft, port->name, 1, 1, &adapter.formula));
+    return LIST_PUSH(a->region, a->adapters, adapter);
+}
+
+static frl_status put_aipp(struct adaptation *a, const struct aipp *aipp, size_t index,
+                           struct draft *draft)
+{
+    struct signature *signature = a->signature;
+    struct acl_port *port = &signature->inputs.items[index];
+    const char *format = a->command->input_format;
+    const bool is_last = format ? strcmp(format, "NHWC") == 0
+                                : acl_format_of(port->dims, port->rank) == ACL_FORMAT_NHWC;
+
+    FRL_TRY(aipp_write(aipp, port, is_last, draft));
+    for (size_t i = 0; i < signature->presets.count; i++)
+        FRL_TRY(aipp_change_port(aipp, is_last, &signature->region,
+                                 &signature->presets.items[i].inputs.items[index]));
+    return aipp_change_port(aipp, is_last, &signature->region, port);
+}
+
+static const struct acl_port *port_of(const struct adaptation *a, const struct aipp *aipp)
+{
+    const struct acl_ports inputs = a->signature->inputs;
+
+    if (aipp->input_name)
+        return acl_port_named(inputs, aipp->input_name, strlen(aipp->input_name));
+    return (size_t)aipp->input_index < inputs.count ? &inputs.items[(size_t)aipp->input_index]
+                                                    : NULL;
+}
+
+static frl_status adapt_input(struct adaptation *a, size_t index, frl_dtype wanted)
+{
+    struct acl_port *port = &a->signature->inputs.items[index];
+    const frl_dtype inner = port->dtype;
+    struct draft draft = {a->region};
+    const struct aipp *aipp = NULL;
+
+    for (const struct aipp *each = a->pictures; each; each = each->next) {
+        FRL_CHECK(port_of(a, each), FRL_BAD_MODEL,
+                  "%s: an aipp_op is for an input that the model lacks",
+                  a->command->insert_op_conf);
+        FRL_CHECK(port_of(a, each) != port || !(aipp || wanted), FRL_BAD_MODEL,
+                  "%s: the input \"%s\" has a second aipp_op, or is in --input_fp16_nodes",
+                  a->command->insert_op_conf, port->name);
+        aipp = port_of(a, each) == port ? each : aipp;
+    }
+    if (aipp)
+        FRL_TRY(put_aipp(a, aipp, index, &draft), "%s: the input \"%s\"",
+                a->command->insert_op_conf, port->name);
+    else
+        draft_add(&draft, "x = Identity $0");
+    port->dtype = wanted ? wanted : port->dtype;
+    for (size_t i = 0; i < a->signature->presets.count; i++)
+        a->signature->presets.items[i].inputs.items[index].dtype = port->dtype;
+    return aipp || wanted || port->order ? add(a, &draft, false, index, inner) : FRL_OK;
+}
+
+static frl_status adapt_inputs(struct adaptation *a)
+{
+    const struct acl_ports inputs = a->signature->inputs;
+    frl_dtype *wanted = NULL;
+
+    FRL_TRY(REGION_NEW(a->region, wanted, inputs.count));
+    for (const char *at = a->command->input_fp16_nodes; at && *(at += strspn(at, "; "));
+         at += strcspn(at, ";")) {
+        const struct acl_port *port = acl_port_named(inputs, at, strcspn(at, ";"));
+
+        FRL_CHECK(port, FRL_INVALID_ARGUMENT,
+                  "--input_fp16_nodes names \"%.*s\", which is no input of the model",
+                  (int)strcspn(at, ";"), at);
+        wanted[port - inputs.items] = FRL_FLOAT16;
+    }
+    for (size_t i = 0; i < inputs.count; i++)
+        FRL_TRY(adapt_input(a, i, wanted[i]));
+    return FRL_OK;
+}
+
+/* One type for every output of floats. */
+static frl_status adapt_outputs(struct adaptation *a)
+{
+    static const char *const names[] = {
+        [FRL_FLOAT32] = "FP32", [FRL_UINT8] = "UINT8", [FRL_INT8] = "INT8", [FRL_FLOAT16] = "FP16"};
+    frl_dtype wanted = FRL_UNDEFINED;
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        wanted = names[i] && strcmp(names[i], a->command->output_type) == 0 ? (frl_dtype)i : wanted;
+    FRL_CHECK(wanted, FRL_UNSUPPORTED, "--output_type is FP32, FP16, UINT8 or INT8, not \"%.100s\"",
+              a->command->output_type);
+    for (size_t i = 0; i < a->signature->outputs.count; i++) {
+        struct acl_port *port = &a->signature->outputs.items[i];
+        const frl_dtype inner = port->dtype;
+        struct draft draft = {a->region};
+
+        if (inner == wanted || (inner != FRL_FLOAT32 && inner != FRL_FLOAT16))
+            continue;
+        port->dtype = wanted;
+        draft_add(&draft, "x = Identity $0");
+        FRL_TRY(add(a, &draft, true, i, inner));
+    }
+    return FRL_OK;
+}
+
+frl_status command_load(struct region *region, const struct compiler_command *command,
+                        frl_device device, frl_model *model, struct signature **signature)
+{
+    const frl_model_parts parts = {sizeof parts, .graph_path = command->model};
+    const frl_model_options options = {sizeof options, .describe_only = true};
+    frl_model description = {0};
+
+    FRL_TRY(frl_model_load_parts((frl_device){0}, &parts, &options, &description));
+    const frl_status status = acl_signature_create(description, signature);
+    struct adaptation a = {region, command, *signature};
+
+    frl_model_release(description);
+    FRL_TRY(status);
+    FRL_TRY(signature_apply_shapes(a.signature, "--input_shape", command->input_shape, false));
+    FRL_TRY(signature_add_presets(a.signature, command));
+    if (command->insert_op_conf)
+        FRL_TRY(aipp_read(region, command->insert_op_conf, &a.pictures));
+    FRL_TRY(adapt_inputs(&a));
+    if (command->output_type)
+        FRL_TRY(adapt_outputs(&a));
+    return model_load_adapted(device, &parts, a.adapters.items, a.adapters.count, model);
+}

@@ -1,0 +1,59 @@
+/* The planner reads no elements but those of keyed inputs, so it is shown tensors that have none.
+ */
+#include "run/infer.h"
+
+#include "plan/plan.h"
+
+static frl_status infer_stage(const struct program *program, const struct stage *stage,
+                              struct view *slots)
+{
+    REGION_SCOPE(scratch);
+    FRL_AUTO(plan) *plan = NULL;
+    const size_t *slot_of = stage->routine->slot_of;
+    struct tensor *tensors = NULL, **inputs = NULL;
+    struct output_wish *wishes = NULL;
+
+    FRL_CHECK(stage->kind == STAGE_SEGMENT, FRL_NOT_READY, "a size depends on data");
+    FRL_TRY(REGION_NEW(&scratch, tensors, stage->inputs.count));
+    FRL_TRY(REGION_NEW(&scratch, inputs, stage->inputs.count));
+    FRL_TRY(REGION_NEW(&scratch, wishes, stage->outputs.count));
+    for (size_t i = 0; i < stage->inputs.count; i++) {
+        const struct view *type = &slots[slot_of[stage->inputs.items[i].value->id]];
+
+        FRL_CHECK(!stage->inputs.items[i].keyed, FRL_NOT_READY, "a size depends on data");
+        FRL_TRY(shape_check(&type->shape));
+        tensors[i] = (struct tensor){.view = {type->dtype, type->shape},
+                                     .layout = layout_row_major(&type->shape),
+                                     .plain = true,
+                                     .space = device_space(program->device)};
+        inputs[i] = &tensors[i];
+    }
+    for (size_t i = 0; i < stage->outputs.count; i++)
+        wishes[i].placement = program->device->accelerator ? PLACE_ON_DEVICE : PLACE_ON_HOST;
+    FRL_TRY(plan_for_inputs(program, stage, inputs, wishes, &plan));
+    for (size_t i = 0; i < stage->outputs.count; i++)
+        slots[slot_of[stage->outputs.items[i].value->id]] = plan->outputs[i].view;
+    return FRL_OK;
+}
+
+frl_status program_infer(const struct program *program, const struct view *inputs,
+                         struct view *outputs)
+{
+    const struct routine *routine = program->routine;
+    const struct graph *graph = routine->graph;
+    FRL_BUFFER(struct view) *slots = NULL;
+
+    FRL_TRY(MEMORY_NEW(slots, routine->slot_count));
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        slots[i] = inputs[i];
+    for (size_t i = 0; i < routine->stages.count; i++)
+        FRL_TRY(infer_stage(program, &routine->stages.items[i], slots));
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        const struct value *value = graph->outputs.items[i];
+        const struct view *type =
+            value->constant ? &value->constant->view : &slots[routine->slot_of[value->id]];
+
+        outputs[i] = (struct view){type->dtype, type->shape};
+    }
+    return FRL_OK;
+}
