@@ -6,6 +6,12 @@ foreach(name lifetimes peak)
 endforeach()
 target_compile_options(bench_peak PRIVATE -ffp-contract=fast)
 
+if(TARGET ferrule_acl)
+  add_executable(bench_operators operators.c ../tests/support/process.c)
+  target_include_directories(bench_operators PRIVATE ../tests ../include/ferrule/compat)
+  target_link_libraries(bench_operators PRIVATE ferrule_acl onnx_writer)
+endif()
+
 add_library(bench_repeat MODULE repeat.c)
 target_link_libraries(bench_repeat PRIVATE ferrule)
 

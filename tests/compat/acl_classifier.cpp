@@ -41,7 +41,7 @@ static void a_model_describes_itself_and_classifies()
         CHECK(model.has_seen(label));
     }
     FAILS(aclmdlSetDynamicBatchSize(model.id, model.input, 0, 2), ACL_ERROR_API_NOT_SUPPORT,
-          "not supported");
+          "no such shape presets");
     FAILS(aclmdlExecute(model.id, model.output, model.output), ACL_ERROR_MODEL_INPUT_NOT_MATCH,
           "1 input");
     OK(aclrtFree(address(model.input, 0)));

@@ -12,7 +12,11 @@ from paddle_files import dense_layer
 from test_install import shell, symbols
 
 pytestmark = pytest.mark.sanitized
-LIBRARIES = {"ascendcl": "acl/*.h", "hccl": "hccl/*.h", "paddle_inference_c": "pd_*.h"}
+LIBRARIES = {
+    "ascendcl": ["acl/*.h", "acl/ops/acl_cblas.h", "aclnn*/*.h"],
+    "hccl": ["hccl/*.h"],
+    "paddle_inference_c": ["pd_*.h"],
+}
 
 
 def classifier(rows):
@@ -54,6 +58,13 @@ def test_200_exits_through_atexit_are_clean(folder):
     assert set(Path("/dev/shm").glob("sem.*")) <= shared
 
 
+def test_a_product_with_no_model_exits_through_atexit(folder):
+    libraries = "acl_op_compiler", "acl_cblas", "opapi", "nnopbase", "acl_rt"
+    program = build(folder, "acl_product", *(f"-l{name}" for name in libraries))
+    for choices in range(48 if DEVICE == "cpu" else 12):
+        run(program, str(choices))
+
+
 def test_a_classifier_in_the_ascendcl_style(folder):
     run(build(folder, "acl_classifier"))
 
@@ -69,21 +80,12 @@ def test_paddle_clones_while_their_parent_is_replaced(folder):
 @pytest.mark.parametrize("name", LIBRARIES)
 def test_a_library_exports_what_its_c99_headers_declare_and_shadows_nothing(folder, name):
     (library,) = folder.rglob(f"lib{name}.so")
-    headers = list((folder / "prefix/include/ferrule/compat").glob(LIBRARIES[name]))
-    text = "".join(header.read_text() for header in headers)
-    declared = set(
-        re.findall(r"^(?:ACL_FUNC_VIS|PADDLE_CAPI)[^;]*?\b((?:acl|Hccl|PD_)\w+)\(", text, re.M)
-    )
+    include = folder / "prefix/include/ferrule/compat"
+    headers = [header for pattern in LIBRARIES[name] for header in include.glob(pattern)]
+    strict = "cc", "-std=c99", "-xc", "-pedantic", "-Wall", "-Wextra", "-Werror"
+    shell(*strict, "-Wno-unused-const-variable", "-fsyntax-only", *headers)
+    prefix = {"ascendcl": "acl", "hccl": "Hccl"}.get(name, "PD_")
+    text = shell(*strict, "-E", "-P", *headers)
+    declared = set(re.findall(rf'visibility\("default"\)[^;]*?\b({prefix}\w+)\(', text))
     exported = {s for s in symbols("-D", "--defined-only", library) if not s.startswith("__")}
     assert library.parent.match("ferrule/compat") and exported - {"frl_private_acl"} == declared
-    shell(
-        "cc",
-        "-std=c99",
-        "-xc",
-        "-pedantic",
-        "-Wall",
-        "-Wextra",
-        "-Werror",
-        "-fsyntax-only",
-        *headers,
-    )

@@ -253,7 +253,7 @@ extern void *cxx_new_array(size_t size, const void *nothrow) __asm__("_ZnamRKSt9
 
 static aclError give_array(const int64_t *values, size_t length, int64_t **out, uint64_t *count)
 {
-    const size_t bytes = max64((int64_t)length, 1) * sizeof *values;
+    const size_t bytes = (length + 1) * sizeof *values;
 
     REQUIRE(count);
     *out = cxx_new_array ? cxx_new_array(bytes, "") : malloc(bytes);
