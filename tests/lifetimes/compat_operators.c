@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "support/compat_sweep.h"
-#include "support/models.h"
+#include "support/onnx_writer.h"
 
 static float values[4], ones[4] = {1, 1, 1, 1};
 

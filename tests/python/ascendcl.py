@@ -1,4 +1,4 @@
-"""The AscendCL drop-in through ctypes, as far as the tests of operators and of atc commands need."""
+"""The AscendCL drop-in through ctypes, for the tests of operators and of atc commands."""
 
 import ctypes as C
 import os

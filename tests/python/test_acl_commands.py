@@ -41,7 +41,7 @@ def load(tmp_path):
             text = f"# for tests\naipp_op {{\n aipp_mode : static # the only one\n {aipp}\n}}\n"
             (tmp_path / "aipp.cfg").write_bytes(saved(text))
             options += " --insert_op_conf ./aipp.cfg"
-        text = f"#!/bin/sh\natc --model='a net.onnx' --framework=5 \\\n  --soc_version=Ascend310 {options}\n"
+        text = f"#!/bin/sh\natc --model='a net.onnx' --framework=5 \\\n  --log=error {options}\n"
         (tmp_path / "net.om").write_bytes(saved(text))
         return Model(tmp_path / "net.om")
 
@@ -69,7 +69,7 @@ def on_windows(text):
 
 @pytest.mark.parametrize("saved", [str.encode, on_windows])
 def test_nv12_feeds_a_model(load, saved):
-    aipp = f"input_format: YUV420SP_U8 src_image_size_w: 12 src_image_size_h: 8 {FROM_YUV} {NORMALIZED}"
+    aipp = f"input_format: YUV420SP_U8 src_image_size_w: 12 {FROM_YUV} {NORMALIZED}"
     model, data = load('--input_shape="x:2,3,8,12"', aipp, saved=saved), pixels(2, 12, 12)
     assert model.sizes("Input") == [data.nbytes]
     assert (model.dims("InputDims"), model.dims("InputDimsV2")) == ([2, 8, 12, 3], [2, 12, 12, 1])

@@ -1,4 +1,4 @@
-"""AscendCL's single operators against NumPy. tests/full has their windows and norms against PyTorch."""
+"""AscendCL's single operators against NumPy. tests/full also has PyTorch as an oracle."""
 
 import ctypes as C
 
@@ -562,7 +562,7 @@ def test_a_bad_index_fails_the_stream_and_its_mode_decides_the_rest(continues):
     call("aclrtSetStreamFailureMode", None, SIZE(not continues))
     aclnn("Embedding", A, np.array([5]), A[:1])
     aclnn("InplaceZero", later)
-    with pytest.raises(Error, match="aclnnEmbedding.*5"):
+    with pytest.raises(Error, match=r"aclnnEmbedding.*5"):
         call("aclrtSynchronizeStream", None)
     assert (later.read() == ROW * (not continues)).all()
     assert (lib.aclrtGetLastError(0), lib.aclrtPeekAtLastError(0)) == (100000, 0)
