@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lifetimes/compat_sweep.h"
+#include "support/compat_sweep.h"
+#include "support/models.h"
 
 static struct onnx model_bytes;
 

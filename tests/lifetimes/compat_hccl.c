@@ -5,7 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lifetimes/compat_sweep.h"
+#include "support/compat_sweep.h"
+#include "support/models.h"
 
 enum {
     RANKS = 4,

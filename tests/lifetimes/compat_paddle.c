@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 #include "base/sanitizer.h"
-#include "lifetimes/compat_sweep.h"
+#include "support/compat_sweep.h"
+#include "support/models.h"
 
 static struct onnx model_bytes;
 
