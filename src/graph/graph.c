@@ -38,6 +38,7 @@ void node_name_after(struct node *node, const struct node *source)
 
 void node_list_insert(struct node_list *list, struct node *position, struct node *node)
 {
+    list->edits++;
     node->next = position;
     node->previous = position ? position->previous : list->last;
     *(node->previous ? &node->previous->next : &list->first) = node;
@@ -46,6 +47,7 @@ void node_list_insert(struct node_list *list, struct node *position, struct node
 
 void node_list_remove(struct node_list *list, struct node *node)
 {
+    list->edits++;
     *(node->previous ? &node->previous->next : &list->first) = node->next;
     *(node->next ? &node->next->previous : &list->last) = node->previous;
     node->previous = NULL;
@@ -81,6 +83,7 @@ static void add_uses(const struct graph *graph, struct value **values, size_t co
 void graph_count_uses(struct graph *graph)
 {
     graph->counts_taken++;
+    graph->nodes.edits = 0;
     for (size_t i = 0; i < graph->inputs.count; i++)
         meet(graph, graph->inputs.items[i]);
     NODE_LIST_FOR_EACH (node, graph->nodes) {

@@ -47,6 +47,7 @@ struct attribute {
 struct node_list {
     struct node *first;
     struct node *last;
+    size_t edits; /* insertions and removals since the uses were counted */
 };
 
 struct node {

@@ -27,17 +27,20 @@ static frl_status check_supported(const struct module *module)
     return FRL_OK;
 }
 
-/* A marker behind the node keeps the place, whatever the rewrite removes. */
+/* A marker behind the node keeps the place, whatever the rewrite removes. A rewrite that changes
+ * anything adds, moves or removes a node, so after one that has not, the counts still hold. */
 static frl_status sweep(struct graph *graph, rewrite apply)
 {
     struct node marker = {0};
 
-    graph_count_uses(graph);
+    if (graph->nodes.edits > 0)
+        graph_count_uses(graph);
     for (struct node *node = graph->nodes.first; node;) {
         node_list_insert(&graph->nodes, node_successor(node), &marker);
         frl_status status = apply(graph, node);
         node = marker.next;
         node_list_remove(&graph->nodes, &marker);
+        graph->nodes.edits -= 2;
         FRL_TRY(status);
     }
     /* Where time does not matter, a bug is caught in the pass that has it. */
@@ -51,6 +54,7 @@ static frl_status optimize_graph(struct graph *graph, bool for_cpu)
                                       fuse_product,    fuse_norm,      expand_into_body,
                                       wrap_pointwise};
 
+    graph_count_uses(graph);
     FRL_TRY(sweep(graph, split_gemm));
     if (for_cpu) {
         FRL_TRY(sweep(graph, spell_qlinear));
