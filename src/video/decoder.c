@@ -65,6 +65,14 @@ void decoder_feed(struct decoder *decoder, struct listed_packet *packet)
     decoder->unsent = decoder->unsent ? decoder->unsent : packet;
 }
 
+void decoder_restart(struct decoder *decoder)
+{
+    avcodec_flush_buffers(decoder->context);
+    packet_list_trim(&decoder->packets, NULL);
+    decoder->unsent = NULL;
+    decoder->is_draining = decoder->has_drained = false;
+}
+
 static frl_status fall_back(struct decoder *decoder, int64_t errors_before)
 {
     snprintf(decoder->fallback, sizeof decoder->fallback, "%s: %s",

@@ -29,6 +29,9 @@ void decoder_close(struct decoder *decoder);
 /* Takes the packet over. NULL says that no more will come. */
 void decoder_feed(struct decoder *decoder, struct listed_packet *packet);
 
+/* Takes packets again after the end. */
+void decoder_restart(struct decoder *decoder);
+
 enum decoded {
     DECODED_FRAME,
     DECODER_IS_HUNGRY,

@@ -67,7 +67,8 @@ static enum AVPixelFormat choose_format(const AVCodec *codec, const struct encod
     const struct {
         bool applies;
         enum AVPixelFormat format;
-    } choices[] = {{codec->id == AV_CODEC_ID_MJPEG, AV_PIX_FMT_YUVJ420P},
+    } choices[] = {{encoding->jpeg_format != 0, encoding->jpeg_format},
+                   {codec->id == AV_CODEC_ID_MJPEG, AV_PIX_FMT_YUVJ420P},
                    {is_odd, AV_PIX_FMT_YUV444P},
                    {is_deep, AV_PIX_FMT_YUV420P10},
                    {is_deep, AV_PIX_FMT_P010},
@@ -197,7 +198,7 @@ frl_status encoder_send(struct encoder *encoder, AVFrame *frame)
 
     if (frame) {
         /* Or the source's key frames would be forced on the encoder. */
-        frame->pict_type = AV_PICTURE_TYPE_NONE;
+        frame->pict_type = encoder->wants_key ? AV_PICTURE_TYPE_I : AV_PICTURE_TYPE_NONE;
         frame->quality = context->global_quality;
     }
     if (frame && context->hw_frames_ctx) {

@@ -13,7 +13,8 @@ struct encoding {
     enum AVColorSpace colour_space;
     enum AVColorPrimaries primaries;
     enum AVColorTransferCharacteristic transfer;
-    bool is_deep;       /* the frames have more than 8 bits */
+    enum AVPixelFormat jpeg_format; /* 0 is 4:2:0 */
+    bool is_deep;                   /* the frames have more than 8 bits */
     bool global_header; /* the container wants the parameter sets apart from the packets */
     bool keeps_order;   /* no frame is coded after a later one */
 };
@@ -27,6 +28,7 @@ struct encoder {
     AVCodecContext *context;
     struct hardware hardware;
     enum AVPixelFormat format; /* of the frames to send */
+    bool wants_key;            /* for the frames that are sent while it is set */
 };
 
 /* `hardware` is not auto. It closes what was open. */

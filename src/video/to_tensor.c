@@ -1,8 +1,8 @@
 /* From a picture and an image format to the numbers of resample.h. */
-#include <libswscale/swscale.h>
 #include <math.h>
 #include <string.h>
 
+#include "video/frame.h"
 #include "video/picture.h"
 #include "video/resample.h"
 
@@ -41,51 +41,16 @@ static frl_status make_taps(struct region *scratch, struct axis axis, int shift,
     return FRL_OK;
 }
 
-/* Whether each component is a byte, or a 16-bit word of its own. */
-static bool is_plain(const AVPixFmtDescriptor *layout)
-{
-    const uint64_t exotic = AV_PIX_FMT_FLAG_BE | AV_PIX_FMT_FLAG_PAL | AV_PIX_FMT_FLAG_BITSTREAM |
-                            AV_PIX_FMT_FLAG_FLOAT | AV_PIX_FMT_FLAG_BAYER;
-    /* Rare packed forms, such as XYZ, do not mean what their descriptors say. */
-    bool plain = !(layout->flags & exotic) &&
-                 (layout->flags & (AV_PIX_FMT_FLAG_PLANAR | AV_PIX_FMT_FLAG_RGB) ||
-                  layout->nb_components < 3);
-
-    for (int i = 0; i < layout->nb_components; i++) {
-        const AVComponentDescriptor *c = &layout->comp[i];
-
-        plain &= c->depth == layout->comp[0].depth && c->depth >= 8 && c->depth <= 16 &&
-                 (c->shift == 0 || (c->depth > 8 && c->depth + c->shift == 16));
-    }
-    return plain;
-}
-
-static void free_scaler(struct SwsContext **scaler)
-{
-    sws_freeContext(*scaler);
-}
-
 static frl_status make_plain(const AVFrame *frame, AVFrame *out)
 {
-    const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(frame->format);
-    const bool is_yuv = frame->colorspace != AVCOL_SPC_RGB && layout->nb_components >= 3;
-    __attribute__((cleanup(free_scaler))) struct SwsContext *scaler = NULL;
+    const bool is_yuv = frame->colorspace != AVCOL_SPC_RGB &&
+                        av_pix_fmt_desc_get(frame->format)->nb_components >= 3;
 
-    AV_TRY(av_frame_copy_props(out, frame), "converting a frame");
-    out->width = frame->width;
-    out->height = frame->height;
-    out->format = is_yuv ? AV_PIX_FMT_YUV444P16LE : AV_PIX_FMT_RGB24;
+    FRL_TRY(frame_convert(frame, is_yuv ? AV_PIX_FMT_YUV444P16LE : AV_PIX_FMT_RGB24, out));
     if (!is_yuv) {
         out->colorspace = AVCOL_SPC_RGB;
         out->color_range = AVCOL_RANGE_JPEG;
     }
-    AV_TRY(av_frame_get_buffer(out, 0), "converting a frame");
-    scaler = sws_getContext(out->width, out->height, frame->format, out->width, out->height,
-                            out->format, SWS_BILINEAR | SWS_ACCURATE_RND, NULL, NULL, NULL);
-    FRL_CHECK(scaler, FRL_UNSUPPORTED, "frames in %s cannot be converted", layout->name);
-    AV_TRY(sws_scale(scaler, (const uint8_t *const *)frame->data, frame->linesize, 0, frame->height,
-                     out->data, out->linesize),
-           "converting a frame");
     return FRL_OK;
 }
 
@@ -244,7 +209,7 @@ frl_status picture_to_pixels(const struct picture *picture, const frl_image_form
                              last ? channels : width};
     struct axis x, y;
 
-    if (!is_plain(av_pix_fmt_desc_get(picture->frame->format))) {
+    if (!frame_is_plain(picture->frame)) {
         AV_NEW(plain, av_frame_alloc());
         FRL_TRY(make_plain(picture->frame, plain));
     }

@@ -9,7 +9,8 @@ enum {
     LARGEST_CONFIG = 1 << 16
 };
 
-const struct acl_services frl_private_acl = {acl_note, acl_open_device, acl_find_stream, acl_view};
+const struct acl_services frl_private_acl = {acl_note, acl_open_device, acl_find_stream, acl_view,
+                                             &acl_media_services};
 
 /* Under the lock of its address. */
 static struct {
@@ -99,6 +100,7 @@ static aclError finish(bool is_total, uint64_t *remaining)
     /* Models first: that cancels their runs, which the streams would wait for. */
     acl_release_models();
     acl_release_streams();
+    acl_release_media();
     acl_release_events();
     acl_release_contexts();
     acl_release_gpu_blocks();

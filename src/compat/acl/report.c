@@ -1,4 +1,4 @@
-/* Callbacks, which a stream hands to the program's own thread. */
+/* Callbacks, which a stream or a mailbox hands to the program's own thread. */
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -9,6 +9,9 @@
 
 /* The same, for callbacks that are left when their stream or subscription goes. */
 #define PARTING_PATIENCE_SECONDS 1.0
+
+/* Patience is spent in slices, so that a pause of the whole process takes only one. */
+#define PATIENCE_SLICES 10
 
 enum report_state {
     REPORT_POSTED,
@@ -31,8 +34,8 @@ struct report {
  */
 static struct {
     struct report *first, *last;
+    struct report *running;
     struct acl_stream *subscribed;
-    _Atomic int running;
     _Atomic uint32_t changes; /* all waiting is on this word */
 } board;
 
@@ -48,6 +51,16 @@ static void announce(void)
 static bool is_this_thread(uint64_t thread)
 {
     return thread == (uintptr_t)pthread_self() || thread == (uint64_t)syscall(SYS_gettid);
+}
+
+static bool is_in_callback(uint64_t thread)
+{
+    LOCK_SCOPE(&board);
+    const struct report *report = board.running;
+
+    while (report && report->thread != thread)
+        report = report->next;
+    return report;
 }
 
 aclError acl_check_may_wait(const struct acl_stream *stream)
@@ -95,6 +108,10 @@ static struct report *take(const struct acl_stream *stream, enum report_state st
     *(before ? &before->next : &board.first) = report->next;
     board.last = report->next ? board.last : before;
     report->state = state;
+    if (state == REPORT_TAKEN) {
+        report->next = board.running;
+        board.running = report;
+    }
     return report;
 }
 
@@ -140,23 +157,36 @@ static uint64_t subscriber_of(const struct acl_stream *stream)
     return stream->subscriber;
 }
 
-aclError acl_await_reports(const struct acl_stream *stream)
+/* Returns how many callbacks over `most` are left when its patience ends. */
+static int await_served(const struct acl_stream *stream, int most, double patience)
 {
-    const int own = serving && serving->job.stream == stream;
-    int64_t deadline = deadline_after(PARTING_PATIENCE_SECONDS);
+    int64_t deadline = deadline_after(patience / PATIENCE_SLICES);
+    int slices = 0;
 
-    for (uint32_t seen = board.changes; stream->unserved > own && !stream->is_abandoned;
+    most += serving && serving->job.stream == stream;
+    for (uint32_t seen = board.changes; stream->unserved > most && !stream->is_abandoned;
          seen = board.changes) {
-        const bool is_busy = !serving && board.running > 0;
+        const bool is_busy = !serving && is_in_callback(subscriber_of(stream));
         const int before = stream->unserved;
 
-        ACL_CHECK(word_wait(&board.changes, seen, is_busy ? NO_DEADLINE : deadline),
-                  ACL_ERROR_WAIT_CALLBACK_TIMEOUT,
-                  "%d callback(s) are dropped: their thread has not called aclrtProcessReport",
-                  before - own);
-        if (is_busy || stream->unserved < before)
-            deadline = deadline_after(PARTING_PATIENCE_SECONDS);
+        if (slices == PATIENCE_SLICES && !is_busy)
+            return before - most;
+        const bool in_time = word_wait(&board.changes, seen, is_busy ? NO_DEADLINE : deadline);
+        const bool has_come = is_busy || stream->unserved < before;
+
+        slices = has_come ? 0 : slices + !in_time;
+        if (has_come || !in_time)
+            deadline = deadline_after(patience / PATIENCE_SLICES);
     }
+    return 0;
+}
+
+aclError acl_await_reports(const struct acl_stream *stream)
+{
+    const int left = await_served(stream, 0, PARTING_PATIENCE_SECONDS);
+
+    ACL_CHECK(left <= 0, ACL_ERROR_WAIT_CALLBACK_TIMEOUT,
+              "%d callback(s) are dropped: their thread has not called aclrtProcessReport", left);
     return ACL_SUCCESS;
 }
 
@@ -206,7 +236,7 @@ static aclError hand_over(struct acl_job *job)
     for (uint32_t seen = board.changes; report->blocks && !job->stream->is_abandoned;
          seen = board.changes) {
         const enum report_state state = state_of(report);
-        const bool is_busy = state == REPORT_TAKEN || board.running > 0;
+        const bool is_busy = state == REPORT_TAKEN || is_in_callback(report->thread);
 
         if (state == REPORT_OVER)
             break;
@@ -256,7 +286,11 @@ static bool this_thread_is_subscribed(void)
 static void mark_over(struct report *report)
 {
     LOCK_SCOPE(&board);
+    struct report **link = &board.running;
 
+    while (*link != report)
+        link = &(*link)->next;
+    *link = report->next;
     report->state = REPORT_OVER;
 }
 
@@ -265,9 +299,7 @@ static void serve(struct report *report)
     const struct report *outer = serving;
 
     serving = report;
-    board.running++;
     report->function(report->argument);
-    board.running--;
     serving = outer;
     mark_over(report);
     put_away(report);
@@ -299,4 +331,67 @@ aclError aclrtProcessReport(int32_t milliseconds)
             return ACL_ERROR_RT_REPORT_TIMEOUT;
         in_time = word_wait(&board.changes, seen, deadline);
     }
+}
+
+/* To the board it is a stream, though it has none of the core's. */
+struct mailbox {
+    struct acl_stream stream;
+};
+
+/* Its argument is an object, to which it holds a reference. */
+struct letter {
+    struct report report;
+};
+
+frl_status acl_open_mailbox(uint64_t thread, struct mailbox **out)
+{
+    FRL_TRY(MEMORY_NEW(*out, 1));
+    object_init(&(*out)->stream.object, object_free);
+    subscribe(&(*out)->stream, thread);
+    announce();
+    return FRL_OK;
+}
+
+void acl_close_mailbox(struct mailbox *mailbox)
+{
+    mailbox->stream.is_abandoned = true;
+    acl_unsubscribe(&mailbox->stream);
+}
+
+static void letter_destroy(struct object *object)
+{
+    object_drop(((struct report *)object)->argument);
+    memory_free(object);
+}
+
+frl_status acl_create_letter(struct letter **out)
+{
+    FRL_TRY(MEMORY_NEW(*out, 1));
+    object_init(&(*out)->report.job.object, letter_destroy);
+    return FRL_OK;
+}
+
+void acl_post(struct mailbox *mailbox, struct letter *letter, aclrtCallback function, void *object)
+{
+    letter->report.job.stream = &mailbox->stream;
+    letter->report.function = function;
+    letter->report.argument = object_retain(object);
+    post(&letter->report);
+    announce();
+}
+
+frl_status acl_await_letters(struct mailbox *mailbox, int most, double patience)
+{
+    if (is_this_thread(subscriber_of(&mailbox->stream))) {
+        for (struct report *report = NULL;
+             most == 0 && (report = take(&mailbox->stream, REPORT_TAKEN));)
+            serve(report);
+        return FRL_OK;
+    }
+    const int left = await_served(&mailbox->stream, most, patience);
+
+    FRL_CHECK(left <= 0, FRL_TIMEOUT,
+              "%d callback(s) have not run: the channel's thread has not called aclrtProcessReport",
+              left + most);
+    return FRL_OK;
 }

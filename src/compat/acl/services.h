@@ -1,9 +1,10 @@
-/* What libascendcl exports for libhccl, whose calls take its streams and its memory. */
+/* What libascendcl exports for libhccl and libacl_dvpp, whose calls take its streams and memory. */
 #ifndef FRL_COMPAT_ACL_SERVICES_H
 #define FRL_COMPAT_ACL_SERVICES_H
 
 #include <acl/acl.h>
 
+#include "compat/acl/media_services.h"
 #include "compat/handles.h"
 
 struct acl_services {
@@ -15,6 +16,7 @@ struct acl_services {
     /* A tensor over memory of any kind. It keeps a block from aclrtMalloc alive. */
     aclError (*view)(const void *data, frl_dtype dtype, const int64_t *shape, size_t rank,
                      frl_tensor *out);
+    const struct media_services *media;
 };
 
 FRL_API extern const struct acl_services frl_private_acl;
