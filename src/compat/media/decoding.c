@@ -18,15 +18,10 @@ frl_status parcel_aim(struct parcel *parcel, const struct picture_place *place,
     return FRL_OK;
 }
 
-static frl_status write_picture(struct parcel *parcel, enum codec codec,
-                                const struct raster *picture)
+static frl_status write_picture(struct parcel *parcel, const struct raster *picture)
 {
     struct layout *layout = &parcel->target.layout;
     const struct area from = parcel->region.width ? parcel->region : raster_area(picture);
-    const struct still_header own = {.components = picture->components[1].data ? 3 : 1,
-                                     .x_shift = picture->x_shift,
-                                     .y_shift = picture->y_shift,
-                                     .has_alpha = picture->components[RASTER_ALPHA].data};
     struct raster target;
     uint32_t bytes = 0;
 
@@ -35,8 +30,6 @@ static frl_status write_picture(struct parcel *parcel, enum codec codec,
               picture->height);
     layout->width = layout->width ? layout->width : (uint32_t)from.width;
     layout->height = layout->height ? layout->height : (uint32_t)from.height;
-    if (layout->format == HI_PIXEL_FORMAT_UNKNOWN)
-        layout->format = layout_format_like(codec, &own);
     FRL_TRY(layout_fit(layout, parcel->padding, parcel->target.memory.size, &bytes),
             "the decoded picture of %dx%d", picture->width, picture->height);
     FRL_TRY(surface_open(&parcel->target, &target));
@@ -49,13 +42,12 @@ static frl_status write_picture(struct parcel *parcel, enum codec codec,
 static void receive(void *ticket, frl_status status, const struct raster *picture)
 {
     struct parcel *parcel = ticket;
-    const enum codec codec = parcel->channel->codec;
 
     if (!parcel->target.memory.view.id)
         status = FRL_OK;
     else if (picture)
-        status = write_picture(parcel, codec, picture);
-    else if (status == FRL_OK && codec_is_still(codec))
+        status = write_picture(parcel, picture);
+    else if (status == FRL_OK && codec_is_still(parcel->channel->codec))
         status = FRL_FAIL(FRL_INVALID_ARGUMENT, "the file holds no picture");
     channel_finish(parcel, status);
 }
@@ -70,16 +62,29 @@ frl_status channel_make_decoder(struct channel *channel, enum codec codec)
     return FRL_OK;
 }
 
+/* By the header, as the size of its buffer was predicted. */
+static uint32_t own_format(enum codec codec, struct bytes packet)
+{
+    struct still_header header;
+
+    return codec_is_still(codec) && VIDEO_TABLE.read_header(codec, packet, &header) == FRL_OK
+               ? layout_format_like(codec, &header)
+               : HI_PIXEL_FORMAT_YUV_SEMIPLANAR_420;
+}
+
 static frl_status decode(struct channel *channel, struct span *packet, struct parcel *parcel)
 {
     uint8_t *data = NULL;
 
     FRL_TRY(span_open(packet, &data));
+    const struct bytes bytes = {data, packet->size};
+
+    if (parcel->target.layout.format == HI_PIXEL_FORMAT_UNKNOWN)
+        parcel->target.layout.format = own_format(channel->codec, bytes);
     TURN_SCOPE(&channel->working);
 
     channel_hold(channel, parcel);
-    const frl_status status =
-        VIDEO_TABLE.decode(channel->engine, (struct bytes){data, packet->size}, parcel);
+    const frl_status status = VIDEO_TABLE.decode(channel->engine, bytes, parcel);
 
     if (status != FRL_OK)
         channel_withdraw(parcel);
