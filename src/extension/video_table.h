@@ -42,7 +42,8 @@ struct packet_encoding {
     const char *profile; /* as its standard names it, in lower case */
     int width, height;   /* even */
     int frame_rate, key_interval;
-    /* In bit/s. The peak holds over any second. With no rate, the quantizer is fixed. */
+    /* In bit/s. The peak is that of a buffer of half a second. With no rate, the quantizer is
+     * fixed. */
     int64_t mean_rate, peak_rate;
     int quantizer;
 };

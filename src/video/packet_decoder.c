@@ -23,7 +23,7 @@ struct packet_decoder {
     packet_outcome outcome;
     struct pending *pending; /* the oldest first */
     struct pending *newest;  /* while it is being decoded */
-    bool has_begun_frame;
+    bool is_still, has_begun_frame;
     int64_t packets;
     AVFrame *frame, *converted;
 };
@@ -90,6 +90,7 @@ frl_status packet_decoder_open(enum codec codec, packet_outcome outcome,
     JOURNAL_SCOPE(&own->journal);
 
     own->outcome = outcome;
+    own->is_still = codec_is_still(codec);
     AV_NEW(own->frame, av_frame_alloc());
     AV_NEW(own->converted, av_frame_alloc());
     AV_NEW(parameters, avcodec_parameters_alloc());
@@ -98,7 +99,7 @@ frl_status packet_decoder_open(enum codec codec, packet_outcome outcome,
     FRL_TRY(decoder_open(&own->decoder, parameters, (AVRational){1, 1}, &(struct hardware){0}, 1));
     own->decoder.context->get_buffer2 = begin_frame;
     /* Video hides damage with earlier pictures. A still has none, and should fail. */
-    own->decoder.context->err_recognition = codec_is_still(codec) ? AV_EF_EXPLODE : 0;
+    own->decoder.context->err_recognition = own->is_still ? AV_EF_EXPLODE : 0;
     *out = FRL_MOVE(own);
     return FRL_OK;
 }
@@ -199,6 +200,8 @@ frl_status packet_decode(struct packet_decoder *decoder, struct bytes packet, vo
     memcpy(listed->packet->data, packet.data, packet.size);
     FRL_TRY(MEMORY_NEW(pending, 1));
     AV_NEW(pending->mark, av_buffer_alloc(1));
+    /* Or a PNG would be added to the one before it. */
+    listed->packet->flags = decoder->is_still ? AV_PKT_FLAG_KEY : 0;
     pending->ticket = ticket;
     pending->number = listed->packet->pts = decoder->packets++;
     while (*last)

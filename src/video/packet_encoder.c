@@ -33,12 +33,17 @@ static void destroy(struct object *object)
 
 static void write_settings(const struct packet_encoding *wanted, char text[SETTINGS_BYTES])
 {
+    const int64_t buffer_bits = wanted->peak_rate / 2;
+
     text_append(text, SETTINGS_BYTES,
                 "tune=zerolatency:forced-idr=1:g=%d:profile=%s:", wanted->key_interval,
                 wanted->profile);
+    /* The encoders steer the buffer to half full. Starting there keeps a short clip to its rate. */
     if (wanted->mean_rate)
-        text_append(text, SETTINGS_BYTES, "b=%" PRId64 ":maxrate=%" PRId64 ":bufsize=%" PRId64 ":",
-                    wanted->mean_rate, wanted->peak_rate, wanted->peak_rate / 2);
+        text_append(text, SETTINGS_BYTES,
+                    "b=%" PRId64 ":maxrate=%" PRId64 ":bufsize=%" PRId64
+                    ":rc_init_occupancy=%" PRId64 ":",
+                    wanted->mean_rate, wanted->peak_rate, buffer_bits, buffer_bits / 2);
     if (wanted->codec == CODEC_H264)
         text_append(text, SETTINGS_BYTES, "preset=veryfast:x264-params='scenecut=0");
     else

@@ -30,6 +30,17 @@ struct report {
     struct report *next;
 };
 
+/* To the board it is a stream, though it has none of the core's. */
+struct mailbox {
+    struct acl_stream stream;
+    _Atomic bool is_attended; /* its thread is inside aclrtProcessReport */
+};
+
+static struct mailbox *as_mailbox(const struct acl_stream *stream)
+{
+    return stream->core.id ? NULL : (struct mailbox *)stream;
+}
+
 /* Under the lock of its address. Each report on it holds a reference to itself and to its stream.
  */
 static struct {
@@ -166,12 +177,13 @@ static int await_served(const struct acl_stream *stream, int most, double patien
     most += serving && serving->job.stream == stream;
     for (uint32_t seen = board.changes; stream->unserved > most && !stream->is_abandoned;
          seen = board.changes) {
-        const bool is_busy = !serving && is_in_callback(subscriber_of(stream));
+        const bool is_busy = !serving && (is_in_callback(subscriber_of(stream)) ||
+                                          (as_mailbox(stream) && as_mailbox(stream)->is_attended));
         const int before = stream->unserved;
 
         if (slices == PATIENCE_SLICES && !is_busy)
             return before - most;
-        const bool in_time = word_wait(&board.changes, seen, is_busy ? NO_DEADLINE : deadline);
+        const bool in_time = word_wait(&board.changes, seen, deadline);
         const bool has_come = is_busy || stream->unserved < before;
 
         slices = has_come ? 0 : slices + !in_time;
@@ -273,14 +285,20 @@ aclError aclrtLaunchCallback(aclrtCallback fn, void *userData, aclrtCallbackBloc
     return acl_submit(own, &report->job);
 }
 
-static bool this_thread_is_subscribed(void)
+/* Marks this thread's mailboxes, and tells whether it has any subscription. */
+static bool attend(bool is_present)
 {
     LOCK_SCOPE(&board);
-    const struct acl_stream *stream = board.subscribed;
+    bool is_subscribed = false;
 
-    while (stream && !is_this_thread(stream->subscriber))
-        stream = stream->next_subscribed;
-    return stream;
+    for (const struct acl_stream *each = board.subscribed; each; each = each->next_subscribed) {
+        if (!is_this_thread(each->subscriber))
+            continue;
+        is_subscribed = true;
+        if (as_mailbox(each))
+            as_mailbox(each)->is_attended = is_present;
+    }
+    return is_subscribed;
 }
 
 static void mark_over(struct report *report)
@@ -305,17 +323,13 @@ static void serve(struct report *report)
     put_away(report);
 }
 
-/* Programs call it before they subscribe the thread, so that is no error. Losing the last
+/* Programs wait before they subscribe the thread, so that is no error. Losing the last
  * subscription is one, or a wait without limit would outlast aclFinalize. */
-aclError aclrtProcessReport(int32_t milliseconds)
+static aclError serve_one(int64_t deadline)
 {
-    ACL_CHECK(milliseconds == -1 || milliseconds > 0, ACL_ERROR_INVALID_PARAM,
-              "a timeout cannot be %" PRId32, milliseconds);
-    const int64_t deadline = deadline_after(milliseconds < 0 ? FRL_FOREVER : milliseconds * 1e-3);
-
     for (bool in_time = true;;) {
         const uint32_t seen = board.changes;
-        const bool is_subscribed = this_thread_is_subscribed();
+        const bool is_subscribed = attend(true);
         struct report *report = take(NULL, REPORT_TAKEN);
 
         was_subscribed |= is_subscribed || report;
@@ -333,10 +347,16 @@ aclError aclrtProcessReport(int32_t milliseconds)
     }
 }
 
-/* To the board it is a stream, though it has none of the core's. */
-struct mailbox {
-    struct acl_stream stream;
-};
+aclError aclrtProcessReport(int32_t milliseconds)
+{
+    ACL_CHECK(milliseconds == -1 || milliseconds > 0, ACL_ERROR_INVALID_PARAM,
+              "a timeout cannot be %" PRId32, milliseconds);
+    const aclError error =
+        serve_one(deadline_after(milliseconds < 0 ? FRL_FOREVER : milliseconds * 1e-3));
+
+    attend(false);
+    return error;
+}
 
 /* Its argument is an object, to which it holds a reference. */
 struct letter {

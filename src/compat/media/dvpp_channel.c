@@ -1,7 +1,7 @@
 /* Version 1: memory, and the channels that descriptions stand for. */
 #include "compat/media/desc.h"
 
-/* How long a channel that is being destroyed waits for a thread that is in no callback. */
+/* How long a channel that is being destroyed waits for a thread outside aclrtProcessReport. */
 #define PARTING_PATIENCE_SECONDS 0.05
 
 aclError acldvppMalloc(void **devPtr, size_t size)
