@@ -44,11 +44,13 @@ static void write_settings(const struct packet_encoding *wanted, char text[SETTI
                     "b=%" PRId64 ":maxrate=%" PRId64 ":bufsize=%" PRId64
                     ":rc_init_occupancy=%" PRId64 ":",
                     wanted->mean_rate, wanted->peak_rate, buffer_bits, buffer_bits / 2);
+    /* Without its SAO filter, x265 3.5 leaks that filter's memory. */
     if (wanted->codec == CODEC_H264)
         text_append(text, SETTINGS_BYTES, "preset=veryfast:x264-params='scenecut=0");
     else
-        text_append(text, SETTINGS_BYTES,
-                    "preset=ultrafast:x265-params='log-level=none:info=0:open-gop=0:scenecut=0");
+        text_append(
+            text, SETTINGS_BYTES,
+            "preset=ultrafast:x265-params='log-level=none:info=0:open-gop=0:scenecut=0:sao=1");
     if (!wanted->mean_rate)
         text_append(text, SETTINGS_BYTES, ":qp=%d", wanted->quantizer);
     text_append(text, SETTINGS_BYTES, "'");

@@ -11,6 +11,18 @@
     (aclGetRecentErrMsg(), CHECK(static_cast<unsigned>(call) == unsigned(code)), \
      CHECK(holds(aclGetRecentErrMsg(), words)))
 
+/* x265 3.5 loses one block of settings for each encoder. And the pointers in the header of a block
+ * that a program never frees are poisoned, but must count. */
+extern "C" const char *__lsan_default_suppressions() /* NOLINT(misc-definitions-in-headers) */
+{
+    return "leak:x265_malloc";
+}
+
+extern "C" const char *__lsan_default_options() /* NOLINT(misc-definitions-in-headers) */
+{
+    return "use_poisoned=1:print_suppressions=0";
+}
+
 /* What a buffer is filled with, to show which bytes have been left alone. */
 const char UNWRITTEN = 'Z';
 

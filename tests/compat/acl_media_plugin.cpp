@@ -1,7 +1,7 @@
 /* A decoder and an encoder with the habits of the vendor's FFmpeg plug-in, on hi_mpi.
  *
  *     transcode h264|h265 INPUT WIDTH HEIGHT cbr|vbr KILOBITS OUTPUT
- *     mishaps INPUT WIDTH HEIGHT
+ *     mishaps INPUTS_STEM WIDTH HEIGHT
  */
 #include <algorithm>
 #include <atomic>
@@ -438,6 +438,76 @@ std::vector<hi_u64> order_of_return(const std::vector<std::string> &packets,
     return times[0];
 }
 
+void a_picture_is_resized_and_converted_as_an_edit_would(const std::string &packet)
+{
+    const hi_vpc_chn_attr attr = {};
+    Send whole(packet, 0), small(packet, 1);
+    hi_video_frame_info frames[2];
+    hi_vdec_stream stream;
+    hi_u32 task = 0;
+
+    small.picture = {60, 40, 192, 40, HI_PIXEL_FORMAT_BGR_888, small.picture.vir_addr, 192 * 40,
+                     0,  0,  0,   0};
+    create_decoder(4, HI_PT_H264, HI_VIDEO_OUT_ORDER_DISPLAY);
+    OK(hi_mpi_vdec_start_recv_stream(4) || whole.to(4, 0) || small.to(4, 0) ||
+       Send("", 0).to(4, 0));
+    for (hi_video_frame_info &frame : frames)
+        OK(hi_mpi_vdec_get_frame(4, &frame, nullptr, &stream, 0) || frame.v_frame.frame_flag);
+    const hi_vpc_pic_info from = {frames[0].v_frame.virt_addr[0],
+                                  whole.picture.buffer_size,
+                                  width,
+                                  height,
+                                  whole.picture.width_stride,
+                                  whole.picture.height_stride,
+                                  whole.picture.pixel_format};
+    hi_vpc_pic_info to = {on_device(std::string(192 * 40, UNWRITTEN)),
+                          192 * 40,
+                          60,
+                          40,
+                          192,
+                          40,
+                          HI_PIXEL_FORMAT_BGR_888};
+
+    OK(hi_mpi_vpc_create_chn(0, &attr) || hi_mpi_vpc_resize(0, &from, &to, 0, 0, 0, &task, -1));
+    CHECK(frames[1].v_frame.width == 60 && frames[1].v_frame.height == 40);
+    CHECK(download(frames[1].v_frame.virt_addr[0], 192 * 40) ==
+          download(to.picture_address, 192 * 40));
+}
+
+/* Some are cut, some have a wrong byte, and some never come. */
+void every_packet_of_a_damaged_stream_comes_back_once(const std::vector<std::string> &packets,
+                                                      hi_payload_type type)
+{
+    std::vector<hi_u64> sent, returned;
+    unsigned failures = 0;
+
+    create_decoder(5, type, HI_VIDEO_OUT_ORDER_DISPLAY);
+    OK(hi_mpi_vdec_start_recv_stream(5));
+    for (size_t i = 0; i <= 3 * packets.size(); i++) {
+        std::string packet = i < 3 * packets.size() ? packets[i % packets.size()] : "";
+        hi_video_frame_info frame;
+        hi_vdec_stream stream;
+
+        if (!packet.empty() && i % 11 == 10)
+            continue;
+        if (!packet.empty() && i % 7 == 3)
+            packet.resize(1 + i * 31 % packet.size());
+        if (!packet.empty() && i % 4 == 1)
+            packet[i % 13 % packet.size()] = static_cast<char>(i * 37);
+        OK(Send(packet, i).to(5, 0));
+        if (!packet.empty())
+            sent.push_back(i);
+        while (hi_mpi_vdec_get_frame(5, &frame, nullptr, &stream, 0) == HI_SUCCESS) {
+            returned.push_back(stream.pts);
+            failures += frame.v_frame.frame_flag != 0;
+            OK(hi_mpi_dvpp_free(stream.addr) || hi_mpi_dvpp_free(frame.v_frame.virt_addr[0]));
+        }
+    }
+    std::sort(returned.begin(), returned.end());
+    CHECK(returned == sent && failures > 0 && failures < sent.size());
+    OK(hi_mpi_vdec_destroy_chn(5));
+}
+
 void a_full_decoder_stops_and_resets_under_its_waiters(const std::vector<std::string> &packets)
 {
     hi_vdec_chn_status status;
@@ -551,8 +621,10 @@ void each_device_has_its_own_numbers()
     create_decoder(0, HI_PT_H265, HI_VIDEO_OUT_ORDER_DISPLAY);
 }
 
-void mishaps(const std::vector<std::string> &packets)
+void mishaps(const std::string &stem)
 {
+    const std::vector<std::string> packets = packets_of(stem + ".h264");
+
     an_encoder_that_cannot_start_says_why_and_closes();
     OK(hi_mpi_sys_init());
     a_decoder_refuses_bad_sends(packets);
@@ -561,6 +633,9 @@ void mishaps(const std::vector<std::string> &packets)
 
     CHECK(!std::is_sorted(shown.begin(), shown.end()) &&
           std::is_sorted(decoded.begin(), decoded.end()));
+    a_picture_is_resized_and_converted_as_an_edit_would(packets[0]);
+    every_packet_of_a_damaged_stream_comes_back_once(packets, HI_PT_H264);
+    every_packet_of_a_damaged_stream_comes_back_once(packets_of(stem + ".h265"), HI_PT_H265);
     a_full_decoder_stops_and_resets_under_its_waiters(packets);
     polls_report_levels_and_edges_in_turn();
     a_full_encoder_has_room_after_a_release_and_is_destroyed_under_its_sender();
@@ -583,5 +658,5 @@ int main(int argc, char **argv)
     if (transcodes)
         transcode(argv + 2);
     else
-        mishaps(packets_of(argv[2]));
+        mishaps(argv[2]);
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sanitizer.h"
 #include "support/harness.h"
 
 enum {
@@ -297,6 +298,16 @@ static void channels_may_be_closed_in_any_way_under_a_thread_at_work(void)
     }
 }
 
+static void *wait_until_closed(void *unused)
+{
+    hi_video_frame_info frame;
+    hi_vdec_stream stream;
+
+    passes += pass_one_through();
+    CHECK((unsigned)hi_mpi_vdec_get_frame(0, &frame, NULL, &stream, -1) == HI_ERR_VDEC_UNEXIST);
+    return NULL;
+}
+
 static void use_inherited(void)
 {
     CHECK((unsigned)send_picture() == HI_ERR_VENC_SYS_ERROR &&
@@ -311,18 +322,24 @@ static void use_inherited(void)
 static void a_forked_child_is_told_and_can_make_its_own_channels(void)
 {
     CHECK(use_video_of_version_1() && open_codecs(HI_PT_H264));
-    const pthread_t thread = start_thread(pass_until_closed, NULL);
+    /* AddressSanitizer's own allocator may be locked in the child of a thread at work. */
+    const pthread_t thread = start_thread(FRL_ASAN ? wait_until_closed : pass_until_closed, NULL);
 
-    for (int i = 0; i < 5; i++) {
-        const int before = passes;
-
-        AWAIT(passes > before);
+    AWAIT(passes > 0);
+    for (int i = 0; i < 8; i++)
         finish_child(start_child(use_inherited));
-    }
     CHECK(!hi_mpi_sys_exit());
     join_thread(thread);
     finish();
     destroy_descriptions();
+}
+
+/* The pointers in the header of a block that is never freed are poisoned, but must count. */
+FRL_API const char *__lsan_default_options(void);
+
+const char *__lsan_default_options(void)
+{
+    return "use_poisoned=1";
 }
 
 static int exit_round;

@@ -101,7 +101,7 @@ def test_a_plugin_gets_ffmpegs_pictures_and_every_frame_at_its_bit_rate(
 
 
 def test_failed_full_and_misused_channels_give_codes_and_words_and_close(folder):
-    run(folder / "acl_media_plugin", "mishaps", "in.h264", *SIZE)
+    run(folder / "acl_media_plugin", "mishaps", "in", *SIZE)
 
 
 def test_version_1_calls_back_for_every_frame_on_the_named_thread(folder):
