@@ -23,6 +23,12 @@ extern "C" const char *__lsan_default_options() /* NOLINT(misc-definitions-in-he
     return "use_poisoned=1:print_suppressions=0";
 }
 
+/* FFmpeg is not instrumented, so TSan would see its frees and not the atomics that order them. */
+extern "C" const char *__tsan_default_options() /* NOLINT(misc-definitions-in-headers) */
+{
+    return "ignore_noninstrumented_modules=1";
+}
+
 /* What a buffer is filled with, to show which bytes have been left alone. */
 const char UNWRITTEN = 'Z';
 

@@ -222,7 +222,7 @@ void decode_by_version_1(const Job &job, bool is_png)
     const hi_vpc_pic_info &in = job.in.info, &out = job.out.info;
     const auto format =
         static_cast<acldvppPixelFormat>(job.border ? HI_PIXEL_FORMAT_UNKNOWN : out.picture_format);
-    acldvppPicDesc *desc = acldvppCreatePicDesc();
+    static acldvppPicDesc *const desc = acldvppCreatePicDesc(); /* it serves every file */
     uint32_t width = 0, height = 0, size = 0;
     int32_t components = 0;
 
@@ -241,7 +241,7 @@ void decode_by_version_1(const Job &job, bool is_png)
     CHECK(acldvppGetPicDescWidthStride(desc) == out.picture_width_stride &&
           acldvppGetPicDescHeightStride(desc) == out.picture_height_stride);
     CHECK(unsigned(acldvppGetPicDescFormat(desc)) == unsigned(out.picture_format));
-    OK(acldvppGetPicDescRetCode(desc) || acldvppDestroyPicDesc(desc));
+    OK(acldvppGetPicDescRetCode(desc));
 }
 
 /* With a crop, only that region. */

@@ -342,6 +342,14 @@ const char *__lsan_default_options(void)
     return "use_poisoned=1";
 }
 
+/* The exit may come while a codec is joining its threads. */
+FRL_API const char *__tsan_default_options(void);
+
+const char *__tsan_default_options(void)
+{
+    return "report_thread_leaks=0";
+}
+
 static int exit_round;
 
 static void finalize(void)

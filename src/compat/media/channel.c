@@ -153,6 +153,26 @@ static frl_status check_number(enum channel_kind kind, int32_t number)
     return FRL_OK;
 }
 
+struct channel *channel_with_descriptor(int32_t descriptor)
+{
+    struct channel *channel = channels.first;
+
+    while (channel && channel->descriptor != descriptor)
+        channel = channel->next;
+    return channel;
+}
+
+/* Under the lock. A program that makes a channel for each picture goes round in weeks. */
+static int32_t next_descriptor(void)
+{
+    int32_t *last = &channels.last_descriptor;
+
+    do
+        *last = (*last == INT32_MAX ? DESCRIPTOR_BASE : *last) + 1;
+    while (channel_with_descriptor(*last));
+    return *last;
+}
+
 /* Gives the channel its number if that is free, and if `enters` also its place. */
 static frl_status claim(struct channel *channel, bool enters)
 {
@@ -167,7 +187,7 @@ static frl_status claim(struct channel *channel, bool enters)
             return MEDIA_EXISTS;
     }
     if (enters) {
-        channel->descriptor = ++channels.last_descriptor;
+        channel->descriptor = next_descriptor();
         channel->number = numbers ? number : channel->descriptor;
         *link_of(channel->kind, channel->device, channel->number) = object_retain(channel);
     }

@@ -117,7 +117,7 @@ struct channel {
 };
 
 extern struct channels {
-    struct channel *first; /* by rising descriptors */
+    struct channel *first; /* the oldest first */
     int32_t last_descriptor;
     int64_t starts;           /* of version 2 */
     _Atomic uint32_t changes; /* raised with each channel's */
@@ -137,6 +137,9 @@ frl_status channel_find(enum channel_kind kind, int32_t number, void *record_add
 
 /* Ends every wait on it. A send that is at work finishes, and its result is dropped. */
 frl_status channel_close(enum channel_kind kind, int32_t number);
+
+/* Under the lock. NULL if there is none. */
+struct channel *channel_with_descriptor(int32_t descriptor);
 
 void channel_announce(struct channel *channel);
 

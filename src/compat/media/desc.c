@@ -294,6 +294,17 @@ struct picture_place desc_place(const struct desc *picture)
          desc_number(picture, acldvppPicDesc_HeightStride)}};
 }
 
+struct picture_place desc_place_as_given(const struct desc *picture)
+{
+    struct picture_place place = desc_place(picture);
+
+    place.layout.width = desc_number_or(picture, acldvppPicDesc_Width, 0);
+    place.layout.height = desc_number_or(picture, acldvppPicDesc_Height, 0);
+    place.layout.width_stride = desc_number_or(picture, acldvppPicDesc_WidthStride, 0);
+    place.layout.height_stride = desc_number_or(picture, acldvppPicDesc_HeightStride, 0);
+    return place;
+}
+
 frl_status desc_find_place(const acldvppPicDesc *handle, struct picture_place *out)
 {
     FRL_AUTO(desc) *desc = NULL;
@@ -315,8 +326,8 @@ void desc_describe(const acldvppPicDesc *handle, const struct parcel *parcel)
         return;
     desc_set(desc, acldvppPicDesc_Size, parcel->picture_bytes);
     desc_set(desc, acldvppPicDesc_Format, layout->format);
-    desc_set(desc, acldvppPicDesc_Width, layout->width);
-    desc_set(desc, acldvppPicDesc_Height, layout->height);
-    desc_set(desc, acldvppPicDesc_WidthStride, layout->width_stride);
-    desc_set(desc, acldvppPicDesc_HeightStride, layout->height_stride);
+    desc->values[acldvppPicDesc_Width] = layout->width;
+    desc->values[acldvppPicDesc_Height] = layout->height;
+    desc->values[acldvppPicDesc_WidthStride] = layout->width_stride;
+    desc->values[acldvppPicDesc_HeightStride] = layout->height_stride;
 }

@@ -24,7 +24,7 @@ struct desc {
     struct object object;
     enum desc_kind kind;
     _Atomic uint64_t values[PROPERTY_COUNT];
-    _Atomic uint64_t given;  /* a bit for each property that has been set */
+    _Atomic uint64_t given;  /* a bit for each property that the program has set */
     _Atomic int32_t channel; /* its descriptor, or 0 */
     bool is_lent;            /* the program may not destroy it */
     uint32_t member_count;
@@ -56,6 +56,9 @@ frl_status desc_find_member(const acldvppBatchPicDesc *batch, size_t index, acld
 /* Of a picture's description. Its format is NV12 unless it has been set. */
 struct picture_place desc_place(const struct desc *picture);
 frl_status desc_find_place(const acldvppPicDesc *handle, struct picture_place *out);
+
+/* Without the size and strides that an earlier decoding has filled in. */
+struct picture_place desc_place_as_given(const struct desc *picture);
 
 /* Tells a picture's description, if that still exists, what was decoded into it. */
 void desc_describe(const acldvppPicDesc *handle, const struct parcel *parcel);

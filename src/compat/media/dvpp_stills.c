@@ -123,13 +123,15 @@ static frl_status read_decoding(const acldvppChannelDesc *channel, enum codec co
                                 struct bytes file, const acldvppPicDesc *output,
                                 struct still_job **out)
 {
-    struct picture_place place;
+    FRL_AUTO(desc) *picture = NULL;
 
     FRL_TRY(create_job(channel, file, out));
-    FRL_TRY(desc_find_place(output, &place));
+    FRL_TRY(desc_find(KIND_acldvppPicDesc, output, &picture));
+    struct picture_place place = desc_place_as_given(picture);
+
     (*out)->codec = codec;
     (*out)->output = output;
-    /* Programs round these up, or leave an earlier picture's. Neither asks for resizing. */
+    /* Programs round these up, and do not mean that to resize the picture. */
     place.layout.width = place.layout.height = 0;
     return parcel_aim(&(*out)->parcel, &place, PADDING_OF_STILLS);
 }

@@ -44,12 +44,13 @@ static frl_status create_channel(const struct desc *desc, struct video_propertie
 }
 
 static frl_status find_place(const struct video_channel *own, const acldvppPicDesc *handle,
+                             struct picture_place (*read)(const struct desc *picture),
                              struct picture_place *out)
 {
     FRL_AUTO(desc) *picture = NULL;
 
     FRL_TRY(desc_find(KIND_acldvppPicDesc, handle, &picture));
-    *out = desc_place(picture);
+    *out = read(picture);
     out->layout.format = desc_number_or(picture, acldvppPicDesc_Format, own->layout.format);
     out->layout.width = out->layout.width ? out->layout.width : own->layout.width;
     out->layout.height = out->layout.height ? out->layout.height : own->layout.height;
@@ -121,7 +122,7 @@ static frl_status send_packet(const aclvdecChannelDesc *channel_desc, acldvppStr
         FRL_TRY(create_sent(own, output, user, &sent));
         sent->stream = input;
         if (wants_picture) {
-            FRL_TRY(find_place(own, output, &place));
+            FRL_TRY(find_place(own, output, desc_place_as_given, &place));
             FRL_TRY(parcel_aim(&sent->parcel, &place, PADDING_OF_VIDEO));
         }
         FRL_TRY(channel_decode(&own->channel, packet, &sent->parcel, -1));
@@ -202,7 +203,7 @@ static frl_status send_picture(struct video_channel *own, acldvppPicDesc *input,
     SCOPED_SURFACE picture = {0};
     struct picture_place place;
 
-    FRL_TRY(find_place(own, input, &place));
+    FRL_TRY(find_place(own, input, desc_place, &place));
     FRL_TRY(surface_hold(&place, &picture), "the picture");
     FRL_TRY(create_sent(own, input, user, &sent));
     sent->parcel.object.destroy = sent_picture_destroy;

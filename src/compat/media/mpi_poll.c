@@ -24,21 +24,11 @@ hi_s32 hi_mpi_sys_close_epoll(hi_s32 epoll_fd)
     return MPI_RESULT(channel_close(CHANNEL_POLL, epoll_fd));
 }
 
-/* Under the lock. */
-static struct channel *with_descriptor(int32_t descriptor)
-{
-    struct channel *channel = channels.first;
-
-    while (channel && channel->descriptor != descriptor)
-        channel = channel->next;
-    return channel;
-}
-
 static frl_status change_watch(int32_t poll, int32_t operation, int32_t descriptor,
                                hi_dvpp_epoll_event event)
 {
     LOCK_SCOPE(&channels);
-    struct channel *channel = with_descriptor(descriptor);
+    struct channel *channel = channel_with_descriptor(descriptor);
 
     /* A channel leaves its set when it is destroyed, which a program's threads may race with. */
     if (!channel && operation == HI_DVPP_EPOLL_CTL_DEL && descriptor > DESCRIPTOR_BASE &&
@@ -47,7 +37,7 @@ static frl_status change_watch(int32_t poll, int32_t operation, int32_t descript
     if (!channel || channel->kind == CHANNEL_POLL ||
         (operation != HI_DVPP_EPOLL_CTL_ADD && channel->watch.poll != poll))
         return MEDIA_MISSING;
-    if (operation == HI_DVPP_EPOLL_CTL_ADD && with_descriptor(channel->watch.poll))
+    if (operation == HI_DVPP_EPOLL_CTL_ADD && channel_with_descriptor(channel->watch.poll))
         return MEDIA_EXISTS;
     channel->watch =
         (struct watch){operation == HI_DVPP_EPOLL_CTL_DEL ? 0 : poll, event, channel->news - 1};
