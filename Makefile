@@ -9,7 +9,8 @@ TYPED_PYTHON := python/ferrule examples bench scripts
 SANITIZED := tests/python/serve tests/python/video $(wildcard tests/python/test_compat*.py)
 # The stand-in is built where nvcc is.
 STAND_IN_GPU := $(CURDIR)/build/release/stand-in-gpu
-ON_STAND_IN := $(addprefix tests/python/,ops test_attention.py test_in_place.py test_layers.py)
+ON_STAND_IN := $(addprefix tests/python/,ops test_attention.py test_in_place.py test_layers.py \
+	test_acl_operators.py)
 # FFmpeg is not instrumented, so TSan would see its frees and not the atomics that order them.
 FFMPEG_UNDER_TSAN := ignore_noninstrumented_modules=1:atexit_sleep_ms=0
 # The other Python tests, and so any new file, run again on the library as built with ASan and UBSan.
@@ -131,6 +132,7 @@ bench: build-release $(VENV)/full.stamp
 	PYTHONPATH=tests/python $(PYTHON) bench/lifetimes.py
 	PYTHONPATH=tests/python $(PYTHON) bench/graph_size.py
 	mpirun --allow-run-as-root --oversubscribe -n 2 build/release/bench_collectives
+	build/release/bench_operators
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/python_call.py
 	PYTHONPATH=tests/python:tests/python/video $(PYTHON) bench/video.py
 	PYTHONPATH=tests/python:tests/python/serve $(PYTHON) bench/serving.py

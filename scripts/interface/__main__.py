@@ -13,8 +13,15 @@ from .headers import c_facts, exports
 from .rules import breaks
 
 ROOT = Path(__file__).resolve().parents[2]
-LIBRARIES = "ferrule", "ferrule_video", "ascendcl", "hccl", "paddle_inference_c"
-ALIASES = "paddle_fluid", "paddle_inference"
+LIBRARIES = "ferrule", "ferrule_video", "ascendcl", "acl_dvpp", "hccl", "paddle_inference_c"
+ALIASES = (
+    *("acl_rt", "acl_op_compiler", "acl_cblas", "opapi", "nnopbase", "acl_dvpp_mpi"),
+    *("paddle_fluid", "paddle_inference"),
+)
+COMPAT_HEADERS = [
+    *("acl/acl.h", "acl/acl_op_compiler.h", "acl/ops/acl_cblas.h", "aclnnop/aclnn_operators.h"),
+    *("acl/dvpp/hi_dvpp.h", "acl/ops/acl_dvpp.h", "hccl/hccl.h", "pd_inference_api.h"),
+]
 
 
 def current_lists(build: Path) -> dict[str, list[str]]:
@@ -22,7 +29,7 @@ def current_lists(build: Path) -> dict[str, list[str]]:
     include = ROOT / "include"
     return {
         "c": c_facts(include, ["ferrule/ferrule.h", "ferrule/video.h"]),
-        "compat": c_facts(include, ["acl/acl.h", "hccl/hccl.h", "pd_inference_api.h"])
+        "compat": c_facts(include, COMPAT_HEADERS)
         + cpp_facts(include / "ferrule/compat/paddle_api.h", "paddle"),
         "exports": [fact for name in LIBRARIES for fact in exports(build / f"lib{name}.so")]
         + [f"lib{name}.so is {(build / f'lib{name}.so').readlink()}" for name in ALIASES],

@@ -20,8 +20,7 @@ enum compat_tag {
     TAG_ACL_OPERATOR,
     TAG_ACL_ARGUMENT,
     TAG_ACL_EXECUTOR,
-    TAG_MEDIA_DESC,
-    TAG_MEDIA_CHANNEL
+    TAG_MEDIA_DESC
 };
 
 static inline uint64_t id_of(const void *pointer)

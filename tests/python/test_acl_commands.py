@@ -110,6 +110,27 @@ def test_half_precision_in_and_out_from_memory(load, tmp_path, monkeypatch):
     assert model.run(data).tobytes() == (-data).tobytes()
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--input_shape_range='x:[1,3,2,2]' --output_type=y:0:FP16 --out_nodes=y:0",
+        '--input_shape="x:1,3,\\\n2,2" --output_type FP16 > atc.log 2>&1',
+    ],
+)
+@pytest.mark.parametrize("program", ["atc", "/opt/toolkit/bin/atc"])
+def test_commands_as_scripts_have_them(load, options, program):
+    model = load(options, saved=lambda text: on_windows(text.replace("atc ", f"{program} ")))
+    assert (model.sizes("Input"), model.sizes("Output")) == ([48], [24])
+
+
+def test_shapes_that_do_not_fit_fail_the_load(tmp_path):
+    text = "g (float[n,k] x) => (float[n,1] y) <float[2,1] w = {1,2}> { y = MatMul(x, w) }"
+    onnx.save(helper.make_model(onnx.parser.parse_graph(text)), tmp_path / "net.onnx")
+    (tmp_path / "net.om").write_text("atc --model=net.onnx --input_shape=x:1,3")
+    with pytest.raises(Error, match="shapes do not fit the model"):
+        Model(tmp_path / "net.om")
+
+
 def test_batch_presets(load):
     model = load('--input_shape="x:-1,3,2,2" --dynamic_batch_size="1,4,2"', shapes=[[1, 3, 2, 2]])
     data, index, listed = RANDOM.random((4, 3, 2, 2), np.float32), SIZE(), ints([0] * 129)
@@ -169,6 +190,8 @@ FIXED, RGB = "--input_shape=x:1,3,4,4", "input_format: RGB888_U8"
         ("--input_shape=x:1, 3", None, 'net.om, line 3: "3" is no option'),
         ("--input_shape='x:1", None, "quote is not closed"),
         ("--out_nodes=Neg:0", None, "--out_nodes is not supported"),
+        ("--log --input_shape=x:1", None, "--log has no value"),
+        (f"{FIXED} --output_type=y:0:FP16;z:0:FP16", None, "all the outputs one type"),
         ("--log", None, "--log has no value"),
         (f"{FIXED} --dynamic_batch_size=1,2", None, "0 size"),
         ("--input_shape=x:-1,3,4,4 --dynamic_batch_size=1,x", None, 'the preset "x"'),

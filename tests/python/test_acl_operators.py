@@ -356,7 +356,7 @@ def test_blas(factors, sums, swaps):
     ]
     alpha, beta, result, column = (Tensor(np.asarray(x, sums)) for x in (2, -3, c, c[:, 0]))
     left, right = ((x.address, -1, type_of(factors)) for x in stored)
-    rest = beta.address, result.address, -1, type_of(sums), 0, None
+    rest = beta.address, result.address, 3 if any(swaps) else -1, type_of(sums), 0, None
     call("aclblasGemmEx", *swaps, 0, 5, 3, 7, alpha.address, *left, *right, *rest)
     assert (result.read() == 2 * a @ b - 3 * c).all()
     vector = Tensor(b[:, 0].astype(factors))
@@ -371,7 +371,8 @@ def test_blas(factors, sums, swaps):
         *right[1:],
         beta.address,
         column.address,
-        *rest[2:],
+        1,
+        *rest[3:],
     )
     assert (column.read() == result.read()[:, 0]).all()
 
@@ -476,6 +477,41 @@ def test_an_executor_is_consumed_unless_it_is_repeatable():
     agree(second.read(), np.exp(np.exp(-X)))
 
 
+def test_a_kept_executor_gets_its_addresses_later_and_by_the_order_of_the_parameters():
+    arrays = [normal(4, 4) for _ in range(4)]
+    tensors, executor, empty = [Tensor(each) for each in arrays], P(), Tensor(arrays[0])
+    call("aclrtFree", empty.address)
+    empty.address = None
+    one = create("aclCreateScalar", ONE.tobytes(), 0)
+    twice, added, result = (empty.handle() for _ in range(3))
+    arguments = added, twice, twice, one, one, result, 0, C.byref(SIZE()), C.byref(executor)
+    call("aclnnAddmmGetWorkspaceSize", *arguments)
+    call("aclSetAclOpExecutorRepeatable", executor)
+    with pytest.raises(Error, match="address is NULL"):
+        call("aclnnAddmm", None, SIZE(0), executor, None)
+    for index, handle in enumerate([empty.handle(), twice, twice, result]):
+        call("aclSetTensorAddr", executor, SIZE(index), handle, tensors[index].address)
+    call("aclnnAddmm", None, SIZE(0), executor, None)
+    call("aclDestroyAclOpExecutor", executor)
+    agree(tensors[3].read(), arrays[0] + arrays[1] @ arrays[2])
+
+
+def test_training_statistics_may_be_beyond_half_precision():
+    data = (normal(8, 2, 4) * 1000).astype(np.float16)
+    result, wide = Tensor(data), data.astype(np.float32)
+    saved = [Tensor(np.zeros(2, np.float32)) for _ in range(2)]
+    aclnn("BatchNorm", data, None, None, None, None, True, 0.1, 1e-5, result, *saved)
+    agree(
+        result.read(), (wide - wide.mean((0, 2), keepdims=True)) / wide.std((0, 2), keepdims=True)
+    )
+
+
+def test_an_uneven_adaptive_pool_keeps_an_infinity():
+    result = Tensor(np.zeros((1, 1, 2), np.float32))
+    aclnn("AdaptiveAvgPool2d", np.float32([[[1, 3, np.inf]]]), [1, 2], result)
+    assert result.read().tolist() == [[[2, np.inf]]]
+
+
 def test_thousands_of_shapes_make_way_for_each_other():
     whole = Tensor(np.zeros(2300, np.int32))
     for length in range(1, 2301):
@@ -516,7 +552,7 @@ def refused(kind, inputs, outputs, **settings):
         (lambda: aclnn("Relu", P(1 << 33 | 5), A), INVALID, "aclnn argument"),
         (
             lambda: call(
-                "aclblasHgemm", 0, 0, 0, 1, 1, 1, None, None, 1, None, -1, None, None, -1, 0, None
+                "aclblasHgemm", 0, 0, 0, 1, 1, 1, None, None, 2, None, -1, None, None, -1, 0, None
             ),
             100000,
             "must be -1",

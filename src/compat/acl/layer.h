@@ -271,6 +271,7 @@ struct signature {
     struct object object;
     struct region region;
     struct acl_ports inputs, outputs;
+    bool is_from_command;
     enum preset_kind preset_kind;
     LIST(struct preset) presets;
     size_t largest_preset;

@@ -129,9 +129,9 @@ static frl_status run_on_zeros(frl_predictor predictor, const struct preset *por
 }
 
 /* From the shapes alone, or else by a run on zeros. A model that refuses those keeps its outputs
- * open, and so does an output that comes out empty. */
+ * open, and so does an output that comes out empty. If it `is_strict`, the shapes must fit. */
 static frl_status learn_outputs(struct region *region, frl_model model, frl_predictor predictor,
-                                const struct preset *ports)
+                                const struct preset *ports, bool is_strict)
 {
     FRL_BUFFER(frl_tensor) *tensors = NULL;
     FRL_BUFFER(struct view) *types = NULL;
@@ -145,7 +145,11 @@ static frl_status learn_outputs(struct region *region, frl_model model, frl_pred
         status = shape_from_dims(ports->inputs.items[i].dims, ports->inputs.items[i].rank,
                                  &types[i].shape);
     }
-    status = status == FRL_OK ? model_infer(model, types, types + inputs) : FRL_INVALID_ARGUMENT;
+    if (status != FRL_OK)
+        return FRL_OK;
+    status = model_infer(model, types, types + inputs);
+    if (status == FRL_INVALID_ARGUMENT && is_strict)
+        FRL_TRY(status, "the command's shapes do not fit the model");
     if (status == FRL_NOT_READY && measure(ports->inputs) <= LARGEST_TRIAL &&
         !has_sizes_from_data(model))
         status = run_on_zeros(predictor, ports, tensors, types);
@@ -184,7 +188,7 @@ static frl_status finish_presets(struct signature *signature, frl_model model,
 
     for (size_t i = 0; i < signature->presets.count; i++) {
         FRL_TRY(acl_ports_copy(region, signature->outputs, &presets[i].outputs));
-        FRL_TRY(learn_outputs(region, model, predictor, &presets[i]));
+        FRL_TRY(learn_outputs(region, model, predictor, &presets[i], true));
         measure(presets[i].outputs);
         if (measure(presets[i].inputs) > measure(presets[signature->largest_preset].inputs))
             signature->largest_preset = i;
@@ -217,7 +221,8 @@ frl_status acl_signature_finish(struct signature *signature, frl_model model,
     if (measure(signature->inputs) != SIZE_MAX &&
         (has_new_shapes || measure(signature->outputs) == SIZE_MAX))
         FRL_TRY(learn_outputs(&signature->region, model, predictor,
-                              &(struct preset){NULL, signature->inputs, signature->outputs}));
+                              &(struct preset){NULL, signature->inputs, signature->outputs},
+                              signature->is_from_command));
     measure(signature->outputs);
     return FRL_OK;
 }

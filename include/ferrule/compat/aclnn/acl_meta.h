@@ -88,6 +88,10 @@ ACL_FUNC_VISIBILITY aclnnStatus aclSetOutputTensorAddr(aclOpExecutor *executor, 
                                                        aclTensor *tensor, void *addr);
 ACL_FUNC_VISIBILITY aclnnStatus aclSetTensorAddr(aclOpExecutor *executor, size_t index,
                                                  aclTensor *tensor, void *addr);
+/* Their names in earlier toolkits. */
+#define AclSetInputTensorAddr aclSetInputTensorAddr
+#define AclSetOutputTensorAddr aclSetOutputTensorAddr
+#define AclSetTensorAddr aclSetTensorAddr
 
 #ifdef __cplusplus
 }

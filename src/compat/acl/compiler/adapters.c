@@ -99,15 +99,40 @@ static frl_status adapt_inputs(struct adaptation *a)
     return FRL_OK;
 }
 
-/* One type for every output of floats. */
+/* It may only repeat the model's outputs, by name and in order, with or without an index. */
+static frl_status check_out_nodes(const struct adaptation *a)
+{
+    const struct acl_ports outputs = a->signature->outputs;
+    const char *at = a->command->out_nodes;
+    size_t count = 0;
+
+    for (; count < outputs.count && *(at += strspn(at, "; ")); at += strcspn(at, ";"), count++) {
+        const size_t length = strlen(outputs.items[count].name);
+
+        if (strncmp(at, outputs.items[count].name, length) != 0 || !strchr(":;", at[length]))
+            break;
+    }
+    FRL_CHECK(count == outputs.count && !at[strspn(at, "; ")], FRL_UNSUPPORTED,
+              "--out_nodes is not supported, unless it names all the model's outputs in order");
+    return FRL_OK;
+}
+
+/* One type for every output of floats. A list such as "a:0:FP16;b:0:FP16" must agree on it. */
 static frl_status adapt_outputs(struct adaptation *a)
 {
     static const char *const names[] = {
         [FRL_FLOAT32] = "FP32", [FRL_UINT8] = "UINT8", [FRL_INT8] = "INT8", [FRL_FLOAT16] = "FP16"};
+    const char *list = a->command->output_type, *colon = strrchr(list, ':');
     frl_dtype wanted = FRL_UNDEFINED;
+    size_t count = 0;
 
+    for (const char *at = list; colon && (at = strstr(at, colon)); at++)
+        count++;
+    FRL_CHECK(!colon || count == a->signature->outputs.count, FRL_UNSUPPORTED,
+              "--output_type must give all the outputs one type");
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        wanted = names[i] && strcmp(names[i], a->command->output_type) == 0 ? (frl_dtype)i : wanted;
+        wanted =
+            names[i] && strcmp(names[i], colon ? colon + 1 : list) == 0 ? (frl_dtype)i : wanted;
     FRL_CHECK(wanted, FRL_UNSUPPORTED, "--output_type is FP32, FP16, UINT8 or INT8, not \"%.100s\"",
               a->command->output_type);
     for (size_t i = 0; i < a->signature->outputs.count; i++) {
@@ -137,11 +162,14 @@ frl_status command_load(struct region *region, const struct compiler_command *co
 
     frl_model_release(description);
     FRL_TRY(status);
+    a.signature->is_from_command = true;
     FRL_TRY(signature_apply_shapes(a.signature, "--input_shape", command->input_shape, false));
     FRL_TRY(signature_add_presets(a.signature, command));
     if (command->insert_op_conf)
         FRL_TRY(aipp_read(region, command->insert_op_conf, &a.pictures));
     FRL_TRY(adapt_inputs(&a));
+    if (command->out_nodes)
+        FRL_TRY(check_out_nodes(&a));
     if (command->output_type)
         FRL_TRY(adapt_outputs(&a));
     return model_load_adapted(device, &parts, a.adapters.items, a.adapters.count, model);

@@ -17,6 +17,8 @@ static const struct option {
     OPTION("model", model),
     OPTION("insert_op_conf", insert_op_conf),
     OPTION("input_shape", input_shape),
+    OPTION("input_shape_range", input_shape),
+    OPTION("out_nodes", out_nodes),
     OPTION("input_format", input_format),
     OPTION("input_fp16_nodes", input_fp16_nodes),
     OPTION("output_type", output_type),
@@ -26,8 +28,8 @@ static const struct option {
 };
 
 /* They change what a program feeds or gets. Any other only tunes the compiler. */
-static const char *const refused[] = {"out_nodes", "weight", "singleop",
-                                      "is_input_adjust_hw_layout", "is_output_adjust_hw_layout"};
+static const char *const refused[] = {"weight", "singleop", "is_input_adjust_hw_layout",
+                                      "is_output_adjust_hw_layout"};
 
 static bool is_named(const char *word, size_t length, const char *name)
 {
@@ -44,7 +46,8 @@ static frl_status read_option(struct words *words, const char *word, struct comp
 
     if (!word[length])
         FRL_TRY(words_next(words, &value));
-    WORDS_CHECK(words, value, "--%.100s has no value", word);
+    WORDS_CHECK(words, value && (word[length] || strncmp(value, "--", 2) != 0),
+                "--%.100s has no value", word);
     for (size_t i = 0; i < COUNT_OF(refused); i++)
         WORDS_CHECK(words,
                     !is_named(word, length, refused[i]) || !*value || strcmp(value, "false") == 0,
@@ -79,7 +82,17 @@ static bool is_command(const char *text)
         text += strcspn(text, "\r\n");
         text += strspn(text, " \t\r\n");
     }
-    return strncmp(text, "atc", 3) == 0 && strchr(" \t\r\n\\", text[3]);
+    const size_t length = strcspn(text, " \t\r\n\\");
+
+    return is_named(text, length, "atc") ||
+           (length > 4 && strchr("/.", *text) && is_named(text + length - 4, 4, "/atc"));
+}
+
+/* What follows is about the compiler's log. */
+static bool is_redirection(const char *word)
+{
+    word += strspn(word, "12&");
+    return *word == '>' || *word == '|';
 }
 
 frl_status command_read(struct region *region, const frl_model_parts *parts,
@@ -101,7 +114,7 @@ frl_status command_read(struct region *region, const frl_model_parts *parts,
                         length, "", &words));
     FRL_TRY(words_next(&words, &word));
     FRL_TRY(words_next(&words, &word));
-    while (word) {
+    while (word && !is_redirection(word)) {
         FRL_TRY(read_option(&words, word, out));
         FRL_TRY(words_next(&words, &word));
     }

@@ -9,7 +9,7 @@
 /* The options' values; NULL where they are not given. Paths are from the command's own folder. */
 struct compiler_command {
     const char *model, *insert_op_conf;
-    const char *input_shape, *input_format, *input_fp16_nodes, *output_type;
+    const char *input_shape, *input_format, *input_fp16_nodes, *output_type, *out_nodes;
     const char *presets[PRESET_KINDS]; /* by kind */
 };
 

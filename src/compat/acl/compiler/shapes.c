@@ -11,9 +11,14 @@ enum {
 static const char *const preset_options[] = {NULL, "--dynamic_batch_size", "--dynamic_image_size",
                                              "--dynamic_dims"};
 
-/* Numbers with commas between, up to `end`. A range, as in 1~8, is an open size. */
+/* Numbers with commas between, up to `end`. A range, as in 1~8, is an open size. Brackets
+ * may stand around them. */
 static bool read_numbers(const char *at, const char *end, int64_t *out, size_t *count)
 {
+    if (end - at > 2 && *at == '[' && end[-1] == ']') {
+        at++;
+        end--;
+    }
     for (*count = 0; *count < ACL_MAX_DIM_CNT; at++) {
         char *next = NULL;
 

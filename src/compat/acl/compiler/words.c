@@ -49,6 +49,8 @@ frl_status words_next(struct words *words, const char **out)
     for (; *at && (quote || !(is_space(words, at) || *at == '#')); at++) {
         if (*at == quote || (!quote && strchr("\"'", *at)))
             quote = (char)(quote ? 0 : *at);
+        else if (*at == '\\' && strchr("\r\n", at[1]) && at[1])
+            at += strspn(at + 1, "\r") + (at[1 + strspn(at + 1, "\r")] == '\n');
         else
             *end++ = *at;
     }

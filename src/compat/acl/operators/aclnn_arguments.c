@@ -228,7 +228,7 @@ aclError argument_to_operand(const void *handle, enum argument_kind kind, struct
     char *address = address_of(own, &is_in_block);
 
     out->source = id_of(handle);
-    if (own->highest < 0)
+    if (own->highest < 0 || !address) /* a kept executor may get the address later */
         return ACL_SUCCESS;
     ACL_TRY(
         acl_find_range(address, (size_t)(own->offset + own->highest + 1) * element, &out->range));

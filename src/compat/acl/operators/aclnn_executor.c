@@ -165,6 +165,12 @@ static aclError launch(aclOpExecutor *executor, aclrtStream handle)
 
     ACL_TRY(retain(executor, &own));
     ACL_TRY(take_call(own, &call));
+    for (size_t i = 0; i < call->input_count + call->output_count; i++) {
+        const struct view view = view_of_type(&call->operands[i].type);
+
+        ACL_CHECK(!call->operands[i].source || call->operands[i].range.data || !view_bytes(&view),
+                  ACLNN_ERR_PARAM_NULLPTR, "%s: a tensor's address is NULL", call->op->name);
+    }
     ACL_TRY(acl_stream_retain(handle, &stream));
     return acl_submit(stream, &call->job);
 }
@@ -199,7 +205,20 @@ static const struct call_operand *tensor_at(const struct call_operand *first,
     return NULL;
 }
 
-/* Every use of the tensor moves, as an operator in place has two. */
+/* A tensor that the call has is known by itself, and by its number if the call has it twice. */
+static const struct call_operand *choose(const struct invocation *call,
+                                         const struct call_operand *numbered, uint64_t source)
+{
+    if (numbered && numbered->source == source)
+        return numbered;
+    for (size_t i = 0; source && i < call->input_count + call->output_count; i++) {
+        if (call->operands[i].source == source)
+            return &call->operands[i];
+    }
+    return numbered;
+}
+
+/* An operator in place has the tensor as an input and as an output, and both move. */
 static aclError move(aclOpExecutor *executor, bool among_inputs, bool among_outputs, size_t index,
                      aclTensor *tensor, void *address)
 {
@@ -212,8 +231,10 @@ static aclError move(aclOpExecutor *executor, bool among_inputs, bool among_outp
 
     ACL_CHECK(call, ACL_ERROR_INVALID_PARAM, "the executor has been consumed by its run");
     struct call_operand *outputs = outputs_of(call), *end = outputs + call->output_count;
-    const struct call_operand *old =
-        tensor_at(among_inputs ? call->operands : outputs, among_outputs ? end : outputs, index);
+    const struct call_operand *old = choose(
+        call,
+        tensor_at(among_inputs ? call->operands : outputs, among_outputs ? end : outputs, index),
+        id_of(tensor));
 
     ACL_CHECK(old, ACL_ERROR_INVALID_PARAM, "%s has no tensor %zu", call->op->name, index);
     ACL_TRY(aclSetRawTensorAddr(tensor, address));
@@ -225,7 +246,7 @@ static aclError move(aclOpExecutor *executor, bool among_inputs, bool among_outp
     ACL_CHECK(memcmp(&moved.type, &old->type, sizeof moved.type) == 0, ACL_ERROR_INVALID_PARAM,
               "%s: tensor %zu had another type or shape", call->op->name, index);
     for (struct call_operand *each = call->operands; each < end; each++) {
-        if (each->source != source)
+        if (each != old && (each->source != source || (each < outputs) == (old < outputs)))
             continue;
         object_drop(each->range.block);
         *each = moved;

@@ -105,8 +105,8 @@ OPERATOR(InplaceZero, (tensor_out self),
 
 OPERATOR(Addmm, (tensor_in self, tensor_in mat1, tensor_in mat2, scalar_in beta, scalar_in alpha,
                  tensor_out out, int8_t cubeMathType),
-         ("a b c ?alpha ?beta", .write = write_product, .rank = 2),
-         IN(mat1), IN(mat2), IN(self), FACTOR(alpha), FACTOR(beta), OUT(out))
+         ("c a b ?alpha ?beta", .write = write_product),
+         IN(self), IN(mat1), IN(mat2), FACTOR(alpha), FACTOR(beta), OUT(out))
 OPERATOR(Gemm, (tensor_in a, tensor_in b, tensor_in c, float alpha, float beta, int64_t transA,
                 int64_t transB, tensor_out out, int8_t cubeMathType),
          ("a b ?c ?alpha ?beta", .write = write_product, .rank = 2),
@@ -142,7 +142,7 @@ OPERATOR(BatchNorm, (tensor_in input, tensor_in weight, tensor_in bias, tensor_o
                      tensor_out runningVar, bool training, double momentum, double eps,
                      tensor_out out, tensor_out saveMean, tensor_out saveInvstd),
          ("x ?scale ?offset ?running_mean ?running_variance", .write = write_batch_norm,
-          .flags = WANTS_FLOAT, .more_outputs = 4),
+          .flags = WANTS_FLOAT | WIDE_IN_TRAINING, .more_outputs = 4),
          IN(input), MAYBE_IN(weight), MAYBE_IN(bias), MAYBE_IN(runningMean), MAYBE_IN(runningVar),
          INT(training), REAL(momentum), REAL(eps), OUT(out),
          MAYBE_OUT(training ? saveMean : NULL), MAYBE_OUT(training ? saveInvstd : NULL),

@@ -23,11 +23,14 @@ aclError write_product(struct writer *w)
 {
     const bool has_codes =
         input_named(w, "a")->dtype == FRL_INT8 && input_named(w, "b")->dtype == FRL_INT8;
+    const int first = *w->call->op->inputs == 'c'; /* as in Addmm */
 
+    CHECK_INPUT(!first || (input_named(w, "a")->rank == 2 && input_named(w, "b")->rank == 2),
+                "the factors must have 2 axes");
     CHECK_INPUT(!input_named(w, "offset_w") && !int_named(w, "offset_x", 0),
                 "offsets are not supported");
     if (has_codes)
-        EMIT("a = Identity $0; b = Identity $1");
+        EMIT("a = Identity $%d; b = Identity $%d", first, first + 1);
     ACL_TRY(swap_last_axes(w, "a", "transpose_x1 adj_x1 transpose_a transA"));
     ACL_TRY(swap_last_axes(w, "b", "transpose_x2 adj_x2 transpose_b transB"));
     EMIT("y = %s a b", has_codes ? "MatMulInteger" : "MatMul");

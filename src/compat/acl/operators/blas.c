@@ -46,12 +46,15 @@ aclError aclblasGemmEx(aclTransType transA, aclTransType transB, aclTransType tr
 {
     FRL_AUTO(invocation) *call = NULL;
     const void *addresses[] = {a, b, c, alpha, beta, c};
+    const int leading[] = {lda, ldb, ldc};
     struct settings settings;
 
-    ACL_CHECK(lda == -1 && ldb == -1 && ldc == -1, ACL_ERROR_INVALID_PARAM,
-              "aclblas: leading dimensions and increments are reserved, and must be -1");
     ACL_TRY(describe(&(struct gemm){{transA, transB, transC}, m, n, k, {typeA, typeB, typeC}},
                      &call, &settings));
+    for (size_t i = 0; i < COUNT_OF(leading); i++)
+        ACL_CHECK(leading[i] == -1 || leading[i] == call->operands[i].type.dims[1],
+                  ACL_ERROR_INVALID_PARAM,
+                  "aclblas: leading dimensions and increments must be -1, or those of packed rows");
     for (size_t i = 0; i < COUNT_OF(addresses); i++) {
         const struct view view = view_of_type(&call->operands[i].type);
 

@@ -20,7 +20,8 @@ enum operator_flags {
     WANTS_FLOAT = 1 << 0,
     IN_OUTPUT_TYPE = 1 << 1,
     IN_NAMED_TYPE = 1 << 2, /* the setting "dtype" or "dst_type", if it is there */
-    ALL_AXES_IF_NONE = 1 << 3
+    ALL_AXES_IF_NONE = 1 << 3,
+    WIDE_IN_TRAINING = 1 << 4 /* a batch's variance may be beyond half precision */
 };
 
 struct single_operator {

@@ -84,12 +84,11 @@ static void write_training(struct writer *w, const char *epsilon, int64_t channe
         axes[axis - 1] = axis;
     write_statistics(w, INTS(axes, x.shape.rank - 1), epsilon, true);
     EMIT("y1 = Reshape mean [-1]; y2 = Reshape inverse [-1]; variance = Reshape variance [-1]");
-    EMIT("batch_mean = CastLike y1 x; batch_variance = CastLike variance x");
-    EMIT("old = Mul running_mean %s~x; new = Mul batch_mean %s~x; y3 = Add old new", kept,
+    EMIT("old = Mul running_mean %s~x; new = Mul y1 %s~x; y3 = Add old new", kept,
          NUMBER(momentum));
-    EMIT("old = Mul running_variance %s~x; new = Mul batch_variance %s~x; y4 = Add old new", kept,
+    EMIT("old = Mul running_variance %s~x; new = Mul variance %s~x; y4 = Add old new", kept,
          NUMBER(momentum * (double)terms / (double)max64(terms - 1, 1)));
-    EMIT("running_mean = Identity batch_mean; running_variance = Identity batch_variance");
+    EMIT("running_mean = Identity y1; running_variance = Identity variance");
 }
 
 aclError write_batch_norm(struct writer *w)

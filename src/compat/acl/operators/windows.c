@@ -78,6 +78,9 @@ static aclError read_steps(struct writer *w, const struct window *window, const 
     CHECK_SETTING(list.count <= 1 || list.count == axes || first,
                   "\"%.*s\" has %zu numbers, for %zu axes", (int)strcspn(names, " "), names,
                   list.count, axes);
+    CHECK_SETTING(!first || (list.items[0] == 1 && list.items[window->is_last ? axes + 1 : 1] == 1),
+                  "\"%.*s\" must be 1 for the batch and the channels", (int)strcspn(names, " "),
+                  names);
     for (size_t axis = 0; axis < axes; axis++) {
         out[axis] = list.count ? list.items[first + axis % list.count] : otherwise;
         CHECK_SETTING(out[axis] >= 0 && out[axis] <= LARGEST_STEP,
@@ -243,7 +246,7 @@ aclError write_average_pool(struct writer *w)
     return ACL_SUCCESS;
 }
 
-/* Gathers each output's window along the last axis, filled up by repeats that weigh nothing. */
+/* Gathers each output's window along the last axis, filled up by a zero from past the end. */
 static aclError average_last_axis(struct writer *w, int64_t size, int64_t outputs)
 {
     const int64_t longest = size / outputs + 2;
@@ -261,10 +264,11 @@ static aclError average_last_axis(struct writer *w, int64_t size, int64_t output
                       length = ceil_div((output + 1) * size, outputs) - first;
 
         for (int64_t i = 0; i < longest; i++) {
-            *index++ = first + min64(i, length - 1);
-            *weight++ = i < length ? 1 / (float)length : 0;
+            *index++ = i < length ? first + i : size;
+            *weight++ = 1 / (float)length;
         }
     }
+    EMIT("x = Pad x [0,0,0,0,0,0,0,1]");
     EMIT("x = Gather x %s axis=3; share = CastLike %s x", draft_constant(&w->draft, indices),
          draft_constant(&w->draft, weights));
     EMIT("x = Mul x share; x = ReduceSum x [4] keepdims=0; x = Transpose x perm=[0,1,3,2]");
@@ -273,6 +277,7 @@ static aclError average_last_axis(struct writer *w, int64_t size, int64_t output
 
 aclError write_adaptive_pool(struct writer *w)
 {
+    const struct operand_type *x = input_named(w, "x"), *result = &outputs_of(w->call)->type;
     struct window window;
     int64_t outputs[MOST_AXES];
     bool is_even = true;
@@ -284,6 +289,9 @@ aclError write_adaptive_pool(struct writer *w)
 
         CHECK_INPUT(outputs[axis] > 0 && size > 0 && size <= LARGEST_STEP,
                     "a side of the input or the output is 0, or too long");
+        CHECK_INPUT((size_t)outputs[axis] <= acl_product(result->dims, (size_t)result->rank, 1) ||
+                        !x->dims[0],
+                    "\"outputSize\" is larger than the output");
         window.kernel[axis] = window.strides[axis] = size / outputs[axis];
         is_even &= size % outputs[axis] == 0;
     }

@@ -169,6 +169,8 @@ static aclError choose_type(struct writer *w)
                  "the data type %" PRId64 " is not supported", named);
     if (flags & WANTS_FLOAT && class_of(w->dtype) != CLASS_OF_FLOATS)
         w->dtype = FRL_FLOAT32;
+    if (flags & WIDE_IN_TRAINING && is_half(w->dtype) && int_named(w, "training", 0))
+        w->dtype = FRL_FLOAT32;
     return ACL_SUCCESS;
 }
 
