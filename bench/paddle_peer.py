@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from paddle import inference
 
-
 Feeds = dict[str, np.ndarray]
 OFFSETS = "@lod"
 

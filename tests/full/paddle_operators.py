@@ -237,10 +237,10 @@ def quantized():
 
 
 LAYERS = convolutions, pools, norms, recurrent, quantized
+FUNCTIONS = [resizes, pads, activations, arithmetic, reductions, movement]
+FUNCTIONS += [lines, indexing, assignments, detection, control]
 GROUPS = {make.__name__: make for make in LAYERS} | {
-    function.__name__: lambda function=function: of_image(function)
-    for function in (resizes, pads, activations, arithmetic, reductions, movement)
-    + (lines, indexing, assignments, detection, control)
+    function.__name__: lambda function=function: of_image(function) for function in FUNCTIONS
 }
 
 if __name__ == "__main__":

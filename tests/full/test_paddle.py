@@ -39,6 +39,7 @@ def check_against_paddle_2(prefix, feeds, folder):
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_case_of_the_quick_tests_matches_paddles_predictor(name, tmp_path):
+    CASES[name].program.weight("without_which_paddle_cannot_load", np.float32([0]))
     CASES[name].program.save(tmp_path / "m")
     check_against_paddle_2(tmp_path / "m", CASES[name].feeds, tmp_path)
 

@@ -72,7 +72,7 @@ class Case:
         self.note(self.answers, name, value)
 
     def give(self, value):
-        """A variable that is fetched and must hold `value`. None is one that only training reads."""
+        """A variable that is fetched and must hold `value`. None is one that nothing reads."""
         if isinstance(value, list):
             return [self.give(item) for item in value]
         if value is None:

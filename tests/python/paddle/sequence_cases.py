@@ -1,6 +1,6 @@
 """Cases of operators on sequences, recurrent layers and tagging."""
 
-from itertools import groupby, product
+from itertools import groupby, pairwise, product
 
 import numpy as np
 from paddle_cases import RANDOM, Sequences, Weight, case, normal, rows, sigmoid
@@ -201,7 +201,7 @@ def best_path(emissions, first, last, steps):
     """By trying them all."""
 
     def score(path):
-        moves = sum(steps[pair] for pair in zip(path, path[1:], strict=False))
+        moves = sum(steps[pair] for pair in pairwise(path))
         return first[path[0]] + emissions[range(len(path)), path].sum() + moves + last[path[-1]]
 
     path = max(product(range(len(first)), repeat=len(emissions)), key=score)

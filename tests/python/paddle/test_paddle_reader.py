@@ -196,6 +196,7 @@ def test_a_senseless_operator_runs_or_is_refused_as_the_files_fault(tmp_path, su
     for kind in operators() * 8:
         p = random_program(draws, kind)
         feeds = {name: np.ones(p.types[name][1], p.types[name][0]) for name in p.inputs}
+        feeds |= {f"{name}@lod": draws.choice([None, np.int64([0, 1, 2])]) for name in p.inputs}
         try:
             outcomes.append(len(Session(p.save(tmp_path / "m", suffix)).run(feeds)))
         except Error as error:
