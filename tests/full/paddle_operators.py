@@ -4,6 +4,8 @@ import numpy as np
 import paddle
 import paddle.nn.functional as F
 from paddle import nn
+from paddle.jit.dy2static.program_translator import convert_to_static
+from paddle.nn.quant.format import LinearDequanter, LinearQuanter
 from paddle_zoo import Network, normal, save_all
 
 
@@ -170,7 +172,7 @@ def recurrent():
     tagger = paddle.text.ViterbiDecoder(paddle.create_parameter([9, 9], "float32"))
 
     def forward(x):
-        lengths = paddle.to_tensor([4, 11])
+        lengths = paddle.arange(paddle.shape(x)[0], dtype="int64") * 7 + 4
         results = [layer(x[:, 0]) for layer in layers] + [tagger(x[:, 0], lengths)]
         results += [layer(x[:, 0], sequence_length=lengths) for layer in layers[:2]]
         return paddle.utils.flatten(results)
@@ -201,7 +203,7 @@ def detection(x):
     return [*results, ops.box_coder(boxes, variances, deltas, "decode_center_size")]
 
 
-def control(x):
+def statements(x):
     """Paddle turns these statements into its own blocks."""
     turn, rows, total = paddle.zeros([1], "int64"), [], x[:, 0]
     table = paddle.zeros_like(x)
@@ -214,6 +216,7 @@ def control(x):
             while inner < turn:
                 total, inner = total + x[:, 2] * 0.1, inner + 1
         table[:, turn] = total.unsqueeze(1)
+        table[:, turn[0], 0] = total[:, 1]
         rows.append(total)
         turn = turn + 1
     if x.sum() > 1e6:
@@ -221,19 +224,28 @@ def control(x):
     return [total, table, paddle.stack(rows, 1), paddle.concat(rows), rows[1]]
 
 
-def quantized():
-    """Trained with fake quantization, and converted. Its inputs are far from ties between codes,
-    and each layer takes them directly, so that no rounding can differ."""
-    from paddle.quantization import QAT, QuantConfig, quanters
+def control(x):
+    return convert_to_static(statements)(x)
 
-    quanter = quanters.FakeQuanterWithAbsMaxObserver()
-    x = np.float32(np.round(normal(2, 4, 11, 9) * 30).clip(-127, 127) / 127)
-    x.flat[0], training = 1, QAT(QuantConfig(activation=quanter, weight=quanter))
-    layers = training.quantize(nn.LayerList([nn.Conv2D(4, 16, 3, padding=1), nn.Linear(9, 16)]))
-    for layer in layers:
-        layer(paddle.to_tensor(x))
-    layers = training.convert(layers)
-    return Network(lambda x: [layer(x) for layer in layers], layers), [x]
+
+def quantized():
+    """The input is far from ties between codes, so that no rounding can differ."""
+    conv, dense = nn.Conv2D(4, 16, 3), nn.Linear(9, 16)
+
+    def pair(scales, axis=None):
+        settings = {"zero_point": scales * 0, "quant_axis": axis}
+        return nn.Sequential(LinearQuanter(scales, **settings), LinearDequanter(scales, **settings))
+
+    pairs = [pair(paddle.to_tensor([2.0]))]
+    pairs += [pair(conv.weight.abs().max([1, 2, 3]), 0), pair(dense.weight.abs().max(0), 1)]
+
+    def forward(x):
+        x = pairs[0](x.reshape([2, 4, 11, 9]))  # Paddle 3 needs its sizes fixed
+        y = F.conv2d(x, pairs[1](conv.weight), conv.bias, padding=1)
+        return [F.relu(y), F.linear(x, pairs[2](dense.weight), dense.bias)]
+
+    x = np.float32((np.round(normal(2, 4, 11, 9) * 60) + 0.25) * 2 / 127)
+    return Network(forward, conv, dense, *pairs), [x]
 
 
 LAYERS = convolutions, pools, norms, recurrent, quantized

@@ -26,29 +26,32 @@ SCRIPTS = dict.fromkeys(NETWORKS.split(), "bench/paddle_zoo.py") | dict.fromkeys
 def run_script(is_paddle_2, script, *arguments):
     paths = [Path(sys.prefix, "paddle2")] * is_paddle_2 + [ROOT / "bench"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
-    subprocess.run([sys.executable, ROOT / script, *arguments], env=environment, check=True)
+    command = [sys.executable, ROOT / script, *arguments]
+    subprocess.run(command, env=environment, check=True, timeout=600)
 
 
-def check_against_paddle_2(prefix, feeds, folder):
+def check_against_paddle(prefix, feeds, folder, is_paddle_2=True):
     np.savez(folder / "feeds", **feeds)
-    run_script(True, "bench/paddle_peer.py", prefix, folder / "feeds.npz", folder / "answers")
+    run_script(is_paddle_2, "bench/paddle_peer.py", prefix, folder / "feeds.npz", folder / "answers")
     expected = np.load(folder / "answers.npz").values()
     for answer, wanted in zip(Session(prefix).run(feeds), expected, strict=True):
         assert_close(answer, wanted, 1e-4)
 
 
-@pytest.mark.parametrize("name", CASES)
+# Paddle 2.6 no longer has cos_sim.
+@pytest.mark.parametrize("name", [name for name in CASES if name != "cosines"])
 def test_a_case_of_the_quick_tests_matches_paddles_predictor(name, tmp_path):
     CASES[name].program.weight("without_which_paddle_cannot_load", np.float32([0]))
     CASES[name].program.save(tmp_path / "m")
-    check_against_paddle_2(tmp_path / "m", CASES[name].feeds, tmp_path)
+    check_against_paddle(tmp_path / "m", CASES[name].feeds, tmp_path)
 
 
 @pytest.mark.parametrize("batch", [1, 3])
 @pytest.mark.parametrize("name", paddle_published.NAMES)
 def test_a_packaged_model_matches_paddles_predictor(name, batch, tmp_path):
     feeds = paddle_published.feeds(name, batch if name == "slanet" else batch**4)
-    check_against_paddle_2(paddle_published.fetch(name), feeds, tmp_path)
+    # Paddle 2.6 fails on this export of SLANet, and Paddle 3 has no sequences.
+    check_against_paddle(paddle_published.fetch(name), feeds, tmp_path, name != "slanet")
 
 
 @pytest.mark.parametrize("suffix", ["json", "pdmodel"])

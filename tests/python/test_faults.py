@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+import sequence_cases  # noqa: F401
+import tensor_cases  # noqa: F401
 from decoders import Decoder
 from faults import (
     ALLOCATION,
@@ -12,9 +14,10 @@ from faults import (
     probed,
     sweep,
 )
-from graphs import Builder
+from graphs import Builder, assert_close
 from one_node import ints, noise
 from onnx import helper
+from paddle_cases import CASES
 
 
 def kernels_after_faults(g, *outputs, **options):
@@ -157,3 +160,26 @@ def test_a_load_that_its_threads_share(kind, tmp_path):
 
     assert load().run(g.feeds)[0].tobytes() == load(1).run(g.feeds)[0].tobytes()
     sweep(lambda skip: fails(load, skip, kind))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *["sequence_pools", "crf", "gru", "suppression_with_offsets"],
+        *["loop_with_an_array_and_a_branch", "quantized_and_frozen"],
+    ],
+)
+def test_paddles_own_operators(name, tmp_path):
+    case = CASES[name]
+    path, device = case.program.save(tmp_path / "m"), probed.Device("cpu", 1)
+    sweep(lambda skip: fails(lambda: probed.Session(path, device), skip))
+    inputs = probed.Session(path, device).wrap(case.feeds)
+
+    def first_run(skip):
+        session = probed.Session(path, device)
+        fired = fails(lambda: session.run_tensors(inputs), skip)
+        for key, answer in zip(session.output_names, session.run_tensors(inputs), strict=True):
+            assert_close(answer.value(), case.answers[key])
+        return fired
+
+    sweep(first_run)

@@ -234,6 +234,13 @@ void name_scalar(struct translator *t, const char *name, const char *names, doub
     }
 }
 
+struct int_list along_first_axis(size_t rank)
+{
+    static const int64_t dims[MAX_RANK] = {-1, 1, 1, 1, 1, 1, 1, 1};
+
+    return (struct int_list){dims, rank};
+}
+
 struct list_text list_text(struct int_list list)
 {
     struct list_text out = {"["};

@@ -49,11 +49,9 @@ frl_status translate_meshgrid(struct translator *t)
     }
     EMIT("shape = Concat extent... axis=0");
     for (size_t i = 0; i < lists->count; i++) {
-        static const int64_t along_first[MAX_RANK] = {-1, 1, 1, 1, 1, 1, 1, 1};
-
         expansion_name_value(t->expansion, "list", lists->items[i].value);
         EMIT("list = Reshape list %s",
-             list_text((struct int_list){along_first, lists->count - i}).text);
+             list_text(along_first_axis(lists->count - i)).text);
         EMIT("@%zu = Expand list shape", i);
     }
     return FRL_OK;
@@ -103,6 +101,42 @@ frl_status translate_scatter(struct translator *t)
     EMIT("zeros = Expand zero shape");
     EMIT("X = ScatterND X Ids zeros");
     EMIT("@0 = ScatterND X Ids Updates reduction='add'");
+    return FRL_OK;
+}
+
+/* Its indices are one mask, or integers for each of the first axes, which are broadcast together. */
+frl_status translate_index_put(struct translator *t)
+{
+    const struct paddle_slot *indices = slot_of(t, "indices");
+
+    PADDLE_CHECK(indices->count <= MAX_RANK, "it has %zu indices", indices->count);
+    EMIT("zeros = Identity 0");
+    for (size_t i = 0; i < indices->count; i++) {
+        FRL_CHECK(indices->items[i].type.dtype != FRL_BOOL || indices->count == 1, FRL_UNSUPPORTED,
+                  "a mask among other indices is not supported");
+        expansion_name_value(t->expansion, "given", indices->items[i].value);
+        EMIT("index_%zu = Cast given to=%d", i, FRL_INT64);
+        EMIT("shape = Shape given");
+        EMIT("zeros = Expand zeros shape");
+    }
+    for (size_t i = 0; i < indices->count; i++) {
+        EMIT("spread = Add index_%zu zeros", i);
+        EMIT("column = Unsqueeze spread [-1]");
+    }
+    EMIT("places = Concat column... axis=-1");
+    if (indices->items->type.dtype == FRL_BOOL) {
+        EMIT("places = NonZero given");
+        EMIT("places = Transpose places");
+    }
+    EMIT("head = Shape places end=-1");
+    EMIT("depth = Shape places start=-1");
+    EMIT("tail = Shape x");
+    EMIT("tail = Slice tail depth [%d]", MAX_RANK);
+    EMIT("shape = Concat head tail axis=0");
+    EMIT("value = Expand value shape");
+    EMIT("value = Reshape value shape allowzero=1");
+    EMIT("@0 = ScatterND x places value reduction='%s'",
+         int_of(t, "accumulate", 0) ? "add" : "none");
     return FRL_OK;
 }
 

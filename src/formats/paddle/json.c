@@ -177,13 +177,17 @@ static frl_status declare_all(struct block *block, const json_t *results, paddle
 
 static frl_status read_weight(struct block *block, const json_t *item)
 {
+    const json_t *persists = json_array_get(json_object_get(item, "OA"), 0);
     paddle_variables weight = {0};
 
     FRL_TRY(declare(block, json_object_get(item, "O"), &weight));
     PADDLE_CHECK(weight.count == 1, "a weight is not one tensor");
     FRL_TRY(keep(block, text_of(json_array_get(json_object_get(item, "A"), WEIGHT_NAME_POSITION)),
                  &weight.items[0]->name));
-    return paddle_add_weight(block->reader, weight.items[0]);
+    /* One that does not persist, such as a recurrent layer's state of dropout, is not saved. */
+    return json_is_integer(persists) && json_integer_value(persists) == 0
+               ? FRL_OK
+               : paddle_add_weight(block->reader, weight.items[0]);
 }
 
 /* `combine` makes a list of tensors, and `split` takes one apart. */
@@ -224,7 +228,7 @@ static frl_status read_port(struct block *block, const json_t *item, const struc
 static int assigned_operand(const char *kind)
 {
     if (has_word("1.array_write_ 1.set_value_ 1.set_value_with_tensor_ 1.increment_ "
-                 "1.assign_value_",
+                 "1.assign_value_ 1.index_put_",
                  kind))
         return 0;
     return strcmp(kind, "1.assign_out_") == 0 ? 1 : -1;
@@ -241,7 +245,7 @@ static frl_status read_operator(struct block *block, const json_t *item, struct 
 
         FRL_TRY(find_operand(block, json_array_get(operands, i), &operand));
         FRL_TRY(region_string(block->reader->kept, word.data, word.length, &name));
-        FRL_TRY(paddle_add_slot(block->reader, op, name, operand));
+        FRL_TRY(*name ? paddle_add_slot(block->reader, op, name, operand) : FRL_OK);
         assigned = (int)i == assigned_operand(kind_of(item)) ? operand : assigned;
     }
     FRL_TRY(declare_all(block, made, &results));

@@ -184,12 +184,10 @@ frl_status translate_softmax(struct translator *t)
 frl_status translate_prelu(struct translator *t)
 {
     const int rank = type_of(t, "X").shape.rank;
-    const int64_t along_channels[MAX_RANK] = {-1, 1, 1, 1, 1, 1, 1, 1};
 
     if (!text_is(t, "mode", "element")) {
         name_list(t, "shape",
-                  (struct int_list){along_channels,
-                                    is_channels_last(t) || rank < 2 ? 1 : (size_t)rank - 1});
+                  along_first_axis(is_channels_last(t) || rank < 2 ? 1 : (size_t)rank - 1));
         EMIT("Alpha = Reshape Alpha shape");
     }
     EMIT("@0 = PRelu X Alpha");

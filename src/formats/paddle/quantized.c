@@ -30,10 +30,9 @@ static int64_t axis_of(struct translator *t)
 /* Defines `name` as the list `scales`, shaped to lie along an axis of X. */
 static void spread(struct translator *t, const char *name, const char *scales, int64_t axis)
 {
-    static const int64_t along_first[MAX_RANK] = {-1, 1, 1, 1, 1, 1, 1, 1};
     const int64_t rank = axis < 0 ? 0 : clamp64(rank_of(t, "X") - axis, 0, MAX_RANK);
 
-    name_list(t, "spread", (struct int_list){along_first, (size_t)rank});
+    name_list(t, "spread", along_first_axis((size_t)rank));
     EMIT("%s = Reshape %s spread", name, scales);
 }
 
@@ -77,15 +76,12 @@ static const struct node *coder_of(const struct value *value)
 /* Defines `scale` from the operator's input, or as the largest magnitude. */
 static void name_scale(struct translator *t, int64_t axis)
 {
+    const struct paddle_slot *given = slot_of(t, "Scale InScale");
     int64_t others[MAX_RANK];
     size_t count = 0;
 
-    if (slot_of(t, "Scale")) {
-        EMIT("scale = Identity Scale");
-        return;
-    }
-    if (slot_of(t, "InScale")) {
-        EMIT("scale = Identity InScale");
+    if (given) {
+        expansion_name_value(t->expansion, "scale", given->items->value);
         return;
     }
     for (int i = 0; i < rank_of(t, "X"); i++) {

@@ -177,7 +177,7 @@ frl_status translate_lstm(struct translator *t)
     return FRL_OK;
 }
 
-/* Defines `name` from one item of each direction, `stride` apart in the list of weights. */
+/* Defines `name` from one weight of each direction, which lie two apart in the list. */
 static void join_directions(struct translator *t, const char *name, const struct cell *cell,
                             size_t first, int directions)
 {

@@ -264,6 +264,7 @@ frl_status translate_image_to_sequence(struct translator *t)
 /* If nothing is left, Paddle gives one row of -1, which its offsets do not count. */
 frl_status translate_ctc_align(struct translator *t)
 {
+    FRL_CHECK(!slot_of(t, "InputLength"), FRL_UNSUPPORTED, "a padded batch is not supported");
     name_rows(t, "Input@lod", "Input");
     name_scalar(t, "blank", "blank", 0, type_of(t, "Input").dtype);
     name_real(t, "mark", -1, type_of(t, "Input").dtype);
@@ -299,8 +300,7 @@ static void decode_padded(struct translator *t, const char *batch, bool keeps_wi
     unpad(t, batch);
     EMIT_PRIVATE(op_viterbi, "path scores = Viterbi rows Transition first last bounds");
     EMIT("count = Shape %s end=1", batch);
-    EMIT(keeps_width ? "width = Shape %s start=1 end=2" : "width = Shape %s",
-         keeps_width ? batch : "steps");
+    EMIT("width = Shape %s %s", keeps_width ? batch : "steps", keeps_width ? "start=1 end=2" : "");
     EMIT("shape = Concat count width axis=0");
     EMIT("zeros = Expand 0 shape");
     EMIT("path = ScatterND zeros pairs path");

@@ -152,6 +152,7 @@ static const struct translation translations[] = {
     {BOTH("scatter"), "X Ids Updates", translate_scatter},
     {BOTH("scatter_nd_add"), "X Index Updates", translate_plain,
      "ScatterND X Index Updates reduction='add'"},
+    {BOTH("index_put"), "x indices value", translate_index_put, .results = "out"},
     {BOTH("set_value"), "Input " BOUNDS " ?ValueTensor", translate_set_value},
     {"", "set_value_with_tensor", "Input ValueTensor " BOUNDS, translate_set_value},
     {BOTH("einsum"), "Operands", translate_einsum},

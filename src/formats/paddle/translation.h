@@ -89,6 +89,9 @@ void name_list(struct translator *t, const char *name, struct int_list list);
 void name_reals(struct translator *t, const char *name, struct real_list list, frl_dtype dtype);
 void name_real(struct translator *t, const char *name, double number, frl_dtype dtype);
 
+/* The shape [-1,1,...], of at most MAX_RANK axes. */
+struct int_list along_first_axis(size_t rank);
+
 /* For an attribute of a line. At most MAX_RANK numbers, each cut to 32 bits. */
 struct list_text {
     char text[13 * MAX_RANK + 2];
@@ -155,7 +158,7 @@ translate translate_prior_box, translate_box_coder, translate_yolo_box, translat
 /* ---- indexing.c ---- */
 translate translate_top_k, translate_argsort, translate_one_hot, translate_meshgrid,
     translate_along_axis, translate_size, translate_nonzero, translate_masked_select,
-    translate_scatter, translate_set_value, translate_einsum, translate_roll, translate_flip,
+    translate_scatter, translate_index_put, translate_set_value, translate_einsum, translate_roll, translate_flip,
     translate_triangle, translate_unstack, translate_array_write, translate_array_length,
     translate_array_join;
 

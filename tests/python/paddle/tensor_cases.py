@@ -42,6 +42,11 @@ def assignments(c):
     c.add("scatter", slots, {"Out": wanted.copy()}, overwrite=False)
     wanted[2] = updates[2]
     c.add("scatter", slots, {"Out": wanted}, overwrite=True)
+    for places in [np.int64([[3], [0]]), np.int64([1, 4])], [x[..., 0] > 0]:
+        wanted = x.copy()
+        wanted[tuple(places)] += updates[0, 0]
+        slots = {"x": name, "indices": places, "value": updates[0, 0]}
+        c.add("index_put", slots, {"out": wanted}, accumulate=True)
     wanted, value = x.copy(), normal(2, 1)
     wanted[1::2, -1] = value
     bounds = {"starts": [1, -1], "ends": [4, 5], "steps": [2, 1], "axes": [0, 1]}

@@ -207,6 +207,14 @@ def counting_program(path, yielded=(21, 20), fetched=30):
     return path
 
 
+def test_a_json_parameter_that_does_not_persist_is_not_among_the_weights(tmp_path):
+    whole = json.loads((path := dense_layer().save(tmp_path / "m", "json")).read_text())
+    state = {"#": "p", "A": [0, 1, 1, "dropout_state"], "O": {"%": 99}, "OA": [0, 1, 0]}
+    whole["program"]["regions"][0]["blocks"][0]["ops"].append(state)
+    path.write_text(json.dumps(whole))
+    assert Session(path).run([np.ones((1, 64), "f")])[0][0, 0] == 65
+
+
 def test_json_loops_and_branches_run(tmp_path):
     session = Session(counting_program(tmp_path / "m"))
     ends = [session.run([np.float32([n]), np.float32([7])])[0][0] for n in (1, 1.5, 5.5, 9)]
