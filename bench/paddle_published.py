@@ -5,6 +5,7 @@ pip fetches each package into the cache, and it is not installed.
 
 from __future__ import annotations
 
+import functools
 import os
 import shutil
 import subprocess
@@ -69,15 +70,19 @@ def printed_table(rows: int) -> np.ndarray:
     return (np.asarray(page, np.float32).transpose(2, 0, 1) / 255 - 0.45) / 0.225
 
 
+@functools.cache
+def encoded_text(name: str) -> np.ndarray:
+    lines = (fetch(name).with_name("conf") / "word.dic").read_text("utf-8").split("\n")
+    ids = {word: int(number) for number, word in (line.split("\t", 1) for line in lines if line)}
+    return np.array([[ids.get(each, ids["OOV"])] for each in TEXT])
+
+
 def feeds(name: str, batch: int, seed: int = 0) -> zoo.Feeds:
     """Tables of several heights, or pieces of text of 5 to 60 characters."""
     if name == "slanet":
         return {"x": np.stack([printed_table(5 + item) for item in range(batch)])}
     random = np.random.default_rng(seed)
-    dictionary = fetch("lac" if name == "lac-rank" else name).with_name("conf") / "word.dic"
-    pairs = (line.split("\t", 1) for line in dictionary.read_text("utf-8").split("\n") if line)
-    ids = {word: int(number) for number, word in pairs}
-    text = np.array([[ids.get(each, ids["OOV"])] for each in TEXT])
+    text = encoded_text("lac" if name == "lac-rank" else name)
     pieces = [text[random.integers(50) :][: random.integers(5, 61)] for _ in range(batch)]
     words, offsets = np.concatenate(pieces), np.cumsum([0, *map(len, pieces)])
     if name == "lac-rank":

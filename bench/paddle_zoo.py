@@ -160,6 +160,7 @@ def fit_batch_norms(network: Any, inputs: list[np.ndarray]) -> None:
 
 
 def save(prefix: Path, network: Any, inputs: list[np.ndarray]) -> None:
+    """A network may bring `answers` of its own, where the predictor's are no oracle."""
     fit_batch_norms(network, inputs)
     network.eval()
     specs = [
@@ -168,7 +169,8 @@ def save(prefix: Path, network: Any, inputs: list[np.ndarray]) -> None:
     ]
     paddle.jit.save(paddle.jit.to_static(network, specs, full_graph=True), str(prefix))
     feeds = {spec.name: each for spec, each in zip(specs, inputs, strict=True)}
-    answers = {f"y{index}": each for index, each in enumerate(Peer(prefix, feeds).answers())}
+    results = getattr(network, "answers", None) or Peer(prefix, feeds).answers()
+    answers = {f"y{index}": each for index, each in enumerate(results)}
     np.savez(prefix, **feeds, **answers)
 
 

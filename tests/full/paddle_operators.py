@@ -245,7 +245,11 @@ def quantized():
         return [F.relu(y), F.linear(x, pairs[2](dense.weight), dense.bias)]
 
     x = np.float32((np.round(normal(2, 4, 11, 9) * 60) + 0.25) * 2 / 127)
-    return Network(forward, conv, dense, *pairs), [x]
+    network = Network(forward, conv, dense, *pairs)
+    # Paddle 3's predictor drops the quantizers on a CPU.
+    if not paddle.__version__.startswith("2"):
+        network.answers = [y.numpy() for y in network(paddle.to_tensor(x))]
+    return network, [x]
 
 
 LAYERS = convolutions, pools, norms, recurrent, quantized

@@ -164,10 +164,7 @@ def test_a_load_that_its_threads_share(kind, tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    [
-        *["sequence_pools", "crf", "gru", "suppression_with_offsets"],
-        *["loop_with_an_array_and_a_branch", "quantized_and_frozen"],
-    ],
+    ["crf", "suppression_with_offsets", "loop_with_an_array_and_a_branch", "quantized_and_frozen"],
 )
 def test_paddles_own_operators(name, tmp_path):
     case = CASES[name]

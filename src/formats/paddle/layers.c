@@ -134,8 +134,11 @@ frl_status translate_linear(struct translator *t)
 frl_status translate_mul(struct translator *t)
 {
     const int64_t rows = int_of(t, "x_num_col_dims", 1), depth = int_of(t, "y_num_col_dims", 1);
+    const bool has_matrix = depth == 1 && rank_of(t, "Y") == 2;
 
-    if (rows == type_of(t, "X").shape.rank - 1 && depth == 1 && type_of(t, "Y").shape.rank == 2) {
+    if (has_matrix && (rows == 1 || rows == rank_of(t, "X") - 1)) {
+        if (rows != rank_of(t, "X") - 1)
+            EMIT("X = Flatten X");
         EMIT("@0 = MatMul X Y");
         return FRL_OK;
     }

@@ -164,9 +164,10 @@ static frl_status scale_weights(struct translator *t, int64_t axis, bool *out)
     const struct value *result = slot_of(t, "X")->items->value;
     const struct node *conv = maker_of(result, "Conv"),
                       *layer = conv ? conv : maker_of(result, "MatMul");
+    const struct node *flat = layer ? maker_of(layer->inputs[0], "Flatten") : NULL;
 
     *out = false;
-    if (!layer || !coder_of(layer->inputs[0]) || !layer->inputs[1]->constant ||
+    if (!layer || !coder_of((flat ? flat : layer)->inputs[0]) || !layer->inputs[1]->constant ||
         (!conv && layer->inputs[1]->constant->view.shape.rank != 2) ||
         (axis >= 0 && axis != (conv ? 1 : rank_of(t, "X") - 1)))
         return FRL_OK;

@@ -154,6 +154,32 @@ frl_status translate_gru(struct translator *t)
     return FRL_OK;
 }
 
+/* After run_on_sequences. It makes the gates again, from each row's state before its step. */
+static void give_cells(struct translator *t, int64_t hidden)
+{
+    const bool is_reverse = int_of(t, "is_reverse", 0);
+
+    EMIT("shape = Concat count [%" PRId64 "] axis=0", hidden);
+    EMIT(slot_of(t, "H0") ? "H0 = Squeeze H0 [0]" : "H0 = Expand zero shape");
+    EMIT(slot_of(t, "C0") ? "C0 = Squeeze C0 [0]" : "C0 = Expand zero shape");
+    EMIT("own_length = Gather lengths owners");
+    EMIT("positions = Add positions %d", is_reverse ? 1 : -1);
+    EMIT(is_reverse ? "follows = Less positions own_length"
+                    : "follows = GreaterOrEqual positions 0");
+    EMIT("index = Gather starts owners");
+    EMIT("index = Add index positions");
+    EMIT("index = Add index count");
+    EMIT("index = Where follows index owners");
+    EMIT("states = Concat H0 @0 axis=0");
+    EMIT("states = Gather states index");
+    EMIT("gates = MatMul states Weight");
+    EMIT("gates = Add gates Input");
+    EMIT("bias = Slice Bias [0] [%" PRId64 "]", 4 * hidden);
+    EMIT("gates = Add gates bias");
+    EMIT_PRIVATE(op_lstm_cells, "@1 = LstmCells gates C0 peepholes Input@lod reverse=%d",
+                 is_reverse);
+}
+
 frl_status translate_lstm(struct translator *t)
 {
     static const struct cell lstm = {"LSTM", 4, "[1,3,2,0]"}, peepholes = {"", 3, "[0,2,1]"};
@@ -166,14 +192,19 @@ frl_status translate_lstm(struct translator *t)
     name_state(t, "C0");
     expansion_name_value(t->expansion, "P", NULL);
     if (int_of(t, "use_peepholes", 1)) {
-        EMIT("P = Slice Bias [%" PRId64 "] [%" PRId64 "]", 4 * hidden, 7 * hidden);
+        EMIT("peepholes = Slice Bias [%" PRId64 "] [%" PRId64 "]", 4 * hidden, 7 * hidden);
+        EMIT("P = Identity peepholes");
         reorder_gates(t, "P", &peepholes);
+    } else {
+        EMIT("peepholes = Expand zero [%" PRId64 "]", 3 * hidden);
     }
     snprintf(more, sizeof more, "C0 P activations={%s,%s,%s}",
              activation_of(t, "gate_activation", true),
              activation_of(t, "candidate_activation", false),
              activation_of(t, "cell_activation", false));
     run_on_sequences(t, &lstm, hidden, more);
+    if (strstr(more, "{Sigmoid,Tanh,"))
+        give_cells(t, hidden);
     return FRL_OK;
 }
 

@@ -34,6 +34,9 @@ extern const struct op op_sequence_pool;
 /* path scores = Viterbi emissions[rows,tags] transitions[from,to] first[tags] last[tags] offsets */
 extern const struct op op_viterbi;
 
+/* cells = LstmCells gates[rows,4D] first[sequences,D] peepholes[3D] offsets reverse=0 */
+extern const struct op op_lstm_cells;
+
 /* rows indices counts offsets = MulticlassNms boxes scores ?counts, with Paddle's attributes */
 extern const struct op op_multiclass_nms;
 

@@ -95,7 +95,7 @@ class Program:
     @contextmanager
     def block(self, kind, slots, **attributes):
         """The operators that are added meanwhile are the block of a `kind`."""
-        outer, self.operators = self.operators, []
+        outer, self.operators, known = self.operators, [], set(self.types)
         yield
         self.blocks.append(self.operators)
         inner, self.operators = self.operators, outer
@@ -104,9 +104,10 @@ class Program:
             for side in (1, 2)
         )
         inputs, scopes = ("X", "StepScopes") if kind == "while" else ("Input", "Scope")
-        results = {"Out": [name for name in written if name != "scopes"], scopes: "scopes"}
+        seen = known if kind == "while" else self.types
+        results = {"Out": [name for name in written if name in seen], scopes: "scopes"}
         attributes = {"sub_block": len(self.blocks)} | attributes
-        self.assign(kind, slots | {inputs: read}, results, **attributes)
+        self.assign(kind, slots | {inputs: sorted(known.intersection(read))}, results, **attributes)
 
     def params(self):
         return b"".join(record(self.weights[name]) for name in sorted(self.weights))

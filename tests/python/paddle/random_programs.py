@@ -1,5 +1,6 @@
 """Programs of one operator whose slots, shapes and attributes are drawn with no regard to sense."""
 
+import functools
 import re
 
 import numpy as np
@@ -14,12 +15,15 @@ TEXTS += "SUM GRU RNN_RELU tanh identity nearest decode_center_size ij,jk ...i->
 TABLE = (ROOT / "src/formats/paddle/table.c").read_text()
 
 
+@functools.cache
 def slots_of(kind):
     """The words of its row in the table that are in capitals: its inputs, and any results."""
     row = re.search(rf'^ *({{|UNARY|BINARY|REDUCE)[^{{}}]*?\b{kind}\b(?=[ "])[^}}]*', TABLE, re.M)
     if row[1] != "{":
         return ["X", "Y"][: 1 + (row[1] == "BINARY")], []
-    text = re.sub(r"\b(SIZES|BOUNDS|BOXES)\b", lambda m: re.search(m[0] + " (.*)", TABLE)[1], row[0])
+    text = re.sub(
+        r"\b(SIZES|BOUNDS|BOXES)\b", lambda m: re.search(m[0] + " (.*)", TABLE)[1], row[0]
+    )
     sides = [" ".join(re.findall(r'"(.*?)"', side)) for side in text.partition("translate_")[::2]]
     return [re.findall(r"\?[\w]+(?![\w@])|\b[A-Z]\w*(?![\w@])", side) for side in sides]
 
@@ -47,7 +51,9 @@ def random_program(random, kind):
 
     p, usual = Program(), shape()
     inputs, results = slots_of(kind)
-    names = [name.lstrip("?") for name in inputs if random.random() < (0.3 if "?" in name else 0.97)]
+    names = [
+        name.lstrip("?") for name in inputs if random.random() < (0.3 if "?" in name else 0.97)
+    ]
     names += random.sample([w.lstrip("?") for w in WORDS if w[0] == "?"], random.randrange(5) // 4)
     for index, name in enumerate(dict.fromkeys(names)):
         dims, dtype = (

@@ -88,11 +88,11 @@ def text_lines(c):
     c.add("ctc_align", {"Input": blanks}, {"Output": mark}, blank=0)
 
 
-def walk(x, advance, states, is_reverse=False):
-    """The first part of each step's state, in the rows' own order."""
+def walk(x, advance, states, is_reverse=False, kept=0):
+    """One part of each step's state, in the rows' own order."""
     order, parts = -1 if is_reverse else 1, []
     for part, state in zip(x, states, strict=True):
-        parts.append(np.float32([(state := advance(row, *state))[0] for row in part[::order]]))
+        parts.append(np.float32([(state := advance(row, *state))[kept] for row in part[::order]]))
     return Sequences.of([part[::order] for part in parts])
 
 
@@ -149,7 +149,8 @@ def lstm(c):
         slots = {"Input": name, "Weight": Weight(weight), "Bias": Weight(bias)}
         slots |= {"H0": first[:, 0].copy(), "C0": first[:, 1].copy()} if is_reverse else {}
         results = {"Hidden": walk(x, advance, first, is_reverse)}
-        results |= dict.fromkeys(["Cell", "BatchGate", "BatchCellPreAct"])
+        results |= {"Cell": walk(x, advance, first, is_reverse, kept=1)}
+        results |= dict.fromkeys(["BatchGate", "BatchCellPreAct"])
         settings = {"use_peepholes": peeps, "cell_activation": "identity" if peeps else "tanh"}
         c.add("lstm", slots, results, is_reverse=is_reverse, **settings)
 

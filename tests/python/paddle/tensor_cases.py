@@ -263,8 +263,11 @@ def layers():
     def conv(x, w):
         return np.einsum("nchw,kc->nkhw", x, w[..., 0, 0])
 
+    def dense(x, w):
+        return x.reshape(len(x), -1) @ w
+
     yield "conv2d", ("Input", "Filter", "Output"), steps, weights[..., None, None], scales, 0, conv
-    yield "mul", ("X", "Y", "Out"), steps[0].reshape(16, 16), weights.T.copy(), scales, 1, np.matmul
+    yield "mul", ("X", "Y", "Out"), steps[0], weights.T.copy(), scales, 1, dense
 
 
 def along(scales, axis, like):

@@ -10,7 +10,7 @@ import ferrule
 import numpy as np
 import pytest
 import zoo
-from capi import PROGRAM, Error, Handle, Session, check, lib, sized
+from capi import PROGRAM, Device, Error, Handle, Session, check, lib, sized
 from graphs import assert_close
 from paddle_files import SHARED_INPUTS, Program, dense_layer, record, shared_model
 from random_programs import operators, random_program
@@ -192,13 +192,13 @@ def test_the_newer_graph_is_taken_where_both_lie_beside_the_weights(tmp_path):
 
 @each_format
 def test_a_senseless_operator_runs_or_is_refused_as_the_files_fault(tmp_path, suffix):
-    draws, outcomes = random.Random(0), []
+    draws, outcomes, device = random.Random(0), [], Device(memory_limit=1 << 26)
     for kind in operators() * 8:
         p = random_program(draws, kind)
         feeds = {name: np.ones(p.types[name][1], p.types[name][0]) for name in p.inputs}
         feeds |= {f"{name}@lod": draws.choice([None, np.int64([0, 1, 2])]) for name in p.inputs}
         try:
-            outcomes.append(len(Session(p.save(tmp_path / "m", suffix)).run(feeds)))
+            outcomes.append(len(Session(p.save(tmp_path / "m", suffix), device).run(feeds)))
         except Error as error:
             assert error.status != "FRL_INTERNAL", error
     assert len(outcomes) > 100
