@@ -238,6 +238,8 @@ frl_status translate_unstack(struct translator *t)
     const int64_t axis = int_of(t, "axis", 0);
 
     for (size_t i = 0; i < t->node->output_count; i++) {
+        /* Named again, or finding it would take ever longer. */
+        expansion_name_value(t->expansion, "X", slot_of(t, "X")->items->value);
         EMIT("part = Slice X [%zu] [%zu] [%" PRId64 "]", i, i + 1, axis);
         EMIT("@%zu = Squeeze part [%" PRId64 "]", i, axis);
     }

@@ -7,7 +7,7 @@ import ferrule
 import numpy as np
 import pytest
 import sequence_cases  # noqa: F401
-import tensor_cases
+import tensor_cases  # noqa: F401
 from capi import PROGRAM, Error, Session
 from graphs import assert_close
 from paddle_cases import CASES, Case, Weight, normal, rows
@@ -174,12 +174,14 @@ def test_blocks_that_form_no_shallow_tree_are_refused(program, words, tmp_path):
     assert words in failure(program.save(tmp_path / "m"))
 
 
-def test_an_array_takes_no_gap(tmp_path):
-    c = Case()
-    array = c.program.variable([1], is_array=True)
-    slots = {"X": c.take(normal(1)), "I": tensor_cases.constant(c, 1)}
+def test_an_array_is_fetched_as_a_sequence_and_takes_no_gap(tmp_path):
+    c, item = Case(), normal(1)
+    array, slots = c.program.variable([1], is_array=True), {"X": c.take(item)}
+    slots["I"] = c.take(np.int64([0]))
     c.program.outputs += c.program.assign("write_to_array", slots, {"Out": array})
-    assert "would leave a gap" in failure(c.program.save(tmp_path / "m"), c.feeds)
+    path = c.program.save(tmp_path / "m")
+    assert Session(path).run(c.feeds) == [[item]]
+    assert "would leave a gap" in failure(path, [item, np.int64([1])])
 
 
 def counting_program(path, yielded=(21, 20), fetched=30):

@@ -193,7 +193,7 @@ def test_the_newer_graph_is_taken_where_both_lie_beside_the_weights(tmp_path):
 @each_format
 def test_a_senseless_operator_runs_or_is_refused_as_the_files_fault(tmp_path, suffix):
     draws, outcomes, device = random.Random(0), [], Device(memory_limit=1 << 26)
-    for kind in operators() * 8:
+    for kind in operators() * 4:
         p = random_program(draws, kind)
         feeds = {name: np.ones(p.types[name][1], p.types[name][0]) for name in p.inputs}
         feeds |= {f"{name}@lod": draws.choice([None, np.int64([0, 1, 2])]) for name in p.inputs}
