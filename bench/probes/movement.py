@@ -79,6 +79,7 @@ PROBES = [
     single("ScatterND", F32, (2048, 256), lambda: np.arange(0, 2048, 4)[:, None], (512, 256)),
     single("ScatterElements", F32, (2000, 64), below(2000, 4000, 64), (4000, 64), reduction="add"),
     single("NonZero", "bool", (512, 512)),
+    single("Compress", F32, (8400, 84), lambda: values("bool", 8400), note="boxes", axis=0),
     single("Compress", F32, (20000, 6), lambda: values("bool", 20000), axis=0),
     resize(F32, (1, 64, 40, 40), [1, 64, 80, 80], "nearest"),
     resize(F32, (1, 21, 33, 33), [1, 21, 260, 260], "linear", mode="linear"),

@@ -71,6 +71,7 @@ PROBES = [
     Probe("ConstantOfShape, float32", filled),
     single("EyeLike", F32, (512, 512)),
     single("Unique", "int64", below(5000, 20000), outputs=4),
+    single("Unique", "int64", below(100, 50000), note="few"),
     single("Unique", F32, (20000,)),
     single("Unique", "int64", below(20, 5000, 3), note="rows", axis=0),
     single("NonZero", F32, lambda: np.maximum(values(F32, 8, 128, 128) - 2, 0), note="sparse"),

@@ -86,7 +86,7 @@ frl_status index_evaluate(const struct op *op, struct op_call call, struct tenso
     call.outputs = &output;
     call.output_count = 1;
     FRL_TRY(op_infer(op, &call));
-    FRL_TRY(tensor_create(output.dtype, &output.shape, out));
+    FRL_TRY(tensor_create_passing(output.dtype, &output.shape, out));
     output.data = (*out)->view.data;
     FRL_TRY(op_run(op, &call));
     return tensor_own_strings(*out);

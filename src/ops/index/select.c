@@ -72,7 +72,7 @@ static frl_status find_nonzero(const struct view *input, struct tensor **out)
     mark_nonzero(input, total, marks);
     for (int64_t i = 0; i < total; i++)
         count += marks[i];
-    FRL_TRY(tensor_create(FRL_INT64, &(struct shape){2, {last + 1, count}}, out));
+    FRL_TRY(tensor_create_passing(FRL_INT64, &(struct shape){2, {last + 1, count}}, out));
     int64_t *coordinates = (*out)->view.data;
 
     for (int64_t row = 0, found = 0; last >= 0 && found < count; row++) {
@@ -216,32 +216,31 @@ static int compare_slices(const struct slices *slices, int64_t a, int64_t b)
     return 0;
 }
 
-/* A stable merge sort of the slices' positions. Returns whichever array ends up with them. */
-static int64_t *sort_slices(const struct slices *slices, int64_t *order, int64_t *spare)
+/* A merge sort that drops repeats as it meets them. It leaves the first position of each distinct
+ * slice of [start, end) in `order`, from `start`, and returns their number. `earlier` gets, for
+ * each repeat, the position of an equal slice before it. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the count's logarithm */
+static int64_t sort_distinct(const struct slices *slices, int64_t start, int64_t end,
+                             int64_t *order, int64_t *spare, int64_t *earlier)
 {
-    int64_t count = slices->count;
+    if (end - start < 2)
+        return end - start;
+    const int64_t middle = start + (end - start) / 2;
+    const int64_t lefts = sort_distinct(slices, start, middle, order, spare, earlier);
+    const int64_t last = middle + sort_distinct(slices, middle, end, order, spare, earlier);
+    int64_t at = start;
 
-    for (int64_t i = 0; i < count; i++)
-        order[i] = i;
-    for (int64_t width = 1; width < count; width *= 2) {
-        int64_t *merged = spare;
+    memcpy(spare, order + start, (size_t)lefts * sizeof *order);
+    for (int64_t left = 0, right = middle; left < lefts || right < last;) {
+        const int comparison = right == last   ? -1
+                               : left == lefts ? 1
+                                               : compare_slices(slices, spare[left], order[right]);
 
-        for (int64_t start = 0; start < count; start += 2 * width) {
-            int64_t middle = min64(start + width, count);
-            int64_t end = min64(middle + width, count);
-
-            for (int64_t i = start, left = start, right = middle; i < end; i++) {
-                bool from_left =
-                    right == end ||
-                    (left < middle && compare_slices(slices, order[left], order[right]) <= 0);
-
-                merged[i] = order[from_left ? left++ : right++];
-            }
-        }
-        spare = order;
-        order = merged;
+        if (comparison == 0)
+            earlier[order[right++]] = spare[left];
+        order[at++] = comparison <= 0 ? spare[left++] : order[right++];
     }
-    return order;
+    return at - start;
 }
 
 /* Unique's outputs after the first, each with room for an entry for every slice. */
@@ -253,25 +252,25 @@ struct groups {
 static void group_slices(const struct slices *slices, bool sorted, struct groups *groups,
                          int64_t *scratch)
 {
-    const int64_t *order = sort_slices(slices, scratch, scratch + slices->count);
-    int64_t *inverse = groups->inverse;
+    int64_t *order = scratch, *inverse = groups->inverse;
 
-    /* At first, `inverse` names each slice's first occurrence, which the stable sort put first. */
+    for (int64_t i = 0; i < slices->count; i++)
+        order[i] = i;
+    const int64_t distinct =
+        sort_distinct(slices, 0, slices->count, order, scratch + slices->count, inverse);
+
+    /* A first occurrence is marked by the complement of its place in the sorted order. */
+    for (int64_t i = 0; i < distinct; i++)
+        inverse[order[i]] = ~i;
     for (int64_t i = 0; i < slices->count; i++) {
-        bool repeats = i > 0 && compare_slices(slices, order[i - 1], order[i]) == 0;
-
-        inverse[order[i]] = repeats ? inverse[order[i - 1]] : order[i];
-    }
-    for (int64_t i = 0; i < slices->count; i++) {
-        int64_t slice = sorted ? order[i] : i;
-
-        if (inverse[slice] == slice) {
-            groups->firsts[groups->count] = slice;
-            inverse[slice] = groups->count++;
+        if (inverse[i] < 0) {
+            inverse[i] = sorted ? ~inverse[i] : groups->count;
+            groups->firsts[inverse[i]] = i;
+            groups->count++;
         } else {
-            inverse[slice] = inverse[inverse[slice]];
+            inverse[i] = inverse[inverse[i]];
         }
-        groups->sizes[inverse[slice]]++;
+        groups->sizes[inverse[i]]++;
     }
 }
 
@@ -296,7 +295,7 @@ static frl_status unique_evaluate(const struct op_call *call, struct tensor *con
     };
 
     for (size_t i = 0; i < COUNT_OF(lists) && i + 1 < call->output_count; i++) {
-        FRL_TRY(tensor_create(FRL_INT64, &lists[i].shape, &outputs[i + 1]));
+        FRL_TRY(tensor_create_passing(FRL_INT64, &lists[i].shape, &outputs[i + 1]));
         memcpy(outputs[i + 1]->view.data, lists[i].data, view_bytes(&lists[i]));
     }
     return index_take(&slices.data, slices.axis, &lists[0], call->pool, &outputs[0]);

@@ -86,6 +86,14 @@ def test_linear_maps_at_every_granularity(dtype, shape, attributes):
     check("DequantizeLinear", codes(dtype, 5, 70, 61), *mapping, oracle=run_reference, **options)
 
 
+@pytest.mark.parametrize("dtype", [U8, S8])
+def test_whole_blocks_of_the_last_axis(dtype):
+    mapping = scales(5, 70, 3), codes(dtype, 5, 70, 3)
+    options = {"opset": 25, "axis": -1, "block_size": 21, "oracle": run_reference}
+    check("QuantizeLinear", noise(5, 70, 63), *mapping, **options)
+    check("DequantizeLinear", codes(dtype, 5, 70, 63), *mapping, **options)
+
+
 @pytest.mark.parametrize("name", MINIFLOATS)
 def test_linear_maps_to_small_floats(name):
     dtype = helper.np_dtype_to_tensor_dtype(np.dtype(getattr(ml_dtypes, name)))

@@ -1,5 +1,5 @@
 /* Quantizing and dequantizing whole tensors, with one scale or one along an axis, in whatever dense
- * layout they lie. */
+ * layout they lie, or with one for each block of the last axis. */
 #include <math.h>
 
 #include "backend/cpu/integer/codes.h"
@@ -85,11 +85,17 @@ static frl_status accept(struct step_request *request, const char *name, step_fu
 
     args.tasks =
         cpu_task_count(request->threads, args.count, work_per_element * (double)args.count);
-    request->outputs[0].layout = layout_like(shape, &request->inputs[0].layout);
+    const int64_t block =
+        args.scales > 1 ? ((const struct linear_params *)call->params)->block_size : 0;
+
+    request->outputs[0].layout =
+        block ? layout_row_major(shape) : layout_like(shape, &request->inputs[0].layout);
     FRL_TRY(step_use_as(request, 0, request->outputs[0].layout));
     for (size_t i = 1; i < call->input_count; i++)
         FRL_TRY(step_use_row_major(request, i));
-    if (args.scales > 1) {
+    if (block) {
+        args.repeats = block;
+    } else if (args.scales > 1) {
         int axis = 0;
 
         FRL_TRY(shape_axis(((const struct linear_params *)call->params)->axis, shape->rank, &axis));
@@ -100,12 +106,21 @@ static frl_status accept(struct step_request *request, const char *name, step_fu
     return step_accept(request, name, run, &args, sizeof args);
 }
 
+static bool has_plain_blocks(const struct op_call *call)
+{
+    const struct linear_params *params = call->params;
+    const struct shape *shape = &call->inputs[0].shape;
+
+    return !params->block_size ||
+           (shape->rank > 0 && (params->axis == -1 || params->axis == shape->rank - 1) &&
+            shape->dims[shape->rank - 1] % params->block_size == 0);
+}
+
 static bool is_plain(const struct op_call *call, const struct view *real, const struct view *codes)
 {
     return real->dtype == FRL_FLOAT32 && dtype_in(codes->dtype, DTYPES_BYTE) &&
            call->inputs[1].dtype == FRL_FLOAT32 &&
-           (shape_count(&call->inputs[1].shape) == 1 ||
-            !((const struct linear_params *)call->params)->block_size) &&
+           (shape_count(&call->inputs[1].shape) == 1 || has_plain_blocks(call)) &&
            !dtype_in(((const struct linear_params *)call->params)->precision, DTYPES_HALF);
 }
 
