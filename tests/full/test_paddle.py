@@ -31,9 +31,10 @@ def run_script(is_paddle_2, script, *arguments):
 
 
 def check_against_paddle(prefix, feeds, folder, is_paddle_2=True):
-    np.savez(folder / "feeds", **feeds)
-    run_script(is_paddle_2, "bench/paddle_peer.py", prefix, folder / "feeds.npz", folder / "answers")
-    expected = np.load(folder / "answers.npz").values()
+    given, answers = folder / "feeds.npz", folder / "answers.npz"
+    np.savez(given, **feeds)
+    run_script(is_paddle_2, "bench/paddle_peer.py", prefix, given, answers)
+    expected = np.load(answers).values()
     for answer, wanted in zip(Session(prefix).run(feeds), expected, strict=True):
         assert_close(answer, wanted, 1e-4)
 
