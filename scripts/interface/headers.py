@@ -40,6 +40,14 @@ def members(node: Node, kind: str) -> list[Node]:
     return [member for member in node.get("inner", []) if member["kind"] == kind]
 
 
+def fields_of(record: Node) -> Iterator[Node]:
+    """The members of an anonymous union count as the struct's own."""
+    inner = record.get("inner", [])
+    for index, member in enumerate(inner):
+        if member["kind"] == "FieldDecl":
+            yield from [member] if "name" in member else fields_of(inner[index - 1])
+
+
 def printing(text: str, *numbers: str) -> str:
     """A C statement that prints a line, with a number for each {}."""
     arguments = "".join(f", (long long)({number})" for number in numbers)
@@ -59,7 +67,7 @@ def statements(nodes: list[Node]) -> Iterator[str]:
                 yield printing(f"constant {constant['name']} = {{}}", constant["name"])
         elif node["kind"] == "TypedefDecl":
             owned = by_id.get(node["inner"][0].get("ownedTagDecl", {}).get("id"), {})
-            if not (fields := members(owned, "FieldDecl")):
+            if not (fields := list(fields_of(owned))):
                 yield printing(f"type {name}: {spelled}")
                 continue
             yield printing(f"struct {name} has {{}} bytes", f"sizeof({name})")
