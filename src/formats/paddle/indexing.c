@@ -50,8 +50,7 @@ frl_status translate_meshgrid(struct translator *t)
     EMIT("shape = Concat extent... axis=0");
     for (size_t i = 0; i < lists->count; i++) {
         expansion_name_value(t->expansion, "list", lists->items[i].value);
-        EMIT("list = Reshape list %s",
-             list_text(along_first_axis(lists->count - i)).text);
+        EMIT("list = Reshape list %s", list_text(along_first_axis(lists->count - i)).text);
         EMIT("@%zu = Expand list shape", i);
     }
     return FRL_OK;
@@ -104,7 +103,8 @@ frl_status translate_scatter(struct translator *t)
     return FRL_OK;
 }
 
-/* Its indices are one mask, or integers for each of the first axes, which are broadcast together. */
+/* Its indices are one mask, or integers for each of the first axes, which are broadcast together.
+ */
 frl_status translate_index_put(struct translator *t)
 {
     const struct paddle_slot *indices = slot_of(t, "indices");

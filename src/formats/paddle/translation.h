@@ -158,9 +158,9 @@ translate translate_prior_box, translate_box_coder, translate_yolo_box, translat
 /* ---- indexing.c ---- */
 translate translate_top_k, translate_argsort, translate_one_hot, translate_meshgrid,
     translate_along_axis, translate_size, translate_nonzero, translate_masked_select,
-    translate_scatter, translate_index_put, translate_set_value, translate_einsum, translate_roll, translate_flip,
-    translate_triangle, translate_unstack, translate_array_write, translate_array_length,
-    translate_array_join;
+    translate_scatter, translate_index_put, translate_set_value, translate_einsum, translate_roll,
+    translate_flip, translate_triangle, translate_unstack, translate_array_write,
+    translate_array_length, translate_array_join;
 
 /* ---- quantized.c ---- */
 translate translate_quantize, translate_dequantize, translate_dequantize_channels;

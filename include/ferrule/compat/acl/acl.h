@@ -1,6 +1,6 @@
 /* AscendCL's inference interface on Ferrule, which runs on CPUs and NVIDIA GPUs and not on Ascend
  * hardware. Any call may come from any thread, and a stale handle is an error. What is covered is
- * in docs/migrating.md. */
+ * in docs/ascendcl.md. */
 #ifndef FERRULE_COMPAT_ACL_ACL_H
 #define FERRULE_COMPAT_ACL_ACL_H
 

@@ -10,12 +10,12 @@ enum {
     UNROLL = 4
 };
 
-#define EACH_SUM(statement)                \
+#define EACH_SUM(expression)               \
     UNROLLED                               \
     for (int row = 0; row < rows; row++) { \
         UNROLLED                           \
         for (int v = 0; v < vectors; v++)  \
-            statement;                     \
+            (expression);                  \
     }
 
 VECTOR_INLINE void add_terms(vec sums[][TILE_VECTORS], const float *const *lines, int64_t at,
