@@ -25,9 +25,9 @@ static const size_t largest_block = (size_t)1 << 46;
 
 /* Stands just before every block. */
 struct header {
+    struct budget *budget;
     size_t bytes : 63;
     size_t is_mapped : 1;
-    struct budget *budget;
 };
 
 struct budget {
@@ -202,8 +202,9 @@ static void *allocate(size_t bytes, bool mapped)
         return NULL;
     }
     struct header *block = (struct header *)(start + front_bytes(bytes));
-    block[-1] = (struct header){bytes & (SIZE_MAX >> 1), mapped, budget};
+    block[-1] = (struct header){budget, bytes & (SIZE_MAX >> 1), mapped};
     POISON(start, front_bytes(bytes));
+    UNPOISON(&block[-1].budget, sizeof(void *)); /* a leak checker follows no poisoned pointer */
     spread_count_add(&live_blocks, 1);
     return block;
 }

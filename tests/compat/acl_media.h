@@ -20,7 +20,7 @@ extern "C" const char *__lsan_default_suppressions() /* NOLINT(misc-definitions-
 
 extern "C" const char *__lsan_default_options() /* NOLINT(misc-definitions-in-headers) */
 {
-    return "use_poisoned=1:print_suppressions=0";
+    return "print_suppressions=0";
 }
 
 /* FFmpeg is not instrumented, so TSan would see its frees and not the atomics that order them. */

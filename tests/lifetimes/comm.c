@@ -327,10 +327,16 @@ static atomic_int reads, reads_allowed = INT32_MAX;
 static struct gate *before_reading;
 static double read_seconds;
 
-/* Ranks read one another's memory only if each has a core. */
-FRL_API long sysconf(int name)
+/* Ranks read one another's memory only if each has a core. TSan calls this before it is ready. */
+#if __has_attribute(disable_sanitizer_instrumentation)
+__attribute__((disable_sanitizer_instrumentation))
+#endif
+FRL_API long
+sysconf(int name)
 {
-    return name == _SC_NPROCESSORS_ONLN ? max64(__sysconf(name), RANKS) : __sysconf(name);
+    const long value = __sysconf(name);
+
+    return name == _SC_NPROCESSORS_ONLN && value < RANKS ? RANKS : value;
 }
 
 /* It too stands in for the C library's, so that a test can refuse a read or hold it back. */

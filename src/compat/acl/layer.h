@@ -291,6 +291,13 @@ frl_status acl_signature_create(frl_model model, struct signature **out);
 frl_status acl_signature_finish(struct signature *signature, frl_model model,
                                 frl_predictor predictor);
 
+/* ---- compiler/adapters.c ---- */
+
+/* Loads a model, or the one that an atc command stands for, and gives its signature. The caller
+ * releases both, after a failure too. */
+frl_status acl_load_as_compiled(frl_device device, const frl_model_parts *parts, frl_model *model,
+                                struct signature **signature);
+
 /* ---- model_desc.c ---- */
 
 /* Gives a reference. */

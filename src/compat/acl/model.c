@@ -1,7 +1,5 @@
 /* Loading and unloading models. An id is never given twice, so a stale one finds nothing. */
-#include <stdlib.h>
-
-#include "compat/acl/compiler/compiler.h"
+#include "compat/acl/layer.h"
 
 /* Programs pass the sizes that they are told to aclrtMalloc, which refuses 0. */
 enum {
@@ -37,18 +35,7 @@ static uint32_t enter(struct acl_model *model)
 /* Leaves `core` for the caller to release. */
 static frl_status assemble(struct acl_model *model, const frl_model_parts *parts, frl_model *core)
 {
-    REGION_SCOPE(scratch);
-    struct compiler_command command;
-
-    FRL_TRY(command_read(&scratch, parts, &command));
-    if (command.model) {
-        FRL_TRY(command_load(&scratch, &command, model->device->core, core, &model->signature));
-    } else {
-        FRL_TRY(frl_model_load_parts(model->device->core, parts, NULL, core));
-        FRL_TRY(acl_signature_create(*core, &model->signature));
-        FRL_TRY(signature_apply_shapes(model->signature, "FERRULE_ACL_SHAPES",
-                                       getenv("FERRULE_ACL_SHAPES"), true));
-    }
+    FRL_TRY(acl_load_as_compiled(model->device->core, parts, core, &model->signature));
     FRL_TRY(frl_predictor_create(*core, &model->predictor));
     return acl_signature_finish(model->signature, *core, model->predictor);
 }

@@ -1,4 +1,5 @@
 /* What a command puts between the program and the graph: other shapes, other types, and AIPP. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "compat/acl/compiler/compiler.h"
@@ -149,8 +150,8 @@ static frl_status adapt_outputs(struct adaptation *a)
     return FRL_OK;
 }
 
-frl_status command_load(struct region *region, const struct compiler_command *command,
-                        frl_device device, frl_model *model, struct signature **signature)
+static frl_status command_load(struct region *region, const struct compiler_command *command,
+                               frl_device device, frl_model *model, struct signature **signature)
 {
     const frl_model_parts parts = {sizeof parts, .graph_path = command->model};
     const frl_model_options options = {sizeof options, .describe_only = true};
@@ -173,4 +174,19 @@ frl_status command_load(struct region *region, const struct compiler_command *co
     if (command->output_type)
         FRL_TRY(adapt_outputs(&a));
     return model_load_adapted(device, &parts, a.adapters.items, a.adapters.count, model);
+}
+
+frl_status acl_load_as_compiled(frl_device device, const frl_model_parts *parts, frl_model *model,
+                                struct signature **signature)
+{
+    REGION_SCOPE(scratch);
+    struct compiler_command command;
+
+    FRL_TRY(command_read(&scratch, parts, &command));
+    if (command.model)
+        return command_load(&scratch, &command, device, model, signature);
+    FRL_TRY(frl_model_load_parts(device, parts, NULL, model));
+    FRL_TRY(acl_signature_create(*model, signature));
+    return signature_apply_shapes(*signature, "FERRULE_ACL_SHAPES", getenv("FERRULE_ACL_SHAPES"),
+                                  true);
 }

@@ -70,10 +70,4 @@ frl_status aipp_write(const struct aipp *aipp, const struct acl_port *port, bool
 frl_status aipp_change_port(const struct aipp *aipp, bool is_channels_last, struct region *region,
                             struct acl_port *port);
 
-/* ---- adapters.c ---- */
-
-/* Loads the command's model, with what the command adds to it, and gives its signature. */
-frl_status command_load(struct region *region, const struct compiler_command *command,
-                        frl_device device, frl_model *model, struct signature **signature);
-
 #endif
