@@ -93,9 +93,11 @@ def draw_chart(results: dict[int, dict[str, list[float]]], path: str) -> None:
         for index, (peer, colour) in enumerate(zip(PEERS, ["#1f6f8b", "#e09f3e"], strict=False)):
             widths = [each[index] for each in speedups.values()]
             bars = panel.barh(rows + 0.2 - 0.4 * index, widths, 0.4, label=peer, color=colour)
-            panel.bar_label(bars, fmt="%.2f", fontsize=7, padding=2)
+            labels = [f"{width:.2f}" if width else "refused" for width in widths]
+            panel.bar_label(bars, labels, fontsize=7, padding=2)
         panel.axvline(1, color="black", linewidth=0.8)
         panel.set_yticks(rows, list(speedups))
+        panel.margins(y=0.01)
         panel.set(title=f"Threads: {threads}", xlabel="Peer's latency / Ferrule's", xmargin=0.1)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     figure.savefig(path, dpi=110)

@@ -11,8 +11,7 @@
     (aclGetRecentErrMsg(), CHECK(static_cast<unsigned>(call) == unsigned(code)), \
      CHECK(holds(aclGetRecentErrMsg(), words)))
 
-/* x265 3.5 loses one block of settings for each encoder. And the pointers in the header of a block
- * that a program never frees are poisoned, but must count. */
+/* x265 3.5 loses one block of settings for each encoder. */
 extern "C" const char *__lsan_default_suppressions() /* NOLINT(misc-definitions-in-headers) */
 {
     return "leak:x265_malloc";

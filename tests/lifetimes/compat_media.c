@@ -334,9 +334,6 @@ static void a_forked_child_is_told_and_can_make_its_own_channels(void)
     destroy_descriptions();
 }
 
-/* The pointers in the header of a block that is never freed are poisoned, but must count. */
-FRL_API const char *__lsan_default_options(void);
-
 /* The exit may come while a codec is joining its threads. */
 FRL_API const char *__tsan_default_options(void);
 

@@ -200,6 +200,8 @@ static int compare_elements(frl_dtype dtype, const void *data, int64_t a, int64_
 
 static int compare_slices(const struct slices *slices, int64_t a, int64_t b)
 {
+    if (slices->data.dtype == FRL_INT64 && slices->outer == 1 && slices->inner == 1)
+        return compare_elements(FRL_INT64, slices->data.data, a, b);
     frl_dtype dtype = part_dtype(slices->data.dtype);
     int64_t inner = dtype == slices->data.dtype ? slices->inner : 2 * slices->inner;
 

@@ -281,6 +281,8 @@ static struct term *add_portable(struct builder *builder,
                       loop_with(loop, function->alpha, function->beta), left, right, left);
 
     term->cost = working == FRL_BOOL ? 1 : PORTABLE_COST;
+    builder->terms->request->hidden_work +=
+        term->cost * (double)shape_count(&builder->terms->request->call->outputs[0].shape);
     builder->terms->may_divide_by_zero |= dtype_in(working, DTYPES_INTEGER);
     return converted(builder, term, result);
 }
