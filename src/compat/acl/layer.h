@@ -298,6 +298,9 @@ frl_status acl_signature_finish(struct signature *signature, frl_model model,
 frl_status acl_load_as_compiled(frl_device device, const frl_model_parts *parts, frl_model *model,
                                 struct signature **signature);
 
+/* Reads the same, without its weights. */
+frl_status acl_check_model(frl_model_parts parts);
+
 /* ---- model_desc.c ---- */
 
 /* Gives a reference. */

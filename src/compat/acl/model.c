@@ -100,18 +100,11 @@ aclError aclmdlLoadFromMemWithMem(const void *model, size_t size, uint32_t *mode
 
 static aclError query_size(frl_model_parts parts, size_t *workSize, size_t *weightSize)
 {
-    const frl_model_options options = {sizeof options, .describe_only = true};
-    REGION_SCOPE(scratch);
-    struct compiler_command command;
-    frl_model model;
-
     ACL_REQUIRE(workSize);
     ACL_REQUIRE(weightSize);
-    ACL_TRY_CORE(command_read(&scratch, &parts, &command));
-    parts = command.model ? in_file(command.model) : parts;
-    ACL_TRY_CORE(frl_model_load_parts((frl_device){0}, &parts, &options, &model));
+    ACL_TRY_CORE(acl_check_model(parts));
     *workSize = *weightSize = TOKEN_SIZE;
-    return acl_from(frl_model_release(model));
+    return ACL_SUCCESS;
 }
 
 aclError aclmdlQuerySize(const char *path, size_t *workSize, size_t *weightSize)

@@ -190,3 +190,17 @@ frl_status acl_load_as_compiled(frl_device device, const frl_model_parts *parts,
     return signature_apply_shapes(*signature, "FERRULE_ACL_SHAPES", getenv("FERRULE_ACL_SHAPES"),
                                   true);
 }
+
+frl_status acl_check_model(frl_model_parts parts)
+{
+    const frl_model_options options = {sizeof options, .describe_only = true};
+    REGION_SCOPE(scratch);
+    struct compiler_command command;
+    frl_model model;
+
+    FRL_TRY(command_read(&scratch, &parts, &command));
+    if (command.model)
+        parts = (frl_model_parts){sizeof parts, .graph_path = command.model};
+    FRL_TRY(frl_model_load_parts((frl_device){0}, &parts, &options, &model));
+    return frl_model_release(model);
+}
