@@ -150,14 +150,21 @@ static frl_status adapt_outputs(struct adaptation *a)
     return FRL_OK;
 }
 
+/* Reads no weights. */
+static frl_status describe(const frl_model_parts *parts, frl_model *out)
+{
+    const frl_model_options options = {sizeof options, .describe_only = true};
+
+    return frl_model_load_parts((frl_device){0}, parts, &options, out);
+}
+
 static frl_status command_load(struct region *region, const struct compiler_command *command,
                                frl_device device, frl_model *model, struct signature **signature)
 {
     const frl_model_parts parts = {sizeof parts, .graph_path = command->model};
-    const frl_model_options options = {sizeof options, .describe_only = true};
     frl_model description = {0};
 
-    FRL_TRY(frl_model_load_parts((frl_device){0}, &parts, &options, &description));
+    FRL_TRY(describe(&parts, &description));
     const frl_status status = acl_signature_create(description, signature);
     struct adaptation a = {region, command, *signature};
 
@@ -193,7 +200,6 @@ frl_status acl_load_as_compiled(frl_device device, const frl_model_parts *parts,
 
 frl_status acl_check_model(frl_model_parts parts)
 {
-    const frl_model_options options = {sizeof options, .describe_only = true};
     REGION_SCOPE(scratch);
     struct compiler_command command;
     frl_model model;
@@ -201,6 +207,6 @@ frl_status acl_check_model(frl_model_parts parts)
     FRL_TRY(command_read(&scratch, &parts, &command));
     if (command.model)
         parts = (frl_model_parts){sizeof parts, .graph_path = command.model};
-    FRL_TRY(frl_model_load_parts((frl_device){0}, &parts, &options, &model));
+    FRL_TRY(describe(&parts, &model));
     return frl_model_release(model);
 }

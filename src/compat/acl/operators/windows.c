@@ -251,22 +251,21 @@ static aclError average_last_axis(struct writer *w, int64_t size, int64_t output
 {
     const int64_t longest = size / outputs + 2;
     struct view indices = {FRL_INT64, {2, {outputs, longest}}},
-                weights = {FRL_FLOAT32, indices.shape};
+                weights = {FRL_FLOAT32, {2, {outputs, 1}}};
     int64_t *index = NULL;
     float *weight = NULL;
 
     ACL_TRY_CORE(REGION_NEW(w->draft.region, index, outputs * longest));
-    ACL_TRY_CORE(REGION_NEW(w->draft.region, weight, outputs * longest));
+    ACL_TRY_CORE(REGION_NEW(w->draft.region, weight, outputs));
     indices.data = index;
     weights.data = weight;
     for (int64_t output = 0; output < outputs; output++) {
         const int64_t first = output * size / outputs,
                       length = ceil_div((output + 1) * size, outputs) - first;
 
-        for (int64_t i = 0; i < longest; i++) {
+        weight[output] = 1 / (float)length;
+        for (int64_t i = 0; i < longest; i++)
             *index++ = i < length ? first + i : size;
-            *weight++ = 1 / (float)length;
-        }
     }
     EMIT("x = Pad x [0,0,0,0,0,0,0,1]");
     EMIT("x = Gather x %s axis=3; share = CastLike %s x", draft_constant(&w->draft, indices),
