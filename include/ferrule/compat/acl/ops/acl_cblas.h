@@ -1,7 +1,8 @@
 /* AscendCL on Ferrule: C = alpha A B + beta C, and y = alpha A x + beta y, row-major and queued.
  *
  * Alpha and beta lie in device memory and have the result's type. Where beta is 0 the old result is
- * not used. Leading dimensions and increments must be -1. The compute type is ignored. */
+ * not used. Leading dimensions and increments must be -1, or those of packed rows. The compute type
+ * is ignored. */
 #ifndef FERRULE_COMPAT_ACL_OPS_ACL_CBLAS_H
 #define FERRULE_COMPAT_ACL_OPS_ACL_CBLAS_H
 
