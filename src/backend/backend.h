@@ -47,6 +47,9 @@ struct weight_form {
     frl_status (*pack)(const struct backend *backend, const struct weight_form *form,
                        const struct view *weight, struct tensor **out);
     int64_t details[4];
+    /* In the place of `pack`, for a form that reads the constant or its recipe itself. */
+    frl_status (*pack_constant)(const struct backend *backend, const struct constant *constant,
+                                struct tensor **out);
 };
 
 /* A place for a form of a weight that only some shapes want. The first plan to want it fills it,

@@ -1,6 +1,8 @@
 /* Reading constants on demand. */
 #include "graph/constant.h"
 
+#include "base/load_pool.h"
+
 uint64_t constant_stored_bytes(frl_dtype dtype, int64_t count)
 {
     return (uint64_t)ceil_div(count * dtype_bits(dtype), 8);
@@ -38,6 +40,42 @@ frl_status constant_read(const struct constant *constant, struct tensor **out)
                         tensor->view.data));
     constant_unpack(&tensor->view);
     *out = FRL_MOVE(tensor);
+    return FRL_OK;
+}
+
+struct widening {
+    const struct view *from;
+    float *to;
+    int64_t pieces;
+};
+
+static void widen_piece(const void *context, int64_t index, int worker)
+{
+    const struct widening *widening = context;
+    const struct view *from = widening->from;
+    const int64_t count = shape_count(&from->shape);
+    const int64_t first = share_start(count, widening->pieces, index);
+
+    dtype_convert(FRL_FLOAT32, widening->to + first, from->dtype,
+                  (const uint16_t *)from->data + first,
+                  share_start(count, widening->pieces, index + 1) - first);
+}
+
+frl_status constant_read_computed(const struct constant *constant, struct tensor **tensor)
+{
+    FRL_TRY(constant_read(constant, tensor));
+    const struct view *view = &(*tensor)->view;
+    struct tensor *wide = NULL;
+
+    if (dtype_computed(view->dtype) == view->dtype)
+        return FRL_OK;
+    FRL_TRY(tensor_create(FRL_FLOAT32, &view->shape, &wide));
+    struct pool *pool = load_pool(view_bytes(view));
+    const struct widening widening = {view, wide->view.data, pool_threads(pool)};
+
+    pool_for(pool, widening.pieces, widen_piece, &widening);
+    object_drop(*tensor);
+    *tensor = wide;
     return FRL_OK;
 }
 

@@ -33,6 +33,9 @@ struct constant {
 /* A reference to the elements. Unless the constant is resident, they go when that is dropped. */
 frl_status constant_read(const struct constant *constant, struct tensor **out);
 
+/* The same, with a half type as float32. After a failure `*tensor` may hold a reference. */
+frl_status constant_read_computed(const struct constant *constant, struct tensor **tensor);
+
 frl_status constant_make_resident(struct constant *constant);
 
 /* Drops the host's copy. */

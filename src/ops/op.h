@@ -134,6 +134,9 @@ frl_status op_bind(struct module *module, struct node *node);
  * domain. NULL is allowed. */
 bool node_is(const struct node *node, const char *name);
 
+/* The matrix of which the constant is the transpose, by its recipe; or NULL. */
+const struct constant *constant_transposed(const struct constant *constant);
+
 /* How long `call->outputs` must be. */
 size_t op_output_slots(const struct node *node);
 

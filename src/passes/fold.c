@@ -58,8 +58,7 @@ static bool is_foldable(const struct node *node)
            node->output_count <= MOST_COST;
 }
 
-/* Gives each output a constant with its recipe, and computes those that are small or costly. */
-static frl_status make_constants(struct module *module, const struct node *node,
+frl_status make_constants(struct module *module, const struct node *node,
                                  const struct view *outputs, int cost)
 {
     for (size_t i = 0; i < node->output_count; i++) {

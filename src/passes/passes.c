@@ -57,6 +57,8 @@ static frl_status optimize_graph(struct graph *graph, bool for_cpu)
     graph_count_uses(graph);
     FRL_TRY(sweep(graph, split_gemm));
     if (for_cpu) {
+        FRL_TRY(sweep(graph, spell_low_bit_product));
+        FRL_TRY(sweep(graph, tie_embedding));
         FRL_TRY(sweep(graph, spell_qlinear));
         FRL_TRY(sweep(graph, keep_as_codes));
         FRL_TRY(sweep(graph, find_integer_layer));

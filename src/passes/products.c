@@ -1,5 +1,6 @@
 /* Bringing products with constant weights into one form, and joining those that share an input. */
 #include "ops/core/matmul.h"
+#include "ops/quantize/low_bit_matmul.h"
 #include "passes/quantized.h"
 
 enum {
@@ -88,11 +89,18 @@ static struct value *result_of(const struct node *product)
     return (add ? add : product)->outputs[0];
 }
 
+static bool is_decoded(const struct constant *weights)
+{
+    const struct node *recipe = (constant_transposed(weights) ? constant_transposed(weights) : weights)->recipe;
+
+    return node_is(recipe, "DequantizeLinear") || node_is(recipe, op_low_bit_weights.name);
+}
+
 /* One that goes on to be split into heads: any other would lose its fused epilogue. Weights with
- * another use would be kept twice. */
+ * another use would be kept twice, and those that are made from codes would no longer be. */
 static bool is_mergeable(const struct node *node)
 {
-    return (node_is(node, "MatMul") ? is_weight(node->inputs[1], 2)
+    return (node_is(node, "MatMul") ? is_weight(node->inputs[1], 2) && !is_decoded(node->inputs[1]->constant)
                                     : is_joinable_integer_product(node)) &&
            node->inputs[1]->use_count == 1 && node_is(result_of(node)->user, "Reshape");
 }

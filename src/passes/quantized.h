@@ -7,6 +7,8 @@
 #include "passes/rewrite.h"
 
 /* Rewrites, in the order in which they are swept over a graph. */
+frl_status spell_low_bit_product(struct graph *graph, struct node *node);
+frl_status tie_embedding(struct graph *graph, struct node *node);
 frl_status spell_qlinear(struct graph *graph, struct node *node);
 frl_status keep_as_codes(struct graph *graph, struct node *node);
 frl_status find_integer_layer(struct graph *graph, struct node *node);

@@ -33,6 +33,10 @@ frl_status merge_products(struct graph *graph);
 /* If the node can be computed now, makes its outputs constants. Large ones stay recipes. */
 frl_status fold_node(struct module *module, const struct node *node, bool *folded);
 
+/* Gives each output a constant with the node as its recipe, and computes those that are small or
+ * costly. */
+frl_status make_constants(struct module *module, const struct node *node, const struct view *outputs, int cost);
+
 /* A constant value of the graph with a copy of `view`'s elements. */
 frl_status add_constant_as(struct graph *graph, frl_dtype dtype, const struct view *view,
                            struct value **out);

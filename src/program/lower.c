@@ -1,5 +1,4 @@
 /* Lowering: which back end runs each node, and where each constant ends up. */
-#include "base/load_pool.h"
 #include "base/map.h"
 #include "program/program.h"
 
@@ -14,41 +13,6 @@ struct pack_key {
     const struct constant *constant;
     struct weight_form form;
 };
-
-struct widening {
-    const struct view *from;
-    float *to;
-    int64_t pieces;
-};
-
-static void widen_piece(const void *context, int64_t index, int worker)
-{
-    const struct widening *widening = context;
-    const struct view *from = widening->from;
-    const int64_t count = shape_count(&from->shape);
-    const int64_t first = share_start(count, widening->pieces, index);
-
-    dtype_convert(FRL_FLOAT32, widening->to + first, from->dtype,
-                  (const uint16_t *)from->data + first,
-                  share_start(count, widening->pieces, index + 1) - first);
-}
-
-static frl_status widen(struct tensor **tensor)
-{
-    const struct view *view = &(*tensor)->view;
-    struct tensor *wide = NULL;
-
-    if (dtype_computed(view->dtype) == view->dtype)
-        return FRL_OK;
-    FRL_TRY(tensor_create(FRL_FLOAT32, &view->shape, &wide));
-    struct pool *pool = load_pool(view_bytes(view));
-    const struct widening widening = {view, wide->view.data, pool_threads(pool)};
-
-    pool_for(pool, widening.pieces, widen_piece, &widening);
-    object_drop(*tensor);
-    *tensor = wide;
-    return FRL_OK;
-}
 
 static frl_status pack_once(struct lowering *lowering, const struct constant *constant,
                             const struct weight_form *form, const void **out)
@@ -65,10 +29,12 @@ static frl_status pack_once(struct lowering *lowering, const struct constant *co
         *out = earlier->view.data;
         return FRL_OK;
     }
-    FRL_TRY(constant_read(constant, &plain));
-    if (!lowering->backend->space)
-        FRL_TRY(widen(&plain));
-    FRL_TRY(form->pack(lowering->backend, form, &plain->view, &packed));
+    if (form->pack_constant) {
+        FRL_TRY(form->pack_constant(lowering->backend, constant, &packed));
+    } else {
+        FRL_TRY((lowering->backend->space ? constant_read : constant_read_computed)(constant, &plain));
+        FRL_TRY(form->pack(lowering->backend, form, &plain->view, &packed));
+    }
     FRL_TRY(map_put(lowerer->scratch, &lowerer->packed, key, sizeof *key, packed));
     FRL_TRY(LIST_PUSH(lowering->region, lowerer->program->packed_weights, packed));
     *out = FRL_MOVE(packed)->view.data;

@@ -19,6 +19,12 @@ enum {
     LINE_FLOATS = MEMORY_ALIGNMENT / sizeof(float) /* in a cache line */
 };
 
+/* Of a float that is stored as float16, as bfloat16, or else as float32. */
+static inline int64_t stored_size(frl_dtype stored)
+{
+    return dtype_in(stored, DTYPES_HALF) ? sizeof(uint16_t) : sizeof(float);
+}
+
 /* What becomes of a sum: clamp(sum + residual, low, high). Sums start from their bias. */
 struct epilogue {
     const float *bias;     /* by column or channel; or NULL */
@@ -53,10 +59,12 @@ typedef void (*tile_kernel)(const struct gemm_tile *tile);
 /* sums[column] = bias[column] + the sum over i of input[i] * weights[i][column], to the bit as in a
  * tile. The weights are a panel's, and the sums are written in whole vectors. */
 struct row_slice {
-    const float *input, *weights;
+    const float *input;
+    const void *weights;
     const float *bias; /* or NULL */
     float *sums;
     int64_t depth;
+    frl_dtype stored; /* of the weights, alike in all slices; none for float32 */
 };
 
 /* Element (i, column) is at i * depth_stride + column * column_stride. */

@@ -31,6 +31,7 @@ struct panel_runs {
 };
 
 struct stacked_run;
+struct dot_product;
 
 /* A tile multiplies unsigned inputs by signed weights. Its `output` is the int32 sums, which wrap,
  * in whole vectors. It has no epilogue and no offset; with one tap, it may have any number of rows.
@@ -41,6 +42,7 @@ struct integer_kernels {
     bool needs_runs;
     void (*multiply)(const struct gemm_tile *tile, const struct panel_runs *runs);
     uint32_t (*sum_inputs)(const struct gemm_tile *tile, int row);
+    void (*multiply_codes)(const struct dot_product *product);
     void (*stacked_depthwise)(const struct stacked_run *run); /* optional */
 };
 

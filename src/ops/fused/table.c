@@ -12,6 +12,7 @@
     ROW(fused_layer_norm) \
     ROW(fused_lookup) \
     ROW(fused_pointwise) \
+    ROW(gather_columns) \
     ROW(scaled_sum)
 /* clang-format on */
 

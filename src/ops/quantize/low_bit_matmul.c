@@ -33,7 +33,8 @@ static frl_status parse_sizes(const struct node *node, struct low_bit_params *pa
 static frl_status nbits_parse(const struct node *node, struct region *region, void *params)
 {
     struct low_bit_params *nbits = params;
-    int64_t bits = 4;
+    const int64_t level_of_bytes = 4;
+    int64_t bits = 4, level = 0;
     bool prepacked = false;
 
     FRL_TRY(attribute_int(node, "bits", &bits));
@@ -41,7 +42,9 @@ static frl_status nbits_parse(const struct node *node, struct region *region, vo
     FRL_CHECK(bits == 2 || bits == 4 || bits == 8, FRL_UNSUPPORTED,
               "weights of %" PRId64 " bits are not supported", bits);
     FRL_CHECK(!prepacked, FRL_UNSUPPORTED, "weight_prepacked is not supported");
+    FRL_TRY(attribute_int(node, "accuracy_level", &level));
     nbits->bits = (int)bits;
+    nbits->quantizes_inputs = level == level_of_bytes;
     return parse_sizes(node, nbits);
 }
 
@@ -285,6 +288,37 @@ static frl_status low_bit_run(const struct op_call *call)
              &(struct low_bit_job){call, lines});
     return FRL_OK;
 }
+
+static frl_status weights_shape(const struct op_call *call)
+{
+    const struct low_bit_params *params = call->params;
+
+    call->outputs[0] = (struct view){call->inputs[NBITS_SCALES].dtype, {2, {params->k, params->n}}, NULL};
+    return FRL_OK;
+}
+
+static frl_status weights_run(const struct op_call *call)
+{
+    FRL_BUFFER(float) *line = NULL;
+    const struct low_bit_params *params = call->params;
+
+    FRL_TRY(MEMORY_NEW(line, params->k));
+    for (int64_t column = 0; column < params->n; column++) {
+        nbits_decode(call, column, line);
+        FOR_LANES(params->k, ((float *)call->outputs[0].data)[i * params->n + column] = line[i]);
+    }
+    return FRL_OK;
+}
+
+const struct op op_low_bit_weights = {
+    .name = "LowBitWeights",
+    .max_inputs = NBITS_BIAS + 1,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .flags = OP_WIDENS_HALF,
+    .shape = weights_shape,
+    .run = weights_run,
+};
 
 static double low_bit_flops(const struct op_call *call)
 {

@@ -21,6 +21,11 @@ struct low_bit_params {
      * first. With `transposed` the weights are stored as k lines of n. */
     const float *levels; /* what each of the 16 codes stands for */
     bool transposed;
+    bool quantizes_inputs; /* its accuracy_level allows 8 bits */
 };
+
+/* The weights of a MatMulNBits that is valid, as a [k, n] matrix. It has that node's parameters, and
+ * its inputs but for A. */
+extern const struct op op_low_bit_weights;
 
 #endif

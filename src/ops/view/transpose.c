@@ -6,6 +6,17 @@ static frl_status transpose_parse(const struct node *node, struct region *region
     return attribute_ints(node, "perm", params);
 }
 
+const struct constant *constant_transposed(const struct constant *constant)
+{
+    const struct node *recipe = constant->recipe;
+
+    if (!node_is(recipe, "Transpose") || constant->view.shape.rank != 2)
+        return NULL;
+    const struct int_list *permutation = recipe->params;
+
+    return !permutation->count || permutation->items[0] & 1 ? recipe->inputs[0]->constant : NULL;
+}
+
 static int source_axis(const struct op_call *call, int axis)
 {
     const struct int_list *permutation = call->params;

@@ -231,4 +231,7 @@ static void multiply(const struct gemm_tile *tile, const struct panel_runs *runs
         variants[width][rest - 1](tile, runs, tile->row_count - rest);
 }
 
-const struct integer_kernels KERNEL_TABLE = {INPUT_SHIFT, true, multiply, sum_inputs};
+#define SUMS_ARE_SHORT
+#include "backend/cpu/compact/dot_tile.h"
+
+const struct integer_kernels KERNEL_TABLE = {INPUT_SHIFT, true, multiply, sum_inputs, multiply_codes};

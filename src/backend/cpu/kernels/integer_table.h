@@ -1,5 +1,6 @@
 /* The integer kernels where a word's products are summed in 32 bits, for the file that includes
  * this. That has defined KERNEL_TABLE, and what input_sums.h asks for. */
+#include "backend/cpu/compact/dot_tile.h"
 #include "backend/cpu/kernels/input_sums.h"
 
 VECTOR_INLINE void tile_start(const struct gemm_tile *tile, vec sums[][TILE_VECTORS], int rows,
@@ -50,5 +51,5 @@ static void multiply(const struct gemm_tile *given, const struct panel_runs *run
 #define STACKED_DEPTHWISE NULL
 #endif
 
-const struct integer_kernels KERNEL_TABLE = {INPUT_SHIFT, false, multiply, sum_inputs,
+const struct integer_kernels KERNEL_TABLE = {INPUT_SHIFT, false, multiply, sum_inputs, multiply_codes,
                                              STACKED_DEPTHWISE};

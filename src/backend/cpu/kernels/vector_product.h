@@ -7,24 +7,25 @@ enum {
     PRODUCT_SUMS = 4
 };
 
-VECTOR_INLINE void slice_step(const struct row_slice *slice, int64_t i, vec *sums, int vectors)
+VECTOR_INLINE void slice_step(const struct row_slice *slice, int64_t i, vec *sums, int vectors,
+                              frl_dtype stored)
 {
-    /* In floats. The hardware's own prefetching stops at every page. */
-    const uintptr_t ahead = 256;
-    const float *weights = slice->weights + i * vectors * LANES;
+    /* In bytes. The hardware's own prefetching stops at every page. */
+    const uintptr_t ahead = 1024;
+    const int64_t size = LANES * stored_size(stored);
+    const char *weights = (const char *)slice->weights + i * vectors * size;
     const vec input = vec_repeat_word(slice->input + i);
 
     UNROLLED
     for (int v = 0; v < vectors; v++) {
-        if (v * LANES % LINE_FLOATS == 0)
-            __builtin_prefetch(
-                (const void *)((uintptr_t)(weights + v * LANES) + ahead * sizeof(float)));
-        vec_accumulate(&sums[v], input, vec_load(weights + v * LANES));
+        if (v * size % MEMORY_ALIGNMENT == 0)
+            __builtin_prefetch((const void *)((uintptr_t)(weights + v * size) + ahead));
+        vec_accumulate(&sums[v], input, vec_load_as(stored, weights, v * LANES));
     }
 }
 
 VECTOR_INLINE void sum_sized_slices(const struct row_slice *given, int count, int vectors,
-                                    int columns)
+                                    int columns, frl_dtype stored)
 {
     struct row_slice slices[MOST_ROW_SLICES];
     vec sums[MOST_ROW_SLICES][TILE_VECTORS];
@@ -43,12 +44,12 @@ VECTOR_INLINE void sum_sized_slices(const struct row_slice *given, int count, in
     for (int64_t i = 0; i < shortest; i++) {
         UNROLLED
         for (int j = 0; j < count; j++)
-            slice_step(&slices[j], i, sums[j], vectors);
+            slice_step(&slices[j], i, sums[j], vectors, stored);
     }
     UNROLLED
     for (int j = 0; j < count; j++) {
         for (int64_t i = shortest; i < slices[j].depth; i++)
-            slice_step(&slices[j], i, sums[j], vectors);
+            slice_step(&slices[j], i, sums[j], vectors, stored);
         UNROLLED
         for (int v = 0; v < vectors; v++)
             vec_store(slices[j].sums + v * LANES, sums[j][v]);
@@ -63,7 +64,7 @@ static void sum_row_slices(const struct row_slice *slices, int count, int column
         UNROLLED
         for (int some = 1; some <= MOST_ROW_SLICES; some++) {
             if (some == count && vectors == (columns + LANES - 1) / LANES)
-                sum_sized_slices(slices, some, vectors, columns);
+                FOR_STORAGE(slices->stored, sum_sized_slices, slices, some, vectors, columns);
         }
     }
 }

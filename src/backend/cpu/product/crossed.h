@@ -32,10 +32,11 @@ struct crossed_source {
     const float *sizes; /* of the weights' rows */
 };
 
-/* One vector of a panel's columns. Row i is at data + i * stride. */
+/* One vector of a panel's columns. Row i starts at element i * stride. */
 struct weight_column {
-    const float *data;
+    const void *data;
     int64_t stride;
+    frl_dtype stored;
 };
 
 /* All the rows of a block, times a vector or two of columns. The rest is as for a gemm_tile. */
@@ -49,7 +50,7 @@ struct crossed_strip {
     float *output;
     int64_t output_stride;
     struct epilogue epilogue;
-    const float *next; /* as many weights again, to prefetch meanwhile */
+    const void *next; /* as many weights again, to prefetch meanwhile */
 };
 
 struct crossed_kernels {

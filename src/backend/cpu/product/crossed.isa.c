@@ -20,14 +20,14 @@ static void weigh_rows(struct weight_column weights, int64_t depth, float *sums)
     vec squares = vec_set(0x1p-100F);
 
     for (int64_t i = 0; i < depth; i++) {
-        const vec row = vec_load(weights.data + i * weights.stride);
+        const vec row = vec_load_as(weights.stored, weights.data, i * weights.stride);
 
         squares = vec_fma(row, row, squares);
     }
     const vec units = vec_set((float)depth / LANES) / squares;
 
     for (int64_t i = 0; i < depth; i++) {
-        const vec row = vec_load(weights.data + i * weights.stride);
+        const vec row = vec_load_as(weights.stored, weights.data, i * weights.stride);
 
         sums[i] += vec_reduce(row * row * units, false);
     }
@@ -35,7 +35,7 @@ static void weigh_rows(struct weight_column weights, int64_t depth, float *sums)
 
 VECTOR_INLINE vec balanced(struct weight_column weights, const float *row_sizes, int64_t i)
 {
-    return vec_load(weights.data + i * weights.stride) * reciprocal(vec_set(row_sizes[i]));
+    return vec_load_as(weights.stored, weights.data, i * weights.stride) * reciprocal(vec_set(row_sizes[i]));
 }
 
 /* A column that ignores many inputs may be far smaller than the row, and drown in its rounding. */
@@ -169,7 +169,7 @@ struct panel {
 
 VECTOR_INLINE void fill_group(const struct weight_column *columns, const float *row_sizes,
                               int64_t first, int64_t count, const vec *factors, vec *starts,
-                              vec *output, int vectors)
+                              vec *output, int vectors, frl_dtype stored)
 {
     vec group[GROUP][CROSSED_VECTORS];
 
@@ -179,7 +179,7 @@ VECTOR_INLINE void fill_group(const struct weight_column *columns, const float *
 
         /* Powers of two divide by their exponents. */
         output[j] = group[i][v] =
-            i < count ? vec_load(columns[v].data + (first + i) * columns[v].stride) *
+            i < count ? vec_load_as(stored, columns[v].data, (first + i) * columns[v].stride) *
                             (vec)((uvec)factors[v] - (uvec)vec_set(row_sizes[first + i]))
                       : vec_set(0);
     }
@@ -188,7 +188,7 @@ VECTOR_INLINE void fill_group(const struct weight_column *columns, const float *
         starts[v] = vec_fma(-group[0][v], group[1][v], starts[v]);
 }
 
-VECTOR_INLINE void fill_panel(const struct crossed_strip *strip, struct panel *panel, int vectors)
+VECTOR_INLINE void fill_panel(const struct crossed_strip *strip, struct panel *panel, int vectors, frl_dtype stored)
 {
     const struct weight_column columns[] = {strip->weights[0], strip->weights[vectors - 1]};
     const int64_t depth = strip->depth;
@@ -206,9 +206,9 @@ VECTOR_INLINE void fill_panel(const struct crossed_strip *strip, struct panel *p
     }
     for (int64_t first = 0; first < depth; first += GROUP, output += GROUP * vectors) {
         if (depth - first >= GROUP)
-            fill_group(columns, row_sizes, first, GROUP, factors, starts, output, vectors);
+            fill_group(columns, row_sizes, first, GROUP, factors, starts, output, vectors, stored);
         else
-            fill_group(columns, row_sizes, first, depth - first, factors, starts, output, vectors);
+            fill_group(columns, row_sizes, first, depth - first, factors, starts, output, vectors, stored);
     }
     panel->end = output;
     UNROLLED
@@ -386,12 +386,13 @@ VECTOR_INLINE void multiply_strip(const struct crossed_strip *strip, int vectors
     const int64_t count = strip->row_count, tiles = (count + ROWS - 1) / ROWS;
     const int64_t whole = !strip->is_plain && strip->column_count == vectors * LANES ? count : 0;
     const bool clamps = strip->epilogue.low != -INFINITY || strip->epilogue.high != INFINITY;
+    const frl_dtype stored = strip->weights->stored;
     struct panel panel;
 
     panel.ahead = (uintptr_t)strip->next;
     panel.ahead_step =
-        (uintptr_t)min64(ceil_div(GROUP * vectors * (int64_t)sizeof(vec), tiles), MEMORY_ALIGNMENT);
-    fill_panel(strip, &panel, vectors);
+        (uintptr_t)min64(ceil_div(GROUP * vectors * LANES * stored_size(stored), tiles), MEMORY_ALIGNMENT);
+    FOR_STORAGE(stored, fill_panel, strip, &panel, vectors);
     for (int64_t first = 0; first < count; first += ROWS) {
         if (__builtin_expect(first + ROWS <= whole && !strip->rows[first].plain_rows, 1)) {
             multiply_whole(strip, &panel, first, clamps, vectors);

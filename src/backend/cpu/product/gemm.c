@@ -1,4 +1,6 @@
 /* Running a product: its tasks, blocks and tiles. */
+#include "backend/cpu/compact/floats.h"
+#include "backend/cpu/movement/convert.h"
 #include "backend/cpu/product/gemm_block.h"
 #include "base/load_pool.h"
 
@@ -97,6 +99,25 @@ static void multiply_trimmed(const struct gemm_job *job, struct gemm_tile tile, 
         (plan->narrow_tile ? plan->narrow_tile : plan->kernels->gemm_tile)(&tile);
 }
 
+static const float *floats_of(const struct gemm_job *job, const struct block *block,
+                              const struct slice *slice, int64_t panel)
+{
+    const struct gemm_plan *plan = job->plan;
+    const int64_t first = panel * plan->tile.columns;
+    const int64_t width = packed_floats(plan->kernels, 1, min64(plan->tile.columns, plan->columns - first));
+
+    if (plan->codes) {
+        compact_kernels_of(plan->backend)->expand(plan->codes, first, width, slice->done, slice->depth, block->spare);
+        return block->spare;
+    }
+    const void *packed = packed_at(job, block->group, panel, slice->done);
+
+    if (!plan->stored)
+        return packed;
+    convert_kernels_of(plan->backend)->widen(plan->stored, packed, block->spare, width * slice->depth);
+    return block->spare;
+}
+
 static void multiply_panel(const struct gemm_job *job, const struct block *block,
                            const struct slice *slice, int64_t panel)
 {
@@ -106,7 +127,7 @@ static void multiply_panel(const struct gemm_job *job, const struct block *block
     int64_t column = block->group * plan->columns + first_column;
     const float *const *table = block->table;
     struct gemm_tile tile = {
-        .panel = packed_at(job, block->group, panel, slice->done),
+        .panel = floats_of(job, block, slice, panel),
         .output_stride = gemm_output_stride(plan),
         .taps = slice->taps,
         .offset = slice->offset,
@@ -119,8 +140,9 @@ static void multiply_panel(const struct gemm_job *job, const struct block *block
     int64_t at = block->first_row * tile.output_stride + column;
 
     /* Each tile fetches its share of the weights that come next. */
-    tile.prefetch = (const char *)weights_after(job, block, slice, panel);
-    tile.prefetch_step = prefetch_step(plan->kernels, plan->tile, block->tiles);
+    tile.prefetch = plan->codes ? block->spare : weights_after(job, block, slice, panel);
+    if (!plan->codes)
+        tile.prefetch_step = prefetch_step(plan->kernels, plan->tile, block->tiles) / (plan->stored ? 2 : 1);
     if (plan->multiply_stack) {
         tile.rows = table;
         plan->multiply_stack(job, &(struct tile_stack){tile, block->tiles, block->short_rows,
@@ -203,7 +225,7 @@ static void multiply_range(const struct gemm_job *job, struct block range, int w
     struct block block = range;
 
     block.table = job->tables + worker * plan->table_length;
-    block.crossed_rows = (struct crossed_row *)(block.table + plan->table_entries);
+    block.spare = block.table + plan->table_entries;
     block.short_rows = (int)floor_div(range.rows, tiles);
     for (int64_t index = 0, tall = range.rows - block.short_rows * tiles; index < blocks; index++) {
         block.tiles = (int)(fewest_tiles + (index < tiles - fewest_tiles * blocks));

@@ -13,7 +13,10 @@
  * Summing each apart also rounds less: twice this depth is 1% faster, and takes Whisper's encoder
  * from 6e-5 to 1e-4 of ONNX Runtime's answer. */
 enum {
-    SLICE_DEPTH = 192
+    SLICE_DEPTH = 192,
+    /* Weights up to this size stay in L2, so a few rows at a time go through all of them, and the
+     * output is written in order. Larger ones are streamed once for each block of many rows. */
+    CACHED_PANEL_BYTES = 192 << 10
 };
 
 /* The tile for a product of `columns` columns. They are spread evenly, so that no panel is thin. */
@@ -78,6 +81,11 @@ struct gemm_plan {
     void (*multiply_stack)(const struct gemm_job *job, const struct tile_stack *stack);
     int64_t output_stride; /* of the residual too; 0 if the rows follow each other */
     bool skips_zeros;      /* many of its tiles have taps that are all the job's zeros */
+    /* Weights that are smaller than float32: panels of a half type; or codes. Each slice of a panel
+     * becomes floats just before its tiles read it. */
+    frl_dtype stored;
+    const struct coded_weights *codes;
+    const struct backend *backend; /* for either */
 
     /* Set by gemm_cross. */
     const struct crossed_kernels *crossed;
@@ -96,7 +104,7 @@ struct gemm_plan {
     bool shares_panels;     /* a task of one row may end within a panel */
     int64_t table_pointers; /* of all threads; one row's sums follow */
     int64_t table_length;   /* of each thread's, in pointers */
-    int64_t table_entries;  /* of those; a crossed product's scaled rows follow */
+    int64_t table_entries;  /* of those; a block's spare memory follows */
 };
 
 static inline int64_t gemm_output_stride(const struct gemm_plan *plan)
@@ -108,10 +116,10 @@ bool gemm_crossing_pays(const struct backend *backend, const struct gemm_plan *p
 
 /* Makes the product a crossed one (crossed.h), unless most of its weights are unfit. Its sizes must
  * be set, and it is scheduled afterwards. `place` is for the balance of these weights. */
-frl_status gemm_cross(const struct backend *backend, const float *packed,
+frl_status gemm_cross(const struct backend *backend, const void *packed,
                       struct derived_weight *place, struct gemm_plan *plan);
 
-static inline frl_status gemm_try_crossing(const struct backend *backend, const float *packed,
+static inline frl_status gemm_try_crossing(const struct backend *backend, const void *packed,
                                            struct derived_weight *place, struct gemm_plan *plan)
 {
     return gemm_crossing_pays(backend, plan) ? gemm_cross(backend, packed, place, plan) : FRL_OK;
@@ -129,7 +137,7 @@ struct gemm_job {
     const float *input; /* for find_rows */
     const float *zeros; /* likewise */
     float *patches;     /* likewise */
-    const float *packed;
+    const void *packed;
     const float *bias, *residual;
     float *output; /* NULL if multiply_stack writes anything but floats */
     const float **tables;

@@ -16,7 +16,7 @@ struct block {
     int short_rows; /* the first `tall_tiles` have one more */
     int tall_tiles;
     const float **table; /* tile after tile; if the product is crossed, as of one tile */
-    struct crossed_row *crossed_rows;
+    void *spare; /* for a crossed product's scaled rows, or for one slice of a panel as floats */
 };
 
 /* The part of the depth that is being summed. */
@@ -27,21 +27,22 @@ struct slice {
     bool is_last;
 };
 
-static inline const float *packed_at(const struct gemm_job *job, int64_t group, int64_t panel,
+static inline const char *packed_at(const struct gemm_job *job, int64_t group, int64_t panel,
                                      int64_t depth)
 {
     const struct gemm_plan *plan = job->plan;
     int64_t whole_depth = plan->taps * plan->depth;
     int64_t first_column = panel * plan->tile.columns;
-
-    return job->packed + group * packed_floats(plan->kernels, whole_depth, plan->columns) +
+    const int64_t index = group * packed_floats(plan->kernels, whole_depth, plan->columns) +
            first_column * whole_depth +
            packed_floats(plan->kernels, depth,
                          min64(plan->tile.columns, plan->columns - first_column));
+
+    return (const char *)job->packed + index * stored_size(plan->stored);
 }
 
 /* The weights that the thread is likely to want after this panel's slice. */
-static inline const float *weights_after(const struct gemm_job *job, const struct block *block,
+static inline const char *weights_after(const struct gemm_job *job, const struct block *block,
                                          const struct slice *slice, int64_t panel)
 {
     if (panel + 1 < block->end_panel)

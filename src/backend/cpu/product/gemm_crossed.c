@@ -37,8 +37,9 @@ static struct weight_column column_of(const struct gemm_job *job, int64_t group,
     const int64_t panel = floor_div(column, plan->tile.columns), first = panel * plan->tile.columns;
 
     return (struct weight_column){
-        packed_at(job, group, panel, depth) + column - first,
-        packed_floats(plan->kernels, 1, min64(plan->tile.columns, plan->columns - first))};
+        packed_at(job, group, panel, depth) + (column - first) * stored_size(plan->stored),
+        packed_floats(plan->kernels, 1, min64(plan->tile.columns, plan->columns - first)),
+        plan->stored};
 }
 
 /* The rows' sizes come from a sample of the vectors that are not plain. Tells whether one of that
@@ -95,13 +96,14 @@ bool gemm_crossing_pays(const struct backend *backend, const struct gemm_plan *p
                  depth = (double)min64(plan->taps * plan->depth, CROSSED_DEPTH);
     const double tiled_rows = (double)round_up(plan->rows, crossed_kernels_of(backend)->tile_rows);
 
-    return cpu_of(backend)->has_free_adders && !plan->narrow_tile && !plan->skips_zeros &&
+    return cpu_of(backend)->has_free_adders && !plan->narrow_tile && !plan->codes &&
+ !plan->skips_zeros &&
            per_term * tiled_rows / rows + per_input / (double)plan->columns + per_weight / rows +
                    per_sum / depth <
                worthwhile;
 }
 
-frl_status gemm_cross(const struct backend *backend, const float *packed,
+frl_status gemm_cross(const struct backend *backend, const void *packed,
                       struct derived_weight *place, struct gemm_plan *plan)
 {
     struct tensor *tensor = place->tensor;
@@ -134,7 +136,7 @@ void crossed_scale_rows(const struct gemm_job *job, const struct block *block,
         &(struct crossed_source){block->table + slice->first_tap * block->rows, block->rows,
                                  slice->taps, slice->offset, slice->depth,
                                  balance_of(plan, block->group).row_sizes + slice->done},
-        block->crossed_rows);
+        block->spare);
 }
 
 void crossed_multiply_panel(const struct gemm_job *job, const struct block *block,
@@ -145,7 +147,7 @@ void crossed_multiply_panel(const struct gemm_job *job, const struct block *bloc
     const int64_t lanes = plan->kernels->lanes, first = panel * plan->tile.columns;
     const int64_t end = min64(first + plan->tile.columns, plan->columns);
     struct crossed_strip strip = {
-        .rows = block->crossed_rows,
+        .rows = block->spare,
         .row_count = block->rows,
         .depth = slice->taps * slice->depth,
         .row_sizes = balance.row_sizes + slice->done,
@@ -167,7 +169,7 @@ void crossed_multiply_panel(const struct gemm_job *job, const struct block *bloc
         strip.output = job->output + block->first_row * strip.output_stride + place;
         strip.epilogue = epilogue_at(job, slice, block->first_row, place);
         plan->crossed->multiply(&strip);
-        strip.next = (const float *)((uintptr_t)strip.next +
-                                     (uintptr_t)(strip.depth * vectors * lanes) * sizeof(float));
+        strip.next = (const void *)((uintptr_t)strip.next +
+                                     (uintptr_t)(strip.depth * vectors * lanes * stored_size(plan->stored)));
     }
 }

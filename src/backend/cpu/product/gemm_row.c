@@ -1,7 +1,7 @@
 /* A product of one row, which is bound by reading the weights. A core reads several streams faster
  * than one, and threads can share slices more evenly than panels. So each slice of each panel is
  * summed apart; the sums are then added in a tile's order, which gives a tile's bits. */
-#include "backend/cpu/product/gemm.h"
+#include "backend/cpu/product/gemm_block.h"
 
 struct row_job {
     const struct gemm_job *job;
@@ -22,11 +22,11 @@ static struct row_slice slice_of(const struct row_job *row, int64_t unit)
 
     return (struct row_slice){
         .input = row->input + offset,
-        .weights = row->job->packed + column * plan->depth +
-                   packed_floats(plan->kernels, offset, columns_of(plan, panel)),
+        .weights = packed_at(row->job, 0, panel, offset),
         .bias = row->job->bias && offset == 0 ? row->job->bias + column : NULL,
         .sums = row->sums + unit * plan->tile.columns,
         .depth = min64(plan->slice_depth, plan->depth - offset),
+        .stored = plan->stored,
     };
 }
 

@@ -3,9 +3,6 @@
 #include "backend/cpu/product/gemm.h"
 
 enum {
-    /* Weights up to this size stay in L2, so a few rows at a time go through all of them, and the
-     * output is written in order. Larger ones are streamed once for each block of many rows. */
-    CACHED_WEIGHT_BYTES = 192 << 10,
     FEW_ROWS = 48,
     MANY_ROWS = 216,
     /* Bounds a block's table of row pointers, for windows with very many taps. */
@@ -19,8 +16,8 @@ enum {
 static void cut_into_blocks(struct gemm_plan *plan)
 {
     struct tile_size tile = tile_for(plan->kernels, plan->columns);
-    const bool cached =
-        plan->taps * plan->depth * plan->columns * (int64_t)sizeof(float) <= CACHED_WEIGHT_BYTES;
+    const bool cached = !plan->codes &&
+        plan->taps * plan->depth * plan->columns * (int64_t)sizeof(float) <= CACHED_PANEL_BYTES;
     const bool sliced = plan->crossed || (!cached && !plan->multiply_stack);
     const int64_t deepest = plan->crossed ? CROSSED_DEPTH : SLICE_DEPTH;
     const int64_t many_rows =
@@ -109,6 +106,8 @@ size_t gemm_schedule(struct gemm_plan *plan, int threads)
         round_up(block_rows * plan->taps, MEMORY_ALIGNMENT / sizeof(float *));
     if (plan->crossed)
         plan->table_length += block_rows * (int64_t)(sizeof(struct crossed_row) / sizeof(float *));
+    else if (plan->stored || plan->codes)
+        plan->table_length += plan->slice_depth * MAX_TILE_COLUMNS * (int64_t)sizeof(float) / (int64_t)sizeof(float *);
     plan->table_pointers = threads * plan->table_length;
     const int64_t sums = plan->is_one_row ? plan->units * plan->tile.columns : 0;
 

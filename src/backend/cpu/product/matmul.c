@@ -1,56 +1,28 @@
 /* Matrix products: with constant weights, packed at load; or of two activations, packed as they go.
  */
 #include "ops/core/matmul.h"
+#include "backend/cpu/compact/product.h"
+#include "backend/cpu/product/dense_weights.h"
 #include "backend/cpu/product/narrowing.h"
 #include "backend/cpu/product/plans.h"
 #include "backend/cpu/product/weighted.h"
+#include "ops/quantize/low_bit_matmul.h"
 
-struct dense_weights {
-    const void *packed;
+struct dense_state {
+    struct dense_weights weights;
     struct derived_weight *balance;
     bool narrows; /* to bfloat16 */
+    bool quantizes_inputs;
 };
 
 struct dense_args {
     struct gemm_plan plan; /* first, for find_dense_rows */
-    const float *packed;
+    const void *packed;
     int64_t row_stride;
     struct addends addends;
     size_t table_bytes;
     struct narrowing narrowing;
 };
-
-frl_status cpu_pack_matrix(const struct backend *backend, const struct weight_form *form,
-                           const struct view *weight, struct tensor **out)
-{
-    const struct cpu_kernels *kernels = kernels_of(backend);
-    struct matrix matrix = {weight->data, weight->shape.dims[0], weight->shape.dims[1],
-                            weight->shape.dims[1], 1};
-
-    FRL_TRY(tensor_create(
-        FRL_FLOAT32, &(struct shape){1, {packed_floats(kernels, matrix.depth, matrix.columns)}},
-        out));
-    gemm_pack(kernels, &matrix, (*out)->view.data);
-    return FRL_OK;
-}
-
-static frl_status pack_narrow_matrix(const struct backend *backend, const struct weight_form *form,
-                                     const struct view *weight, struct tensor **out)
-{
-    FRL_BUFFER(float) *columns = NULL;
-    const struct cpu_kernels *kernels = kernels_of(backend);
-    const int64_t depth = weight->shape.dims[0], count = weight->shape.dims[1];
-    struct walk walk = walk_of_copy(&weight->shape, &(struct layout){.strides = {1, depth}}, NULL);
-
-    FRL_TRY(MEMORY_NEW(columns, depth * count));
-    walk_copy(&walk, sizeof(float), columns, weight->data, NULL);
-    FRL_TRY(narrow_weights(backend, &columns, depth * count));
-    FRL_TRY(tensor_create(FRL_FLOAT32,
-                          &(struct shape){1, {packed_floats(kernels, depth / 2, count)}}, out));
-    gemm_pack(kernels, &(struct matrix){columns, depth / 2, count, 1, depth / 2},
-              (*out)->view.data);
-    return FRL_OK;
-}
 
 static void find_dense_rows(const struct gemm_job *job, int64_t group, int64_t first, int count,
                             const float **table)
@@ -81,7 +53,7 @@ static frl_status run_dense(const struct step_call *call)
 
 static frl_status plan_dense(struct step_request *request)
 {
-    const struct dense_weights *state = request->state;
+    const struct dense_state *state = request->state;
     const bool narrows = state->narrows;
     const struct shape *input = &request->call->inputs[FUSED_INPUT].shape;
     const struct shape *weights = &request->call->inputs[FUSED_WEIGHTS].shape;
@@ -94,10 +66,17 @@ static frl_status plan_dense(struct step_request *request)
                  .depth = weights->dims[0] / (1 + narrows),
                  .activation = activation_split(fused_activation(request->node)),
                  .find_rows = find_dense_rows,
-                 .narrow_tile = narrowing_tile(request, narrows)},
-        .packed = state->packed,
+                 .narrow_tile = narrowing_tile(request, narrows),
+                 .stored = state->weights.stored,
+                 .codes = state->weights.codes,
+                 .backend = request->backend},
+        .packed = state->weights.panels,
     };
 
+    if (args.plan.codes)
+        FRL_TRY(plan_coded_product(request, args.plan.codes, state->quantizes_inputs));
+    if (request->run)
+        return FRL_OK;
     FRL_TRY(cpu_use_rows(request, FUSED_INPUT));
     if (narrows || !layout_merges(input, &request->inputs[FUSED_INPUT].layout, 0, input->rank - 1,
                                   &args.row_stride)) {
@@ -112,6 +91,7 @@ static frl_status plan_dense(struct step_request *request)
     return step_accept(request,
                        narrows             ? "gemm_bf16"
                        : args.plan.crossed ? "gemm_crossed"
+ : args.plan.codes ? "gemm_codes"
                                            : "gemm",
                        run_dense, &args, sizeof args);
 }
@@ -192,22 +172,29 @@ static frl_status plan_batched(struct step_request *request)
     return step_accept(request, "gemm_batched", run_batched, &args, sizeof args);
 }
 
+static bool allows_bytes(const struct constant *weights)
+{
+    /* ONNX Runtime computes longer blocks in float32 too: one scale for more would lose much. */
+    const int64_t longest_block = 256;
+    const struct low_bit_params *params =
+        node_is(weights->recipe, op_low_bit_weights.name) ? weights->recipe->params : NULL;
+
+    return params && params->quantizes_inputs && params->block_size <= longest_block;
+}
+
 frl_status cpu_lower_matmul(struct lowering *lowering, const struct node *node, struct kernel *out)
 {
     const struct constant *weights = float32_weights(node);
-    struct dense_weights *state = NULL;
+    struct dense_state *state = NULL;
 
     if (!weights || weights->view.shape.rank != 2) {
         out->plan = node->body.first ? NULL : plan_batched;
         return FRL_OK;
     }
     FRL_TRY(REGION_NEW(lowering->region, state, 1));
-    state->narrows = lowering_narrows(lowering, weights->view.shape.dims[0]);
-    FRL_TRY(claim_packed(
-        lowering, node,
-        &(struct weight_form){.pack = state->narrows ? pack_narrow_matrix : cpu_pack_matrix},
-        plan_dense, out));
-    state->packed = out->state;
-    out->state = state;
+    state->narrows = lowering_narrows(lowering, weights->view.shape.dims[0]) && !is_coded(weights);
+    state->quantizes_inputs = allows_bytes(weights);
+    *out = (struct kernel){plan_dense, state, INPUT_BIT(FUSED_WEIGHTS)};
+    FRL_TRY(dense_weights_of(lowering, weights, state->narrows, &state->weights));
     return lowering->add_derived(lowering, &state->balance);
 }

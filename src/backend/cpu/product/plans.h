@@ -5,5 +5,6 @@
 #include "backend/cpu/lowerings.h"
 
 frl_status cpu_lower_matmul(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status cpu_lower_columns(struct lowering *lowering, const struct node *node, struct kernel *out);
 
 #endif

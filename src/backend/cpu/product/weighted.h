@@ -16,10 +16,6 @@ static inline const struct constant *float32_weights(const struct node *node)
                : NULL;
 }
 
-/* The form of a [depth, columns] matrix. */
-frl_status cpu_pack_matrix(const struct backend *backend, const struct weight_form *form,
-                           const struct view *weight, struct tensor **out);
-
 /* Claims the node. The kernel's state is the packed weights. */
 static inline frl_status claim_packed(struct lowering *lowering, const struct node *node,
                                       const struct weight_form *form,

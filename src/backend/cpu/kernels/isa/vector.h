@@ -100,11 +100,32 @@ typedef uint16_t half_vec __attribute__((vector_size(LANES * sizeof(uint16_t))))
 
 VECTOR_INLINE vec vec_load_bfloat16(const uint16_t *data)
 {
+#if LANES == 16
+    return (vec)((uvec)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)data)) << 16);
+#elif LANES == 8
+    return (vec)((uvec)_mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)data)) << 16);
+#else
     half_vec halves;
 
     memcpy(&halves, data, sizeof halves);
     return (vec)(__builtin_convertvector(halves, uvec) << 16);
+#endif
 }
+
+/* From element `index` on of floats that are stored as float16, bfloat16, or else float32. */
+VECTOR_INLINE vec vec_load_as(frl_dtype stored, const void *data, int64_t index)
+{
+    if (stored == FRL_BFLOAT16)
+        return vec_load_bfloat16((const uint16_t *)data + index);
+    return stored == FRL_FLOAT16 ? vec_load_float16((const uint16_t *)data + index)
+                                 : vec_load((const float *)data + index);
+}
+
+/* Calls an inlined function with the storage as a constant, and as its last argument. */
+#define FOR_STORAGE(stored, function, ...)                            \
+    ((stored) == FRL_BFLOAT16  ? function(__VA_ARGS__, FRL_BFLOAT16) \
+     : (stored) == FRL_FLOAT16 ? function(__VA_ARGS__, FRL_FLOAT16)  \
+                               : function(__VA_ARGS__, FRL_FLOAT32))
 
 VECTOR_INLINE void vec_store_bfloat16(uint16_t *data, vec value)
 {
