@@ -8,6 +8,9 @@
  * the CPU's, and goes to the first that takes it at planning; then to its body, if it has one; and
  * last to the portable kernel. The planner adds the copies that this takes.
  *
+ * A plan may serve many lengths, as of a decoder's caches. It is then made for two that differ by 1,
+ * and a kernel that `follows_growth` works out its sizes and strides for any other.
+ *
  * A value's type and its storage are two things. The CPU computes float16 and bfloat16 values in
  * float32, and keeps them so between steps: its kernels are shown those types as float32, in their
  * weights too. An accelerator may store float32 values in half precision.
@@ -39,6 +42,8 @@ struct kernel {
     /* DTYPE_BITs of the storages that it can read beside an input's type as it is shown; and of
      * FRL_STRING, if it is to be offered nodes that have strings. */
     uint64_t storages;
+    /* It is offered nodes whose sizes vary within one plan. Its scratch memory must grow evenly. */
+    bool follows_growth;
 };
 
 /* One way to lay out a weight. On the CPU, `pack` gets half types as float32.
@@ -88,7 +93,21 @@ struct step_call {
     void *scratch;
     struct pool *pool;
     struct queue *queue;
+    /* The arguments for a length that is 1 more, and how much more this run's is. */
+    const void *later_args;
+    int64_t growth;
 };
+
+static inline int64_t grown(int64_t first, int64_t later, int64_t growth)
+{
+    return first + (later - first) * growth;
+}
+
+static inline void grow_each(int64_t *values, const int64_t *later, int count, int64_t growth)
+{
+    for (int i = 0; i < count; i++)
+        values[i] = grown(values[i], later[i], growth);
+}
 
 typedef frl_status (*step_function)(const struct step_call *call);
 
@@ -127,6 +146,12 @@ struct operand {
     bool aligned;
 };
 
+/* What a value's memory is a row-major copy of. Its rank is 0 if it is none. */
+struct original {
+    struct shape shape;
+    struct layout layout;
+};
+
 struct step_request {
     const struct backend *backend;
     const struct node *node;
@@ -139,12 +164,20 @@ struct step_request {
     int threads;
     struct region *region; /* lasts as long as the plan */
     struct operand *inputs;
+    bool grows; /* its sizes vary within the plan */
 
     /* Asks for an input at run time, in the back end's memory: in the form `wanted`, or if that is
      * NULL as it lies, in a storage that the kernel has declared. Updates inputs[index], and so is
      * called before that is relied on. */
     frl_status (*use_input)(struct step_request *request, size_t index,
                             const struct operand *wanted);
+    /* The second asks for the original in the input's place, which may save the copy. */
+    struct original (*original_of)(const struct step_request *request, size_t index);
+    void (*use_original)(struct step_request *request, size_t index);
+    /* Whether the input is a state that can get longer where it lies. If so, and that is along
+     * `axis`, the second gives an output that starts with it the same address and strides. */
+    bool (*has_room)(const struct step_request *request, size_t index);
+    void (*extend_input)(struct step_request *request, size_t index, size_t output, int axis);
 
     /* The answer. Outputs are row-major and stored as `call` shows them, unless the kernel gives
      * them another dense layout or another storage. */
@@ -172,6 +205,7 @@ struct lowering_row {
     frl_status (*plan)(struct step_request *request);
     uint32_t may_be_empty;
     uint64_t storages;
+    bool follows_growth;
 };
 
 struct queue_calls {

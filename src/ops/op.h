@@ -68,11 +68,6 @@ struct op {
     /* Optional: the INPUT_BIT of an input of which output 0 is a copy with some changes. The kernel
      * may then be given one address for both, and writes only the changes. */
     uint32_t updated_input;
-    /* Optional: the INPUT_BIT, among `value_inputs`, of a length that `length_axis` of the updated
-     * input is to have room for. All lengths that fit must give the same shapes, so one plan serves
-     * them: it is shown the room in their place, and its steps get the length itself. */
-    uint32_t length_input;
-    int length_axis;
 
     /* Optional. Turns attributes into `params_size` zeroed bytes, once, at load. Params may point
      * into the node's attributes and into `region`, which last as long. */

@@ -86,8 +86,7 @@ static frl_status arena_give(struct region *region, struct arena_model *arena,
     return FRL_OK;
 }
 
-/* Removes the drafts that no output depends on, and notes the last step of each buffer. */
-static void prune(struct planner *planner)
+void planner_prune(struct planner *planner)
 {
     struct draft **drafts = planner->drafts.items;
     size_t count = 0;
@@ -203,7 +202,7 @@ frl_status planner_finish(struct planner *planner)
     size_t replay_first = 0;
     double shared_work = 0;
 
-    prune(planner);
+    planner_prune(planner);
     FRL_TRY(planner_group_bands(planner));
     FRL_TRY(REGION_NEW(&plan->region, plan->steps, planner->drafts.count));
     for (size_t index = 0, first = 0, last = 0; index < planner->drafts.count; index++) {

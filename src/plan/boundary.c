@@ -1,6 +1,8 @@
 /* A segment's inputs and outputs. A device's step that touches the caller's memory cannot be
  * replayed, so a copy at the start reads each input, and a copy at the end writes each output. The
  * exception is an input that is to be overwritten, such as a decoder's cache. */
+#include <string.h>
+
 #include "plan/planner.h"
 
 static frl_status bind_key(struct planner *planner, const struct plan_key *key, size_t index)
@@ -15,13 +17,8 @@ static frl_status bind_key(struct planner *planner, const struct plan_key *key, 
     if (!view.data)
         return FRL_OUT_OF_MEMORY;
     if (view_bytes(&view) > 0)
-        plan_key_read(key, index, view.data);
-    if (!input->rooms)
-        return form_at(planner, &view, false, form);
-    FRL_TRY(form_create(planner, &view, NULL, false, form));
-    (*form)->buffer->base = BASE_FIRST_INPUT + index;
-    (*form)->capacity = view.data;
-    return FRL_OK;
+        memcpy(view.data, key->inputs[index]->view.data, view_bytes(&view));
+    return form_at(planner, &view, false, form);
 }
 
 static frl_status make_steady(struct planner *planner, struct buffer *buffer)
@@ -65,6 +62,17 @@ frl_status planner_bind_inputs(struct planner *planner, const struct plan_key *k
     for (size_t i = 0; i < stage->inputs.count; i++)
         FRL_TRY(stage->inputs.items[i].keyed ? bind_key(planner, key, i)
                                              : bind_input(planner, key, i, is_overwritten[i + 1]));
+    for (size_t i = 0; i < stage->outputs.count; i++) {
+        const uint32_t input = key->wishes[i].overwritten;
+
+        if (input == 0 || !key->inputs[input - 1]->room_axis)
+            continue;
+        const struct form *form = planner->forms[stage->inputs.items[input - 1].value->id];
+
+        form->buffer->roomy = form;
+        form->buffer->room_axis = key->inputs[input - 1]->room_axis - 1;
+        form->buffer->room = &planner->plan->outputs[i].room;
+    }
     return FRL_OK;
 }
 
@@ -116,12 +124,24 @@ static struct buffer *predecessor(const struct buffer *buffer)
                                                                                        : NULL;
 }
 
+/* Whether the form is the input that has room, at any length. */
+static bool is_extension(const struct form *form, const struct tensor *input)
+{
+    struct shape shape = input->view.shape;
+
+    shape.dims[input->room_axis - 1] = form->view.shape.dims[input->room_axis - 1];
+    return shape_equal(&shape, &form->view.shape) && form->operand.layout.offset == 0 &&
+           layout_equal(&shape, &form->operand.layout, &input->layout);
+}
+
 /* Whether the output is the input that it is wished over, or made by steps that can update it. */
 static bool can_be_in_place(const struct plan_key *key, const struct form *form, size_t index)
 {
     const uint32_t input = key->wishes[index].overwritten;
     const struct buffer *first = form->buffer;
 
+    if (input > 0 && key->inputs[input - 1]->room_axis)
+        return first->base == BASE_FIRST_INPUT + input - 1 && is_extension(form, key->inputs[input - 1]);
     while (input > 0 && predecessor(first))
         first = predecessor(first);
     return input > 0 && first->base == BASE_FIRST_INPUT + input - 1 && is_whole_and_plain(form) &&
@@ -141,6 +161,7 @@ static frl_status bind_output(struct planner *planner, const struct plan_key *ke
         .on_device = placement == PLACE_WHERE_MADE
                          ? form->buffer->on_device
                          : placement == PLACE_ON_DEVICE && form->view.dtype != FRL_STRING,
+        .room = output->room,
     };
     if (placement == PLACE_NOWHERE || shape_count(&form->view.shape) == 0)
         return FRL_OK;

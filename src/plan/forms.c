@@ -106,9 +106,11 @@ frl_status planner_add_step(struct planner *planner, const struct step_request *
         note_update(planner, request, forms);
     draft->forms = forms;
     draft->bands = request->bands;
+    draft->grows = request->grows;
     draft->step = (struct step){
         .run = request->run,
         .args = request->args,
+        .later_args = request->args,
         .input_count = call->input_count,
         .address_count = operand_count + 1,
         .device_type = request->backend->type,
@@ -160,9 +162,14 @@ frl_status form_copy(struct planner *planner, struct form *source, bool on_devic
         .threads = planner->threads,
         .region = &planner->plan->region,
         .inputs = &source->operand,
+        .grows = source->grows && !on_device && !source->buffer->on_device,
         .outputs = &forms[1]->operand,
     };
     *out = forms[1];
+    forms[1]->grows = source->grows;
+    if (forms[1]->operand.stored == source->operand.stored && on_device == source->buffer->on_device &&
+        layout_is_row_major(&output.shape, &forms[1]->operand.layout))
+        forms[1]->buffer->copy_of = source;
     if (forms[1]->buffer->bytes == 0) {
         *forms[1]->buffer = (struct buffer){
             .base = BASE_ABSOLUTE, .offset = (uintptr_t)planner->plan, .on_device = on_device};

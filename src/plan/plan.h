@@ -2,6 +2,7 @@
 #ifndef FRL_PLAN_PLAN_H
 #define FRL_PLAN_PLAN_H
 
+#include "plan/guards.h"
 #include "program/plan_cache.h"
 #include "program/program.h"
 
@@ -25,7 +26,7 @@ struct band_group;
 
 struct step {
     step_function run;
-    const void *args;
+    const void *args, *later_args;
     /* The inputs, then the outputs, then the scratch memory. */
     const struct address *addresses;
     size_t input_count;
@@ -51,7 +52,8 @@ enum placement {
 
 struct output_wish {
     enum placement placement;
-    /* The number, plus 1, of an input whose memory it may take: one that nothing reads later. */
+    /* The number, plus 1, of an input whose memory it may take: one that nothing reads later;
+     * or one that has room, which it may only make longer. */
     uint32_t overwritten;
 };
 
@@ -60,6 +62,13 @@ struct plan_output {
     bool on_device;
     bool is_channels_last;
     bool in_place; /* it is written over the input, as was wished */
+    int64_t room; /* the length that a step gives that input; or 0 */
+};
+
+/* The tries in a row, up to this plan, at making one for many lengths. */
+struct growth_refusals {
+    uint64_t kind; /* a hash of the words that grew */
+    int64_t count;
 };
 
 /* Reference-counted and immutable. It points into its program but does not own it, so it may be run
@@ -74,6 +83,9 @@ struct plan {
     struct step *steps;
     size_t step_count;
     struct plan_output *outputs;
+    const struct plan_output *later_outputs; /* for a growth of 1 */
+    LIST(struct guard) guards;
+    struct growth_refusals refusals;
     size_t base_count;
     size_t most_addresses;
     size_t host_bytes;
@@ -91,7 +103,7 @@ struct plan {
 
 struct plan_key {
     const struct stage *stage;
-    /* Plain or channels-last; plain and on the host if they are keyed. */
+    /* Plain, channels-last or with room; plain and on the host if they are keyed. */
     struct tensor *const *inputs;
     const struct output_wish *wishes;
     /* All of the above that matters, flattened. */
@@ -99,17 +111,17 @@ struct plan_key {
     size_t length;
 };
 
-/* Writes the elements of a keyed input as planning is to see them: a length that fits its rooms
- * counts as the least of those. */
-void plan_key_read(const struct plan_key *key, size_t index, void *out);
-
-frl_status plan_create(const struct program *program, const struct plan_key *key,
+/* From one key; or, for many lengths, from two (growth.c). */
+frl_status plan_create(const struct program *program, const struct plan_key *keys, int key_count,
                        struct plan **out);
 
+bool plan_guards_hold(const struct plan *plan, int64_t growth);
+
 /* Leaves in `*out` a reference to the plan for the segment's inputs and placements, made now if
- * need be. `*out` may hold one to an earlier plan of any program, which is tried first. */
+ * need be. `*out` may hold one to an earlier plan of any program, which is tried first. `*growth` is
+ * how much longer the inputs are than those that the plan was made for. */
 frl_status plan_for_inputs(const struct program *program, const struct stage *stage,
                            struct tensor *const *inputs, const struct output_wish *wishes,
-                           struct plan **out);
+                           struct plan **out, int64_t *growth);
 
 #endif

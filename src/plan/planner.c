@@ -1,16 +1,13 @@
 /* Walking a segment's nodes with real shapes: each becomes a known value, a view, or a step. */
 #include "plan/planner.h"
 
-#include <string.h>
-
 #include "backend/cpu/portable.h"
 #include "ops/arguments.h"
 
-/* Bytes on the stack. A visit's are enough for most nodes' operands, which would else be half of
- * the planner's memory; the planner's, for the body of a small Loop. */
+/* Bytes on the stack: enough for most nodes' operands, which would else be half of the planner's
+ * memory. */
 enum {
-    VISIT_ROOM = 2 << 10,
-    PLANNER_ROOM = 8 << 10
+    VISIT_ROOM = 2 << 10
 };
 
 /* What planning one node takes. */
@@ -25,18 +22,6 @@ struct visit {
     struct region *passing;
 };
 
-static frl_status plan_node(struct planner *planner, const struct node *node);
-
-static void plan_destroy(struct object *object)
-{
-    struct plan *plan = (struct plan *)object;
-
-    for (size_t i = 0; i < plan->kept.count; i++)
-        object_drop(plan->kept.items[i]);
-    region_free(&plan->region);
-    memory_free(plan);
-}
-
 static frl_status begin_visit(struct planner *planner, const struct node *node,
                               struct region *passing, struct visit *visit)
 {
@@ -50,8 +35,6 @@ static frl_status begin_visit(struct planner *planner, const struct node *node,
             continue;
         FRL_TRY(form_of_value(planner, node->inputs[i], &visit->inputs[i]));
         views[i] = visit->inputs[i]->view;
-        if (!views[i].data && op_mask_has(node->op->length_input, i))
-            views[i].data = visit->inputs[i]->capacity;
         FRL_CHECK(views[i].data || !op_mask_has(node->op->value_inputs, i), FRL_INTERNAL,
                   "input %zu is not known while planning", i);
     }
@@ -82,6 +65,8 @@ static bool should_compute_now(const struct visit *visit, const struct node *nod
 
     if (outputs_are_empty(call))
         return true;
+    if (visit->planner->node_grows && !visit->planner->may_compute)
+        return false;
     for (size_t i = 0; i < call->input_count; i++) {
         if (op_has_input(call, i) && !call->inputs[i].data &&
             !op_mask_has(node->op->shape_inputs, i))
@@ -189,6 +174,42 @@ static frl_status use_input(struct step_request *request, size_t index,
     return FRL_OK;
 }
 
+static struct original original_of(const struct step_request *request, size_t index)
+{
+    const struct form *source = ((const struct visit *)request)->inputs[index]->buffer->copy_of;
+
+    return source ? (struct original){source->view.shape, source->operand.layout} : (struct original){0};
+}
+
+static void use_original(struct step_request *request, size_t index)
+{
+    struct visit *visit = (struct visit *)request;
+
+    visit->step_forms[index] = visit->inputs[index]->buffer->copy_of;
+    request->inputs[index] = visit->step_forms[index]->operand;
+}
+
+static bool has_room(const struct step_request *request, size_t index)
+{
+    const struct form *form = ((const struct visit *)request)->inputs[index];
+
+    return form && form->buffer->roomy == form;
+}
+
+static void extend_input(struct step_request *request, size_t index, size_t output, int axis)
+{
+    struct visit *visit = (struct visit *)request;
+
+    if (!has_room(request, index) || visit->inputs[index]->buffer->room_axis != axis)
+        return;
+    struct form *input = visit->inputs[index];
+
+    input->buffer->roomy = NULL;
+    *input->buffer->room = request->call->outputs[output].shape.dims[axis];
+    request->outputs[output] = input->operand;
+    visit->step_forms[request->call->input_count + output] = input;
+}
+
 static bool has_halves(const struct op_call *call)
 {
     /* The outputs follow the inputs. */
@@ -263,7 +284,12 @@ static frl_status offer(struct visit *visit, const struct node *node, const stru
         .threads = planner->threads,
         .region = &planner->plan->region,
         .inputs = operands,
+        .grows = planner->node_grows,
         .use_input = use_input,
+        .original_of = original_of,
+        .use_original = use_original,
+        .has_room = has_room,
+        .extend_input = extend_input,
         .outputs = operands + node->input_count,
     };
     for (size_t i = 0; i < node->input_count; i++)
@@ -282,9 +308,12 @@ static frl_status offer(struct visit *visit, const struct node *node, const stru
     }
     for (size_t i = 0; i < node->output_count; i++) {
         struct form **form = &planner->forms[node->outputs[i]->id];
+        const struct form *extended = visit->step_forms[node->input_count + i];
 
         FRL_TRY(form_create(planner, &visit->call.outputs[i], &request->outputs[i],
                             claim->backend->space != NULL, form));
+        if (extended)
+            (*form)->buffer = extended->buffer;
         visit->step_forms[node->input_count + i] = *form;
     }
     return planner_add_step(planner, request, visit->step_forms);
@@ -312,7 +341,7 @@ static frl_status offer_to_claims(struct visit *visit, const struct node *node)
     const struct claim *claim = visit->planner->program->claims[node->id];
 
     for (; claim && !visit->request.run; claim = claim->next) {
-        if (suits_claim(node->op, &visit->call, claim))
+        if ((!visit->planner->node_grows || claim->kernel.follows_growth) && suits_claim(node->op, &visit->call, claim))
             FRL_TRY(offer(visit, node, claim));
     }
     return FRL_OK;
@@ -338,25 +367,28 @@ static frl_status plan_whole(struct visit *visit, const struct node *node, bool 
     return FRL_OK;
 }
 
-static frl_status plan_fused(struct visit *visit, const struct node *node)
+frl_status planner_choose_branch(struct planner *planner, const struct node *node, const struct node **first,
+                                 const struct node **end)
 {
-    bool is_planned = false;
+    const struct node *first_else = ((const struct control_params *)node->params)->first_else;
+    struct form *condition = NULL;
+    int64_t holds = 0;
 
-    FRL_TRY(plan_whole(visit, node, &is_planned), "%s", node_format(node).text);
-    for (const struct node *member = node->body.first; member && !is_planned; member = member->next)
-        FRL_TRY(plan_node(visit->planner, member));
+    FRL_TRY(form_of_value(planner, node->inputs[0], &condition));
+    FRL_CHECK(condition->view.data, FRL_INTERNAL, "the condition is not known while planning");
+    FRL_TRY(argument_int(&condition->view, "the condition", &holds));
+    *first = holds ? node->body.first : first_else;
+    *end = holds ? first_else : NULL;
     return FRL_OK;
 }
 
-static frl_status plan_branch(struct visit *visit, const struct node *node)
+static frl_status plan_branch(struct planner *planner, const struct node *node)
 {
-    const struct node *first_else = ((const struct control_params *)node->params)->first_else;
-    int64_t holds = 0;
+    const struct node *member = NULL, *end = NULL;
 
-    FRL_TRY(argument_int(&visit->call.inputs[0], "the condition", &holds));
-    for (const struct node *member = holds ? node->body.first : first_else;
-         member != (holds ? first_else : NULL); member = member->next)
-        FRL_TRY(plan_node(visit->planner, member));
+    FRL_TRY(planner_choose_branch(planner, node, &member, &end));
+    for (; member != end; member = member->next)
+        FRL_TRY(plan_node(planner, member));
     return FRL_OK;
 }
 
@@ -374,10 +406,21 @@ static frl_status plan_plain(struct visit *visit, const struct node *node)
     FRL_TRY(offer_to_claims(visit, node));
     if (visit->request.run)
         return FRL_OK;
+    if (visit->planner->node_grows && !visit->planner->may_be_portable)
+        return FRL_UNSUPPORTED;
     return offer(visit, node, &(struct claim){program->device->cpu, {.plan = plan_portable}});
 }
 
-static frl_status plan_node(struct planner *planner, const struct node *node)
+frl_status planner_infer(struct planner *planner, const struct node *node, struct region *region, struct op_call *out)
+{
+    struct visit visit;
+
+    FRL_TRY(begin_visit(planner, node, region, &visit));
+    *out = visit.call;
+    return op_infer(node->op, out);
+}
+
+frl_status plan_as_one(struct planner *planner, const struct node *node, bool *is_planned)
 {
     _Alignas(16) char room[VISIT_ROOM];
     REGION_SCOPE(passing);
@@ -385,60 +428,18 @@ static frl_status plan_node(struct planner *planner, const struct node *node)
 
     passing = (struct region){.next = room, .available = sizeof room};
     planner->node = node;
-    FRL_TRY(begin_visit(planner, node, &passing, &visit), "%s", node_format(node).text);
-    if (node->body.first && !node_has_branches(node))
-        return plan_fused(&visit, node);
-    FRL_TRY(node->body.first ? plan_branch(&visit, node) : plan_plain(&visit, node), "%s",
+    *is_planned = !node->body.first;
+    FRL_TRY(begin_visit(planner, node, &passing, &visit));
+    return node->body.first ? plan_whole(&visit, node, is_planned) : plan_plain(&visit, node);
+}
+
+frl_status plan_node(struct planner *planner, const struct node *node)
+{
+    bool is_planned = true;
+
+    FRL_TRY(node_has_branches(node) ? plan_branch(planner, node) : plan_as_one(planner, node, &is_planned), "%s",
             node_format(node).text);
+    for (const struct node *member = node->body.first; member && !is_planned; member = member->next)
+        FRL_TRY(plan_node(planner, member));
     return FRL_OK;
-}
-
-static frl_status plan_for(const struct program *program, const struct plan_key *key, int threads,
-                           struct plan **out)
-{
-    static _Atomic uint64_t serial;
-    _Alignas(16) char room[PLANNER_ROOM];
-    REGION_SCOPE(scratch);
-    FRL_AUTO(plan) *plan = NULL;
-    const struct stage *stage = key->stage;
-    int64_t *words = NULL;
-
-    scratch = (struct region){.next = room, .available = sizeof room};
-    FRL_TRY(MEMORY_NEW(plan, 1));
-    object_init(&plan->cached.object, plan_destroy);
-    FRL_TRY(REGION_NEW(&plan->region, words, key->length));
-    FRL_TRY(REGION_NEW(&plan->region, plan->outputs, stage->outputs.count));
-    plan->serial = ++serial;
-    plan->program_serial = program->serial;
-    plan->stage = stage;
-    plan->cached.key = memcpy(words, key->words, key->length * sizeof *words);
-    plan->cached.key_length = key->length;
-    plan->base_count = BASE_FIRST_INPUT + stage->inputs.count + stage->outputs.count;
-
-    struct planner planner = {.program = program,
-                              .routine = stage->routine,
-                              .plan = plan,
-                              .threads = threads,
-                              .scratch = &scratch};
-    FRL_TRY(REGION_NEW(&scratch, planner.forms, stage->routine->graph->value_count));
-    FRL_TRY(planner_bind_inputs(&planner, key));
-    for (const struct node *node = stage->first; node != stage->end; node = node->next)
-        FRL_TRY(plan_node(&planner, node));
-    FRL_TRY(planner_bind_outputs(&planner, key));
-    FRL_TRY(planner_finish(&planner));
-    *out = FRL_MOVE(plan);
-    return FRL_OK;
-}
-
-/* A plan that is too small to share is made again for one thread, since its pieces would only cost
- * time. */
-frl_status plan_create(const struct program *program, const struct plan_key *key, struct plan **out)
-{
-    const int threads = pool_threads(program->device->pool);
-
-    FRL_TRY(plan_for(program, key, threads, out));
-    if (threads == 1 || (*out)->wants_threads || !(*out)->has_large_step)
-        return FRL_OK;
-    object_drop(FRL_MOVE(*out));
-    return plan_for(program, key, 1, out);
 }

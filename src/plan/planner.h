@@ -1,7 +1,7 @@
 /* The planner's working state, shared by its jobs: walking the nodes (planner.c), the
  * segment's inputs and outputs (boundary.c), getting values
  * into the form that a kernel wants (forms.c), grouping steps that run in bands
- * (grouping.c), and laying out memory (arena.c). */
+ * (grouping.c), serving many lengths (growth.c), and laying out memory (arena.c). */
 #ifndef FRL_PLAN_PLANNER_H
 #define FRL_PLAN_PLANNER_H
 
@@ -20,6 +20,12 @@ struct buffer {
      */
     struct buffer *updates;
     size_t made_in;
+    struct form *copy_of; /* if it is a row-major copy of that */
+    /* Of an input that has room, until a step takes that: all of it, and where the step notes its new
+     * length. */
+    const struct form *roomy;
+    int room_axis;
+    int64_t *room;
 };
 
 /* A value as it lies in one buffer. Views share their buffer. */
@@ -29,13 +35,14 @@ struct form {
     struct operand operand;
     struct buffer *buffer;
     struct form *next; /* another form of the same value */
-    void *capacity;    /* of a length that only a run knows: what shape rules get as its data */
+    bool grows; /* its shape, or its known elements, vary within the plan */
 };
 
 struct draft {
     struct step step;
     struct form **forms; /* one for each address; NULL where there is none */
     struct step_bands bands;
+    bool grows;
     double work; /* its operations, and its operands' elements at their worth in those */
 };
 
@@ -48,7 +55,23 @@ struct planner {
     struct form **forms; /* by value id */
     LIST(struct draft *) drafts;
     const struct node *node; /* the one being planned */
+    /* That node reads what grows. Then it may be computed now, or get the portable kernel, only if
+     * these say so. */
+    bool node_grows, may_compute, may_be_portable;
 };
+
+frl_status plan_node(struct planner *planner, const struct node *node);
+
+/* Its parts, for growth.c. The first applies the node's shape rule, to views in `region`. The second
+ * leaves a body alone, and tells whether a claim took the whole. The third gives the nodes that an If
+ * runs. */
+frl_status planner_infer(struct planner *planner, const struct node *node, struct region *region, struct op_call *out);
+frl_status plan_as_one(struct planner *planner, const struct node *node, bool *is_planned);
+frl_status planner_choose_branch(struct planner *planner, const struct node *node, const struct node **first,
+                                 const struct node **end);
+
+/* Plans a segment on two sides, for two keys, and leaves the result on the first. */
+frl_status plan_growth(struct planner *sides, const struct plan_key *keys);
 
 static inline bool buffer_in_arena(const struct buffer *buffer)
 {
@@ -88,7 +111,10 @@ frl_status planner_add_step(struct planner *planner, const struct step_request *
  * must all be live, and the buffers must know their last steps. */
 frl_status planner_group_bands(struct planner *planner);
 
-/* Drops the steps that no output needs, gives buffers their offsets, and writes the plan's steps.
+/* Removes the drafts that no output depends on, and notes the last step of each buffer. */
+void planner_prune(struct planner *planner);
+
+/* Prunes, gives buffers their offsets, and writes the plan's steps.
  */
 frl_status planner_finish(struct planner *planner);
 

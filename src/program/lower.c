@@ -109,7 +109,7 @@ static frl_status offer_row(struct lowering *lowering, const struct lowering_row
                             const struct node *node, claim_tail *tail)
 {
     struct kernel kernel = {
-        .plan = row->plan, .may_be_empty = row->may_be_empty, .storages = row->storages};
+        .plan = row->plan, .may_be_empty = row->may_be_empty, .storages = row->storages, .follows_growth = row->follows_growth};
     struct claim *claim = NULL;
 
     if (row->lower)

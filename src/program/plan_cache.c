@@ -4,10 +4,12 @@
 #include "base/map.h"
 #include "base/sync.h"
 
-/* A search goes by the hashes, and so fetches no plan but the one that it finds. */
+/* A search goes by the hashes, and so fetches no plan but the one that it finds, and those that are
+ * for many lengths. */
 struct entry {
     uint64_t hash;
     struct cached_plan *plan;
+    bool grows;
 };
 
 /* Under the lock of its own address. */
@@ -56,12 +58,24 @@ static size_t position_of(const struct plan_cache *cache, uint64_t hash, const i
     return i;
 }
 
+struct cached_plan *plan_cache_newest(struct plan_cache *cache)
+{
+    LOCK_SCOPE(cache);
+
+    return cache->count ? object_retain(cache->entries[0].plan) : NULL;
+}
+
 struct cached_plan *plan_cache_find(struct plan_cache *cache, const int64_t *words, size_t length)
 {
     const uint64_t hash = hash_bytes(words, length * sizeof *words);
     LOCK_SCOPE(cache);
     size_t position = position_of(cache, hash, words, length);
+    int64_t growth = 0;
 
+    for (size_t i = 0; position == cache->count && i < cache->count; i++) {
+        if (cache->entries[i].grows && plan_fits_key(cache->entries[i].plan, words, length, &growth))
+            position = i;
+    }
     if (position == cache->count)
         return NULL;
     put_first(cache, position, cache->entries[position]);
@@ -78,6 +92,6 @@ struct cached_plan *plan_cache_insert(struct plan_cache *cache, struct cached_pl
         position--;
     struct cached_plan *evicted = position < cache->count ? cache->entries[position].plan : NULL;
     cache->count += !evicted;
-    put_first(cache, position, (struct entry){hash, object_retain(plan)});
+    put_first(cache, position, (struct entry){hash, object_retain(plan), plan->later_key != NULL});
     return evicted;
 }

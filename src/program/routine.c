@@ -1,8 +1,6 @@
 /* Cutting a graph into stages, and finding what crosses between them. */
 #include "program/routine.h"
 
-#include "program/lengths.h"
-
 /* Stages are numbered from 1 here, and 0 stands for the graph's inputs. */
 struct trace {
     size_t made_in;
@@ -11,7 +9,6 @@ struct trace {
     uint32_t input_number; /* there, plus 1 */
     /* The value from before its stage of which it is a changed copy, if any. */
     const struct value *original;
-    struct room *rooms; /* that it must fit, as a length, in the stage that is being listed */
     size_t output_uses;
     size_t graph_output;
     /* It follows from constants, shapes and keyed inputs alone. */
@@ -26,7 +23,6 @@ enum {
 
 struct builder {
     int conditions; /* that the last stage is keyed by */
-    const struct node *last_of_lengths;
     struct routine *routine;
     struct region *region;
     struct trace *traces;
@@ -70,8 +66,7 @@ static frl_status choose_stage(struct builder *builder, const struct node *node)
     const enum stage_kind kind = stage_kind_of(node);
     const bool adds_condition = is_unplannable_condition(builder, node);
     const bool cuts = kind != STAGE_SEGMENT || takes_keys_from_stage(builder, node) ||
-                      builder->conditions + adds_condition > MOST_CONDITIONS ||
-                      node->previous == builder->last_of_lengths;
+                      builder->conditions + adds_condition > MOST_CONDITIONS;
 
     if (cuts || !last_stage(routine) || last_stage(routine)->kind != STAGE_SEGMENT) {
         builder->conditions = 0;
@@ -83,13 +78,14 @@ static frl_status choose_stage(struct builder *builder, const struct node *node)
     return FRL_OK;
 }
 
-static void trace_updates(struct builder *builder, const struct node *node)
+static void trace_node(struct builder *builder, const struct node *node)
 {
     const uint32_t updated = node->op->flags & OP_RESHAPES ? INPUT_BIT(0) : node->op->updated_input;
     const struct value *input = updated ? node->inputs[__builtin_ctz(updated)] : NULL;
 
+    last_stage(builder->routine)->attends |= node_is(node, "Attention") || node_is(node, "FusedAttention");
     NODE_LIST_FOR_EACH (member, node->body)
-        trace_updates(builder, member);
+        trace_node(builder, member);
     for (size_t i = 0; i < node->output_count; i++)
         builder->traces[node->outputs[i]->id].made_in = builder->routine->stages.count;
     if (!is_variable(input))
@@ -118,7 +114,7 @@ static frl_status place_node(struct builder *builder, const struct node *node)
         trace->wanted_on_host |= reads_on_host;
         plannable &= trace->plannable || op_mask_has(node->op->shape_inputs, i);
     }
-    trace_updates(builder, node);
+    trace_node(builder, node);
     for (size_t i = 0; i < node->output_count; i++) {
         struct trace *trace = &builder->traces[node->outputs[i]->id];
 
@@ -130,67 +126,20 @@ static frl_status place_node(struct builder *builder, const struct node *node)
     return FRL_OK;
 }
 
-static bool comes_before(const struct builder *builder, const struct value *value, size_t number)
-{
-    return is_variable(value) && builder->traces[value->id].made_in < number;
-}
-
-/* A length that comes into stage `number` with its cache need only fit that. */
-static frl_status mark_need(struct builder *builder, const struct node *node, size_t index,
-                            size_t number)
-{
-    const struct op *op = node->op;
-    const struct value *value = node->inputs[index];
-    const struct value *cache = op_mask_has(op->length_input, index)
-                                    ? node->inputs[__builtin_ctz(op->updated_input)]
-                                    : NULL;
-    struct room *room = NULL;
-
-    if (!comes_before(builder, cache, number) || !comes_before(builder, value, number)) {
-        builder->routine->needed_by_shapes[value->id] = true;
-        return FRL_OK;
-    }
-    FRL_TRY(REGION_NEW(builder->region, room, 1));
-    *room = (struct room){cache, 0, op->length_axis, builder->traces[value->id].rooms};
-    builder->traces[value->id].rooms = room;
-    return FRL_OK;
-}
-
 /* Marks, backwards, all that the shape rules of the nodes `first` .. `last` depend on. */
-static frl_status mark_needs(struct builder *builder, const struct node *first,
-                             const struct node *last, size_t number)
+static void mark_needs(bool *needed, const struct node *first, const struct node *last)
 {
-    const bool *needed = builder->routine->needed_by_shapes;
-
     for (const struct node *node = last; node && node != first->previous; node = node->previous) {
         bool result_needed = false;
 
         for (size_t i = 0; i < node->output_count && !node_has_branches(node); i++)
             result_needed |= needed[node->outputs[i]->id];
-        FRL_TRY(mark_needs(builder, node->body.first, node->body.last, number));
+        mark_needs(needed, node->body.first, node->body.last);
         for (size_t i = 0; i < node->input_count; i++) {
             if (node->inputs[i] && (op_mask_has(node->op->value_inputs, i) ||
                                     (result_needed && !op_mask_has(node->op->shape_inputs, i))))
-                FRL_TRY(mark_need(builder, node, i, number));
+                needed[node->inputs[i]->id] = true;
         }
-    }
-    return FRL_OK;
-}
-
-/* Once the stage's inputs have their numbers. A length that is keyed already stays exact. */
-static void list_rooms(struct builder *builder, struct stage *stage)
-{
-    for (size_t i = 0; i < stage->inputs.count; i++) {
-        struct stage_input *input = &stage->inputs.items[i];
-        struct trace *trace = &builder->traces[input->value->id];
-        struct room *rooms = FRL_MOVE(trace->rooms);
-
-        if (!rooms || input->keyed)
-            continue;
-        input->rooms = rooms;
-        input->keyed = trace->wanted_on_host = true;
-        for (struct room *room = rooms; room; room = room->next)
-            room->input = builder->traces[room->cache->id].input_number - 1;
     }
 }
 
@@ -199,8 +148,7 @@ static frl_status list_inputs(struct builder *builder, struct stage *stage, size
     struct routine *routine = builder->routine;
     bool *needed = routine->needed_by_shapes;
 
-    FRL_TRY(mark_needs(builder, stage->first,
-                       stage->end ? stage->end->previous : routine->graph->nodes.last, number));
+    mark_needs(needed, stage->first, stage->end ? stage->end->previous : routine->graph->nodes.last);
     for (const struct node *node = stage->first; node != stage->end; node = node->next) {
         for (size_t i = 0; i < node->input_count; i++) {
             const struct value *value = node->inputs[i];
@@ -213,7 +161,7 @@ static frl_status list_inputs(struct builder *builder, struct stage *stage, size
             const bool ends = trace->last_read_in == number && trace->output_uses == 0;
 
             FRL_TRY(LIST_PUSH(builder->region, stage->inputs,
-                              (struct stage_input){value, NULL, needed[value->id], ends,
+                              (struct stage_input){value, needed[value->id], ends,
                                                    ends && trace->made_in == 0 &&
                                                        trace->first_read_in == number}));
             trace->input_number = (uint32_t)stage->inputs.count;
@@ -221,7 +169,6 @@ static frl_status list_inputs(struct builder *builder, struct stage *stage, size
             needed[value->id] = false;
         }
     }
-    list_rooms(builder, stage);
     return FRL_OK;
 }
 
@@ -286,7 +233,6 @@ frl_status routine_build(struct graph *graph, struct routine **out)
     routine->graph = graph;
     struct builder builder = {.routine = routine, .region = region, .traces = traces};
 
-    FRL_TRY(graph_hoist_lengths(graph, &builder.last_of_lengths));
     NODE_LIST_FOR_EACH (node, graph->nodes)
         FRL_TRY(place_node(&builder, node));
     for (size_t i = 0; i < graph->outputs.count; i++) {

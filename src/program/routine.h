@@ -31,18 +31,8 @@ static inline bool stage_passes_on(const struct node *node)
 
 #define NOT_AN_OUTPUT SIZE_MAX
 
-/* An axis of one of a stage's inputs, which is to have room for a length. */
-struct room {
-    const struct value *cache;
-    uint32_t input;
-    int axis;
-    struct room *next;
-};
-
 struct stage_input {
     const struct value *value;
-    /* If planning reads it only as an operator's `length_input`: all that must hold it. */
-    const struct room *rooms;
     bool keyed;     /* planning reads its elements */
     bool ends;      /* nothing uses it after the stage */
     bool exclusive; /* it is the graph's input, and nothing outside the stage uses it */
@@ -67,6 +57,7 @@ struct stage {
     LIST(struct stage_output) outputs;
     LIST(size_t) finished_slots; /* not read after this stage */
     const struct routine *subroutines[MAX_SUBGRAPHS];
+    bool attends; /* so it may be a decoder, whose lengths grow from run to run */
     struct plan_cache *plans;
     size_t number; /* among the segments of its program */
 };

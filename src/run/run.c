@@ -3,6 +3,7 @@
 
 #include "base/sync.h"
 #include "run/tensor_list.h"
+#include "tensor/room.h"
 
 struct frame {
     const struct run *run;
@@ -64,7 +65,7 @@ static uint32_t offered_input(const struct frame *frame, const struct stage *sta
     for (uint32_t i = 0; delivery.overwritten && i < stage->inputs.count; i++) {
         const struct stage_input *input = &stage->inputs.items[i];
 
-        if (input->exclusive && *slot(frame, input->value) == delivery.overwritten &&
+        if ((input->exclusive || (delivery.overwritten->room_axis && !input->keyed)) && *slot(frame, input->value) == delivery.overwritten &&
             (uintptr_t)delivery.overwritten->view.data % OPERAND_ALIGNMENT == 0)
             return i + 1;
     }
@@ -86,7 +87,7 @@ static struct output_wish wish_of(const struct frame *frame, const struct stage 
 {
     const struct delivery delivery = delivery_of(frame, output);
 
-    if (delivery.destination)
+    if (delivery.destination || delivery.overwritten)
         return (struct output_wish){delivery.placement, offered_input(frame, stage, delivery)};
     const bool reuses =
         output->updates > 0 && is_spent(frame, &stage->inputs.items[output->updates - 1]);
@@ -104,6 +105,8 @@ static frl_status prepare_output(const struct frame *frame, struct delivery deli
 
     if (delivery.placement == PLACE_NOWHERE)
         return FRL_OK;
+    if (output->in_place && overwritten->room_axis)
+        return tensor_with_length(overwritten, overwritten->room_axis - 1, type->shape.dims[overwritten->room_axis - 1], out);
     if (output->in_place) {
         *out = object_retain(destination ? delivery.destination : overwritten);
         return FRL_OK;
@@ -128,7 +131,24 @@ static frl_status prepare_output(const struct frame *frame, struct delivery deli
 /* A plan takes what another has made as it lies, and a caller's tensor if it is plain. */
 static bool suits_plans(const struct tensor *tensor)
 {
-    return tensor->plain || tensor->storage != STORAGE_BORROWED;
+    return tensor->plain || tensor->room_axis || tensor->storage != STORAGE_BORROWED;
+}
+
+/* The plan for a segment's operands, once the inputs that it makes longer have room for that. */
+static frl_status find_plan(const struct frame *frame, const struct stage *stage, struct tensor *const *inputs,
+                            const struct output_wish *wishes, struct plan **plan, int64_t *growth)
+{
+    for (bool moved = true; moved;) {
+        FRL_TRY(plan_for_inputs(frame->run->program, stage, inputs, wishes, plan, growth));
+        moved = false;
+        for (size_t i = 0; i < stage->outputs.count; i++) {
+            const int64_t room = (*plan)->outputs[i].room;
+
+            if (room > 0)
+                FRL_TRY(tensor_reserve(inputs[wishes[i].overwritten - 1], grown(room, (*plan)->later_outputs[i].room, *growth), &moved));
+        }
+    }
+    return FRL_OK;
 }
 
 static frl_status run_segment(const struct frame *frame, const struct stage *stage)
@@ -137,6 +157,7 @@ static frl_status run_segment(const struct frame *frame, const struct stage *sta
     FRL_BUFFER(struct output_wish) *many_wishes = NULL;
     struct output_wish few_wishes[SHORT_LIST];
     struct plan **recent = &frame->run->workspace->plans[stage->number % RECENT_PLANS];
+    int64_t growth = 0;
 
     FRL_TRY(tensor_list_reserve(&operands, stage->inputs.count + stage->outputs.count));
     if (stage->outputs.count > SHORT_LIST)
@@ -157,13 +178,17 @@ static frl_status run_segment(const struct frame *frame, const struct stage *sta
     }
     for (size_t i = 0; i < stage->outputs.count; i++)
         wishes[i] = wish_of(frame, stage, &stage->outputs.items[i]);
-    FRL_TRY(plan_for_inputs(frame->run->program, stage, operands.items, wishes, recent));
-    const struct plan *plan = *recent;
-    for (size_t i = 0; i < stage->outputs.count; i++)
+    FRL_TRY(find_plan(frame, stage, operands.items, wishes, recent, &growth));
+    for (size_t i = 0; i < stage->outputs.count; i++) {
+        struct plan_output output = (*recent)->outputs[i];
+
+        if (growth != 0)
+            grow_each(output.view.shape.dims, (*recent)->later_outputs[i].view.shape.dims, output.view.shape.rank, growth);
         FRL_TRY(prepare_output(
-            frame, delivery_of(frame, &stage->outputs.items[i]), &plan->outputs[i],
+            frame, delivery_of(frame, &stage->outputs.items[i]), &output,
             wishes[i].overwritten ? operands.items[wishes[i].overwritten - 1] : NULL, &outputs[i]));
-    FRL_TRY(run_plan(frame->run, plan, operands.items));
+    }
+    FRL_TRY(run_plan(frame->run, *recent, growth, operands.items));
     for (size_t i = 0; i < stage->outputs.count; i++) {
         if (outputs[i])
             FRL_TRY(tensor_own_strings(outputs[i]));

@@ -49,7 +49,8 @@ struct run {
 struct delivery {
     enum placement placement;
     /* Optional: a plain tensor there that a segment may write directly. It overlaps no other
-     * operand; or only `overwritten`, an input at the same address, and then the plan decides. */
+     * operand; or only `overwritten`, an input at the same address, and then the plan decides.
+     * With no destination, that input has room, and the output may be it at a greater length. */
     struct tensor *destination;
     const struct tensor *overwritten;
 };
@@ -75,7 +76,7 @@ frl_status run_routine(const struct run *run, const struct routine *routine, str
                        struct tensor **outputs);
 
 /* `operands` are the segment's inputs and then its outputs, NULL where they are not wanted. */
-frl_status run_plan(const struct run *run, const struct plan *plan, struct tensor *const *operands);
+frl_status run_plan(const struct run *run, const struct plan *plan, int64_t growth, struct tensor *const *operands);
 
 /* It may take the references in `inputs`. */
 frl_status run_control(const struct run *run, const struct stage *stage, struct tensor **inputs,

@@ -11,6 +11,7 @@ enum {
 struct execution {
     const struct run *run;
     const struct plan *plan;
+    int64_t growth;
     uintptr_t *bases;
     void **pointers; /* of the step at hand */
 };
@@ -103,6 +104,8 @@ static inline struct step_call call_of(const struct execution *execution, const 
         .scratch = pointers[step->address_count - 1],
         .pool = execution->plan->wants_threads ? run->program->device->pool : NULL,
         .queue = run->workspace->queue,
+        .later_args = step->later_args,
+        .growth = execution->growth,
     };
 }
 
@@ -223,7 +226,7 @@ static frl_status run_on_device(struct execution *execution)
     return status;
 }
 
-frl_status run_plan(const struct run *run, const struct plan *plan, struct tensor *const *operands)
+frl_status run_plan(const struct run *run, const struct plan *plan, int64_t growth, struct tensor *const *operands)
 {
     struct workspace *workspace = run->workspace;
     size_t table_bytes = (plan->base_count + plan->most_addresses) * sizeof(void *);
@@ -236,7 +239,7 @@ frl_status run_plan(const struct run *run, const struct plan *plan, struct tenso
 
     /* The two tables follow the buffers in the arena. */
     uintptr_t *bases = (uintptr_t *)(workspace->arena + plan->host_bytes);
-    struct execution execution = {run, plan, bases, (void **)(bases + plan->base_count)};
+    struct execution execution = {run, plan, growth, bases, (void **)(bases + plan->base_count)};
 
     bases[BASE_ABSOLUTE] = 0;
     bases[BASE_HOST_ARENA] = (uintptr_t)workspace->arena;

@@ -21,6 +21,7 @@ struct tensor {
     struct layout layout;
     bool plain; /* row-major and aligned */
     bool read_only;
+    int room_axis; /* plus 1, if it has room (room.h); else 0 */
     struct space *space;   /* where the data is; NULL for the host */
     struct tensor **items; /* with room up to the next power of two */
     size_t item_count;

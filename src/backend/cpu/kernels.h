@@ -98,19 +98,6 @@ struct winograd_output {
     struct epilogue epilogue;
 };
 
-/* softmax(scale * input + mask) of rows that follow each other. It may be in place. */
-struct softmax_rows {
-    const float *input;
-    const float *mask; /* or NULL */
-    float *output;
-    int64_t count, length, mask_stride;
-    float scale;
-    bool zero_nan;
-    /* Optional. The output then lacks its last step: a row is yet to be multiplied by its factor.
-     */
-    float *factors;
-};
-
 /* `count` rows of `length` elements, which are read where they lie. */
 struct strided_rows {
     const float *data;
@@ -134,10 +121,8 @@ struct cpu_kernels {
     void (*pack_panel)(const struct matrix *source, float *panel);
     void (*winograd_input)(const struct winograd_input *square);
     void (*winograd_output)(const struct winograd_output *square);
-    void (*softmax_rows)(const struct softmax_rows *rows);
-    /* Each row's product with a vector; and the sum of the rows, each times its weight. */
+    /* Each row's product with a vector. */
     void (*dot_rows)(const struct strided_rows *rows, const float *vector, float *products);
-    void (*weigh_rows)(const struct strided_rows *rows, const float *weights, float *sum);
     /* Both may be in place. */
     void (*unary)(struct scalar_function function, const float *input, float *output,
                   int64_t count);

@@ -15,7 +15,10 @@ static frl_status run_portable(const struct step_call *step)
     const struct portable_args *args = step->args;
     struct view *views = memcpy(step->scratch, args->call.inputs, args->view_count * sizeof *views);
     struct op_call call = args->call;
+    const struct view *later = ((const struct portable_args *)step->later_args)->call.inputs;
 
+    for (size_t i = 0; step->growth && i < args->view_count; i++)
+        grow_each(views[i].shape.dims, later[i].shape.dims, views[i].shape.rank, step->growth);
     call.inputs = views;
     call.outputs = views + call.input_count;
     call.pool = step->pool;

@@ -75,6 +75,12 @@ static frl_status append_shape(const struct op_call *call)
     return FRL_OK;
 }
 
+frl_status cache_check_past(int64_t tokens, int64_t length)
+{
+    OP_CHECK(tokens <= length, "a past of %" PRId64 " tokens does not fit a cache of %" PRId64, tokens, length);
+    return FRL_OK;
+}
+
 static frl_status append_run(const struct op_call *call)
 {
     const struct view *added = &call->inputs[0];
@@ -90,8 +96,7 @@ static frl_status append_run(const struct op_call *call)
         size_t kept = (size_t)positions[head / (size_t)dims[1] * length];
         char *row = (char *)call->outputs[0].data + head * (size_t)dims[2] * token_bytes;
 
-        OP_CHECK(kept <= capacity, "a past of %zu tokens does not fit a cache of %zu", kept,
-                 capacity);
+        FRL_TRY(cache_check_past((int64_t)kept, (int64_t)capacity));
         memcpy(row + kept * token_bytes, (const char *)added->data + head * length * token_bytes,
                length * token_bytes);
         if (past->data == call->outputs[0].data)
@@ -114,8 +119,6 @@ const struct op op_append_cache = {
     .same_type = INPUT_BIT(3),
     .value_inputs = INPUT_BIT(2),
     .updated_input = INPUT_BIT(3),
-    .length_input = INPUT_BIT(2),
-    .length_axis = 2,
     .shape = append_shape,
     .run = append_run,
 };

@@ -12,4 +12,14 @@ extern const struct op op_token_positions;
  * tokens, and then zeros; or, in place, whatever was there. */
 extern const struct op op_append_cache;
 
+enum {
+    APPEND_NEW,
+    APPEND_POSITIONS,
+    APPEND_TOTAL,
+    APPEND_PAST
+};
+
+/* That a cache of `length` has the tokens that come before the new ones. */
+frl_status cache_check_past(int64_t tokens, int64_t length);
+
 #endif

@@ -103,37 +103,3 @@ struct head_strides attention_input_strides(const struct attention_problem *prob
         return strides;
     return (struct head_strides){strides.image, strides.head, strides.feature, strides.token};
 }
-
-struct head_strides attention_present_strides(const struct op_call *call, size_t output)
-{
-    const struct shape *shape = &call->outputs[output].shape;
-    const struct layout layout = layout_row_major(shape);
-
-    return strides_of(shape, &layout);
-}
-
-size_t attention_copied_input(int index)
-{
-    static const size_t inputs[PRESENT_COPIES] = {ATTENTION_PAST_KEY, ATTENTION_KEY,
-                                                  ATTENTION_PAST_VALUE, ATTENTION_VALUE};
-
-    return inputs[index];
-}
-
-struct present_copy attention_present_copy(const struct attention_problem *problem,
-                                           const struct op_call *call, int index,
-                                           const struct layout *layout)
-{
-    const size_t input = attention_copied_input(index);
-    const size_t output = index < 2 ? ATTENTION_PRESENT_KEY : ATTENTION_PRESENT_VALUE;
-    const bool is_past = input >= ATTENTION_PAST_KEY;
-    const struct head_strides from = attention_input_strides(problem, call, input, layout);
-    struct shape part = call->outputs[output].shape;
-    const struct layout present = layout_row_major(&part);
-
-    part.dims[2] = is_past ? problem->past : problem->keys - problem->past;
-    return (struct present_copy){
-        input, output, is_past ? 0 : problem->past * part.dims[3],
-        walk_of_copy(&part, &present,
-                     &(struct layout){0, {from.image, from.head, from.token, from.feature}})};
-}

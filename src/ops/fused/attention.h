@@ -37,26 +37,8 @@ struct head_strides attention_input_strides(const struct attention_problem *prob
                                             const struct op_call *call, size_t input,
                                             const struct layout *layout);
 
-/* Of the present key or value, which is row-major. */
-struct head_strides attention_present_strides(const struct op_call *call, size_t output);
-
-/* One input's way into a present. */
-struct present_copy {
-    size_t input, output;
-    int64_t offset; /* in the output's elements */
-    struct walk walk;
-};
-
 enum {
-    PRESENT_COPIES = 4,
     ATTENTION_PASTS = INPUT_BIT(ATTENTION_PAST_KEY) | INPUT_BIT(ATTENTION_PAST_VALUE)
 };
-
-/* The input that copy `index` reads; it may be left out. */
-size_t attention_copied_input(int index);
-
-struct present_copy attention_present_copy(const struct attention_problem *problem,
-                                           const struct op_call *call, int index,
-                                           const struct layout *layout);
 
 #endif

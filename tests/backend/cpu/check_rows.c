@@ -1,39 +1,5 @@
-/* Softmax, and products with one vector. */
+/* Products with one vector. */
 #include "checker.h"
-
-static double logit_at(const struct softmax_rows *rows, int64_t row, int64_t i)
-{
-    return (double)rows->input[row * rows->length + i] * rows->scale +
-           (rows->mask ? rows->mask[row * rows->mask_stride + i] : 0);
-}
-
-CHECK(softmax_rows)
-{
-    const struct cpu_kernels *kernels = cpu->kernels;
-    const int64_t length = typical ? 128 : draw(1, 150), count = typical ? 24 : draw(1, 9);
-    const int64_t mask_stride = draw(0, 1) * length,
-                  mask_length = (count - 1) * mask_stride + length;
-    float *mask = guarded_or_null(mask_length);
-    struct softmax_rows rows = {
-        guarded(count * length), mask,       guarded(count * length), count, length, mask_stride,
-        (float)draw(1, 20),      draw(0, 1), guarded_or_null(count)};
-
-    for (int64_t i = 0, share = typical ? 0 : draw(0, 4); mask && i < mask_length; i++)
-        mask[i] = draw(0, 3) < share ? -INFINITY : mask[i];
-    MEASURE((double)(count * length), kernels->softmax_rows(&rows));
-    for (int64_t row = 0; row < count; row++) {
-        double sum = 0;
-
-        for (int64_t i = 0; i < length; i++)
-            sum += exp(logit_at(&rows, row, i));
-        for (int64_t i = 0; i < length; i++) {
-            double expected = sum == 0 && rows.zero_nan ? 0 : exp(logit_at(&rows, row, i)) / sum;
-
-            expect(rows.output[row * length + i] * (rows.factors ? rows.factors[row] : 1), expected,
-                   1e-5 * expected);
-        }
-    }
-}
 
 static struct strided_rows draw_rows(bool typical)
 {
@@ -57,23 +23,6 @@ CHECK(dot_rows)
         for (int64_t i = 0; i < rows.length; i++)
             sum += (double)rows.data[row * rows.stride + i] * vector[i];
         expect(products[row], sum, 1e-7 * (double)rows.length);
-    }
-}
-
-CHECK(weigh_rows)
-{
-    const struct cpu_kernels *kernels = cpu->kernels;
-    const struct strided_rows rows = draw_rows(typical);
-    const float *weights = guarded(rows.count);
-    float *sums = guarded(rows.length);
-
-    MEASURE(2 * (double)(rows.count * rows.length), kernels->weigh_rows(&rows, weights, sums));
-    for (int64_t i = 0; i < rows.length; i++) {
-        double sum = 0;
-
-        for (int64_t row = 0; row < rows.count; row++)
-            sum += (double)rows.data[row * rows.stride + i] * weights[row];
-        expect(sums[i], sum, 2e-7 * (double)rows.count);
     }
 }
 

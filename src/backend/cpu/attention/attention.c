@@ -1,147 +1,152 @@
-/* Planning attention, and sharing its heads and queries among the threads. */
+/* Planning attention: its operands, its presents, and the lengths that it follows. */
 #include "backend/cpu/attention/head.h"
 #include "backend/cpu/attention/plans.h"
 #include "backend/cpu/product/gemm.h"
 
-static void locate_head(const struct step_call *call, int64_t index, struct head *head)
+static void follow_growth(const struct step_call *call, struct attention_args *args)
 {
-    const struct attention_problem *problem = &head->args->problem;
-    const struct head_strides *strides = head->args->strides;
-    const int64_t image = index / problem->heads, own = index % problem->heads;
-    const int64_t count =
-        problem->has_counts ? ((const int64_t *)call->inputs[ATTENTION_KEY_COUNTS])[image] : 0;
-    const int64_t keys = problem->has_counts ? min64(count, problem->visible) : problem->visible;
+    const struct attention_args *later = call->later_args;
 
-    head->query = (const float *)call->inputs[ATTENTION_QUERY] +
-                  image * strides[ATTENTION_QUERY].image + own * strides[ATTENTION_QUERY].head;
-    for (int i = ATTENTION_KEY; i <= ATTENTION_VALUE; i++) {
-        const float *data = problem->has_presents ? call->outputs[i] : call->inputs[i];
+    args->problem.keys = grown(args->problem.keys, later->problem.keys, call->growth);
+    args->problem.past = grown(args->problem.past, later->problem.past, call->growth);
+    args->problem.visible = grown(args->problem.visible, later->problem.visible, call->growth);
+    for (size_t i = 0; i < FUSED_ATTENTION_INPUTS; i++) {
+        const struct head_strides a = args->strides[i], b = later->strides[i];
 
-        *(i == ATTENTION_KEY ? &head->keys : &head->values) = (struct matrix){
-            data + image * strides[i].image + own / problem->group * strides[i].head, keys,
-            i == ATTENTION_KEY ? problem->depth : problem->value_depth, strides[i].token,
-            strides[i].feature};
-    }
-    head->mask = call->inputs[ATTENTION_MASK];
-    if (head->mask)
-        head->mask += (image * strides[ATTENTION_MASK].image + own * strides[ATTENTION_MASK].head) *
-                      (int64_t)frl_dtype_size(head->args->mask_dtype);
-    head->output =
-        (float *)call->outputs[0] + image * problem->output.image + own * problem->output.head;
-    head->first_position = problem->has_counts ? count - problem->queries : problem->past;
-}
-
-/* Points `matrix` at a dense copy in `place`, which is made unless it holds `*held` already. */
-static void make_dense(struct matrix *matrix, struct matrix *held, float *place)
-{
-    if (matrix->depth > 0 && (matrix->data != held->data || matrix->depth != held->depth))
-        copy_matrix(*matrix, place, matrix->columns);
-    *held = *matrix;
-    *matrix = (struct matrix){place, matrix->depth, matrix->columns, matrix->columns, 1};
-}
-
-static void attention_task(const void *context, int64_t task, int worker)
-{
-    const struct step_call *call = context;
-    const struct attention_args *args = call->args;
-    const struct attention_problem *problem = &args->problem;
-    const int64_t units = problem->images * problem->heads * args->panels;
-    const int64_t first = share_start(units, args->tasks, task),
-                  end = share_start(units, args->tasks, task + 1);
-    float *copies = (float *)call->scratch + worker * args->thread_floats;
-    struct head head = {args, .scratch = copies + args->copy_floats};
-    struct matrix held_keys = {0}, held_values = {0};
-
-    for (int64_t unit = first; unit < end; unit++) {
-        const int64_t query = unit % args->panels * args->panel_queries;
-
-        if (unit == first || query == 0) {
-            locate_head(call, unit / args->panels, &head);
-            if (args->copy_floats > 0) {
-                make_dense(&head.keys, &held_keys, copies);
-                make_dense(&head.values, &held_values, copies + problem->keys * problem->depth);
-            }
-        }
-        if (args->panel_queries == 1)
-            attend_query(&head, query);
-        else
-            attend_panel(&head, query, min64(args->panel_queries, problem->queries - query));
+        args->strides[i] = (struct head_strides){grown(a.image, b.image, call->growth), grown(a.head, b.head, call->growth),
+                                                 grown(a.token, b.token, call->growth), grown(a.feature, b.feature, call->growth)};
     }
 }
 
 static frl_status run_attention(const struct step_call *call)
 {
-    const struct attention_args *args = call->args;
+    struct attention_args args = *(const struct attention_args *)call->args;
+    const struct attention_args *later = call->later_args;
 
-    if (args->problem.has_counts)
-        FRL_TRY(attention_check_counts(call->inputs[ATTENTION_KEY_COUNTS], args->problem.images,
-                                       args->problem.keys));
-    for (int i = 0; i < args->copy_count; i++) {
-        const struct present_copy *copy = &args->copies[i];
+    follow_growth(call, &args);
+    if (args.problem.has_counts)
+        FRL_TRY(attention_check_counts(call->inputs[ATTENTION_KEY_COUNTS], args.problem.images,
+                                       args.problem.keys));
+    for (int i = 0; args.appends && i < 2; i++)
+        append_run(call, &args.appends[i], &later->appends[i]);
+    attention_share(call, &args);
+    return FRL_OK;
+}
 
-        walk_copy(&copy->walk, sizeof(float), (float *)call->outputs[copy->output] + copy->offset,
-                  call->inputs[copy->input], call->pool);
+static bool lies_as(struct head_strides strides, const int64_t *dims, struct head_strides wanted)
+{
+    return (dims[0] == 1 || strides.image == wanted.image) && strides.head == wanted.head &&
+           (dims[3] == 1 || strides.token == wanted.token) && strides.feature == wanted.feature;
+}
+
+/* PyTorch repeats each key head with Expand and Reshape. If the input is such a copy of
+ * [image, head, repeat, token, feature], returns the repeats; and else 0. */
+static int64_t repeats_of(struct step_request *request, const struct attention_args *args, size_t index)
+{
+    const struct attention_problem *problem = &args->problem;
+    const struct original original = request->original_of(request, index);
+    const int64_t *dims = original.shape.dims, depth = index == ATTENTION_KEY ? problem->depth : problem->value_depth;
+    const int64_t heads = problem->heads / problem->group, size = problem->keys * depth;
+    const struct layout *layout = &request->inputs[index].layout;
+
+    if (original.shape.rank != 5 || original.layout.strides[2] != 0 || original.layout.strides[4] != 1)
+        return 0;
+    return dims[0] == problem->images && dims[1] * dims[2] == heads && dims[3] == problem->keys && dims[4] == depth &&
+                   layout->offset == 0 &&
+                   lies_as(attention_input_strides(problem, request->call, index, layout), dims,
+                           (struct head_strides){heads * size, size, depth, 1})
+               ? dims[2]
+               : 0;
+}
+
+static frl_status use_floats(struct step_request *request, size_t index)
+{
+    const struct operand *own = &request->inputs[index];
+
+    return dtype_in(own->stored, DTYPES_HALF) ? step_use_row_major(request, index) : cpu_use_rows(request, index);
+}
+
+static frl_status use_keys(struct step_request *request, struct attention_args *args)
+{
+    struct attention_problem *problem = &args->problem;
+    const int64_t repeats = repeats_of(request, args, ATTENTION_KEY);
+    const bool is_repeated = repeats > 0 && repeats == repeats_of(request, args, ATTENTION_VALUE);
+
+    for (size_t i = ATTENTION_KEY; i <= ATTENTION_VALUE; i++) {
+        const int64_t *strides = request->inputs[i].layout.strides;
+
+        if (is_repeated) {
+            request->use_original(request, i);
+            args->strides[i] = (struct head_strides){strides[0], strides[1], strides[3], strides[4]};
+        } else {
+            const bool is_across = attention_input_strides(problem, request->call, i, &request->inputs[i].layout).feature != 1;
+
+            FRL_TRY(is_across && request->inputs[i].stored != FRL_FLOAT32 ? step_use_row_major(request, i)
+                                                                          : request->use_input(request, i, NULL));
+            args->strides[i] = attention_input_strides(problem, request->call, i, &request->inputs[i].layout);
+        }
+        args->stored[i] = request->inputs[i].stored;
     }
-    pool_for(call->pool, args->tasks, attention_task, call);
+    problem->group *= is_repeated ? repeats : 1;
+    if (args->strides[ATTENTION_KEY].head == 0 && args->strides[ATTENTION_VALUE].head == 0)
+        problem->group = problem->heads;
+    return FRL_OK;
+}
+
+/* The presents are written first, and then serve as the keys and values. */
+static frl_status use_presents(struct step_request *request, struct attention_args *args)
+{
+    FRL_TRY(REGION_NEW(request->region, args->appends, 2));
+    for (size_t i = ATTENTION_KEY; i <= ATTENTION_VALUE; i++) {
+        struct append *append = &args->appends[i - ATTENTION_KEY];
+        const int64_t *strides = request->outputs[i].layout.strides;
+
+        *append = (struct append){.past = ATTENTION_PAST_KEY + i - ATTENTION_KEY, .added = i, .present = i, .axis = 2};
+        FRL_TRY(append_plan(request, append));
+        const struct head_strides added = attention_input_strides(&args->problem, request->call, i, &request->inputs[i].layout);
+
+        append->added_layout = (struct layout){0, {added.image, added.head, added.token, added.feature}};
+        args->strides[i] = (struct head_strides){strides[0], strides[1], strides[2], strides[3]};
+        args->stored[i] = request->outputs[i].stored;
+    }
     return FRL_OK;
 }
 
 static frl_status use_operands(struct step_request *request, struct attention_args *args)
 {
-    const struct op_call *call = request->call;
+    static const size_t others[] = {ATTENTION_QUERY, ATTENTION_MASK};
 
-    FRL_TRY(cpu_use_rows(request, ATTENTION_QUERY));
-    for (size_t i = ATTENTION_KEY; i < call->input_count; i++)
-        FRL_TRY(i == ATTENTION_KEY_COUNTS ? step_use_row_major(request, i)
-                : i == ATTENTION_MASK     ? cpu_use_rows(request, i)
-                                          : request->use_input(request, i, NULL));
-    for (size_t i = 0; i < FUSED_ATTENTION_INPUTS; i++)
-        args->strides[i] =
-            attention_input_strides(&args->problem, call, i, &request->inputs[i].layout);
-    request->outputs[0].layout = args->problem.output_layout;
-    if (!args->problem.has_presents)
-        return FRL_OK;
-    FRL_TRY(REGION_NEW(request->region, args->copies, PRESENT_COPIES));
-    for (int i = 0; i < PRESENT_COPIES; i++) {
-        const size_t input = attention_copied_input(i);
-
-        if (op_has_input(call, input))
-            args->copies[args->copy_count++] =
-                attention_present_copy(&args->problem, call, i, &request->inputs[input].layout);
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        FRL_TRY(use_floats(request, others[i]));
+        args->stored[others[i]] = request->inputs[others[i]].stored;
+        args->strides[others[i]] = attention_input_strides(&args->problem, request->call, others[i], &request->inputs[others[i]].layout);
     }
-    args->strides[ATTENTION_KEY] = attention_present_strides(call, ATTENTION_PRESENT_KEY);
-    args->strides[ATTENTION_VALUE] = attention_present_strides(call, ATTENTION_PRESENT_VALUE);
-    return FRL_OK;
+    if (args->problem.has_counts)
+        FRL_TRY(step_use_row_major(request, ATTENTION_KEY_COUNTS));
+    request->outputs[0].layout = args->problem.output_layout;
+    return args->problem.has_presents ? use_presents(request, args) : use_keys(request, args);
 }
 
 frl_status cpu_plan_attention(struct step_request *request)
 {
     const struct op_call *call = request->call;
-    struct attention_args args = {.kernels = kernels_of(request->backend),
+    struct attention_args args = {.backend = request->backend,
+                                  .kernels = kernels_of(request->backend),
                                   .tiles = attention_kernels_of(request->backend),
-                                  .mask_dtype = call->inputs[ATTENTION_MASK].dtype};
+                                  .rows = row_kernels_of(request->backend),
+                                  .threads = request->threads};
     const struct attention_problem *problem = &args.problem;
-    const bool has_mask = op_has_input(call, ATTENTION_MASK);
+    const frl_dtype mask = call->inputs[ATTENTION_MASK].dtype;
 
     if (!is_float32_call(request) || !attention_problem_of(request->node, call, &args.problem) ||
-        (has_mask && args.mask_dtype != FRL_FLOAT32 && args.mask_dtype != FRL_BOOL))
+        (mask != FRL_UNDEFINED && mask != FRL_FLOAT32 && mask != FRL_BOOL))
         return FRL_OK;
     FRL_TRY(use_operands(request, &args));
-    const int64_t heads = problem->images * problem->heads, keys = problem->keys;
     const bool is_few = 2 * problem->queries <= args.kernels->lanes;
 
     args.panel_queries = is_few ? 1 : tile_for(args.kernels, problem->queries).columns;
-    args.panels = ceil_div(problem->queries, args.panel_queries);
-    if ((!is_few && args.panels > 1) || args.strides[ATTENTION_KEY].feature != 1 ||
-        args.strides[ATTENTION_VALUE].feature != 1)
-        args.copy_floats = round_up(keys * (problem->depth + problem->value_depth), LINE_FLOATS);
-    /* Threads that share a head each copy it, so there is more than one task for a thread only
-     * where heads are as many. One query waits for memory, as long as a tile of them computes. */
-    args.tasks =
-        cpu_task_count(request->threads, min64(max64(heads, request->threads), heads * args.panels),
-                       2 * request->node->op->flops(call) * (is_few ? MAX_TILE_ROWS : 1));
-    args.thread_floats =
-        args.copy_floats + round_up(max64(panel_floats(&args), query_floats(&args)), LINE_FLOATS);
-    request->scratch_bytes = (size_t)(request->threads * args.thread_floats) * sizeof(float);
+    for (size_t i = ATTENTION_KEY; !is_few && i <= ATTENTION_VALUE; i++)
+        args.copies_heads |= problem->queries > args.panel_queries || args.strides[i].feature != 1 || args.stored[i] != FRL_FLOAT32;
+    request->scratch_bytes = attention_scratch_bytes(&args);
     return step_accept(request, "attention", run_attention, &args, sizeof args);
 }

@@ -12,7 +12,7 @@ static float mask_at(const struct head *head, int64_t query, int64_t key)
     const struct head_strides *strides = &head->args->strides[ATTENTION_MASK];
     const int64_t at = query * strides->token + key * strides->feature;
 
-    if (head->args->mask_dtype == FRL_BOOL)
+    if (head->args->stored[ATTENTION_MASK] == FRL_BOOL)
         return head->mask[at] ? 0 : -INFINITY;
     return ((const float *)head->mask)[at];
 }
@@ -40,7 +40,7 @@ bool has_no_biases(const struct head *head, int64_t query, struct key_range keys
         return false;
     if (!head->mask || strides->feature != 1 || mask_at(head, query, keys.first) != 0)
         return !head->mask;
-    if (head->args->mask_dtype == FRL_BOOL)
+    if (head->args->stored[ATTENTION_MASK] == FRL_BOOL)
         return !__builtin_memchr(head->mask + start + keys.first, 0,
                                  (size_t)(keys.end - keys.first));
     for (int64_t key = keys.first; key < keys.end; key++)
@@ -65,7 +65,7 @@ void write_biases(const struct head *head, int64_t query, struct key_range keys,
     if (!head->mask || step != 1) {
         for (int64_t i = first; i < end; i++)
             biases[i] = head->mask ? mask_at(head, query, keys.first + i) : 0;
-    } else if (head->args->mask_dtype == FRL_BOOL) {
+    } else if (head->args->stored[ATTENTION_MASK] == FRL_BOOL) {
         for (int64_t i = first; i < end; i++)
             biases[i] = head->mask[start + i] ? 0 : -INFINITY;
     } else {

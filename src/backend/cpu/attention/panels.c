@@ -61,19 +61,16 @@ static const float *biases_for(const struct panel *panel, struct key_range keys)
 static void attend_block(struct panel *panel, struct key_range range, bool is_first)
 {
     const struct attention_args *args = panel->head->args;
-    const struct matrix *keys = &panel->head->keys;
+    const struct cache *keys = &panel->head->keys, *all = &panel->head->values;
     const int64_t count = range.end - range.first, floats = count * panel->width;
-    struct matrix values = panel->head->values;
+    const struct matrix values = {(const float *)all->data + range.first * all->row_stride, count, all->length, all->row_stride, 1};
 
-    values.data += range.first * values.depth_stride;
-    values.depth = count;
     args->tiles->multiply(&(struct panel_product){
-        {keys->data + range.first * keys->depth_stride, keys->columns, count, keys->column_stride,
-         keys->depth_stride},
+        {(const float *)keys->data + range.first * keys->row_stride, keys->length, count, 1, keys->row_stride},
         panel->queries,
         .output = panel->scores,
         .vectors = panel->vectors,
-        .next = args->copy_floats && values.columns >= keys->columns ? values.data : NULL});
+        .next = args->copies_heads && values.columns >= keys->length ? values.data : NULL});
     if (args->problem.softcap > 0) {
         args->kernels->unary((struct scalar_function){SCALAR_TANH}, panel->scores, panel->scores,
                              floats);
@@ -102,7 +99,7 @@ static void write_results(struct panel *panel)
     if ((!problem->is_standard && !problem->zero_nan) ||
         are_finite(panel->sums, depth * panel->width))
         return;
-    /* Queries that see no key, and hidden keys that are NaN, are rare. */
+    /* Queries that see no key, and hidden keys that are NaN, are rare. The panel's memory is free. */
     for (int64_t i = 0; i < panel->count; i++) {
         if (!are_finite(output + i * stride, depth))
             attend_query(head, panel->first + i);

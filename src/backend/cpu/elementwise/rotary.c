@@ -5,6 +5,12 @@
 
 #include "backend/cpu/elementwise/loops.h"
 #include "backend/cpu/elementwise/plans.h"
+#include "backend/cpu/movement/convert.h"
+
+enum {
+    /* Up to this, a row of half-precision angles is widened as it is needed. */
+    MOST_HALF_PAIRS = 256
+};
 
 struct head_strides {
     int64_t item, head, token;
@@ -12,6 +18,8 @@ struct head_strides {
 
 struct rotary_args {
     const struct typed_loops *loops;
+    const struct convert_kernels *conversions;
+    frl_dtype angles; /* how both tables are stored */
     struct rotary_geometry geometry;
     struct view positions; /* without its data */
     struct head_strides input, output;
@@ -26,6 +34,17 @@ static struct view positions_of(const struct step_call *call)
     return positions;
 }
 
+static const float *angles_at(const struct step_call *call, size_t table, int64_t row, float *place)
+{
+    const struct rotary_args *args = call->args;
+    const int64_t pairs = args->geometry.pairs;
+
+    if (args->angles == FRL_FLOAT32)
+        return (const float *)call->inputs[table] + row * pairs;
+    args->conversions->widen(args->angles, (const uint16_t *)call->inputs[table] + row * pairs, place, pairs);
+    return place;
+}
+
 static void rotary_task(const void *context, int64_t task, int worker)
 {
     const struct step_call *call = context;
@@ -34,6 +53,7 @@ static void rotary_task(const void *context, int64_t task, int worker)
     const struct view positions = positions_of(call);
     const int64_t pairs = args->geometry.pairs, tokens = heads->batch * heads->length;
     const int64_t end = share_start(tokens, args->tasks, task + 1);
+    float cosines[MOST_HALF_PAIRS], sines[MOST_HALF_PAIRS];
 
     for (int64_t i = share_start(tokens, args->tasks, task); i < end; i++) {
         const int64_t item = floor_div(i, heads->length), token = i - item * heads->length;
@@ -41,8 +61,8 @@ static void rotary_task(const void *context, int64_t task, int worker)
         const struct rotation rotation = {
             .input = (const float *)call->inputs[ROTARY_INPUT] + item * args->input.item +
                      token * args->input.token,
-            .cosines = (const float *)call->inputs[ROTARY_COSINES] + row * pairs,
-            .sines = (const float *)call->inputs[ROTARY_SINES] + row * pairs,
+            .cosines = angles_at(call, ROTARY_COSINES, row, cosines),
+            .sines = angles_at(call, ROTARY_SINES, row, sines),
             .output =
                 (float *)call->outputs[0] + item * args->output.item + token * args->output.token,
             .count = heads->count,
@@ -83,7 +103,7 @@ frl_status cpu_plan_rotary(struct step_request *request)
     const double work_per_element = 20;
     const struct op_call *call = request->call;
     const struct shape *shape = &call->outputs[0].shape;
-    struct rotary_args args = {typed_loops_of(request->backend),
+    struct rotary_args args = {typed_loops_of(request->backend), convert_kernels_of(request->backend),
                                .positions = call->inputs[ROTARY_POSITIONS]};
     const struct heads *heads = &args.geometry.heads;
 
@@ -91,8 +111,10 @@ frl_status cpu_plan_rotary(struct step_request *request)
         return FRL_OK;
     FRL_TRY(rotary_resolve(call, &args.geometry));
     FRL_TRY(cpu_use_rows(request, ROTARY_INPUT));
-    for (size_t i = ROTARY_COSINES; i < call->input_count; i++)
-        FRL_TRY(step_use_row_major(request, i));
+    FRL_TRY(step_use_row_major(request, ROTARY_POSITIONS));
+    args.angles = args.geometry.pairs <= MOST_HALF_PAIRS ? request->inputs[ROTARY_COSINES].stored : FRL_FLOAT32;
+    for (size_t i = ROTARY_COSINES; i <= ROTARY_SINES; i++)
+        FRL_TRY(request->use_input(request, i, &(struct operand){args.angles, layout_row_major(&call->inputs[i].shape)}));
     const struct layout alike = layout_like(shape, &request->inputs[ROTARY_INPUT].layout);
 
     if (alike.strides[shape->rank - 1] == 1)

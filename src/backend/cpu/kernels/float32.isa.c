@@ -3,7 +3,6 @@
 
 #include "backend/cpu/kernels/elementwise.h"
 #include "backend/cpu/kernels/float_tile.h"
-#include "backend/cpu/kernels/normalize.h"
 #include "backend/cpu/kernels/pack.h"
 #include "backend/cpu/kernels/vector_product.h"
 #include "backend/cpu/kernels/winograd.h"
@@ -17,9 +16,7 @@ const struct cpu_kernels ISA_NAME(cpu_kernels) = {
     .pack_panel = pack_panel,
     .winograd_input = winograd_input,
     .winograd_output = winograd_output,
-    .softmax_rows = softmax_rows,
     .dot_rows = dot_rows,
-    .weigh_rows = weigh_rows,
     .unary = unary,
     .binary = binary,
 };

@@ -96,33 +96,3 @@ static void dot_rows(const struct strided_rows *rows, const float *vector, float
     for (; row < rows->count; row++)
         dot_some_rows(rows, row, 1, vector, products);
 }
-
-/* `count` vectors from `column` on, of which the last may be short. */
-VECTOR_INLINE void weigh_some_columns(const struct strided_rows *rows, int64_t column, int count,
-                                      const float *weights, float *sum)
-{
-    const int64_t left = count == 1 ? rows->length - column : LANES;
-    vec sums[PRODUCT_SUMS] = {0};
-
-    for (int64_t row = 0; row < rows->count; row++) {
-        const float *data = rows->data + row * rows->stride + column;
-
-        UNROLLED
-        for (int j = 0; j < count; j++)
-            sums[j] =
-                vec_fma(vec_load_up_to(data + j * LANES, left), vec_set(weights[row]), sums[j]);
-    }
-    UNROLLED
-    for (int j = 0; j < count; j++)
-        vec_store_up_to(sum + column + j * LANES, left, sums[j]);
-}
-
-static void weigh_rows(const struct strided_rows *rows, const float *weights, float *sum)
-{
-    int64_t column = 0;
-
-    for (; column + PRODUCT_SUMS * LANES <= rows->length; column += PRODUCT_SUMS * LANES)
-        weigh_some_columns(rows, column, PRODUCT_SUMS, weights, sum);
-    for (; column < rows->length; column += LANES)
-        weigh_some_columns(rows, column, 1, weights, sum);
-}

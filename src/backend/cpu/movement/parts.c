@@ -2,6 +2,7 @@
 #include "backend/cpu/movement/parts.h"
 
 #include "backend/cpu/movement/convert.h"
+#include "backend/cpu/movement/plans.h"
 
 enum {
     /* Parts may interleave, so they take turns on a piece of the output that stays in cache. */
@@ -134,6 +135,8 @@ frl_status cpu_plan_copy(struct step_request *request)
 {
     struct parts parts;
 
+    if (request->grows)
+        return cpu_plan_growing_copy(request);
     if (request->inputs[0].stored != request->outputs[0].stored)
         return cpu_plan_conversion(request);
     const struct walk walk = walk_of_copy(&request->call->inputs[0].shape,

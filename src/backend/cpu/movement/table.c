@@ -1,6 +1,7 @@
 /* The claims on operators that move or resample elements. */
 #include "backend/cpu/movement/plans.h"
 #include "backend/cpu/portable.h"
+#include "ops/contrib/cache.h"
 
 static frl_status plan_scatter(struct step_request *request)
 {
@@ -23,8 +24,10 @@ static frl_status plan_fourier(struct step_request *request)
 }
 
 const struct lowering_row cpu_movement_rows[] = {
+    {"AppendCache", .plan = cpu_plan_append_cache, .may_be_empty = INPUT_BIT(APPEND_PAST), .storages = DTYPES_HALF, .follows_growth = true},
     {"CenterCropPad", .plan = plan_rows},
     {"Col2Im", .plan = plan_scatter},
+    {"Concat", .plan = cpu_plan_append, .storages = DTYPES_HALF, .follows_growth = true},
     {"Concat", .plan = cpu_plan_concat, .may_be_empty = UINT32_MAX, .storages = DTYPES_HALF},
     {"ConstantOfShape", .plan = plan_fill},
     {"DFT", .plan = plan_fourier},
