@@ -29,6 +29,14 @@ typedef struct frl_model_options {
     bool reference;
     /* Reads the description only. Unsupported operators are then no error, and it cannot run. */
     bool describe_only;
+    /* Names of defaults (frl_model_get_default) that runs may replace. They become optional inputs,
+     * after the model's own and in this order, and are neither folded nor packed. An absent tensor
+     * stands for the default. */
+    const char *const *overridden;
+    size_t overridden_count;
+    /* Completes the outputs' types and shapes with what follows from the inputs' and the nodes.
+     * Not with `describe_only`. */
+    bool infer_outputs;
 } frl_model_options;
 
 /* Loads an ONNX or Paddle model, which is told by its content. `path` is the graph's file, a Paddle
@@ -89,6 +97,7 @@ typedef struct frl_model_info {
     size_t property_count;
     const char *format; /* "onnx" or "paddle" */
     size_t file_count;  /* that it was read from */
+    size_t default_count;
 } frl_model_info;
 
 FRL_API frl_status frl_model_get_info(frl_model model, frl_model_info *out);
@@ -114,10 +123,16 @@ typedef struct frl_value_info {
     const int64_t *shape;
     const char *const *dim_names; /* "batch" and the like; "" where there is none */
     bool optional;                /* may be an absent tensor */
+    /* FRL_UNDEFINED but for maps. It is aligned to lie past what older programs pad. */
+    frl_dtype key_dtype __attribute__((aligned(8)));
 } frl_value_info;
 
 FRL_API frl_status frl_model_get_input(frl_model model, size_t index, frl_value_info *out);
 FRL_API frl_status frl_model_get_output(frl_model model, size_t index, frl_value_info *out);
+
+/* An input for which the file has a value. It is a weight, and not among the model's inputs, unless
+ * the option `overridden` names it. Files before ONNX's IR version 4 have none. */
+FRL_API frl_status frl_model_get_default(frl_model model, size_t index, frl_value_info *out);
 
 /* The position of a name. The error lists the names that there are. */
 FRL_API frl_status frl_model_find_input(frl_model model, const char *name, size_t *out);

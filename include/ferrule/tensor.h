@@ -56,10 +56,12 @@ typedef enum frl_tensor_kind {
     FRL_KIND_DENSE = 0,
     FRL_KIND_STRING = 1,   /* dense, of FRL_STRING */
     FRL_KIND_SEQUENCE = 2, /* a list of tensors */
-    FRL_KIND_ABSENT = 3    /* an optional value that is not there */
+    FRL_KIND_ABSENT = 3,   /* an optional value that is not there */
+    FRL_KIND_MAP = 4,      /* from keys to scalars; `dtype` is that of the values */
+    FRL_KIND_MAP_SEQUENCE = 5
 } frl_tensor_kind;
 
-/* "dense", "string", "sequence" or "absent"; "undefined" for anything else. */
+/* "dense", "string", "sequence", "absent", "map" or "map_sequence"; else "undefined". */
 FRL_API const char *frl_tensor_kind_name(frl_tensor_kind kind);
 
 /* Borrows row-major host `data`, which must outlive the handle and all that was given the handle:
@@ -95,6 +97,23 @@ FRL_API frl_status frl_tensor_create_staging(frl_device device, frl_dtype dtype,
 FRL_API frl_status frl_tensor_create_sequence(frl_dtype dtype, const frl_tensor *items,
                                               size_t count, frl_tensor *out);
 
+/* A map's entries, as two arrays. */
+typedef struct frl_map {
+    size_t count;
+    const void *keys;
+    const void *values;
+} frl_map;
+
+/* A map of copies of the entries, which never changes. `key_dtype` is FRL_INT64 or FRL_STRING. The
+ * keys may come in any order, and of equal ones the last counts. */
+FRL_API frl_status frl_tensor_create_map(frl_dtype key_dtype, frl_dtype dtype, const frl_map *map,
+                                         frl_tensor *out);
+
+/* A sequence of `count` such maps. */
+FRL_API frl_status frl_tensor_create_map_sequence(frl_dtype key_dtype, frl_dtype dtype,
+                                                  const frl_map *maps, size_t count,
+                                                  frl_tensor *out);
+
 /* For an optional input that is left out. */
 FRL_API frl_status frl_tensor_create_absent(frl_tensor *out);
 
@@ -109,11 +128,13 @@ typedef struct frl_tensor_info {
     size_t rank;
     const int64_t *shape;
     const int64_t *strides; /* in elements */
-    size_t count;           /* of elements, or of a sequence's items */
+    size_t count;           /* of elements, of a sequence's items, or of a map's entries */
     void *data;             /* a device address, for a tensor on a GPU */
     frl_device_type device_type;
     int32_t device_ordinal;
     bool read_only;
+    /* FRL_UNDEFINED but for maps. It is aligned to lie past what older programs pad. */
+    frl_dtype key_dtype __attribute__((aligned(8)));
 } frl_tensor_info;
 
 FRL_API frl_status frl_tensor_get_info(frl_tensor tensor, frl_tensor_info *out);
@@ -121,8 +142,13 @@ FRL_API frl_status frl_tensor_get_info(frl_tensor tensor, frl_tensor_info *out);
 /* The first element's address, good until the tensor is released. */
 FRL_API frl_status frl_tensor_data(frl_tensor tensor, void **out);
 
-/* An item of a sequence. It shares the item's memory, and outlives the sequence. */
+/* An item of a sequence, of tensors or of maps. It shares the item's memory, and outlives the
+ * sequence. */
 FRL_API frl_status frl_tensor_get_item(frl_tensor sequence, size_t index, frl_tensor *out);
+
+/* The entries of map `index` of a sequence, or with index 0 of a map; good until the tensor is
+ * released. Keys ascend, and strings do so by their bytes. Maps with equal keys may share them. */
+FRL_API frl_status frl_tensor_get_map(frl_tensor tensor, size_t index, frl_map *out);
 
 /* Copies between tensors of one type and shape, on any devices, and returns when it is done. */
 FRL_API frl_status frl_tensor_copy(frl_tensor source, frl_tensor destination);

@@ -238,8 +238,7 @@ static PyObject *to_strings(PyObject *module, PyObject *source)
     OWNED list = PyList_New((Py_ssize_t)info.count);
 
     for (size_t i = 0; list && i < info.count; i++) {
-        PyObject *text = PyUnicode_DecodeUTF8(strings[i].length ? strings[i].data : "",
-                                              (Py_ssize_t)strings[i].length, "surrogateescape");
+        PyObject *text = text_of_string(strings[i]);
 
         if (!text || PyList_SetItem(list, (Py_ssize_t)i, text) != 0)
             return NULL;

@@ -17,20 +17,21 @@ static PyObject *declared_shape(const frl_value_info *value)
     return Py_XNewRef(shape);
 }
 
-static PyObject *describe_values(frl_model model, bool inputs)
+static PyObject *describe_values(frl_model model,
+                                 frl_status (*get)(frl_model, size_t, frl_value_info *),
+                                 size_t count)
 {
-    frl_model_info info = FRL_SIZED(frl_model_info);
-    OWNED list = failed(frl_model_get_info(model, &info)) ? NULL : PyList_New(0);
+    OWNED list = PyList_New(0);
 
-    for (size_t i = 0; list && i < (inputs ? info.input_count : info.output_count); i++) {
+    for (size_t i = 0; list && i < count; i++) {
         frl_value_info value = FRL_SIZED(frl_value_info);
 
-        if (failed((inputs ? frl_model_get_input : frl_model_get_output)(model, i, &value)))
+        if (failed(get(model, i, &value)))
             return NULL;
-        OWNED entry =
-            call_helper("ValueInfo", "(NsNsN)", text_of(value.name), frl_dtype_name(value.dtype),
-                        declared_shape(&value), frl_tensor_kind_name(value.kind),
-                        PyBool_FromLong(value.optional));
+        OWNED entry = call_helper("ValueInfo", "(NsNsNz)", text_of(value.name),
+                                  frl_dtype_name(value.dtype), declared_shape(&value),
+                                  frl_tensor_kind_name(value.kind), PyBool_FromLong(value.optional),
+                                  value.key_dtype ? frl_dtype_name(value.key_dtype) : NULL);
         if (!entry || PyList_Append(list, entry) != 0)
             return NULL;
     }
@@ -39,12 +40,29 @@ static PyObject *describe_values(frl_model model, bool inputs)
 
 PyObject *describe_inputs(frl_model model)
 {
-    return describe_values(model, true);
+    frl_model_info info = FRL_SIZED(frl_model_info);
+
+    return failed(frl_model_get_info(model, &info))
+               ? NULL
+               : describe_values(model, frl_model_get_input, info.input_count);
 }
 
 PyObject *describe_outputs(frl_model model)
 {
-    return describe_values(model, false);
+    frl_model_info info = FRL_SIZED(frl_model_info);
+
+    return failed(frl_model_get_info(model, &info))
+               ? NULL
+               : describe_values(model, frl_model_get_output, info.output_count);
+}
+
+PyObject *describe_defaults(frl_model model)
+{
+    frl_model_info info = FRL_SIZED(frl_model_info);
+
+    return failed(frl_model_get_info(model, &info))
+               ? NULL
+               : describe_values(model, frl_model_get_default, info.default_count);
 }
 
 PyObject *describe_metadata(frl_model model)
@@ -57,10 +75,9 @@ PyObject *describe_metadata(frl_model model)
 
         if (failed(frl_model_get_property(model, i, &key, &value)))
             return NULL;
-        OWNED name = PyUnicode_DecodeUTF8(key.data, (Py_ssize_t)key.length, "surrogateescape");
-        OWNED text =
-            name ? PyUnicode_DecodeUTF8(value.data, (Py_ssize_t)value.length, "surrogateescape")
-                 : NULL;
+        OWNED name = text_of_string(key);
+        OWNED text = name ? text_of_string(value) : NULL;
+
         if (!text || PyDict_SetItem(properties, name, text) != 0)
             return NULL;
     }

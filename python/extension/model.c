@@ -86,24 +86,51 @@ static bool open_device(const char *name, const frl_device_options *options, frl
     return !failed(status);
 }
 
+/* Returns the list that keeps the names alive. */
+static PyObject *read_overridden(PyObject *given, frl_model_options *options)
+{
+    OWNED names = PyUnicode_Check(given) ? Py_BuildValue("[O]", given) : PySequence_List(given);
+    const Py_ssize_t count = names ? PyList_Size(names) : 0;
+    OWNED block =
+        names ? PyBytes_FromStringAndSize(NULL, count * (Py_ssize_t)sizeof(char *)) : NULL;
+    const char **texts = block ? (const char **)PyBytes_AsString(block) : NULL;
+
+    for (Py_ssize_t i = 0; texts && i < count; i++) {
+        PyObject *text =
+            PyUnicode_AsEncodedString(PyList_GetItem(names, i), "utf-8", "surrogateescape");
+
+        if (!text || PyList_SetItem(names, i, text) != 0 ||
+            PyBytes_AsStringAndSize(text, (char **)&texts[i], NULL) != 0)
+            return NULL;
+    }
+    options->overridden = texts;
+    options->overridden_count = (size_t)count;
+    return texts && PyList_Append(names, block) == 0 ? Py_NewRef(names) : NULL;
+}
+
 static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
     frl_device_options device_options = FRL_SIZED(frl_device_options);
     frl_model_options options = FRL_SIZED(frl_model_options);
     const char *device = "cpu", *precision = "fp32";
-    PyObject *source = NULL, *given_folder = Py_None;
+    PyObject *source = NULL, *given_folder = Py_None, *overridden = NULL;
     OWNED folder = NULL;
+    OWNED names = NULL;
+    int infer_outputs = false;
 
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "O|sO&s$O&O:Model",
-            KEYWORDS("source", "device", "threads", "precision", "memory_limit", "data_folder"),
+            arguments, keywords, "O|sO&s$O&OOp:Model",
+            KEYWORDS("source", "device", "threads", "precision", "memory_limit", "data_folder",
+                     "overridden", "infer_outputs"),
             &source, &device, read_count, &device_options.threads, &precision, read_count,
-            &device_options.memory_limit, &given_folder) ||
+            &device_options.memory_limit, &given_folder, &overridden, &infer_outputs) ||
+        (overridden && !(names = read_overridden(overridden, &options))) ||
         !read_precision(precision, &options.precision) ||
         (given_folder != Py_None && !PyUnicode_FSConverter(given_folder, &folder)))
         return NULL;
     OWNED self = PyType_GenericAlloc(type, 0);
 
+    options.infer_outputs = infer_outputs;
     options.data_folder = folder ? PyBytes_AsString(folder) : NULL;
     return self && open_device(device, &device_options, &own(self)->device) &&
                    load(own(self), source, &options) &&
@@ -238,6 +265,8 @@ static PyMethodDef methods[] = {
 static PyGetSetDef properties[] = {
     {"inputs", get_description, NULL, "A ValueInfo for each input.", describe_inputs},
     {"outputs", get_description, NULL, "A ValueInfo for each output.", describe_outputs},
+    {"defaults", get_description, NULL, "A ValueInfo for each input that the file has a value for.",
+     describe_defaults},
     {"metadata", get_description, NULL, "What the file says of itself.", describe_metadata},
     {"version", get_version, NULL, "1 after the load, and one more after each reload."},
     {"device", get_device, NULL, "Where it runs: 'cpu' or 'cuda:N'."},
@@ -250,11 +279,13 @@ PyType_Spec model_spec = {
     (PyType_Slot[]){
         {Py_tp_doc,
          "Model(source, device='cpu', threads=None, precision='fp32', *, memory_limit=None, "
-         "data_folder=None)\n--\n\nA network from a path or from bytes. It serves many threads at "
+         "data_folder=None, overridden=(), infer_outputs=False)\n--\n\nA network from a path or "
+         "from bytes. It serves many threads at "
          "once.\n\n"
          "`device` is cpu, cuda, cuda:N or auto. `memory_limit` is in bytes. `data_folder` holds "
          "the\n"
-         "external data of a model given as bytes."},
+         "external data of a model given as bytes. `overridden` names the defaults that runs may\n"
+         "feed. `infer_outputs` completes the types and shapes that `outputs` tells."},
         {Py_tp_new, model_new},
         {Py_tp_dealloc, model_dealloc},
         {Py_tp_methods, methods},

@@ -44,9 +44,15 @@ PyObject *call_helper(const char *name, const char *format, ...)
     return function ? PyObject_CallObject(function, arguments) : NULL;
 }
 
+PyObject *text_of_string(frl_string text)
+{
+    return PyUnicode_DecodeUTF8(text.length ? text.data : "", (Py_ssize_t)text.length,
+                                "surrogateescape");
+}
+
 PyObject *text_of(const char *text)
 {
-    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape");
+    return text_of_string((frl_string){text, strlen(text)});
 }
 
 frl_dtype dtype_named(const char *name)

@@ -45,6 +45,7 @@ PyObject *call_helper(const char *name, const char *format, ...);
 
 /* Text from a model, whose bytes survive a round trip even if they are not UTF-8. */
 PyObject *text_of(const char *text);
+PyObject *text_of_string(frl_string text);
 
 /* Sets an exception if there is no such type. */
 frl_dtype dtype_named(const char *name);
@@ -138,6 +139,15 @@ PyObject *tensor_reversed_axes(PyObject *self, void *unused);
 PyObject *tensor_get_item(PyObject *self, PyObject *key);
 int tensor_set_item(PyObject *self, PyObject *key, PyObject *value);
 
+/* ---- maps.c ---- */
+
+/* A dict, or a list of them. */
+PyObject *maps_to_python(frl_tensor maps, const frl_tensor_info *info);
+
+/* A Tensor, for a run's input. */
+PyObject *maps_from_python(PyObject *value, frl_tensor_kind kind, frl_dtype key_dtype,
+                           frl_dtype dtype);
+
 /* ---- run.c ---- */
 
 /* What runs need of a model: tuples of names, and bytes that describe the inputs. */
@@ -171,6 +181,7 @@ extern PyMethodDef comm_functions[], video_functions[];
 
 PyObject *describe_inputs(frl_model model);
 PyObject *describe_outputs(frl_model model);
+PyObject *describe_defaults(frl_model model);
 PyObject *describe_metadata(frl_model model);
 
 /* ---- model.c, predictor.c ---- */

@@ -9,6 +9,7 @@ enum {
     PORT_DTYPE,
     PORT_KIND,
     PORT_OPTIONAL,
+    PORT_KEY_DTYPE,
     PORT_BYTES
 };
 
@@ -28,6 +29,7 @@ static PyObject *read_names(frl_model model, size_t count, char *ports)
             ports[i * PORT_BYTES + PORT_DTYPE] = (char)value.dtype;
             ports[i * PORT_BYTES + PORT_KIND] = (char)value.kind;
             ports[i * PORT_BYTES + PORT_OPTIONAL] = (char)value.optional;
+            ports[i * PORT_BYTES + PORT_KEY_DTYPE] = (char)value.key_dtype;
         }
     }
     return Py_XNewRef(names);
@@ -80,13 +82,16 @@ static PyObject *make_sequence(PyObject *value, frl_dtype dtype)
                : tensor_adopt(sequence);
 }
 
-/* A sequence or an absent value is in a Tensor only here, where no user sees it. */
+/* A sequence, a map or an absent value is in a Tensor only here, where no user sees it. */
 static PyObject *input_of(PyObject *value, const char *port)
 {
     frl_tensor absent = {0};
 
     if (!value || value == Py_None)
         return failed(frl_tensor_create_absent(&absent)) ? NULL : tensor_adopt(absent);
+    if (port[PORT_KEY_DTYPE])
+        return maps_from_python(value, (frl_tensor_kind)port[PORT_KIND],
+                                (frl_dtype)port[PORT_KEY_DTYPE], (frl_dtype)port[PORT_DTYPE]);
     return (port[PORT_KIND] == FRL_KIND_SEQUENCE ? make_sequence
                                                  : as_tensor)(value, (frl_dtype)port[PORT_DTYPE]);
 }
@@ -142,6 +147,8 @@ static PyObject *output_of(frl_tensor handle)
     OWNED tensor = tensor_adopt(handle);
     frl_tensor_info info = tensor ? info_of(tensor) : (frl_tensor_info){0};
 
+    if (info.key_dtype)
+        return maps_to_python(handle, &info);
     if (info.kind != FRL_KIND_SEQUENCE)
         return Py_XNewRef(info.kind == FRL_KIND_ABSENT ? Py_None : tensor);
     OWNED items = PyList_New((Py_ssize_t)info.count);

@@ -10,8 +10,9 @@ class ValueInfo:
     name: str
     dtype: str
     shape: tuple[int | str | None, ...] | None
-    kind: str  # "dense", "string" or "sequence"
+    kind: str  # "dense", "string", "sequence", "map" or "map_sequence"
     optional: bool
+    key_dtype: str | None = None  # of maps, whose `dtype` is that of the values
 
 
 @dataclass(frozen=True)

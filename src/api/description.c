@@ -41,6 +41,7 @@ static frl_status intern_ports(struct description_store *store, struct port_list
         FRL_TRY(intern_text(store, port->name, &copy->name));
         copy->kind = port->kind;
         copy->dtype = port->dtype;
+        copy->key_dtype = port->key_dtype;
         copy->optional = port->optional;
         copy->ranked = port->ranked;
         copy->is_advisory = port->is_advisory;
@@ -97,8 +98,22 @@ frl_status description_make(struct description_store *store, const struct module
     FRL_TRY(intern_ports(store,
                          (struct port_list){graph->output_ports.items, graph->output_ports.count},
                          &description.outputs));
+    FRL_TRY(intern_ports(store, (struct port_list){module->defaults.items, module->defaults.count},
+                         &description.defaults));
     FRL_TRY(intern_metadata(store, &module->metadata, &description.metadata));
     return intern(store, &description, sizeof description, out);
+}
+
+frl_status description_update_outputs(struct description_store *store, const struct graph *graph,
+                                      const struct description **description)
+{
+    struct description updated;
+
+    memcpy(&updated, *description, sizeof updated);
+    FRL_TRY(intern_ports(store,
+                         (struct port_list){graph->output_ports.items, graph->output_ports.count},
+                         &updated.outputs));
+    return intern(store, &updated, sizeof updated, description);
 }
 
 struct port_text {
@@ -110,7 +125,7 @@ static struct port_text port_format(const struct port *port)
     struct port_text result = {""};
 
     text_append(result.text, sizeof result.text, "%s%s%s",
-                port->kind == FRL_KIND_SEQUENCE ? "a sequence of " : "",
+                kind_format(port->kind, port->key_dtype).text,
                 port->dtype ? frl_dtype_name(port->dtype) : "any type", port->ranked ? " [" : "");
     for (int axis = 0; axis < port->shape.rank; axis++) {
         const char *name = *port->dim_names[axis] ? port->dim_names[axis] : "?";
@@ -154,9 +169,10 @@ static frl_status conform_ports(struct port_list first, const char *role, struct
         struct port port = ports[at];
         struct value *value = values[at];
 
-        FRL_CHECK(port.dtype == old->dtype && port.kind == old->kind, FRL_BAD_MODEL,
-                  "the %s \"%s\" was %s, and is now %s", role, old->name, port_format(old).text,
-                  port_format(&port).text);
+        FRL_CHECK(port.dtype == old->dtype && port.kind == old->kind &&
+                      port.key_dtype == old->key_dtype,
+                  FRL_BAD_MODEL, "the %s \"%s\" was %s, and is now %s", role, old->name,
+                  port_format(old).text, port_format(&port).text);
         ports[at] = ports[i];
         values[at] = values[i];
         ports[i] = port;
@@ -205,8 +221,8 @@ frl_status port_check_input(const struct port *port, const struct tensor *tensor
 {
     bool dense = tensor_is_dense(tensor);
     bool fits = (port->dtype == FRL_UNDEFINED || tensor->view.dtype == port->dtype) &&
-                (tensor->kind == FRL_KIND_SEQUENCE) == (port->kind == FRL_KIND_SEQUENCE) &&
-                (!dense || shape_fits(port, &tensor->view.shape));
+                (dense ? kind_is_dense(port->kind) && shape_fits(port, &tensor->view.shape)
+                       : tensor->kind == port->kind && tensor_key_dtype(tensor) == port->key_dtype);
 
     FRL_CHECK(tensor->kind == FRL_KIND_ABSENT ? port->optional : fits, FRL_INVALID_ARGUMENT,
               "input \"%s\": expected %s, got %s%s", port->name, port_format(port).text,

@@ -16,6 +16,7 @@ struct port_list {
 struct description {
     struct port_list inputs;
     struct port_list outputs;
+    struct port_list defaults;
     struct census census;
     struct metadata metadata;
     uint64_t weight_bytes;
@@ -32,6 +33,10 @@ struct description_store {
 /* Describes a module that no pass has changed yet. */
 frl_status description_make(struct description_store *store, const struct module *module,
                             const struct description **out);
+
+/* The same description, with the outputs as the graph has them now. */
+frl_status description_update_outputs(struct description_store *store, const struct graph *graph,
+                                      const struct description **description);
 
 /* Checks that the graph has `first`'s inputs and outputs, and puts them in that order. */
 frl_status description_conform(const struct description *first, struct graph *graph);

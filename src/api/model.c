@@ -73,7 +73,9 @@ frl_status model_read(const struct model *model, const frl_model_parts *parts, s
     REGION_SCOPE(scratch);
     FRL_AUTO(source) *graph = NULL;
     FRL_AUTO(source) *weights = NULL;
-    struct model_file file = {.folder = parts->graph_path ? "." : model->options.data_folder};
+    struct model_file file = {.folder = parts->graph_path ? "." : model->options.data_folder,
+                              .overridden = model->options.overridden,
+                              .overridden_count = model->options.overridden_count};
 
     FRL_CHECK(!parts->graph_path != !parts->graph, FRL_INVALID_ARGUMENT,
               "the graph must be given once: by its path, or in memory");
@@ -97,7 +99,7 @@ frl_status model_read(const struct model *model, const frl_model_parts *parts, s
 
 frl_status model_adopt(struct model *model, struct module *module)
 {
-    struct program *next = NULL;
+    FRL_AUTO(program) *next = NULL;
     const struct description *description = NULL;
 
     if (model->first_description)
@@ -108,9 +110,13 @@ frl_status model_adopt(struct model *model, struct module *module)
     FRL_TRY(
         program_create(model->device, module, &model->options, !model->first_description, &next));
     next->description = description;
+    if (model->options.infer_outputs)
+        FRL_TRY(
+            description_update_outputs(&model->descriptions, module->graph, &next->description));
+    /* As declared, since that is what later versions are compared with. */
     if (!model->first_description)
         model->first_description = description;
-    object_drop(publish(model, next));
+    object_drop(publish(model, FRL_MOVE(next)));
     clear_parked(model);
     return FRL_OK;
 }
@@ -126,6 +132,25 @@ static frl_status load_version(struct model *model, const frl_model_parts *given
     FRL_TRY(sized_read(given, &parts, sizeof parts));
     FRL_TRY(model_read(model, &parts, &module));
     return model_adopt(model, module);
+}
+
+static frl_status keep_overridden(struct region *region, frl_model_options *options)
+{
+    const char **names = NULL;
+
+    if (options->overridden_count == 0)
+        return FRL_OK;
+    FRL_CHECK(options->overridden, FRL_INVALID_ARGUMENT,
+              "`overridden` is NULL, but its count is %zu", options->overridden_count);
+    FRL_TRY(REGION_NEW(region, names, options->overridden_count));
+    for (size_t i = 0; i < options->overridden_count; i++) {
+        const char *name = options->overridden[i];
+
+        FRL_CHECK(name, FRL_INVALID_ARGUMENT, "name %zu of `overridden` is NULL", i);
+        FRL_TRY(region_string(region, name, strlen(name), &names[i]));
+    }
+    options->overridden = names;
+    return FRL_OK;
 }
 
 static frl_status adopt_options(struct model *model, const frl_model_options *options)
@@ -145,6 +170,9 @@ static frl_status adopt_options(struct model *model, const frl_model_options *op
               "plan_cache_size is above %d", LARGEST_PLAN_CACHE);
     if (own->plan_cache_size == 0)
         own->plan_cache_size = DEFAULT_PLAN_CACHE;
+    FRL_CHECK(!own->infer_outputs || !own->describe_only, FRL_INVALID_ARGUMENT,
+              "infer_outputs needs the operators, which describe_only leaves unread");
+    FRL_TRY(keep_overridden(&model->descriptions.region, own));
     if (!own->data_folder)
         return FRL_OK;
     return region_string(&model->descriptions.region, own->data_folder, strlen(own->data_folder),

@@ -51,6 +51,7 @@ frl_status frl_model_get_info(frl_model model, frl_model_info *out)
         .property_count = description->metadata.properties.count,
         .format = description->metadata.format,
         .file_count = current.file_count,
+        .default_count = description->defaults.count,
     };
     return sized_write(&info, sizeof info, out);
 }
@@ -104,6 +105,7 @@ static frl_status describe_port(struct port_list ports, const char *role, size_t
         .shape = port->shape.dims,
         .dim_names = port->dim_names,
         .optional = port->optional,
+        .key_dtype = port->key_dtype,
     };
     return sized_write(&info, sizeof info, out);
 }
@@ -122,6 +124,14 @@ frl_status frl_model_get_output(frl_model model, size_t index, frl_value_info *o
 
     FRL_TRY(current_enter(model, &current));
     return describe_port(current.description->outputs, "output", index, out);
+}
+
+frl_status frl_model_get_default(frl_model model, size_t index, frl_value_info *out)
+{
+    CURRENT(current);
+
+    FRL_TRY(current_enter(model, &current));
+    return describe_port(current.description->defaults, "default", index, out);
 }
 
 frl_status frl_model_find_input(frl_model model, const char *name, size_t *out)

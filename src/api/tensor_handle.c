@@ -6,6 +6,7 @@
 #include "api/device.h"
 #include "base/float_state.h"
 #include "base/sized.h"
+#include "tensor/maps.h"
 
 const struct handle_kind tensor_kind = {.name = "tensor", .tag = TAG_TENSOR};
 
@@ -148,6 +149,41 @@ frl_status frl_tensor_create_sequence(frl_dtype dtype, const frl_tensor *items, 
     return handle_create(&tensor_kind, sequence, &out->id);
 }
 
+static frl_status create_maps(struct maps_layout layout, const frl_map *maps, frl_tensor *out)
+{
+    FRL_AUTO(tensor) *tensor = NULL;
+
+    FRL_TRY(check_dtype(layout.dtype));
+    FRL_CHECK(layout.key_dtype == FRL_INT64 || layout.key_dtype == FRL_STRING, FRL_INVALID_ARGUMENT,
+              "a map's keys are int64 or strings, not %s", frl_dtype_name(layout.key_dtype));
+    for (int64_t i = 0; i < layout.map_count; i++)
+        FRL_CHECK((maps[i].keys && maps[i].values) || maps[i].count == 0, FRL_INVALID_ARGUMENT,
+                  "map %" PRId64 " has entries, but its keys or values are NULL", i);
+    FRL_TRY(maps_from_entries(layout, maps, &tensor));
+    return handle_create(&tensor_kind, tensor, &out->id);
+}
+
+frl_status frl_tensor_create_map(frl_dtype key_dtype, frl_dtype dtype, const frl_map *map,
+                                 frl_tensor *out)
+{
+    FRL_REQUIRE(map);
+    FRL_REQUIRE(out);
+    return create_maps((struct maps_layout){FRL_KIND_MAP, key_dtype, dtype, .map_count = 1}, map,
+                       out);
+}
+
+frl_status frl_tensor_create_map_sequence(frl_dtype key_dtype, frl_dtype dtype, const frl_map *maps,
+                                          size_t count, frl_tensor *out)
+{
+    FRL_REQUIRE(out);
+    FRL_CHECK(maps || count == 0, FRL_INVALID_ARGUMENT, "`maps` is NULL, but the count is %zu",
+              count);
+    FRL_CHECK(count <= MAX_ELEMENTS, FRL_INVALID_ARGUMENT, "a sequence of %zu is too long", count);
+    return create_maps(
+        (struct maps_layout){FRL_KIND_MAP_SEQUENCE, key_dtype, dtype, .map_count = (int64_t)count},
+        maps, out);
+}
+
 frl_status frl_tensor_create_absent(frl_tensor *out)
 {
     FRL_AUTO(tensor) *tensor = NULL;
@@ -162,6 +198,15 @@ frl_status frl_tensor_release(frl_tensor tensor)
     return handle_release(&tensor_kind, tensor.id);
 }
 
+static size_t count_of(const struct tensor *tensor)
+{
+    if (tensor->kind == FRL_KIND_MAP)
+        return maps_entries(tensor, 0).count;
+    if (tensor->kind == FRL_KIND_MAP_SEQUENCE)
+        return maps_count(tensor);
+    return tensor_is_dense(tensor) ? (size_t)shape_count(&tensor->view.shape) : tensor->item_count;
+}
+
 frl_status frl_tensor_get_info(frl_tensor tensor, frl_tensor_info *out)
 {
     FRL_PINNED(tensor) *own = NULL;
@@ -173,11 +218,12 @@ frl_status frl_tensor_get_info(frl_tensor tensor, frl_tensor_info *out)
         .rank = (size_t)own->view.shape.rank,
         .shape = own->view.shape.dims,
         .strides = own->layout.strides,
-        .count = tensor_is_dense(own) ? (size_t)shape_count(&own->view.shape) : own->item_count,
+        .count = count_of(own),
         .data = own->view.data,
         .device_type = own->space ? own->space->type : FRL_DEVICE_CPU,
         .device_ordinal = own->space ? own->space->ordinal : 0,
         .read_only = own->read_only,
+        .key_dtype = tensor_key_dtype(own),
     };
     return sized_write(&info, sizeof info, out);
 }
@@ -201,12 +247,28 @@ frl_status frl_tensor_get_item(frl_tensor sequence, size_t index, frl_tensor *ou
 
     FRL_REQUIRE(out);
     FRL_TRY(handle_pin(&tensor_kind, sequence.id, &own));
-    FRL_CHECK(index < own->item_count, FRL_INVALID_ARGUMENT, "%s has no item %zu",
-              tensor_format(own).text, index);
-    FRL_TRY(tensor_borrow(&own->items[index]->view, NULL, &own->items[index]->object, &alias));
-    /* Strings written through the alias would belong to it, and go before the sequence. */
-    alias->read_only = alias->kind == FRL_KIND_STRING;
+    FRL_CHECK(!tensor_is_dense(own) && own->kind != FRL_KIND_MAP && index < count_of(own),
+              FRL_INVALID_ARGUMENT, "%s has no item %zu", tensor_format(own).text, index);
+    if (own->kind == FRL_KIND_MAP_SEQUENCE) {
+        FRL_TRY(maps_select(own, index, &alias));
+    } else {
+        FRL_TRY(tensor_borrow(&own->items[index]->view, NULL, &own->items[index]->object, &alias));
+        /* Strings written through the alias would belong to it, and go before the sequence. */
+        alias->read_only = alias->kind == FRL_KIND_STRING;
+    }
     return handle_create(&tensor_kind, alias, &out->id);
+}
+
+frl_status frl_tensor_get_map(frl_tensor tensor, size_t index, frl_map *out)
+{
+    FRL_PINNED(tensor) *own = NULL;
+
+    FRL_REQUIRE(out);
+    FRL_TRY(handle_pin(&tensor_kind, tensor.id, &own));
+    FRL_CHECK(kind_has_maps(own->kind) && index < maps_count(own), FRL_INVALID_ARGUMENT,
+              "%s has no map %zu", tensor_format(own).text, index);
+    *out = maps_entries(own, index);
+    return FRL_OK;
 }
 
 frl_status tensor_check_writable(const struct tensor *destination, const struct tensor *source)

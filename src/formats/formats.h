@@ -10,6 +10,9 @@ struct model_file {
     struct source *weights;
     /* Where other files of data are looked for; NULL refuses them. */
     const char *folder;
+    /* The defaults that are to be inputs. */
+    const char *const *overridden;
+    size_t overridden_count;
 };
 
 /* Opens the graph's file, given that, a Paddle model's prefix or weights, or a folder with one

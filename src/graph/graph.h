@@ -87,6 +87,7 @@ struct port {
     bool is_advisory;   /* its sizes are only those that it was exported with */
     struct shape shape; /* -1 for a dimension that varies */
     const char *dim_names[MAX_RANK];
+    frl_dtype key_dtype; /* of maps */
 };
 
 /* A subgraph is closed: what it reads from outside arrives as its last `capture_count` inputs,
@@ -122,6 +123,7 @@ struct module {
     struct region region;
     struct graph *graph;
     struct constant *constants;
+    LIST(struct port) defaults; /* the inputs for which the file has a value */
     LIST(struct source *) sources;
     LIST(const char *) paths; /* of those that are files; these stay */
     size_t graph_count;
@@ -159,6 +161,9 @@ frl_status module_add_constant(struct module *module, frl_dtype dtype, const str
 
 /* Resident in `tensor`, which is retained. */
 frl_status module_add_tensor(struct module *module, struct tensor *tensor, struct constant **out);
+
+/* NULL if it has none of that name. */
+const struct port *module_find_default(const struct module *module, const char *name);
 
 /* Keeps `source` open until module_close_sources. */
 frl_status module_keep_source(struct module *module, struct source *source);

@@ -49,6 +49,15 @@ frl_status module_add_tensor(struct module *module, struct tensor *tensor, struc
     return constant_make_resident(*out);
 }
 
+const struct port *module_find_default(const struct module *module, const char *name)
+{
+    for (size_t i = 0; i < module->defaults.count; i++) {
+        if (strcmp(module->defaults.items[i].name, name) == 0)
+            return &module->defaults.items[i];
+    }
+    return NULL;
+}
+
 frl_status module_keep_source(struct module *module, struct source *source)
 {
     const char *path = NULL;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/map.h"
-#include "ops/op.h"
+#include "ops/sequence/optional.h"
 #include "passes/passes.h"
 
 enum {
@@ -44,7 +44,8 @@ static frl_status count_node(struct counter *counter, struct node *node)
 static frl_status count_graph(struct counter *counter, const struct graph *graph)
 {
     NODE_LIST_FOR_EACH (node, graph->nodes) {
-        FRL_TRY(count_node(counter, node));
+        if (node->op != &op_given_or_default)
+            FRL_TRY(count_node(counter, node));
         for (size_t i = 0; i < node->attribute_count; i++) {
             if (node->attributes[i].type == ATTRIBUTE_GRAPH)
                 FRL_TRY(count_graph(counter, node->attributes[i].graph));

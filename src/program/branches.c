@@ -154,7 +154,7 @@ static frl_status survey(struct graph *graph, const struct facts *given, struct 
         const struct port *port = &graph->input_ports.items[i];
 
         facts[graph->inputs.items[i]->id].is_tensor =
-            port->dtype != FRL_UNDEFINED && port->kind != FRL_KIND_SEQUENCE && !port->optional;
+            port->dtype != FRL_UNDEFINED && kind_is_dense(port->kind) && !port->optional;
     }
     for (size_t i = 0; i < graph->capture_count; i++)
         facts[graph->inputs.items[own_inputs + i]->id] = given[i];

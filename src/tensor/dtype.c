@@ -54,10 +54,10 @@ const char *frl_dtype_name(frl_dtype dtype)
 
 const char *frl_tensor_kind_name(frl_tensor_kind kind)
 {
-    static const char *const names[] = {[FRL_KIND_DENSE] = "dense",
-                                        [FRL_KIND_STRING] = "string",
-                                        [FRL_KIND_SEQUENCE] = "sequence",
-                                        [FRL_KIND_ABSENT] = "absent"};
+    static const char *const names[] = {
+        [FRL_KIND_DENSE] = "dense",       [FRL_KIND_STRING] = "string",
+        [FRL_KIND_SEQUENCE] = "sequence", [FRL_KIND_ABSENT] = "absent",
+        [FRL_KIND_MAP] = "map",           [FRL_KIND_MAP_SEQUENCE] = "map_sequence"};
 
     return (unsigned)kind < sizeof names / sizeof *names ? names[kind] : "undefined";
 }

@@ -204,15 +204,27 @@ frl_status tensor_own_strings(struct tensor *tensor)
     return FRL_OK;
 }
 
-struct shape_text tensor_format(const struct tensor *tensor)
+struct shape_text kind_format(frl_tensor_kind kind, frl_dtype key_dtype)
 {
     struct shape_text result = {""};
 
+    if (kind == FRL_KIND_SEQUENCE)
+        return (struct shape_text){"a sequence of "};
+    if (kind_has_maps(kind))
+        text_append(result.text, sizeof result.text, "%s from %s to ",
+                    kind == FRL_KIND_MAP ? "a map" : "a sequence of maps",
+                    frl_dtype_name(key_dtype));
+    return result;
+}
+
+struct shape_text tensor_format(const struct tensor *tensor)
+{
     if (tensor_is_dense(tensor))
         return view_format(&tensor->view);
     if (tensor->kind == FRL_KIND_ABSENT)
         return (struct shape_text){"an absent value"};
-    text_append(result.text, sizeof result.text, "a sequence of %s",
-                frl_dtype_name(tensor->view.dtype));
+    struct shape_text result = kind_format(tensor->kind, tensor_key_dtype(tensor));
+
+    text_append(result.text, sizeof result.text, "%s", frl_dtype_name(tensor->view.dtype));
     return result;
 }

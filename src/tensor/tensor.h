@@ -15,7 +15,7 @@ enum tensor_storage {
 struct tensor {
     struct object object;
     frl_tensor_kind kind;
-    /* A sequence has its items' type and rank 0. */
+    /* A sequence has its items' type and rank 0. For maps, see maps.h. */
     struct view view;
     /* Its offset is 0. A caller's may be any; between a run's stages it may be channels-last. */
     struct layout layout;
@@ -59,7 +59,8 @@ frl_status tensor_own_strings(struct tensor *tensor);
 /* Copies the elements, across spaces and layouts. The two must have one type and shape. */
 frl_status tensor_assign(struct tensor *destination, const struct tensor *source);
 
-/* A deep, row-major copy in `space`. The items of a sequence, and strings, go to the host. */
+/* A deep, row-major copy in `space`. The items of a sequence, and strings, go to the host.
+ * Maps never change, and so share their entries. */
 frl_status tensor_clone(const struct tensor *source, struct space *space, struct tensor **out);
 
 /* A reference to `source` if it is plain and in `space`, or else a clone that is. */
@@ -81,10 +82,36 @@ static inline bool ranges_meet(struct address_range a, struct address_range b)
 /* Whether the address ranges of two dense tensors meet. */
 bool tensor_overlaps(const struct tensor *a, const struct tensor *b);
 
+static inline bool kind_is_dense(frl_tensor_kind kind)
+{
+    return kind == FRL_KIND_DENSE || kind == FRL_KIND_STRING;
+}
+
+static inline bool kind_has_maps(frl_tensor_kind kind)
+{
+    return kind == FRL_KIND_MAP || kind == FRL_KIND_MAP_SEQUENCE;
+}
+
 static inline bool tensor_is_dense(const struct tensor *tensor)
 {
-    return tensor->kind == FRL_KIND_DENSE || tensor->kind == FRL_KIND_STRING;
+    return kind_is_dense(tensor->kind);
 }
+
+/* The tensors that maps keep as their `items`. */
+enum {
+    MAP_KEYS,
+    MAP_VALUES,
+    MAP_SPANS,
+    MAP_PARTS
+};
+
+static inline frl_dtype tensor_key_dtype(const struct tensor *tensor)
+{
+    return kind_has_maps(tensor->kind) ? tensor->items[MAP_KEYS]->view.dtype : FRL_UNDEFINED;
+}
+
+/* For messages, what goes before a type: "", "a sequence of ", "a map from int64 to ". */
+struct shape_text kind_format(frl_tensor_kind kind, frl_dtype key_dtype);
 
 /* For messages: "float32 [1,3]", "a sequence of int64", "an absent value". */
 struct shape_text tensor_format(const struct tensor *tensor);

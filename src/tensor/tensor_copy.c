@@ -72,7 +72,12 @@ frl_status tensor_clone(const struct tensor *source, struct space *space, struct
 
     if (source->kind == FRL_KIND_ABSENT)
         return tensor_create_absent(out);
-    if (source->kind == FRL_KIND_SEQUENCE) {
+    if (kind_has_maps(source->kind)) {
+        FRL_TRY(tensor_create_sequence(source->view.dtype, MAP_PARTS, &copy));
+        copy->kind = source->kind;
+        for (size_t i = 0; i < MAP_PARTS; i++)
+            copy->items[i] = object_retain(source->items[i]);
+    } else if (source->kind == FRL_KIND_SEQUENCE) {
         FRL_TRY(tensor_create_sequence(source->view.dtype, source->item_count, &copy));
         for (size_t i = 0; i < source->item_count; i++)
             FRL_TRY(tensor_clone(source->items[i], NULL, &copy->items[i]));

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "formats/onnx/scope.h"
+#include "ops/sequence/optional.h"
 
 enum {
     GRAPH_NODE = 1,
@@ -14,6 +15,11 @@ enum {
 /* Bounds the recursion of everything that walks subgraphs. */
 enum {
     MAX_NESTING = 32
+};
+
+/* Earlier files had to list every weight among the inputs, so there that means nothing. */
+enum {
+    DEFAULTS_SINCE_IR = 4
 };
 
 typedef LIST(struct port) port_list;
@@ -108,18 +114,57 @@ static frl_status read_field(struct scope *scope, const struct wire_field *field
     }
 }
 
+static frl_status add_input(struct graph *graph, const struct port *port, struct value *value)
+{
+    FRL_TRY(LIST_PUSH(&graph->module->region, graph->inputs, value));
+    return LIST_PUSH(&graph->module->region, graph->input_ports, *port);
+}
+
+/* The weight becomes the output of a node, which chooses between a new input and the old value. */
+static frl_status override_default(struct scope *scope, struct port port)
+{
+    struct graph *graph = scope->closure->graph;
+    struct value *value = scope_find(scope, port.name);
+    struct node *node = NULL;
+
+    FRL_CHECK(value->constant, FRL_INVALID_ARGUMENT, "\"%s\" is overridden twice", port.name);
+    FRL_TRY(graph_new_node(graph, op_given_or_default.name, 2, 1, &node));
+    FRL_TRY(graph_add_value(graph, port.name, &node->inputs[0]));
+    FRL_TRY(graph_add_value(graph, port.name, &node->inputs[1]));
+    node->op = &op_given_or_default;
+    node->domain = node->op->domain;
+    node->inputs[1]->constant = FRL_MOVE(value->constant);
+    node->outputs[0] = value;
+    value->producer = node;
+    node_list_insert(&graph->nodes, graph->nodes.first, node);
+    port.optional = true;
+    return add_input(graph, &port, node->inputs[0]);
+}
+
 static frl_status define_inputs(struct scope *scope, const port_list *inputs)
 {
-    for (size_t i = 0; i < inputs->count; i++) {
-        const struct port *port = &inputs->items[i];
-        struct value *value = scope_find(scope, port->name);
+    struct onnx_reader *reader = scope->reader;
+    struct module *module = reader->module;
+    const bool has_defaults = scope->closure->depth == 0 && reader->ir_version >= DEFAULTS_SINCE_IR;
 
-        /* Older exporters list every weight among the inputs. */
-        if (value && value->constant)
-            continue;
-        FRL_TRY(scope_define(scope, port->name, &value));
-        FRL_TRY(LIST_PUSH(scope->reader->kept, scope->closure->graph->inputs, value));
-        FRL_TRY(LIST_PUSH(scope->reader->kept, scope->closure->graph->input_ports, *port));
+    for (size_t i = 0; i < inputs->count; i++) {
+        struct port port = inputs->items[i];
+        struct value *value = scope_find(scope, port.name);
+
+        if (!value || !value->constant) {
+            FRL_TRY(scope_define(scope, port.name, &value));
+            FRL_TRY(add_input(scope->closure->graph, &port, value));
+        } else if (has_defaults) {
+            port.dtype = value->constant->view.dtype;
+            port.kind = port.dtype == FRL_STRING ? FRL_KIND_STRING : FRL_KIND_DENSE;
+            FRL_TRY(LIST_PUSH(reader->kept, module->defaults, port));
+        }
+    }
+    for (size_t i = 0; has_defaults && i < reader->file->overridden_count; i++) {
+        const struct port *port = module_find_default(module, reader->file->overridden[i]);
+
+        if (port)
+            FRL_TRY(override_default(scope, *port));
     }
     return FRL_OK;
 }

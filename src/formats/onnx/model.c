@@ -5,6 +5,7 @@
 #include "ops/table.h"
 
 enum {
+    MODEL_IR_VERSION = 1,
     MODEL_PRODUCER = 2,
     MODEL_DOMAIN = 4,
     MODEL_VERSION = 5,
@@ -106,6 +107,8 @@ frl_status onnx_read(const struct model_file *file, struct module *module)
             FRL_TRY(onnx_read_function(&reader, field.body));
         else if (field.number == MODEL_GRAPH)
             graph = field.body;
+        else if (field.number == MODEL_IR_VERSION)
+            reader.ir_version = field.value;
     }
     FRL_CHECK(graph.file, FRL_BAD_MODEL, "it has no graph: it is truncated, or not an ONNX model");
     FRL_CHECK(reader.opsets.count > 0, FRL_BAD_MODEL,

@@ -17,6 +17,10 @@ enum {
     TENSOR_SHAPE
 };
 enum {
+    MAP_KEY = 1,
+    MAP_VALUE
+};
+enum {
     DIM_VALUE = 1,
     DIM_NAME
 };
@@ -68,9 +72,8 @@ static frl_status read_tensor_type(struct onnx_reader *reader, struct wire messa
 static frl_status read_container(struct onnx_reader *reader, struct wire_field container,
                                  struct port *port)
 {
-    FRL_CHECK(port->kind != FRL_KIND_SEQUENCE &&
-                  (container.number == TYPE_SEQUENCE || !port->optional),
-              FRL_UNSUPPORTED, "nested sequences and optionals are not supported");
+    FRL_CHECK(kind_is_dense(port->kind) && (container.number == TYPE_SEQUENCE || !port->optional),
+              FRL_UNSUPPORTED, "sequences and optionals are not supported inside other values");
     if (container.number == TYPE_SEQUENCE)
         port->kind = FRL_KIND_SEQUENCE;
     else
@@ -83,14 +86,34 @@ static frl_status read_container(struct onnx_reader *reader, struct wire_field c
     return FRL_OK;
 }
 
+static frl_status read_map(struct onnx_reader *reader, struct wire message, struct port *port)
+{
+    FRL_CHECK(!kind_has_maps(port->kind), FRL_UNSUPPORTED, "maps of maps are not supported");
+    port->kind = port->kind == FRL_KIND_SEQUENCE ? FRL_KIND_MAP_SEQUENCE : FRL_KIND_MAP;
+    for (struct wire_field field; wire_more(&message);) {
+        FRL_TRY(wire_field(&message, &field));
+        if (field.number == MAP_KEY)
+            port->key_dtype = dtype_is_valid(field.value) ? (frl_dtype)field.value : FRL_UNDEFINED;
+        else if (field.number == MAP_VALUE)
+            FRL_TRY(onnx_read_type(reader, field.body, port));
+    }
+    FRL_CHECK(port->key_dtype == FRL_INT64 || port->key_dtype == FRL_STRING, FRL_UNSUPPORTED,
+              "a map's keys must be int64 or strings, not %s", frl_dtype_name(port->key_dtype));
+    /* Its values are scalars, whatever shape an exporter has given them. */
+    port->ranked = false;
+    port->shape.rank = 0;
+    return FRL_OK;
+}
+
 frl_status onnx_read_type(struct onnx_reader *reader, struct wire message, struct port *out)
 {
     for (struct wire_field field; wire_more(&message);) {
         FRL_TRY(wire_field(&message, &field));
-        FRL_CHECK(field.number != TYPE_MAP && field.number != TYPE_SPARSE, FRL_UNSUPPORTED,
-                  "maps and sparse tensors are not supported");
+        FRL_CHECK(field.number != TYPE_SPARSE, FRL_UNSUPPORTED, "sparse tensors are not supported");
         if (field.number == TYPE_TENSOR)
             FRL_TRY(read_tensor_type(reader, field.body, out));
+        else if (field.number == TYPE_MAP)
+            FRL_TRY(read_map(reader, field.body, out));
         else if (field.number == TYPE_SEQUENCE || field.number == TYPE_OPTIONAL)
             FRL_TRY(read_container(reader, field, out));
     }

@@ -22,6 +22,7 @@ struct onnx_reader {
     struct map data_files;  /* location -> struct source */
     struct map functions;   /* domain, name and overload -> struct onnx_function */
     struct map weights;     /* position in the file -> a weight that a function has read */
+    int64_t ir_version;
     int call_depth;
     /* Inside a call, the cost of all but inlining; outside, that of inlining. */
     struct inlining_cost settled;

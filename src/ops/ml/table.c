@@ -20,7 +20,8 @@
     ROW(svm_regressor) \
     ROW(tree_ensemble) \
     ROW(tree_ensemble_classifier) \
-    ROW(tree_ensemble_regressor)
+    ROW(tree_ensemble_regressor) \
+    ROW(zip_map)
 /* clang-format on */
 
 OP_FAMILY(ml);

@@ -1,5 +1,5 @@
 /* Optional values. One that holds something is that thing itself. */
-#include "ops/op.h"
+#include "ops/sequence/optional.h"
 
 static bool is_present(const struct tensor *value)
 {
@@ -30,6 +30,24 @@ static frl_status get_evaluate(const struct op_call *call, struct tensor *const 
     outputs[0] = object_retain(inputs[0]);
     return FRL_OK;
 }
+
+static frl_status default_evaluate(const struct op_call *call, struct tensor *const *inputs,
+                                   struct tensor **outputs)
+{
+    outputs[0] = object_retain(inputs[!is_present(inputs[0])]);
+    return FRL_OK;
+}
+
+const struct op op_given_or_default = {
+    .name = "GivenOrDefault",
+    .domain = FUSED_DOMAIN,
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .flags = OP_ANY_KIND,
+    .evaluate = default_evaluate,
+};
 
 const struct op op_optional = {
     .name = "Optional",
