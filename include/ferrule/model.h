@@ -18,6 +18,12 @@ typedef enum frl_precision {
     FRL_PRECISION_BF16 = 3
 } frl_precision;
 
+/* A tensor to take the place of a weight of the file, whose type and shape it must have. */
+typedef struct frl_weight {
+    const char *name;
+    frl_tensor tensor;
+} frl_weight;
+
 typedef struct frl_model_options {
     size_t size;
     /* For a model in memory: the folder of its external data. NULL refuses external data. */
@@ -34,6 +40,10 @@ typedef struct frl_model_options {
      * stands for the default. */
     const char *const *overridden;
     size_t overridden_count;
+    /* For weights of an ONNX model's main graph, whose own data is then not read. The model keeps
+     * copies, which serve its later versions too. */
+    const frl_weight *weights;
+    size_t weight_count;
     /* Completes the outputs' types and shapes with what follows from the inputs' and the nodes.
      * Not with `describe_only`. */
     bool infer_outputs;
@@ -98,6 +108,7 @@ typedef struct frl_model_info {
     const char *format; /* "onnx" or "paddle" */
     size_t file_count;  /* that it was read from */
     size_t default_count;
+    const char *graph_description;
 } frl_model_info;
 
 FRL_API frl_status frl_model_get_info(frl_model model, frl_model_info *out);

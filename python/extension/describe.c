@@ -81,9 +81,10 @@ PyObject *describe_metadata(frl_model model)
         if (!text || PyDict_SetItem(properties, name, text) != 0)
             return NULL;
     }
-    return properties ? call_helper("Metadata", "(NNNNLLOs)", text_of(info.producer),
+    return properties ? call_helper("Metadata", "(NNNNLLOsN)", text_of(info.producer),
                                     text_of(info.graph_name), text_of(info.domain),
                                     text_of(info.description), (long long)info.declared_version,
-                                    (long long)info.opset, properties, info.format)
+                                    (long long)info.opset, properties, info.format,
+                                    text_of(info.graph_description))
                       : NULL;
 }

@@ -111,13 +111,6 @@ static bool read_element(PyObject *value, frl_dtype dtype, PyObject *keep, void 
     return raise_as(FRL_INVALID_ARGUMENT, "%R in a map is no %s", value, frl_dtype_name(dtype));
 }
 
-static void *kept_block(PyObject *keep, size_t bytes)
-{
-    OWNED block = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)bytes);
-
-    return block && PyList_Append(keep, block) == 0 ? PyBytes_AsString(block) : NULL;
-}
-
 /* From a copy, since converting an entry can run code that changes the dict. */
 static bool read_map(PyObject *dict, frl_dtype key_dtype, frl_dtype dtype, PyObject *keep,
                      frl_map *out)

@@ -86,26 +86,53 @@ static bool open_device(const char *name, const frl_device_options *options, frl
     return !failed(status);
 }
 
-/* Returns the list that keeps the names alive. */
-static PyObject *read_overridden(PyObject *given, frl_model_options *options)
+/* The text lasts as long as the list `keep`. */
+static const char *kept_name(PyObject *name, PyObject *keep)
 {
-    OWNED names = PyUnicode_Check(given) ? Py_BuildValue("[O]", given) : PySequence_List(given);
-    const Py_ssize_t count = names ? PyList_Size(names) : 0;
-    OWNED block =
-        names ? PyBytes_FromStringAndSize(NULL, count * (Py_ssize_t)sizeof(char *)) : NULL;
-    const char **texts = block ? (const char **)PyBytes_AsString(block) : NULL;
+    OWNED bytes = PyUnicode_AsEncodedString(name, "utf-8", "surrogateescape");
+    char *text = NULL;
 
-    for (Py_ssize_t i = 0; texts && i < count; i++) {
-        PyObject *text =
-            PyUnicode_AsEncodedString(PyList_GetItem(names, i), "utf-8", "surrogateescape");
+    return bytes && PyList_Append(keep, bytes) == 0 &&
+                   PyBytes_AsStringAndSize(bytes, &text, NULL) == 0
+               ? text
+               : NULL;
+}
 
-        if (!text || PyList_SetItem(names, i, text) != 0 ||
-            PyBytes_AsStringAndSize(text, (char **)&texts[i], NULL) != 0)
-            return NULL;
+static bool read_overridden(PyObject *given, PyObject *keep, frl_model_options *options)
+{
+    OWNED names = PyUnicode_Check(given) ? PyTuple_Pack(1, given) : PySequence_Tuple(given);
+    const size_t count = names ? (size_t)PyTuple_Size(names) : 0;
+    const char **texts = names ? kept_block(keep, count * sizeof *texts) : NULL;
+
+    for (size_t i = 0; texts && i < count; i++) {
+        texts[i] = kept_name(PyTuple_GetItem(names, (Py_ssize_t)i), keep);
+        if (!texts[i])
+            return false;
     }
     options->overridden = texts;
-    options->overridden_count = (size_t)count;
-    return texts && PyList_Append(names, block) == 0 ? Py_NewRef(names) : NULL;
+    options->overridden_count = count;
+    return texts != NULL;
+}
+
+static bool read_weights(PyObject *given, PyObject *keep, frl_model_options *options)
+{
+    OWNED copy = PyObject_CallFunctionObjArgs((PyObject *)&PyDict_Type, given, NULL);
+    const size_t count = copy ? (size_t)PyDict_Size(copy) : 0;
+    frl_weight *weights = copy ? kept_block(keep, count * sizeof *weights) : NULL;
+    PyObject *name = NULL, *value = NULL;
+    Py_ssize_t position = 0;
+
+    for (size_t i = 0; weights && i < count && PyDict_Next(copy, &position, &name, &value); i++) {
+        const char *text = kept_name(name, keep);
+        OWNED tensor = text ? as_tensor(value, FRL_UNDEFINED) : NULL;
+
+        if (!tensor || PyList_Append(keep, tensor) != 0)
+            return false;
+        weights[i] = (frl_weight){text, handle_of(tensor)};
+    }
+    options->weights = weights;
+    options->weight_count = count;
+    return weights != NULL;
 }
 
 static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
@@ -113,18 +140,20 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     frl_device_options device_options = FRL_SIZED(frl_device_options);
     frl_model_options options = FRL_SIZED(frl_model_options);
     const char *device = "cpu", *precision = "fp32";
-    PyObject *source = NULL, *given_folder = Py_None, *overridden = NULL;
+    PyObject *source = NULL, *given_folder = Py_None, *overridden = NULL, *weights = Py_None;
     OWNED folder = NULL;
-    OWNED names = NULL;
+    OWNED keep = PyList_New(0);
     int infer_outputs = false;
 
-    if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "O|sO&s$O&OOp:Model",
+    if (!keep ||
+        !PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "O|sO&s$O&OOOp:Model",
             KEYWORDS("source", "device", "threads", "precision", "memory_limit", "data_folder",
-                     "overridden", "infer_outputs"),
+                     "overridden", "weights", "infer_outputs"),
             &source, &device, read_count, &device_options.threads, &precision, read_count,
-            &device_options.memory_limit, &given_folder, &overridden, &infer_outputs) ||
-        (overridden && !(names = read_overridden(overridden, &options))) ||
+            &device_options.memory_limit, &given_folder, &overridden, &weights, &infer_outputs) ||
+        (overridden && !read_overridden(overridden, keep, &options)) ||
+        (weights != Py_None && !read_weights(weights, keep, &options)) ||
         !read_precision(precision, &options.precision) ||
         (given_folder != Py_None && !PyUnicode_FSConverter(given_folder, &folder)))
         return NULL;
@@ -279,13 +308,12 @@ PyType_Spec model_spec = {
     (PyType_Slot[]){
         {Py_tp_doc,
          "Model(source, device='cpu', threads=None, precision='fp32', *, memory_limit=None, "
-         "data_folder=None, overridden=(), infer_outputs=False)\n--\n\nA network from a path or "
-         "from bytes. It serves many threads at "
-         "once.\n\n"
-         "`device` is cpu, cuda, cuda:N or auto. `memory_limit` is in bytes. `data_folder` holds "
-         "the\n"
-         "external data of a model given as bytes. `overridden` names the defaults that runs may\n"
-         "feed. `infer_outputs` completes the types and shapes that `outputs` tells."},
+         "data_folder=None, overridden=(), weights=None, infer_outputs=False)\n--\n\n"
+         "A network from a path or from bytes. It serves many threads at once.\n\n"
+         "`device` is cpu, cuda, cuda:N or auto. `memory_limit` is in bytes. `data_folder` holds\n"
+         "the external data of a model given as bytes. `overridden` names the defaults that runs\n"
+         "may feed. `weights` maps names to arrays, which replace the file's. `infer_outputs`\n"
+         "completes the types and shapes in `outputs`."},
         {Py_tp_new, model_new},
         {Py_tp_dealloc, model_dealloc},
         {Py_tp_methods, methods},

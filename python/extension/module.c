@@ -44,6 +44,13 @@ PyObject *call_helper(const char *name, const char *format, ...)
     return function ? PyObject_CallObject(function, arguments) : NULL;
 }
 
+void *kept_block(PyObject *keep, size_t bytes)
+{
+    OWNED block = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)bytes);
+
+    return block && PyList_Append(keep, block) == 0 ? PyBytes_AsString(block) : NULL;
+}
+
 PyObject *text_of_string(frl_string text)
 {
     return PyUnicode_DecodeUTF8(text.length ? text.data : "", (Py_ssize_t)text.length,

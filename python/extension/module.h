@@ -10,7 +10,7 @@
 #include <ferrule/ferrule.h>
 
 enum {
-    MOST_AXES = 8
+    MOST_AXES = 12
 };
 
 static inline void drop_owned(PyObject **object)
@@ -46,6 +46,9 @@ PyObject *call_helper(const char *name, const char *format, ...);
 /* Text from a model, whose bytes survive a round trip even if they are not UTF-8. */
 PyObject *text_of(const char *text);
 PyObject *text_of_string(frl_string text);
+
+/* Memory that lasts as long as the list `keep`. */
+void *kept_block(PyObject *keep, size_t bytes);
 
 /* Sets an exception if there is no such type. */
 frl_dtype dtype_named(const char *name);

@@ -149,6 +149,7 @@ class Model:
         memory_limit: int | None = None,
         data_folder: str | os.PathLike[str] | None = None,
         overridden: Iterable[str] = (),
+        weights: Mapping[str, Any] | None = None,
         infer_outputs: bool = False,
     ) -> Self: ...
     @property

@@ -27,3 +27,4 @@ class Metadata:
     opset: int
     properties: dict[str, str]
     format: str  # "onnx" or "paddle"
+    graph_description: str = ""

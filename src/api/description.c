@@ -76,6 +76,7 @@ static frl_status intern_metadata(struct description_store *store, const struct 
     FRL_TRY(intern_text(store, metadata->producer, &out->producer));
     FRL_TRY(intern_text(store, metadata->graph_name, &out->graph_name));
     FRL_TRY(intern_text(store, metadata->domain, &out->domain));
+    FRL_TRY(intern_text(store, metadata->graph_description, &out->graph_description));
     return intern_text(store, metadata->description, &out->description);
 }
 

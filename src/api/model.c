@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "api/tensor_handle.h"
 #include "base/sized.h"
-#include "formats/formats.h"
 
 enum {
     DEFAULT_PLAN_CACHE = 32,
@@ -25,6 +25,8 @@ static void model_destroy(struct object *object)
 
     clear_parked(model);
     object_drop(model->program);
+    for (size_t i = 0; i < model->replacements.count; i++)
+        object_drop(model->replacements.items[i].tensor);
     region_free(&model->descriptions.region);
     object_drop(model->device);
     memory_free(model);
@@ -94,6 +96,9 @@ frl_status model_read(const struct model *model, const frl_model_parts *parts, s
                               &file.folder));
     file.source = graph;
     file.weights = weights;
+    file.replacements = &model->replacements;
+    if (model->replacements.count > 0)
+        FRL_TRY(REGION_NEW(&scratch, file.is_replaced, model->replacements.count));
     return format_read(&file, out);
 }
 
@@ -153,6 +158,41 @@ static frl_status keep_overridden(struct region *region, frl_model_options *opti
     return FRL_OK;
 }
 
+static frl_status keep_weight(struct model *model, const frl_weight *weight)
+{
+    FRL_PINNED(tensor) *given = NULL;
+    struct region *region = &model->descriptions.region;
+    struct replacements *all = &model->replacements;
+    struct replacement *own = &all->items[all->count++];
+
+    FRL_CHECK(weight->name, FRL_INVALID_ARGUMENT, "its name is NULL");
+    const size_t length = strlen(weight->name);
+
+    FRL_CHECK(!map_get(&all->by_name, weight->name, length), FRL_INVALID_ARGUMENT,
+              "\"%.200s\" is given twice", weight->name);
+    FRL_TRY(handle_pin(&tensor_kind, weight->tensor.id, &given));
+    FRL_CHECK(tensor_is_dense(given), FRL_INVALID_ARGUMENT, "it must be a tensor, not %s",
+              tensor_format(given).text);
+    FRL_TRY(tensor_clone(given, NULL, &own->tensor));
+    FRL_TRY(region_string(region, weight->name, length, &own->name));
+    return map_put(region, &all->by_name, own->name, length, own);
+}
+
+static frl_status keep_weights(struct model *model)
+{
+    BUDGET_SCOPE(model->device->budget);
+    const frl_weight *weights = FRL_MOVE(model->options.weights);
+    const size_t count = model->options.weight_count;
+
+    if (count == 0)
+        return FRL_OK;
+    FRL_CHECK(weights, FRL_INVALID_ARGUMENT, "`weights` is NULL, but its count is %zu", count);
+    FRL_TRY(REGION_NEW(&model->descriptions.region, model->replacements.items, count));
+    for (size_t i = 0; i < count; i++)
+        FRL_TRY(keep_weight(model, &weights[i]), "weight %zu of the options", i);
+    return FRL_OK;
+}
+
 static frl_status adopt_options(struct model *model, const frl_model_options *options)
 {
     static const char *const names[] = {"fp32", "tf32", "fp16", "bf16"};
@@ -173,6 +213,7 @@ static frl_status adopt_options(struct model *model, const frl_model_options *op
     FRL_CHECK(!own->infer_outputs || !own->describe_only, FRL_INVALID_ARGUMENT,
               "infer_outputs needs the operators, which describe_only leaves unread");
     FRL_TRY(keep_overridden(&model->descriptions.region, own));
+    FRL_TRY(keep_weights(model));
     if (!own->data_folder)
         return FRL_OK;
     return region_string(&model->descriptions.region, own->data_folder, strlen(own->data_folder),

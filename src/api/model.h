@@ -6,6 +6,7 @@
 #include "api/device.h"
 #include "base/per_cpu.h"
 #include "base/sync.h"
+#include "formats/formats.h"
 #include "program/program.h"
 
 /* Reference-counted. It knows nothing of its predictors. */
@@ -13,6 +14,7 @@ struct model {
     struct object object;
     struct device *device;
     frl_model_options options;
+    struct replacements replacements;
     const struct description *first_description;
     struct description_store descriptions;
     struct turn reloading;

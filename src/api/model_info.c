@@ -51,6 +51,7 @@ frl_status frl_model_get_info(frl_model model, frl_model_info *out)
         .property_count = description->metadata.properties.count,
         .format = description->metadata.format,
         .file_count = current.file_count,
+        .graph_description = description->metadata.graph_description,
         .default_count = description->defaults.count,
     };
     return sized_write(&info, sizeof info, out);

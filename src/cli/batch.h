@@ -5,7 +5,7 @@
 #include "cli.h"
 
 enum {
-    MOST_AXES = 8
+    MOST_AXES = 12
 };
 
 /* This process's place among the ranks. */

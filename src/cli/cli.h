@@ -238,6 +238,9 @@ int print_profile(struct session *session, int64_t runs, bool json);
 
 /* ---- summary.c ---- */
 
+/* Map `index` of a tensor of them, as a JSON object. */
+int write_json_map(FILE *stream, frl_tensor maps, size_t index);
+
 /* A tensor's type, range and first elements: as lines, or as a JSON object. */
 int print_summary(const char *name, frl_tensor tensor, bool json);
 

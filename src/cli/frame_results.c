@@ -36,7 +36,9 @@ static int write_tensor(FILE *stream, frl_tensor tensor)
     }
     if (info.kind == FRL_KIND_ABSENT) {
         fputs("null", stream);
-    } else if (info.kind == FRL_KIND_SEQUENCE) {
+    } else if (info.kind == FRL_KIND_MAP) {
+        TRY(write_json_map(stream, tensor, 0));
+    } else if (info.kind == FRL_KIND_SEQUENCE || info.kind == FRL_KIND_MAP_SEQUENCE) {
         fputc('[', stream);
         for (size_t i = 0; i < info.count; i++) {
             SCOPED_TENSOR item = {0};

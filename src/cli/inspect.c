@@ -44,7 +44,11 @@ static void print_values(const struct session *session, bool inputs, bool json)
             printf(" %s%s%s ", value.optional ? "optional " : "", sequence ? "sequence of " : "",
                    frl_dtype_name(value.dtype));
         }
-        print_declared_shape(&value, json);
+        if (json || !value.key_dtype)
+            print_declared_shape(&value, json);
+        if (value.key_dtype)
+            printf(json ? ",\"key_dtype\":\"%s\"" : "by %s, as a %s",
+                   frl_dtype_name(value.key_dtype), frl_tensor_kind_name(value.kind));
         putchar(json ? '}' : '\n');
     }
     fputs(json ? "]" : "", stdout);

@@ -30,6 +30,10 @@ static int write_output(struct destination *destination, size_t index)
     TRY_FRL(frl_tensor_get_info(tensor, &info));
     if (info.kind == FRL_KIND_DENSE || info.kind == FRL_KIND_STRING)
         return write_file(destination, index, -1, tensor);
+    if (info.key_dtype)
+        return fail("the output \"%s\" holds maps, which no .npy file can. Leave out -o, or export "
+                    "the model with zipmap=False",
+                    session_output(destination->session, index).name);
     for (size_t i = 0; i < info.count; i++) {
         SCOPED_TENSOR item = {0};
 

@@ -63,6 +63,47 @@ static int print_elements(frl_tensor tensor, const frl_tensor_info *info, bool j
     return 0;
 }
 
+int write_json_map(FILE *stream, frl_tensor maps, size_t index)
+{
+    frl_tensor_info info = FRL_SIZED(frl_tensor_info);
+    frl_map map;
+
+    TRY_FRL(frl_tensor_get_info(maps, &info));
+    TRY_FRL(frl_tensor_get_map(maps, index, &map));
+    /* No other comes from inputs that are tensors. */
+    if (info.dtype != FRL_FLOAT32)
+        return fail("a map to %s cannot be written", frl_dtype_name(info.dtype));
+    fputc('{', stream);
+    for (size_t i = 0; i < map.count; i++) {
+        const frl_string *texts = map.keys;
+
+        fputs(i ? "," : "", stream);
+        if (info.key_dtype == FRL_STRING)
+            write_json_text(stream, texts[i].data, texts[i].length);
+        else
+            fprintf(stream, "\"%" PRId64 "\"", ((const int64_t *)map.keys)[i]);
+        fputc(':', stream);
+        write_json_number(stream, ((const float *)map.values)[i]);
+    }
+    fputc('}', stream);
+    return 0;
+}
+
+static int print_maps(frl_tensor maps, const frl_tensor_info *info, bool json)
+{
+    const size_t count = info->kind == FRL_KIND_MAP ? 1 : info->count;
+
+    printf(json ? ",\"key_dtype\":\"%s\",\"dtype\":\"%s\",\"item_count\":%zu,\"first\":["
+                : ": maps from %s to %s, %zu of them\n  [",
+           frl_dtype_name(info->key_dtype), frl_dtype_name(info->dtype), count);
+    for (size_t i = 0; i < count && i < SHOWN_ELEMENTS; i++) {
+        fputs(i ? ", " : "", stdout);
+        TRY(write_json_map(stdout, maps, i));
+    }
+    fputs(!json && count > SHOWN_ELEMENTS ? ", ...]" : "]", stdout);
+    return 0;
+}
+
 int print_summary(const char *name, frl_tensor tensor, bool json)
 {
     frl_tensor_info info = FRL_SIZED(frl_tensor_info);
@@ -76,6 +117,8 @@ int print_summary(const char *name, frl_tensor tensor, bool json)
     }
     if (info.kind == FRL_KIND_ABSENT) {
         fputs(json ? "" : ": absent", stdout);
+    } else if (info.key_dtype) {
+        TRY(print_maps(tensor, &info, json));
     } else if (info.kind == FRL_KIND_SEQUENCE) {
         printf(json ? ",\"dtype\":\"%s\",\"item_count\":%zu" : ": a sequence of %s, with %zu items",
                frl_dtype_name(info.dtype), info.count);

@@ -2,7 +2,18 @@
 #ifndef FRL_FORMATS_FORMATS_H
 #define FRL_FORMATS_FORMATS_H
 
+#include "base/map.h"
 #include "graph/graph.h"
+
+/* The caller's tensors, for weights of the file. */
+struct replacements {
+    struct replacement {
+        const char *name;
+        struct tensor *tensor;
+    } * items;
+    size_t count;
+    struct map by_name;
+};
 
 struct model_file {
     struct source *source;
@@ -13,6 +24,8 @@ struct model_file {
     /* The defaults that are to be inputs. */
     const char *const *overridden;
     size_t overridden_count;
+    const struct replacements *replacements; /* may be NULL */
+    bool *is_replaced;                       /* the reader sets one for each that it has used */
 };
 
 /* Opens the graph's file, given that, a Paddle model's prefix or weights, or a folder with one

@@ -115,6 +115,7 @@ struct metadata {
     const char *format; /* a constant */
     int64_t version;
     LIST(struct property) properties;
+    const char *graph_description;
 };
 
 /* A model's graphs, and all that they point at. Reference-counted. */

@@ -82,16 +82,21 @@ static frl_status new_constant(struct expansion *e, frl_dtype dtype, const struc
     return module_add_tensor(e->graph->module, tensor, &(*out)->constant);
 }
 
-static frl_status place(struct expansion *e, struct node *node)
+static frl_status join_graph(struct expansion *e, struct node *node)
 {
-    node_name_after(node, e->node);
-    node->opset = NEWEST_OPSET;
     for (size_t i = 0; i < node->output_count; i++)
         node->outputs[i]->producer = node;
     node_list_insert(&e->graph->nodes, e->node, node);
     FRL_TRY(op_bind(e->graph->module, node));
     /* The passes have gone by this place, and would not expand it. */
     return node->op->expand ? node_expand(e->graph, node) : FRL_OK;
+}
+
+static frl_status place(struct expansion *e, struct node *node)
+{
+    node_name_after(node, e->node);
+    node->opset = NEWEST_OPSET;
+    return join_graph(e, node);
 }
 
 static bool has_one_type(const struct node *node)
@@ -344,6 +349,45 @@ void expansion_add_like(struct expansion *expansion, const struct node *model, c
         expansion->status = add(expansion, NULL, format, arguments);
     expansion->model = expansion->node;
     va_end(arguments);
+}
+
+/* A subgraph's value, as one of the expansion's graph. */
+static struct value *adopt(const struct expansion *e, struct value *value)
+{
+    if (!value || value->replacement)
+        return value ? value->replacement : NULL;
+    value->id = e->graph->value_count++;
+    value->counted_in = 0;
+    return value;
+}
+
+static frl_status inline_graph(struct expansion *e, struct graph *subgraph, const char *name)
+{
+    struct binding binding;
+
+    FRL_CHECK(subgraph->inputs.count - subgraph->capture_count == 1 && subgraph->outputs.count == 1,
+              FRL_BAD_MODEL, "its subgraph must take one input and give one output");
+    FRL_TRY(look_up(e, name, &binding));
+    graph_count_uses(subgraph);
+    subgraph->inputs.items[0]->replacement = binding.value;
+    for (size_t i = 0; i < subgraph->capture_count; i++)
+        subgraph->inputs.items[1 + i]->replacement = e->node->inputs[subgraph->first_capture + i];
+    NODE_LIST_FOR_EACH (node, subgraph->nodes) {
+        node_list_remove(&subgraph->nodes, node);
+        for (size_t i = 0; i < node->input_count; i++)
+            node->inputs[i] = adopt(e, node->inputs[i]);
+        for (size_t i = 0; i < node->output_count; i++)
+            adopt(e, node->outputs[i]);
+        FRL_TRY(join_graph(e, node), "%s", node_format(node).text);
+    }
+    return LIST_PUSH(e->scratch, e->bindings,
+                     (struct binding){name, adopt(e, subgraph->outputs.items[0]), 0});
+}
+
+void expansion_inline(struct expansion *expansion, struct graph *subgraph, const char *value)
+{
+    if (expansion->status == FRL_OK)
+        expansion->status = inline_graph(expansion, subgraph, value);
 }
 
 void expansion_stop(struct expansion *expansion, frl_status status)

@@ -32,6 +32,10 @@ void expansion_add_private(struct expansion *expansion, const struct op *op, con
 void expansion_add_like(struct expansion *expansion, const struct node *model, const char *format,
                         ...) FRL_PRINTF(3, 4);
 
+/* Takes over the nodes of one of the old node's subgraphs, which has one input and one output. The
+ * name `value` gives the first, and then means the second. */
+void expansion_inline(struct expansion *expansion, struct graph *subgraph, const char *value);
+
 /* For a failure of the caller's, so that no later line replaces its message. FRL_OK does nothing.
  */
 void expansion_stop(struct expansion *expansion, frl_status status);

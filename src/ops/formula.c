@@ -53,7 +53,7 @@ frl_status formula_to_module(const struct formula *formula, struct module **out)
     FRL_TRY(module_add_graph(module, &module->graph));
     struct graph *graph = module->graph;
 
-    module->metadata = (struct metadata){"", "", "", "", "formula"};
+    module->metadata.format = "formula";
     for (size_t i = 0; i < formula->input_count; i++) {
         FRL_TRY(graph_add_value(graph, "an operand", &value));
         FRL_TRY(LIST_PUSH(&module->region, graph->inputs, value));

@@ -103,6 +103,9 @@ struct op {
      * stays, for the back end to claim whole, and those nodes become its body. */
     frl_status (*expand)(const struct node *node, struct expansion *expansion);
 
+    /* Optional: another descriptor, if this node needs that in place of this one; or else NULL. */
+    const struct op *(*specialize)(const struct node *node);
+
     /* Optional: floating-point operations, for profiles and for deciding to wake threads. */
     double (*flops)(const struct op_call *call);
 

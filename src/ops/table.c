@@ -6,7 +6,8 @@
 /* clang-format off */
 #define FAMILIES(ROW) \
     ROW(view) ROW(core) ROW(math) ROW(reduce) ROW(index) ROW(sequence) ROW(text) ROW(nn) \
-    ROW(image) ROW(quantize) ROW(recurrent) ROW(signal) ROW(ml) ROW(contrib) ROW(fused)
+    ROW(image) ROW(quantize) ROW(recurrent) ROW(signal) ROW(ml) ROW(contrib) ROW(fused) \
+    ROW(training)
 /* clang-format on */
 
 #define FAMILY_DECLARE(family) extern const struct op *const family##_ops[];
@@ -73,10 +74,11 @@ frl_status op_bind(struct module *module, struct node *node)
 {
     if (!node->op)
         node->op = op_find(node->domain, node->type, node->opset);
-    const struct op *op = node->op;
-
-    FRL_CHECK(op, FRL_UNSUPPORTED, "the operator %s is not supported", node->type);
+    FRL_CHECK(node->op, FRL_UNSUPPORTED, "the operator %s is not supported", node->type);
     FRL_TRY(bind_inputs(module, node));
+    const struct op *special = node->op->specialize ? node->op->specialize(node) : NULL;
+    const struct op *op = node->op = special ? special : node->op;
+
     FRL_TRY(check_count(node->output_count, op->min_outputs, op->max_outputs, "outputs"));
     if (op->params_size) {
         node->params = region_alloc(&module->region, 1, op->params_size);

@@ -4,6 +4,7 @@
 #include "base/sanitizer.h"
 #include "base/text.h"
 #include "ops/expansion.h"
+#include "ops/inference/inference.h"
 #include "passes/quantized.h"
 #include "passes/subgraphs.h"
 
@@ -56,6 +57,7 @@ static frl_status optimize_graph(struct graph *graph, bool for_cpu)
 
     graph_count_uses(graph);
     FRL_TRY(sweep(graph, split_gemm));
+    FRL_TRY(sweep(graph, find_softmax));
     if (for_cpu) {
         FRL_TRY(sweep(graph, spell_qlinear));
         FRL_TRY(sweep(graph, keep_as_codes));
@@ -92,6 +94,8 @@ static frl_status prepare(struct graph *graph, struct pass_options options)
             FRL_TRY(node_expand(graph, node), "%s", node_format(node).text);
     }
     FRL_TRY(simplify(graph, options.optimize));
+    if (options.infer_outputs && graph == graph->module->graph)
+        FRL_TRY(graph_infer_outputs(graph));
     NODE_LIST_FOR_EACH (node, graph->nodes) {
         struct control_params *control = node->op->flags & OP_CONTROL ? node->params : NULL;
 

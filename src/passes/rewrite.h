@@ -12,6 +12,7 @@ frl_status split_gemm(struct graph *graph, struct node *node);
 frl_status defer_appends(struct graph *graph, struct node *node);
 frl_status expand_into_body(struct graph *graph, struct node *node);
 frl_status find_gather_of_one(struct graph *graph, struct node *node);
+frl_status find_softmax(struct graph *graph, struct node *node);
 frl_status fuse_lookup(struct graph *graph, struct node *node);
 frl_status fuse_integer(struct graph *graph, struct node *node);
 frl_status fold_into_conv(struct graph *graph, struct node *node);

@@ -59,9 +59,10 @@ static frl_status compile(struct program *program, struct pool *helpers)
 
     if (helpers)
         FRL_TRY(pool_start(helpers));
-    FRL_TRY(passes_run(program->module, (struct pass_options){!program->options.reference,
-                                                              !program->device->accelerator,
-                                                              device_may_claim, program->device}));
+    FRL_TRY(passes_run(program->module,
+                       (struct pass_options){!program->options.reference,
+                                             !program->device->accelerator, device_may_claim,
+                                             program->device, program->options.infer_outputs}));
     if (!program->options.reference)
         FRL_TRY(graph_inline_branches(program->module->graph));
     FRL_TRY(routine_build(program->module->graph, &routine));

@@ -194,9 +194,10 @@ frl_status array_of_tensor(frl_tensor tensor, struct array *out)
     *out = (struct array){0};
     if (info.kind == FRL_KIND_ABSENT)
         return FRL_OK;
-    REQUIRE(info.kind != FRL_KIND_SEQUENCE && datatype_name(info.dtype),
+    REQUIRE(info.kind != FRL_KIND_SEQUENCE && !info.key_dtype && datatype_name(info.dtype),
             "the protocol cannot carry a %s of %s. Ask for other outputs",
-            info.kind == FRL_KIND_SEQUENCE ? "sequence" : "tensor", frl_dtype_name(info.dtype));
+            info.kind == FRL_KIND_DENSE ? "tensor" : frl_tensor_kind_name(info.kind),
+            frl_dtype_name(info.dtype));
     *out = (struct array){info.dtype, info.rank, .count = info.count, .data = info.data};
     for (size_t axis = 0; axis < info.rank; axis++)
         out->shape[axis] = info.shape[axis];

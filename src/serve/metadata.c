@@ -23,14 +23,16 @@ static void describe_ports(struct buffer *out, const frl_value_info *ports, size
     BUFFER_ADD(out, "[");
     for (size_t i = 0; i < count; i++) {
         const frl_value_info *port = &ports[i];
-        const char *datatype = datatype_name(port->dtype) ? datatype_name(port->dtype) : "INVALID";
+        const char *datatype =
+            datatype_name(port->dtype) && !port->key_dtype ? datatype_name(port->dtype) : "INVALID";
 
         buffer_add_field(out, i ? ",{\"name\":" : "{\"name\":", port->name);
         if (as_config)
             buffer_print(
                 out,
                 ",\"data_type\":\"TYPE_%s\",\"format\":\"FORMAT_NONE\",\"optional\":%s,\"dims\":",
-                port->dtype == FRL_STRING ? "STRING" : datatype, port->optional ? "true" : "false");
+                port->dtype == FRL_STRING && !port->key_dtype ? "STRING" : datatype,
+                port->optional ? "true" : "false");
         else
             buffer_print(out, ",\"datatype\":\"%s\",\"shape\":", datatype);
         buffer_add_shape(out, port->rank < 0 ? &port->rank : port->shape,

@@ -8,7 +8,7 @@
 #include "serve/buffer.h"
 
 enum {
-    MOST_AXES = 8,
+    MOST_AXES = 12,
     MOST_NESTING = 32,
     /* Parsed, JSON takes up to 40 times its size. */
     MOST_JSON_BYTES = 16 << 20

@@ -143,7 +143,8 @@ static frl_status read_tensor(struct reading *reading, const json_t *item,
     int64_t bytes = -1;
 
     REQUIRE(!out->id, "it is given twice");
-    REQUIRE(datatype && port->kind != FRL_KIND_SEQUENCE, "the protocol cannot carry its type");
+    REQUIRE(datatype && port->kind != FRL_KIND_SEQUENCE && !port->key_dtype,
+            "the protocol cannot carry its type");
     REQUIRE(is_text(member(item, "datatype"), datatype), "its \"datatype\" must be \"%s\"",
             datatype);
     FRL_TRY(read_shape(member(item, "shape"), &array));

@@ -7,7 +7,7 @@
 #include "tensor/dtype.h"
 
 enum {
-    MAX_RANK = 8
+    MAX_RANK = 12
 };
 
 /* The bound on the product of a checked shape's non-zero dimensions. It leaves room to multiply by

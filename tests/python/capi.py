@@ -19,7 +19,7 @@ lib.frl_status_name.restype = C.c_char_p
 
 Handle = C.c_uint64
 STRING = 8
-SEQUENCE, ABSENT = 2, 3
+SEQUENCE, ABSENT, MAP, MAP_SEQUENCE = 2, 3, 4, 5
 PRECISIONS = ["fp32", "tf32", "fp16", "bf16"]
 DL_CPU, DL_CUDA = 1, 2
 CAPSULE, USED_CAPSULE = b"dltensor_versioned", b"used_dltensor_versioned"
@@ -74,6 +74,11 @@ ModelOptions = sized(
     precision=C.c_int,
     reference=C.c_bool,
     describe_only=C.c_bool,
+    overridden=C.POINTER(C.c_char_p),
+    overridden_count=C.c_size_t,
+    weights=C.c_void_p,
+    weight_count=C.c_size_t,
+    infer_outputs=C.c_bool,
 )
 ModelInfo = sized(version=C.c_uint64, input_count=C.c_size_t, output_count=C.c_size_t)
 ValueInfo = sized(name=C.c_char_p, kind=C.c_int, dtype=C.c_int)
@@ -89,6 +94,8 @@ TensorInfo = sized(
     count=C.c_size_t,
     data=C.c_void_p,
     device_type=C.c_int,
+    unread=C.c_char * 12,
+    key_dtype=C.c_int,
 )
 ProfileStep = sized(
     node=C.c_char_p,
@@ -118,6 +125,19 @@ class String(C.Structure):
     _fields_ = (("data", C.c_void_p), ("length", C.c_size_t))
 
 
+class Map(C.Structure):
+    _fields_ = (("count", C.c_size_t), ("keys", C.c_void_p), ("values", C.c_void_p))
+
+
+def elements_at(address, dtype, count):
+    if dtype == STRING:
+        return [
+            C.string_at(s.data, s.length).decode() for s in (String * count).from_address(address)
+        ]
+    kind = helper.tensor_dtype_to_np_dtype(dtype)
+    return np.frombuffer(C.string_at(address, count * kind.itemsize), kind).tolist()
+
+
 def make(function, *arguments):
     handle = Handle()
     check(function(*arguments, C.byref(handle)))
@@ -145,9 +165,14 @@ class Tensor:
 
     @classmethod
     def wrap(cls, value, dtype=0):
-        """Takes an array (strides and all), a list of arrays as a sequence, or None as absent."""
+        """Takes an array (strides and all), a list as a sequence, a dict, or None as absent."""
         if value is None:
             return cls(make(lib.frl_tensor_create_absent))
+        if isinstance(value, dict):
+            parts = [cls.wrap(np.array(list(part))) for part in (value, value.values())]
+            keys, values = (part.info for part in parts)
+            entries = C.byref(Map(len(value), keys.data, values.data))
+            return cls(make(lib.frl_tensor_create_map, keys.dtype, values.dtype, entries))
         if isinstance(value, list):
             items = [cls.wrap(item) for item in value]
             handles = (Handle * len(items))(*(item.handle for item in items))
@@ -203,16 +228,18 @@ class Tensor:
         info = self.info
         if info.kind == ABSENT:
             return None
-        if info.kind == SEQUENCE:
+        if info.kind == MAP:
+            entries = ask(lib.frl_tensor_get_map, Map, self.handle, C.c_size_t(0))
+            keys = elements_at(entries.keys, info.key_dtype, entries.count)
+            return dict(zip(keys, elements_at(entries.values, info.dtype, info.count), strict=True))
+        if info.kind in (SEQUENCE, MAP_SEQUENCE):
             return [
                 Tensor(make(lib.frl_tensor_get_item, self.handle, C.c_size_t(index))).value()
                 for index in range(info.count)
             ]
         shape = info.shape[: info.rank]
         if info.dtype == STRING:
-            strings = (String * info.count).from_address(info.data)
-            texts = [C.string_at(s.data, s.length).decode() for s in strings]
-            return np.array(texts, dtype=object).reshape(shape)
+            return np.array(elements_at(info.data, STRING, info.count), object).reshape(shape)
         array = np.empty(shape, helper.tensor_dtype_to_np_dtype(info.dtype))
         destination = Tensor.wrap(array)
         check(lib.frl_tensor_copy(self.handle, destination.handle))

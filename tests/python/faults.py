@@ -71,6 +71,8 @@ def check_each_allocation_may_fail(model, feeds, threads=1, is_random=False, **o
 
 
 def bits(value):
+    if isinstance(value, dict):
+        return list(value.items())
     if not isinstance(value, np.ndarray):
         return value and [bits(item) for item in value]
     return value.shape, value.tolist() if value.dtype == object else value.tobytes()

@@ -18,7 +18,7 @@ def by_operator():
     groups = {}
     for case in CASES.values():
         graph = case.model.graph
-        listed = FAILURES.keys() & set(operators(graph)) or case.name.startswith("test_not_")
+        listed = FAILURES.keys() & set(operators(graph))
         if len(graph.node) == 1 and not listed:
             groups.setdefault(graph.node[0].op_type, []).append(case)
     return {name: cases[:: len(cases) // 4 + 1] for name, cases in groups.items()}
@@ -87,14 +87,15 @@ def test_empty_and_scalar_tensors_give_the_standards_answer_or_a_reason(operator
 @pytest.mark.parametrize("operator", GROUPS)
 def test_each_allocation_may_fail(operator):
     """The cases take turns: with all inputs at run time, and with weights for all but the first."""
-    cases = [case for case in GROUPS[operator] if "training" not in case.name]
-    for turn in range(max(len(cases), 2) if cases else 0):
+    cases = GROUPS[operator]
+    for turn in range(max(len(cases), 2)):
         case = cases[turn % len(cases)]
         model, feeds = without_shapes(case), feeds_of(case)
         for name, value in list(feeds.items())[1:] if turn % 2 else []:
             if isinstance(value, np.ndarray):
                 model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
-        check_each_allocation_may_fail(model, feeds, is_random=operator == "Bernoulli")
+        is_random = operator == "Bernoulli" or "training_dropout" in case.name
+        check_each_allocation_may_fail(model, feeds, is_random=is_random)
 
 
 def test_the_list_of_operators_is_current():

@@ -6,7 +6,9 @@
 
 enum {
     GRAPH_NODE = 1,
+    GRAPH_NAME = 2,
     GRAPH_INITIALIZER = 5,
+    GRAPH_DESCRIPTION = 10,
     GRAPH_INPUT = 11,
     GRAPH_OUTPUT = 12,
     GRAPH_SPARSE = 15
@@ -88,6 +90,19 @@ frl_status scope_add_node(struct scope *scope, struct wire message)
     return LIST_PUSH(scope->reader->scratch, scope->nodes, parsed);
 }
 
+static frl_status read_text(struct scope *scope, const struct wire_field *field)
+{
+    struct metadata *metadata = &scope->reader->module->metadata;
+    frl_string text;
+
+    if (scope->closure->depth > 0)
+        return FRL_OK;
+    FRL_TRY(wire_string(field->body, scope->reader->kept, &text));
+    *(field->number == GRAPH_NAME ? &metadata->graph_name : &metadata->graph_description) =
+        text.data;
+    return FRL_OK;
+}
+
 static frl_status read_field(struct scope *scope, const struct wire_field *field, port_list *inputs)
 {
     struct onnx_reader *reader = scope->reader;
@@ -98,10 +113,16 @@ static frl_status read_field(struct scope *scope, const struct wire_field *field
     switch (field->number) {
     case GRAPH_NODE:
         return scope_add_node(scope, field->body);
+    case GRAPH_NAME:
+    case GRAPH_DESCRIPTION:
+        return read_text(scope, field);
     case GRAPH_INITIALIZER:
     case GRAPH_SPARSE:
-        FRL_TRY(
-            onnx_read_weight(reader, field->body, field->number == GRAPH_SPARSE, &name, &constant));
+        if (field->number == GRAPH_INITIALIZER && scope->closure->depth == 0)
+            FRL_TRY(onnx_read_replaced(reader, field->body, &name, &constant));
+        if (!constant)
+            FRL_TRY(onnx_read_weight(reader, field->body, field->number == GRAPH_SPARSE, &name,
+                                     &constant));
         return add_constant(scope, name, constant);
     case GRAPH_INPUT:
         FRL_TRY(onnx_read_port(reader, field->body, &port));

@@ -21,7 +21,6 @@ enum {
 };
 
 enum {
-    GRAPH_NAME = 2,
     PROPERTY_KEY = 1,
     PROPERTY_VALUE = 2
 };
@@ -68,15 +67,12 @@ static frl_status read_metadata(const struct wire_field *field, struct region *r
     struct property property = {{"", 0}, {"", 0}};
     const char **texts[] = {[MODEL_PRODUCER] = &metadata->producer,
                             [MODEL_DOMAIN] = &metadata->domain,
-                            [MODEL_DESCRIPTION] = &metadata->description,
-                            [MODEL_GRAPH] = &metadata->graph_name};
+                            [MODEL_DESCRIPTION] = &metadata->description};
 
     if (field->number == MODEL_VERSION)
         metadata->version = field->value;
     if (field->number < COUNT_OF(texts) && texts[field->number]) {
-        FRL_TRY(field->number == MODEL_GRAPH
-                    ? read_text_field(field->body, GRAPH_NAME, region, &property.value)
-                    : wire_string(field->body, region, &property.value));
+        FRL_TRY(wire_string(field->body, region, &property.value));
         *texts[field->number] = property.value.data;
     }
     if (field->number != MODEL_PROPERTY)

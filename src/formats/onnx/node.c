@@ -183,6 +183,24 @@ static frl_status add_attribute(struct scope *scope, struct wire message, struct
     return LIST_PUSH(scope->reader->scratch, owner->attributes, parsed);
 }
 
+/* Whether the standard defined the operator once, in opset 1, and not again up to OLDEST_OPSET. */
+static bool is_unchanged_since_first(const char *type)
+{
+    static const char *const names[] = {
+        "ArgMax",        "ArgMin",    "Constant",   "Conv",
+        "ConvTranspose", "Flatten",   "Gather",     "GlobalAveragePool",
+        "GlobalMaxPool", "Identity",  "LogSoftmax", "LRN",
+        "MatMul",        "MaxPool",   "Not",        "Shape",
+        "Size",          "Slice",     "Softmax",    "Squeeze",
+        "TopK",          "Transpose", "Unsqueeze"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcmp(type, names[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* A function has its own opsets, and the model's for the domains that it does not name. */
 static frl_status assign_opset(const struct scope *scope, struct node *node)
 {
@@ -197,6 +215,9 @@ static frl_status assign_opset(const struct scope *scope, struct node *node)
     FRL_CHECK(version || *node->domain, FRL_BAD_MODEL,
               "it names no opset for the standard operators");
     node->opset = version ? *version : 1;
+    if (!*node->domain && node->opset > 0 && node->opset < OLDEST_OPSET &&
+        is_unchanged_since_first(node->type))
+        node->opset = OLDEST_OPSET;
     FRL_CHECK(*node->domain || node->opset >= OLDEST_OPSET, FRL_UNSUPPORTED,
               "its opset, %d, is older than %d. Upgrade it with onnx.version_converter",
               node->opset, OLDEST_OPSET);

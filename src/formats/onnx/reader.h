@@ -78,6 +78,10 @@ frl_status onnx_read_port(struct onnx_reader *reader, struct wire message, struc
 frl_status onnx_read_weight(struct onnx_reader *reader, struct wire message, bool sparse,
                             const char **name, struct constant **out);
 
+/* Leaves `*out` alone unless the caller has a replacement for this TensorProto. */
+frl_status onnx_read_replaced(struct onnx_reader *reader, struct wire message, const char **name,
+                              struct constant **out);
+
 /* Adds to the reader's functions. Their nodes are not read until they are called. */
 frl_status onnx_read_function(struct onnx_reader *reader, struct wire message);
 

@@ -223,6 +223,33 @@ frl_status onnx_read_tensor(struct onnx_reader *reader, struct wire message, con
     return FRL_OK;
 }
 
+frl_status onnx_read_replaced(struct onnx_reader *reader, struct wire message, const char **name,
+                              struct constant **out)
+{
+    const struct replacements *given = reader->file->replacements;
+    struct tensor_fields fields = {.name = "", .location = ""};
+
+    if (!given || given->count == 0)
+        return FRL_OK;
+    FRL_TRY(read_fields(reader, message, &fields));
+    const struct replacement *found = map_get(&given->by_name, fields.name, strlen(fields.name));
+
+    if (!found)
+        return FRL_OK;
+    const struct view *view = &found->tensor->view;
+
+    FRL_CHECK(
+        view->dtype == fields.dtype && shape_equal(&view->shape, &fields.shape),
+        FRL_INVALID_ARGUMENT, "the weight \"%s\" is %s %s, and cannot be replaced by %s",
+        fields.name,
+        frl_dtype_name(dtype_is_valid(fields.dtype) ? (frl_dtype)fields.dtype : FRL_UNDEFINED),
+        shape_format(&fields.shape).text, view_format(view).text);
+    *name = fields.name;
+    reader->module->weight_bytes += constant_stored_bytes(view->dtype, shape_count(&view->shape));
+    reader->file->is_replaced[found - given->items] = true;
+    return module_add_tensor(reader->module, found->tensor, out);
+}
+
 frl_status onnx_read_weight(struct onnx_reader *reader, struct wire message, bool sparse,
                             const char **name, struct constant **out)
 {

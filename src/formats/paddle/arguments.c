@@ -236,7 +236,7 @@ void name_scalar(struct translator *t, const char *name, const char *names, doub
 
 struct int_list along_first_axis(size_t rank)
 {
-    static const int64_t dims[MAX_RANK] = {-1, 1, 1, 1, 1, 1, 1, 1};
+    static const int64_t dims[MAX_RANK] = {-1, [1 ... MAX_RANK - 1] = 1};
 
     return (struct int_list){dims, rank};
 }

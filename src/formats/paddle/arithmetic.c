@@ -27,7 +27,7 @@ frl_status translate_with_alpha(struct translator *t)
 /* With an axis, the operand of lower rank begins at that axis of the other, not at its end. */
 static void align(struct translator *t)
 {
-    static const int64_t last_axes[MAX_RANK] = {-1, -2, -3, -4, -5, -6, -7, -8};
+    static const int64_t last_axes[MAX_RANK] = {-1, -2, -3, -4, -5, -6, -7, -8, -9, -10, -11, -12};
     const int x = type_of(t, "X").shape.rank, y = type_of(t, "Y").shape.rank;
     const int64_t axis = int_of(t, "axis", -1),
                   missing = axis < 0 ? 0 : (x > y ? x - y : y - x) - axis;
@@ -264,7 +264,7 @@ frl_status translate_norm(struct translator *t)
 frl_status translate_arg(struct translator *t)
 {
     const bool flattens = int_of(t, "flatten", 0), keeps = int_of(t, "keepdims", 0);
-    const int64_t ones[MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
+    const int64_t ones[MAX_RANK] = {[0 ... MAX_RANK - 1] = 1};
 
     if (flattens)
         EMIT("X = Reshape X [-1]");

@@ -206,7 +206,7 @@ frl_status translate_expand(struct translator *t)
 
 frl_status translate_tile(struct translator *t)
 {
-    const int64_t ones[MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
+    const int64_t ones[MAX_RANK] = {[0 ... MAX_RANK - 1] = 1};
     const int rank = (int)max64(t->op->result.shape.rank, 1);
 
     name_ints(t, "times",

@@ -118,6 +118,42 @@ static frl_status cast_run(const struct op_call *call)
     return FRL_OK;
 }
 
+/* Strings need memory for their characters, which no plan has. */
+static frl_status to_strings_evaluate(const struct op_call *call, struct tensor *const *inputs,
+                                      struct tensor **outputs)
+{
+    REGION_SCOPE(characters);
+    const struct view *input = &call->inputs[0];
+
+    if (input->dtype == FRL_STRING) {
+        outputs[0] = object_retain(inputs[0]);
+        return FRL_OK;
+    }
+    FRL_CHECK(dtype_is_real(input->dtype), FRL_UNSUPPORTED, "casting %s to string is not supported",
+              frl_dtype_name(input->dtype));
+    FRL_TRY(tensor_create(FRL_STRING, &input->shape, &outputs[0]));
+    for (int64_t i = 0, count = shape_count(&input->shape); i < count; i++)
+        FRL_TRY(number_to_text(input, i, EIGHT_DIGITS, &characters,
+                               (frl_string *)outputs[0]->view.data + i));
+    return tensor_own_strings(outputs[0]);
+}
+
+static const struct op *cast_specialize(const struct node *node)
+{
+    static const struct op to_strings = {.name = "CastToString",
+                                         .min_inputs = 1,
+                                         .max_inputs = 2,
+                                         .min_outputs = 1,
+                                         .max_outputs = 1,
+                                         .evaluate = to_strings_evaluate};
+    const struct constant *like = node->input_count > 1 ? node->inputs[1]->constant : NULL;
+    frl_dtype to = like ? like->view.dtype : FRL_UNDEFINED;
+
+    if (node->input_count == 1 && attribute_dtype(node, "to", &to) != FRL_OK)
+        return NULL;
+    return to == FRL_STRING ? &to_strings : NULL;
+}
+
 static frl_status bit_cast_shape(const struct op_call *call)
 {
     const struct cast_params *cast = call->params;
@@ -142,10 +178,10 @@ static frl_status bit_cast_run(const struct op_call *call)
         .max_outputs = 1, .params_size = sizeof(struct cast_params), __VA_ARGS__             \
     }
 
-const struct op op_cast =
-    CAST_OP("Cast", 1, .parse = cast_parse, .shape = cast_shape, .run = cast_run);
+const struct op op_cast = CAST_OP("Cast", 1, .parse = cast_parse, .shape = cast_shape,
+                                  .run = cast_run, .specialize = cast_specialize);
 const struct op op_cast_like =
     CAST_OP("CastLike", 2, .shape_inputs = INPUT_BIT(1), .parse = cast_like_parse,
-            .shape = cast_shape, .run = cast_run);
+            .shape = cast_shape, .run = cast_run, .specialize = cast_specialize);
 const struct op op_bit_cast =
     CAST_OP("BitCast", 1, .parse = cast_parse, .shape = bit_cast_shape, .run = bit_cast_run);

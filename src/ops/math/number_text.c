@@ -1,7 +1,8 @@
-/* Reading numbers from strings. */
+/* Reading and writing numbers. */
 #include "ops/math/number_text.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -99,4 +100,54 @@ frl_status number_from_text(frl_string text, struct parsed_number *out)
         out->integer = (int64_t)(0 - (uint64_t)out->integer);
     }
     return FRL_OK;
+}
+
+/* The locale's point may be any characters. */
+static size_t write_real(double value, enum float_form form, char *text, size_t capacity)
+{
+    if (!isfinite(value) && form == EIGHT_DIGITS)
+        return (size_t)snprintf(text, capacity, "%s",
+                                isnan(value) ? "NaN"
+                                : value > 0  ? "INF"
+                                             : "-INF");
+    snprintf(text, capacity, form == EIGHT_DIGITS ? "%.8g" : "%f", value);
+    char *point = text + strspn(text, "-+0123456789e");
+
+    if (*point && isfinite(value)) {
+        const char *rest = point + strcspn(point, "0123456789");
+
+        *point = '.';
+        memmove(point + 1, rest, strlen(rest) + 1);
+    }
+    return strlen(text);
+}
+
+static size_t write_integer(uint64_t magnitude, bool is_negative, char *text)
+{
+    size_t length = is_negative + 1;
+
+    for (uint64_t rest = magnitude; rest >= 10; rest /= 10)
+        length++;
+    text[0] = '-';
+    for (size_t i = length; i > is_negative; i--, magnitude /= 10)
+        text[i - 1] = (char)('0' + magnitude % 10);
+    return length;
+}
+
+frl_status number_to_text(const struct view *numbers, int64_t index, enum float_form form,
+                          struct region *region, frl_string *out)
+{
+    const frl_dtype dtype = numbers->dtype;
+    char text[LONGEST_NUMBER];
+
+    if (dtype_class(dtype) == CLASS_FLOAT) {
+        out->length = write_real(element_get(dtype, numbers->data, index), form, text, sizeof text);
+    } else {
+        const int64_t value = element_get_int(dtype, numbers->data, index);
+        const bool is_negative = value < 0 && dtype_class(dtype) == CLASS_SIGNED;
+
+        out->length =
+            write_integer(is_negative ? 0 - (uint64_t)value : (uint64_t)value, is_negative, text);
+    }
+    return region_string(region, text, out->length, &out->data);
 }

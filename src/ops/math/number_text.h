@@ -1,8 +1,9 @@
-/* Reading a number from a string element, the same in every locale. */
+/* Between numbers and string elements, the same in every locale. */
 #ifndef FRL_OPS_MATH_NUMBER_TEXT_H
 #define FRL_OPS_MATH_NUMBER_TEXT_H
 
-#include <ferrule/tensor.h>
+#include "base/region.h"
+#include "tensor/shape.h"
 
 struct parsed_number {
     double real;
@@ -14,5 +15,15 @@ struct parsed_number {
 /* Takes decimal and scientific notation, and "inf", "infinity" and "nan" in any case, each with an
  * optional sign and with spaces around it. */
 frl_status number_from_text(frl_string text, struct parsed_number *out);
+
+/* ONNX Runtime writes floats in two ways. */
+enum float_form {
+    EIGHT_DIGITS, /* or "NaN", "INF" and "-INF" */
+    SIX_DECIMALS
+};
+
+/* Element `index` of any real type. The characters are in `region`. */
+frl_status number_to_text(const struct view *numbers, int64_t index, enum float_form form,
+                          struct region *region, frl_string *out);
 
 #endif

@@ -1,4 +1,4 @@
-/* Where and Dropout: operators that pass elements on unchanged. */
+/* Where. */
 #include <string.h>
 
 #include "ops/index/elements.h"
@@ -57,42 +57,4 @@ const struct op op_where = {
     .dtypes = DTYPE_BIT(FRL_BOOL),
     .shape = where_shape,
     .run = where_run,
-};
-
-static frl_status dropout_shape(const struct op_call *call)
-{
-    const struct view *input = &call->inputs[0];
-
-    call->outputs[1].dtype = call->opset < 10 ? input->dtype : FRL_BOOL;
-    call->outputs[1].shape = input->shape;
-    return op_shape_like_input(call);
-}
-
-static frl_status dropout_run(const struct op_call *call)
-{
-    const struct view *mask = &call->outputs[1];
-    double ratio = 0.5;
-    int64_t training = 0;
-
-    FRL_TRY(argument_real(&call->inputs[1], "ratio", &ratio));
-    FRL_TRY(argument_int(&call->inputs[2], "training_mode", &training));
-    FRL_CHECK(!training || ratio == 0, FRL_UNSUPPORTED,
-              "training mode is not supported, unless the ratio is 0");
-    memcpy(call->outputs[0].data, call->inputs[0].data, view_bytes(&call->inputs[0]));
-    if (call->output_count == 1)
-        return FRL_OK;
-    element_set(mask->dtype, mask->data, 0, 1);
-    index_repeat(mask->data, index_element_size(mask), (int64_t)view_bytes(mask));
-    return FRL_OK;
-}
-
-const struct op op_dropout = {
-    .name = "Dropout",
-    .min_inputs = 1,
-    .max_inputs = 3,
-    .min_outputs = 1,
-    .max_outputs = 2,
-    .dtypes = DTYPES_FLOAT | DTYPES_FLOAT8,
-    .shape = dropout_shape,
-    .run = dropout_run,
 };

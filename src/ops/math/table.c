@@ -27,7 +27,6 @@
     ROW(cos) \
     ROW(cosh) \
     ROW(div) \
-    ROW(dropout) \
     ROW(elu) \
     ROW(equal) \
     ROW(erf) \

@@ -1,4 +1,4 @@
-/* The ai.onnx.ml operators on tensors: trees, linear models, SVMs and the preparation of features.
+/* The ai.onnx.ml operators: trees, linear models, SVMs and the preparation of features.
  */
 #include "ops/table.h"
 
@@ -6,7 +6,9 @@
 #define OPERATORS(ROW) \
     ROW(array_feature_extractor) \
     ROW(binarizer) \
+    ROW(cast_map) \
     ROW(category_mapper) \
+    ROW(dict_vectorizer) \
     ROW(feature_vectorizer) \
     ROW(imputer) \
     ROW(label_encoder) \

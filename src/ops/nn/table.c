@@ -9,6 +9,7 @@
     ROW(conv_transpose) \
     ROW(deform_conv) \
     ROW(global_lp_pool) \
+    ROW(flex_attention) \
     ROW(group_normalization) \
     ROW(grouped_matmul) \
     ROW(instance_normalization) \

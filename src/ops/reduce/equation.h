@@ -11,6 +11,8 @@ enum {
     LABEL_COUNT = FIRST_LETTER_LABEL + 2 * 26
 };
 
+_Static_assert(LABEL_COUNT <= 64, "a set of labels is one word");
+
 #define LABEL_BIT(label) (UINT64_C(1) << (label))
 
 struct labels {

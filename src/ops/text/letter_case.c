@@ -75,7 +75,7 @@ static const uint16_t one_way_upper[][2] = {
 };
 /* clang-format on */
 
-static uint32_t change_case(uint32_t character, bool to_upper)
+uint32_t change_case(uint32_t character, bool to_upper)
 {
     const uint16_t(*one_way)[2] = to_upper ? one_way_upper : one_way_lower;
     size_t one_way_count = to_upper ? COUNT_OF(one_way_upper) : COUNT_OF(one_way_lower);

@@ -12,6 +12,8 @@ enum letter_case {
     CASE_UPPER
 };
 
+uint32_t change_case(uint32_t character, bool to_upper);
+
 /* The result is `text` itself for CASE_UNCHANGED. Otherwise it is in `region`, and `text` must be
  * UTF-8. */
 frl_status letter_case_apply(enum letter_case wanted, frl_string text, struct region *region,

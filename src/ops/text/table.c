@@ -3,10 +3,12 @@
 
 /* clang-format off */
 #define OPERATORS(ROW) \
+    ROW(regex_full_match) \
     ROW(string_concat) \
     ROW(string_normalizer) \
     ROW(string_split) \
-    ROW(tfidf_vectorizer)
+    ROW(tfidf_vectorizer) \
+    ROW(tokenizer)
 /* clang-format on */
 
 OP_FAMILY(text);

@@ -167,7 +167,7 @@ MATRIX = np.zeros((2, 3), np.float32)
         ("Einsum", [MATRIX], {"equation": "ij->ii"}, "repeated"),
         ("Einsum", [MATRIX], {"equation": "ijk"}, "3 letters"),
         ("Einsum", [MATRIX], {"equation": "ii"}, "differ in size"),
-        ("Einsum", [MATRIX], {"equation": "abcdefghi"}, "highest rank"),
+        ("Einsum", [MATRIX], {"equation": "abcdefghijklm"}, "highest rank"),
         ("Einsum", [MATRIX, MATRIX], {"equation": "ij,jk"}, "must have size 3"),
     ],
 )

@@ -148,7 +148,7 @@ BAD_JSON = [
     (one("FP32", [1], [1], "x"), 'no input "x". It has "FLOAT"'),
     (one("FP64", [1], [1]), 'must be "FP32"'),
     (one("FP32", [-1], [1]), "whole numbers"),
-    (one("FP32", [1] * 9, [1]), "axes"),
+    (one("FP32", [1] * 13, [1]), "axes"),
     (one("FP32", [2**62, 2**62], [1]), "too large"),
     (one("FP32", [2**40], [1]), "but its data have 1"),
     (one("FP32", [2, 2], [[1, 2], [3]]), "differ at axis 1"),

@@ -32,7 +32,7 @@ typedef struct aclTensorList aclTensorList;
 typedef struct aclScalarList aclScalarList;
 typedef struct aclOpExecutor aclOpExecutor;
 
-/* A view of borrowed memory, with at most 8 axes. Strides and the offset count elements, and NULL
+/* A view of borrowed memory, with at most 12 axes. Strides and the offset count elements, and NULL
  * strides mean row-major. The others copy what they are given. */
 ACL_FUNC_VISIBILITY aclTensor *aclCreateTensor(const int64_t *viewDims, uint64_t viewDimsNum,
                                                aclDataType dataType, const int64_t *stride,

@@ -19,7 +19,7 @@
 /* clang-format on */
 
 enum {
-    GPU_RANK = 8,
+    GPU_RANK = 12,
     GPU_OPERANDS = 8,
     GPU_INSTRUCTIONS = 16,
     GPU_BLOCK = 128, /* threads, in every kernel */

@@ -94,7 +94,7 @@ int axis_from(struct writer *w, int64_t axis, int rank)
 
 const char *axes_between(struct writer *w, int first, int end)
 {
-    static const int64_t axes[MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7};
+    static const int64_t axes[MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
 
     return INTS(axes + first, max64(end - first, 0));
 }

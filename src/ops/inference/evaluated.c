@@ -1,0 +1,96 @@
+/* The types of what the operators without a shape rule give. */
+#include <string.h>
+
+#include "ops/inference/types.h"
+#include "ops/ml/ml.h"
+
+/* A shape is spelled with a character for each axis: a digit; ? for one that varies; and r for the
+ * rank of input 0. * stands for that input's axes, and ~ for as many that vary. */
+static const struct row {
+    const char *name;
+    size_t output;
+    frl_tensor_kind kind;
+    frl_dtype dtype;   /* FRL_UNDEFINED for that of input 0 */
+    const char *shape; /* NULL if not even the rank is known */
+} rows[] = {
+    {"@CastMap", .dtype = FRL_FLOAT32},
+    {"CastToString", .dtype = FRL_STRING, .shape = "*"},
+    {"Compress"},
+    {"ConcatFromSequence"},
+    {"@DictVectorizer"},
+    {"GivenOrDefault", .shape = "*"},
+    {"NonMaxSuppression", .dtype = FRL_INT64, .shape = "?3"},
+    {"NonZero", .dtype = FRL_INT64, .shape = "r?"},
+    {"OptionalHasElement", .dtype = FRL_BOOL, .shape = ""},
+    {"SequenceAt"},
+    {"SequenceConstruct", .kind = FRL_KIND_SEQUENCE},
+    {"SequenceEmpty", .kind = FRL_KIND_SEQUENCE, .dtype = FRL_FLOAT32},
+    {"SequenceErase", .kind = FRL_KIND_SEQUENCE},
+    {"SequenceInsert", .kind = FRL_KIND_SEQUENCE},
+    {"SequenceLength", .dtype = FRL_INT64, .shape = ""},
+    {"SplitToSequence", .kind = FRL_KIND_SEQUENCE},
+    {"StringConcat"},
+    {"StringNormalizer", .shape = "~"},
+    {"StringSplit", .shape = "*?"},
+    {"StringSplit", 1, .dtype = FRL_INT64, .shape = "*"},
+    {"@Tokenizer", .shape = "*?"},
+    {"Unique"},
+    {"Unique", 1, .dtype = FRL_INT64, .shape = "?"},
+    {"Unique", 2, .dtype = FRL_INT64, .shape = "?"},
+    {"Unique", 3, .dtype = FRL_INT64, .shape = "?"},
+    {"@ZipMap", .kind = FRL_KIND_MAP_SEQUENCE, .dtype = FRL_FLOAT32},
+};
+
+static void spell_shape(struct inference *inference, const char *shape,
+                        const struct value_type *input, struct value_type *out)
+{
+    if (!shape || (strpbrk(shape, "*~r") &&
+                   (input->rank == UNRANKED || input->rank + (int)strlen(shape) - 1 > MAX_RANK)))
+        return;
+    for (out->rank = 0; *shape; shape++) {
+        for (int axis = 0; strchr("*~", *shape) && axis < input->rank; axis++)
+            out->dims[out->rank++] = *shape == '*' ? input->dims[axis] : new_symbol(inference);
+        if (!strchr("*~", *shape))
+            out->dims[out->rank++] =
+                *shape == '?' ? new_symbol(inference)
+                              : (struct quantity){*shape == 'r' ? input->rank : *shape - '0'};
+    }
+}
+
+/* The node is bound, so its attributes are valid. */
+static void apply_attributes(const struct node *node, struct value_type *out)
+{
+    const char *target = "";
+    struct view labels;
+
+    if (node_is(node, "SequenceEmpty"))
+        attribute_dtype(node, "dtype", &out->dtype);
+    if (node_is(node, "@ZipMap") && ml_list(node, "classlabels_", &labels) == FRL_OK)
+        out->key_dtype = labels.dtype;
+    if (node_is(node, "@CastMap") && attribute_string(node, "cast_to", &target) == FRL_OK)
+        out->dtype = strcmp(target, "TO_STRING") == 0  ? FRL_STRING
+                     : strcmp(target, "TO_INT64") == 0 ? FRL_INT64
+                                                       : out->dtype;
+}
+
+void type_evaluated(struct inference *inference, const struct node *node)
+{
+    const struct value_type input = node->input_count > 0 && node->inputs[0]
+                                        ? inference->types[node->inputs[0]->id]
+                                        : (struct value_type){.rank = UNRANKED};
+
+    if (node_is(node, "Optional") || node_is(node, "OptionalGetElement")) {
+        inference->types[node->outputs[0]->id] = input;
+        inference->types[node->outputs[0]->id].optional = node_is(node, "Optional");
+    }
+    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if (!node_is(node, row->name) || row->output >= node->output_count)
+            continue;
+        struct value_type *out = &inference->types[node->outputs[row->output]->id];
+
+        *out =
+            (struct value_type){row->kind, row->dtype ? row->dtype : input.dtype, .rank = UNRANKED};
+        spell_shape(inference, row->shape, &input, out);
+        apply_attributes(node, out);
+    }
+}

@@ -1,0 +1,46 @@
+/* The types that inference gives to values. */
+#ifndef FRL_OPS_INFERENCE_TYPES_H
+#define FRL_OPS_INFERENCE_TYPES_H
+
+#include "ops/op.h"
+
+enum {
+    UNRANKED = -1,
+    /* Of a tensor whose elements are followed: enough for a pair of numbers for each axis. */
+    MOST_FOLLOWED = 2 * MAX_RANK
+};
+
+/* A number, or a symbol for one that varies. */
+struct quantity {
+    int64_t number;
+    size_t symbol; /* from 1; 0 for a number */
+};
+
+struct value_type {
+    frl_tensor_kind kind;
+    frl_dtype dtype, key_dtype; /* FRL_UNDEFINED: nothing is known */
+    bool optional;
+    int rank;
+    struct quantity dims[MAX_RANK];
+    struct quantity *elements; /* or NULL */
+};
+
+struct inference {
+    struct region *scratch;
+    struct value_type *types; /* by value id */
+    size_t symbol_count;
+    struct probe *probe; /* probe_node's memory */
+};
+
+static inline struct quantity new_symbol(struct inference *inference)
+{
+    return (struct quantity){.symbol = ++inference->symbol_count};
+}
+
+/* Types the outputs of a node that has a shape rule, as far as that tells. */
+frl_status probe_node(struct inference *inference, const struct node *node);
+
+/* The same for a node that makes its own outputs. */
+void type_evaluated(struct inference *inference, const struct node *node);
+
+#endif
