@@ -4,7 +4,6 @@
 #include "base/sanitizer.h"
 #include "base/text.h"
 #include "ops/expansion.h"
-#include "ops/inference/inference.h"
 #include "passes/quantized.h"
 #include "passes/subgraphs.h"
 
@@ -94,8 +93,6 @@ static frl_status prepare(struct graph *graph, struct pass_options options)
             FRL_TRY(node_expand(graph, node), "%s", node_format(node).text);
     }
     FRL_TRY(simplify(graph, options.optimize));
-    if (options.infer_outputs && graph == graph->module->graph)
-        FRL_TRY(graph_infer_outputs(graph));
     NODE_LIST_FOR_EACH (node, graph->nodes) {
         struct control_params *control = node->op->flags & OP_CONTROL ? node->params : NULL;
 

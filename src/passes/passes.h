@@ -25,7 +25,6 @@ struct pass_options {
     /* Whether the device has a kernel for an operator that could also be spelled out. */
     bool (*may_claim)(const void *device, const struct node *node);
     const void *device;
-    bool infer_outputs; /* into the main graph's ports */
 };
 
 /* Binds every node, or names all the operators that are not supported. Then simplifies. */

@@ -3,6 +3,7 @@
 
 #include "base/float_state.h"
 #include "base/load_pool.h"
+#include "ops/inference/inference.h"
 #include "passes/passes.h"
 #include "program/branches.h"
 #include "program/plan_cache.h"
@@ -59,10 +60,11 @@ static frl_status compile(struct program *program, struct pool *helpers)
 
     if (helpers)
         FRL_TRY(pool_start(helpers));
-    FRL_TRY(passes_run(program->module,
-                       (struct pass_options){!program->options.reference,
-                                             !program->device->accelerator, device_may_claim,
-                                             program->device, program->options.infer_outputs}));
+    FRL_TRY(passes_run(program->module, (struct pass_options){!program->options.reference,
+                                                              !program->device->accelerator,
+                                                              device_may_claim, program->device}));
+    if (program->options.infer_outputs)
+        FRL_TRY(graph_infer_outputs(program->module->graph));
     if (!program->options.reference)
         FRL_TRY(graph_inline_branches(program->module->graph));
     FRL_TRY(routine_build(program->module->graph, &routine));

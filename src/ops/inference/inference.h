@@ -5,7 +5,7 @@
 
 #include "graph/graph.h"
 
-/* Completes the output ports of a graph whose nodes are bound, and not fused. */
+/* Completes the output ports of a graph that the passes are done with. */
 frl_status graph_infer_outputs(struct graph *graph);
 
 #endif

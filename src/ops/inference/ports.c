@@ -6,42 +6,44 @@
 #include "ops/inference/inference.h"
 #include "ops/inference/types.h"
 
-/* The first symbols are those of the inputs' axes. Axes of one name share one. */
+/* What the file calls axes. Those of one name have one symbol. */
 struct names {
     struct map symbols; /* name -> struct quantity */
-    LIST(const char *) of_symbols;
+    LIST(const char *) texts;
 };
 
-static struct value_type type_of_port(struct inference *inference, const struct port *port)
-{
-    struct value_type type = {port->kind, port->dtype, port->key_dtype, port->optional,
-                              port->ranked ? port->shape.rank : UNRANKED};
+struct walker {
+    struct inference inference;
+    struct names names;
+};
 
-    for (int axis = 0; axis < type.rank; axis++)
-        type.dims[axis] = port->shape.dims[axis] >= 0 && !port->is_advisory
-                              ? (struct quantity){port->shape.dims[axis]}
-                              : new_symbol(inference);
-    return type;
+static frl_status read_axis(struct walker *walker, const struct port *port, int axis,
+                            struct quantity *out)
+{
+    struct region *scratch = walker->inference.scratch;
+    const char *name = port->dim_names[axis];
+    struct quantity *named = map_get(&walker->names.symbols, name, strlen(name));
+
+    if (port->shape.dims[axis] >= 0 && !port->is_advisory) {
+        *out = (struct quantity){port->shape.dims[axis]};
+        return FRL_OK;
+    }
+    *out = named ? *named : new_symbol(&walker->inference);
+    if (named || !*name)
+        return FRL_OK;
+    FRL_TRY(LIST_PUSH(scratch, walker->names.texts, name));
+    FRL_TRY(REGION_NEW(scratch, named, 1));
+    out->name = (uint32_t)walker->names.texts.count;
+    *named = *out;
+    return map_put(scratch, &walker->names.symbols, name, strlen(name), named);
 }
 
-static frl_status type_input(struct inference *inference, const struct port *port,
-                             struct names *names, struct value_type *out)
+static frl_status read_port(struct walker *walker, const struct port *port, struct value_type *out)
 {
-    *out = type_of_port(inference, port);
-    for (int axis = 0; axis < out->rank; axis++) {
-        const char *name = port->dim_names[axis];
-
-        if (!out->dims[axis].symbol)
-            continue;
-        const struct quantity *known = map_get(&names->symbols, name, strlen(name));
-
-        FRL_TRY(LIST_PUSH(inference->scratch, names->of_symbols, name));
-        if (known)
-            out->dims[axis] = *known;
-        else if (*name)
-            FRL_TRY(
-                map_put(inference->scratch, &names->symbols, name, strlen(name), &out->dims[axis]));
-    }
+    *out = (struct value_type){port->kind, port->dtype, port->key_dtype, port->optional,
+                               port->ranked ? port->shape.rank : UNRANKED};
+    for (int axis = 0; axis < out->rank; axis++)
+        FRL_TRY(read_axis(walker, port, axis, &out->dims[axis]));
     return FRL_OK;
 }
 
@@ -55,35 +57,139 @@ static void type_constants(struct inference *inference, struct value *const *val
             continue;
         struct value_type *type = &inference->types[values[i]->id];
 
-        *type = (struct value_type){.dtype = view->dtype, .rank = view->shape.rank};
+        *type =
+            (struct value_type){.dtype = view->dtype, .rank = view->shape.rank, .data = view->data};
         for (int axis = 0; axis < type->rank; axis++)
             type->dims[axis].number = view->shape.dims[axis];
     }
 }
 
-/* From what the subgraphs declare. Only an If's shapes are kept, as far as its branches agree. */
-static void type_control(struct inference *inference, const struct node *node)
+static frl_status type_graph(struct walker *walker, const struct graph *graph,
+                             struct value *const *captured, struct value_type **out);
+
+/* Keeps of `type` what also holds for `other`. */
+static void unite(struct inference *inference, const struct value_type *other,
+                  struct value_type *type)
+{
+    type->rank = other->rank == type->rank ? type->rank : UNRANKED;
+    for (int axis = 0; axis < type->rank; axis++) {
+        if (type->dims[axis].number != other->dims[axis].number ||
+            type->dims[axis].symbol != other->dims[axis].symbol)
+            type->dims[axis] = new_symbol(inference);
+    }
+}
+
+/* Adds the axis along which the turns' results are stacked. */
+static void stack(struct inference *inference, int64_t axis, struct value_type *type)
+{
+    if (type->rank == UNRANKED || type->rank == MAX_RANK || axis < -type->rank - 1 ||
+        axis > type->rank) {
+        type->rank = UNRANKED;
+        return;
+    }
+    struct quantity *place = &type->dims[axis < 0 ? axis + type->rank + 1 : axis];
+
+    memmove(place + 1, place, (size_t)(type->dims + type->rank++ - place) * sizeof *place);
+    *place = new_symbol(inference);
+}
+
+static frl_status type_control(struct walker *walker, const struct node *node)
 {
     const struct control_params *control = node->params;
-    const size_t first = node_is(node, "Loop");
+    const bool is_loop = node_is(node, "Loop"),
+               is_scan = node_is(node, "Scan") && node->opset >= SCAN_UNBATCHED_SINCE;
+    struct value_type *results[MAX_SUBGRAPHS] = {NULL};
 
-    for (size_t i = 0; i < node->output_count && first + i < control->graphs[0]->output_ports.count;
-         i++) {
-        struct value_type *out = &inference->types[node->outputs[i]->id];
-        const struct graph *second = control->graphs[1];
-        const struct port *other =
-            second && i < second->output_ports.count ? &second->output_ports.items[i] : NULL;
+    for (size_t i = 0; i < MAX_SUBGRAPHS && control->graphs[i]; i++)
+        FRL_TRY(type_graph(walker, control->graphs[i],
+                           node->inputs + control->graphs[i]->first_capture, &results[i]));
+    for (size_t i = 0; results[0] && i < node->output_count; i++) {
+        struct value_type *out = &walker->inference.types[node->outputs[i]->id];
 
-        *out = type_of_port(inference, &control->graphs[0]->output_ports.items[first + i]);
+        *out = results[0][is_loop + i];
+        out->data = out->elements = NULL;
+        if (results[1])
+            unite(&walker->inference, &results[1][i], out);
+        else if ((is_loop || is_scan) && i >= control->carried_count)
+            stack(&walker->inference,
+                  is_scan ? control->stacked[i - control->carried_count].axis : 0, out);
+        else if (!is_scan)
+            out->rank = UNRANKED;
         if (node_is(node, "SequenceMap"))
             out->kind = FRL_KIND_SEQUENCE;
-        if (!other || !other->ranked || other->shape.rank != out->rank)
-            out->rank = UNRANKED;
-        for (int axis = 0; axis < out->rank; axis++) {
-            if (other->shape.dims[axis] != out->dims[axis].number)
-                out->dims[axis] = new_symbol(inference);
+    }
+    return FRL_OK;
+}
+
+/* A fused node is taken as the nodes that it stands for. */
+static frl_status type_nodes(struct walker *walker, const struct node_list *nodes)
+{
+    struct inference *inference = &walker->inference;
+
+    NODE_LIST_FOR_EACH (node, *nodes) {
+        type_constants(inference, node->inputs, node->input_count);
+        for (size_t i = 0; i < node->output_count; i++)
+            inference->types[node->outputs[i]->id] = (struct value_type){.rank = UNRANKED};
+        if (node->op->flags & OP_CONTROL) {
+            FRL_TRY(type_control(walker, node));
+        } else if (node->body.first && !node->op->expand) {
+            FRL_TRY(type_nodes(walker, &node->body));
+        } else {
+            if (node->op->shape)
+                FRL_TRY(probe_node(inference, node));
+            type_by_table(inference, node);
         }
     }
+    return FRL_OK;
+}
+
+static frl_status type_values(struct walker *walker, const struct graph *graph,
+                              struct value_type *outputs)
+{
+    struct value_type *types = walker->inference.types;
+    const size_t own_inputs = graph->inputs.count - graph->capture_count;
+
+    for (size_t i = 0; i < own_inputs && i < graph->input_ports.count; i++)
+        FRL_TRY(
+            read_port(walker, &graph->input_ports.items[i], &types[graph->inputs.items[i]->id]));
+    FRL_TRY(type_nodes(walker, &graph->nodes));
+    type_constants(&walker->inference, graph->outputs.items, graph->outputs.count);
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        outputs[i] = types[graph->outputs.items[i]->id];
+    return FRL_OK;
+}
+
+/* Gives the types of its outputs. What a subgraph declares of those fills the gaps. */
+static frl_status type_graph(struct walker *walker, const struct graph *graph,
+                             struct value *const *captured, struct value_type **out)
+{
+    FRL_BUFFER(struct value_type) *types = NULL;
+    struct value_type *outer = walker->inference.types;
+
+    FRL_TRY(MEMORY_NEW(types, graph->value_count));
+    FRL_TRY(REGION_NEW(walker->inference.scratch, *out, graph->outputs.count));
+    for (size_t i = 0; captured && i < graph->capture_count; i++)
+        types[graph->inputs.items[graph->inputs.count - graph->capture_count + i]->id] =
+            outer[captured[i]->id];
+    walker->inference.types = types;
+    const frl_status status = type_values(walker, graph, *out);
+
+    walker->inference.types = outer;
+    FRL_TRY(status);
+    for (size_t i = 0; captured && i < graph->outputs.count && i < graph->output_ports.count; i++) {
+        struct value_type declared, *type = &(*out)[i];
+
+        FRL_TRY(read_port(walker, &graph->output_ports.items[i], &declared));
+        if (type->dtype == FRL_UNDEFINED ||
+            (type->rank == UNRANKED && declared.dtype == type->dtype))
+            *type = declared;
+        for (int axis = 0; declared.rank == type->rank && axis < type->rank; axis++) {
+            if (type->dims[axis].symbol && !type->dims[axis].name &&
+                (!declared.dims[axis].symbol || declared.dims[axis].name))
+                type->dims[axis] = declared.dims[axis];
+        }
+    }
+    return FRL_OK;
 }
 
 /* Where the file and the inference disagree, as in ONNX Runtime, neither holds. */
@@ -105,8 +211,8 @@ static void merge_shape(const struct value_type *type, const struct names *names
         } else if (!dim.symbol && *size != dim.number) {
             *size = -1;
         }
-        if (*size < 0 && !**name && dim.symbol && dim.symbol <= names->of_symbols.count)
-            *name = names->of_symbols.items[dim.symbol - 1];
+        if (*size < 0 && !**name && dim.name)
+            *name = names->texts.items[dim.name - 1];
     }
     port->ranked = true;
     port->shape.rank = type->rank;
@@ -144,28 +250,13 @@ static bool declares_everything(const struct graph *graph)
 frl_status graph_infer_outputs(struct graph *graph)
 {
     REGION_SCOPE(scratch);
-    struct inference inference = {&scratch};
-    struct names names = {0};
+    struct walker walker = {{&scratch}};
+    struct value_type *outputs = NULL;
 
     if (declares_everything(graph))
         return FRL_OK;
-    FRL_TRY(REGION_NEW(&scratch, inference.types, graph->value_count));
-    for (size_t i = 0; i < graph->input_ports.count; i++)
-        FRL_TRY(type_input(&inference, &graph->input_ports.items[i], &names,
-                           &inference.types[graph->inputs.items[i]->id]));
-    NODE_LIST_FOR_EACH (node, graph->nodes) {
-        type_constants(&inference, node->inputs, node->input_count);
-        for (size_t i = 0; i < node->output_count; i++)
-            inference.types[node->outputs[i]->id].rank = UNRANKED;
-        if (node->op->flags & OP_CONTROL)
-            type_control(&inference, node);
-        else if (node->op->shape)
-            FRL_TRY(probe_node(&inference, node));
-        else
-            type_evaluated(&inference, node);
-    }
-    type_constants(&inference, graph->outputs.items, graph->outputs.count);
+    FRL_TRY(type_graph(&walker, graph, NULL, &outputs));
     for (size_t i = 0; i < graph->outputs.count; i++)
-        merge(&inference.types[graph->outputs.items[i]->id], &names, &graph->output_ports.items[i]);
+        merge(&outputs[i], &walker.names, &graph->output_ports.items[i]);
     return FRL_OK;
 }

@@ -2,6 +2,8 @@
  * the symbols' place: an output's size that stays is a number, one that follows a symbol is that
  * symbol, and any other is a new one. Small integer tensors, such as shapes, are followed likewise.
  */
+#include <string.h>
+
 #include "ops/inference/types.h"
 
 enum {
@@ -9,8 +11,11 @@ enum {
     ROUNDS = 3,
     MOST_SYMBOLS = 32,
     MOST_OPERANDS = 64,
-    /* A multiple of the strides and group counts that rules divide by. */
-    SYMBOL_UNIT = 24,
+    /* Stand-ins are multiples of a unit: as large a one as will do, to pass any window and stride.
+     */
+    SMALLEST_UNIT = 24,
+    UNIT_FACTOR = 16,
+    LARGEST_UNIT = SMALLEST_UNIT * UNIT_FACTOR * UNIT_FACTOR,
     /* What a symbol is tied to, if not to a size: nothing, or the others that are tied so. */
     FREE = -1,
     COMMON = -2
@@ -20,7 +25,8 @@ struct probe {
     struct inference *inference;
     const struct node *node;
     bool computes; /* the elements of output 0 */
-    size_t symbols[MOST_SYMBOLS];
+    int64_t unit;
+    struct quantity symbols[MOST_SYMBOLS];
     int64_t ties[MOST_SYMBOLS];
     int symbol_count;
     int round_count; /* that succeeded */
@@ -59,31 +65,34 @@ static bool reads_elements(const struct probe *probe, size_t index)
            (probe->computes && !op_mask_has(op->shape_inputs, index));
 }
 
-/* Whether the node only moves elements, or does arithmetic that three rounds cannot mistake. */
-static bool carries_elements(const struct probe *probe)
+/* Whether the node has all that it reads; or only moves symbols, or does arithmetic on them that
+ * three rounds cannot mistake. */
+static bool can_compute(const struct probe *probe)
 {
-    static const char *const names[] = {"Shape", "Size", "Gather", "Concat",
-                                        "Cast",  "Add",  "Sub",    "Mul"};
+    static const char *const names[] = {"Gather", "Concat", "Cast", "Add", "Sub", "Mul"};
     const struct node *node = probe->node;
     bool carries = node->op->restride || node->op->flags & OP_RESHAPES;
+    bool has_data = carries || (node->op->run && !(node->op->flags & OP_RANDOM));
 
     for (size_t i = 0; i < COUNT_OF(names); i++)
         carries |= node_is(node, names[i]);
-    for (size_t i = 0; carries && i < node->input_count; i++) {
+    for (size_t i = 0; i < node->input_count; i++) {
         const struct value_type *type = input_type(probe, i);
 
-        carries = !type || op_mask_has(node->op->shape_inputs, i) ||
-                  (dtype_in(type->dtype, DTYPES_INDEX) && followed_count(type) >= 0);
+        if (!type || op_mask_has(node->op->shape_inputs, i))
+            continue;
+        has_data &= type->data != NULL;
+        carries &= dtype_in(type->dtype, DTYPES_INDEX) && followed_count(type) >= 0;
     }
-    return carries && node->output_count == 1;
+    return (carries || has_data) && node->output_count == 1;
 }
 
 /* Its position among the probe's; MOST_SYMBOLS if there is no room for it. */
-static int symbol_index(struct probe *probe, size_t symbol)
+static int symbol_index(struct probe *probe, struct quantity symbol)
 {
     int index = 0;
 
-    while (index < probe->symbol_count && probe->symbols[index] != symbol)
+    while (index < probe->symbol_count && probe->symbols[index].symbol != symbol.symbol)
         index++;
     if (index == probe->symbol_count && index < MOST_SYMBOLS) {
         probe->symbols[probe->symbol_count++] = symbol;
@@ -99,29 +108,29 @@ static int64_t stand_in(const struct probe *probe, int index, int round)
 
     if (tie >= 0 || index == MOST_SYMBOLS)
         return tie;
-    return round == 0 ? SYMBOL_UNIT * (place + 2) : round == 1 ? SYMBOL_UNIT * (2 * place + 5) : 1;
+    return round == 0 ? probe->unit * (place + 2) : round == 1 ? probe->unit * (2 * place + 5) : 1;
 }
 
 static int64_t number_for(struct probe *probe, struct quantity quantity, int round)
 {
-    return quantity.symbol ? stand_in(probe, symbol_index(probe, quantity.symbol), round)
+    return quantity.symbol ? stand_in(probe, symbol_index(probe, quantity), round)
                            : quantity.number;
 }
 
 static bool fill_input(struct probe *probe, size_t index, int round)
 {
-    const struct value *value = probe->node->inputs[index];
     const struct value_type *type = input_type(probe, index);
     struct view *view = &probe->inputs[index];
 
-    *view = value && value->constant ? value->constant->view : (struct view){0};
-    if (!value || value->constant)
-        return !value || view->data || !reads_elements(probe, index);
-    *view = (struct view){type->dtype, {type->rank}, probe->input_elements[index]};
+    *view = (struct view){0};
+    if (!type)
+        return true;
+    *view = (struct view){type->dtype, {type->rank}, (void *)type->data};
     for (int axis = 0; axis < type->rank; axis++)
         view->shape.dims[axis] = number_for(probe, type->dims[axis], round);
-    if (!reads_elements(probe, index))
+    if (type->data || !reads_elements(probe, index))
         return shape_check(&view->shape) == FRL_OK;
+    view->data = probe->input_elements[index];
     for (int64_t i = 0; type->elements && i < followed_count(type); i++)
         element_set_int(view->dtype, view->data, i, number_for(probe, type->elements[i], round));
     return type->elements != NULL;
@@ -148,51 +157,36 @@ static bool ask(struct probe *probe, int round)
         outputs[i] = (struct view){0};
     if (!succeeds(probe, op_infer(node->op, &call)))
         return false;
-    if (!probe->computes || !dtype_in(outputs->dtype, DTYPES_INDEX) ||
+    if (!probe->computes || !dtype_is_real(outputs->dtype) ||
         shape_count(&outputs->shape) > MOST_FOLLOWED)
         return true;
     outputs->data = probe->output_elements[round];
     return succeeds(probe, op_run(node->op, &call));
 }
 
-/* Ties all symbols alike, and then frees each that need not be. */
-static bool try_tie(struct probe *probe, int64_t tie)
+/* Given ties that suit the rule, frees each symbol that need not be tied. */
+static bool loosen_ties(struct probe *probe)
 {
-    for (int i = 0; i < probe->symbol_count; i++)
-        probe->ties[i] = tie;
     if (!ask(probe, 0))
         return false;
     for (int i = 0; i < probe->symbol_count; i++) {
+        const int64_t tie = probe->ties[i];
+
         probe->ties[i] = FREE;
-        if (!ask(probe, 0))
+        if (tie != FREE && !ask(probe, 0))
             probe->ties[i] = tie;
     }
     return ask(probe, 0);
 }
 
-/* A rule may need symbols to equal each other, or a size of another input. */
-static bool find_ties(struct probe *probe)
+static void tie_all(struct probe *probe, int64_t tie)
 {
-    const size_t tried_inputs = 3;
-
-    if (ask(probe, 0))
-        return true;
-    if (probe->symbol_count == 0 || try_tie(probe, COMMON))
-        return probe->symbol_count > 0;
-    for (size_t i = 0; i < probe->node->input_count && i < tried_inputs; i++) {
-        const struct value_type *type = input_type(probe, i);
-
-        for (int axis = 0; type && axis < type->rank; axis++) {
-            if (!type->dims[axis].symbol && type->dims[axis].number > 1 &&
-                try_tie(probe, type->dims[axis].number))
-                return true;
-        }
-    }
-    return try_tie(probe, 1);
+    for (int i = 0; i < probe->symbol_count; i++)
+        probe->ties[i] = tie;
 }
 
-/* Whether an input has this size so far from its last axis. */
-static bool is_given_size(const struct probe *probe, int64_t size, int distance)
+/* The size above 1 that an input has so far from its last axis; or 0. */
+static int64_t given_size(const struct probe *probe, int distance)
 {
     for (size_t i = 0; i < probe->node->input_count; i++) {
         const struct value_type *type = input_type(probe, i);
@@ -200,10 +194,57 @@ static bool is_given_size(const struct probe *probe, int64_t size, int distance)
                                          ? &type->dims[type->rank - distance]
                                          : NULL;
 
-        if (dim && !dim->symbol && dim->number == size)
+        if (dim && !dim->symbol && dim->number > 1)
+            return dim->number;
+    }
+    return 0;
+}
+
+/* As broadcasting would have them. */
+static void tie_aligned(struct probe *probe)
+{
+    tie_all(probe, COMMON);
+    for (size_t i = 0; i < probe->node->input_count; i++) {
+        const struct value_type *type = input_type(probe, i);
+
+        for (int axis = 0; type && axis < type->rank; axis++) {
+            const int64_t size = type->dims[axis].symbol ? given_size(probe, type->rank - axis) : 0;
+
+            if (size > 0)
+                probe->ties[symbol_index(probe, type->dims[axis])] = size;
+        }
+    }
+}
+
+/* A rule may need symbols to equal each other, or a size of another input. */
+static bool find_ties(struct probe *probe)
+{
+    const size_t tried_inputs = 3;
+
+    if (probe->symbol_count == 0)
+        return ask(probe, 0);
+    for (probe->unit = LARGEST_UNIT; probe->unit >= SMALLEST_UNIT; probe->unit /= UNIT_FACTOR) {
+        if (ask(probe, 1) && ask(probe, 0))
             return true;
     }
-    return false;
+    probe->unit = SMALLEST_UNIT;
+    tie_all(probe, COMMON);
+    if (loosen_ties(probe))
+        return true;
+    tie_aligned(probe);
+    if (loosen_ties(probe))
+        return true;
+    for (size_t i = 0; i < probe->node->input_count && i < tried_inputs; i++) {
+        const struct value_type *type = input_type(probe, i);
+
+        for (int axis = 0; type && axis < type->rank; axis++) {
+            tie_all(probe, type->dims[axis].number);
+            if (type->dims[axis].number > 1 && loosen_ties(probe))
+                return true;
+        }
+    }
+    tie_all(probe, 1);
+    return loosen_ties(probe);
 }
 
 /* `distance` is that of an axis from the end, or 0 for an element. */
@@ -220,11 +261,11 @@ static struct quantity explain(const struct probe *probe, const int64_t *numbers
         for (int round = 0; round < probe->round_count; round++)
             follows &= numbers[round] == stand_in(probe, i, round);
         if (follows)
-            return (struct quantity){.symbol = probe->symbols[i]};
+            return probe->symbols[i];
         tied_count += probe->ties[i] >= 0;
     }
     /* Several symbols may be tied to a size only because they must equal each other. */
-    if (stays && (tied_count < 2 || is_given_size(probe, numbers[0], distance)))
+    if (stays && (tied_count < 2 || (numbers[0] > 1 && given_size(probe, distance) == numbers[0])))
         return (struct quantity){numbers[0]};
     return new_symbol(probe->inference);
 }
@@ -242,13 +283,24 @@ static bool tells_sizes(struct probe *probe)
         for (int64_t j = 0; type && type->elements && op_mask_has(node->op->value_inputs, i) &&
                             j < followed_count(type);
              j++) {
-            const size_t symbol = type->elements[j].symbol;
+            const struct quantity element = type->elements[j];
 
-            if (symbol && (!takes_sizes || probe->ties[symbol_index(probe, symbol)] != FREE))
+            if (element.symbol &&
+                (!takes_sizes || probe->ties[symbol_index(probe, element)] != FREE))
                 return false;
         }
     }
-    return probe->symbol_count == 0 || probe->round_count > 1;
+    /* A ratio of sizes may not show in three rounds. */
+    return probe->symbol_count == 0 ||
+           (probe->round_count > 1 && !attribute_find(node, "keep_aspect_ratio_policy"));
+}
+
+/* The first axis whose size is computed, and so has no name even where it equals one that has. */
+static int first_computed_axis(const struct node *node)
+{
+    if (node_is(node, "Resize") || node_is(node, "Upsample"))
+        return 0;
+    return strstr(node->op->name, "Conv") || strstr(node->op->name, "Pool") ? 2 : MAX_RANK;
 }
 
 static void read_output(struct probe *probe, size_t index, bool has_sizes, struct value_type *type)
@@ -264,18 +316,30 @@ static void read_output(struct probe *probe, size_t index, bool has_sizes, struc
             numbers[round] = probe->outputs[round][index].shape.dims[axis];
         type->dims[axis] =
             has_sizes ? explain(probe, numbers, type->rank - axis) : new_symbol(probe->inference);
+        if (type->dims[axis].name && axis >= first_computed_axis(probe->node))
+            type->dims[axis].name = 0;
     }
 }
 
 static frl_status read_elements(const struct probe *probe, struct value_type *type)
 {
     const int64_t count = followed_count(type);
+    const size_t bytes = (size_t)count * frl_dtype_size(type->dtype);
     int64_t numbers[ROUNDS] = {0};
+    bool stays = true;
+    char *data = NULL;
 
     if (!probe->outputs[0]->data || count < 0)
         return FRL_OK;
-    FRL_TRY(REGION_NEW(probe->inference->scratch, type->elements, count));
-    for (int64_t i = 0; i < count; i++) {
+    for (int round = 1; round < probe->round_count; round++)
+        stays &= memcmp(probe->output_elements[round], probe->output_elements[0], bytes) == 0;
+    if (stays && (probe->symbol_count == 0 || dtype_in(type->dtype, DTYPES_INDEX))) {
+        FRL_TRY(REGION_NEW(probe->inference->scratch, data, bytes));
+        type->data = memcpy(data, probe->output_elements[0], bytes);
+    } else if (dtype_in(type->dtype, DTYPES_INDEX)) {
+        FRL_TRY(REGION_NEW(probe->inference->scratch, type->elements, count));
+    }
+    for (int64_t i = 0; type->elements && i < count; i++) {
         for (int round = 0; round < probe->round_count; round++)
             numbers[round] = element_get_int(type->dtype, probe->output_elements[round], i);
         type->elements[i] = explain(probe, numbers, 0);
@@ -288,10 +352,9 @@ static frl_status name_elements(struct probe *probe)
 {
     for (size_t i = 0; i < probe->node->input_count; i++) {
         struct value_type *type = input_type(probe, i);
-        const int64_t count =
-            type && !type->elements && !probe->node->inputs[i]->constant && reads_elements(probe, i)
-                ? followed_count(type)
-                : -1;
+        const int64_t count = type && !type->elements && !type->data && reads_elements(probe, i)
+                                  ? followed_count(type)
+                                  : -1;
 
         if (count >= 0)
             FRL_TRY(REGION_NEW(probe->inference->scratch, type->elements, count));
@@ -306,7 +369,7 @@ static frl_status probe_ranked(struct probe *probe)
     const struct node *node = probe->node;
 
     probe->symbol_count = probe->round_count = 0;
-    probe->computes = carries_elements(probe);
+    probe->computes = can_compute(probe);
     FRL_TRY(name_elements(probe));
     /* Meets every symbol, though an input may not suit. */
     for (size_t i = 0; i < node->input_count; i++)
@@ -374,8 +437,5 @@ frl_status probe_node(struct inference *inference, const struct node *node)
     }
     FRL_TRY(unranked ? probe_unranked(probe, unranked) : probe_ranked(probe));
     FRL_CHECK(!probe->lacks_memory, FRL_OUT_OF_MEMORY, "memory ran out while shapes were inferred");
-    for (size_t i = 0;
-         (node->op->restride || node->op->flags & OP_RESHAPES) && i < node->output_count; i++)
-        inference->types[node->outputs[i]->id].dtype = input_type(probe, 0)->dtype;
     return FRL_OK;
 }

@@ -13,7 +13,8 @@ enum {
 /* A number, or a symbol for one that varies. */
 struct quantity {
     int64_t number;
-    size_t symbol; /* from 1; 0 for a number */
+    uint32_t symbol; /* from 1; 0 for a number */
+    uint32_t name;   /* from 1, among those that the file has for axes; or 0 */
 };
 
 struct value_type {
@@ -22,13 +23,14 @@ struct value_type {
     bool optional;
     int rank;
     struct quantity dims[MAX_RANK];
-    struct quantity *elements; /* or NULL */
+    const void *data;          /* if all elements are known */
+    struct quantity *elements; /* or else, optionally, those of a small tensor */
 };
 
 struct inference {
     struct region *scratch;
-    struct value_type *types; /* by value id */
-    size_t symbol_count;
+    struct value_type *types; /* by value id, of the graph at hand */
+    uint32_t symbol_count;
     struct probe *probe; /* probe_node's memory */
 };
 
@@ -40,7 +42,7 @@ static inline struct quantity new_symbol(struct inference *inference)
 /* Types the outputs of a node that has a shape rule, as far as that tells. */
 frl_status probe_node(struct inference *inference, const struct node *node);
 
-/* The same for a node that makes its own outputs. */
-void type_evaluated(struct inference *inference, const struct node *node);
+/* The same by a table, for a node that has no shape rule, or whose rule would not answer. */
+void type_by_table(struct inference *inference, const struct node *node);
 
 #endif

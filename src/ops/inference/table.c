@@ -1,4 +1,4 @@
-/* The types of what the operators without a shape rule give. */
+/* The types that no shape rule tells. */
 #include <string.h>
 
 #include "ops/inference/types.h"
@@ -10,12 +10,14 @@ static const struct row {
     const char *name;
     size_t output;
     frl_tensor_kind kind;
-    frl_dtype dtype;   /* FRL_UNDEFINED for that of input 0 */
-    const char *shape; /* NULL if not even the rank is known */
+    frl_dtype dtype;       /* FRL_UNDEFINED for that of input 0 */
+    const char *shape;     /* NULL if not even the rank is known */
+    const char *only_with; /* an attribute. A later row overrides an earlier. */
 } rows[] = {
     {"@CastMap", .dtype = FRL_FLOAT32},
     {"CastToString", .dtype = FRL_STRING, .shape = "*"},
-    {"Compress"},
+    {"Compress", .shape = "?"},
+    {"Compress", .shape = "*", .only_with = "axis"},
     {"ConcatFromSequence"},
     {"@DictVectorizer"},
     {"GivenOrDefault", .shape = "*"},
@@ -34,7 +36,8 @@ static const struct row {
     {"StringSplit", .shape = "*?"},
     {"StringSplit", 1, .dtype = FRL_INT64, .shape = "*"},
     {"@Tokenizer", .shape = "*?"},
-    {"Unique"},
+    {"Unique", .shape = "?"},
+    {"Unique", .shape = "*", .only_with = "axis"},
     {"Unique", 1, .dtype = FRL_INT64, .shape = "?"},
     {"Unique", 2, .dtype = FRL_INT64, .shape = "?"},
     {"Unique", 3, .dtype = FRL_INT64, .shape = "?"},
@@ -58,11 +61,16 @@ static void spell_shape(struct inference *inference, const char *shape,
 }
 
 /* The node is bound, so its attributes are valid. */
-static void apply_attributes(const struct node *node, struct value_type *out)
+static void apply_attributes(struct inference *inference, const struct node *node,
+                             struct value_type *out)
 {
     const char *target = "";
     struct view labels;
+    int64_t axis = MAX_RANK;
 
+    if (attribute_int(node, "axis", &axis) == FRL_OK && out->rank > 0 && axis >= -out->rank &&
+        axis < out->rank)
+        out->dims[index_wrap(axis, out->rank)] = new_symbol(inference);
     if (node_is(node, "SequenceEmpty"))
         attribute_dtype(node, "dtype", &out->dtype);
     if (node_is(node, "@ZipMap") && ml_list(node, "classlabels_", &labels) == FRL_OK)
@@ -73,24 +81,67 @@ static void apply_attributes(const struct node *node, struct value_type *out)
                                                        : out->dtype;
 }
 
-void type_evaluated(struct inference *inference, const struct node *node)
+/* Whatever its input, it gives the sizes that it names. */
+static void type_reshape(struct inference *inference, const struct node *node,
+                         struct value_type *out)
+{
+    const struct value_type *sizes = &inference->types[node->inputs[1]->id];
+
+    if (sizes->rank != 1 || sizes->dims[0].symbol || sizes->dims[0].number > MAX_RANK ||
+        sizes->dtype != FRL_INT64)
+        return;
+    out->rank = (int)sizes->dims[0].number;
+    for (int axis = 0; axis < out->rank; axis++) {
+        const struct quantity size = sizes->data
+                                         ? (struct quantity){((const int64_t *)sizes->data)[axis]}
+                                     : sizes->elements ? sizes->elements[axis]
+                                                       : (struct quantity){0};
+
+        out->dims[axis] = size.number > 0 || size.name ? size : new_symbol(inference);
+    }
+}
+
+/* An operator that moves elements keeps their type. So does a standard one that computes on floats
+ * and has requirements that stand-ins can miss, unless it quantizes. */
+static void type_unanswered(struct inference *inference, const struct node *node, frl_dtype dtype)
+{
+    const struct op *op = node->op;
+    const bool moves = op->restride || op->flags & OP_RESHAPES;
+
+    if (!moves && (op->domain || !dtype_in(dtype, DTYPES_FLOAT) || strstr(op->name, "Quantize")))
+        return;
+    for (size_t i = 0; i < (moves ? node->output_count : 1); i++) {
+        struct value_type *out = &inference->types[node->outputs[i]->id];
+
+        out->dtype = out->dtype ? out->dtype : dtype;
+        if (out->rank == UNRANKED && node_is(node, "Reshape"))
+            type_reshape(inference, node, out);
+    }
+}
+
+void type_by_table(struct inference *inference, const struct node *node)
 {
     const struct value_type input = node->input_count > 0 && node->inputs[0]
                                         ? inference->types[node->inputs[0]->id]
                                         : (struct value_type){.rank = UNRANKED};
 
+    if (node->op->shape) {
+        type_unanswered(inference, node, input.dtype);
+        return;
+    }
     if (node_is(node, "Optional") || node_is(node, "OptionalGetElement")) {
         inference->types[node->outputs[0]->id] = input;
         inference->types[node->outputs[0]->id].optional = node_is(node, "Optional");
     }
     for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
-        if (!node_is(node, row->name) || row->output >= node->output_count)
+        if (!node_is(node, row->name) || row->output >= node->output_count ||
+            (row->only_with && !attribute_find(node, row->only_with)))
             continue;
         struct value_type *out = &inference->types[node->outputs[row->output]->id];
 
         *out =
             (struct value_type){row->kind, row->dtype ? row->dtype : input.dtype, .rank = UNRANKED};
         spell_shape(inference, row->shape, &input, out);
-        apply_attributes(node, out);
+        apply_attributes(inference, node, out);
     }
 }
