@@ -148,11 +148,16 @@ class Model:
         *,
         memory_limit: int | None = None,
         data_folder: str | os.PathLike[str] | None = None,
+        overridden: Iterable[str] = (),
+        weights: Mapping[str, Any] | None = None,
+        infer_outputs: bool = False,
     ) -> Self: ...
     @property
     def inputs(self) -> list[ValueInfo]: ...
     @property
     def outputs(self) -> list[ValueInfo]: ...
+    @property
+    def defaults(self) -> list[ValueInfo]: ...
     @property
     def metadata(self) -> Metadata: ...
     @property

@@ -10,8 +10,9 @@ class ValueInfo:
     name: str
     dtype: str
     shape: tuple[int | str | None, ...] | None
-    kind: str  # "dense", "string" or "sequence"
+    kind: str  # "dense", "string", "sequence", "map" or "map_sequence"
     optional: bool
+    key_dtype: str | None = None  # of maps, whose `dtype` is that of the values
 
 
 @dataclass(frozen=True)
@@ -26,3 +27,4 @@ class Metadata:
     opset: int
     properties: dict[str, str]
     format: str  # "onnx" or "paddle"
+    graph_description: str = ""

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "api/tensor_handle.h"
 #include "base/sized.h"
-#include "formats/formats.h"
 
 enum {
     DEFAULT_PLAN_CACHE = 32,
@@ -25,6 +25,8 @@ static void model_destroy(struct object *object)
 
     clear_parked(model);
     object_drop(model->program);
+    for (size_t i = 0; i < model->replacements.count; i++)
+        object_drop(model->replacements.items[i].tensor);
     region_free(&model->descriptions.region);
     object_drop(model->device);
     memory_free(model);
@@ -73,7 +75,9 @@ frl_status model_read(const struct model *model, const frl_model_parts *parts, s
     REGION_SCOPE(scratch);
     FRL_AUTO(source) *graph = NULL;
     FRL_AUTO(source) *weights = NULL;
-    struct model_file file = {.folder = parts->graph_path ? "." : model->options.data_folder};
+    struct model_file file = {.folder = parts->graph_path ? "." : model->options.data_folder,
+                              .overridden = model->options.overridden,
+                              .overridden_count = model->options.overridden_count};
 
     FRL_CHECK(!parts->graph_path != !parts->graph, FRL_INVALID_ARGUMENT,
               "the graph must be given once: by its path, or in memory");
@@ -92,12 +96,15 @@ frl_status model_read(const struct model *model, const frl_model_parts *parts, s
                               &file.folder));
     file.source = graph;
     file.weights = weights;
+    file.replacements = &model->replacements;
+    if (model->replacements.count > 0)
+        FRL_TRY(REGION_NEW(&scratch, file.is_replaced, model->replacements.count));
     return format_read(&file, out);
 }
 
 frl_status model_adopt(struct model *model, struct module *module)
 {
-    struct program *next = NULL;
+    FRL_AUTO(program) *next = NULL;
     const struct description *description = NULL;
 
     if (model->first_description)
@@ -108,9 +115,13 @@ frl_status model_adopt(struct model *model, struct module *module)
     FRL_TRY(
         program_create(model->device, module, &model->options, !model->first_description, &next));
     next->description = description;
+    if (model->options.infer_outputs)
+        FRL_TRY(
+            description_update_outputs(&model->descriptions, module->graph, &next->description));
+    /* As declared, since that is what later versions are compared with. */
     if (!model->first_description)
         model->first_description = description;
-    object_drop(publish(model, next));
+    object_drop(publish(model, FRL_MOVE(next)));
     clear_parked(model);
     return FRL_OK;
 }
@@ -126,6 +137,60 @@ static frl_status load_version(struct model *model, const frl_model_parts *given
     FRL_TRY(sized_read(given, &parts, sizeof parts));
     FRL_TRY(model_read(model, &parts, &module));
     return model_adopt(model, module);
+}
+
+static frl_status keep_overridden(struct region *region, frl_model_options *options)
+{
+    const char **names = NULL;
+
+    if (options->overridden_count == 0)
+        return FRL_OK;
+    FRL_CHECK(options->overridden, FRL_INVALID_ARGUMENT,
+              "`overridden` is NULL, but its count is %zu", options->overridden_count);
+    FRL_TRY(REGION_NEW(region, names, options->overridden_count));
+    for (size_t i = 0; i < options->overridden_count; i++) {
+        const char *name = options->overridden[i];
+
+        FRL_CHECK(name, FRL_INVALID_ARGUMENT, "name %zu of `overridden` is NULL", i);
+        FRL_TRY(region_string(region, name, strlen(name), &names[i]));
+    }
+    options->overridden = names;
+    return FRL_OK;
+}
+
+static frl_status keep_weight(struct model *model, const frl_weight *weight)
+{
+    FRL_PINNED(tensor) *given = NULL;
+    struct region *region = &model->descriptions.region;
+    struct replacements *all = &model->replacements;
+    struct replacement *own = &all->items[all->count++];
+
+    FRL_CHECK(weight->name, FRL_INVALID_ARGUMENT, "its name is NULL");
+    const size_t length = strlen(weight->name);
+
+    FRL_CHECK(!map_get(&all->by_name, weight->name, length), FRL_INVALID_ARGUMENT,
+              "\"%.200s\" is given twice", weight->name);
+    FRL_TRY(handle_pin(&tensor_kind, weight->tensor.id, &given));
+    FRL_CHECK(tensor_is_dense(given), FRL_INVALID_ARGUMENT, "it must be a tensor, not %s",
+              tensor_format(given).text);
+    FRL_TRY(tensor_clone(given, NULL, &own->tensor));
+    FRL_TRY(region_string(region, weight->name, length, &own->name));
+    return map_put(region, &all->by_name, own->name, length, own);
+}
+
+static frl_status keep_weights(struct model *model)
+{
+    BUDGET_SCOPE(model->device->budget);
+    const frl_weight *weights = FRL_MOVE(model->options.weights);
+    const size_t count = model->options.weight_count;
+
+    if (count == 0)
+        return FRL_OK;
+    FRL_CHECK(weights, FRL_INVALID_ARGUMENT, "`weights` is NULL, but its count is %zu", count);
+    FRL_TRY(REGION_NEW(&model->descriptions.region, model->replacements.items, count));
+    for (size_t i = 0; i < count; i++)
+        FRL_TRY(keep_weight(model, &weights[i]), "weight %zu of the options", i);
+    return FRL_OK;
 }
 
 static frl_status adopt_options(struct model *model, const frl_model_options *options)
@@ -145,6 +210,10 @@ static frl_status adopt_options(struct model *model, const frl_model_options *op
               "plan_cache_size is above %d", LARGEST_PLAN_CACHE);
     if (own->plan_cache_size == 0)
         own->plan_cache_size = DEFAULT_PLAN_CACHE;
+    FRL_CHECK(!own->infer_outputs || !own->describe_only, FRL_INVALID_ARGUMENT,
+              "infer_outputs needs the operators, which describe_only leaves unread");
+    FRL_TRY(keep_overridden(&model->descriptions.region, own));
+    FRL_TRY(keep_weights(model));
     if (!own->data_folder)
         return FRL_OK;
     return region_string(&model->descriptions.region, own->data_folder, strlen(own->data_folder),

@@ -20,7 +20,7 @@ frl_status module_create(struct module **out)
 {
     FRL_TRY(MEMORY_NEW(*out, 1));
     object_init(&(*out)->object, module_destroy);
-    (*out)->metadata = (struct metadata){"", "", "", "", "onnx"};
+    (*out)->metadata = (struct metadata){"", "", "", "", "onnx", .graph_description = ""};
     return FRL_OK;
 }
 
@@ -47,6 +47,15 @@ frl_status module_add_tensor(struct module *module, struct tensor *tensor, struc
     FRL_TRY(module_add_constant(module, tensor->view.dtype, &tensor->view.shape, out));
     (*out)->tensor = object_retain(tensor);
     return constant_make_resident(*out);
+}
+
+const struct port *module_find_default(const struct module *module, const char *name)
+{
+    for (size_t i = 0; i < module->defaults.count; i++) {
+        if (strcmp(module->defaults.items[i].name, name) == 0)
+            return &module->defaults.items[i];
+    }
+    return NULL;
 }
 
 frl_status module_keep_source(struct module *module, struct source *source)

@@ -56,6 +56,7 @@ static frl_status optimize_graph(struct graph *graph, bool for_cpu)
 
     graph_count_uses(graph);
     FRL_TRY(sweep(graph, split_gemm));
+    FRL_TRY(sweep(graph, find_softmax));
     if (for_cpu) {
         FRL_TRY(sweep(graph, spell_low_bit_product));
         FRL_TRY(sweep(graph, tie_embedding));

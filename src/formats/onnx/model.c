@@ -5,6 +5,7 @@
 #include "ops/table.h"
 
 enum {
+    MODEL_IR_VERSION = 1,
     MODEL_PRODUCER = 2,
     MODEL_DOMAIN = 4,
     MODEL_VERSION = 5,
@@ -20,7 +21,6 @@ enum {
 };
 
 enum {
-    GRAPH_NAME = 2,
     PROPERTY_KEY = 1,
     PROPERTY_VALUE = 2
 };
@@ -67,15 +67,12 @@ static frl_status read_metadata(const struct wire_field *field, struct region *r
     struct property property = {{"", 0}, {"", 0}};
     const char **texts[] = {[MODEL_PRODUCER] = &metadata->producer,
                             [MODEL_DOMAIN] = &metadata->domain,
-                            [MODEL_DESCRIPTION] = &metadata->description,
-                            [MODEL_GRAPH] = &metadata->graph_name};
+                            [MODEL_DESCRIPTION] = &metadata->description};
 
     if (field->number == MODEL_VERSION)
         metadata->version = field->value;
     if (field->number < COUNT_OF(texts) && texts[field->number]) {
-        FRL_TRY(field->number == MODEL_GRAPH
-                    ? read_text_field(field->body, GRAPH_NAME, region, &property.value)
-                    : wire_string(field->body, region, &property.value));
+        FRL_TRY(wire_string(field->body, region, &property.value));
         *texts[field->number] = property.value.data;
     }
     if (field->number != MODEL_PROPERTY)
@@ -106,6 +103,8 @@ frl_status onnx_read(const struct model_file *file, struct module *module)
             FRL_TRY(onnx_read_function(&reader, field.body));
         else if (field.number == MODEL_GRAPH)
             graph = field.body;
+        else if (field.number == MODEL_IR_VERSION)
+            reader.ir_version = field.value;
     }
     FRL_CHECK(graph.file, FRL_BAD_MODEL, "it has no graph: it is truncated, or not an ONNX model");
     FRL_CHECK(reader.opsets.count > 0, FRL_BAD_MODEL,

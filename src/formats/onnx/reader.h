@@ -22,6 +22,7 @@ struct onnx_reader {
     struct map data_files;  /* location -> struct source */
     struct map functions;   /* domain, name and overload -> struct onnx_function */
     struct map weights;     /* position in the file -> a weight that a function has read */
+    int64_t ir_version;
     int call_depth;
     /* Inside a call, the cost of all but inlining; outside, that of inlining. */
     struct inlining_cost settled;
@@ -76,6 +77,10 @@ frl_status onnx_read_port(struct onnx_reader *reader, struct wire message, struc
 /* Either of the two kinds of tensor. All calls of a function share the ones in its text. */
 frl_status onnx_read_weight(struct onnx_reader *reader, struct wire message, bool sparse,
                             const char **name, struct constant **out);
+
+/* Leaves `*out` alone unless the caller has a replacement for this TensorProto. */
+frl_status onnx_read_replaced(struct onnx_reader *reader, struct wire message, const char **name,
+                              struct constant **out);
 
 /* Adds to the reader's functions. Their nodes are not read until they are called. */
 frl_status onnx_read_function(struct onnx_reader *reader, struct wire message);
