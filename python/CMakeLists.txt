@@ -11,7 +11,8 @@ set_target_properties(_core PROPERTIES PREFIX "" SUFFIX .abi3.so LIBRARY_OUTPUT_
 if(NOT SKBUILD)
   file(MAKE_DIRECTORY ${package})
   file(GLOB modules CONFIGURE_DEPENDS ferrule/*.py*)
-  foreach(file IN LISTS modules ITEMS ${PROJECT_BINARY_DIR}/ferrule)
+  foreach(file IN LISTS modules ITEMS ${CMAKE_CURRENT_SOURCE_DIR}/ferrule/onnxruntime
+                                      ${PROJECT_BINARY_DIR}/ferrule)
     get_filename_component(name ${file} NAME)
     file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
   endforeach()
