@@ -1,4 +1,4 @@
-"""The models and inputs of the applications, made once into the cache with the real ONNX Runtime."""
+"""The models and inputs of the applications, made once into the cache."""
 
 from __future__ import annotations
 
@@ -127,6 +127,7 @@ def estimators() -> list[tuple[bytes, dict[str, Any]]]:
     """scikit-learn's models as skl2onnx exports them by default, with inputs."""
 
     def write(folder: Path) -> None:
+        import onnx
         import skl2onnx
         from skl2onnx.common import data_types as types
 
@@ -140,6 +141,9 @@ def estimators() -> list[tuple[bytes, dict[str, Any]]]:
                 tensor = types.StringTensorType if rows.dtype == object else types.FloatTensorType
                 kind = tensor([None, *rows.shape[1:]])
             model = skl2onnx.convert_sklearn(estimator, initial_types=[("X", kind)])
+            for node in model.graph.node:  # ONNX Runtime needs en_US installed, if none is named
+                if node.op_type == "StringNormalizer":
+                    node.attribute.append(onnx.helper.make_attribute("locale", "C"))
             exported.append((model.SerializeToString(), {"X": rows}))
         (folder / "models.pickle").write_bytes(pickle.dumps(exported))
 

@@ -138,10 +138,10 @@ def measure(application: Application, rounds: int, starts: int) -> bool:
                     list, zip(*((own(turn), real(turn)) for _ in range(rounds)), strict=True)
                 )
     is_right = error <= application.tolerance
+    ratio, starting = timing.ratio_text(theirs, ours), [f"{min(each):.2f}" for each in first]
+    verdict = f"{error:.0e}" + " WRONG" * (not is_right)
     timing.print_row(
-        [application.title, timing.milliseconds(ours), timing.milliseconds(theirs)]
-        + [timing.ratio_text(theirs, ours), *(f"{min(seconds):.2f}" for seconds in first)]
-        + [f"{error:.0e}" + " WRONG" * (not is_right)]
+        [application.title, *map(timing.milliseconds, (ours, theirs)), ratio, *starting, verdict]
     )
     return is_right
 

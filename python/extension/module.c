@@ -116,6 +116,7 @@ PyMODINIT_FUNC PyInit__core(void)
     model_type = predictor_type ? add_type(module, &model_spec) : NULL;
     if (!model_type || PyModule_AddFunctions(module, video_functions) != 0 ||
         PyModule_AddFunctions(module, conversion_functions) != 0 ||
+        PyModule_AddFunctions(module, binding_functions) != 0 ||
         PyModule_AddFunctions(module, comm_functions) != 0 ||
         PyModule_AddFunctions(module, eager_functions) != 0 ||
         PyModule_AddStringConstant(module, "__version__", frl_version()) != 0)

@@ -173,6 +173,25 @@ bool was_interrupted(void *state);
 extern _Thread_local PyThreadState *waiting;
 bool waiter_was_interrupted(void *unused);
 
+/* ---- bound.c ---- */
+
+/* Puts in `handles` those of the outputs for which the dict `into` has a Tensor. Returns a tuple of
+ * each output's Tensor or None, which keeps them alive. */
+PyObject *bind_destinations(PyObject *into, PyObject *names, frl_tensor *handles);
+
+/* The context of a run's callbacks. */
+struct watcher {
+    PyThreadState *state; /* what PyEval_SaveThread gave */
+    PyObject *stop;       /* a callable that ends the run by answering true, or None */
+    PyObject *steps;      /* a list that gets a tuple for each kernel, or None */
+    bool has_raised;
+};
+
+bool watcher_should_stop(void *watcher);
+void watcher_note_step(void *watcher, const frl_profile_step *step);
+
+extern PyMethodDef binding_functions[];
+
 /* ---- comm.c, video.c ---- */
 
 extern PyMethodDef comm_functions[], video_functions[];

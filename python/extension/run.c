@@ -162,16 +162,17 @@ static PyObject *output_of(frl_tensor handle)
     return Py_XNewRef(items);
 }
 
-/* Takes over all the handles. */
-static PyObject *gather_outputs(PyObject *names, const frl_tensor *handles)
+/* Takes over all the handles but those of `bound`, which may be NULL. */
+static PyObject *gather_outputs(PyObject *names, const frl_tensor *handles, PyObject *bound)
 {
-    PyObject *results = PyDict_New();
+    PyObject *results = PyErr_Occurred() ? NULL : PyDict_New();
 
     for (Py_ssize_t i = 0; i < PyTuple_Size(names); i++) {
-        OWNED value = results ? output_of(handles[i]) : NULL;
+        PyObject *given = bound ? PyTuple_GetItem(bound, i) : Py_None;
+        OWNED value = given != Py_None ? Py_NewRef(given) : results ? output_of(handles[i]) : NULL;
 
         if (!results)
-            frl_tensor_release(handles[i]);
+            frl_tensor_release(value ? (frl_tensor){0} : handles[i]);
         else if (!value || PyDict_SetItem(results, PyTuple_GetItem(names, i), value) != 0)
             Py_CLEAR(results);
     }
@@ -222,15 +223,17 @@ static bool read_timeout(PyObject *timeout, double *seconds)
 PyObject *run_with(frl_predictor predictor, const struct signature *signature, PyObject *arguments,
                    PyObject *keywords, uint64_t *version)
 {
-    PyObject *given = NULL, *wanted = Py_None, *timeout = Py_None;
-    PyThreadState *state = NULL;
-    frl_run_options options = {sizeof options, .version = version, .should_stop = was_interrupted,
-                               .should_stop_context = &state};
+    PyObject *given = NULL, *wanted = Py_None, *timeout = Py_None, *into = NULL;
+    struct watcher watcher = {.stop = Py_None, .steps = Py_None};
+    frl_run_options options = {sizeof options, .version = version, .profile_context = &watcher,
+                               .should_stop = watcher_should_stop, .should_stop_context = &watcher};
     int outputs_on_device = false;
 
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$Op:run",
-                                     KEYWORDS("inputs", "outputs", "timeout", "outputs_on_device"),
-                                     &given, &wanted, &timeout, &outputs_on_device) ||
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$OpO!OO:run",
+                                     KEYWORDS("inputs", "outputs", "timeout", "outputs_on_device",
+                                              "_into", "_stop", "_steps"),
+                                     &given, &wanted, &timeout, &outputs_on_device, &PyDict_Type,
+                                     &into, &watcher.stop, &watcher.steps) ||
         !read_timeout(timeout, &options.timeout_seconds))
         return NULL;
     OWNED names = wanted == Py_None         ? Py_NewRef(signature->outputs)
@@ -243,14 +246,17 @@ PyObject *run_with(frl_predictor predictor, const struct signature *signature, P
     OWNED_BLOCK frl_tensor *handles = PyMem_Calloc(input_count + count, sizeof *handles);
     OWNED_BLOCK size_t *indices = PyMem_Calloc(count, sizeof *indices);
     OWNED inputs = handles && indices ? gather_inputs(signature, given, handles) : PyErr_NoMemory();
+    OWNED bound = inputs && into ? bind_destinations(into, names, handles + input_count) : NULL;
 
-    if (!inputs || (wanted != Py_None && !find_outputs(names, signature->outputs, indices)))
+    if (!inputs || (into && !bound) ||
+        (wanted != Py_None && !find_outputs(names, signature->outputs, indices)))
         return NULL;
     options.output_indices = wanted == Py_None ? NULL : indices;
     options.outputs_on_device = outputs_on_device;
-    state = PyEval_SaveThread();
+    options.profile = watcher.steps == Py_None ? NULL : watcher_note_step;
+    watcher.state = PyEval_SaveThread();
     frl_status status = frl_predictor_run_with(predictor, handles, input_count,
                                                handles + input_count, count, &options);
-    PyEval_RestoreThread(state);
-    return failed(status) ? NULL : gather_outputs(names, handles + input_count);
+    PyEval_RestoreThread(watcher.state);
+    return failed(status) ? NULL : gather_outputs(names, handles + input_count, bound);
 }

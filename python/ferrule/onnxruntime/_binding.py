@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ferrule import Tensor, _core
+from ferrule import Tensor
 
 from ._devices import OrtDevice, device_named
 from ._errors import InvalidArgument, failure
-from ._types import as_python, name_of
-from ._values import OrtValue, OrtValueVector, on_device
+from ._types import as_python
+from ._values import OrtValue, OrtValueVector, at_address, on_device
 
 if TYPE_CHECKING:
     from ._options import RunOptions
@@ -22,9 +22,7 @@ if TYPE_CHECKING:
 def _at_address(name: str, device: str, element_type: Any, shape: Any, address: int) -> Tensor:
     if element_type is None or shape is None:
         raise failure(InvalidArgument, f"the memory for {name} needs an element_type and a shape")
-    if not address and 0 not in shape:
-        raise failure(InvalidArgument, f"the address for {name} is null")
-    return _core._at_address(address, name_of(element_type), tuple(shape), device)
+    return at_address(device, element_type, shape, address)
 
 
 class IOBinding:
@@ -129,12 +127,12 @@ class IOBinding:
         if self._is_reshaped:
             self._outputs.update(dict.fromkeys(self._homes))
             self._is_reshaped = False
-        places = {name: each for name, each in self._outputs.items() if type(each) is Tensor}
         for name in session._text_outputs:  # strings have no fixed size
-            places.pop(name, None)
+            if name in self._homes:
+                self._outputs[name] = None
         stay = session._is_on_gpu and any(home != "cpu" for home in self._homes.values())
         results = session._run(
-            self._inputs, self._outputs, options, into=places, outputs_on_device=stay
+            self._inputs, self._outputs, options, outputs_on_device=stay, _into=self._outputs
         )
         for name, home in self._homes.items():
             made = results[name]

@@ -1,9 +1,13 @@
 """ONNX Runtime's enumerations, with its numbers."""
 
-from enum import IntEnum
+from enum import Enum, IntEnum
 
 
-class GraphOptimizationLevel(IntEnum):
+class _Named(IntEnum):
+    __str__ = Enum.__str__
+
+
+class GraphOptimizationLevel(_Named):
     ORT_DISABLE_ALL = 0
     ORT_ENABLE_BASIC = 1
     ORT_ENABLE_EXTENDED = 2
@@ -11,36 +15,36 @@ class GraphOptimizationLevel(IntEnum):
     ORT_ENABLE_ALL = 99
 
 
-class ExecutionMode(IntEnum):
+class ExecutionMode(_Named):
     ORT_SEQUENTIAL = 0
     ORT_PARALLEL = 1
 
 
-class ExecutionOrder(IntEnum):
+class ExecutionOrder(_Named):
     DEFAULT = 0
     PRIORITY_BASED = 1
     MEMORY_EFFICIENT = 2
 
 
-class OrtAllocatorType(IntEnum):
+class OrtAllocatorType(_Named):
     INVALID = -1
     ORT_DEVICE_ALLOCATOR = 0
     ORT_ARENA_ALLOCATOR = 1
 
 
-class OrtMemType(IntEnum):
+class OrtMemType(_Named):
     CPU_INPUT = -2
     CPU_OUTPUT = -1
     CPU = -1
     DEFAULT = 0
 
 
-class OrtDeviceMemoryType(IntEnum):
+class OrtDeviceMemoryType(_Named):
     DEFAULT = 0
     HOST_ACCESSIBLE = 5
 
 
-class OrtDeviceVendorId(IntEnum):
+class OrtDeviceVendorId(_Named):
     NONE = 0
     AMD = 0x1002
     NVIDIA = 0x10DE
@@ -51,20 +55,20 @@ class OrtDeviceVendorId(IntEnum):
     INTEL = 0x8086
 
 
-class OrtHardwareDeviceType(IntEnum):
+class OrtHardwareDeviceType(_Named):
     CPU = 0
     GPU = 1
     NPU = 2
 
 
-class OrtMemoryInfoDeviceType(IntEnum):
+class OrtMemoryInfoDeviceType(_Named):
     CPU = 0
     GPU = 1
     FPGA = 2
     NPU = 3
 
 
-class OrtExecutionProviderDevicePolicy(IntEnum):
+class OrtExecutionProviderDevicePolicy(_Named):
     DEFAULT = 0
     PREFER_CPU = 1
     PREFER_NPU = 2
@@ -74,6 +78,6 @@ class OrtExecutionProviderDevicePolicy(IntEnum):
     MIN_OVERALL_POWER = 6
 
 
-class ArenaExtendStrategy(IntEnum):
+class ArenaExtendStrategy(_Named):
     kNextPowerOfTwo = 0
     kSameAsRequested = 1

@@ -120,7 +120,7 @@ _CODES = {
     "EPFail": "11 : EP_FAIL",
 }
 # How the messages begin that refuse a call's arguments before any node has run.
-_REFUSALS = ("input ", "the model has no ")
+_REFUSALS = ("input ", "the input ", "the model has no ", "a tensor holds ")
 
 
 def failure(kind: type[ferrule.Error], message: object) -> ferrule.Error:

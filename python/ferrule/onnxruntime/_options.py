@@ -97,7 +97,7 @@ class SessionOptions:
         self._providers += [(device.ep_name, options) for device in devices]
 
     def set_provider_selection_policy(self, policy: OrtExecutionProviderDevicePolicy, /) -> None:
-        wants_gpu = policy in (policy.PREFER_GPU, policy.MAX_PERFORMANCE)
+        wants_gpu = policy.name in ("PREFER_GPU", "MAX_PERFORMANCE")
         self._providers = [CUDA if wants_gpu and CUDA in get_available_providers() else CPU]
 
     def has_providers(self) -> bool:

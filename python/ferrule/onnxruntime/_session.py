@@ -197,7 +197,7 @@ class InferenceSession:
             if options.terminate:
                 raise ferrule.CancelledError("the run options have the terminate flag set")
         start, steps = time.time_ns(), list[Any]() if self._is_profiling else None
-        results = run(stop=options and options._is_terminated, profile=steps)
+        results = run(_stop=options and options._is_terminated, _steps=steps)
         if steps is not None:
             self._profile.add_run(start, steps, self._providers[0])
         if options and options._entries.get(_SHRINK_ENTRY):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from array import array
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,18 +17,32 @@ from ._errors import InvalidArgument, failure
 from ._types import NAMES, as_python, name_of, tensor_type
 
 
+@functools.cache
+def _memory_of(device: str) -> int:
+    return 0 if device == "cpu" else _core._open_memory(device)
+
+
+def zeros(device: str, element_type: Any, shape: Iterable[int]) -> Tensor:
+    return _core._zeros(_memory_of(device), name_of(element_type), array("q", shape).tobytes())
+
+
+def at_address(device: str, element_type: Any, shape: Iterable[int], address: int) -> Tensor:
+    sizes = array("q", shape).tobytes()
+    return _core._at_address(_memory_of(device), name_of(element_type), sizes, int(address))
+
+
 def on_device(source: Tensor, device: str) -> Tensor:
     if source.device == device:
         return source
-    moved = _core._at_address(0, name_of(source.dtype), source.shape, device)
+    moved = zeros(device, source.dtype, source.shape)
     _core._copy(source, moved)
     return moved
 
 
-def _row_major(array: Any) -> Tensor:
-    if not isinstance(array, np.ndarray):
-        raise failure(InvalidArgument, f"an array is needed, not a {type(array).__name__}")
-    return ferrule.tensor(np.asarray(array, order="C"))
+def _row_major(data: Any) -> Tensor:
+    if not isinstance(data, np.ndarray):
+        raise failure(InvalidArgument, f"an array is needed, not a {type(data).__name__}")
+    return ferrule.tensor(np.asarray(data, order="C"))
 
 
 class OrtValue:
@@ -75,7 +91,7 @@ class OrtValue:
     ) -> OrtValue:
         """It is filled with zeros."""
         device = device_named(memory_info._device if memory_info else device_type, device_id)
-        return cls(_core._at_address(0, name_of(element_type), tuple(shape), device))
+        return cls(zeros(device, element_type, shape))
 
     @classmethod
     def from_dlpack(cls, data: Any, is_bool_tensor: bool = False, /) -> OrtValue:
