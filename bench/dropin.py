@@ -6,26 +6,21 @@ dropin.py [options] [APPLICATION...]. Each engine has a process of its own, and 
 from __future__ import annotations
 
 import argparse
-import contextlib
-import multiprocessing
 import os
-import re
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-import numpy as np
+import shim
 import timing
 from applications import APPLICATIONS, Application, Job
 
-SHIM = Path(__file__).resolve().parents[1] / "python/onnxruntime-shim"
-QUIET = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONWARNINGS": "ignore"}
 TURN_SECONDS = 0.3
 Process = Callable[..., Any]
 
@@ -34,7 +29,7 @@ _job: Job  # of this process, if it is a worker
 
 def installed(packages: str) -> str:
     """The folder that holds them. What else they need is in the environment."""
-    import zoo
+    import zoo  # not at the top: it imports onnxruntime, before a worker has chosen which
 
     folder = zoo.cache_folder() / f"packages-{packages.split()[0].replace('==', '-')}"
     if not folder.exists():
@@ -44,17 +39,8 @@ def installed(packages: str) -> str:
     return str(folder)
 
 
-def _enter(paths: list[str]) -> None:
-    sys.path[:0] = paths
-
-
-@contextlib.contextmanager
-def process(application: Application, on_ferrule: bool) -> Iterator[Process]:
-    """Gives a function that makes calls in a new process."""
-    os.environ.update(QUIET)
-    paths = [str(SHIM)] * on_ferrule + list(map(installed, application.packages))
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _enter, (paths,)) as pool:
-        yield lambda *call: pool.submit(*call).result()
+def process(application: Application, on_ferrule: bool) -> AbstractContextManager[Process]:
+    return shim.process(on_ferrule, map(installed, application.packages))
 
 
 def prepared(application: Application) -> Any:
@@ -65,6 +51,7 @@ def prepared(application: Application) -> Any:
 def start(application: Application, given: Any) -> float:
     """The seconds from before the library's import to its first answer."""
     global _job
+    warnings.simplefilter("ignore")
     began = time.perf_counter()
     _job = application.start(given)
     _job()
@@ -82,47 +69,14 @@ def turn() -> float:
     return statistics.median(samples)
 
 
-def witnessed() -> tuple[Any, int, bool]:
-    """The answer, how many runs Ferrule made for it, and whether the real library is loaded."""
-    runs = []
-
-    def watch(_frame: Any, event: str, function: Any) -> None:
-        owner = type(getattr(function, "__self__", None)) if event == "c_call" else object
-        if (owner.__module__, owner.__name__) == ("ferrule", "Model"):
-            runs.append(function.__name__ == "run")
-
-    sys.setprofile(watch)
-    answer = _job()
-    sys.setprofile(None)
-    real = re.search(r"libonnxruntime|onnxruntime_pybind11", Path("/proc/self/maps").read_text())
-    return answer, sum(runs), bool(real)
-
-
-def difference(own: Any, real: Any) -> float:
-    """The largest, as a share of its array's largest number. Anything but floats must be equal."""
-    if type(own) is not type(real):
-        return np.inf
-    if isinstance(real, dict):
-        same_keys = list(own) == list(real)
-        numbers = (np.array(list(each.values())) for each in (own, real))
-        return difference(*numbers) if same_keys else np.inf
-    if isinstance(real, list | tuple):
-        return max(map(difference, own, real), default=0) if len(own) == len(real) else np.inf
-    if not isinstance(real, np.ndarray):
-        return 0 if own == real else np.inf
-    if (own.dtype, own.shape) != (real.dtype, real.shape):
-        return np.inf
-    if real.dtype.kind != "f" or not real.any():
-        return 0 if np.array_equal(own, real) else np.inf
-    return float(np.nan_to_num(np.abs(own - real).max() / np.abs(real).max(), nan=np.inf))
+def answer() -> Any:
+    return _job()
 
 
 def compare(own: Process, real: Process) -> tuple[Any, float]:
     """Ferrule's answer, and its difference from the real one's."""
-    (answer, runs, is_loaded), (expected, *proof) = own(witnessed), real(witnessed)
-    assert runs > 0 and not is_loaded, "Ferrule did not serve alone"
-    assert proof == [0, True], "the real library did not serve alone"
-    return answer, difference(answer, expected)
+    ours = shim.by_ferrule(own, answer)
+    return ours, shim.difference(ours, shim.by_the_real_one(real, answer))
 
 
 def measure(application: Application, rounds: int, starts: int) -> bool:

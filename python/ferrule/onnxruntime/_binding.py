@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ferrule import Tensor
+from ferrule import Tensor, _core
 
 from ._devices import OrtDevice, device_named
 from ._errors import InvalidArgument, failure
@@ -104,7 +104,11 @@ class IOBinding:
         self._homes.clear()
 
     def synchronize_inputs(self) -> None:
-        """There is nothing to wait for: binding copies nothing."""
+        """Waits for what CUDA's default stream is writing, as borrowing a GPU's memory does."""
+        for value in self._inputs.values():
+            if type(value) is Tensor and value.device != "cpu" and value.size:
+                at_address(value.device, value.dtype, (1,), _core._address(value))
+                return
 
     def synchronize_outputs(self) -> None:
         """There is nothing to wait for: a run ends when its device has."""

@@ -182,26 +182,32 @@ class InferenceSession:
             model = self._model_for(feeds) if self._defaults else self._model
             if options is None and not self._is_profiling:
                 return model.run(feeds, names, **keywords)
-            return self._run_watched(
-                functools.partial(model.run, feeds, names, **keywords), options
-            )
+            return self._run_watched(model, feeds, names, options, keywords)
         except ferrule.Error as error:
             raise translated(error) from None
 
     def _run_watched(
-        self, run: Callable[..., dict[str, Any]], options: RunOptions | None
+        self,
+        model: ferrule.Model,
+        feeds: Mapping[str, Any],
+        names: Iterable[str] | None,
+        options: RunOptions | None,
+        keywords: dict[str, Any],
     ) -> dict[str, Any]:
         if options is not None:
             if not isinstance(options, RunOptions):
                 raise TypeError(f"run_options must be RunOptions, not {type(options).__name__}")
             if options.terminate:
                 raise ferrule.CancelledError("the run options have the terminate flag set")
-        start, steps = time.time_ns(), list[Any]() if self._is_profiling else None
-        results = run(_stop=options and options._is_terminated, _steps=steps)
-        if steps is not None:
-            self._profile.add_run(start, steps, self._providers[0])
+            keywords["_stop"] = options._is_terminated
+        if self._is_profiling:
+            keywords["_steps"] = []
+        start = time.time_ns()
+        results = model.run(feeds, names, **keywords)
+        if "_steps" in keywords:
+            self._profile.add_run(start, keywords["_steps"], self._providers[0])
         if options and options._entries.get(_SHRINK_ENTRY):
-            self._model.trim()
+            model.trim()
         return results
 
     def _as_value(self, name: str, content: Any) -> OrtValue:
