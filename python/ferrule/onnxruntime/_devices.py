@@ -49,7 +49,7 @@ def get_device() -> str:
 def device_named(kind: str | OrtDevice, ordinal: int = 0) -> str:
     """Ferrule's name for it."""
     if isinstance(kind, OrtDevice):
-        kind, ordinal = "cuda" if kind.device_type() else "cpu", kind.device_id()
+        return f"cuda:{kind.device_id()}" if kind.device_type() else "cpu"
     if kind == "cpu":
         return "cpu"
     if kind not in ("cuda", "gpu"):

@@ -208,6 +208,33 @@ def the_thread_count_takes_effect(_):
     assert threads_of(intra_op_num_threads=1, use_per_session_threads=False) == 4
 
 
+def on_gpu(_):
+    """Values stay in a GPU's memory from one run to the next."""
+    cuda = "CUDAExecutionProvider"
+    assert (ort.get_device(), ort.get_available_providers()[0]) == ("GPU", cuda)
+    options = ort.SessionOptions()
+    options.add_provider_for_devices(ort.get_ep_devices()[1:], {})
+    session, given = signs(options), Value.ortvalue_from_numpy(X, "cuda", 0)
+    assert session.get_provider_options()[cuda] == {"device_id": "0"}
+    steps = ("bind_ortvalue_input", "x", given), ("bind_output", "y", "cuda"), ("bind_output", "z")
+    y, z = bound(session, *steps).get_outputs()
+    assert [each.device_name() for each in (given, y, z)] == ["cuda", "cuda", "cpu"]
+    assert (y.numpy().tolist(), z.numpy().tolist()) == ([[-1, 2]], [[1, 2]])
+    place = Value.ortvalue_from_shape_and_type([1, 2], np.float32, "cuda")
+    where = "cuda", 0, np.float32, [1, 2]
+    steps = (
+        ("bind_input", "x", *where, y.data_ptr()),
+        ("bind_output", "y", *where, place.data_ptr()),
+    )
+    binding = bound(session, *steps)
+    y.update_inplace(3 * X)
+    binding.synchronize_inputs()
+    session.run_with_iobinding(binding)
+    assert place.numpy().tolist() == binding.copy_outputs_to_cpu()[0].tolist() == [[-3, 6]]
+    with raises(ferrule.Error, match="not in the memory of cuda:0"):
+        binding.bind_input("x", *where, X.ctypes.data)
+
+
 def keep(promise, folder):
     """Some promises are only of errors, so a run follows to show who serves."""
     promise(folder)

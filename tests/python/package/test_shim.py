@@ -6,10 +6,13 @@ import tomllib
 import ferrule.onnxruntime
 import pytest
 import shim
+from capi import BUILD
 from ort_mistakes import MISTAKES, commit
 from ort_programs import PROGRAMS
-from ort_promises import PROMISES, keep
+from ort_promises import PROMISES, keep, on_gpu
 from samples import interpret
+
+STAND_IN_GPU = BUILD.resolve() / "stand-in-gpu"
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +46,13 @@ def test_the_clause_that_catches_a_mistake_still_does(name, own):
 @pytest.mark.parametrize("promise", PROMISES)
 def test_beyond_the_real_package(promise, own, tmp_path):
     assert shim.by_ferrule(own, keep, promise, tmp_path) == [[-1, 2]]
+
+
+@pytest.mark.skipif(not STAND_IN_GPU.exists(), reason="built without nvcc")
+def test_values_stay_on_a_gpu(monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(STAND_IN_GPU))
+    with shim.process(on_ferrule=True) as call:
+        shim.by_ferrule(call, keep, on_gpu, None)
 
 
 def test_the_distribution_has_the_packages_version_and_says_whose_it_is():
