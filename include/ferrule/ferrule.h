@@ -28,6 +28,7 @@
 #include <ferrule/model.h>
 #include <ferrule/npy.h>
 #include <ferrule/predictor.h>
+#include <ferrule/state.h>
 #include <ferrule/stream.h>
 #include <ferrule/tensor.h>
 

@@ -153,15 +153,43 @@ PyObject *maps_from_python(PyObject *value, frl_tensor_kind kind, frl_dtype key_
 
 /* ---- run.c ---- */
 
+/* The bytes of signature.ports, for each input. */
+enum {
+    PORT_DTYPE,
+    PORT_KIND,
+    PORT_OPTIONAL,
+    PORT_KEY_DTYPE,
+    PORT_BYTES
+};
+
 /* What runs need of a model: tuples of names, and bytes that describe the inputs. */
 struct signature {
     PyObject *inputs, *outputs;
     PyObject *ports;
+    PyObject *all_outputs; /* the others leave out a predictor's state */
 };
+
+/* `role` is "input" or "output". */
+bool find_name(const char *role, PyObject *name, PyObject *names, size_t *out);
 
 bool signature_read(frl_model model, struct signature *out);
 struct signature signature_copy(const struct signature *signature);
 void signature_clear(struct signature *signature);
+
+struct predictor_object {
+    PyObject head;
+    frl_predictor handle;
+    struct signature signature, whole; /* of its runs, and of its model */
+    uint64_t version;
+    bool is_closed;
+};
+
+PyObject *predictor_tie(PyObject *self, PyObject *arguments, PyObject *keywords);
+PyObject *predictor_reset(PyObject *self, PyObject *unused);
+PyObject *predictor_truncate(PyObject *self, PyObject *argument);
+PyObject *predictor_get_length(PyObject *self, void *unused);
+PyObject *predictor_get_state(PyObject *self, PyObject *name);
+PyObject *predictor_set_state(PyObject *self, PyObject *arguments);
 
 #define RUN_SIGNATURE \
     "run($self, inputs, outputs=None, *, timeout=None, outputs_on_device=False)\n--\n\n"

@@ -4,15 +4,6 @@
 #include <math.h>
 #include <sys/syscall.h>
 
-/* The bytes of signature.ports, for each input. */
-enum {
-    PORT_DTYPE,
-    PORT_KIND,
-    PORT_OPTIONAL,
-    PORT_KEY_DTYPE,
-    PORT_BYTES
-};
-
 static PyObject *read_names(frl_model model, size_t count, char *ports)
 {
     OWNED names = PyTuple_New((Py_ssize_t)count);
@@ -45,13 +36,14 @@ bool signature_read(frl_model model, struct signature *out)
     out->inputs =
         out->ports ? read_names(model, info.input_count, PyBytes_AsString(out->ports)) : NULL;
     out->outputs = out->inputs ? read_names(model, info.output_count, NULL) : NULL;
+    out->all_outputs = Py_XNewRef(out->outputs);
     return out->outputs != NULL;
 }
 
 struct signature signature_copy(const struct signature *signature)
 {
     return (struct signature){Py_NewRef(signature->inputs), Py_NewRef(signature->outputs),
-                              Py_NewRef(signature->ports)};
+                              Py_NewRef(signature->ports), Py_NewRef(signature->all_outputs)};
 }
 
 void signature_clear(struct signature *signature)
@@ -59,6 +51,7 @@ void signature_clear(struct signature *signature)
     Py_CLEAR(signature->inputs);
     Py_CLEAR(signature->outputs);
     Py_CLEAR(signature->ports);
+    Py_CLEAR(signature->all_outputs);
 }
 
 static PyObject *make_sequence(PyObject *value, frl_dtype dtype)
@@ -179,16 +172,23 @@ static PyObject *gather_outputs(PyObject *names, const frl_tensor *handles, PyOb
     return results;
 }
 
+bool find_name(const char *role, PyObject *name, PyObject *names, size_t *out)
+{
+    const Py_ssize_t index = PySequence_Index(names, name);
+
+    if (index < 0) {
+        PyErr_Clear();
+        return refuse_name(role, name, names);
+    }
+    *out = (size_t)index;
+    return true;
+}
+
 static bool find_outputs(PyObject *names, PyObject *all, size_t *indices)
 {
     for (Py_ssize_t i = 0; i < PyTuple_Size(names); i++) {
-        Py_ssize_t index = PySequence_Index(all, PyTuple_GetItem(names, i));
-
-        if (index < 0) {
-            PyErr_Clear();
-            return refuse_name("output", PyTuple_GetItem(names, i), all);
-        }
-        indices[i] = (size_t)index;
+        if (!find_name("output", PyTuple_GetItem(names, i), all, &indices[i]))
+            return false;
     }
     return true;
 }
@@ -249,7 +249,7 @@ PyObject *run_with(frl_predictor predictor, const struct signature *signature, P
     OWNED bound = inputs && into ? bind_destinations(into, names, handles + input_count) : NULL;
 
     if (!inputs || (into && !bound) ||
-        (wanted != Py_None && !find_outputs(names, signature->outputs, indices)))
+        (wanted != Py_None && !find_outputs(names, signature->all_outputs, indices)))
         return NULL;
     options.output_indices = wanted == Py_None ? NULL : indices;
     options.outputs_on_device = outputs_on_device;

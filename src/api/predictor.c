@@ -15,6 +15,7 @@ static void predictor_destroy(struct object *object)
     /* Still in use means by a thread that a fork left behind, in the middle of who knows what. */
     if (predictor->user == 0)
         workspace_clear(&predictor->workspace, predictor->model->device);
+    state_free(predictor->state);
     object_drop(predictor->model);
     memory_free(predictor);
 }

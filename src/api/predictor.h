@@ -1,9 +1,9 @@
-/* Predictors. One holds its model, and no program: an idle one keeps no old weights alive. */
+/* Predictors. One holds its model, and no program but its state's: an idle one keeps no old weights
+ * alive. */
 #ifndef FRL_API_PREDICTOR_H
 #define FRL_API_PREDICTOR_H
 
-#include "api/model.h"
-#include "run/run.h"
+#include "api/state.h"
 
 struct predictor {
     struct object object;
@@ -11,6 +11,8 @@ struct predictor {
     _Atomic uint32_t user; /* of the workspace; see predictor.c */
     _Atomic uint32_t cancellations;
     struct workspace workspace;
+    struct state *state;      /* or NULL */
+    _Atomic size_t tie_count; /* for those who do not occupy it */
     /* Clones are made one after another, and each run writes `user`. */
     char apart[MEMORY_ALIGNMENT];
 };

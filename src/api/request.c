@@ -20,6 +20,10 @@ struct request {
     struct tensor **tensors;
     size_t input_count;
     size_t output_count;
+    size_t tie_count; /* that the counts allow for */
+    /* Of a run that is not queued: the caller's outputs, and the list that `tensors` are. */
+    frl_tensor *handles;
+    struct tensor_list *list;
 };
 
 static size_t model_output(const struct request *request, size_t index)
@@ -30,15 +34,15 @@ static size_t model_output(const struct request *request, size_t index)
 static frl_status check_counts(const struct request *request)
 {
     const struct description *description = request->model->first_description;
+    const size_t inputs = description->inputs.count - request->tie_count,
+                 outputs = description->outputs.count - request->tie_count;
+    const char *beside = request->tie_count ? " beside its state" : "";
 
-    FRL_CHECK(request->input_count == description->inputs.count, FRL_INVALID_ARGUMENT,
-              "the model takes %zu input(s), but %zu were given", description->inputs.count,
-              request->input_count);
-    FRL_CHECK(
-        request->output_count == description->outputs.count ||
-            (request->options.output_indices && request->output_count < description->outputs.count),
-        FRL_INVALID_ARGUMENT, "the model gives %zu output(s), but %zu were asked for",
-        description->outputs.count, request->output_count);
+    FRL_CHECK(request->input_count == inputs, FRL_INVALID_ARGUMENT,
+              "the model takes %zu input(s)%s, but %zu were given", inputs, beside, request->input_count);
+    FRL_CHECK(request->output_count == outputs || (request->options.output_indices && request->output_count < outputs),
+              FRL_INVALID_ARGUMENT, "the model gives %zu output(s)%s, but %zu were asked for", outputs, beside,
+              request->output_count);
     for (size_t i = 0; i < request->output_count; i++) {
         FRL_CHECK(model_output(request, i) < description->outputs.count, FRL_INVALID_ARGUMENT,
                   "there is no output %zu: the model has %zu", model_output(request, i),
@@ -65,7 +69,8 @@ static frl_status plan_delivery(const struct request *request, const struct addr
     bool on_device = destination ? destination->space != NULL
                                  : request->options.outputs_on_device && device->accelerator;
 
-    FRL_CHECK(out->placement == PLACE_NOWHERE, FRL_INVALID_ARGUMENT, "it is asked for twice");
+    FRL_CHECK(out->placement == PLACE_NOWHERE, FRL_INVALID_ARGUMENT, "it is asked for twice%s",
+              request->tie_count ? ", or is tied to an input" : "");
     out->placement = on_device ? PLACE_ON_DEVICE : PLACE_ON_HOST;
     if (!destination)
         return FRL_OK;
@@ -105,8 +110,6 @@ static frl_status plan_deliveries(const struct request *request,
         ranges[i] = tensor && tensor_is_dense(tensor) ? tensor_address_range(tensor)
                                                       : (struct address_range){0};
     }
-    for (size_t i = 0; i < description->outputs.count; i++)
-        out[i] = (struct delivery){PLACE_NOWHERE};
     for (size_t i = 0; i < request->output_count; i++) {
         size_t index = model_output(request, i);
 
@@ -151,13 +154,48 @@ static frl_status hand_over(const struct request *request, const struct program 
     return FRL_OK;
 }
 
-static frl_status serve(const struct request *request, const struct program *program,
-                        struct workspace *workspace)
+/* Makes all of the new handles, or none. */
+static frl_status make_handles(struct tensor_list *list, frl_tensor *outputs, size_t count)
+{
+    struct tensor **tensors = list->items + list->count - count;
+    frl_status status = FRL_OK;
+
+    for (size_t i = 0; i < count; i++) {
+        if (outputs[i].id != 0)
+            tensor_list_clear(list, list->count - count + i);
+        else if (status == FRL_OK)
+            status = handle_create(&tensor_kind, tensors[i], &outputs[i].id);
+    }
+    for (size_t i = 0; i < count && status != FRL_OK; i++) {
+        if (tensors[i]) {
+            handle_release(&tensor_kind, outputs[i].id);
+            outputs[i].id = 0;
+        }
+    }
+    return status;
+}
+
+/* All of the model's inputs: the caller's, and the state's. */
+static frl_status gather_inputs(const struct request *request, const struct program *program, const struct state *state,
+                                struct delivery *deliveries, struct tensor_list *out)
+{
+    FRL_TRY(tensor_list_reserve(out, program->description->inputs.count));
+    for (size_t i = 0; i < request->input_count; i++)
+        out->items[state->open_inputs[i]] = object_retain(request->tensors[i]);
+    return state_offer(state, program->device, out->items, deliveries);
+}
+
+/* `state` may be NULL. It advances last, when nothing can fail any more. */
+static frl_status serve(const struct request *request, struct program *program, struct workspace *workspace, struct state *state)
 {
     BUDGET_SCOPE(program->device->budget);
+    if (state && !workspace->recycler)
+        FRL_TRY(recycler_create(&workspace->recycler));
+    RECYCLER_SCOPE(workspace->recycler);
     FLOAT_STATE_SCOPE;
     POOL_ALONE_SCOPE(request->options.single_threaded);
     TENSOR_LIST(results);
+    TENSOR_LIST(all_inputs);
     FRL_BUFFER(struct delivery) *many_deliveries = NULL;
     struct delivery few_deliveries[SHORT_LIST];
     const struct description *description = program->description;
@@ -179,41 +217,58 @@ static frl_status serve(const struct request *request, const struct program *pro
         FRL_TRY(MEMORY_NEW(many_deliveries, results.count));
     struct delivery *deliveries = many_deliveries ? many_deliveries : few_deliveries;
 
-    for (size_t i = 0; i < request->input_count; i++) {
-        FRL_TRY(port_check_input(&description->inputs.items[i], request->tensors[i]));
-        FRL_TRY(check_space(program->device, request->tensors[i]), "input \"%s\"",
-                description->inputs.items[i].name);
+    for (size_t i = 0; i < results.count; i++)
+        deliveries[i] = (struct delivery){PLACE_NOWHERE};
+    if (state)
+        FRL_TRY(gather_inputs(request, program, state, deliveries, &all_inputs));
+    struct tensor **inputs = state ? all_inputs.items : request->tensors;
+
+    for (size_t i = 0; i < description->inputs.count; i++) {
+        FRL_TRY(port_check_input(&description->inputs.items[i], inputs[i]));
+        FRL_TRY(check_space(program->device, inputs[i]), "input \"%s\"", description->inputs.items[i].name);
     }
     FRL_TRY(plan_deliveries(request, description, deliveries));
     FRL_TRY(run_check(&run));
-    FRL_TRY(run_routine(&run, program->routine, request->tensors, 0, deliveries, results.items));
-    return hand_over(request, program, deliveries, results.items);
+    FRL_TRY(run_routine(&run, program->routine, inputs, 0, deliveries, results.items));
+    if (state)
+        FRL_TRY(state_check_results(state, program, results.items));
+    FRL_TRY(hand_over(request, program, deliveries, results.items));
+    if (request->handles)
+        FRL_TRY(make_handles(request->list, request->handles, request->output_count));
+    if (state)
+        state_advance(state, program, results.items);
+    return FRL_OK;
 }
 
-static frl_status serve_apart(const struct request *request, const struct program *program)
+static frl_status serve_apart(const struct request *request, struct program *program)
 {
     struct workspace workspace = {0};
-    const frl_status status = serve(request, program, &workspace);
+    const frl_status status = serve(request, program, &workspace, NULL);
 
     workspace_clear(&workspace, program->device);
     return status;
 }
 
-static frl_status execute(const struct request *request)
+static frl_status execute(struct request *request)
 {
     __attribute__((cleanup(predictor_vacate))) struct predictor *occupied = NULL;
 
     FRL_TRY(predictor_occupy(request->predictor, &occupied));
-    struct program *program = model_unpark(request->model);
+    FRL_CHECK(request->tie_count == occupied->tie_count, FRL_INVALID_ARGUMENT, "an output was tied after the run was asked for");
+    struct state *state = occupied->state;
+    struct program *kept = state ? state->program : NULL;
+    struct program *program = kept ? kept : model_unpark(request->model);
 
+    if (state && !request->options.output_indices)
+        request->options.output_indices = state->open_outputs;
     if (request->options.version)
         *request->options.version = program->version;
     /* A workspace holds one device's memory. */
     const bool fits = program->device == occupied->model->device;
-    frl_status status =
-        fits ? serve(request, program, &occupied->workspace) : serve_apart(request, program);
+    frl_status status = fits ? serve(request, program, &occupied->workspace, state) : serve_apart(request, program);
 
-    model_park(request->model, program);
+    if (!kept)
+        model_park(request->model, program);
     return status;
 }
 
@@ -256,32 +311,12 @@ static frl_status enqueue(const struct request *request)
                   "output %zu of a queued run must be a live tensor", i - request->input_count);
         job->tensors[i] = object_retain(request->tensors[i]);
     }
-    FRL_TRY(MEMORY_NEW(job->output_indices, request->output_count));
-    for (size_t i = 0; i < request->output_count; i++)
+    if (request->options.output_indices)
+        FRL_TRY(MEMORY_NEW(job->output_indices, request->output_count));
+    for (size_t i = 0; job->output_indices && i < request->output_count; i++)
         job->output_indices[i] = model_output(request, i);
     job->request.options.output_indices = job->output_indices;
     return stream_submit(request->options.stream, &FRL_MOVE(job)->job);
-}
-
-/* Makes all of the new handles, or none. */
-static frl_status make_handles(struct tensor_list *list, frl_tensor *outputs, size_t count)
-{
-    struct tensor **tensors = list->items + list->count - count;
-    frl_status status = FRL_OK;
-
-    for (size_t i = 0; i < count; i++) {
-        if (outputs[i].id != 0)
-            tensor_list_clear(list, list->count - count + i);
-        else if (status == FRL_OK)
-            status = handle_create(&tensor_kind, tensors[i], &outputs[i].id);
-    }
-    for (size_t i = 0; i < count && status != FRL_OK; i++) {
-        if (tensors[i]) {
-            handle_release(&tensor_kind, outputs[i].id);
-            outputs[i].id = 0;
-        }
-    }
-    return status;
 }
 
 struct pins {
@@ -328,6 +363,7 @@ static frl_status take_request(frl_predictor predictor, struct model *model,
     request.predictor = own;
     request.model = model ? model : own->model;
     request.cancellations_before = own->cancellations;
+    request.tie_count = own->tie_count;
     FRL_TRY(check_counts(&request));
     FRL_TRY(tensor_list_reserve(&tensors, input_count + output_count));
     request.tensors = tensors.items;
@@ -339,8 +375,9 @@ static frl_status take_request(frl_predictor predictor, struct model *model,
     }
     if (request.options.stream.id != 0)
         return enqueue(&request);
-    FRL_TRY(execute(&request));
-    return make_handles(&tensors, outputs, output_count);
+    request.handles = outputs;
+    request.list = &tensors;
+    return execute(&request);
 }
 
 frl_status frl_predictor_run(frl_predictor predictor, const frl_tensor *inputs, size_t input_count,

@@ -19,6 +19,8 @@ enum {
     LARGEST_PASSING = 8 << 20,
     HUGE_PAGE = 2 << 20,
     LARGEST_SPARE = 16 << 20,
+    LARGEST_RECYCLED = 64 << 10,
+    RECYCLED_SIZES = 48,
 };
 
 static const size_t largest_block = (size_t)1 << 46;
@@ -37,7 +39,19 @@ struct budget {
     uint64_t limit;
 };
 
+/* Each list is linked through its blocks' first words. */
+struct recycler {
+    struct budget *budget;
+    size_t count;
+    struct recycled {
+        size_t bytes;
+        void *first;
+        bool is_used;
+    } lists[RECYCLED_SIZES];
+};
+
 static struct spread_count live_blocks;
+static _Thread_local struct recycler *recycler;
 static _Thread_local struct budget *current_budget;
 static _Thread_local struct spare_blocks *spares;
 
@@ -185,11 +199,35 @@ static char *system_alloc(size_t bytes, bool mapped)
     return posix_memalign(&start, MEMORY_ALIGNMENT, total) == 0 ? start : NULL;
 }
 
+/* NULL for blocks that are not kept. A sanitizer is to see each come and go. */
+static struct recycled *list_for(const struct budget *budget, size_t bytes)
+{
+    if (FRL_ASAN || budget != recycler->budget || bytes < sizeof(void *) || bytes > LARGEST_RECYCLED)
+        return NULL;
+    struct recycled *list = recycler->lists;
+
+    while (list < recycler->lists + recycler->count && list->bytes != bytes)
+        list++;
+    if (list == recycler->lists + RECYCLED_SIZES)
+        return NULL;
+    if (list == recycler->lists + recycler->count)
+        recycler->lists[recycler->count++] = (struct recycled){bytes};
+    list->is_used = true;
+    return list;
+}
+
 static void *allocate(size_t bytes, bool mapped)
 {
     struct budget *budget = current_budget;
+    struct recycled *list = recycler ? list_for(budget, bytes) : NULL;
     char *start = NULL;
 
+    if (list && list->first) {
+        void **kept = list->first;
+
+        list->first = *kept;
+        return kept;
+    }
     if (bytes <= largest_block && !fault_fires(FAULT_ALLOCATION)) {
         if (budget_charge(budget, bytes + sizeof(struct header)) != FRL_OK)
             return NULL;
@@ -231,12 +269,8 @@ void *memory_zeroed(size_t count, size_t size)
     return block;
 }
 
-void memory_free(void *block)
+static void give_back(void *block, struct header header)
 {
-    if (!block)
-        return;
-    UNPOISON((struct header *)block - 1, sizeof(struct header));
-    struct header header = ((struct header *)block)[-1];
     char *start = (char *)block - front_bytes(header.bytes);
 
     if (header.is_mapped)
@@ -245,6 +279,68 @@ void memory_free(void *block)
         free(start);
     budget_refund(header.budget, header.bytes + sizeof(struct header));
     spread_count_add(&live_blocks, -1);
+}
+
+void memory_free(void *block)
+{
+    if (!block)
+        return;
+    UNPOISON((struct header *)block - 1, sizeof(struct header));
+    const struct header header = ((struct header *)block)[-1];
+    struct recycled *list = recycler ? list_for(header.budget, header.bytes) : NULL;
+
+    if (!list) {
+        give_back(block, header);
+        return;
+    }
+    *(void **)block = list->first;
+    list->first = block;
+}
+
+static void sweep_lists(struct recycler *own, bool keeps_used)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < own->count; i++) {
+        const struct recycled list = own->lists[i];
+
+        if (keeps_used && list.is_used)
+            own->lists[kept++] = (struct recycled){list.bytes, list.first};
+        for (void *block = list.first, *next; block && !(keeps_used && list.is_used); block = next) {
+            next = *(void **)block;
+            give_back(block, ((struct header *)block)[-1]);
+        }
+    }
+    own->count = kept;
+}
+
+struct recycler *recycler_enter(struct recycler *own)
+{
+    struct recycler *previous = recycler;
+
+    recycler = own;
+    return previous;
+}
+
+void recycler_leave(struct recycler **previous)
+{
+    if (recycler)
+        sweep_lists(recycler, true);
+    recycler = *previous;
+}
+
+frl_status recycler_create(struct recycler **out)
+{
+    FRL_TRY(MEMORY_NEW(*out, 1));
+    (*out)->budget = current_budget;
+    return FRL_OK;
+}
+
+void recycler_free(struct recycler *own)
+{
+    if (own)
+        sweep_lists(own, false);
+    memory_free(own);
 }
 
 int64_t memory_live_blocks(void)

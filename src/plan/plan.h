@@ -101,6 +101,15 @@ struct plan {
     LIST(struct object *) kept;
 };
 
+static inline struct plan_output plan_output_at(const struct plan *plan, size_t index, int64_t growth)
+{
+    const struct plan_output *later = &plan->later_outputs[index];
+    struct plan_output output = plan->outputs[index];
+
+    grow_each(output.view.shape.dims, later->view.shape.dims, growth ? output.view.shape.rank : 0, growth);
+    return output;
+}
+
 struct plan_key {
     const struct stage *stage;
     /* Plain, channels-last or with room; plain and on the host if they are keyed. */

@@ -12,6 +12,7 @@ static frl_status infer_stage(const struct program *program, const struct stage 
     const size_t *slot_of = stage->routine->slot_of;
     struct tensor *tensors = NULL, **inputs = NULL;
     struct output_wish *wishes = NULL;
+    int64_t growth = 0;
 
     FRL_CHECK(stage->kind == STAGE_SEGMENT, FRL_NOT_READY, "a size depends on data");
     FRL_TRY(REGION_NEW(&scratch, tensors, stage->inputs.count));
@@ -30,9 +31,9 @@ static frl_status infer_stage(const struct program *program, const struct stage 
     }
     for (size_t i = 0; i < stage->outputs.count; i++)
         wishes[i].placement = program->device->accelerator ? PLACE_ON_DEVICE : PLACE_ON_HOST;
-    FRL_TRY(plan_for_inputs(program, stage, inputs, wishes, &plan));
+    FRL_TRY(plan_for_inputs(program, stage, inputs, wishes, &plan, &growth));
     for (size_t i = 0; i < stage->outputs.count; i++)
-        slots[slot_of[stage->outputs.items[i].value->id]] = plan->outputs[i].view;
+        slots[slot_of[stage->outputs.items[i].value->id]] = plan_output_at(plan, i, growth).view;
     return FRL_OK;
 }
 

@@ -180,10 +180,8 @@ static frl_status run_segment(const struct frame *frame, const struct stage *sta
         wishes[i] = wish_of(frame, stage, &stage->outputs.items[i]);
     FRL_TRY(find_plan(frame, stage, operands.items, wishes, recent, &growth));
     for (size_t i = 0; i < stage->outputs.count; i++) {
-        struct plan_output output = (*recent)->outputs[i];
+        const struct plan_output output = plan_output_at(*recent, i, growth);
 
-        if (growth != 0)
-            grow_each(output.view.shape.dims, (*recent)->later_outputs[i].view.shape.dims, output.view.shape.rank, growth);
         FRL_TRY(prepare_output(
             frame, delivery_of(frame, &stage->outputs.items[i]), &output,
             wishes[i].overwritten ? operands.items[wishes[i].overwritten - 1] : NULL, &outputs[i]));

@@ -21,6 +21,7 @@ struct workspace {
     size_t arena_bytes;
     struct tensor *device_arena;
     struct queue *queue;
+    struct recycler *recycler; /* if the predictor has state */
 };
 
 void workspace_clear(struct workspace *workspace, const struct device *device);
