@@ -19,6 +19,8 @@ enum {
     LARGEST_PASSING = 8 << 20,
     HUGE_PAGE = 2 << 20,
     LARGEST_SPARE = 16 << 20,
+    SLAB_BYTES = 32 << 20,
+    LASTING_FROM = 64 << 10,
     LARGEST_RECYCLED = 64 << 10,
     RECYCLED_SIZES = 48,
 };
@@ -165,7 +167,7 @@ static void unmap_pages(struct spare_block block)
         memmove(spares->blocks + 1, spares->blocks, place * sizeof block);
         spares->blocks[0] = newest;
     }
-    if (block.start)
+    if (block.start && block.bytes)
         munmap(block.start, block.bytes);
 }
 
@@ -174,6 +176,26 @@ void spare_blocks_end(struct spare_blocks *own)
     spares = NULL;
     for (size_t i = 0; i < COUNT_OF(own->blocks); i++)
         unmap_pages(own->blocks[i]);
+    unmap_pages(own->slab);
+}
+
+/* Its pages are unmapped on their own, like any other block's. */
+static char *take_from_slab(size_t bytes)
+{
+    struct spare_block *slab = &spares->slab;
+    const size_t length = (size_t)round_up((int64_t)bytes, getpagesize());
+
+    if (length > slab->bytes) {
+        if (slab->bytes)
+            munmap(slab->start, slab->bytes);
+        slab->start = map_pages(SLAB_BYTES);
+        slab->bytes = slab->start ? SLAB_BYTES : 0;
+    }
+    if (!slab->start)
+        return NULL;
+    slab->start += length;
+    slab->bytes -= length;
+    return slab->start - length;
 }
 
 static char *take_spare(size_t bytes)
@@ -185,12 +207,20 @@ static char *take_spare(size_t bytes)
     return NULL;
 }
 
-static char *system_alloc(size_t bytes, bool mapped)
+enum origin {
+    FROM_HEAP,
+    FROM_MAPPING,
+    FROM_SLAB
+};
+
+static char *system_alloc(size_t bytes, enum origin origin)
 {
     size_t total = front_bytes(bytes) + bytes;
     void *start = NULL;
 
-    if (mapped) {
+    if (origin == FROM_SLAB)
+        return take_from_slab(total);
+    if (origin == FROM_MAPPING) {
         start = take_spare(total);
         return start ? start : map_pages(total);
     }
@@ -216,7 +246,7 @@ static struct recycled *list_for(const struct budget *budget, size_t bytes)
     return list;
 }
 
-static void *allocate(size_t bytes, bool mapped)
+static void *allocate(size_t bytes, enum origin origin)
 {
     struct budget *budget = current_budget;
     struct recycled *list = recycler ? list_for(budget, bytes) : NULL;
@@ -231,7 +261,7 @@ static void *allocate(size_t bytes, bool mapped)
     if (bytes <= largest_block && !fault_fires(FAULT_ALLOCATION)) {
         if (budget_charge(budget, bytes + sizeof(struct header)) != FRL_OK)
             return NULL;
-        start = system_alloc(bytes, mapped);
+        start = system_alloc(bytes, origin);
         if (!start)
             budget_refund(budget, bytes + sizeof(struct header));
     }
@@ -240,7 +270,7 @@ static void *allocate(size_t bytes, bool mapped)
         return NULL;
     }
     struct header *block = (struct header *)(start + front_bytes(bytes));
-    block[-1] = (struct header){budget, bytes & (SIZE_MAX >> 1), mapped};
+    block[-1] = (struct header){budget, bytes & (SIZE_MAX >> 1), origin != FROM_HEAP};
     POISON(start, front_bytes(bytes));
     UNPOISON(&block[-1].budget, sizeof(void *)); /* a leak checker follows no poisoned pointer */
     spread_count_add(&live_blocks, 1);
@@ -249,12 +279,17 @@ static void *allocate(size_t bytes, bool mapped)
 
 void *memory_alloc(size_t bytes)
 {
-    return allocate(bytes, is_mapped(bytes));
+    return allocate(bytes, is_mapped(bytes) ? FROM_MAPPING : FROM_HEAP);
+}
+
+void *memory_alloc_lasting(size_t bytes)
+{
+    return !FRL_ASAN && spares && bytes > LASTING_FROM && bytes <= SLAB_BYTES / 4 ? allocate(bytes, FROM_SLAB) : memory_alloc(bytes);
 }
 
 void *memory_alloc_passing(size_t bytes)
 {
-    return allocate(bytes, bytes > LARGEST_PASSING && is_mapped(bytes));
+    return allocate(bytes, bytes > LARGEST_PASSING && is_mapped(bytes) ? FROM_MAPPING : FROM_HEAP);
 }
 
 void *memory_zeroed(size_t count, size_t size)

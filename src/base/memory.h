@@ -18,6 +18,10 @@ void memory_free(void *block);
  * megabytes it is not mapped afresh, which would cost a page fault for every 4 KiB. */
 void *memory_alloc_passing(size_t bytes) __attribute__((malloc));
 
+/* For weights that every run streams through. During a load they are laid side by side, so that
+ * small ones get huge pages too. */
+void *memory_alloc_lasting(size_t bytes) __attribute__((malloc));
+
 /* Points `pointer` at `count` zeroed elements; yields a status, for FRL_TRY. */
 #define MEMORY_NEW(pointer, count) \
     (((pointer) = memory_zeroed((size_t)(count), sizeof *(pointer))) ? FRL_OK : FRL_OUT_OF_MEMORY)
@@ -48,7 +52,7 @@ struct spare_blocks {
     struct spare_block {
         char *start;
         size_t bytes;
-    } blocks[4];
+    } blocks[4], slab; /* what is left of the one that lasting blocks are cut from */
 };
 
 void spare_blocks_begin(struct spare_blocks *spares);

@@ -101,13 +101,13 @@ struct plan {
     LIST(struct object *) kept;
 };
 
-static inline struct plan_output plan_output_at(const struct plan *plan, size_t index, int64_t growth)
+/* An output's type and shape at a growth. */
+static inline struct view plan_output_at(const struct plan *plan, size_t index, int64_t growth)
 {
-    const struct plan_output *later = &plan->later_outputs[index];
-    struct plan_output output = plan->outputs[index];
+    struct view view = plan->outputs[index].view;
 
-    grow_each(output.view.shape.dims, later->view.shape.dims, growth ? output.view.shape.rank : 0, growth);
-    return output;
+    grow_each(view.shape.dims, plan->later_outputs[index].view.shape.dims, growth ? view.shape.rank : 0, growth);
+    return view;
 }
 
 struct plan_key {

@@ -33,7 +33,7 @@ static frl_status infer_stage(const struct program *program, const struct stage 
         wishes[i].placement = program->device->accelerator ? PLACE_ON_DEVICE : PLACE_ON_HOST;
     FRL_TRY(plan_for_inputs(program, stage, inputs, wishes, &plan, &growth));
     for (size_t i = 0; i < stage->outputs.count; i++)
-        slots[slot_of[stage->outputs.items[i].value->id]] = plan_output_at(plan, i, growth).view;
+        slots[slot_of[stage->outputs.items[i].value->id]] = plan_output_at(plan, i, growth);
     return FRL_OK;
 }
 

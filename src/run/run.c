@@ -96,12 +96,14 @@ static struct output_wish wish_of(const struct frame *frame, const struct stage 
 }
 
 /* `overwritten` is the input that the plan was offered for it, if any. */
-static frl_status prepare_output(const struct frame *frame, struct delivery delivery,
-                                 const struct plan_output *output, struct tensor *overwritten,
-                                 struct tensor **out)
+static frl_status prepare_output(const struct frame *frame, const struct plan *plan, size_t index, int64_t growth,
+                                 struct tensor *overwritten, struct tensor **out)
 {
+    const struct delivery delivery = delivery_of(frame, &plan->stage->outputs.items[index]);
+    const struct plan_output *later = &plan->later_outputs[index], *output = &plan->outputs[index];
+    const bool grows = later != output && !shape_equal(&later->view.shape, &output->view.shape);
     const struct tensor *destination = delivery.destination;
-    const struct view *type = &output->view;
+    const struct view grown_view = plan_output_at(plan, index, growth), *type = &grown_view;
 
     if (delivery.placement == PLACE_NOWHERE)
         return FRL_OK;
@@ -120,7 +122,8 @@ static frl_status prepare_output(const struct frame *frame, struct delivery deli
     if (output->on_device)
         return tensor_create_in(device_space(frame->run->program->device), type->dtype,
                                 &type->shape, out);
-    FRL_TRY(tensor_create_passing(type->dtype, &type->shape, out));
+    FRL_TRY(grows ? loans_lend(&frame->run->workspace->loans, index, plan->stage->outputs.count, type, out)
+                  : tensor_create_passing(type->dtype, &type->shape, out));
     if (output->is_channels_last) {
         (*out)->layout = layout_channels_last(&type->shape);
         (*out)->plain = false;
@@ -179,13 +182,9 @@ static frl_status run_segment(const struct frame *frame, const struct stage *sta
     for (size_t i = 0; i < stage->outputs.count; i++)
         wishes[i] = wish_of(frame, stage, &stage->outputs.items[i]);
     FRL_TRY(find_plan(frame, stage, operands.items, wishes, recent, &growth));
-    for (size_t i = 0; i < stage->outputs.count; i++) {
-        const struct plan_output output = plan_output_at(*recent, i, growth);
-
-        FRL_TRY(prepare_output(
-            frame, delivery_of(frame, &stage->outputs.items[i]), &output,
+    for (size_t i = 0; i < stage->outputs.count; i++)
+        FRL_TRY(prepare_output(frame, *recent, i, growth,
             wishes[i].overwritten ? operands.items[wishes[i].overwritten - 1] : NULL, &outputs[i]));
-    }
     FRL_TRY(run_plan(frame->run, *recent, growth, operands.items));
     for (size_t i = 0; i < stage->outputs.count; i++) {
         if (outputs[i])

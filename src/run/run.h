@@ -12,6 +12,16 @@ enum {
     RECENT_PLANS = 8
 };
 
+/* Memory that is lent to a segment's outputs (lending.c). All zeros is empty. */
+struct loans {
+    struct tensor **blocks;
+    size_t count;
+};
+
+/* As tensor_create, for one of `output_count` outputs. */
+frl_status loans_lend(struct loans *loans, size_t output, size_t output_count, const struct view *type, struct tensor **out);
+void loans_clear(struct loans *loans);
+
 /* What a predictor keeps between runs. All zeros is empty. Segments take turns in it. */
 struct workspace {
     /* By a segment's number: the last one used, which is most often the next. Finding it here takes
@@ -21,6 +31,7 @@ struct workspace {
     size_t arena_bytes;
     struct tensor *device_arena;
     struct queue *queue;
+    struct loans loans;
     struct recycler *recycler; /* if the predictor has state */
 };
 

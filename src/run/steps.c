@@ -24,6 +24,7 @@ void workspace_clear(struct workspace *workspace, const struct device *device)
         object_drop(workspace->plans[i]);
     object_drop(workspace->device_arena);
     memory_free(workspace->arena);
+    loans_clear(&workspace->loans);
     recycler_free(workspace->recycler);
     *workspace = (struct workspace){0};
 }

@@ -79,7 +79,7 @@ static frl_status allocate(frl_dtype dtype, const struct shape *shape, size_t ex
     return FRL_OK;
 }
 
-static frl_status create_on_host(frl_dtype dtype, const struct shape *shape, bool is_passing,
+static frl_status create_on_host(frl_dtype dtype, const struct shape *shape, void *(*allocate_elements)(size_t bytes),
                                  struct tensor **out)
 {
     FRL_AUTO(tensor) *tensor = NULL;
@@ -89,7 +89,7 @@ static frl_status create_on_host(frl_dtype dtype, const struct shape *shape, boo
     FRL_TRY(allocate(dtype, shape, bytes <= INLINE_BYTES ? bytes : 0, &tensor));
     if (bytes > INLINE_BYTES) {
         tensor->storage = STORAGE_HOST;
-        tensor->view.data = is_passing ? memory_alloc_passing(bytes) : memory_alloc(bytes);
+        tensor->view.data = allocate_elements(bytes);
         if (!tensor->view.data)
             return FRL_OUT_OF_MEMORY;
     }
@@ -101,12 +101,17 @@ static frl_status create_on_host(frl_dtype dtype, const struct shape *shape, boo
 
 frl_status tensor_create(frl_dtype dtype, const struct shape *shape, struct tensor **out)
 {
-    return create_on_host(dtype, shape, false, out);
+    return create_on_host(dtype, shape, memory_alloc, out);
 }
 
 frl_status tensor_create_passing(frl_dtype dtype, const struct shape *shape, struct tensor **out)
 {
-    return create_on_host(dtype, shape, true, out);
+    return create_on_host(dtype, shape, memory_alloc_passing, out);
+}
+
+frl_status tensor_create_lasting(frl_dtype dtype, const struct shape *shape, struct tensor **out)
+{
+    return create_on_host(dtype, shape, memory_alloc_lasting, out);
 }
 
 static frl_status create_from_space(struct space *space, bool staging, frl_dtype dtype,

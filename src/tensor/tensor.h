@@ -7,6 +7,7 @@
 enum tensor_storage {
     STORAGE_BORROWED, /* a caller's, or another tensor's */
     STORAGE_INLINE,   /* follows the tensor in its own block */
+    STORAGE_LENT, /* its owner's, which lets nothing else use it meanwhile */
     STORAGE_HOST,
     STORAGE_DEVICE,
     STORAGE_STAGING,
@@ -36,8 +37,9 @@ struct tensor {
 
 /* Row-major on the host. The elements are not initialized, except that strings are empty. */
 frl_status tensor_create(frl_dtype dtype, const struct shape *shape, struct tensor **out);
-/* The same, in memory_alloc_passing's memory. */
+/* The same, in memory_alloc_passing's memory, and in memory_alloc_lasting's. */
 frl_status tensor_create_passing(frl_dtype dtype, const struct shape *shape, struct tensor **out);
+frl_status tensor_create_lasting(frl_dtype dtype, const struct shape *shape, struct tensor **out);
 
 /* The same in `space`, or on the host if that is NULL. */
 frl_status tensor_create_in(struct space *space, frl_dtype dtype, const struct shape *shape,

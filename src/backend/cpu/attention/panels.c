@@ -58,6 +58,16 @@ static const float *biases_for(const struct panel *panel, struct key_range keys)
     return panel->biases;
 }
 
+static void add_window(const struct panel *panel, struct key_range keys, struct panel_softmax *softmax)
+{
+    const struct attention_problem *problem = &panel->head->args->problem;
+    const int64_t position = panel->head->first_position + panel->first - keys.first;
+
+    softmax->least = (int32_t)clamp64(position - problem->before, -panel->width, BLOCK_KEYS);
+    softmax->most = (int32_t)clamp64(position + problem->after, -panel->width, BLOCK_KEYS);
+    softmax->has_window = softmax->least > 1 - panel->count || softmax->most < softmax->keys - 1;
+}
+
 static void attend_block(struct panel *panel, struct key_range range, bool is_first)
 {
     const struct attention_args *args = panel->head->args;
@@ -76,9 +86,14 @@ static void attend_block(struct panel *panel, struct key_range range, bool is_fi
                              floats);
         scale_floats(args->kernels, panel->scores, args->problem.softcap, floats);
     }
-    args->tiles->soften(&(struct panel_softmax){panel->scores, biases_for(panel, range),
-                                                args->problem.is_standard, count, panel->vectors,
-                                                panel->largest, panel->totals, panel->factors});
+    struct panel_softmax softmax = {panel->scores, NULL, args->problem.is_standard, count, panel->vectors,
+                                    panel->largest, panel->totals, panel->factors};
+
+    if (panel->head->mask)
+        softmax.biases = biases_for(panel, range);
+    else
+        add_window(panel, range, &softmax);
+    args->tiles->soften(&softmax);
     args->tiles->multiply(&(struct panel_product){
         values, panel->scores, is_first ? NULL : panel->factors, panel->sums, panel->vectors});
 }

@@ -7,7 +7,7 @@
 #include "backend/cpu/attention/head.h"
 
 enum {
-    ROW_BLOCK_KEYS = 32
+    ROW_BLOCK_KEYS = 64
 };
 
 /* A block of keys and values, as the query that is `turn` among `turns` reads it. */

@@ -26,6 +26,9 @@ struct panel_softmax {
     int64_t keys;
     int vectors;
     float *largest, *totals, *factors; /* a row each; `largest` starts finite */
+    /* In the place of biases: query q sees key k if k - q is from `least` to `most`. */
+    bool has_window;
+    int32_t least, most;
 };
 
 struct attention_kernels {

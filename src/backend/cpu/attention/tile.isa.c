@@ -114,6 +114,22 @@ static void add_biases(const struct panel_softmax *softmax)
     }
 }
 
+static void apply_window(const struct panel_softmax *softmax)
+{
+    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const ivec lanes = (ivec)vec_load((const float *)numbers), hidden = (ivec)vec_set(-INFINITY);
+    float *scores = softmax->scores;
+
+    for (int32_t key = 0; key < softmax->keys; key++) {
+        for (int32_t query = 0; query < softmax->vectors * LANES; query += LANES, scores += LANES) {
+            const ivec distances = key - query - lanes;
+            const ivec seen = (distances >= softmax->least) & (distances <= softmax->most);
+
+            vec_store(scores, (vec)(((ivec)vec_load(scores) & seen) | (hidden & ~seen)));
+        }
+    }
+}
+
 /* The product with log2(e) rounds more for a lower score, whose weight is that much less. */
 VECTOR_INLINE vec weigh(float *scores, int64_t stride, vec largest, vec total, int count)
 {
@@ -135,6 +151,8 @@ static void soften(const struct panel_softmax *arguments)
 
     if (softmax.biases)
         add_biases(&softmax);
+    if (softmax.has_window)
+        apply_window(&softmax);
     for (int64_t lane = 0; lane < stride; lane += LANES) {
         float *scores = softmax.scores + lane;
         vec tops[TOGETHER], total = {0};

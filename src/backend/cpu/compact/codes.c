@@ -208,7 +208,7 @@ frl_status coded_weights_pack(const struct backend *backend, const struct consta
     const int64_t strips = ceil_div(weights.columns, STRIP_COLUMNS);
     const int64_t front = round_up(sizeof weights, MEMORY_ALIGNMENT);
 
-    FRL_TRY(tensor_create(FRL_UINT8, &(struct shape){1, {front + strips * weights.blocks * weights.block_bytes}}, out));
+    FRL_TRY(tensor_create_lasting(FRL_UINT8, &(struct shape){1, {front + strips * weights.blocks * weights.block_bytes}}, out));
     weights.data = (char *)(*out)->view.data + front;
     packing.weights = memcpy((*out)->view.data, &weights, sizeof weights);
     pool_for(load_pool(view_bytes(&(*out)->view)), strips, pack_strip, &packing);

@@ -4,9 +4,9 @@
 #include "backend/cpu/compact/vectors.h"
 
 #ifdef SUMS_ARE_SHORT
-/* So many products of small codes fit 16 bits. */
+/* The products of so many grains of small codes fit 16 bits. */
 enum {
-    LONGEST_SUM = 32
+    MOST_GRAINS = 2
 };
 
 /* Two products of whole bytes could overflow, so those go by halves. */
@@ -31,7 +31,7 @@ VECTOR_INLINE ivec whole_sum(vec sum, const struct block_terms *terms, int bits)
 }
 #else
 enum {
-    LONGEST_SUM = 1 << 16
+    MOST_GRAINS = 0 /* any number */
 };
 
 /* Small codes are the same with a sign, so they undo the shift; for bytes, the sum's start does. */
@@ -73,7 +73,7 @@ VECTOR_INLINE void add_grain(vec sums[][ROW_VECTORS], const struct cursor *curso
         UNROLLED
         for (int v = 0; v < vectors; v++) {
             words[v] = words_at(cursors[v], place);
-            if (rows == 1 && v % STRIP_VECTORS == 0)
+            if (rows < DOT_ROWS && v % STRIP_VECTORS == 0)
                 prefetch_words(cursors[v], place);
         }
         UNROLLED
@@ -91,38 +91,35 @@ struct dot_tile {
     uintptr_t ahead, ahead_bytes;
 };
 
-VECTOR_INLINE void add_block(vec totals[][ROW_VECTORS], const struct coded_weights *weights,
-                             const struct cursor *cursors, const int8_t *inputs,
-                             const struct block_terms *terms, int rows, int vectors, int bits)
+/* Adds `grains` of a block, from `place` on. The zero points go with `zero_terms`. */
+VECTOR_INLINE void add_part(vec totals[][ROW_VECTORS], const struct coded_weights *weights,
+                            const struct cursor *cursors, int64_t place, int64_t grains, const int8_t *inputs,
+                            const struct block_terms *terms, const struct block_terms *zero_terms, int rows,
+                            int vectors, int bits)
 {
-    static const struct block_terms no_terms[DOT_ROWS];
-    const int64_t grain_bytes = GRAIN * bits / WORD_BITS * WORD_ROW_BYTES;
-    /* If a block's sum is taken in parts, the zero points go with the first. */
-    const struct block_terms *zero_terms = terms;
+    vec sums[DOT_ROWS][ROW_VECTORS], scales[ROW_VECTORS], zeros[ROW_VECTORS];
 
-    for (int64_t place = weights->words_offset; place < weights->block_bytes; zero_terms = no_terms) {
-        const int64_t end = min64(place + LONGEST_SUM / GRAIN * grain_bytes, weights->block_bytes);
-        vec sums[DOT_ROWS][ROW_VECTORS], scales[ROW_VECTORS], zeros[ROW_VECTORS];
-
-        EACH_DOT(sums[row][v] = first_sum(&zero_terms[row], bits))
-        for (; place < end; place += grain_bytes, inputs += rows * GRAIN)
-            add_grain(sums, cursors, place, inputs, rows, vectors, bits);
-        EACH_DOT(sums[row][v] = __builtin_convertvector(whole_sum(sums[row][v], &zero_terms[row], bits), vec))
-        if (weights->zeros) {
-            UNROLLED
-            for (int v = 0; v < vectors; v++)
-                zeros[v] = -zeros_at(weights, cursors[v]);
-            EACH_DOT(vec_accumulate(&sums[row][v], zeros[v], vec_set(zero_terms[row].sum)))
-        }
+    EACH_DOT(sums[row][v] = first_sum(&zero_terms[row], bits))
+#pragma GCC unroll 2
+    for (int64_t i = 0; i == 0 || i < grains; i++)
+        add_grain(sums, cursors, place + i * GRAIN * bits / WORD_BITS * WORD_ROW_BYTES, inputs + i * rows * GRAIN, rows, vectors, bits);
+    EACH_DOT(sums[row][v] = __builtin_convertvector(whole_sum(sums[row][v], &zero_terms[row], bits), vec))
+    if (weights->zeros) {
         UNROLLED
         for (int v = 0; v < vectors; v++)
-            scales[v] = scales_at(weights, cursors[v]);
-        EACH_DOT(vec_accumulate(&totals[row][v], sums[row][v], scales[v] * terms[row].scale))
+            zeros[v] = -zeros_at(weights, cursors[v]);
+        EACH_DOT(vec_accumulate(&sums[row][v], zeros[v], vec_repeat_word(&zero_terms[row].sum)))
     }
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+        scales[v] = scales_at(weights, cursors[v]);
+    EACH_DOT(vec_accumulate(&totals[row][v], sums[row][v], scales[v] * vec_repeat_word(&terms[row].scale)))
 }
 
-VECTOR_INLINE void dot_sized(const struct dot_tile *tile, int rows, int vectors, int bits)
+/* `grains` are those of a block. */
+VECTOR_INLINE void dot_sized(const struct dot_tile *tile, int64_t grains, int rows, int vectors, int bits)
 {
+    static const struct block_terms no_terms[DOT_ROWS];
     const struct dot_product *product = tile->product;
     const struct coded_weights weights = *product->range.weights;
     const int8_t *inputs = product->rows.codes + tile->first_row * weights.blocks * weights.block_depth;
@@ -135,16 +132,21 @@ VECTOR_INLINE void dot_sized(const struct dot_tile *tile, int rows, int vectors,
     UNROLLED
     for (int v = 0; v < vectors; v++)
         cursors[v] = cursor_at(&weights, tile->columns[v]);
-    for (int64_t block = 0; block < weights.blocks; block++) {
-        for (uintptr_t i = 0; rows > 1 && i < tile->ahead_bytes; i += MEMORY_ALIGNMENT)
-            __builtin_prefetch((const void *)(ahead + i), 0, 2);
-        ahead += tile->ahead_bytes;
-        add_block(totals, &weights, cursors, inputs, terms, rows, vectors, bits);
-        inputs += rows * weights.block_depth;
+    for (int64_t block = 0; block < weights.blocks; block++, ahead += tile->ahead_bytes) {
+        if (rows == DOT_ROWS) {
+            __builtin_prefetch((const void *)ahead, 0, 2);
+            __builtin_prefetch((const void *)(ahead + MEMORY_ALIGNMENT), 0, 2);
+        }
+        /* If a block's sum is taken in parts, the zero points go with the first. */
+        for (int64_t done = 0; done == 0 || (MOST_GRAINS && done < grains); done += MOST_GRAINS ? MOST_GRAINS : 1)
+            add_part(totals, &weights, cursors, weights.words_offset + done * GRAIN * bits / WORD_BITS * WORD_ROW_BYTES,
+                     MOST_GRAINS ? min64(MOST_GRAINS, grains - done) : grains, inputs + done * rows * GRAIN, terms,
+                     done ? no_terms : terms, rows, vectors, bits);
+        inputs += grains * rows * GRAIN;
         terms += rows;
         UNROLLED
         for (int v = 0; v < vectors; v++) {
-            if (rows == 1)
+            if (rows < DOT_ROWS)
                 prefetch_words(cursors[v], 0);
             cursors[v].block += weights.block_bytes;
         }
@@ -152,10 +154,21 @@ VECTOR_INLINE void dot_sized(const struct dot_tile *tile, int rows, int vectors,
     EACH_DOT(finish_sums(&product->range, tile->first_row + row, tile->columns[v], totals[row][v]))
 }
 
+/* Nearly all models have blocks of 32 codes of 4 bits, whose loop is then unrolled. */
+VECTOR_INLINE void dot_any(const struct dot_tile *tile, int rows, int vectors)
+{
+    const struct coded_weights *weights = tile->product->range.weights;
+
+    if (weights->bits == 4 && weights->block_depth == 2 * GRAIN && (rows == DOT_ROWS || vectors == ROW_VECTORS))
+        dot_sized(tile, 2, rows, vectors, 4);
+    else
+        FOR_BITS(weights->bits, dot_sized, tile, weights->block_depth / GRAIN, rows, vectors);
+}
+
 #define DOT_VARIANT(name, rows, vectors)                                                  \
     static void name(const struct dot_tile *tile)                                         \
     {                                                                                     \
-        FOR_BITS(tile->product->range.weights->bits, dot_sized, tile, rows, vectors);     \
+        dot_any(tile, rows, vectors);     \
     }
 DOT_VARIANT(dot_row, 1, ROW_VECTORS)
 DOT_VARIANT(dot_1, 1, DOT_VECTORS)
@@ -181,7 +194,7 @@ static void multiply_codes(const struct dot_product *product)
 
     for (int64_t turn = 0; rows == 1 && columns_of_turn(range, turn, tile.columns); turn++)
         dot_row(&tile);
-    tile.ahead_bytes = (uintptr_t)ceil_div(step / STRIP_COLUMNS * weights->block_bytes, ceil_div(rows, DOT_ROWS));
+    tile.ahead_bytes = (uintptr_t)min64(ceil_div(step / STRIP_COLUMNS * weights->block_bytes, max64(rows / DOT_ROWS, 1)), 2 * MEMORY_ALIGNMENT);
     for (int64_t column = range->first; rows > 1 && column < range->end; column += width) {
         tile.ahead = (uintptr_t)block_at(weights, column, 0) +
                      (uintptr_t)(step / STRIP_COLUMNS * weights->blocks * weights->block_bytes);

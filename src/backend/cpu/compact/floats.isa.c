@@ -130,11 +130,8 @@ static void quantize(const struct coded_weights *given, const float *input, int6
 
             UNROLLED
             for (int lane = 0; lane < GRAIN; lane += LANES) {
-                vec scaled = inputs_at(input, i + lane, weights.depth) * factor;
+                const vec scaled = inputs_at(input, i + lane, weights.depth) * factor + rounder;
 
-                /* Rounded apart from the sum, so that all instruction sets agree. */
-                __asm__("" : "+m"(scaled));
-                scaled += rounder;
                 vec_store_bytes(grain + lane, (uvec)scaled);
                 sums += scaled - rounder;
             }

@@ -48,7 +48,7 @@ static frl_status create_panels(const struct backend *backend, const struct shap
 {
     const int64_t count = packed_floats(kernels_of(backend), shape->dims[0], shape->dims[1]);
 
-    FRL_TRY(tensor_create(FRL_UINT8, &(struct shape){1, {PANELS_OFFSET + count * stored_size(stored)}}, out));
+    FRL_TRY(tensor_create_lasting(FRL_UINT8, &(struct shape){1, {PANELS_OFFSET + count * stored_size(stored)}}, out));
     *(frl_dtype *)(*out)->view.data = stored == FRL_FLOAT32 ? FRL_UNDEFINED : stored;
     *panels = (char *)(*out)->view.data + PANELS_OFFSET;
     return FRL_OK;
