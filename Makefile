@@ -125,10 +125,13 @@ interface: build-release
 
 bench: build-release $(VENV)/full.stamp
 	@scripts/need bench
+	CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" $(PYTHON) -m pip install -q --no-cache-dir \
+		--no-binary llama-cpp-python llama-cpp-python
 	PYTHONPATH=tests/python $(PYTHON) bench/deployed.py --chart docs/performance.png
 	PYTHONPATH=tests/python $(PYTHON) bench/sweep.py
 	PYTHONPATH=tests/python $(PYTHON) bench/cpu.py
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/cpu_modes.py
+	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/language.py
 	PYTHONPATH=tests/python $(PYTHON) bench/lifetimes.py
 	PYTHONPATH=tests/python $(PYTHON) bench/graph_size.py
 	mpirun --allow-run-as-root --oversubscribe -n 2 build/release/bench_collectives

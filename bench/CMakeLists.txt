@@ -1,5 +1,5 @@
 # The measurements that Python is too slow or too large to take.
-foreach(name lifetimes peak)
+foreach(name lifetimes peak read_rate)
   add_executable(bench_${name} ${name}.c ../tests/support/process.c)
   target_include_directories(bench_${name} PRIVATE ../tests)
   target_link_libraries(bench_${name} PRIVATE ferrule onnx_writer Threads::Threads ${CMAKE_DL_LIBS})

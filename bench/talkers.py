@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import json
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -54,7 +55,9 @@ class WithState:
 class PlainLoop:
     """Feeds presents back as pasts. `runtime` is onnxruntime, or Ferrule's module of that name."""
 
-    def __init__(self, runtime: Any, path: Path, threads: int, caches: dict[str, np.ndarray]) -> None:
+    def __init__(
+        self, runtime: Any, path: Path, threads: int, caches: dict[str, np.ndarray]
+    ) -> None:
         options = runtime.SessionOptions()
         options.intra_op_num_threads = threads
         self.session = runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
@@ -100,10 +103,12 @@ class LlamaCpp:
     def __init__(self, path: Path, threads: int, capacity: int, flash: bool) -> None:
         import llama_cpp as llama
 
-        llama.llama_log_set(QUIET := llama.llama_log_callback(lambda *_: None), None)
-        self.llama, self.quiet, self.length = llama, QUIET, 0
+        self.llama = llama
+        logging.getLogger("llama-cpp-python").setLevel(logging.CRITICAL + 1)
         llama.llama_backend_init()
-        self.model = llama.llama_model_load_from_file(bytes(path), llama.llama_model_default_params())
+        self.model = llama.llama_model_load_from_file(
+            bytes(path), llama.llama_model_default_params()
+        )
         settings = llama.llama_context_default_params()
         settings.n_ctx, settings.n_threads, settings.n_threads_batch = capacity, threads, threads
         settings.flash_attn_type = int(flash)
@@ -116,7 +121,9 @@ class LlamaCpp:
 
     def say(self, tokens: Sequence[int]) -> np.ndarray:
         array = (ctypes.c_int32 * len(tokens))(*tokens)
-        if self.llama.llama_decode(self.context, self.llama.llama_batch_get_one(array, len(tokens))):
+        if self.llama.llama_decode(
+            self.context, self.llama.llama_batch_get_one(array, len(tokens))
+        ):
             raise RuntimeError("llama.cpp refused the tokens")
         logits = self.llama.llama_get_logits_ith(self.context, -1)
         return np.ctypeslib.as_array(logits, (1, self.vocabulary)).copy()

@@ -21,7 +21,7 @@ def settle() -> None:
 
 
 def interleave(
-    calls: dict[str, Call], rounds: int, seconds: float = 0.05
+    calls: dict[str, Call], rounds: int, seconds: float = 0.05, warm_up: int = 3
 ) -> dict[str, list[float]]:
     """Each rival's median latency in each round, in seconds.
 
@@ -30,7 +30,7 @@ def interleave(
     results: dict[str, list[float]] = {name: [] for name in calls}
     names = list(calls)
     for call in calls.values():
-        for _ in range(3):
+        for _ in range(warm_up):
             call()
     for index in range(rounds):
         for name in names[index % len(names) :] + names[: index % len(names)]:

@@ -9,17 +9,18 @@
 
 #include <ferrule/predictor.h>
 
-/* From now on each run's `output` is the next run's `input`; both are positions in the model's order.
- * The predictor's runs then leave the two out of their arrays, and take the others in that order.
- * `output_indices` still count all of the model's outputs.
+/* From now on each run's `output` is the next run's `input`; both are positions in the model's
+ * order. The predictor's runs then leave the two out of their arrays, and take the others in that
+ * order. `output_indices` still count all of the model's outputs.
  *
- * The first run gets a copy of `initial`, which must be a dense tensor. If that has an axis of length
- * 0, the state is a cache that grows along that axis: runs add to it where it lies, and it can be cut
- * back. */
+ * The first run gets a copy of `initial`, which must be a dense tensor. If that has an axis of
+ * length 0, the state is a cache that grows along that axis: runs add to it where it lies, and it
+ * can be cut back. */
 FRL_API frl_status frl_predictor_tie(frl_predictor predictor, size_t output, size_t input,
                                      frl_tensor initial);
 
-/* Gives every state its initial value, frees the caches, and moves to the model's current version. */
+/* Gives every state its initial value, frees the caches, and moves to the model's current version.
+ */
 FRL_API frl_status frl_predictor_reset(frl_predictor predictor);
 
 /* The length of the shortest cache; 0 if there is none. */
@@ -32,8 +33,9 @@ FRL_API frl_status frl_predictor_truncate(frl_predictor predictor, int64_t lengt
 /* A new host tensor with a copy of a tied input's value. */
 FRL_API frl_status frl_predictor_get_state(frl_predictor predictor, size_t input, frl_tensor *out);
 
-/* Replaces that value with a copy of `value`: to restore a conversation, or to branch one in another
- * predictor. It must have the initial value's type and rank; a cache, all of its other sizes too. */
+/* Replaces that value with a copy of `value`: to restore a conversation, or to branch one in
+ * another predictor. It must have the initial value's type and rank; a cache, all of its other
+ * sizes too. */
 FRL_API frl_status frl_predictor_set_state(frl_predictor predictor, size_t input, frl_tensor value);
 
 #endif

@@ -79,16 +79,22 @@ static PyMethodDef methods[] = {
     {"run", METHOD(predictor_run), METH_VARARGS | METH_KEYWORDS,
      RUN_SIGNATURE "As Model.run, but for one thread at a time: another gets BusyError."},
     {"clone", predictor_clone, METH_NOARGS,
-     "clone($self)\n--\n\nAnother predictor of the same model. It shares the weights, and has no state."},
+     "clone($self)\n--\n\nAnother predictor of the same model. It shares the weights, and has no "
+     "state."},
     {"tie", METHOD(predictor_tie), METH_VARARGS | METH_KEYWORDS,
-     "tie($self, output, input, initial)\n--\n\nMakes each run's output the next run's input. Runs then neither take nor give them. An initial value with an axis of length 0 makes a cache, which grows in place."},
+     "tie($self, output, input, initial)\n--\n\nMakes each run's output the next run's input. Runs "
+     "then neither take nor give them. An initial value with an axis of length 0 makes a cache, "
+     "which grows in place."},
     {"reset", predictor_reset, METH_NOARGS,
-     "reset($self)\n--\n\nGives every state its initial value, and moves to the model's current version."},
+     "reset($self)\n--\n\nGives every state its initial value, and moves to the model's current "
+     "version."},
     {"truncate", predictor_truncate, METH_O,
      "truncate($self, length, /)\n--\n\nCuts every cache back to its first entries."},
-    {"get_state", predictor_get_state, METH_O, "get_state($self, input, /)\n--\n\nA copy of a tied input's value."},
+    {"get_state", predictor_get_state, METH_O,
+     "get_state($self, input, /)\n--\n\nA copy of a tied input's value."},
     {"set_state", predictor_set_state, METH_VARARGS,
-     "set_state($self, input, value, /)\n--\n\nReplaces a tied input's value with a copy of this one."},
+     "set_state($self, input, value, /)\n--\n\nReplaces a tied input's value with a copy of this "
+     "one."},
     {"cancel", predictor_cancel, METH_NOARGS,
      "cancel($self)\n--\n\nMakes the run in flight raise CancelledError at its next node."},
     {"close", predictor_close, METH_NOARGS,

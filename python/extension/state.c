@@ -12,7 +12,8 @@ static PyObject *without(PyObject *sequence, Py_ssize_t first, Py_ssize_t count)
 /* A value for an input, in the type that the model declares for that. */
 static PyObject *value_for(const struct signature *whole, size_t input, PyObject *value)
 {
-    return as_tensor(value, (frl_dtype)PyBytes_AsString(whole->ports)[input * PORT_BYTES + PORT_DTYPE]);
+    return as_tensor(value,
+                     (frl_dtype)PyBytes_AsString(whole->ports)[input * PORT_BYTES + PORT_DTYPE]);
 }
 
 PyObject *predictor_tie(PyObject *self, PyObject *arguments, PyObject *keywords)
@@ -21,9 +22,11 @@ PyObject *predictor_tie(PyObject *self, PyObject *arguments, PyObject *keywords)
     PyObject *output = NULL, *input = NULL, *initial = NULL;
     size_t from = 0, to = 0;
 
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "UUO:tie", KEYWORDS("output", "input", "initial"), &output,
-                                     &input, &initial) ||
-        !find_name("output", output, own->whole.outputs, &from) || !find_name("input", input, own->whole.inputs, &to))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "UUO:tie",
+                                     KEYWORDS("output", "input", "initial"), &output, &input,
+                                     &initial) ||
+        !find_name("output", output, own->whole.outputs, &from) ||
+        !find_name("input", input, own->whole.inputs, &to))
         return NULL;
     OWNED tensor = value_for(&own->whole, to, initial);
 
@@ -31,7 +34,8 @@ PyObject *predictor_tie(PyObject *self, PyObject *arguments, PyObject *keywords)
         return NULL;
     /* One that is tied already is not found, and the library refuses it. */
     const Py_ssize_t place = PySequence_Index(own->signature.inputs, input);
-    const Py_ssize_t output_place = place < 0 ? -1 : PySequence_Index(own->signature.outputs, output);
+    const Py_ssize_t output_place =
+        place < 0 ? -1 : PySequence_Index(own->signature.outputs, output);
 
     PyErr_Clear();
     OWNED inputs = without(own->signature.inputs, place, 1);
@@ -41,7 +45,8 @@ PyObject *predictor_tie(PyObject *self, PyObject *arguments, PyObject *keywords)
     if (!outputs || failed(frl_predictor_tie(own->handle, from, to, handle_of(tensor))))
         return NULL;
     signature_clear(&own->signature);
-    own->signature = signature_copy(&(struct signature){inputs, outputs, ports, own->whole.outputs});
+    own->signature =
+        signature_copy(&(struct signature){inputs, outputs, ports, own->whole.outputs});
     return Py_NewRef(Py_None);
 }
 
@@ -60,7 +65,8 @@ PyObject *predictor_truncate(PyObject *self, PyObject *argument)
 {
     const long long length = PyLong_AsLongLong(argument);
 
-    return PyErr_Occurred() || failed(frl_predictor_truncate(((struct predictor_object *)self)->handle, length))
+    return PyErr_Occurred() ||
+                   failed(frl_predictor_truncate(((struct predictor_object *)self)->handle, length))
                ? NULL
                : Py_NewRef(Py_None);
 }
@@ -69,7 +75,9 @@ PyObject *predictor_get_length(PyObject *self, void *unused)
 {
     int64_t length = 0;
 
-    return failed(frl_predictor_get_length(((struct predictor_object *)self)->handle, &length)) ? NULL : PyLong_FromLongLong(length);
+    return failed(frl_predictor_get_length(((struct predictor_object *)self)->handle, &length))
+               ? NULL
+               : PyLong_FromLongLong(length);
 }
 
 static bool find_state(const struct predictor_object *own, PyObject *name, size_t *out)
@@ -87,7 +95,10 @@ PyObject *predictor_get_state(PyObject *self, PyObject *name)
     frl_tensor value = {0};
     size_t input = 0;
 
-    return !find_state(own, name, &input) || failed(frl_predictor_get_state(own->handle, input, &value)) ? NULL : tensor_adopt(value);
+    return !find_state(own, name, &input) ||
+                   failed(frl_predictor_get_state(own->handle, input, &value))
+               ? NULL
+               : tensor_adopt(value);
 }
 
 PyObject *predictor_set_state(PyObject *self, PyObject *arguments)
@@ -96,9 +107,12 @@ PyObject *predictor_set_state(PyObject *self, PyObject *arguments)
     PyObject *name = NULL, *value = NULL;
     size_t input = 0;
 
-    if (!PyArg_ParseTuple(arguments, "UO:set_state", &name, &value) || !find_state(own, name, &input))
+    if (!PyArg_ParseTuple(arguments, "UO:set_state", &name, &value) ||
+        !find_state(own, name, &input))
         return NULL;
     OWNED tensor = value_for(&own->whole, input, value);
 
-    return !tensor || failed(frl_predictor_set_state(own->handle, input, handle_of(tensor))) ? NULL : Py_NewRef(Py_None);
+    return !tensor || failed(frl_predictor_set_state(own->handle, input, handle_of(tensor)))
+               ? NULL
+               : Py_NewRef(Py_None);
 }

@@ -39,10 +39,12 @@ static frl_status check_counts(const struct request *request)
     const char *beside = request->tie_count ? " beside its state" : "";
 
     FRL_CHECK(request->input_count == inputs, FRL_INVALID_ARGUMENT,
-              "the model takes %zu input(s)%s, but %zu were given", inputs, beside, request->input_count);
-    FRL_CHECK(request->output_count == outputs || (request->options.output_indices && request->output_count < outputs),
-              FRL_INVALID_ARGUMENT, "the model gives %zu output(s)%s, but %zu were asked for", outputs, beside,
-              request->output_count);
+              "the model takes %zu input(s)%s, but %zu were given", inputs, beside,
+              request->input_count);
+    FRL_CHECK(request->output_count == outputs ||
+                  (request->options.output_indices && request->output_count < outputs),
+              FRL_INVALID_ARGUMENT, "the model gives %zu output(s)%s, but %zu were asked for",
+              outputs, beside, request->output_count);
     for (size_t i = 0; i < request->output_count; i++) {
         FRL_CHECK(model_output(request, i) < description->outputs.count, FRL_INVALID_ARGUMENT,
                   "there is no output %zu: the model has %zu", model_output(request, i),
@@ -176,8 +178,9 @@ static frl_status make_handles(struct tensor_list *list, frl_tensor *outputs, si
 }
 
 /* All of the model's inputs: the caller's, and the state's. */
-static frl_status gather_inputs(const struct request *request, const struct program *program, const struct state *state,
-                                struct delivery *deliveries, struct tensor_list *out)
+static frl_status gather_inputs(const struct request *request, const struct program *program,
+                                const struct state *state, struct delivery *deliveries,
+                                struct tensor_list *out)
 {
     FRL_TRY(tensor_list_reserve(out, program->description->inputs.count));
     for (size_t i = 0; i < request->input_count; i++)
@@ -186,7 +189,8 @@ static frl_status gather_inputs(const struct request *request, const struct prog
 }
 
 /* `state` may be NULL. It advances last, when nothing can fail any more. */
-static frl_status serve(const struct request *request, struct program *program, struct workspace *workspace, struct state *state)
+static frl_status serve(const struct request *request, struct program *program,
+                        struct workspace *workspace, struct state *state)
 {
     BUDGET_SCOPE(program->device->budget);
     if (state && !workspace->recycler)
@@ -225,7 +229,8 @@ static frl_status serve(const struct request *request, struct program *program, 
 
     for (size_t i = 0; i < description->inputs.count; i++) {
         FRL_TRY(port_check_input(&description->inputs.items[i], inputs[i]));
-        FRL_TRY(check_space(program->device, inputs[i]), "input \"%s\"", description->inputs.items[i].name);
+        FRL_TRY(check_space(program->device, inputs[i]), "input \"%s\"",
+                description->inputs.items[i].name);
     }
     FRL_TRY(plan_deliveries(request, description, deliveries));
     FRL_TRY(run_check(&run));
@@ -254,7 +259,8 @@ static frl_status execute(struct request *request)
     __attribute__((cleanup(predictor_vacate))) struct predictor *occupied = NULL;
 
     FRL_TRY(predictor_occupy(request->predictor, &occupied));
-    FRL_CHECK(request->tie_count == occupied->tie_count, FRL_INVALID_ARGUMENT, "an output was tied after the run was asked for");
+    FRL_CHECK(request->tie_count == occupied->tie_count, FRL_INVALID_ARGUMENT,
+              "an output was tied after the run was asked for");
     struct state *state = occupied->state;
     struct program *kept = state ? state->program : NULL;
     struct program *program = kept ? kept : model_unpark(request->model);
@@ -265,7 +271,8 @@ static frl_status execute(struct request *request)
         *request->options.version = program->version;
     /* A workspace holds one device's memory. */
     const bool fits = program->device == occupied->model->device;
-    frl_status status = fits ? serve(request, program, &occupied->workspace, state) : serve_apart(request, program);
+    frl_status status =
+        fits ? serve(request, program, &occupied->workspace, state) : serve_apart(request, program);
 
     if (!kept)
         model_park(request->model, program);

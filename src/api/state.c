@@ -38,15 +38,17 @@ static frl_status check_value(const struct tie *tie, const struct tensor *value)
     if (tie->axis >= 0)
         wanted.dims[tie->axis] = value->view.shape.dims[tie->axis];
     FRL_CHECK(value->kind == FRL_KIND_DENSE && value->view.dtype == tie->initial->view.dtype &&
-                  value->view.shape.rank == tie->initial->view.shape.rank && shape_equal(&wanted, &value->view.shape),
-              FRL_INVALID_ARGUMENT, "%s does not fit the state, which began as %s", tensor_format(value).text,
-              tensor_format(tie->initial).text);
+                  value->view.shape.rank == tie->initial->view.shape.rank &&
+                  shape_equal(&wanted, &value->view.shape),
+              FRL_INVALID_ARGUMENT, "%s does not fit the state, which began as %s",
+              tensor_format(value).text, tensor_format(tie->initial).text);
     return FRL_OK;
 }
 
 /* Exchanges a reference for one to memory that nothing else can change, where the device reads it.
  * On the host a cache gets room. */
-static frl_status make_own(const struct tie *tie, const struct device *device, struct tensor **value)
+static frl_status make_own(const struct tie *tie, const struct device *device,
+                           struct tensor **value)
 {
     if (*value == tie->value || ((*value)->room_axis && (*value)->owner == tie->value->owner))
         return FRL_OK;
@@ -62,8 +64,8 @@ static frl_status make_own(const struct tie *tie, const struct device *device, s
     return tensor_with_length(whole, tie->axis, whole->view.shape.dims[tie->axis], value);
 }
 
-frl_status state_offer(const struct state *state, const struct device *device, struct tensor **inputs,
-                       struct delivery *deliveries)
+frl_status state_offer(const struct state *state, const struct device *device,
+                       struct tensor **inputs, struct delivery *deliveries)
 {
     for (const struct tie *tie = state->ties; tie < state->ties + state->tie_count; tie++) {
         bool moved = false;
@@ -72,13 +74,15 @@ frl_status state_offer(const struct state *state, const struct device *device, s
         if (tie->value->room_axis)
             FRL_TRY(tensor_reserve(tie->value, length_of(tie) + 1, &moved));
         inputs[tie->input] = object_retain(tie->value);
-        deliveries[tie->output] = (struct delivery){device->accelerator ? PLACE_ON_DEVICE : PLACE_ON_HOST,
-                                                    .overwritten = tie->value->room_axis ? tie->value : NULL};
+        deliveries[tie->output] =
+            (struct delivery){device->accelerator ? PLACE_ON_DEVICE : PLACE_ON_HOST,
+                              .overwritten = tie->value->room_axis ? tie->value : NULL};
     }
     return FRL_OK;
 }
 
-frl_status state_check_results(const struct state *state, const struct program *program, struct tensor **results)
+frl_status state_check_results(const struct state *state, const struct program *program,
+                               struct tensor **results)
 {
     for (const struct tie *tie = state->ties; tie < state->ties + state->tie_count; tie++) {
         FRL_TRY(check_value(tie, results[tie->output]), "output \"%s\"",
@@ -99,17 +103,19 @@ void state_advance(struct state *state, struct program *program, struct tensor *
 }
 
 /* What each public call holds. */
-#define STATE_SCOPE(handle, own)                                                   \
-    FRL_PINNED(predictor) *pinned_ = NULL;                                         \
-    __attribute__((cleanup(predictor_vacate))) struct predictor *own = NULL; /* NOLINT(bugprone-macro-parentheses) */ \
-    FRL_TRY(handle_pin(&predictor_kind, (handle).id, &pinned_));                   \
-    FRL_TRY(predictor_occupy(pinned_, &(own)));                                    \
+#define STATE_SCOPE(handle, own)                                       \
+    FRL_PINNED(predictor) *pinned_ = NULL;                             \
+    __attribute__((cleanup(predictor_vacate))) struct predictor *own = \
+        NULL; /* NOLINT(bugprone-macro-parentheses) */                 \
+    FRL_TRY(handle_pin(&predictor_kind, (handle).id, &pinned_));       \
+    FRL_TRY(predictor_occupy(pinned_, &(own)));                        \
     BUDGET_SCOPE((own)->model->device->budget)
 
 static frl_status create_state(const struct description *description, struct state **out)
 {
     const size_t inputs = description->inputs.count, outputs = description->outputs.count;
-    struct state *state = memory_zeroed(1, sizeof *state + inputs * sizeof(struct tie) + (inputs + outputs) * sizeof(size_t));
+    struct state *state = memory_zeroed(1, sizeof *state + inputs * sizeof(struct tie) +
+                                               (inputs + outputs) * sizeof(size_t));
 
     if (!state)
         return FRL_OUT_OF_MEMORY;
@@ -130,30 +136,36 @@ static void remove_index(size_t *indices, size_t count, size_t index)
     }
 }
 
-static frl_status check_ports(const struct predictor *predictor, const struct tie *tie, const struct tensor *initial)
+static frl_status check_ports(const struct predictor *predictor, const struct tie *tie,
+                              const struct tensor *initial)
 {
     const struct description *description = predictor->model->first_description;
 
-    FRL_CHECK(tie->input < description->inputs.count && tie->output < description->outputs.count, FRL_INVALID_ARGUMENT,
-              "output %zu cannot be tied to input %zu: the model has %zu output(s) and %zu input(s)", tie->output,
-              tie->input, description->outputs.count, description->inputs.count);
-    const struct port *input = &description->inputs.items[tie->input], *output = &description->outputs.items[tie->output];
+    FRL_CHECK(
+        tie->input < description->inputs.count && tie->output < description->outputs.count,
+        FRL_INVALID_ARGUMENT,
+        "output %zu cannot be tied to input %zu: the model has %zu output(s) and %zu input(s)",
+        tie->output, tie->input, description->outputs.count, description->inputs.count);
+    const struct port *input = &description->inputs.items[tie->input],
+                      *output = &description->outputs.items[tie->output];
 
     for (size_t i = 0; predictor->state && i < predictor->state->tie_count; i++) {
         const struct tie *other = &predictor->state->ties[i];
 
         FRL_CHECK(other->input != tie->input && other->output != tie->output, FRL_INVALID_ARGUMENT,
-                  "\"%s\" is tied already", other->input == tie->input ? input->name : output->name);
+                  "\"%s\" is tied already",
+                  other->input == tie->input ? input->name : output->name);
     }
-    FRL_CHECK(initial->kind == FRL_KIND_DENSE, FRL_INVALID_ARGUMENT, "state must be a tensor of numbers, not %s",
-              tensor_format(initial).text);
+    FRL_CHECK(initial->kind == FRL_KIND_DENSE, FRL_INVALID_ARGUMENT,
+              "state must be a tensor of numbers, not %s", tensor_format(initial).text);
     FRL_CHECK(!output->dtype || output->dtype == initial->view.dtype, FRL_INVALID_ARGUMENT,
-              "output \"%s\" is %s, but the initial value of \"%s\" is %s", output->name, frl_dtype_name(output->dtype),
-              input->name, frl_dtype_name(initial->view.dtype));
+              "output \"%s\" is %s, but the initial value of \"%s\" is %s", output->name,
+              frl_dtype_name(output->dtype), input->name, frl_dtype_name(initial->view.dtype));
     return port_check_input(input, initial);
 }
 
-frl_status frl_predictor_tie(frl_predictor predictor, size_t output, size_t input, frl_tensor initial)
+frl_status frl_predictor_tie(frl_predictor predictor, size_t output, size_t input,
+                             frl_tensor initial)
 {
     STATE_SCOPE(predictor, own);
     FRL_AUTO(tensor) *given = NULL;
@@ -227,7 +239,8 @@ static frl_status cut_back(const struct tie *tie, int64_t length, struct tensor 
 
     FRL_CHECK(tie->axis >= 0, FRL_INVALID_ARGUMENT, "it is not a cache, and cannot be cut back");
     FRL_CHECK(length >= 0 && length <= length_of(tie), FRL_INVALID_ARGUMENT,
-              "it has %" PRId64 " entries, and cannot be cut back to %" PRId64, length_of(tie), length);
+              "it has %" PRId64 " entries, and cannot be cut back to %" PRId64, length_of(tie),
+              length);
     if (tie->value->room_axis)
         return tensor_with_length(tie->value, tie->axis, length, out);
     view.shape.dims[tie->axis] = length;

@@ -1,5 +1,6 @@
-/* A predictor's state. Only whoever occupies the predictor uses it. It changes under the lock of its
- * address, so that a forked child finds it as it was before a run or after, and never between. */
+/* A predictor's state. Only whoever occupies the predictor uses it. It changes under the lock of
+ * its address, so that a forked child finds it as it was before a run or after, and never between.
+ */
 #ifndef FRL_API_STATE_H
 #define FRL_API_STATE_H
 
@@ -23,11 +24,12 @@ struct state {
 void state_free(struct state *state);
 
 /* Puts each value among all of the model's inputs, as a reference, and asks for its output. */
-frl_status state_offer(const struct state *state, const struct device *device, struct tensor **inputs,
-                       struct delivery *deliveries);
+frl_status state_offer(const struct state *state, const struct device *device,
+                       struct tensor **inputs, struct delivery *deliveries);
 
 /* Makes the tied ones among all of a run's `results` fit to be kept. It changes nothing yet. */
-frl_status state_check_results(const struct state *state, const struct program *program, struct tensor **results);
+frl_status state_check_results(const struct state *state, const struct program *program,
+                               struct tensor **results);
 
 /* Exchanges the values for those results. It cannot fail. */
 void state_advance(struct state *state, struct program *program, struct tensor **results);

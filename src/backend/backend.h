@@ -8,8 +8,8 @@
  * the CPU's, and goes to the first that takes it at planning; then to its body, if it has one; and
  * last to the portable kernel. The planner adds the copies that this takes.
  *
- * A plan may serve many lengths, as of a decoder's caches. It is then made for two that differ by 1,
- * and a kernel that `follows_growth` works out its sizes and strides for any other.
+ * A plan may serve many lengths, as of a decoder's caches. It is then made for two that differ by
+ * 1, and a kernel that `follows_growth` works out its sizes and strides for any other.
  *
  * A value's type and its storage are two things. The CPU computes float16 and bfloat16 values in
  * float32, and keeps them so between steps: its kernels are shown those types as float32, in their

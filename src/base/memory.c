@@ -232,7 +232,8 @@ static char *system_alloc(size_t bytes, enum origin origin)
 /* NULL for blocks that are not kept. A sanitizer is to see each come and go. */
 static struct recycled *list_for(const struct budget *budget, size_t bytes)
 {
-    if (FRL_ASAN || budget != recycler->budget || bytes < sizeof(void *) || bytes > LARGEST_RECYCLED)
+    if (FRL_ASAN || budget != recycler->budget || bytes < sizeof(void *) ||
+        bytes > LARGEST_RECYCLED)
         return NULL;
     struct recycled *list = recycler->lists;
 
@@ -284,7 +285,9 @@ void *memory_alloc(size_t bytes)
 
 void *memory_alloc_lasting(size_t bytes)
 {
-    return !FRL_ASAN && spares && bytes > LASTING_FROM && bytes <= SLAB_BYTES / 4 ? allocate(bytes, FROM_SLAB) : memory_alloc(bytes);
+    return !FRL_ASAN && spares && bytes > LASTING_FROM && bytes <= SLAB_BYTES / 4
+               ? allocate(bytes, FROM_SLAB)
+               : memory_alloc(bytes);
 }
 
 void *memory_alloc_passing(size_t bytes)
@@ -341,7 +344,8 @@ static void sweep_lists(struct recycler *own, bool keeps_used)
 
         if (keeps_used && list.is_used)
             own->lists[kept++] = (struct recycled){list.bytes, list.first};
-        for (void *block = list.first, *next; block && !(keeps_used && list.is_used); block = next) {
+        for (void *block = list.first, *next; block && !(keeps_used && list.is_used);
+             block = next) {
             next = *(void **)block;
             give_back(block, ((struct header *)block)[-1]);
         }

@@ -63,8 +63,9 @@ void spare_blocks_end(struct spare_blocks *spares);
     spare_blocks_begin(&spare_blocks_)
 
 /* In its scope, the small blocks that this thread frees are kept, still counted, and given to those
- * who ask for their size. So a run that is like the one before allocates nothing. A size that a whole
- * scope has not used is freed at its end. It serves the budget that it was made under. A scope may have NULL. */
+ * who ask for their size. So a run that is like the one before allocates nothing. A size that a
+ * whole scope has not used is freed at its end. It serves the budget that it was made under. A
+ * scope may have NULL. */
 struct recycler;
 
 frl_status recycler_create(struct recycler **out);
@@ -72,8 +73,9 @@ struct recycler *recycler_enter(struct recycler *recycler);
 void recycler_leave(struct recycler **previous);
 void recycler_free(struct recycler *recycler);
 
-#define RECYCLER_SCOPE(own) \
-    __attribute__((cleanup(recycler_leave), unused)) struct recycler *outer_recycler_ = recycler_enter(own)
+#define RECYCLER_SCOPE(own)                                                             \
+    __attribute__((cleanup(recycler_leave), unused)) struct recycler *outer_recycler_ = \
+        recycler_enter(own)
 
 /* Blocks that are allocated now, for leak tests. */
 int64_t memory_live_blocks(void);

@@ -59,7 +59,7 @@ static bool is_foldable(const struct node *node)
 }
 
 frl_status make_constants(struct module *module, const struct node *node,
-                                 const struct view *outputs, int cost)
+                          const struct view *outputs, int cost)
 {
     for (size_t i = 0; i < node->output_count; i++) {
         struct constant **constant = &node->outputs[i]->constant;

@@ -91,7 +91,8 @@ static struct value *result_of(const struct node *product)
 
 static bool is_decoded(const struct constant *weights)
 {
-    const struct node *recipe = (constant_transposed(weights) ? constant_transposed(weights) : weights)->recipe;
+    const struct node *recipe =
+        (constant_transposed(weights) ? constant_transposed(weights) : weights)->recipe;
 
     return node_is(recipe, "DequantizeLinear") || node_is(recipe, op_low_bit_weights.name);
 }
@@ -100,8 +101,9 @@ static bool is_decoded(const struct constant *weights)
  * another use would be kept twice, and those that are made from codes would no longer be. */
 static bool is_mergeable(const struct node *node)
 {
-    return (node_is(node, "MatMul") ? is_weight(node->inputs[1], 2) && !is_decoded(node->inputs[1]->constant)
-                                    : is_joinable_integer_product(node)) &&
+    return (node_is(node, "MatMul")
+                ? is_weight(node->inputs[1], 2) && !is_decoded(node->inputs[1]->constant)
+                : is_joinable_integer_product(node)) &&
            node->inputs[1]->use_count == 1 && node_is(result_of(node)->user, "Reshape");
 }
 

@@ -36,7 +36,8 @@ frl_status fold_node(struct module *module, const struct node *node, bool *folde
 
 /* Gives each output a constant with the node as its recipe, and computes those that are small or
  * costly. */
-frl_status make_constants(struct module *module, const struct node *node, const struct view *outputs, int cost);
+frl_status make_constants(struct module *module, const struct node *node,
+                          const struct view *outputs, int cost);
 
 /* A constant value of the graph with a copy of `view`'s elements. */
 frl_status add_constant_as(struct graph *graph, frl_dtype dtype, const struct view *view,

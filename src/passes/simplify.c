@@ -37,7 +37,8 @@ static frl_status find_twin(struct simplifier *simplifier, struct node *node, vo
 
 static bool is_identity(const struct node *node, bool optimize)
 {
-    return node_is(node, "Identity") || (optimize && node_is(node, "Concat") && node->input_count == 1) ||
+    return node_is(node, "Identity") ||
+           (optimize && node_is(node, "Concat") && node->input_count == 1) ||
            (optimize && node_is(node, "Dropout") && node->output_count == 1 &&
             (node->input_count < 3 || !node->inputs[2]));
 }

@@ -18,7 +18,8 @@ static bool has_plain_weights(const struct node *node)
     inputs[NBITS_A] = (struct view){inputs[NBITS_SCALES].dtype, {1, {params->k}}, NULL};
     return shape_count(&inputs[NBITS_CODES].shape) > 0 && params->k > 0 && params->n > 0 &&
            (!node->inputs[NBITS_BIAS] || inputs[NBITS_BIAS].shape.rank == 1) &&
-           op_infer(node->op, &(struct op_call){params, node->opset, inputs, COUNT_OF(inputs), &output, 1}) == FRL_OK;
+           op_infer(node->op, &(struct op_call){params, node->opset, inputs, COUNT_OF(inputs),
+                                                &output, 1}) == FRL_OK;
 }
 
 /* MatMulNBits becomes a MatMul, and so gets its fusions. The weights are a recipe, and the back end
@@ -41,13 +42,18 @@ frl_status spell_low_bit_product(struct graph *graph, struct node *node)
     for (size_t i = NBITS_CODES; i <= NBITS_ZEROS; i++)
         recipe->inputs[i] = node->inputs[i];
     FRL_TRY(make_constants(graph->module, recipe,
-                           &(struct view){node->inputs[NBITS_SCALES]->constant->view.dtype, {2, {params->k, params->n}}}, 1));
-    const struct node_recipe matmul = {"MatMul", (struct value *[]){node->inputs[NBITS_A], recipe->outputs[0]}, 2};
+                           &(struct view){node->inputs[NBITS_SCALES]->constant->view.dtype,
+                                          {2, {params->k, params->n}}},
+                           1));
+    const struct node_recipe matmul = {
+        "MatMul", (struct value *[]){node->inputs[NBITS_A], recipe->outputs[0]}, 2};
 
     if (!node->inputs[NBITS_BIAS])
         return replace_node(graph, node, matmul);
     FRL_TRY(add_node(graph, node, &matmul, &product));
-    return replace_node(graph, node, (struct node_recipe){"Add", (struct value *[]){product, node->inputs[NBITS_BIAS]}, 2});
+    return replace_node(
+        graph, node,
+        (struct node_recipe){"Add", (struct value *[]){product, node->inputs[NBITS_BIAS]}, 2});
 }
 
 /* The constant that it is under another shape, or else itself. */
@@ -60,14 +66,16 @@ static const struct constant *unshaped(const struct value *value)
                : constant;
 }
 
-static bool has_attribute(const struct node *node, const char *name, int64_t otherwise, int64_t wanted)
+static bool has_attribute(const struct node *node, const char *name, int64_t otherwise,
+                          int64_t wanted)
 {
     return attribute_int(node, name, &otherwise) == FRL_OK && otherwise == wanted;
 }
 
 static bool has_shape(const struct value *value, int64_t rows, int64_t columns)
 {
-    return value->constant && shape_equal(&value->constant->view.shape, &(struct shape){2, {rows, columns}});
+    return value->constant &&
+           shape_equal(&value->constant->view.shape, &(struct shape){2, {rows, columns}});
 }
 
 static bool gathers_codes_of(const struct node *gather, const struct node *recipe)
@@ -81,18 +89,22 @@ static bool gathers_codes_of(const struct node *gather, const struct node *recip
     return unshaped(inputs[0]) == unshaped(recipe->inputs[NBITS_CODES]) &&
            unshaped(inputs[2]) == unshaped(recipe->inputs[NBITS_SCALES]) &&
            unshaped(inputs[3]) == unshaped(recipe->inputs[NBITS_ZEROS]) &&
-           has_shape(inputs[0], params->n, params->k * params->bits / 8) && has_shape(inputs[2], params->n, blocks) &&
+           has_shape(inputs[0], params->n, params->k * params->bits / 8) &&
+           has_shape(inputs[2], params->n, blocks) &&
            (!inputs[3] || (has_shape(inputs[3], params->n, ceil_div(blocks * params->bits, 8)) &&
                            inputs[3]->constant->view.dtype == FRL_UINT8)) &&
-           has_attribute(gather, "bits", 4, params->bits) && has_attribute(gather, "block_size", 128, params->block_size) &&
-           has_attribute(gather, "gather_axis", 0, 0) && has_attribute(gather, "quantize_axis", 1, 1);
+           has_attribute(gather, "bits", 4, params->bits) &&
+           has_attribute(gather, "block_size", 128, params->block_size) &&
+           has_attribute(gather, "gather_axis", 0, 0) &&
+           has_attribute(gather, "quantize_axis", 1, 1);
 }
 
 static bool is_tied(const struct node *gather, const struct node *product)
 {
     if (!node_is(product, "MatMul") || !is_weight(product->inputs[1], 2))
         return false;
-    const struct constant *table = gather->inputs[0]->constant, *weights = product->inputs[1]->constant;
+    const struct constant *table = gather->inputs[0]->constant,
+                          *weights = product->inputs[1]->constant;
 
     if (!node_is(gather, "Gather"))
         return gathers_codes_of(gather, weights->recipe);
@@ -108,7 +120,8 @@ frl_status tie_embedding(struct graph *graph, struct node *node)
     struct node *product = graph->nodes.last;
     struct value *result = node->output_count ? node->outputs[0] : NULL;
 
-    if (!has_codes && !(node_is(node, "Gather") && ((const struct axis_params *)node->params)->axis == 0))
+    if (!has_codes &&
+        !(node_is(node, "Gather") && ((const struct axis_params *)node->params)->axis == 0))
         return FRL_OK;
     if (!node->inputs[0]->constant || node->inputs[1]->constant ||
         shape_count(&node->inputs[0]->constant->view.shape) < least_elements)
@@ -117,9 +130,11 @@ frl_status tie_embedding(struct graph *graph, struct node *node)
         product = product->previous;
     if (!product)
         return FRL_OK;
-    FRL_TRY(replace_node(graph, node,
-                         (struct node_recipe){"GatherColumns", (struct value *[]){product->inputs[1], node->inputs[1]}, 2,
-                                              .domain = FUSED_DOMAIN}));
+    FRL_TRY(
+        replace_node(graph, node,
+                     (struct node_recipe){"GatherColumns",
+                                          (struct value *[]){product->inputs[1], node->inputs[1]},
+                                          2, .domain = FUSED_DOMAIN}));
     ((struct columns_params *)result->producer->params)->zeros_outside = has_codes;
     return FRL_OK;
 }

@@ -141,7 +141,8 @@ static bool can_be_in_place(const struct plan_key *key, const struct form *form,
     const struct buffer *first = form->buffer;
 
     if (input > 0 && key->inputs[input - 1]->room_axis)
-        return first->base == BASE_FIRST_INPUT + input - 1 && is_extension(form, key->inputs[input - 1]);
+        return first->base == BASE_FIRST_INPUT + input - 1 &&
+               is_extension(form, key->inputs[input - 1]);
     while (input > 0 && predecessor(first))
         first = predecessor(first);
     return input > 0 && first->base == BASE_FIRST_INPUT + input - 1 && is_whole_and_plain(form) &&

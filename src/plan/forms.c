@@ -110,7 +110,6 @@ frl_status planner_add_step(struct planner *planner, const struct step_request *
     draft->step = (struct step){
         .run = request->run,
         .args = request->args,
-        .later_args = request->args,
         .input_count = call->input_count,
         .address_count = operand_count + 1,
         .device_type = request->backend->type,
@@ -167,7 +166,8 @@ frl_status form_copy(struct planner *planner, struct form *source, bool on_devic
     };
     *out = forms[1];
     forms[1]->grows = source->grows;
-    if (forms[1]->operand.stored == source->operand.stored && on_device == source->buffer->on_device &&
+    if (forms[1]->operand.stored == source->operand.stored &&
+        on_device == source->buffer->on_device &&
         layout_is_row_major(&output.shape, &forms[1]->operand.layout))
         forms[1]->buffer->copy_of = source;
     if (forms[1]->buffer->bytes == 0) {

@@ -12,10 +12,10 @@
             return FRL_UNSUPPORTED; \
     } while (0)
 
-#define ON_BOTH_SIDES(statement)           \
-    for (int side = 0; side < 2; side++) { \
+#define ON_BOTH_SIDES(statement)                \
+    for (int side = 0; side < 2; side++) {      \
         struct planner *planner = &sides[side]; \
-        statement;                         \
+        statement;                              \
     }
 
 /* At a length of 1, strides mean nothing and sizes broadcast. */
@@ -36,7 +36,8 @@ static bool reads_growth(const struct planner *planner, const struct node *node)
 }
 
 /* With one axis that grows, strides and sizes in bytes grow evenly too. */
-static frl_status note_shapes(struct planner *sides, const struct shape *first, const struct shape *later)
+static frl_status note_shapes(struct planner *sides, const struct shape *first,
+                              const struct shape *later)
 {
     int64_t *least = &sides->plan->cached.least_growth;
     int growing = 0;
@@ -59,8 +60,10 @@ static frl_status run_known(const struct step_call *call)
 
     for (int64_t i = 0; i < shape_count(&first->shape); i++)
         element_set_int(first->dtype, call->outputs[0], i,
-                        (int64_t)((uint64_t)element_get_int(first->dtype, first->data, i) * (uint64_t)(1 - call->growth) +
-                                  (uint64_t)element_get_int(first->dtype, later->data, i) * (uint64_t)call->growth));
+                        (int64_t)((uint64_t)element_get_int(first->dtype, first->data, i) *
+                                      (uint64_t)(1 - call->growth) +
+                                  (uint64_t)element_get_int(first->dtype, later->data, i) *
+                                      (uint64_t)call->growth));
     return FRL_OK;
 }
 
@@ -88,7 +91,8 @@ static frl_status compare_value(struct planner *sides, const struct value *value
 {
     struct form **first = &sides[0].forms[value->id], **later = &sides[1].forms[value->id];
     const struct view *view = &(*first)->view;
-    const struct layout *layout = &(*first)->operand.layout, *later_layout = &(*later)->operand.layout;
+    const struct layout *layout = &(*first)->operand.layout,
+                        *later_layout = &(*later)->operand.layout;
     bool grows = !shape_equal(&view->shape, &(*later)->view.shape);
 
     FRL_TRY(note_shapes(sides, &view->shape, &(*later)->view.shape));
@@ -98,30 +102,36 @@ static frl_status compare_value(struct planner *sides, const struct value *value
         SUITS_IF(shape_count(&view->shape) <= MOST_GUARDED_ELEMENTS);
         if ((*first)->buffer->base == BASE_ABSOLUTE)
             ON_BOTH_SIDES(FRL_TRY(write_in_each_run(planner, &planner->forms[value->id])))
-    } else if (layout->offset != later_layout->offset || (!grows && !layout_equal(&view->shape, layout, later_layout))) {
+    } else if (layout->offset != later_layout->offset ||
+               (!grows && !layout_equal(&view->shape, layout, later_layout))) {
         SUITS_IF(!(*first)->buffer->on_device);
         for (int side = 0; side < 2; side++) {
             struct form **form = side ? later : first;
 
             (*form)->grows = true;
-            FRL_TRY(form_copy(&sides[side], *form, false,
-                              &(struct operand){(*form)->operand.stored, layout_row_major(&(*form)->view.shape)}, form));
+            FRL_TRY(form_copy(
+                &sides[side], *form, false,
+                &(struct operand){(*form)->operand.stored, layout_row_major(&(*form)->view.shape)},
+                form));
         }
     }
     (*first)->grows = (*later)->grows = grows;
     return FRL_OK;
 }
 
-static frl_status add_guard(struct planner *sides, const struct node *node, const struct op_call *calls)
+static frl_status add_guard(struct planner *sides, const struct node *node,
+                            const struct op_call *calls)
 {
     struct plan *plan = sides->plan;
     const size_t count = node->input_count + op_output_slots(node);
     struct guard guard = {node, {calls[0].inputs, calls[1].inputs}};
 
     SUITS_IF(count <= MOST_GUARDED_OPERANDS);
-    guard.computes = form_of(sides, node->outputs[0])->view.data && !(node->op->flags & OP_RESHAPES) && sides->may_compute;
+    guard.computes = form_of(sides, node->outputs[0])->view.data &&
+                     !(node->op->flags & OP_RESHAPES) && sides->may_compute;
     for (size_t i = 0; i < node->output_count; i++)
-        ON_BOTH_SIDES(calls[side].outputs[i].data = guard.computes ? form_of(planner, node->outputs[i])->view.data : NULL)
+        ON_BOTH_SIDES(calls[side].outputs[i].data =
+                          guard.computes ? form_of(planner, node->outputs[i])->view.data : NULL)
     for (size_t i = 0; i < plan->guards.count; i++) {
         if (guards_equal(&plan->guards.items[i], &guard))
             return FRL_OK;
@@ -141,7 +151,8 @@ static bool may_compute(const struct op_call *calls)
     for (size_t i = 0; i < calls->output_count; i++) {
         const struct view *output = &calls->outputs[i];
 
-        if (!shape_equal(&output->shape, &calls[1].outputs[i].shape) || shape_count(&output->shape) > MOST_GUARDED_ELEMENTS ||
+        if (!shape_equal(&output->shape, &calls[1].outputs[i].shape) ||
+            shape_count(&output->shape) > MOST_GUARDED_ELEMENTS ||
             !dtype_in(output->dtype, DTYPES_INTEGER | DTYPE_BIT(FRL_BOOL)))
             return false;
     }
@@ -157,6 +168,7 @@ static bool is_light(const struct node *node, const struct op_call *calls)
         const struct view *view = &calls->inputs[i];
 
         if (dtype_in(view->dtype, DTYPES_FLOAT) &&
+            !(i < node->input_count && op_mask_has(node->op->shape_inputs, i)) &&
             shape_count(&calls[1].inputs[i].shape) - shape_count(&view->shape) > most_floats)
             return false;
     }
@@ -177,9 +189,10 @@ static frl_status plan_varying(struct planner *sides, const struct node *node, b
     if (node->body.first && !follows)
         return FRL_OK;
     ON_BOTH_SIDES(FRL_TRY(planner_infer(planner, node, &passing, &calls[side])))
-    /* Attention follows its keys, and not its queries. An accelerator's would be lost to the CPU. */
-    SUITS_IF(!node->op->flops ||
-             (shape_equal(&calls[0].outputs->shape, &calls[1].outputs->shape) && !sides->program->device->accelerator));
+    /* Attention follows its keys, and not its queries. An accelerator's would be lost to the CPU.
+     */
+    SUITS_IF(!node->op->flops || (shape_equal(&calls[0].outputs->shape, &calls[1].outputs->shape) &&
+                                  !sides->program->device->accelerator));
     for (int side = 0; side < 2; side++) {
         sides[side].node_grows = true;
         sides[side].may_compute = may_compute(calls);
@@ -197,7 +210,8 @@ static frl_status plan_varying(struct planner *sides, const struct node *node, b
     return FRL_OK;
 }
 
-static frl_status plan_in_step(struct planner *sides, const struct node *first, const struct node *end)
+static frl_status plan_in_step(struct planner *sides, const struct node *first,
+                               const struct node *end)
 {
     for (const struct node *node = first; node != end; node = node->next) {
         const struct node *body = node->body.first, *body_end = NULL;
@@ -221,16 +235,24 @@ static frl_status plan_in_step(struct planner *sides, const struct node *first, 
 
 static bool same_place(const struct form *a, const struct form *b)
 {
-    return shape_equal(&a->view.shape, &b->view.shape) && a->operand.layout.offset == b->operand.layout.offset &&
+    return shape_equal(&a->view.shape, &b->view.shape) &&
+           a->operand.layout.offset == b->operand.layout.offset &&
            layout_equal(&a->view.shape, &a->operand.layout, &b->operand.layout);
 }
 
 /* Gives the first side's step the other's arguments, and its buffers their largest sizes. */
-static frl_status join_drafts(struct draft *first, const struct draft *later, int64_t most_growth)
+static frl_status join_drafts(struct plan *plan, struct draft *first, const struct draft *later)
 {
-    SUITS_IF(first->step.run == later->step.run && first->step.address_count == later->step.address_count &&
+    const int64_t most_growth = plan->cached.most_growth;
+    struct step *kept = NULL;
+
+    SUITS_IF(first->step.run == later->step.run &&
+             first->step.address_count == later->step.address_count &&
              first->grows == later->grows);
-    first->step.later_args = first->grows ? later->step.args : first->step.args;
+    if (first->grows) {
+        FRL_TRY(REGION_NEW(&plan->region, kept, 1));
+        first->step.later = memcpy(kept, &later->step, sizeof *kept);
+    }
     for (size_t i = 0; i < first->step.address_count; i++) {
         struct form *a = first->forms[i], *b = later->forms[i];
 
@@ -242,7 +264,8 @@ static frl_status join_drafts(struct draft *first, const struct draft *later, in
         if (!buffer_in_arena(a->buffer) || a->buffer->bytes >= b->buffer->bytes)
             continue;
         SUITS_IF(b->buffer->bytes - a->buffer->bytes <= (size_t)(MAX_ELEMENTS / most_growth));
-        a->buffer->bytes = (size_t)grown((int64_t)a->buffer->bytes, (int64_t)b->buffer->bytes, most_growth);
+        a->buffer->bytes =
+            (size_t)grown((int64_t)a->buffer->bytes, (int64_t)b->buffer->bytes, most_growth);
     }
     return FRL_OK;
 }
@@ -254,11 +277,12 @@ static frl_status join_sides(struct planner *sides)
     ON_BOTH_SIDES(planner_prune(planner))
     SUITS_IF(sides[0].drafts.count == sides[1].drafts.count);
     for (size_t i = 0; i < sides->drafts.count; i++)
-        FRL_TRY(join_drafts(sides[0].drafts.items[i], sides[1].drafts.items[i], plan->cached.most_growth));
+        FRL_TRY(join_drafts(plan, sides[0].drafts.items[i], sides[1].drafts.items[i]));
     for (size_t i = 0; i < plan->stage->outputs.count; i++) {
         const struct plan_output *a = &plan->outputs[i], *b = &later->outputs[i];
 
-        SUITS_IF(a->in_place == b->in_place && a->is_channels_last == b->is_channels_last && !a->room == !b->room);
+        SUITS_IF(a->in_place == b->in_place && a->is_channels_last == b->is_channels_last &&
+                 !a->room == !b->room);
     }
     plan->later_outputs = later->outputs;
     plan->cached.later_key = later->cached.key;
@@ -284,7 +308,8 @@ frl_status plan_growth(struct planner *sides, const struct plan_key *keys)
         const struct value *value = stage->inputs.items[i].value;
 
         /* An accelerator's copy comes first. What grows stays with the host's. */
-        if (!shape_equal(&keys[0].inputs[i]->view.shape, &keys[1].inputs[i]->view.shape) && sides->forms[value->id]->next)
+        if (!shape_equal(&keys[0].inputs[i]->view.shape, &keys[1].inputs[i]->view.shape) &&
+            sides->forms[value->id]->next)
             ON_BOTH_SIDES(planner->forms[value->id] = planner->forms[value->id]->next)
         FRL_TRY(compare_value(sides, value));
     }

@@ -11,12 +11,15 @@ static size_t view_count(const struct guard *guard)
 
 static bool same_data(const struct view *a, const struct view *b)
 {
-    return a->data == b->data || (a->data && b->data && memcmp(a->data, b->data, view_bytes(a)) == 0);
+    return a->data == b->data ||
+           (a->data && b->data && memcmp(a->data, b->data, view_bytes(a)) == 0);
 }
 
 static struct op_call call_on(const struct node *node, struct view *views)
 {
-    return (struct op_call){node->params, node->opset, views, node->input_count, views + node->input_count, node->output_count};
+    return (struct op_call){
+        node->params,      node->opset, views, node->input_count, views + node->input_count,
+        node->output_count};
 }
 
 /* A slice can move unevenly and keep its shape. */
@@ -70,13 +73,15 @@ bool guards_equal(const struct guard *a, const struct guard *b)
         key_add(&own, node->params, node->op->params_size);
         key_add(&other, b->node->params, node->op->params_size);
     }
-    return own.length <= LONGEST_KEY && own.length == other.length && memcmp(own.bytes, other.bytes, own.length) == 0;
+    return own.length <= LONGEST_KEY && own.length == other.length &&
+           memcmp(own.bytes, other.bytes, own.length) == 0;
 }
 
 /* Room for a known value of any type that a guard may have. */
 typedef int64_t elements[MOST_GUARDED_ELEMENTS];
 
-static struct view predicted(const struct guard *guard, size_t index, int64_t growth, elements place)
+static struct view predicted(const struct guard *guard, size_t index, int64_t growth,
+                             elements place)
 {
     const struct view *later = &guard->views[1][index];
     struct view view = guard->views[0][index];
@@ -85,9 +90,10 @@ static struct view predicted(const struct guard *guard, size_t index, int64_t gr
     if (!(guard->varying_data >> index & 1))
         return view;
     for (int64_t i = 0; i < shape_count(&view.shape); i++)
-        element_set_int(view.dtype, place, i,
-                        (int64_t)((uint64_t)element_get_int(view.dtype, view.data, i) * (uint64_t)(1 - growth) +
-                                  (uint64_t)element_get_int(view.dtype, later->data, i) * (uint64_t)growth));
+        element_set_int(
+            view.dtype, place, i,
+            (int64_t)((uint64_t)element_get_int(view.dtype, view.data, i) * (uint64_t)(1 - growth) +
+                      (uint64_t)element_get_int(view.dtype, later->data, i) * (uint64_t)growth));
     view.data = place;
     return view;
 }

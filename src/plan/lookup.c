@@ -25,8 +25,8 @@ static size_t key_length(const struct stage *stage, struct tensor *const *inputs
     return length;
 }
 
-/* For each input a head, its sizes, its strides if it is not plain, and its elements if it is keyed;
- * then a word for each output. */
+/* For each input a head, its sizes, its strides if it is not plain, and its elements if it is
+ * keyed; then a word for each output. */
 static void write_key(const struct plan_key *key, int64_t *next)
 {
     const struct stage *stage = key->stage;
@@ -36,8 +36,8 @@ static void write_key(const struct plan_key *key, int64_t *next)
         const struct view *view = &tensor->view;
         size_t words = value_words(&stage->inputs.items[i], tensor);
 
-        *next++ = (int64_t)tensor->room_axis << 24 | view->dtype << 16 | view->shape.rank << 8 | !tensor->plain << 1 |
-                  (tensor->space != NULL);
+        *next++ = (int64_t)tensor->room_axis << 24 | view->dtype << 16 | view->shape.rank << 8 |
+                  !tensor->plain << 1 | (tensor->space != NULL);
         for (int axis = 0; axis < view->shape.rank; axis++)
             *next++ = view->shape.dims[axis];
         for (int axis = 0; !tensor->plain && axis < view->shape.rank; axis++)
@@ -54,7 +54,8 @@ static void write_key(const struct plan_key *key, int64_t *next)
 
 /* Whether all the words in which the key differs from an earlier one do so by the same amount, as a
  * decoder's lengths do. If so, it writes the key that has each of them 1 larger. */
-static bool find_growth(const struct plan_key *key, const struct cached_plan *earlier, int64_t *later, uint64_t *kind)
+static bool find_growth(const struct plan_key *key, const struct cached_plan *earlier,
+                        int64_t *later, uint64_t *kind)
 {
     uint64_t distance = 0;
 
@@ -63,7 +64,8 @@ static bool find_growth(const struct plan_key *key, const struct cached_plan *ea
     for (size_t i = 0; i < key->length; i++) {
         const uint64_t own = (uint64_t)key->words[i] - (uint64_t)earlier->key[i];
 
-        if (own && ((distance && own != distance) || key->words[i] < 0 || key->words[i] >= INT32_MAX))
+        if (own &&
+            ((distance && own != distance) || key->words[i] < 0 || key->words[i] >= INT32_MAX))
             return false;
         distance = own ? own : distance;
         later[i] = key->words[i] + (own != 0);
@@ -73,7 +75,8 @@ static bool find_growth(const struct plan_key *key, const struct cached_plan *ea
 }
 
 /* Stand-ins for the inputs of a key whose sizes, or lone integers, are those of `words`. */
-static frl_status grow_inputs(const struct plan_key *key, int64_t *words, struct region *scratch, struct tensor ***out)
+static frl_status grow_inputs(const struct plan_key *key, int64_t *words, struct region *scratch,
+                              struct tensor ***out)
 {
     const struct stage *stage = key->stage;
     struct tensor *tensors = NULL;
@@ -85,8 +88,11 @@ static frl_status grow_inputs(const struct plan_key *key, int64_t *words, struct
         const bool is_keyed = stage->inputs.items[i].keyed;
         struct view *view = &tensors[i].view;
 
-        tensors[i] = (struct tensor){.view = given->view, .layout = given->layout, .plain = given->plain,
-                                     .space = given->space, .room_axis = given->room_axis};
+        tensors[i] = (struct tensor){.view = given->view,
+                                     .layout = given->layout,
+                                     .plain = given->plain,
+                                     .space = given->space,
+                                     .room_axis = given->room_axis};
         words++;
         for (int axis = 0; !is_keyed && axis < view->shape.rank; axis++) {
             if (given->plain || axis + 1 == given->room_axis)
@@ -116,7 +122,8 @@ static frl_status try_growth(const struct program *program, const struct plan_ke
     FRL_TRY(REGION_NEW(&scratch, words, 2 * key->length));
     if (!earlier || !find_growth(key, &earlier->cached, words, &kind))
         return FRL_OK;
-    *refusals = (struct growth_refusals){kind, kind == earlier->refusals.kind ? earlier->refusals.count + 1 : 1};
+    *refusals = (struct growth_refusals){
+        kind, kind == earlier->refusals.kind ? earlier->refusals.count + 1 : 1};
     if (refusals->count > MOST_REFUSALS && refusals->count % RETRY_INTERVAL != 0)
         return FRL_OK;
     FRL_TRY(grow_inputs(key, words, &scratch, &inputs));
@@ -131,7 +138,8 @@ static frl_status try_growth(const struct program *program, const struct plan_ke
     return status == FRL_OUT_OF_MEMORY ? status : FRL_OK;
 }
 
-static frl_status add_plan(const struct program *program, const struct plan_key *key, struct plan **out)
+static frl_status add_plan(const struct program *program, const struct plan_key *key,
+                           struct plan **out)
 {
     struct growth_refusals refusals = {0};
 
@@ -147,7 +155,8 @@ static frl_status add_plan(const struct program *program, const struct plan_key 
 
 static bool serves(const struct plan *plan, const struct plan_key *key, int64_t *growth)
 {
-    return plan_fits_key(&plan->cached, key->words, key->length, growth) && plan_guards_hold(plan, *growth);
+    return plan_fits_key(&plan->cached, key->words, key->length, growth) &&
+           plan_guards_hold(plan, *growth);
 }
 
 frl_status plan_for_inputs(const struct program *program, const struct stage *stage,
@@ -163,7 +172,8 @@ frl_status plan_for_inputs(const struct program *program, const struct stage *st
         key.words = long_key;
     }
     write_key(&key, long_key ? long_key : short_key);
-    if (*out && (*out)->program_serial == program->serial && (*out)->stage == stage && serves(*out, &key, growth))
+    if (*out && (*out)->program_serial == program->serial && (*out)->stage == stage &&
+        serves(*out, &key, growth))
         return FRL_OK;
     object_drop(*out);
     *out = (struct plan *)plan_cache_find(stage->plans, key.words, key.length);

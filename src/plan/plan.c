@@ -48,8 +48,8 @@ static frl_status plan_exactly(struct planner *planner, const struct plan_key *k
     return planner_bind_outputs(planner, key);
 }
 
-static frl_status plan_for(const struct program *program, const struct plan_key *keys, int key_count, int threads,
-                           struct plan **out)
+static frl_status plan_for(const struct program *program, const struct plan_key *keys,
+                           int key_count, int threads, struct plan **out)
 {
     _Alignas(16) char room[PLANNER_ROOM];
     REGION_SCOPE(scratch);
@@ -59,7 +59,10 @@ static frl_status plan_for(const struct program *program, const struct plan_key 
 
     scratch = (struct region){.next = room, .available = sizeof room};
     for (int side = 0; side < key_count; side++) {
-        sides[side] = (struct planner){.program = program, .routine = keys->stage->routine, .threads = threads, .scratch = &scratch};
+        sides[side] = (struct planner){.program = program,
+                                       .routine = keys->stage->routine,
+                                       .threads = threads,
+                                       .scratch = &scratch};
         FRL_TRY(begin(&sides[side], &keys[side], side ? &later : &plan));
     }
     FRL_TRY(key_count == 1 ? plan_exactly(sides, keys) : plan_growth(sides, keys));
@@ -70,7 +73,8 @@ static frl_status plan_for(const struct program *program, const struct plan_key 
 
 /* A plan that is too small to share is made again for one thread, since its pieces would only cost
  * time. */
-frl_status plan_create(const struct program *program, const struct plan_key *keys, int key_count, struct plan **out)
+frl_status plan_create(const struct program *program, const struct plan_key *keys, int key_count,
+                       struct plan **out)
 {
     const int threads = pool_threads(program->device->pool);
 

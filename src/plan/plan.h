@@ -26,7 +26,7 @@ struct band_group;
 
 struct step {
     step_function run;
-    const void *args, *later_args;
+    const void *args;
     /* The inputs, then the outputs, then the scratch memory. */
     const struct address *addresses;
     size_t input_count;
@@ -40,6 +40,7 @@ struct step {
     const char *kernel_name;
     struct shape shape;
     double flops;
+    const struct step *later; /* at a growth of 1, without its addresses; NULL if it is the same */
 };
 
 /* Where the caller wants a segment's output. */
@@ -62,7 +63,7 @@ struct plan_output {
     bool on_device;
     bool is_channels_last;
     bool in_place; /* it is written over the input, as was wished */
-    int64_t room; /* the length that a step gives that input; or 0 */
+    int64_t room;  /* the length that a step gives that input; or 0 */
 };
 
 /* The tries in a row, up to this plan, at making one for many lengths. */
@@ -106,7 +107,8 @@ static inline struct view plan_output_at(const struct plan *plan, size_t index, 
 {
     struct view view = plan->outputs[index].view;
 
-    grow_each(view.shape.dims, plan->later_outputs[index].view.shape.dims, growth ? view.shape.rank : 0, growth);
+    grow_each(view.shape.dims, plan->later_outputs[index].view.shape.dims,
+              growth ? view.shape.rank : 0, growth);
     return view;
 }
 
@@ -127,8 +129,8 @@ frl_status plan_create(const struct program *program, const struct plan_key *key
 bool plan_guards_hold(const struct plan *plan, int64_t growth);
 
 /* Leaves in `*out` a reference to the plan for the segment's inputs and placements, made now if
- * need be. `*out` may hold one to an earlier plan of any program, which is tried first. `*growth` is
- * how much longer the inputs are than those that the plan was made for. */
+ * need be. `*out` may hold one to an earlier plan of any program, which is tried first. `*growth`
+ * is how much longer the inputs are than those that the plan was made for. */
 frl_status plan_for_inputs(const struct program *program, const struct stage *stage,
                            struct tensor *const *inputs, const struct output_wish *wishes,
                            struct plan **out, int64_t *growth);

@@ -178,7 +178,8 @@ static struct original original_of(const struct step_request *request, size_t in
 {
     const struct form *source = ((const struct visit *)request)->inputs[index]->buffer->copy_of;
 
-    return source ? (struct original){source->view.shape, source->operand.layout} : (struct original){0};
+    return source ? (struct original){source->view.shape, source->operand.layout}
+                  : (struct original){0};
 }
 
 static void use_original(struct step_request *request, size_t index)
@@ -341,7 +342,8 @@ static frl_status offer_to_claims(struct visit *visit, const struct node *node)
     const struct claim *claim = visit->planner->program->claims[node->id];
 
     for (; claim && !visit->request.run; claim = claim->next) {
-        if ((!visit->planner->node_grows || claim->kernel.follows_growth) && suits_claim(node->op, &visit->call, claim))
+        if ((!visit->planner->node_grows || claim->kernel.follows_growth) &&
+            suits_claim(node->op, &visit->call, claim))
             FRL_TRY(offer(visit, node, claim));
     }
     return FRL_OK;
@@ -367,8 +369,8 @@ static frl_status plan_whole(struct visit *visit, const struct node *node, bool 
     return FRL_OK;
 }
 
-frl_status planner_choose_branch(struct planner *planner, const struct node *node, const struct node **first,
-                                 const struct node **end)
+frl_status planner_choose_branch(struct planner *planner, const struct node *node,
+                                 const struct node **first, const struct node **end)
 {
     const struct node *first_else = ((const struct control_params *)node->params)->first_else;
     struct form *condition = NULL;
@@ -411,7 +413,8 @@ static frl_status plan_plain(struct visit *visit, const struct node *node)
     return offer(visit, node, &(struct claim){program->device->cpu, {.plan = plan_portable}});
 }
 
-frl_status planner_infer(struct planner *planner, const struct node *node, struct region *region, struct op_call *out)
+frl_status planner_infer(struct planner *planner, const struct node *node, struct region *region,
+                         struct op_call *out)
 {
     struct visit visit;
 
@@ -437,8 +440,9 @@ frl_status plan_node(struct planner *planner, const struct node *node)
 {
     bool is_planned = true;
 
-    FRL_TRY(node_has_branches(node) ? plan_branch(planner, node) : plan_as_one(planner, node, &is_planned), "%s",
-            node_format(node).text);
+    FRL_TRY(node_has_branches(node) ? plan_branch(planner, node)
+                                    : plan_as_one(planner, node, &is_planned),
+            "%s", node_format(node).text);
     for (const struct node *member = node->body.first; member && !is_planned; member = member->next)
         FRL_TRY(plan_node(planner, member));
     return FRL_OK;

@@ -21,8 +21,8 @@ struct buffer {
     struct buffer *updates;
     size_t made_in;
     struct form *copy_of; /* if it is a row-major copy of that */
-    /* Of an input that has room, until a step takes that: all of it, and where the step notes its new
-     * length. */
+    /* Of an input that has room, until a step takes that: all of it, and where the step notes its
+     * new length. */
     const struct form *roomy;
     int room_axis;
     int64_t *room;
@@ -35,7 +35,7 @@ struct form {
     struct operand operand;
     struct buffer *buffer;
     struct form *next; /* another form of the same value */
-    bool grows; /* its shape, or its known elements, vary within the plan */
+    bool grows;        /* its shape, or its known elements, vary within the plan */
 };
 
 struct draft {
@@ -62,13 +62,14 @@ struct planner {
 
 frl_status plan_node(struct planner *planner, const struct node *node);
 
-/* Its parts, for growth.c. The first applies the node's shape rule, to views in `region`. The second
- * leaves a body alone, and tells whether a claim took the whole. The third gives the nodes that an If
- * runs. */
-frl_status planner_infer(struct planner *planner, const struct node *node, struct region *region, struct op_call *out);
+/* Its parts, for growth.c. The first applies the node's shape rule, to views in `region`. The
+ * second leaves a body alone, and tells whether a claim took the whole. The third gives the nodes
+ * that an If runs. */
+frl_status planner_infer(struct planner *planner, const struct node *node, struct region *region,
+                         struct op_call *out);
 frl_status plan_as_one(struct planner *planner, const struct node *node, bool *is_planned);
-frl_status planner_choose_branch(struct planner *planner, const struct node *node, const struct node **first,
-                                 const struct node **end);
+frl_status planner_choose_branch(struct planner *planner, const struct node *node,
+                                 const struct node **first, const struct node **end);
 
 /* Plans a segment on two sides, for two keys, and leaves the result on the first. */
 frl_status plan_growth(struct planner *sides, const struct plan_key *keys);

@@ -32,7 +32,8 @@ static frl_status pack_once(struct lowering *lowering, const struct constant *co
     if (form->pack_constant) {
         FRL_TRY(form->pack_constant(lowering->backend, constant, &packed));
     } else {
-        FRL_TRY((lowering->backend->space ? constant_read : constant_read_computed)(constant, &plain));
+        FRL_TRY(
+            (lowering->backend->space ? constant_read : constant_read_computed)(constant, &plain));
         FRL_TRY(form->pack(lowering->backend, form, &plain->view, &packed));
     }
     FRL_TRY(map_put(lowerer->scratch, &lowerer->packed, key, sizeof *key, packed));
@@ -108,8 +109,10 @@ typedef struct claim **claim_tail;
 static frl_status offer_row(struct lowering *lowering, const struct lowering_row *row,
                             const struct node *node, claim_tail *tail)
 {
-    struct kernel kernel = {
-        .plan = row->plan, .may_be_empty = row->may_be_empty, .storages = row->storages, .follows_growth = row->follows_growth};
+    struct kernel kernel = {.plan = row->plan,
+                            .may_be_empty = row->may_be_empty,
+                            .storages = row->storages,
+                            .follows_growth = row->follows_growth};
     struct claim *claim = NULL;
 
     if (row->lower)

@@ -73,7 +73,8 @@ struct cached_plan *plan_cache_find(struct plan_cache *cache, const int64_t *wor
     int64_t growth = 0;
 
     for (size_t i = 0; position == cache->count && i < cache->count; i++) {
-        if (cache->entries[i].grows && plan_fits_key(cache->entries[i].plan, words, length, &growth))
+        if (cache->entries[i].grows &&
+            plan_fits_key(cache->entries[i].plan, words, length, &growth))
             position = i;
     }
     if (position == cache->count)

@@ -27,12 +27,14 @@ static inline bool plan_has_key(const struct cached_plan *plan, const int64_t *w
 }
 
 /* Whether it is the plan's key, or that at some growth. */
-static inline bool plan_fits_key(const struct cached_plan *plan, const int64_t *words, size_t length, int64_t *growth)
+static inline bool plan_fits_key(const struct cached_plan *plan, const int64_t *words,
+                                 size_t length, int64_t *growth)
 {
     *growth = 0;
     if (!plan->later_key || plan->key_length != length)
         return plan_has_key(plan, words, length);
-    if (__builtin_sub_overflow(words[plan->clock], plan->key[plan->clock], growth) || *growth < plan->least_growth || *growth > plan->most_growth)
+    if (__builtin_sub_overflow(words[plan->clock], plan->key[plan->clock], growth) ||
+        *growth < plan->least_growth || *growth > plan->most_growth)
         return false;
     int64_t others = 0;
 
@@ -45,7 +47,8 @@ static inline bool plan_fits_key(const struct cached_plan *plan, const int64_t *
 frl_status plan_cache_create(struct region *region, size_t capacity, struct plan_cache **out);
 void plan_cache_clear(struct plan_cache *cache);
 
-/* Each gives a reference, or NULL: to the plan that was last found or added; and to one that fits. */
+/* Each gives a reference, or NULL: to the plan that was last found or added; and to one that fits.
+ */
 struct cached_plan *plan_cache_newest(struct plan_cache *cache);
 struct cached_plan *plan_cache_find(struct plan_cache *cache, const int64_t *words, size_t length);
 

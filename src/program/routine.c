@@ -83,7 +83,8 @@ static void trace_node(struct builder *builder, const struct node *node)
     const uint32_t updated = node->op->flags & OP_RESHAPES ? INPUT_BIT(0) : node->op->updated_input;
     const struct value *input = updated ? node->inputs[__builtin_ctz(updated)] : NULL;
 
-    last_stage(builder->routine)->attends |= node_is(node, "Attention") || node_is(node, "FusedAttention");
+    last_stage(builder->routine)->attends |=
+        node_is(node, "Attention") || node_is(node, "FusedAttention");
     NODE_LIST_FOR_EACH (member, node->body)
         trace_node(builder, member);
     for (size_t i = 0; i < node->output_count; i++)
@@ -148,7 +149,8 @@ static frl_status list_inputs(struct builder *builder, struct stage *stage, size
     struct routine *routine = builder->routine;
     bool *needed = routine->needed_by_shapes;
 
-    mark_needs(needed, stage->first, stage->end ? stage->end->previous : routine->graph->nodes.last);
+    mark_needs(needed, stage->first,
+               stage->end ? stage->end->previous : routine->graph->nodes.last);
     for (const struct node *node = stage->first; node != stage->end; node = node->next) {
         for (size_t i = 0; i < node->input_count; i++) {
             const struct value *value = node->inputs[i];

@@ -1,6 +1,7 @@
 /* The memory of outputs that grow from run to run. A caller who feeds presents back as pasts frees
  * tens of megabytes for each token and asks for a little more, and the system would clear all those
- * pages again. So a predictor lends such outputs their memory, and uses it again once it is back. */
+ * pages again. So a predictor lends such outputs their memory, and uses it again once it is back.
+ */
 #include "run/run.h"
 
 enum {
@@ -21,7 +22,8 @@ static bool is_back(const struct tensor *block)
     return !block || atomic_load_explicit(&block->object.references, memory_order_acquire) == 1;
 }
 
-frl_status loans_lend(struct loans *loans, size_t output, size_t output_count, const struct view *type, struct tensor **out)
+frl_status loans_lend(struct loans *loans, size_t output, size_t output_count,
+                      const struct view *type, struct tensor **out)
 {
     const int64_t bytes = (int64_t)view_bytes(type), roomy = bytes + bytes / 8;
 
@@ -45,7 +47,8 @@ frl_status loans_lend(struct loans *loans, size_t output, size_t output_count, c
             return tensor_create_passing(type->dtype, &type->shape, out);
         FRL_TRY(tensor_create_passing(FRL_UINT8, &(struct shape){1, {roomy}}, &pair[1]));
     }
-    FRL_TRY(tensor_borrow(&(struct view){type->dtype, type->shape, pair[1]->view.data}, NULL, &pair[1]->object, out));
+    FRL_TRY(tensor_borrow(&(struct view){type->dtype, type->shape, pair[1]->view.data}, NULL,
+                          &pair[1]->object, out));
     (*out)->storage = STORAGE_LENT;
     return FRL_OK;
 }

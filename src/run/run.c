@@ -65,7 +65,8 @@ static uint32_t offered_input(const struct frame *frame, const struct stage *sta
     for (uint32_t i = 0; delivery.overwritten && i < stage->inputs.count; i++) {
         const struct stage_input *input = &stage->inputs.items[i];
 
-        if ((input->exclusive || (delivery.overwritten->room_axis && !input->keyed)) && *slot(frame, input->value) == delivery.overwritten &&
+        if ((input->exclusive || (delivery.overwritten->room_axis && !input->keyed)) &&
+            *slot(frame, input->value) == delivery.overwritten &&
             (uintptr_t)delivery.overwritten->view.data % OPERAND_ALIGNMENT == 0)
             return i + 1;
     }
@@ -96,8 +97,8 @@ static struct output_wish wish_of(const struct frame *frame, const struct stage 
 }
 
 /* `overwritten` is the input that the plan was offered for it, if any. */
-static frl_status prepare_output(const struct frame *frame, const struct plan *plan, size_t index, int64_t growth,
-                                 struct tensor *overwritten, struct tensor **out)
+static frl_status prepare_output(const struct frame *frame, const struct plan *plan, size_t index,
+                                 int64_t growth, struct tensor *overwritten, struct tensor **out)
 {
     const struct delivery delivery = delivery_of(frame, &plan->stage->outputs.items[index]);
     const struct plan_output *later = &plan->later_outputs[index], *output = &plan->outputs[index];
@@ -108,7 +109,8 @@ static frl_status prepare_output(const struct frame *frame, const struct plan *p
     if (delivery.placement == PLACE_NOWHERE)
         return FRL_OK;
     if (output->in_place && overwritten->room_axis)
-        return tensor_with_length(overwritten, overwritten->room_axis - 1, type->shape.dims[overwritten->room_axis - 1], out);
+        return tensor_with_length(overwritten, overwritten->room_axis - 1,
+                                  type->shape.dims[overwritten->room_axis - 1], out);
     if (output->in_place) {
         *out = object_retain(destination ? delivery.destination : overwritten);
         return FRL_OK;
@@ -122,7 +124,8 @@ static frl_status prepare_output(const struct frame *frame, const struct plan *p
     if (output->on_device)
         return tensor_create_in(device_space(frame->run->program->device), type->dtype,
                                 &type->shape, out);
-    FRL_TRY(grows ? loans_lend(&frame->run->workspace->loans, index, plan->stage->outputs.count, type, out)
+    FRL_TRY(grows ? loans_lend(&frame->run->workspace->loans, index, plan->stage->outputs.count,
+                               type, out)
                   : tensor_create_passing(type->dtype, &type->shape, out));
     if (output->is_channels_last) {
         (*out)->layout = layout_channels_last(&type->shape);
@@ -138,8 +141,9 @@ static bool suits_plans(const struct tensor *tensor)
 }
 
 /* The plan for a segment's operands, once the inputs that it makes longer have room for that. */
-static frl_status find_plan(const struct frame *frame, const struct stage *stage, struct tensor *const *inputs,
-                            const struct output_wish *wishes, struct plan **plan, int64_t *growth)
+static frl_status find_plan(const struct frame *frame, const struct stage *stage,
+                            struct tensor *const *inputs, const struct output_wish *wishes,
+                            struct plan **plan, int64_t *growth)
 {
     for (bool moved = true; moved;) {
         FRL_TRY(plan_for_inputs(frame->run->program, stage, inputs, wishes, plan, growth));
@@ -148,7 +152,9 @@ static frl_status find_plan(const struct frame *frame, const struct stage *stage
             const int64_t room = (*plan)->outputs[i].room;
 
             if (room > 0)
-                FRL_TRY(tensor_reserve(inputs[wishes[i].overwritten - 1], grown(room, (*plan)->later_outputs[i].room, *growth), &moved));
+                FRL_TRY(tensor_reserve(inputs[wishes[i].overwritten - 1],
+                                       grown(room, (*plan)->later_outputs[i].room, *growth),
+                                       &moved));
         }
     }
     return FRL_OK;
@@ -183,7 +189,8 @@ static frl_status run_segment(const struct frame *frame, const struct stage *sta
         wishes[i] = wish_of(frame, stage, &stage->outputs.items[i]);
     FRL_TRY(find_plan(frame, stage, operands.items, wishes, recent, &growth));
     for (size_t i = 0; i < stage->outputs.count; i++)
-        FRL_TRY(prepare_output(frame, *recent, i, growth,
+        FRL_TRY(prepare_output(
+            frame, *recent, i, growth,
             wishes[i].overwritten ? operands.items[wishes[i].overwritten - 1] : NULL, &outputs[i]));
     FRL_TRY(run_plan(frame->run, *recent, growth, operands.items));
     for (size_t i = 0; i < stage->outputs.count; i++) {

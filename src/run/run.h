@@ -19,7 +19,8 @@ struct loans {
 };
 
 /* As tensor_create, for one of `output_count` outputs. */
-frl_status loans_lend(struct loans *loans, size_t output, size_t output_count, const struct view *type, struct tensor **out);
+frl_status loans_lend(struct loans *loans, size_t output, size_t output_count,
+                      const struct view *type, struct tensor **out);
 void loans_clear(struct loans *loans);
 
 /* What a predictor keeps between runs. All zeros is empty. Segments take turns in it. */
@@ -88,7 +89,8 @@ frl_status run_routine(const struct run *run, const struct routine *routine, str
                        struct tensor **outputs);
 
 /* `operands` are the segment's inputs and then its outputs, NULL where they are not wanted. */
-frl_status run_plan(const struct run *run, const struct plan *plan, int64_t growth, struct tensor *const *operands);
+frl_status run_plan(const struct run *run, const struct plan *plan, int64_t growth,
+                    struct tensor *const *operands);
 
 /* It may take the references in `inputs`. */
 frl_status run_control(const struct run *run, const struct stage *stage, struct tensor **inputs,

@@ -106,7 +106,7 @@ static inline struct step_call call_of(const struct execution *execution, const 
         .scratch = pointers[step->address_count - 1],
         .pool = execution->plan->wants_threads ? run->program->device->pool : NULL,
         .queue = run->workspace->queue,
-        .later_args = step->later_args,
+        .later_args = (step->later ? step->later : step)->args,
         .growth = execution->growth,
     };
 }
@@ -133,8 +133,14 @@ __attribute__((noinline)) static frl_status profile_step(const struct execution 
     if (status == FRL_OK && step->device_type != FRL_DEVICE_CPU)
         status = run->program->device->accelerator->queues->wait(run->workspace->queue);
     stopwatch_stop(run, &watch);
+    struct step shown = *step;
+
+    if (step->later) {
+        grow_each(shown.shape.dims, step->later->shape.dims, shown.shape.rank, execution->growth);
+        shown.flops += (step->later->flops - step->flops) * (double)execution->growth;
+    }
     if (status == FRL_OK)
-        run_report(run, step, &watch);
+        run_report(run, &shown, &watch);
     return status;
 }
 
@@ -228,7 +234,8 @@ static frl_status run_on_device(struct execution *execution)
     return status;
 }
 
-frl_status run_plan(const struct run *run, const struct plan *plan, int64_t growth, struct tensor *const *operands)
+frl_status run_plan(const struct run *run, const struct plan *plan, int64_t growth,
+                    struct tensor *const *operands)
 {
     struct workspace *workspace = run->workspace;
     size_t table_bytes = (plan->base_count + plan->most_addresses) * sizeof(void *);

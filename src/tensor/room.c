@@ -8,19 +8,21 @@ frl_status tensor_with_length(struct tensor *tensor, int axis, int64_t length, s
     struct view view = tensor->view;
 
     view.shape.dims[axis] = length;
-    FRL_TRY(tensor_borrow(&view, &tensor->layout, tensor->room_axis ? tensor->owner : &tensor->object, out));
+    FRL_TRY(tensor_borrow(&view, &tensor->layout,
+                          tensor->room_axis ? tensor->owner : &tensor->object, out));
     (*out)->room_axis = axis + 1;
     (*out)->plain = false;
     return FRL_OK;
 }
 
-/* Each capacity needs a plan of its own, so all take theirs from one ladder. Its steps are at most a
- * quarter of a long cache. */
+/* Each capacity needs a plan of its own, so all take theirs from one ladder. Its steps are at most
+ * a quarter of a long cache. */
 static int64_t capacity_for(int64_t length)
 {
     const int64_t least_step = 128;
 
-    return round_up(length, max64(least_step, INT64_C(1) << (63 - __builtin_clzll((uint64_t)length)) >> 2));
+    return round_up(length,
+                    max64(least_step, INT64_C(1) << (63 - __builtin_clzll((uint64_t)length)) >> 2));
 }
 
 static void exchange(struct tensor *a, struct tensor *b)

@@ -1,5 +1,5 @@
-/* Tensors that can get longer along one axis where they lie, as a decoder's caches do. Such a tensor
- * is the start of a larger one, its owner, and has that one's strides. */
+/* Tensors that can get longer along one axis where they lie, as a decoder's caches do. Such a
+ * tensor is the start of a larger one, its owner, and has that one's strides. */
 #ifndef FRL_TENSOR_ROOM_H
 #define FRL_TENSOR_ROOM_H
 

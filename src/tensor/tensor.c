@@ -79,8 +79,8 @@ static frl_status allocate(frl_dtype dtype, const struct shape *shape, size_t ex
     return FRL_OK;
 }
 
-static frl_status create_on_host(frl_dtype dtype, const struct shape *shape, void *(*allocate_elements)(size_t bytes),
-                                 struct tensor **out)
+static frl_status create_on_host(frl_dtype dtype, const struct shape *shape,
+                                 void *(*allocate_elements)(size_t bytes), struct tensor **out)
 {
     FRL_AUTO(tensor) *tensor = NULL;
 

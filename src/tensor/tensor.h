@@ -7,7 +7,7 @@
 enum tensor_storage {
     STORAGE_BORROWED, /* a caller's, or another tensor's */
     STORAGE_INLINE,   /* follows the tensor in its own block */
-    STORAGE_LENT, /* its owner's, which lets nothing else use it meanwhile */
+    STORAGE_LENT,     /* its owner's, which lets nothing else use it meanwhile */
     STORAGE_HOST,
     STORAGE_DEVICE,
     STORAGE_STAGING,
@@ -22,7 +22,7 @@ struct tensor {
     struct layout layout;
     bool plain; /* row-major and aligned */
     bool read_only;
-    int room_axis; /* plus 1, if it has room (room.h); else 0 */
+    int room_axis;         /* plus 1, if it has room (room.h); else 0 */
     struct space *space;   /* where the data is; NULL for the host */
     struct tensor **items; /* with room up to the next power of two */
     size_t item_count;

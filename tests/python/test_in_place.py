@@ -115,27 +115,9 @@ def growth_by_token(model, lengths):
     return list(np.diff(held))
 
 
-@pytest.mark.parametrize("lengths", ["padded mask", "numbers"])
-def test_one_plan_serves_every_length_that_the_caches_have_room_for(lengths):
-    assert not any(growth_by_token(SMALL.model(), lengths))
-
-
-@pytest.mark.skipif(ON_GPU, reason="it counts the CPU's bytes")
-@pytest.mark.parametrize("is_mask_read_late", [False, True])
-def test_a_mask_that_grows_has_only_its_own_nodes_planned_again(is_mask_read_late):
-    model, alone, device = SMALL.model(), SMALL.model(), Device()
-    nodes = list(model.graph.node)
-    if is_mask_read_late:
-        first = [node.op_type for node in nodes].index("GroupQueryAttention")
-        del model.graph.node[:]
-        model.graph.node.extend(nodes[MASK_NODES:first] + nodes[:MASK_NODES] + nodes[first:])
-    del alone.graph.node[MASK_NODES:], alone.graph.output[:], alone.graph.input[2:]
-    alone.graph.output.extend(length_ports(alone))
-    session, held = Session(alone, device), []
-    for width in (1, 2):
-        session.run([tokens_of(1), np.ones((2, width), np.int64)])
-        held.append(device.memory.host_bytes)
-    assert set(growth_by_token(model, "growing mask")) == {held[1] - held[0]}
+@pytest.mark.parametrize("lengths", ["padded mask", "growing mask", "numbers"])
+def test_one_plan_serves_every_length_once_two_have_shown_what_grows(lengths):
+    assert not any(growth_by_token(SMALL.model(), lengths)[lengths != "padded mask" :])
 
 
 @pytest.mark.parametrize("total", [5, 6, 7, 9])

@@ -48,27 +48,56 @@ frl_status contrib_scale_query(const struct node *node, struct expansion *e, int
     return FRL_OK;
 }
 
-static frl_status add_attention(const struct node *node, struct expansion *e,
-                                const struct attention *attention)
+/* Defines `addend` from the key mask, if `masked`, and the bias, if there is one. */
+static bool add_addend(const struct node *node, struct expansion *e,
+                       const struct attention *attention, bool masked)
 {
     const bool biased = attention->score_bias && node->inputs[attention->score_bias];
-    bool masked = false;
 
-    FRL_TRY(attribute_bool(node, "unidirectional", &masked));
-    masked |= node->inputs[attention->mask] != NULL;
-    FRL_TRY(contrib_scale_query(node, e, attention->hidden / attention->heads));
-    expansion_add(e, "columns = Transpose keys perm=[0,1,3,2]");
-    expansion_add(e, "scores = MatMul scaled columns");
     if (masked)
         expansion_add_private(e, &op_score_mask, "addend = ScoreMask query key keys $%d *",
                               attention->mask);
     if (biased)
         expansion_add(e, "addend = %s $%d", masked ? "Add addend" : "Identity",
                       attention->score_bias);
-    if (masked || biased)
-        expansion_add(e, "scores = Add scores addend");
-    expansion_add(e, "weights = Softmax scores");
-    expansion_add(e, "heads = MatMul weights values");
+    return masked || biased;
+}
+
+/* The standard's operator hides the future with no mask of queries by keys. Its counts put the
+ * queries after the past. */
+static frl_status add_causal_heads(const struct node *node, struct expansion *e)
+{
+    float scale = 0;
+
+    FRL_TRY(attribute_float(node, "scale", &scale));
+    expansion_name_value(e, "none", NULL);
+    expansion_add(e, "batch = Shape query end=1");
+    expansion_add(e, "count = Shape keys start=2 end=3");
+    expansion_add(e, "counts = Expand count batch");
+    expansion_add(e, "heads = Attention query keys values addend none none counts is_causal=1 %s",
+                  scale != 0 ? "scale=$scale" : "");
+    return FRL_OK;
+}
+
+static frl_status add_attention(const struct node *node, struct expansion *e,
+                                const struct attention *attention)
+{
+    bool causal = false;
+
+    FRL_TRY(attribute_bool(node, "unidirectional", &causal));
+    const bool has_addend = add_addend(node, e, attention, causal || node->inputs[attention->mask]);
+
+    if (causal) {
+        FRL_TRY(add_causal_heads(node, e));
+    } else {
+        FRL_TRY(contrib_scale_query(node, e, attention->hidden / attention->heads));
+        expansion_add(e, "columns = Transpose keys perm=[0,1,3,2]");
+        expansion_add(e, "scores = MatMul scaled columns");
+        if (has_addend)
+            expansion_add(e, "scores = Add scores addend");
+        expansion_add(e, "weights = Softmax scores");
+        expansion_add(e, "heads = MatMul weights values");
+    }
     expansion_add(e, "heads = Transpose heads perm=[0,2,1,3]");
     expansion_add_private(e, &op_join_heads, "@0 = JoinHeads heads");
     return FRL_OK;
@@ -222,13 +251,28 @@ static void add_parts(const struct node *node, struct expansion *e, struct atten
     split_heads(e, attention->heads, true);
 }
 
+/* The pasts have room for all tokens, and hold past_sequence_length of them. */
+static void add_to_buffers(struct expansion *e)
+{
+    expansion_add(e, "start = Cast $8 to=%d", FRL_INT64);
+    expansion_add(e, "start = Reshape start [1]");
+    expansion_add(e, "batch = Shape key end=1");
+    expansion_add(e, "starts = Expand start batch");
+    expansion_add(e, "length = Shape key start=2 end=3");
+    expansion_add(e, "end = Add start length");
+    for (int i = 1; i <= 2; i++) {
+        expansion_add(e, "@%d = TensorScatter $%d %s starts", i, 5 + i, part_names[i]);
+        expansion_add(e, "%ss = Slice @%d [0] end [2]", part_names[i], i);
+    }
+}
+
 static frl_status multi_head_expand(const struct node *node, struct expansion *e)
 {
     struct attention attention = {.mask = 4, .score_bias = 5};
     struct value *const *inputs = node->inputs;
 
-    FRL_CHECK(!inputs[8] && !inputs[9], FRL_UNSUPPORTED,
-              "past_sequence_length and cache_indirection are not supported");
+    FRL_CHECK(!inputs[9], FRL_UNSUPPORTED, "cache_indirection is not supported");
+    FRL_CHECK(inputs[6] || !inputs[8], FRL_BAD_MODEL, "it has past_sequence_length but no past");
     FRL_CHECK(inputs[1] || !inputs[2], FRL_BAD_MODEL, "it has a value but no key");
     FRL_CHECK(inputs[2] || !inputs[3], FRL_UNSUPPORTED,
               "a bias for packed inputs is not supported");
@@ -239,6 +283,10 @@ static frl_status multi_head_expand(const struct node *node, struct expansion *e
         add_parts(node, e, &attention);
     else
         unpack(e, inputs[1] != NULL, attention.heads);
+    if (inputs[8]) {
+        add_to_buffers(e);
+        return add_attention(node, e, &attention);
+    }
     if (inputs[6]) {
         expansion_add(e, "past_key = Identity $6");
         expansion_add(e, "past_value = Identity $7");

@@ -77,7 +77,8 @@ static frl_status append_shape(const struct op_call *call)
 
 frl_status cache_check_past(int64_t tokens, int64_t length)
 {
-    OP_CHECK(tokens <= length, "a past of %" PRId64 " tokens does not fit a cache of %" PRId64, tokens, length);
+    OP_CHECK(tokens <= length, "a past of %" PRId64 " tokens does not fit a cache of %" PRId64,
+             tokens, length);
     return FRL_OK;
 }
 

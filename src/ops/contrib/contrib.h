@@ -37,7 +37,8 @@ extern const struct op op_join_heads;
 extern const struct op op_split_bias;
 
 /* ScoreMask(query, new keys, all keys, mask), with `unidirectional` and `mask_filter_value`: what
- * to add to the scores. The first three are split into heads, and the mask is optional. */
+ * to add to the scores for padding. The first three are split into heads, and the mask is optional.
+ */
 extern const struct op op_score_mask;
 
 #endif

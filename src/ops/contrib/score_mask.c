@@ -30,14 +30,6 @@ static frl_status mask_parse(const struct node *node, struct region *region, voi
     return attribute_bool(node, "unidirectional", &mask->unidirectional);
 }
 
-/* A lone query sees every key. */
-static bool is_causal(const struct op_call *call)
-{
-    const struct mask_params *params = call->params;
-
-    return params->unidirectional && call->inputs[QUERY].shape.dims[2] > 1;
-}
-
 /* A list holds the ends, then either the starts or offsets that only packed batches use. */
 static bool is_mask_form(const struct shape *mask, int64_t batch, int64_t queries, int64_t keys)
 {
@@ -52,15 +44,18 @@ static bool is_mask_form(const struct shape *mask, int64_t batch, int64_t querie
 
 static frl_status mask_shape(const struct op_call *call)
 {
+    const struct mask_params *params = call->params;
     const struct view *query = &call->inputs[QUERY];
     const struct view *mask = &call->inputs[MASK];
     int64_t batch = query->shape.dims[0];
     int64_t queries = query->shape.dims[2];
     int64_t keys = call->inputs[ALL_KEYS].shape.dims[2];
-    struct shape output = {4, {1, 1, is_causal(call) ? queries : 1, keys}};
+    struct shape output = {4, {1, 1, 1, keys}};
 
     /* ONNX Runtime's providers differ on which keys then come before a query. */
-    FRL_CHECK(!is_causal(call) || call->inputs[NEW_KEYS].shape.dims[2] == queries, FRL_UNSUPPORTED,
+    FRL_CHECK(!params->unidirectional || queries == 1 ||
+                  call->inputs[NEW_KEYS].shape.dims[2] == queries,
+              FRL_UNSUPPORTED,
               "unidirectional is not supported with unequal numbers of queries and new keys");
     if (op_has_input(call, MASK)) {
         FRL_TRY(argument_check_dtype(mask, DTYPE_BIT(FRL_INT32), "a mask"));
@@ -76,12 +71,11 @@ static frl_status mask_shape(const struct op_call *call)
     return FRL_OK;
 }
 
-/* What one query may see: the keys from `start` to `end` whose flags are positive. Those from
- * `future` on come after it. */
+/* What one query may see: the keys from `start` to `end` whose flags are positive. */
 struct sight {
     const int32_t *flags;
     int64_t flag_step;
-    int64_t start, end, future;
+    int64_t start, end;
 };
 
 static struct sight sight_of(const struct op_call *call, int64_t item, int64_t query)
@@ -91,8 +85,7 @@ static struct sight sight_of(const struct op_call *call, int64_t item, int64_t q
     const int32_t *mask = call->inputs[MASK].data;
     int64_t batch = call->inputs[QUERY].shape.dims[0];
     int64_t keys = call->inputs[ALL_KEYS].shape.dims[2];
-    int64_t past = keys - call->inputs[NEW_KEYS].shape.dims[2];
-    struct sight sight = {&visible, 0, 0, keys, is_causal(call) ? past + query + 1 : keys};
+    struct sight sight = {&visible, 0, 0, keys};
 
     if (shape->rank == 1) {
         sight.end = mask[item];
@@ -121,8 +114,7 @@ static frl_status mask_run(const struct op_call *call)
     const struct view *output = &call->outputs[0];
     const int64_t *dims = output->shape.dims;
     int64_t size = (int64_t)frl_dtype_size(output->dtype);
-    float lowest = lowest_of(output->dtype);
-    float filter = fmaxf(params->filter, lowest);
+    float filter = fmaxf(params->filter, lowest_of(output->dtype));
     float chunk[CHUNK];
 
     for (int64_t row = 0; row < dims[0] * dims[2]; row++) {
@@ -134,9 +126,8 @@ static frl_status mask_run(const struct op_call *call)
             for (int64_t key = first; key < first + count; key++) {
                 bool seen =
                     key >= sight.start && key < sight.end && sight.flags[key * sight.flag_step] > 0;
-                float padding = seen ? 0 : filter;
 
-                chunk[key - first] = key < sight.future ? padding : lowest;
+                chunk[key - first] = seen ? 0 : filter;
             }
             dtype_convert(output->dtype, (char *)output->data + (row * dims[3] + first) * size,
                           FRL_FLOAT32, chunk, count);

@@ -14,10 +14,12 @@ struct columns_params {
     bool zeros_outside; /* else an index out of range is an error */
 };
 
-frl_status columns_check(const struct columns_params *params, const struct view *indices, int64_t columns);
+frl_status columns_check(const struct columns_params *params, const struct view *indices,
+                         int64_t columns);
 
 /* A negative index counts from the end. -1 if it is out of range. */
-static inline int64_t column_named(frl_dtype dtype, const void *indices, int64_t which, int64_t columns)
+static inline int64_t column_named(frl_dtype dtype, const void *indices, int64_t which,
+                                   int64_t columns)
 {
     const int64_t index = element_get_int(dtype, indices, which);
 

@@ -85,8 +85,9 @@ frl_status rotary_check_positions(const struct rotary_geometry *geometry,
         const int64_t row = element_get_int(positions->dtype, positions->data, i);
 
         OP_CHECK(row >= 0 && row < geometry->cache_rows,
-                 "position %" PRId64 " is out of range: the rotary tables limit the context to %" PRId64 " tokens", row,
-                 geometry->cache_rows);
+                 "position %" PRId64
+                 " is out of range: the rotary tables limit the context to %" PRId64 " tokens",
+                 row, geometry->cache_rows);
     }
     return FRL_OK;
 }

@@ -293,7 +293,8 @@ static frl_status weights_shape(const struct op_call *call)
 {
     const struct low_bit_params *params = call->params;
 
-    call->outputs[0] = (struct view){call->inputs[NBITS_SCALES].dtype, {2, {params->k, params->n}}, NULL};
+    call->outputs[0] =
+        (struct view){call->inputs[NBITS_SCALES].dtype, {2, {params->k, params->n}}, NULL};
     return FRL_OK;
 }
 

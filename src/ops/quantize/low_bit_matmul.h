@@ -24,8 +24,8 @@ struct low_bit_params {
     bool quantizes_inputs; /* its accuracy_level allows 8 bits */
 };
 
-/* The weights of a MatMulNBits that is valid, as a [k, n] matrix. It has that node's parameters, and
- * its inputs but for A. */
+/* The weights of a MatMulNBits that is valid, as a [k, n] matrix. It has that node's parameters,
+ * and its inputs but for A. */
 extern const struct op op_low_bit_weights;
 
 #endif

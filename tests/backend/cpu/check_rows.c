@@ -33,13 +33,17 @@ CHECK(sum_row_slices)
     const int count = typical ? MOST_ROW_SLICES : (int)draw(1, MOST_ROW_SLICES);
     const int columns = typical ? widest : (int)draw(1, widest);
     const int64_t width = round_up(columns, kernels->lanes);
+    const frl_dtype stored =
+        (frl_dtype[]){FRL_FLOAT32, FRL_FLOAT16, FRL_BFLOAT16}[typical ? 0 : draw(0, 2)];
     struct row_slice slices[MOST_ROW_SLICES] = {0};
 
     for (int j = 0; j < count; j++) {
         const int64_t depth = typical ? 192 : draw(1, 40);
+        void *weights = guarded_bytes(depth * width * stored_size(stored));
 
-        slices[j] = (struct row_slice){guarded(depth), guarded(depth * width),
-                                       guarded_or_null(columns), guarded(width), depth};
+        dtype_convert(stored, weights, FRL_FLOAT32, guarded(depth * width), depth * width);
+        slices[j] = (struct row_slice){guarded(depth), weights, guarded_or_null(columns),
+                                       guarded(width), depth,   stored};
     }
     MEASURE(2 * (double)(count * columns * slices[0].depth),
             kernels->sum_row_slices(slices, count, columns));
@@ -48,7 +52,8 @@ CHECK(sum_row_slices)
             double sum = slice->bias ? slice->bias[column] : 0;
 
             for (int64_t i = 0; i < slice->depth; i++)
-                sum += (double)slice->input[i] * slice->weights[i * width + column];
+                sum += (double)slice->input[i] *
+                       element_get(stored, slice->weights, i * width + column);
             expect(slice->sums[column], sum, 2e-7 * (double)(slice->depth + 1));
         }
     }

@@ -13,8 +13,9 @@ static void follow_growth(const struct step_call *call, struct attention_args *a
     for (size_t i = 0; i < FUSED_ATTENTION_INPUTS; i++) {
         const struct head_strides a = args->strides[i], b = later->strides[i];
 
-        args->strides[i] = (struct head_strides){grown(a.image, b.image, call->growth), grown(a.head, b.head, call->growth),
-                                                 grown(a.token, b.token, call->growth), grown(a.feature, b.feature, call->growth)};
+        args->strides[i] = (struct head_strides){
+            grown(a.image, b.image, call->growth), grown(a.head, b.head, call->growth),
+            grown(a.token, b.token, call->growth), grown(a.feature, b.feature, call->growth)};
     }
 }
 
@@ -41,18 +42,21 @@ static bool lies_as(struct head_strides strides, const int64_t *dims, struct hea
 
 /* PyTorch repeats each key head with Expand and Reshape. If the input is such a copy of
  * [image, head, repeat, token, feature], returns the repeats; and else 0. */
-static int64_t repeats_of(struct step_request *request, const struct attention_args *args, size_t index)
+static int64_t repeats_of(struct step_request *request, const struct attention_args *args,
+                          size_t index)
 {
     const struct attention_problem *problem = &args->problem;
     const struct original original = request->original_of(request, index);
-    const int64_t *dims = original.shape.dims, depth = index == ATTENTION_KEY ? problem->depth : problem->value_depth;
+    const int64_t *dims = original.shape.dims,
+                  depth = index == ATTENTION_KEY ? problem->depth : problem->value_depth;
     const int64_t heads = problem->heads / problem->group, size = problem->keys * depth;
     const struct layout *layout = &request->inputs[index].layout;
 
-    if (original.shape.rank != 5 || original.layout.strides[2] != 0 || original.layout.strides[4] != 1)
+    if (original.shape.rank != 5 || original.layout.strides[2] != 0 ||
+        original.layout.strides[4] != 1)
         return 0;
-    return dims[0] == problem->images && dims[1] * dims[2] == heads && dims[3] == problem->keys && dims[4] == depth &&
-                   layout->offset == 0 &&
+    return dims[0] == problem->images && dims[1] * dims[2] == heads && dims[3] == problem->keys &&
+                   dims[4] == depth && layout->offset == 0 &&
                    lies_as(attention_input_strides(problem, request->call, index, layout), dims,
                            (struct head_strides){heads * size, size, depth, 1})
                ? dims[2]
@@ -63,7 +67,8 @@ static frl_status use_floats(struct step_request *request, size_t index)
 {
     const struct operand *own = &request->inputs[index];
 
-    return dtype_in(own->stored, DTYPES_HALF) ? step_use_row_major(request, index) : cpu_use_rows(request, index);
+    return dtype_in(own->stored, DTYPES_HALF) ? step_use_row_major(request, index)
+                                              : cpu_use_rows(request, index);
 }
 
 static frl_status use_keys(struct step_request *request, struct attention_args *args)
@@ -77,13 +82,18 @@ static frl_status use_keys(struct step_request *request, struct attention_args *
 
         if (is_repeated) {
             request->use_original(request, i);
-            args->strides[i] = (struct head_strides){strides[0], strides[1], strides[3], strides[4]};
+            args->strides[i] =
+                (struct head_strides){strides[0], strides[1], strides[3], strides[4]};
         } else {
-            const bool is_across = attention_input_strides(problem, request->call, i, &request->inputs[i].layout).feature != 1;
+            const bool is_across =
+                attention_input_strides(problem, request->call, i, &request->inputs[i].layout)
+                    .feature != 1;
 
-            FRL_TRY(is_across && request->inputs[i].stored != FRL_FLOAT32 ? step_use_row_major(request, i)
-                                                                          : request->use_input(request, i, NULL));
-            args->strides[i] = attention_input_strides(problem, request->call, i, &request->inputs[i].layout);
+            FRL_TRY(is_across && request->inputs[i].stored != FRL_FLOAT32
+                        ? step_use_row_major(request, i)
+                        : request->use_input(request, i, NULL));
+            args->strides[i] =
+                attention_input_strides(problem, request->call, i, &request->inputs[i].layout);
         }
         args->stored[i] = request->inputs[i].stored;
     }
@@ -101,11 +111,14 @@ static frl_status use_presents(struct step_request *request, struct attention_ar
         struct append *append = &args->appends[i - ATTENTION_KEY];
         const int64_t *strides = request->outputs[i].layout.strides;
 
-        *append = (struct append){.past = ATTENTION_PAST_KEY + i - ATTENTION_KEY, .added = i, .present = i, .axis = 2};
+        *append = (struct append){
+            .past = ATTENTION_PAST_KEY + i - ATTENTION_KEY, .added = i, .present = i, .axis = 2};
         FRL_TRY(append_plan(request, append));
-        const struct head_strides added = attention_input_strides(&args->problem, request->call, i, &request->inputs[i].layout);
+        const struct head_strides added =
+            attention_input_strides(&args->problem, request->call, i, &request->inputs[i].layout);
 
-        append->added_layout = (struct layout){0, {added.image, added.head, added.token, added.feature}};
+        append->added_layout =
+            (struct layout){0, {added.image, added.head, added.token, added.feature}};
         args->strides[i] = (struct head_strides){strides[0], strides[1], strides[2], strides[3]};
         args->stored[i] = request->outputs[i].stored;
     }
@@ -119,7 +132,8 @@ static frl_status use_operands(struct step_request *request, struct attention_ar
     for (size_t i = 0; i < COUNT_OF(others); i++) {
         FRL_TRY(use_floats(request, others[i]));
         args->stored[others[i]] = request->inputs[others[i]].stored;
-        args->strides[others[i]] = attention_input_strides(&args->problem, request->call, others[i], &request->inputs[others[i]].layout);
+        args->strides[others[i]] = attention_input_strides(&args->problem, request->call, others[i],
+                                                           &request->inputs[others[i]].layout);
     }
     if (args->problem.has_counts)
         FRL_TRY(step_use_row_major(request, ATTENTION_KEY_COUNTS));
@@ -146,7 +160,8 @@ frl_status cpu_plan_attention(struct step_request *request)
 
     args.panel_queries = is_few ? 1 : tile_for(args.kernels, problem->queries).columns;
     for (size_t i = ATTENTION_KEY; !is_few && i <= ATTENTION_VALUE; i++)
-        args.copies_heads |= problem->queries > args.panel_queries || args.strides[i].feature != 1 || args.stored[i] != FRL_FLOAT32;
+        args.copies_heads |= problem->queries > args.panel_queries ||
+                             args.strides[i].feature != 1 || args.stored[i] != FRL_FLOAT32;
     request->scratch_bytes = attention_scratch_bytes(&args);
     return step_accept(request, "attention", run_attention, &args, sizeof args);
 }

@@ -57,7 +57,8 @@ static inline void head_advance(struct head *head)
     head->query += args->strides[ATTENTION_QUERY].head;
     head->output += args->problem.output.head;
     if (head->mask)
-        head->mask += args->strides[ATTENTION_MASK].head * (args->stored[ATTENTION_MASK] == FRL_BOOL ? 1 : (int64_t)sizeof(float));
+        head->mask += args->strides[ATTENTION_MASK].head *
+                      (args->stored[ATTENTION_MASK] == FRL_BOOL ? 1 : (int64_t)sizeof(float));
 }
 
 /* Into rows that lie `stride` apart. */
@@ -135,8 +136,8 @@ struct query_group {
 void attend_piece(const struct query_group *group, struct key_range piece, float *partials);
 
 /* One query's result, from `count` of those that lie `stride` floats apart. */
-void join_pieces(const struct attention_args *args, const float *partials, int64_t count, int64_t stride,
-                 float *output);
+void join_pieces(const struct attention_args *args, const float *partials, int64_t count,
+                 int64_t stride, float *output);
 
 /* Both, for one query. */
 void attend_query(const struct head *head, int64_t query);

@@ -58,7 +58,8 @@ static const float *biases_for(const struct panel *panel, struct key_range keys)
     return panel->biases;
 }
 
-static void add_window(const struct panel *panel, struct key_range keys, struct panel_softmax *softmax)
+static void add_window(const struct panel *panel, struct key_range keys,
+                       struct panel_softmax *softmax)
 {
     const struct attention_problem *problem = &panel->head->args->problem;
     const int64_t position = panel->head->first_position + panel->first - keys.first;
@@ -73,10 +74,12 @@ static void attend_block(struct panel *panel, struct key_range range, bool is_fi
     const struct attention_args *args = panel->head->args;
     const struct cache *keys = &panel->head->keys, *all = &panel->head->values;
     const int64_t count = range.end - range.first, floats = count * panel->width;
-    const struct matrix values = {(const float *)all->data + range.first * all->row_stride, count, all->length, all->row_stride, 1};
+    const struct matrix values = {(const float *)all->data + range.first * all->row_stride, count,
+                                  all->length, all->row_stride, 1};
 
     args->tiles->multiply(&(struct panel_product){
-        {(const float *)keys->data + range.first * keys->row_stride, keys->length, count, 1, keys->row_stride},
+        {(const float *)keys->data + range.first * keys->row_stride, keys->length, count, 1,
+         keys->row_stride},
         panel->queries,
         .output = panel->scores,
         .vectors = panel->vectors,
@@ -86,8 +89,9 @@ static void attend_block(struct panel *panel, struct key_range range, bool is_fi
                              floats);
         scale_floats(args->kernels, panel->scores, args->problem.softcap, floats);
     }
-    struct panel_softmax softmax = {panel->scores, NULL, args->problem.is_standard, count, panel->vectors,
-                                    panel->largest, panel->totals, panel->factors};
+    struct panel_softmax softmax = {panel->scores, NULL,           args->problem.is_standard,
+                                    count,         panel->vectors, panel->largest,
+                                    panel->totals, panel->factors};
 
     if (panel->head->mask)
         softmax.biases = biases_for(panel, range);
@@ -114,7 +118,8 @@ static void write_results(struct panel *panel)
     if ((!problem->is_standard && !problem->zero_nan) ||
         are_finite(panel->sums, depth * panel->width))
         return;
-    /* Queries that see no key, and hidden keys that are NaN, are rare. The panel's memory is free. */
+    /* Queries that see no key, and hidden keys that are NaN, are rare. The panel's memory is free.
+     */
     for (int64_t i = 0; i < panel->count; i++) {
         if (!are_finite(output + i * stride, depth))
             attend_query(head, panel->first + i);

@@ -7,7 +7,7 @@
 #include "backend/cpu/attention/head.h"
 
 enum {
-    ROW_BLOCK_KEYS = 64
+    ROW_BLOCK_KEYS = 32
 };
 
 /* A block of keys and values, as the query that is `turn` among `turns` reads it. */
@@ -30,9 +30,11 @@ static struct cache_rows rows_of(const struct attention_args *args, struct cache
 
     cache.data += range.first * cache.row_stride * size;
     cache.count = range.end - range.first;
-    if (cache.step != 1 || (cache.stored != FRL_FLOAT32 && cache.length % args->kernels->lanes != 0))
+    if (cache.step != 1 ||
+        (cache.stored != FRL_FLOAT32 && cache.length % args->kernels->lanes != 0))
         cache = cache_as_floats(args, cache, place);
-    struct cache_rows rows = {cache.data, cache.stored, cache.count, cache.length, cache.row_stride};
+    struct cache_rows rows = {cache.data, cache.stored, cache.count, cache.length,
+                              cache.row_stride};
 
     if (cache.data != (char *)place && cache.row_stride == cache.length) {
         rows.ahead_step = (uintptr_t)(cache.length * size);
@@ -42,7 +44,8 @@ static struct cache_rows rows_of(const struct attention_args *args, struct cache
 }
 
 /* Each query prefetches its share of the next block. */
-static struct cache_rows part_of(const struct block *block, struct cache_rows rows, struct key_range range)
+static struct cache_rows part_of(const struct block *block, struct cache_rows rows,
+                                 struct key_range range)
 {
     rows.data += (range.first - block->range.first) * rows.stride * stored_size(rows.stored);
     rows.count = range.end - range.first;
@@ -80,7 +83,8 @@ static void attend_block(const struct head *head, int64_t query, const struct bl
             end++;
         if (end == first)
             continue;
-        const struct cache_rows values = part_of(block, block->values, (struct key_range){range.first + first, range.first + end});
+        const struct cache_rows values = part_of(
+            block, block->values, (struct key_range){range.first + first, range.first + end});
 
         args->rows->weigh(&values, scores + first, factor, softmax->sums);
         factor = 1;
@@ -102,13 +106,15 @@ void attend_piece(const struct query_group *group, struct key_range piece, float
     memset(partials, 0, (size_t)(count * size) * sizeof *partials);
     for (int64_t i = 0; i < count; i++) {
         ((struct partial_softmax *)(partials + i * size))->largest = -FLT_MAX;
-        all = (struct key_range){min64(all.first, group->visible[i].first), max64(all.end, group->visible[i].end)};
+        all = (struct key_range){min64(all.first, group->visible[i].first),
+                                 max64(all.end, group->visible[i].end)};
     }
     piece = common_keys(piece, all);
     for (int64_t key = piece.first; key < piece.end; key += ROW_BLOCK_KEYS) {
         const struct key_range range = {key, min64(key + ROW_BLOCK_KEYS, piece.end)};
         struct block block = {range, rows_of(args, first->keys, range, first->scratch),
-                              rows_of(args, first->values, range, first->scratch + ROW_BLOCK_KEYS * args->problem.depth),
+                              rows_of(args, first->values, range,
+                                      first->scratch + ROW_BLOCK_KEYS * args->problem.depth),
                               0, count};
         struct head head = *first;
 
@@ -124,23 +130,26 @@ void attend_piece(const struct query_group *group, struct key_range piece, float
     }
 }
 
-void join_pieces(const struct attention_args *args, const float *partials, int64_t count, int64_t stride,
-                 float *restrict output)
+void join_pieces(const struct attention_args *args, const float *partials, int64_t count,
+                 int64_t stride, float *restrict output)
 {
     const struct attention_problem *problem = &args->problem;
     const size_t bytes = (size_t)problem->value_depth * sizeof *output;
     float largest = -FLT_MAX, total = 0;
 
     for (int64_t i = 0; i < count; i++)
-        largest = fmaxf(largest, ((const struct partial_softmax *)(partials + i * stride))->largest);
+        largest =
+            fmaxf(largest, ((const struct partial_softmax *)(partials + i * stride))->largest);
     memset(output, 0, bytes);
     for (int64_t i = 0; i < count; i++) {
-        const struct partial_softmax *piece = (const struct partial_softmax *)(partials + i * stride);
+        const struct partial_softmax *piece =
+            (const struct partial_softmax *)(partials + i * stride);
         const float factor = piece->largest == largest ? 1 : expf(piece->largest - largest);
 
         total += piece->total * factor;
-        args->rows->weigh(&(struct cache_rows){(const char *)piece->sums, FRL_FLOAT32, 1, problem->value_depth},
-                          &factor, 1, output);
+        args->rows->weigh(
+            &(struct cache_rows){(const char *)piece->sums, FRL_FLOAT32, 1, problem->value_depth},
+            &factor, 1, output);
     }
     if ((problem->is_standard && total == 0) || (problem->zero_nan && !(total > 0)))
         memset(output, 0, bytes);

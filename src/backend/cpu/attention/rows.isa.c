@@ -9,7 +9,9 @@ enum {
 };
 
 #if LANES == 16
-#define ALTERNATE(i) i, i + 2, i + 4, i + 6, i + 8, i + 10, i + 12, i + 14, i + 16, i + 18, i + 20, i + 22, i + 24, i + 26, i + 28, i + 30
+#define ALTERNATE(i)                                                                               \
+    i, i + 2, i + 4, i + 6, i + 8, i + 10, i + 12, i + 14, i + 16, i + 18, i + 20, i + 22, i + 24, \
+        i + 26, i + 28, i + 30
 #elif LANES == 8
 #define ALTERNATE(i) i, i + 2, i + 4, i + 6, i + 8, i + 10, i + 12, i + 14
 #else
@@ -34,7 +36,7 @@ VECTOR_INLINE void prefetch_for(const struct cache_rows *rows, int64_t first, in
     const uintptr_t start = rows->ahead + (uintptr_t)first * rows->ahead_step;
 
     for (uintptr_t i = 0; i < (uintptr_t)count * rows->ahead_step; i += MEMORY_ALIGNMENT)
-        __builtin_prefetch((const void *)(start + i));
+        __builtin_prefetch((const void *)(start + i), 0, 2);
 }
 
 /* Past `count`, the last key again. */
@@ -51,7 +53,8 @@ VECTOR_INLINE vec score_tile(const struct cache_rows *keys, int64_t first, int64
 
         UNROLLED
         for (int j = 0; j < LANES; j++)
-            vec_accumulate(&sums[j], vec_load_as(stored, data + min64(j, count - 1) * stride, i), factor);
+            vec_accumulate(&sums[j], vec_load_as(stored, data + min64(j, count - 1) * stride, i),
+                           factor);
     }
     if (stored == FRL_FLOAT32 && whole < keys->length) {
         const int left = (int)(keys->length - whole);
@@ -59,7 +62,10 @@ VECTOR_INLINE vec score_tile(const struct cache_rows *keys, int64_t first, int64
 
         UNROLLED
         for (int j = 0; j < LANES; j++)
-            vec_accumulate(&sums[j], vec_load_first((const float *)(data + min64(j, count - 1) * stride) + whole, left), factor);
+            vec_accumulate(
+                &sums[j],
+                vec_load_first((const float *)(data + min64(j, count - 1) * stride) + whole, left),
+                factor);
     }
     return sum_each(sums);
 }
@@ -72,7 +78,8 @@ VECTOR_INLINE void score_stored(const struct cache_rows *keys, const float *quer
     for (; first + LANES <= keys->count; first += LANES)
         vec_store(scores + first, score_tile(keys, first, LANES, query, stored) * scale);
     if (first < keys->count)
-        vec_store(scores + first, score_tile(keys, first, keys->count - first, query, stored) * scale);
+        vec_store(scores + first,
+                  score_tile(keys, first, keys->count - first, query, stored) * scale);
 }
 
 static void score(const struct cache_rows *given, const float *query, float scale, float *scores)
@@ -116,7 +123,8 @@ static float soften(float *scores, int64_t count, struct partial_softmax *softma
 /* `vectors` from `column` on; if it is one, that may be short. Even and odd rows are summed apart,
  * so that their additions overlap. */
 VECTOR_INLINE void weigh_columns(const struct cache_rows *values, int64_t column, int vectors,
-                                 const float *weights, float factor, float *output, frl_dtype stored)
+                                 const float *weights, float factor, float *output,
+                                 frl_dtype stored)
 {
     const int64_t left = vectors == 1 && stored == FRL_FLOAT32 ? values->length - column : LANES;
     const int64_t stride = values->stride * stored_size(stored);
@@ -141,7 +149,9 @@ VECTOR_INLINE void weigh_columns(const struct cache_rows *values, int64_t column
     for (int v = 0; v < vectors; v++) {
         float *place = output + column + v * LANES;
 
-        vec_store_up_to(place, left, vec_fma(vec_load_up_to(place, left), vec_set(factor), sums[0][v] + sums[1][v]));
+        vec_store_up_to(
+            place, left,
+            vec_fma(vec_load_up_to(place, left), vec_set(factor), sums[0][v] + sums[1][v]));
     }
 }
 

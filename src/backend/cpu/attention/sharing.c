@@ -23,12 +23,15 @@ struct cache cache_as_floats(const struct attention_args *args, struct cache cac
     const int64_t size = stored_size(cache.stored);
 
     if (cache.stored == FRL_FLOAT32 && cache.count > 0)
-        copy_matrix((struct matrix){(const float *)cache.data, cache.count, cache.length, cache.row_stride, cache.step},
+        copy_matrix((struct matrix){(const float *)cache.data, cache.count, cache.length,
+                                    cache.row_stride, cache.step},
                     place, cache.length);
     for (int64_t i = 0; cache.stored != FRL_FLOAT32 && i < cache.count; i++)
-        convert_kernels_of(args->backend)->widen(cache.stored, (const uint16_t *)(cache.data + i * cache.row_stride * size),
-                                                 place + i * cache.length, cache.length);
-    return (struct cache){(const char *)place, FRL_FLOAT32, cache.count, cache.length, cache.length, 1};
+        convert_kernels_of(args->backend)
+            ->widen(cache.stored, (const uint16_t *)(cache.data + i * cache.row_stride * size),
+                    place + i * cache.length, cache.length);
+    return (struct cache){(const char *)place, FRL_FLOAT32,  cache.count,
+                          cache.length,        cache.length, 1};
 }
 
 static void locate_head(const struct job *job, int64_t index, struct head *head)
@@ -48,8 +51,12 @@ static void locate_head(const struct job *job, int64_t index, struct head *head)
         const frl_dtype stored = job->args->stored[i];
 
         *(i == ATTENTION_KEY ? &head->keys : &head->values) = (struct cache){
-            data + (image * strides[i].image + own / problem->group * strides[i].head) * stored_size(stored),
-            stored, keys, i == ATTENTION_KEY ? problem->depth : problem->value_depth, strides[i].token,
+            data + (image * strides[i].image + own / problem->group * strides[i].head) *
+                       stored_size(stored),
+            stored,
+            keys,
+            i == ATTENTION_KEY ? problem->depth : problem->value_depth,
+            strides[i].token,
             strides[i].feature};
     }
     head->mask = call->inputs[ATTENTION_MASK];
@@ -62,7 +69,8 @@ static void locate_head(const struct job *job, int64_t index, struct head *head)
 }
 
 /* Points `cache` at a dense copy in `place`, which is made unless it holds `*held` already. */
-static void make_dense(const struct attention_args *args, struct cache *cache, struct cache *held, float *place)
+static void make_dense(const struct attention_args *args, struct cache *cache, struct cache *held,
+                       float *place)
 {
     const struct cache given = *cache;
 
@@ -77,7 +85,9 @@ static int64_t copy_floats(const struct attention_args *args)
 {
     const struct attention_problem *problem = &args->problem;
 
-    return args->copies_heads ? problem->keys * round_up(problem->depth + problem->value_depth, LINE_FLOATS) : 0;
+    return args->copies_heads
+               ? problem->keys * round_up(problem->depth + problem->value_depth, LINE_FLOATS)
+               : 0;
 }
 
 static void panels_task(const void *context, int64_t task, int worker)
@@ -99,7 +109,8 @@ static void panels_task(const void *context, int64_t task, int worker)
             locate_head(job, unit / panels, &head);
             if (args->copies_heads) {
                 make_dense(args, &head.keys, &held_keys, copies);
-                make_dense(args, &head.values, &held_values, copies + problem->keys * problem->depth);
+                make_dense(args, &head.values, &held_values,
+                           copies + problem->keys * problem->depth);
             }
         }
         attend_panel(&head, query, min64(args->panel_queries, problem->queries - query));
@@ -137,13 +148,15 @@ static void pieces_task(const void *context, int64_t task, int worker)
     const int64_t first = share_start(job->units, job->tasks, task),
                   end = share_start(job->units, job->tasks, task + 1);
     const int64_t piece_floats = group_size(problem) * partial_floats(job->args);
-    struct head head = {job->args, .scratch = (float *)job->call->scratch + worker * job->thread_floats};
+    struct head head = {job->args,
+                        .scratch = (float *)job->call->scratch + worker * job->thread_floats};
     struct key_range *visible = (struct key_range *)(head.scratch + block_floats(job->args));
     const struct query_group group = {&head, problem->group, 0, problem->queries, visible};
 
     for (int64_t unit = first; unit < end; unit++) {
         const int64_t piece = unit % job->pieces;
-        float *partials = job->pieces > 1 ? job->partials + unit * piece_floats : (float *)(visible + group_size(problem));
+        float *partials = job->pieces > 1 ? job->partials + unit * piece_floats
+                                          : (float *)(visible + group_size(problem));
 
         if (unit == first || piece == 0) {
             locate_head(job, unit / job->pieces * problem->group, &head);
@@ -154,7 +167,9 @@ static void pieces_task(const void *context, int64_t task, int worker)
                     visible[i * problem->queries + query] = visible_keys(&each, query);
             }
         }
-        attend_piece(&group, (struct key_range){piece * PIECE_KEYS, job->pieces > 1 ? (piece + 1) * PIECE_KEYS : INT64_MAX},
+        attend_piece(&group,
+                     (struct key_range){piece * PIECE_KEYS,
+                                        job->pieces > 1 ? (piece + 1) * PIECE_KEYS : INT64_MAX},
                      partials);
         if (job->pieces == 1)
             join_group(job, head, partials);
@@ -167,7 +182,9 @@ static int64_t thread_floats(const struct attention_args *args)
     const int64_t rows = args->panel_queries > 1 ? 1 : group_size(&args->problem);
     const int64_t by_rows = block_floats(args) + rows * (range_floats + partial_floats(args));
 
-    return copy_floats(args) + round_up(args->panel_queries > 1 ? max64(panel_floats(args), by_rows) : by_rows, LINE_FLOATS);
+    return copy_floats(args) +
+           round_up(args->panel_queries > 1 ? max64(panel_floats(args), by_rows) : by_rows,
+                    LINE_FLOATS);
 }
 
 static bool has_pieces(const struct attention_args *args)
@@ -182,7 +199,8 @@ size_t attention_scratch_bytes(const struct attention_args *args)
         has_pieces(args) ? key_heads(problem) * group_size(problem) * partial_floats(args) : 0;
 
     return (size_t)(args->threads * thread_floats(args) + for_each_piece +
-                    problem->keys * ceil_div(for_each_piece, PIECE_KEYS)) * sizeof(float);
+                    problem->keys * ceil_div(for_each_piece, PIECE_KEYS)) *
+           sizeof(float);
 }
 
 static int64_t most_keys(const struct step_call *call, const struct attention_problem *problem)
@@ -198,14 +216,16 @@ void attention_share(const struct step_call *call, const struct attention_args *
 {
     const struct attention_problem *problem = &args->problem;
     const int64_t heads = problem->images * problem->heads, keys = most_keys(call, problem);
-    const double work = 4 * (double)(heads * problem->queries) * (double)(keys * (problem->depth + problem->value_depth));
+    const double work = 4 * (double)(heads * problem->queries) *
+                        (double)(keys * (problem->depth + problem->value_depth));
     struct job job = {call, args, .thread_floats = thread_floats(args)};
 
     if (args->panel_queries > 1) {
         job.units = heads * ceil_div(problem->queries, args->panel_queries);
         /* Threads that share a head each copy it, so there is more than one task for a thread only
          * where heads are as many. */
-        job.tasks = cpu_task_count(args->threads, min64(max64(heads, args->threads), job.units), work);
+        job.tasks =
+            cpu_task_count(args->threads, min64(max64(heads, args->threads), job.units), work);
         pool_for(call->pool, job.tasks, panels_task, &job);
         return;
     }
@@ -213,12 +233,14 @@ void attention_share(const struct step_call *call, const struct attention_args *
     job.units = key_heads(problem) * job.pieces;
     job.partials = (float *)call->scratch + args->threads * job.thread_floats;
     /* A query waits for memory, as long as a tile of them computes. */
-    job.tasks = min64(cpu_task_count(args->threads, job.units, work * MAX_TILE_ROWS), args->threads);
+    job.tasks =
+        min64(cpu_task_count(args->threads, job.units, work * MAX_TILE_ROWS), args->threads);
     pool_for(call->pool, job.tasks, pieces_task, &job);
     for (int64_t i = 0; job.pieces > 1 && i < key_heads(problem); i++) {
         struct head head = {args};
 
         locate_head(&job, i * problem->group, &head);
-        join_group(&job, head, job.partials + i * job.pieces * group_size(problem) * partial_floats(args));
+        join_group(&job, head,
+                   job.partials + i * job.pieces * group_size(problem) * partial_floats(args));
     }
 }

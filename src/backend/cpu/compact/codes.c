@@ -18,15 +18,18 @@ struct source_codes {
     int64_t code_steps[2], scale_steps[2];
 };
 
-static bool describe_dequantizer(const struct node *node, bool is_transposed, struct source_codes *out)
+static bool describe_dequantizer(const struct node *node, bool is_transposed,
+                                 struct source_codes *out)
 {
     const struct linear_params *params = node->params;
-    const struct view *codes = &node->inputs[0]->constant->view, *scales = &node->inputs[1]->constant->view;
+    const struct view *codes = &node->inputs[0]->constant->view,
+                      *scales = &node->inputs[1]->constant->view;
     const int64_t *dims = codes->shape.dims, depth = dims[is_transposed];
     const bool is_one = scales->shape.rank <= 1 && shape_count(&scales->shape) == 1;
     const bool along_depth = (params->axis & 1) == is_transposed;
 
-    if (!dtype_in(codes->dtype, DTYPES_BYTE | DTYPES_NIBBLE | DTYPE_BIT(FRL_INT2) | DTYPE_BIT(FRL_UINT2)) ||
+    if (!dtype_in(codes->dtype,
+                  DTYPES_BYTE | DTYPES_NIBBLE | DTYPE_BIT(FRL_INT2) | DTYPE_BIT(FRL_UINT2)) ||
         scales->dtype != node->outputs[0]->constant->view.dtype)
         return false;
     *out = (struct source_codes){node, 0, false, dtype_bits(codes->dtype), round_up(depth, GRAIN)};
@@ -55,8 +58,10 @@ static bool describe(const struct constant *weights, struct source_codes *out)
     const struct low_bit_params *params = node->params;
     const int64_t blocks = ceil_div(params->k, params->block_size);
 
-    *out = (struct source_codes){node, NBITS_CODES, true, params->bits, params->block_size,
-                                 {blocks * params->block_size * params->bits / 8}, {blocks, 1}};
+    *out = (struct source_codes){
+        node,         NBITS_CODES,        true,
+        params->bits, params->block_size, {blocks * params->block_size * params->bits / 8},
+        {blocks, 1}};
     return true;
 }
 
@@ -103,8 +108,9 @@ static float zero_at(const struct packing *packing, int64_t column, int64_t bloc
     const struct source_codes *source = &packing->source;
 
     if (source->is_packed && packing->zeros.dtype == FRL_UINT8)
-        return (float)packed_code(packing->zeros.data,
-                                  column * round_up(packing->weights->blocks, 8 / source->bits) + block, source->bits);
+        return (float)packed_code(
+            packing->zeros.data,
+            column * round_up(packing->weights->blocks, 8 / source->bits) + block, source->bits);
     return (float)element_get(packing->zeros.dtype, packing->zeros.data,
                               column * source->scale_steps[0] + block * source->scale_steps[1]) +
            (float)packing->offset;
@@ -119,8 +125,10 @@ static uint32_t word_at(const struct packing *packing, int64_t column, int64_t r
 
     if (source->is_packed)
         memcpy(&word, codes + row * bits / 8, sizeof word);
-    for (int i = 0; !source->is_packed && i * bits < WORD_BITS && row + i < packing->weights->depth; i++)
-        word |= (uint32_t)((codes[(row + i) * source->code_steps[1]] + packing->offset) & ((1 << bits) - 1))
+    for (int i = 0; !source->is_packed && i * bits < WORD_BITS && row + i < packing->weights->depth;
+         i++)
+        word |= (uint32_t)((codes[(row + i) * source->code_steps[1]] + packing->offset) &
+                           ((1 << bits) - 1))
                 << i * bits;
     return word;
 }
@@ -129,7 +137,8 @@ static void pack_strip(const void *context, int64_t strip, int worker)
 {
     const struct packing *packing = context;
     const struct coded_weights *weights = packing->weights;
-    const int64_t first = strip * STRIP_COLUMNS, count = min64(STRIP_COLUMNS, weights->columns - first);
+    const int64_t first = strip * STRIP_COLUMNS,
+                  count = min64(STRIP_COLUMNS, weights->columns - first);
     const int64_t *steps = packing->source.scale_steps;
 
     for (int64_t block = 0; block < weights->blocks; block++) {
@@ -144,7 +153,8 @@ static void pack_strip(const void *context, int64_t strip, int worker)
         }
         dtype_convert(weights->scales, place, FRL_FLOAT32, scales, STRIP_COLUMNS);
         if (weights->zeros)
-            dtype_convert(weights->zeros, place + weights->zeros_offset, FRL_FLOAT32, zeros, STRIP_COLUMNS);
+            dtype_convert(weights->zeros, place + weights->zeros_offset, FRL_FLOAT32, zeros,
+                          STRIP_COLUMNS);
         for (int64_t at = weights->words_offset; at < weights->block_bytes;
              at += WORD_ROW_BYTES, row += WORD_BITS / weights->bits) {
             for (int64_t i = 0; i < STRIP_COLUMNS; i++)
@@ -164,8 +174,9 @@ static struct coded_weights lay_out(const struct backend *backend, const struct 
         .block_depth = source->block_depth,
         .blocks = ceil_div(shape->dims[0], source->block_depth),
         .bits = source->bits,
-        .scales = scales->dtype == FRL_FLOAT32 ? exact_storage(backend, scales->data, shape_count(&scales->shape))
-                                               : scales->dtype,
+        .scales = scales->dtype == FRL_FLOAT32
+                      ? exact_storage(backend, scales->data, shape_count(&scales->shape))
+                      : scales->dtype,
     };
 
     if (zeros->dtype)
@@ -173,13 +184,15 @@ static struct coded_weights lay_out(const struct backend *backend, const struct 
     else
         weights.zero = source->is_packed ? 1 << (source->bits - 1) : packing->offset;
     weights.zeros_offset = STRIP_COLUMNS * stored_size(weights.scales);
-    weights.words_offset = weights.zeros_offset + STRIP_COLUMNS * (int64_t)frl_dtype_size(weights.zeros);
-    weights.block_bytes = weights.words_offset + STRIP_COLUMNS * weights.block_depth * weights.bits / 8;
+    weights.words_offset =
+        weights.zeros_offset + STRIP_COLUMNS * (int64_t)frl_dtype_size(weights.zeros);
+    weights.block_bytes =
+        weights.words_offset + STRIP_COLUMNS * weights.block_depth * weights.bits / 8;
     return weights;
 }
 
-static frl_status read_input(const struct source_codes *source, size_t index, struct tensor **tensor,
-                             struct view *view)
+static frl_status read_input(const struct source_codes *source, size_t index,
+                             struct tensor **tensor, struct view *view)
 {
     const struct value *input = source->node->inputs[source->first_input + index];
 
@@ -208,7 +221,9 @@ frl_status coded_weights_pack(const struct backend *backend, const struct consta
     const int64_t strips = ceil_div(weights.columns, STRIP_COLUMNS);
     const int64_t front = round_up(sizeof weights, MEMORY_ALIGNMENT);
 
-    FRL_TRY(tensor_create_lasting(FRL_UINT8, &(struct shape){1, {front + strips * weights.blocks * weights.block_bytes}}, out));
+    FRL_TRY(tensor_create_lasting(
+        FRL_UINT8, &(struct shape){1, {front + strips * weights.blocks * weights.block_bytes}},
+        out));
     weights.data = (char *)(*out)->view.data + front;
     packing.weights = memcpy((*out)->view.data, &weights, sizeof weights);
     pool_for(load_pool(view_bytes(&(*out)->view)), strips, pack_strip, &packing);
@@ -224,12 +239,15 @@ void coded_weights_read(const struct coded_weights *weights, int64_t column, flo
         const uint32_t *words = (const uint32_t *)(block + weights->words_offset) + lane;
         const int64_t end = min64(row + weights->block_depth, weights->depth);
         const float scale = (float)element_get(weights->scales, block, lane);
-        const float zero = weights->zeros ? (float)element_get(weights->zeros, block + weights->zeros_offset, lane)
-                                          : (float)weights->zero;
+        const float zero =
+            weights->zeros ? (float)element_get(weights->zeros, block + weights->zeros_offset, lane)
+                           : (float)weights->zero;
 
         for (; row < end; words += STRIP_COLUMNS) {
             for (int64_t i = 0; i < per_word && row < end; i++)
-                out[row++] = ((float)(*words >> i * weights->bits & ((1U << weights->bits) - 1)) - zero) * scale;
+                out[row++] =
+                    ((float)(*words >> i * weights->bits & ((1U << weights->bits) - 1)) - zero) *
+                    scale;
         }
     }
 }

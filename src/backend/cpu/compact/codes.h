@@ -1,9 +1,9 @@
 /* Weights as codes of 2, 4 or 8 bits: weight = (code - zero point) * scale, by blocks of the depth.
  *
  * They lie in strips of 16 columns, so that each lane of a vector is another output, and no sum
- * crosses lanes. A strip is its blocks, one after another. A block is 16 scales, then 16 zero points
- * if they differ, and then rows of 16 words. A word has the codes of one column, the earliest in its
- * low bits. The layout is the same for every instruction set. */
+ * crosses lanes. A strip is its blocks, one after another. A block is 16 scales, then 16 zero
+ * points if they differ, and then rows of 16 words. A word has the codes of one column, the
+ * earliest in its low bits. The layout is the same for every instruction set. */
 #ifndef FRL_BACKEND_CPU_COMPACT_CODES_H
 #define FRL_BACKEND_CPU_COMPACT_CODES_H
 
@@ -28,9 +28,11 @@ struct coded_weights {
     const char *data;
 };
 
-static inline const char *block_at(const struct coded_weights *weights, int64_t column, int64_t block)
+static inline const char *block_at(const struct coded_weights *weights, int64_t column,
+                                   int64_t block)
 {
-    return weights->data + (column / STRIP_COLUMNS * weights->blocks + block) * weights->block_bytes;
+    return weights->data +
+           (column / STRIP_COLUMNS * weights->blocks + block) * weights->block_bytes;
 }
 
 /* Whether the constant is made from codes that have this form. */

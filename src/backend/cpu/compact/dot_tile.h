@@ -1,6 +1,6 @@
 /* Codes times 8-bit inputs, for a file of integer kernels. That has defined tile_accumulate and
- * INPUT_SHIFT; and SUMS_ARE_SHORT if it is x86 without VNNI. The codes take the place of its unsigned
- * operand. In the inlined functions, `rows`, `vectors` and `bits` are constants. */
+ * INPUT_SHIFT; and SUMS_ARE_SHORT if it is x86 without VNNI. The codes take the place of its
+ * unsigned operand. In the inlined functions, `rows`, `vectors` and `bits` are constants. */
 #include "backend/cpu/compact/vectors.h"
 
 #ifdef SUMS_ARE_SHORT
@@ -17,7 +17,8 @@ VECTOR_INLINE void add_products(vec *sum, uvec codes, vec inputs, int bits)
         return;
     }
     add_words(sum, widened(pair_products((vec)(codes & 0x0F0F0F0F), inputs), (vec)short_ones));
-    add_words(sum, widened(pair_products((vec)(codes >> 4 & 0x0F0F0F0F), inputs), (vec)(short_ones << 4)));
+    add_words(sum, widened(pair_products((vec)(codes >> 4 & 0x0F0F0F0F), inputs),
+                           (vec)(short_ones << 4)));
 }
 
 VECTOR_INLINE vec first_sum(const struct block_terms *terms, int bits)
@@ -93,17 +94,19 @@ struct dot_tile {
 
 /* Adds `grains` of a block, from `place` on. The zero points go with `zero_terms`. */
 VECTOR_INLINE void add_part(vec totals[][ROW_VECTORS], const struct coded_weights *weights,
-                            const struct cursor *cursors, int64_t place, int64_t grains, const int8_t *inputs,
-                            const struct block_terms *terms, const struct block_terms *zero_terms, int rows,
-                            int vectors, int bits)
+                            const struct cursor *cursors, int64_t place, int64_t grains,
+                            const int8_t *inputs, const struct block_terms *terms,
+                            const struct block_terms *zero_terms, int rows, int vectors, int bits)
 {
     vec sums[DOT_ROWS][ROW_VECTORS], scales[ROW_VECTORS], zeros[ROW_VECTORS];
 
     EACH_DOT(sums[row][v] = first_sum(&zero_terms[row], bits))
 #pragma GCC unroll 2
     for (int64_t i = 0; i == 0 || i < grains; i++)
-        add_grain(sums, cursors, place + i * GRAIN * bits / WORD_BITS * WORD_ROW_BYTES, inputs + i * rows * GRAIN, rows, vectors, bits);
-    EACH_DOT(sums[row][v] = __builtin_convertvector(whole_sum(sums[row][v], &zero_terms[row], bits), vec))
+        add_grain(sums, cursors, place + i * GRAIN * bits / WORD_BITS * WORD_ROW_BYTES,
+                  inputs + i * rows * GRAIN, rows, vectors, bits);
+    EACH_DOT(sums[row][v] =
+                 __builtin_convertvector(whole_sum(sums[row][v], &zero_terms[row], bits), vec))
     if (weights->zeros) {
         UNROLLED
         for (int v = 0; v < vectors; v++)
@@ -113,16 +116,19 @@ VECTOR_INLINE void add_part(vec totals[][ROW_VECTORS], const struct coded_weight
     UNROLLED
     for (int v = 0; v < vectors; v++)
         scales[v] = scales_at(weights, cursors[v]);
-    EACH_DOT(vec_accumulate(&totals[row][v], sums[row][v], scales[v] * vec_repeat_word(&terms[row].scale)))
+    EACH_DOT(vec_accumulate(&totals[row][v], sums[row][v],
+                            scales[v] * vec_repeat_word(&terms[row].scale)))
 }
 
 /* `grains` are those of a block. */
-VECTOR_INLINE void dot_sized(const struct dot_tile *tile, int64_t grains, int rows, int vectors, int bits)
+VECTOR_INLINE void dot_sized(const struct dot_tile *tile, int64_t grains, int rows, int vectors,
+                             int bits)
 {
     static const struct block_terms no_terms[DOT_ROWS];
     const struct dot_product *product = tile->product;
     const struct coded_weights weights = *product->range.weights;
-    const int8_t *inputs = product->rows.codes + tile->first_row * weights.blocks * weights.block_depth;
+    const int8_t *inputs =
+        product->rows.codes + tile->first_row * weights.blocks * weights.block_depth;
     const struct block_terms *terms = product->rows.terms + tile->first_row * weights.blocks;
     struct cursor cursors[ROW_VECTORS];
     vec totals[DOT_ROWS][ROW_VECTORS];
@@ -138,10 +144,13 @@ VECTOR_INLINE void dot_sized(const struct dot_tile *tile, int64_t grains, int ro
             __builtin_prefetch((const void *)(ahead + MEMORY_ALIGNMENT), 0, 2);
         }
         /* If a block's sum is taken in parts, the zero points go with the first. */
-        for (int64_t done = 0; done == 0 || (MOST_GRAINS && done < grains); done += MOST_GRAINS ? MOST_GRAINS : 1)
-            add_part(totals, &weights, cursors, weights.words_offset + done * GRAIN * bits / WORD_BITS * WORD_ROW_BYTES,
-                     MOST_GRAINS ? min64(MOST_GRAINS, grains - done) : grains, inputs + done * rows * GRAIN, terms,
-                     done ? no_terms : terms, rows, vectors, bits);
+        for (int64_t done = 0; done == 0 || (MOST_GRAINS && done < grains);
+             done += MOST_GRAINS ? MOST_GRAINS : 1)
+            add_part(totals, &weights, cursors,
+                     weights.words_offset + done * GRAIN * bits / WORD_BITS * WORD_ROW_BYTES,
+                     MOST_GRAINS ? min64(MOST_GRAINS, grains - done) : grains,
+                     inputs + done * rows * GRAIN, terms, done ? no_terms : terms, rows, vectors,
+                     bits);
         inputs += grains * rows * GRAIN;
         terms += rows;
         UNROLLED
@@ -159,16 +168,17 @@ VECTOR_INLINE void dot_any(const struct dot_tile *tile, int rows, int vectors)
 {
     const struct coded_weights *weights = tile->product->range.weights;
 
-    if (weights->bits == 4 && weights->block_depth == 2 * GRAIN && (rows == DOT_ROWS || vectors == ROW_VECTORS))
+    if (weights->bits == 4 && weights->block_depth == 2 * GRAIN &&
+        (rows == DOT_ROWS || vectors == ROW_VECTORS))
         dot_sized(tile, 2, rows, vectors, 4);
     else
         FOR_BITS(weights->bits, dot_sized, tile, weights->block_depth / GRAIN, rows, vectors);
 }
 
-#define DOT_VARIANT(name, rows, vectors)                                                  \
-    static void name(const struct dot_tile *tile)                                         \
-    {                                                                                     \
-        dot_any(tile, rows, vectors);     \
+#define DOT_VARIANT(name, rows, vectors)          \
+    static void name(const struct dot_tile *tile) \
+    {                                             \
+        dot_any(tile, rows, vectors);             \
     }
 DOT_VARIANT(dot_row, 1, ROW_VECTORS)
 DOT_VARIANT(dot_1, 1, DOT_VECTORS)
@@ -178,7 +188,8 @@ DOT_VARIANT(dot_4, 4, DOT_VECTORS)
 #if TILE_VECTORS > 2
 DOT_VARIANT(dot_5, 5, DOT_VECTORS)
 DOT_VARIANT(dot_6, 6, DOT_VECTORS)
-static void (*const dot_variants[DOT_ROWS])(const struct dot_tile *) = {dot_1, dot_2, dot_3, dot_4, dot_5, dot_6};
+static void (*const dot_variants[DOT_ROWS])(const struct dot_tile *) = {dot_1, dot_2, dot_3,
+                                                                        dot_4, dot_5, dot_6};
 #else
 static void (*const dot_variants[DOT_ROWS])(const struct dot_tile *) = {dot_1, dot_2, dot_3, dot_4};
 #endif
@@ -194,7 +205,9 @@ static void multiply_codes(const struct dot_product *product)
 
     for (int64_t turn = 0; rows == 1 && columns_of_turn(range, turn, tile.columns); turn++)
         dot_row(&tile);
-    tile.ahead_bytes = (uintptr_t)min64(ceil_div(step / STRIP_COLUMNS * weights->block_bytes, max64(rows / DOT_ROWS, 1)), 2 * MEMORY_ALIGNMENT);
+    tile.ahead_bytes = (uintptr_t)min64(
+        ceil_div(step / STRIP_COLUMNS * weights->block_bytes, max64(rows / DOT_ROWS, 1)),
+        2 * MEMORY_ALIGNMENT);
     for (int64_t column = range->first; rows > 1 && column < range->end; column += width) {
         tile.ahead = (uintptr_t)block_at(weights, column, 0) +
                      (uintptr_t)(step / STRIP_COLUMNS * weights->blocks * weights->block_bytes);

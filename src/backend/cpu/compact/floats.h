@@ -4,7 +4,8 @@
 
 #include "backend/cpu/compact/codes.h"
 
-/* The columns first .. end - 1 of a product; `first` starts a strip. The epilogue is of column 0. */
+/* The columns first .. end - 1 of a product; `first` starts a strip. The epilogue is of column 0.
+ */
 struct column_range {
     const struct coded_weights *weights;
     int64_t first, end;
@@ -36,8 +37,8 @@ struct compact_kernels {
     int tile_rows; /* of coded_rows */
     /* Writes weights as a panel of floats, [depth][width]. All but `depth` are whole vectors, and
      * `offset` whole grains. */
-    void (*expand)(const struct coded_weights *weights, int64_t column, int64_t width, int64_t offset,
-                   int64_t depth, float *panel);
+    void (*expand)(const struct coded_weights *weights, int64_t column, int64_t width,
+                   int64_t offset, int64_t depth, float *panel);
     /* One row of inputs, which is padded with zeros to whole blocks. */
     void (*multiply_row)(const struct column_range *range, const float *input);
     void (*quantize)(const struct coded_weights *weights, const float *input, int64_t row,

@@ -9,8 +9,9 @@ VECTOR_INLINE vec code_of(uvec words, int index, int bits)
 }
 
 /* It writes whole words, for which a slice of whole grains has room. */
-VECTOR_INLINE void expand_vector(const struct coded_weights *weights, int64_t column, int64_t offset,
-                                 int64_t depth, float *panel, int64_t width, int bits)
+VECTOR_INLINE void expand_vector(const struct coded_weights *weights, int64_t column,
+                                 int64_t offset, int64_t depth, float *panel, int64_t width,
+                                 int bits)
 {
     const int per_word = WORD_BITS / bits;
     struct cursor cursor = cursor_at(weights, column);
@@ -38,7 +39,8 @@ static void expand(const struct coded_weights *given, int64_t column, int64_t wi
     const struct coded_weights weights = *given;
 
     for (int64_t i = 0; i < width; i += LANES)
-        FOR_BITS(weights.bits, expand_vector, &weights, column + i, offset, depth, panel + i, width);
+        FOR_BITS(weights.bits, expand_vector, &weights, column + i, offset, depth, panel + i,
+                 width);
 }
 
 VECTOR_INLINE void multiply_turn(const struct column_range *range, const float *input,
@@ -67,7 +69,8 @@ VECTOR_INLINE void multiply_turn(const struct column_range *range, const float *
                 prefetch_words(cursors[v], place);
                 UNROLLED
                 for (int i = 0; i < per_word; i++)
-                    sums[v] = vec_fma(code_of(words, i, bits) - zeros[v], vec_set(input[i]), sums[v]);
+                    sums[v] =
+                        vec_fma(code_of(words, i, bits) - zeros[v], vec_set(input[i]), sums[v]);
             }
         }
         UNROLLED
@@ -96,9 +99,11 @@ VECTOR_INLINE void store_grain(int8_t *place, const uint8_t *codes, int bits)
 
     memcpy(&grain, codes, sizeof grain);
     if (bits == 4)
-        grain = __builtin_shufflevector(grain, grain, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
+        grain = __builtin_shufflevector(grain, grain, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11,
+                                        13, 15);
     if (bits == 2)
-        grain = __builtin_shufflevector(grain, grain, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+        grain = __builtin_shufflevector(grain, grain, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7,
+                                        11, 15);
     memcpy(place, &grain, sizeof grain);
 }
 
@@ -141,7 +146,8 @@ static void quantize(const struct coded_weights *given, const float *input, int6
 
         /* An infinity or a NaN has made the sum NaN, and so makes the outputs. */
         *terms = isnan(sum) ? (struct block_terms){sum}
-                            : (struct block_terms){size * (1.0F / INT8_MAX), sum, -weights.zero * (int32_t)sum};
+                            : (struct block_terms){size * (1.0F / INT8_MAX), sum,
+                                                   -weights.zero * (int32_t)sum};
     }
 }
 

@@ -1,5 +1,5 @@
-/* Products straight from codes: of one row, and of 8-bit inputs. Many rows of floats are the general
- * product's. */
+/* Products straight from codes: of one row, and of 8-bit inputs. Many rows of floats are the
+ * general product's. */
 #ifndef FRL_BACKEND_CPU_COMPACT_PRODUCT_H
 #define FRL_BACKEND_CPU_COMPACT_PRODUCT_H
 

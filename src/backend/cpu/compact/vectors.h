@@ -3,19 +3,20 @@
 #include "backend/cpu/kernels/isa/vector.h"
 
 enum {
-    /* A tile's integer sums and its float32 ones fit the registers together; with 16 registers, only
-     * the first. */
+    /* A tile's integer sums and its float32 ones fit the registers together; with 16 registers,
+     * only the first. */
     DOT_ROWS = TILE_VECTORS > 2 ? 6 : 4,
     DOT_VECTORS = 2,
-    /* One row reads several parts of the weights side by side, which memory serves faster than one. */
+    /* One row reads several parts of the weights side by side, which memory serves faster than one.
+     */
     ROW_VECTORS = 4,
     STRIP_VECTORS = STRIP_COLUMNS / LANES
 };
 
 /* Calls an inlined function with the bits of a code as a constant, and as its last argument. */
-#define FOR_BITS(bits, function, ...)           \
-    ((bits) == 4   ? function(__VA_ARGS__, 4)   \
-     : (bits) == 8 ? function(__VA_ARGS__, 8)   \
+#define FOR_BITS(bits, function, ...)         \
+    ((bits) == 4   ? function(__VA_ARGS__, 4) \
+     : (bits) == 8 ? function(__VA_ARGS__, 8) \
                    : function(__VA_ARGS__, 2))
 
 /* One vector of a strip's columns, at some block. */
@@ -39,8 +40,10 @@ VECTOR_INLINE vec zeros_at(const struct coded_weights *weights, struct cursor cu
     const void *zeros = cursor.block + weights->zeros_offset;
 
     if (weights->zeros == FRL_UINT8)
-        return __builtin_convertvector((ivec)vec_load_bytes((const uint8_t *)zeros + cursor.lane), vec);
-    return weights->zeros ? vec_load((const float *)zeros + cursor.lane) : vec_set((float)weights->zero);
+        return __builtin_convertvector((ivec)vec_load_bytes((const uint8_t *)zeros + cursor.lane),
+                                       vec);
+    return weights->zeros ? vec_load((const float *)zeros + cursor.lane)
+                          : vec_set((float)weights->zero);
 }
 
 /* `offset` is of their row, in bytes from the block's start. */
@@ -71,7 +74,8 @@ VECTOR_INLINE bool columns_of_turn(const struct column_range *range, int64_t tur
     return turn < turns;
 }
 
-VECTOR_INLINE void finish_sums(const struct column_range *range, int64_t row, int64_t column, vec sums)
+VECTOR_INLINE void finish_sums(const struct column_range *range, int64_t row, int64_t column,
+                               vec sums)
 {
     const struct epilogue *epilogue = &range->epilogue;
     const int64_t left = range->end - column, at = row * range->weights->columns + column;

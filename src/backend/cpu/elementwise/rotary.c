@@ -41,7 +41,8 @@ static const float *angles_at(const struct step_call *call, size_t table, int64_
 
     if (args->angles == FRL_FLOAT32)
         return (const float *)call->inputs[table] + row * pairs;
-    args->conversions->widen(args->angles, (const uint16_t *)call->inputs[table] + row * pairs, place, pairs);
+    args->conversions->widen(args->angles, (const uint16_t *)call->inputs[table] + row * pairs,
+                             place, pairs);
     return place;
 }
 
@@ -103,7 +104,8 @@ frl_status cpu_plan_rotary(struct step_request *request)
     const double work_per_element = 20;
     const struct op_call *call = request->call;
     const struct shape *shape = &call->outputs[0].shape;
-    struct rotary_args args = {typed_loops_of(request->backend), convert_kernels_of(request->backend),
+    struct rotary_args args = {typed_loops_of(request->backend),
+                               convert_kernels_of(request->backend),
                                .positions = call->inputs[ROTARY_POSITIONS]};
     const struct heads *heads = &args.geometry.heads;
 
@@ -112,9 +114,11 @@ frl_status cpu_plan_rotary(struct step_request *request)
     FRL_TRY(rotary_resolve(call, &args.geometry));
     FRL_TRY(cpu_use_rows(request, ROTARY_INPUT));
     FRL_TRY(step_use_row_major(request, ROTARY_POSITIONS));
-    args.angles = args.geometry.pairs <= MOST_HALF_PAIRS ? request->inputs[ROTARY_COSINES].stored : FRL_FLOAT32;
+    args.angles = args.geometry.pairs <= MOST_HALF_PAIRS ? request->inputs[ROTARY_COSINES].stored
+                                                         : FRL_FLOAT32;
     for (size_t i = ROTARY_COSINES; i <= ROTARY_SINES; i++)
-        FRL_TRY(request->use_input(request, i, &(struct operand){args.angles, layout_row_major(&call->inputs[i].shape)}));
+        FRL_TRY(request->use_input(
+            request, i, &(struct operand){args.angles, layout_row_major(&call->inputs[i].shape)}));
     const struct layout alike = layout_like(shape, &request->inputs[ROTARY_INPUT].layout);
 
     if (alike.strides[shape->rank - 1] == 1)

@@ -234,4 +234,5 @@ static void multiply(const struct gemm_tile *tile, const struct panel_runs *runs
 #define SUMS_ARE_SHORT
 #include "backend/cpu/compact/dot_tile.h"
 
-const struct integer_kernels KERNEL_TABLE = {INPUT_SHIFT, true, multiply, sum_inputs, multiply_codes};
+const struct integer_kernels KERNEL_TABLE = {INPUT_SHIFT, true, multiply, sum_inputs,
+                                             multiply_codes};

@@ -51,5 +51,5 @@ static void multiply(const struct gemm_tile *given, const struct panel_runs *run
 #define STACKED_DEPTHWISE NULL
 #endif
 
-const struct integer_kernels KERNEL_TABLE = {INPUT_SHIFT, false, multiply, sum_inputs, multiply_codes,
-                                             STACKED_DEPTHWISE};
+const struct integer_kernels KERNEL_TABLE = {INPUT_SHIFT, false,          multiply,
+                                             sum_inputs,  multiply_codes, STACKED_DEPTHWISE};

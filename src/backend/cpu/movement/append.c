@@ -9,8 +9,9 @@ static frl_status use_stored(struct step_request *request, size_t index, frl_dty
 {
     if (!op_has_input(request->call, index) || request->inputs[index].stored == stored)
         return request->use_input(request, index, NULL);
-    return request->use_input(request, index,
-                              &(struct operand){stored, layout_row_major(&request->call->inputs[index].shape)});
+    return request->use_input(
+        request, index,
+        &(struct operand){stored, layout_row_major(&request->call->inputs[index].shape)});
 }
 
 frl_status append_plan(struct step_request *request, struct append *append)
@@ -30,7 +31,8 @@ frl_status append_plan(struct step_request *request, struct append *append)
     return FRL_OK;
 }
 
-static struct append append_grown(const struct append *append, const struct append *later, int64_t growth)
+static struct append append_grown(const struct append *append, const struct append *later,
+                                  int64_t growth)
 {
     struct append result = *append;
     const int rank = append->shape.rank;
@@ -45,7 +47,8 @@ static struct append append_grown(const struct append *append, const struct appe
 
 /* Writes entries first .. end - 1 of a present, or of the part of it that has `append`'s shape. */
 static void write_entries(const struct step_call *call, const struct append *append, char *present,
-                          const void *source, const struct layout *layout, int64_t first, int64_t end)
+                          const void *source, const struct layout *layout, int64_t first,
+                          int64_t end)
 {
     struct shape shape = append->shape;
 
@@ -54,19 +57,22 @@ static void write_entries(const struct step_call *call, const struct append *app
         return;
     const struct walk walk = walk_of_copy(&shape, &append->layout, layout);
 
-    walk_copy(&walk, (size_t)append->size, present + first * append->layout.strides[append->axis] * append->size,
-              source, call->pool);
+    walk_copy(&walk, (size_t)append->size,
+              present + first * append->layout.strides[append->axis] * append->size, source,
+              call->pool);
 }
 
-void append_run(const struct step_call *call, const struct append *given, const struct append *later)
+void append_run(const struct step_call *call, const struct append *given,
+                const struct append *later)
 {
     const struct append append = append_grown(given, later, call->growth);
     char *present = call->outputs[append.present];
 
     if (call->inputs[append.past] != present)
-        write_entries(call, &append, present, call->inputs[append.past], &append.past_layout, 0, append.past_length);
-    write_entries(call, &append, present, call->inputs[append.added], &append.added_layout, append.past_length,
-                  append.shape.dims[append.axis]);
+        write_entries(call, &append, present, call->inputs[append.past], &append.past_layout, 0,
+                      append.past_length);
+    write_entries(call, &append, present, call->inputs[append.added], &append.added_layout,
+                  append.past_length, append.shape.dims[append.axis]);
 }
 
 static frl_status run_concat(const struct step_call *call)
@@ -80,9 +86,12 @@ frl_status cpu_plan_append(struct step_request *request)
     const struct op_call *call = request->call;
     struct append append = {.past = 0, .added = 1, .present = 0};
 
-    if (call->input_count != 2 || !(request->grows || request->has_room(request, 0)))
+    /* A cache of a half type stays so in every plan, and is not widened whole. */
+    if (call->input_count != 2 || !(request->grows || request->has_room(request, 0) ||
+                                    dtype_in(request->inputs->stored, DTYPES_HALF)))
         return FRL_OK;
-    FRL_TRY(shape_axis(((const struct axis_params *)call->params)->axis, call->inputs[0].shape.rank, &append.axis));
+    FRL_TRY(shape_axis(((const struct axis_params *)call->params)->axis, call->inputs[0].shape.rank,
+                       &append.axis));
     FRL_TRY(append_plan(request, &append));
     return step_accept(request, "append", run_concat, &append, sizeof append);
 }
@@ -97,7 +106,8 @@ static frl_status run_cache(const struct step_call *call)
 {
     static const int64_t zero;
     const struct cache_args *args = call->args;
-    struct append item = append_grown(&args->append, &((const struct cache_args *)call->later_args)->append, call->growth);
+    struct append item = append_grown(
+        &args->append, &((const struct cache_args *)call->later_args)->append, call->growth);
     const int64_t items = item.shape.dims[0], length = item.shape.dims[2];
     const int64_t *positions = call->inputs[APPEND_POSITIONS];
     const char *past = call->inputs[APPEND_PAST], *added = call->inputs[APPEND_NEW];
@@ -110,9 +120,12 @@ static frl_status run_cache(const struct step_call *call)
 
         FRL_TRY(cache_check_past(kept, item.past_length));
         if (!is_in_place && kept > 0)
-            write_entries(call, &item, present, past + i * item.past_layout.strides[0] * item.size, &item.past_layout, 0, kept);
-        write_entries(call, &item, present, added + i * item.added_layout.strides[0] * item.size, &item.added_layout, kept, end);
-        write_entries(call, &item, present, &zero, &(struct layout){0}, is_in_place ? max64(end, item.past_length) : end, length);
+            write_entries(call, &item, present, past + i * item.past_layout.strides[0] * item.size,
+                          &item.past_layout, 0, kept);
+        write_entries(call, &item, present, added + i * item.added_layout.strides[0] * item.size,
+                      &item.added_layout, kept, end);
+        write_entries(call, &item, present, &zero, &(struct layout){0},
+                      is_in_place ? max64(end, item.past_length) : end, length);
     }
     return FRL_OK;
 }
@@ -129,9 +142,12 @@ frl_status cpu_plan_append_cache(struct step_request *request)
     FRL_TRY(append_plan(request, &args.append));
     /* Any other total would overwrite tokens, or leave a gap. */
     OP_CHECK(!has_room || append->shape.dims[2] == append->past_length + args.tokens,
-             "the state holds %" PRId64 " tokens and %" PRId64 " are new, but the total length, which is the mask's width, is %" PRId64,
-             append->past_length, args.tokens, element_get_int(call->inputs[APPEND_TOTAL].dtype, call->inputs[APPEND_TOTAL].data, 0));
-    request->updates_in_place = layout_equal(&append->shape, &append->layout, &append->past_layout) && !has_room;
+             "the state holds %" PRId64 " tokens and %" PRId64
+             " are new, but the total length, which is the mask's width, is %" PRId64,
+             append->past_length, args.tokens,
+             element_get_int(call->inputs[APPEND_TOTAL].dtype, call->inputs[APPEND_TOTAL].data, 0));
+    request->updates_in_place =
+        layout_equal(&append->shape, &append->layout, &append->past_layout) && !has_room;
     return step_accept(request, "append", run_cache, &args, sizeof args);
 }
 
@@ -145,13 +161,16 @@ static frl_status run_growing_copy(const struct step_call *call)
     const struct copy_args *first = call->args, *later = call->later_args;
     struct copy_args args = *first;
     const int64_t size = (int64_t)frl_dtype_size(args.from.stored);
-    const char *source = (const char *)call->inputs[0] + (later->from.layout.offset - args.from.layout.offset) * call->growth * size;
+    const char *source =
+        (const char *)call->inputs[0] +
+        (later->from.layout.offset - args.from.layout.offset) * call->growth * size;
 
     grow_each(args.shape.dims, later->shape.dims, args.shape.rank, call->growth);
     grow_each(args.to.layout.strides, later->to.layout.strides, args.shape.rank, call->growth);
     grow_each(args.from.layout.strides, later->from.layout.strides, args.shape.rank, call->growth);
     if (args.to.stored != args.from.stored) {
-        dtype_convert(args.to.stored, call->outputs[0], args.from.stored, source, shape_count(&args.shape));
+        dtype_convert(args.to.stored, call->outputs[0], args.from.stored, source,
+                      shape_count(&args.shape));
         return FRL_OK;
     }
     const struct walk walk = walk_of_copy(&args.shape, &args.to.layout, &args.from.layout);
@@ -162,7 +181,8 @@ static frl_status run_growing_copy(const struct step_call *call)
 
 frl_status cpu_plan_growing_copy(struct step_request *request)
 {
-    const struct copy_args args = {request->call->inputs[0].shape, request->outputs[0], request->inputs[0]};
+    const struct copy_args args = {request->call->inputs[0].shape, request->outputs[0],
+                                   request->inputs[0]};
 
     return step_accept(request, "copy", run_growing_copy, &args, sizeof args);
 }

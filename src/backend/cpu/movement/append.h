@@ -14,9 +14,11 @@ struct append {
     int64_t past_length, size;
 };
 
-/* Asks for the inputs in the present's own type, and gives it the past's memory if it may have it. */
+/* Asks for the inputs in the present's own type, and gives it the past's memory if it may have it.
+ */
 frl_status append_plan(struct step_request *request, struct append *append);
 
-void append_run(const struct step_call *call, const struct append *append, const struct append *later);
+void append_run(const struct step_call *call, const struct append *append,
+                const struct append *later);
 
 #endif

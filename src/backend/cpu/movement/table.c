@@ -24,7 +24,8 @@ static frl_status plan_fourier(struct step_request *request)
 }
 
 const struct lowering_row cpu_movement_rows[] = {
-    {"AppendCache", .plan = cpu_plan_append_cache, .may_be_empty = INPUT_BIT(APPEND_PAST), .storages = DTYPES_HALF, .follows_growth = true},
+    {"AppendCache", .plan = cpu_plan_append_cache, .may_be_empty = INPUT_BIT(APPEND_PAST),
+     .storages = DTYPES_HALF, .follows_growth = true},
     {"CenterCropPad", .plan = plan_rows},
     {"Col2Im", .plan = plan_scatter},
     {"Concat", .plan = cpu_plan_append, .storages = DTYPES_HALF, .follows_growth = true},

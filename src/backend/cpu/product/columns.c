@@ -19,14 +19,17 @@ struct columns_args {
 
 static void read_panel_column(const struct columns_args *args, int64_t column, float *out)
 {
-    const int64_t tile = tile_for(args->kernels, args->columns).columns, first = column / tile * tile;
+    const int64_t tile = tile_for(args->kernels, args->columns).columns,
+                  first = column / tile * tile;
     const int64_t width = packed_floats(args->kernels, 1, min64(tile, args->columns - first));
     const frl_dtype stored = args->weights.stored ? args->weights.stored : FRL_FLOAT32;
     const int64_t size = stored_size(stored), rows_ahead = 16;
-    const char *data = (const char *)args->weights.panels + (first * args->depth + column - first) * size;
+    const char *data =
+        (const char *)args->weights.panels + (first * args->depth + column - first) * size;
 
     for (int64_t i = 0; i < args->depth; i++, data += width * size) {
-        __builtin_prefetch((const void *)((uintptr_t)data + (uintptr_t)(rows_ahead * width * size)));
+        __builtin_prefetch(
+            (const void *)((uintptr_t)data + (uintptr_t)(rows_ahead * width * size)));
         out[i] = stored == FRL_FLOAT32   ? *(const float *)data
                  : stored == FRL_FLOAT16 ? float16_to_float(*(const uint16_t *)data)
                                          : bfloat16_to_float(*(const uint16_t *)data);
@@ -40,7 +43,8 @@ static void columns_task(const void *context, int64_t task, int worker)
     const int64_t end = share_start(args->count, args->tasks, task + 1);
 
     for (int64_t i = share_start(args->count, args->tasks, task); i < end; i++) {
-        const int64_t column = column_named(args->indices.dtype, call->inputs[COLUMNS_INDICES], i, args->columns);
+        const int64_t column =
+            column_named(args->indices.dtype, call->inputs[COLUMNS_INDICES], i, args->columns);
         float *out = (float *)call->outputs[0] + i * args->depth;
 
         if (column < 0)
@@ -68,13 +72,17 @@ static frl_status plan_columns(struct step_request *request)
     const double work_per_element = 200;
     const struct op_call *call = request->call;
     const int64_t *dims = call->inputs[COLUMNS_MATRIX].shape.dims;
-    struct columns_args args = {kernels_of(request->backend), call->params,
-                                *(const struct dense_weights *)request->state, dims[0], dims[1],
+    struct columns_args args = {kernels_of(request->backend),
+                                call->params,
+                                *(const struct dense_weights *)request->state,
+                                dims[0],
+                                dims[1],
                                 call->inputs[COLUMNS_INDICES],
                                 shape_count(&call->inputs[COLUMNS_INDICES].shape)};
 
     FRL_TRY(step_use_row_major(request, COLUMNS_INDICES));
-    args.tasks = cpu_task_count(request->threads, args.count, work_per_element * (double)(args.count * args.depth));
+    args.tasks = cpu_task_count(request->threads, args.count,
+                                work_per_element * (double)(args.count * args.depth));
     return step_accept(request, "tied_rows", run_columns, &args, sizeof args);
 }
 

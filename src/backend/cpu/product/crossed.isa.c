@@ -35,7 +35,8 @@ static void weigh_rows(struct weight_column weights, int64_t depth, float *sums)
 
 VECTOR_INLINE vec balanced(struct weight_column weights, const float *row_sizes, int64_t i)
 {
-    return vec_load_as(weights.stored, weights.data, i * weights.stride) * reciprocal(vec_set(row_sizes[i]));
+    return vec_load_as(weights.stored, weights.data, i * weights.stride) *
+           reciprocal(vec_set(row_sizes[i]));
 }
 
 /* A column that ignores many inputs may be far smaller than the row, and drown in its rounding. */
@@ -188,7 +189,8 @@ VECTOR_INLINE void fill_group(const struct weight_column *columns, const float *
         starts[v] = vec_fma(-group[0][v], group[1][v], starts[v]);
 }
 
-VECTOR_INLINE void fill_panel(const struct crossed_strip *strip, struct panel *panel, int vectors, frl_dtype stored)
+VECTOR_INLINE void fill_panel(const struct crossed_strip *strip, struct panel *panel, int vectors,
+                              frl_dtype stored)
 {
     const struct weight_column columns[] = {strip->weights[0], strip->weights[vectors - 1]};
     const int64_t depth = strip->depth;
@@ -208,7 +210,8 @@ VECTOR_INLINE void fill_panel(const struct crossed_strip *strip, struct panel *p
         if (depth - first >= GROUP)
             fill_group(columns, row_sizes, first, GROUP, factors, starts, output, vectors, stored);
         else
-            fill_group(columns, row_sizes, first, depth - first, factors, starts, output, vectors, stored);
+            fill_group(columns, row_sizes, first, depth - first, factors, starts, output, vectors,
+                       stored);
     }
     panel->end = output;
     UNROLLED
@@ -390,8 +393,8 @@ VECTOR_INLINE void multiply_strip(const struct crossed_strip *strip, int vectors
     struct panel panel;
 
     panel.ahead = (uintptr_t)strip->next;
-    panel.ahead_step =
-        (uintptr_t)min64(ceil_div(GROUP * vectors * LANES * stored_size(stored), tiles), MEMORY_ALIGNMENT);
+    panel.ahead_step = (uintptr_t)min64(
+        ceil_div(GROUP * vectors * LANES * stored_size(stored), tiles), MEMORY_ALIGNMENT);
     FOR_STORAGE(stored, fill_panel, strip, &panel, vectors);
     for (int64_t first = 0; first < count; first += ROWS) {
         if (__builtin_expect(first + ROWS <= whole && !strip->rows[first].plain_rows, 1)) {

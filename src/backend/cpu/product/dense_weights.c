@@ -25,7 +25,8 @@ static void pack_half_panel(const void *context, int64_t index, int worker)
     const int64_t rows_ahead = 8;
     const struct packing *packing = context;
     const struct view *source = packing->source;
-    const int64_t depth = source->shape.dims[0], columns = source->shape.dims[1], first = index * packing->width;
+    const int64_t depth = source->shape.dims[0], columns = source->shape.dims[1],
+                  first = index * packing->width;
     const int64_t count = min64(packing->width, columns - first), size = stored_size(source->dtype);
     const int64_t width = packed_floats(kernels_of(packing->backend), 1, count);
     uint16_t *panel = packing->panels + first * depth;
@@ -43,12 +44,13 @@ static void pack_half_panel(const void *context, int64_t index, int worker)
     }
 }
 
-static frl_status create_panels(const struct backend *backend, const struct shape *shape, frl_dtype stored,
-                                struct tensor **out, void **panels)
+static frl_status create_panels(const struct backend *backend, const struct shape *shape,
+                                frl_dtype stored, struct tensor **out, void **panels)
 {
     const int64_t count = packed_floats(kernels_of(backend), shape->dims[0], shape->dims[1]);
 
-    FRL_TRY(tensor_create_lasting(FRL_UINT8, &(struct shape){1, {PANELS_OFFSET + count * stored_size(stored)}}, out));
+    FRL_TRY(tensor_create_lasting(
+        FRL_UINT8, &(struct shape){1, {PANELS_OFFSET + count * stored_size(stored)}}, out));
     *(frl_dtype *)(*out)->view.data = stored == FRL_FLOAT32 ? FRL_UNDEFINED : stored;
     *panels = (char *)(*out)->view.data + PANELS_OFFSET;
     return FRL_OK;
@@ -73,9 +75,11 @@ static frl_status pack_panels(const struct backend *backend, const struct consta
     FRL_TRY(create_panels(backend, shape, packing.stored, out, &panels));
     packing.panels = panels;
     if (packing.stored == FRL_FLOAT32)
-        gemm_pack(kernels_of(backend), &(struct matrix){plain->view.data, depth, columns, columns, 1}, panels);
+        gemm_pack(kernels_of(backend),
+                  &(struct matrix){plain->view.data, depth, columns, columns, 1}, panels);
     else
-        pool_for(load_pool(view_bytes(&plain->view)), ceil_div(columns, packing.width), pack_half_panel, &packing);
+        pool_for(load_pool(view_bytes(&plain->view)), ceil_div(columns, packing.width),
+                 pack_half_panel, &packing);
     return FRL_OK;
 }
 
@@ -90,8 +94,10 @@ static frl_status pack_pairs(const struct backend *backend, const struct weight_
     FRL_TRY(MEMORY_NEW(columns, depth * count));
     walk_copy(&walk, sizeof(float), columns, weight->data, NULL);
     FRL_TRY(narrow_weights(backend, &columns, depth * count));
-    FRL_TRY(create_panels(backend, &(struct shape){2, {depth / 2, count}}, FRL_FLOAT32, out, &panels));
-    gemm_pack(kernels_of(backend), &(struct matrix){columns, depth / 2, count, 1, depth / 2}, panels);
+    FRL_TRY(
+        create_panels(backend, &(struct shape){2, {depth / 2, count}}, FRL_FLOAT32, out, &panels));
+    gemm_pack(kernels_of(backend), &(struct matrix){columns, depth / 2, count, 1, depth / 2},
+              panels);
     return FRL_OK;
 }
 
@@ -99,8 +105,10 @@ frl_status dense_weights_of(struct lowering *lowering, const struct constant *ma
                             struct dense_weights *out)
 {
     const bool has_codes = !narrows && is_coded(matrix);
-    const struct weight_form form = narrows ? (struct weight_form){.pack = pack_pairs}
-                                            : (struct weight_form){.pack_constant = has_codes ? coded_weights_pack : pack_panels};
+    const struct weight_form form =
+        narrows
+            ? (struct weight_form){.pack = pack_pairs}
+            : (struct weight_form){.pack_constant = has_codes ? coded_weights_pack : pack_panels};
     const void *packed = NULL;
 
     FRL_TRY(lowering->pack(lowering, matrix, &form, &packed));

@@ -104,17 +104,20 @@ static const float *floats_of(const struct gemm_job *job, const struct block *bl
 {
     const struct gemm_plan *plan = job->plan;
     const int64_t first = panel * plan->tile.columns;
-    const int64_t width = packed_floats(plan->kernels, 1, min64(plan->tile.columns, plan->columns - first));
+    const int64_t width =
+        packed_floats(plan->kernels, 1, min64(plan->tile.columns, plan->columns - first));
 
     if (plan->codes) {
-        compact_kernels_of(plan->backend)->expand(plan->codes, first, width, slice->done, slice->depth, block->spare);
+        compact_kernels_of(plan->backend)
+            ->expand(plan->codes, first, width, slice->done, slice->depth, block->spare);
         return block->spare;
     }
     const void *packed = packed_at(job, block->group, panel, slice->done);
 
     if (!plan->stored)
         return packed;
-    convert_kernels_of(plan->backend)->widen(plan->stored, packed, block->spare, width * slice->depth);
+    convert_kernels_of(plan->backend)
+        ->widen(plan->stored, packed, block->spare, width * slice->depth);
     return block->spare;
 }
 
@@ -142,7 +145,8 @@ static void multiply_panel(const struct gemm_job *job, const struct block *block
     /* Each tile fetches its share of the weights that come next. */
     tile.prefetch = plan->codes ? block->spare : weights_after(job, block, slice, panel);
     if (!plan->codes)
-        tile.prefetch_step = prefetch_step(plan->kernels, plan->tile, block->tiles) / (plan->stored ? 2 : 1);
+        tile.prefetch_step =
+            prefetch_step(plan->kernels, plan->tile, block->tiles) / (plan->stored ? 2 : 1);
     if (plan->multiply_stack) {
         tile.rows = table;
         plan->multiply_stack(job, &(struct tile_stack){tile, block->tiles, block->short_rows,

@@ -28,22 +28,22 @@ struct slice {
 };
 
 static inline const char *packed_at(const struct gemm_job *job, int64_t group, int64_t panel,
-                                     int64_t depth)
+                                    int64_t depth)
 {
     const struct gemm_plan *plan = job->plan;
     int64_t whole_depth = plan->taps * plan->depth;
     int64_t first_column = panel * plan->tile.columns;
     const int64_t index = group * packed_floats(plan->kernels, whole_depth, plan->columns) +
-           first_column * whole_depth +
-           packed_floats(plan->kernels, depth,
-                         min64(plan->tile.columns, plan->columns - first_column));
+                          first_column * whole_depth +
+                          packed_floats(plan->kernels, depth,
+                                        min64(plan->tile.columns, plan->columns - first_column));
 
     return (const char *)job->packed + index * stored_size(plan->stored);
 }
 
 /* The weights that the thread is likely to want after this panel's slice. */
 static inline const char *weights_after(const struct gemm_job *job, const struct block *block,
-                                         const struct slice *slice, int64_t panel)
+                                        const struct slice *slice, int64_t panel)
 {
     if (panel + 1 < block->end_panel)
         return packed_at(job, block->group, panel + 1, slice->done);

@@ -97,7 +97,7 @@ bool gemm_crossing_pays(const struct backend *backend, const struct gemm_plan *p
     const double tiled_rows = (double)round_up(plan->rows, crossed_kernels_of(backend)->tile_rows);
 
     return cpu_of(backend)->has_free_adders && !plan->narrow_tile && !plan->codes &&
- !plan->skips_zeros &&
+           !plan->skips_zeros &&
            per_term * tiled_rows / rows + per_input / (double)plan->columns + per_weight / rows +
                    per_sum / depth <
                worthwhile;
@@ -169,7 +169,8 @@ void crossed_multiply_panel(const struct gemm_job *job, const struct block *bloc
         strip.output = job->output + block->first_row * strip.output_stride + place;
         strip.epilogue = epilogue_at(job, slice, block->first_row, place);
         plan->crossed->multiply(&strip);
-        strip.next = (const void *)((uintptr_t)strip.next +
-                                     (uintptr_t)(strip.depth * vectors * lanes * stored_size(plan->stored)));
+        strip.next =
+            (const void *)((uintptr_t)strip.next +
+                           (uintptr_t)(strip.depth * vectors * lanes * stored_size(plan->stored)));
     }
 }

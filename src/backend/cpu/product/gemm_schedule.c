@@ -16,7 +16,8 @@ enum {
 static void cut_into_blocks(struct gemm_plan *plan)
 {
     struct tile_size tile = tile_for(plan->kernels, plan->columns);
-    const bool cached = !plan->codes &&
+    const bool cached =
+        !plan->codes &&
         plan->taps * plan->depth * plan->columns * (int64_t)sizeof(float) <= CACHED_PANEL_BYTES;
     const bool sliced = plan->crossed || (!cached && !plan->multiply_stack);
     const int64_t deepest = plan->crossed ? CROSSED_DEPTH : SLICE_DEPTH;
@@ -107,7 +108,8 @@ size_t gemm_schedule(struct gemm_plan *plan, int threads)
     if (plan->crossed)
         plan->table_length += block_rows * (int64_t)(sizeof(struct crossed_row) / sizeof(float *));
     else if (plan->stored || plan->codes)
-        plan->table_length += plan->slice_depth * MAX_TILE_COLUMNS * (int64_t)sizeof(float) / (int64_t)sizeof(float *);
+        plan->table_length += plan->slice_depth * MAX_TILE_COLUMNS * (int64_t)sizeof(float) /
+                              (int64_t)sizeof(float *);
     plan->table_pointers = threads * plan->table_length;
     const int64_t sums = plan->is_one_row ? plan->units * plan->tile.columns : 0;
 

@@ -91,7 +91,7 @@ static frl_status plan_dense(struct step_request *request)
     return step_accept(request,
                        narrows             ? "gemm_bf16"
                        : args.plan.crossed ? "gemm_crossed"
- : args.plan.codes ? "gemm_codes"
+                       : args.plan.codes   ? "gemm_codes"
                                            : "gemm",
                        run_dense, &args, sizeof args);
 }

@@ -5,6 +5,7 @@
 #include "backend/cpu/lowerings.h"
 
 frl_status cpu_lower_matmul(struct lowering *lowering, const struct node *node, struct kernel *out);
-frl_status cpu_lower_columns(struct lowering *lowering, const struct node *node, struct kernel *out);
+frl_status cpu_lower_columns(struct lowering *lowering, const struct node *node,
+                             struct kernel *out);
 
 #endif

@@ -122,7 +122,7 @@ VECTOR_INLINE vec vec_load_as(frl_dtype stored, const void *data, int64_t index)
 }
 
 /* Calls an inlined function with the storage as a constant, and as its last argument. */
-#define FOR_STORAGE(stored, function, ...)                            \
+#define FOR_STORAGE(stored, function, ...)                           \
     ((stored) == FRL_BFLOAT16  ? function(__VA_ARGS__, FRL_BFLOAT16) \
      : (stored) == FRL_FLOAT16 ? function(__VA_ARGS__, FRL_FLOAT16)  \
                                : function(__VA_ARGS__, FRL_FLOAT32))
