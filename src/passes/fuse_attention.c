@@ -7,7 +7,7 @@
 
 struct attention {
     struct fusion fusion;
-    struct value *inputs[FUSED_ATTENTION_INPUTS];
+    struct value *inputs[ATTENTION_KEY_FACTOR + 1];
     struct fused_attention_params params;
     double scale;
 };
@@ -25,6 +25,32 @@ static struct value *unscaled(struct attention *attention, struct value *value)
     return terms.factors[0];
 }
 
+/* PyTorch computes the scale's root from the query's shape, and multiplies all the keys by it. */
+static void take_key_factor(struct attention *attention)
+{
+    struct node *product = sole_producer(attention->inputs[ATTENTION_KEY], "Mul");
+
+    if (product && node_is(product->inputs[1]->producer, "Sqrt") &&
+        fusion_add(&attention->fusion, product)) {
+        attention->inputs[ATTENTION_KEY] = product->inputs[0];
+        attention->inputs[ATTENTION_KEY_FACTOR] = product->inputs[1];
+    }
+}
+
+/* Exporters cast to float32 around a softmax, which is computed so anyway. With `may_narrow`, the
+ * last cast may be back to the values' type. */
+static struct value *before_casts(struct attention *attention, struct value *value, bool may_narrow)
+{
+    struct node *cast = sole_producer(value, "Cast");
+    frl_dtype to = FRL_UNDEFINED;
+
+    if (!cast || attribute_dtype(cast, "to", &to) != FRL_OK ||
+        !(to == FRL_FLOAT32 || (may_narrow && dtype_in(to, DTYPES_HALF))) ||
+        !fusion_add(&attention->fusion, cast))
+        return value;
+    return before_casts(attention, cast->inputs[0], false);
+}
+
 static bool match_scores(struct attention *attention, struct value *scores)
 {
     struct node *product =
@@ -34,6 +60,7 @@ static bool match_scores(struct attention *attention, struct value *scores)
         return false;
     attention->inputs[ATTENTION_QUERY] = unscaled(attention, product->inputs[0]);
     attention->inputs[ATTENTION_KEY] = unscaled(attention, product->inputs[1]);
+    take_key_factor(attention);
     return true;
 }
 
@@ -96,13 +123,15 @@ frl_status fuse_attention(struct graph *graph, struct node *node)
     attention.inputs[ATTENTION_VALUE] = node->inputs[1];
     const struct node *softmax = match_einsum_softmax(&attention, node);
 
-    softmax = softmax ? softmax : match_softmax(&attention, node->inputs[0]);
-    if (!softmax || !match_logits(&attention, softmax->inputs[0]) ||
+    softmax = softmax ? softmax
+                      : match_softmax(&attention, before_casts(&attention, node->inputs[0], true));
+    if (!softmax ||
+        !match_logits(&attention, before_casts(&attention, softmax->inputs[0], false)) ||
         !isnormal((float)attention.scale))
         return FRL_OK;
     attention.params.scale = (float)attention.scale;
     attention.params.softmax_axis = ((const struct softmax_params *)softmax->params)->axis;
     return fusion_commit(graph, &attention.fusion,
                          &(struct fused_node){"FusedAttention", node, attention.inputs,
-                                              FUSED_ATTENTION_INPUTS, &attention.params});
+                                              COUNT_OF(attention.inputs), &attention.params});
 }

@@ -52,7 +52,11 @@ class Layer:
         real = g.Unsqueeze(g.Cast(self.mask, to=9), ints(1, 2))
         return g.And(g.LessOrEqual(keys, queries), real)
 
-    def pytorch(self, query, key, value):
+    def optimum(self, *parts):
+        """With a scale that follows from a shape, and casts around the softmax."""
+        return self.pytorch(*parts, is_traced=True)
+
+    def pytorch(self, query, key, value, is_traced=False):
         g = self.g
         presents = [
             g.Concat(past, self.split(new), axis=-2)
@@ -69,13 +73,16 @@ class Layer:
             return g.Reshape(copies, g.Concat(batch, ints(HEADS), rest, axis=0))
 
         keys, values = map(repeated, presents)
-        scores = g.Mul(
-            g.MatMul(self.split(query), g.Transpose(keys, perm=[0, 1, 3, 2])), self.dtype(0.25)
-        )
+        query, keys = self.split(query), g.Transpose(keys, perm=[0, 1, 3, 2])
+        own = helper.np_dtype_to_tensor_dtype(np.dtype(self.dtype))
+        scale = g.Sqrt(g.Reciprocal(g.Cast(g.Shape(query, start=3), to=own)))
+        scores = g.MatMul(query, g.Mul(keys, scale if is_traced else self.dtype(0.25)))
         mask = g.Where(
             g.Slice(self.seen(), first, self.total, ints(3)), self.dtype(0), self.dtype(-6e4)
         )
-        return g.MatMul(g.Softmax(g.Add(scores, mask)), values), *presents
+        scores = g.Add(scores, mask)
+        weights = g.Cast(g.Softmax(g.Cast(scores, to=1)), to=own) if is_traced else g.Softmax(scores)
+        return g.MatMul(weights, values), *presents
 
     def standard(self, *parts):
         return self.g.Attention(
@@ -103,7 +110,7 @@ class Layer:
         return [x, np.ones((BATCH, end), np.int64)]
 
 
-SPELLINGS = ["pytorch", "standard", "multi_head", "group_query"]
+SPELLINGS = ["pytorch", "optimum", "standard", "multi_head", "group_query"]
 
 
 class Stateful:

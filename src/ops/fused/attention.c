@@ -16,14 +16,17 @@ static struct head_strides packed_strides(const struct layout *layout, int64_t s
                                  layout->strides[2]};
 }
 
-static struct attention_problem fused_problem(const struct op_call *call)
+static bool fused_problem(const struct op_call *call, struct attention_problem *out)
 {
+    const struct view *factor = &call->inputs[ATTENTION_KEY_FACTOR];
     const struct fused_attention_params *params = call->params;
     const struct shape *output = &call->outputs[0].shape;
     const int64_t *keys = call->inputs[ATTENTION_KEY].shape.dims;
     const int last = output->rank - 1;
 
-    return (struct attention_problem){
+    if (factor->dtype && !factor->data)
+        return false;
+    *out = (struct attention_problem){
         .images = shape_span(output, 0, last - 2),
         .heads = output->dims[last - 2],
         .queries = output->dims[last - 1],
@@ -34,9 +37,11 @@ static struct attention_problem fused_problem(const struct op_call *call)
         .before = MAX_ELEMENTS,
         .after = MAX_ELEMENTS,
         .visible = keys[last],
-        .scale = params->scale,
+        .scale = params->scale *
+                 (factor->dtype ? (float)element_get(factor->dtype, factor->data, 0) : 1),
         .zero_nan = params->zero_nan,
     };
+    return true;
 }
 
 static bool standard_problem(const struct op_call *call, struct attention_problem *out)
@@ -75,9 +80,7 @@ bool attention_problem_of(const struct node *node, const struct op_call *call,
 {
     const struct shape *output = &call->outputs[0].shape;
 
-    if (node->body.first)
-        *out = fused_problem(call);
-    else if (!standard_problem(call, out))
+    if (!(node->body.first ? fused_problem : standard_problem)(call, out))
         return false;
     /* Queries outside heads, so that the transposition which joins the heads again is a view. */
     out->output_layout = output->rank == 4 ? layout_in_order(output, (const int[]){0, 2, 1, 3})

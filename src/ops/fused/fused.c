@@ -54,11 +54,13 @@ static frl_status fused_attention_shape(const struct op_call *call)
     const struct shape *query = &call->inputs[ATTENTION_QUERY].shape;
     const struct shape *keys = &call->inputs[ATTENTION_KEY].shape;
     const struct shape *values = &call->inputs[ATTENTION_VALUE].shape;
+    const struct shape *factor = &call->inputs[ATTENTION_KEY_FACTOR].shape;
     int rank = query->rank;
     struct matmul_geometry scores;
     struct matmul_geometry result;
 
     HOLDS_IF((rank == 3 || rank == 4) && keys->rank == rank && values->rank == rank);
+    HOLDS_IF(factor->rank <= rank && shape_count(factor) == 1);
     HOLDS_IF(is_last_axis(attention->softmax_axis, rank));
     FRL_TRY(matmul_resolve(query, keys, &scores));
     FRL_TRY(matmul_resolve(&scores.output, values, &result));
@@ -104,7 +106,7 @@ const struct op op_fused_conv_transpose =
 const struct op op_fused_dense = FUSED_OP(
     "FusedDense", FUSED_INPUT_COUNT, struct fused_product_params, fused_dense_shape, matmul_flops);
 const struct op op_fused_attention =
-    FUSED_OP("FusedAttention", FUSED_ATTENTION_INPUTS, struct fused_attention_params,
+    FUSED_OP("FusedAttention", ATTENTION_KEY_FACTOR + 1, struct fused_attention_params,
              fused_attention_shape, fused_attention_flops);
 const struct op op_fused_pointwise = {
     .name = "FusedPointwise",

@@ -33,9 +33,11 @@ static inline struct scalar_function fused_activation(const struct node *node)
 
 /* FusedAttention is softmax(scale * query @ keys + mask) @ values, with query [batch..., m, d],
  * keys [batch..., d, n], values [batch..., n, e] and a mask that broadcasts to [batch..., m, n].
- * The rank is 3 or 4. Its inputs are numbered like the standard Attention's first four. */
+ * The rank is 3 or 4. Its inputs are numbered like the standard Attention's first four. One more
+ * is optional: a number that is known by planning, and is another factor of the scale. */
 enum {
-    FUSED_ATTENTION_INPUTS = ATTENTION_MASK + 1
+    FUSED_ATTENTION_INPUTS = ATTENTION_MASK + 1,
+    ATTENTION_KEY_FACTOR = FUSED_ATTENTION_INPUTS
 };
 
 struct fused_attention_params {
