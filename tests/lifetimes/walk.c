@@ -176,6 +176,7 @@ static void describe_models(void)
     CALL(frl_model_get_info(ANY_MODEL, OR_NULL(&info)));
     CALL(frl_model_get_input(ANY_MODEL, draw(2), OR_NULL(&value)));
     CALL(frl_model_get_output(ANY_MODEL, draw(2), OR_NULL(&value)));
+    CALL(frl_model_get_default(ANY_MODEL, draw(2), OR_NULL(&value)));
     CALL(frl_model_get_operator(ANY_MODEL, draw(8), OR_NULL(&op)));
     CALL(frl_model_find_input(ANY_MODEL, OR_NULL(draw(2) ? "x" : "y"), OR_NULL(&index)));
     CALL(frl_model_find_output(ANY_MODEL, OR_NULL(draw(2) ? "x" : "y"), OR_NULL(&index)));
@@ -215,7 +216,8 @@ static void make_tensors(void)
     int64_t shape[] = {(int64_t)draw(5) - 1, draw(8) ? WIDTH : INT64_MAX};
     frl_import_options options = {sizeof options, .strides = (int64_t[]){0, (int64_t)draw(2)}};
     frl_dtype dtype = draw(4) ? FRL_FLOAT32 : (frl_dtype)draw(32);
-    frl_tensor made[9] = {0};
+    frl_tensor made[11] = {0};
+    const frl_map map = {draw(3), OR_NULL(shape), constant};
 
     CALL(frl_tensor_wrap(FRL_FLOAT32, OR_NULL(shape), 2, OR_NULL(constant), OR_NULL(&made[0])));
     CALL(frl_tensor_import(FRL_FLOAT32, shape, draw(3), constant, OR_NULL(&options), &made[1]));
@@ -224,7 +226,13 @@ static void make_tensors(void)
         CALL(frl_tensor_create_staging(ANY_DEVICE, dtype, shape, 2, OR_NULL(&made[3])));
     CALL(frl_tensor_create_sequence(dtype, (frl_tensor[]){ANY_TENSOR}, 1, OR_NULL(&made[4])));
     CALL(frl_tensor_create_absent(OR_NULL(&made[5])));
-    CALL(frl_tensor_get_item(draw(2) ? made[4] : ANY_TENSOR, draw(2), OR_NULL(&made[6])));
+    CALL(frl_tensor_create_map(draw(8) ? FRL_INT64 : FRL_FLOAT32, dtype, OR_NULL(&map),
+                               OR_NULL(&made[9])));
+    CALL(frl_tensor_create_map_sequence(FRL_INT64, dtype, OR_NULL(&map), draw(2),
+                                        OR_NULL(&made[10])));
+    CALL(frl_tensor_get_map(draw(2) ? made[10] : ANY_TENSOR, draw(2), OR_NULL(&(frl_map){0})));
+    CALL(frl_tensor_get_item(draw(2) ? made[draw(2) ? 4 : 10] : ANY_TENSOR, draw(2),
+                             OR_NULL(&made[6])));
     CALL(frl_tensor_convert(ANY_TENSOR, dtype, OR_NULL(&made[7])));
     CALL(frl_tensor_load_npy(OR_NULL("tensor.npy"), OR_NULL(&made[8])));
     for (size_t i = 0, chosen = draw(COUNT_OF(made)); i < COUNT_OF(made); i++) {

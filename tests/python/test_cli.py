@@ -260,3 +260,16 @@ def test_a_full_disk_is_a_failure():
     with open("/dev/full", "w") as full:
         result = subprocess.run([BUILD / "ferrule", "--help"], stdout=full, stderr=subprocess.PIPE)
     assert (result.returncode, b"No space" in result.stderr) == (1, True)
+
+
+def test_maps_are_described_and_summed_up_and_not_written():
+    header = '<ir_version: 10, opset_import: ["ai.onnx.ml": 1]>'
+    ports = "(float[n,2] x) => (seq(map(string, float)) y)"
+    node = 'y = ai.onnx.ml.ZipMap<classlabels_strings = ["b", "a"]>(x)'
+    onnx.save(onnx.parser.parse_model(f"{header} g {ports} {{ {node} }}"), "m.onnx")
+    np.save("x.npy", np.float32([[1, 2], [3, 4.5]]))
+    assert "float32 by string, as a map_sequence" in ferrule("inspect", "m.onnx")
+    assert json.loads(ferrule("inspect", "m.onnx", "--json"))["outputs"][0]["key_dtype"] == "string"
+    (summary,) = json.loads(ferrule("run", "m.onnx", "-i", "x.npy", "--json"))["outputs"]
+    assert summary["first"] == [{"a": 2, "b": 1}, {"a": 4.5, "b": 3}]
+    assert "holds maps" in ferrule("run", "m.onnx", "-i", "x.npy", "-o", "out", status=1)

@@ -192,14 +192,21 @@ static frl_status type_graph(struct walker *walker, const struct graph *graph,
     return FRL_OK;
 }
 
-/* Where the file and the inference disagree, as in ONNX Runtime, neither holds. */
+static bool contradicts(const struct value_type *type, const struct port *port)
+{
+    bool differs = port->ranked && port->shape.rank != type->rank;
+
+    for (int axis = 0; port->ranked && !differs && axis < type->rank; axis++)
+        differs = !type->dims[axis].symbol && port->shape.dims[axis] >= 0 &&
+                  port->shape.dims[axis] != type->dims[axis].number;
+    return differs;
+}
+
+/* It only fills gaps: a shape that the file has wrong stays as it is. */
 static void merge_shape(const struct value_type *type, const struct names *names, struct port *port)
 {
-    if (port->ranked && port->shape.rank != type->rank) {
-        port->ranked = false;
-        port->shape.rank = 0;
+    if (contradicts(type, port))
         return;
-    }
     for (int axis = 0; axis < type->rank; axis++) {
         const struct quantity dim = type->dims[axis];
         int64_t *size = &port->shape.dims[axis];
@@ -208,8 +215,6 @@ static void merge_shape(const struct value_type *type, const struct names *names
         if (!port->ranked || (!dim.symbol && *size < 0)) {
             *size = dim.symbol ? -1 : dim.number;
             *name = "";
-        } else if (!dim.symbol && *size != dim.number) {
-            *size = -1;
         }
         if (*size < 0 && !**name && dim.name)
             *name = names->texts.items[dim.name - 1];

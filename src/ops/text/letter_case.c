@@ -98,6 +98,7 @@ uint32_t change_case(uint32_t character, bool to_upper)
 frl_status letter_case_apply(enum letter_case wanted, frl_string text, struct region *region,
                              frl_string *out)
 {
+    const uint32_t first_changed = wanted == CASE_UPPER ? 'a' : 'A';
     char *changed = NULL;
     size_t length = 0;
 
@@ -108,7 +109,14 @@ frl_status letter_case_apply(enum letter_case wanted, frl_string text, struct re
     /* The most that a letter grows is from two bytes to three. */
     FRL_TRY(REGION_NEW(region, changed, text.length + text.length / 2));
     for (size_t position = 0; position < text.length;) {
-        uint32_t character = 0;
+        uint32_t character = (uint8_t)text.data[position];
+
+        if (character < 0x80) {
+            changed[length++] =
+                (char)(character ^ (character - first_changed < 26 ? 'a' ^ 'A' : 0));
+            position++;
+            continue;
+        }
         size_t used = utf8_decode(text.data + position, text.length - position, &character);
 
         FRL_CHECK(used, FRL_INVALID_ARGUMENT, "a string is not UTF-8 at byte %zu", position);

@@ -18,6 +18,7 @@ struct regex_matcher {
     uint64_t *visited;
     uint64_t visit;
     bool may_start[ASCII_COUNT];
+    bool is_run; /* the pattern is one set with a +, as most tokens' are */
     frl_string text;
     size_t best_start, best_end; /* SIZE_MAX before a match */
 };
@@ -107,6 +108,8 @@ frl_status regex_start(const struct regex *regex, struct region *region, struct 
     FRL_TRY(REGION_NEW(region, matcher->stack, count));
     FRL_TRY(REGION_NEW(region, matcher->visited, count));
     matcher->program = regex->program.items;
+    matcher->is_run = count == 3 && matcher->program[0].code == REGEX_TAKE &&
+                      matcher->program[1].code == REGEX_FORK && matcher->program[1].jump == -1;
     matcher->best_start = SIZE_MAX;
     begin_position(matcher);
     follow(matcher, (struct way){0}, 0);
@@ -155,9 +158,26 @@ static size_t skip_to_start(const struct regex_matcher *matcher, size_t position
     return position;
 }
 
+/* Whether ASCII alone shows where the next run starts and ends. */
+static bool find_ascii_run(const struct regex_matcher *matcher, size_t from, frl_string *out)
+{
+    const uint8_t *bytes = (const uint8_t *)matcher->text.data;
+    const size_t start = skip_to_start(matcher, from), length = matcher->text.length;
+    size_t end = start;
+
+    while (end < length && bytes[end] < ASCII_COUNT && matcher->may_start[bytes[end]])
+        end++;
+    if (end == start || (end < length && bytes[end] >= ASCII_COUNT))
+        return false;
+    *out = (frl_string){matcher->text.data + start, end - start};
+    return true;
+}
+
 bool regex_search(struct regex_matcher *matcher, frl_string text, size_t from, frl_string *out)
 {
     matcher->text = text.length ? text : (frl_string){"", 0};
+    if (matcher->is_run && find_ascii_run(matcher, from, out))
+        return true;
     matcher->best_start = SIZE_MAX;
     matcher->next_count = 0;
     for (size_t position = from; position <= text.length;

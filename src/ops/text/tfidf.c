@@ -10,15 +10,23 @@ enum weighting {
     WEIGHT_TFIDF
 };
 
-/* A node of the pool's prefix tree. A key is a string's bytes or an int64's. */
+/* A node of the pool's prefix tree. Each distinct token of the pool has one, as the n-gram of that
+ * token alone, and goes by its address. */
 struct gram {
-    struct map longer;
     const int64_t *column; /* NULL if it is only the start of others */
     float weight;
+    bool goes_on;
+};
+
+struct edge {
+    const struct gram *from, *token; /* NULL if the slot is empty */
+    struct gram *to;
 };
 
 struct tfidf_params {
-    struct gram root;
+    struct map tokens;  /* a string's bytes, or an int64's -> struct gram */
+    struct edge *edges; /* a hash table, at most half full */
+    int edge_bits;
     frl_dtype pool_dtype; /* FRL_STRING or FRL_INT64 */
     int weighting;
     int64_t shortest, longest, most_skips;
@@ -37,19 +45,54 @@ static frl_string token_key(const struct view *tokens, int64_t index, int64_t *w
     return (frl_string){(const char *)wide, sizeof *wide};
 }
 
-static frl_status add_gram(struct region *region, struct gram *gram, const struct view *pool,
-                           int64_t first, int64_t length, const int64_t *column, float weight)
+/* The slot that holds the edge, or else the empty one in which it belongs. */
+static struct edge *edge_of(const struct tfidf_params *tfidf, const struct gram *from,
+                            const struct gram *token)
 {
-    for (int64_t i = first; i < first + length; i++) {
-        frl_string key = token_key(pool, i, NULL);
-        struct gram *longer = map_get(&gram->longer, key.data, key.length);
+    const uint64_t last = (UINT64_C(1) << tfidf->edge_bits) - 1;
+    uint64_t hash = (uintptr_t)from * 0x9E3779B97F4A7C15U + (uintptr_t)token;
 
-        if (!longer) {
-            FRL_TRY(REGION_NEW(region, longer, 1));
-            FRL_TRY(map_put(region, &gram->longer, key.data, key.length, longer));
-        }
-        gram = longer;
+    hash = (hash ^ hash >> 32) * 0xBF58476D1CE4E5B9U >> (64 - tfidf->edge_bits);
+    while (tfidf->edges[hash].from &&
+           (tfidf->edges[hash].from != from || tfidf->edges[hash].token != token))
+        hash = (hash + 1) & last;
+    return &tfidf->edges[hash];
+}
+
+/* From the n-gram `*gram`, or from none, to the one that is a token longer. */
+static frl_status extend(struct region *region, struct tfidf_params *tfidf, frl_string key,
+                         struct gram **gram)
+{
+    struct gram *token = map_get(&tfidf->tokens, key.data, key.length);
+
+    if (!token) {
+        FRL_TRY(REGION_NEW(region, token, 1));
+        FRL_TRY(map_put(region, &tfidf->tokens, key.data, key.length, token));
     }
+    if (!*gram) {
+        *gram = token;
+        return FRL_OK;
+    }
+    struct edge *edge = edge_of(tfidf, *gram, token);
+
+    if (!edge->from) {
+        *edge = (struct edge){*gram, token};
+        FRL_TRY(REGION_NEW(region, edge->to, 1));
+    }
+    (*gram)->goes_on = true;
+    *gram = edge->to;
+    return FRL_OK;
+}
+
+static frl_status add_gram(struct region *region, struct tfidf_params *tfidf,
+                           const struct view *pool, int64_t first, int64_t length,
+                           const int64_t *column, float weight)
+{
+    struct gram *gram = NULL;
+
+    FRL_TRY(extend(region, tfidf, token_key(pool, first, NULL), &gram));
+    for (int64_t i = first + 1; i < first + length; i++)
+        FRL_TRY(extend(region, tfidf, token_key(pool, i, NULL), &gram));
     FRL_CHECK(!gram->column, FRL_BAD_MODEL, "the n-gram at %" PRId64 " is in the pool twice",
               first);
     gram->column = column;
@@ -82,6 +125,12 @@ static frl_status build_tree(const struct node *node, struct region *region,
     FRL_TRY(read_pool(node, &pool));
     FRL_TRY(attribute_ints(node, "ngram_counts", &starts));
     tfidf->pool_dtype = pool.dtype;
+    /* At most, each token that is not an n-gram's first makes an edge. */
+    const int64_t most_edges =
+        starts.count > 1 ? pool.shape.dims[0] - clamp64(starts.items[1], 0, pool.shape.dims[0]) : 0;
+
+    tfidf->edge_bits = 64 - __builtin_clzll(2 * (uint64_t)most_edges + 1);
+    FRL_TRY(REGION_NEW(region, tfidf->edges, INT64_C(1) << tfidf->edge_bits));
     for (size_t i = 0; i < starts.count; i++) {
         int64_t length = (int64_t)i + 1;
         int64_t first = starts.items[i];
@@ -96,7 +145,7 @@ static frl_status build_tree(const struct node *node, struct region *region,
                       "the pool has more n-grams than the %zu of ngram_indexes", columns.count);
             if (length < tfidf->shortest || length > tfidf->longest)
                 continue;
-            FRL_TRY(add_gram(region, &tfidf->root, &pool, first, length, &columns.items[entry],
+            FRL_TRY(add_gram(region, tfidf, &pool, first, length, &columns.items[entry],
                              tfidf->weights.count ? tfidf->weights.items[entry] : 1));
         }
     }
@@ -152,14 +201,6 @@ static frl_status tfidf_shape(const struct op_call *call)
     return FRL_OK;
 }
 
-static const struct gram *follow(const struct gram *gram, const struct view *tokens, int64_t index)
-{
-    int64_t wide = 0;
-    const frl_string key = token_key(tokens, index, &wide);
-
-    return map_get(&gram->longer, key.data, key.length);
-}
-
 static void count_gram(const struct tfidf_params *tfidf, const struct gram *gram, float *values)
 {
     if (gram && gram->column)
@@ -167,44 +208,56 @@ static void count_gram(const struct tfidf_params *tfidf, const struct gram *gram
             (tfidf->weighting == WEIGHT_IDF ? 0 : values[*gram->column]) + gram->weight;
 }
 
-/* Adds the weights of the n-grams that begin at `first`, with any step, and end before `end`. */
-static void count_grams(const struct tfidf_params *tfidf, const struct view *tokens, int64_t first,
-                        int64_t end, float *values)
+/* Adds the weights of the n-grams that begin at the first of `count` tokens, with any step. */
+static void count_grams(const struct tfidf_params *tfidf, const struct gram *const *tokens,
+                        int64_t count, float *values)
 {
-    const struct gram *start = follow(&tfidf->root, tokens, first);
-
-    count_gram(tfidf, start, values);
+    count_gram(tfidf, tokens[0], values);
     for (int64_t step = 1;
-         start && start->longer.count && step - 1 <= tfidf->most_skips && first + step < end;
-         step++) {
-        const struct gram *gram = start;
+         tokens[0] && tokens[0]->goes_on && step - 1 <= tfidf->most_skips && step < count; step++) {
+        const struct gram *gram = tokens[0];
 
-        for (int64_t i = first + step; gram && gram->longer.count && i < end; i += step) {
-            gram = follow(gram, tokens, i);
+        for (int64_t i = step; gram && gram->goes_on && i < count && tokens[i]; i += step) {
+            gram = edge_of(tfidf, gram, tokens[i])->to;
             count_gram(tfidf, gram, values);
         }
     }
 }
 
+struct counting {
+    const struct op_call *call;
+    int64_t length;             /* of a row */
+    const struct gram **tokens; /* a row for each worker; NULL for a token that the pool lacks */
+};
+
 static void count_row(const void *context, int64_t row, int worker)
 {
-    const struct op_call *call = context;
-    const struct tfidf_params *tfidf = call->params;
-    const struct shape *shape = &call->inputs[0].shape;
-    const int64_t length = shape->rank > 0 ? shape->dims[shape->rank - 1] : 1,
-                  end = (row + 1) * length;
-    float *values = (float *)call->outputs[0].data + row * tfidf->width;
+    const struct counting *job = context;
+    const struct tfidf_params *tfidf = job->call->params;
+    const struct gram **tokens = job->tokens + worker * job->length;
+    float *values = (float *)job->call->outputs[0].data + row * tfidf->width;
+    int64_t wide = 0;
 
     memset(values, 0, (size_t)tfidf->width * sizeof *values);
-    for (int64_t first = row * length; first < end; first++)
-        count_grams(tfidf, &call->inputs[0], first, end, values);
+    for (int64_t i = 0; i < job->length; i++) {
+        const frl_string key = token_key(&job->call->inputs[0], row * job->length + i, &wide);
+
+        tokens[i] = map_get(&tfidf->tokens, key.data, key.length);
+    }
+    for (int64_t i = 0; i < job->length; i++)
+        count_grams(tfidf, tokens + i, job->length - i, values);
 }
 
 static frl_status tfidf_run(const struct op_call *call)
 {
+    FRL_BUFFER(const struct gram *) *tokens = NULL;
     const struct tfidf_params *tfidf = call->params;
+    const struct shape *shape = &call->inputs[0].shape;
+    const int64_t length = shape->rank > 0 ? shape->dims[shape->rank - 1] : 1;
 
-    pool_for(call->pool, shape_count(&call->outputs[0].shape) / tfidf->width, count_row, call);
+    FRL_TRY(MEMORY_NEW(tokens, pool_threads(call->pool) * length));
+    pool_for(call->pool, shape_count(&call->outputs[0].shape) / tfidf->width, count_row,
+             &(struct counting){call, length, tokens});
     return FRL_OK;
 }
 

@@ -1,6 +1,8 @@
 """Maps as inputs and outputs, and the operators on them."""
 
+import contextlib
 import ctypes as C
+import sys
 
 import capi
 import ferrule
@@ -135,3 +137,19 @@ def test_each_allocation_of_maps_may_fail():
     )
     sweep(lambda skip: fails(maps.value, skip))
     sweep(lambda skip: fails(lambda: probed.Tensor.wrap({"b": "x", "a": "y"}), skip))
+
+
+def test_converting_maps_leaks_no_object_or_handle():
+    kind = "seq(map(string, string))"
+    model = ferrule.Model(parsed(f"({kind} x) => ({kind} y)", "Identity(x)").SerializeToString())
+    good, bad = [{"key": "value", "other": ""}, {"key": "b"}], [{"key": "value"}, {"key": 1}]
+
+    def exercise(count):
+        for _ in range(count):
+            model.run({"x": good})
+            with contextlib.suppress(ferrule.InvalidArgumentError):
+                model.run({"x": bad})
+        return ferrule.live_handles(), sys.getrefcount(good[0]), sys.getallocatedblocks()
+
+    before, after = exercise(10), exercise(2000)
+    assert after[:2] == before[:2] and after[2] - before[2] < 200

@@ -4,7 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from graphs import assert_close, run_onnxruntime
+from capi import Session
+from faults import check_each_allocation_may_fail
+from graphs import Builder, assert_close, assert_matches_onnxruntime, run_onnxruntime
 from one_node import (
     check,
     check_spoiled_inputs_run_or_are_refused,
@@ -16,6 +18,7 @@ from one_node import (
     run_reference,
     single,
 )
+from onnx import helper
 
 
 def statistics(*shape):
@@ -227,3 +230,42 @@ def test_bad_arguments_are_named():
     caches = noise(3, 1), noise(3, 1)
     refused("position 3 is out", "RotaryEmbedding", noise(1, 1, 1, 2), *caches, ints([3]), opset=23)
     refused("label -1 is out", "NegativeLogLikelihoodLoss", noise(1, 4), ints(-1))
+
+
+def flex_attention():
+    """Grouped heads, and subgraphs that read an input and a weight of the outer graph."""
+    g, scores, shares = Builder(26), Builder(prefix="scores"), Builder(prefix="shares")
+    q, k, v = (g.input(noise(2, *shape)) for shape in [(4, 3, 8), (2, 5, 8), (2, 5, 6)])
+    bias, factor = g.input(noise(4, 3, 5)), g.weight(noise(5))
+    biased = scores.Add(scores.input(noise(1)), bias)
+    mods = {
+        "score_mod": scores.graph(biased),
+        "prob_mod": shares.graph(shares.Mul(shares.input(noise(1)), factor)),
+    }
+    model = g.model(g.FlexAttention(q, k, v, scale=0.3, domain="ai.onnx.preview", **mods))
+    model.opset_import.append(helper.make_opsetid("ai.onnx.preview", 1))
+    return model, g.feeds
+
+
+def test_flex_attention_takes_grouped_heads_and_captured_values():
+    model, feeds = flex_attention()
+    q, k, v, bias = feeds.values()
+    shares = np.exp(q @ k.repeat(2, 1).swapaxes(2, 3) * 0.3 + bias)
+    expected = shares / shares.sum(3, keepdims=True) * noise(5) @ v.repeat(2, 1)
+    assert_close(Session(model).run(feeds)[0], expected)
+    check_each_allocation_may_fail(model, feeds)
+
+
+@pytest.mark.parametrize(("summed_axis", "is_shared"), [(1, False), (0, False), (1, True)])
+@pytest.mark.parametrize("op", ["Softmax", "LogSoftmax"])
+def test_a_spelled_out_softmax_becomes_the_operator_only_if_it_is_one(op, summed_axis, is_shared):
+    g = Builder()
+    x = g.input(noise(4, 4, 3))
+    shifted = g.Sub(x, g.ReduceMax(x, ints(1)))
+    powers = g.Exp(shifted)
+    total = g.ReduceSum(powers, ints(summed_axis))
+    y = g.Div(powers, total) if op == "Softmax" else g.Sub(shifted, g.Log(total))
+    session = assert_matches_onnxruntime(g, y, *[powers] * is_shared)
+    ops = [step["op"] for step in session.steps(g.feeds)]
+    assert (ops == [op]) == (summed_axis == 1 and not is_shared)
+    check_each_allocation_may_fail(g.model(y), g.feeds)

@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 from capi import Error, Session
+from faults import check_each_allocation_may_fail
 from graphs import Builder, assert_matches_onnxruntime
+from one_node import check, single
+from onnx import TensorProto
 
 POOL = {
     "mode": "TF",
@@ -92,3 +95,28 @@ def test_tfidf_matches_onnxruntime(mode, strings):
 def test_bad_pool_is_named(change, message):
     with pytest.raises(Error, match=message):
         run("TfIdfVectorizer", ["a"], **POOL | change)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        np.float32([1 / 3, -0.0, 1e20, 1e-5, 2, np.inf, -np.inf, np.nan]),
+        np.float64([[1 / 3, 123456789, -1e-300]]),
+        np.float16(0.1),
+        np.int64([0, -20, -(2**63), 2**63 - 1]),
+        np.uint64([2**64 - 1]),
+        np.int8([-128, 65]),
+        np.bool_([True, False]),
+        np.zeros((0, 2), np.int32),
+    ],
+    ids=lambda x: x.dtype.name,
+)
+def test_numbers_are_cast_to_onnxruntimes_strings(x):
+    check("Cast", x, to=TensorProto.STRING)
+    check_each_allocation_may_fail(*single("Cast", x, to=TensorProto.STRING))
+
+
+def test_a_cast_like_a_constant_string_gives_strings():
+    g = Builder()
+    model = g.model(g.CastLike(g.input(np.int32([7])), np.array(["a"], object)))
+    assert Session(model).run(g.feeds)[0].tolist() == ["7"]

@@ -124,10 +124,15 @@ ENTRIES = {
     },
     Model: {
         **SHARED,
-        **each("inputs outputs metadata device", READ_ONLY),
+        **each("inputs outputs defaults metadata device", READ_ONLY),
         **each("predictor trim", plain()),
         "reload": (call(MODEL), call(ARRAY)),
-        "__new__": (lambda *_: Model(MODEL, threads=1), lambda *_: Model(ARRAY, data_folder=".")),
+        "__new__": (
+            lambda *_: Model(MODEL, threads=1),
+            lambda *_: Model(
+                ARRAY, data_folder=".", overridden=NAMES, weights={"a": ARRAY, "b": OTHER}
+            ),
+        ),
     },
     Predictor: {**SHARED, **each("clone cancel", plain())},
     _core: {

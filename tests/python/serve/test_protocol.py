@@ -6,6 +6,7 @@ import re
 import struct
 
 import numpy as np
+import onnx.parser
 import pytest
 import tritonclient.http as triton
 from capi import ROOT
@@ -253,3 +254,22 @@ def test_the_listed_routes_and_metrics_are_there(tmp_path):
             body = None if method == "GET" else ids(0) if route.endswith("infer") else {}
             path = route.replace("NAME", "m").replace("VERSION", "1")
             assert own.ask(path, body)[0] == 200, route
+
+
+def test_maps_are_refused_by_name_and_the_other_outputs_are_served(tmp_path):
+    header = '<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 1]>'
+    graphs = {
+        "m": "(float[n,2] x) => (float[n,2] y, seq(map(int64, float)) z) "
+        "{ y = Neg(x) z = ai.onnx.ml.ZipMap<classlabels_int64s = [1, 2]>(x) }",
+        "words": "(map(int64, float) x) => (float[1,1] y) "
+        "{ y = ai.onnx.ml.DictVectorizer<int64_vocabulary = [1]>(x) }",
+    }
+    for name, graph in graphs.items():
+        publish(tmp_path / f"{name}.onnx", onnx.parser.parse_model(f"{header} g {graph}"))
+    body = {"inputs": [{"name": "x", "datatype": "FP32", "shape": [1, 2], "data": [1, 2]}]}
+    with serve(tmp_path) as own:
+        assert own.ask("/v2/models/m")[1]["outputs"][1]["datatype"] == "INVALID"
+        for name, message in [("m", "cannot carry a map_sequence"), ("words", "cannot carry")]:
+            status, reply = own.infer(body, name)
+            assert status == 400 and message in reply["error"]
+        assert own.infer(body | {"outputs": [{"name": "y"}]})[1]["outputs"][0]["data"] == [-1, -2]
