@@ -153,15 +153,43 @@ PyObject *maps_from_python(PyObject *value, frl_tensor_kind kind, frl_dtype key_
 
 /* ---- run.c ---- */
 
+/* The bytes of signature.ports, for each input. */
+enum {
+    PORT_DTYPE,
+    PORT_KIND,
+    PORT_OPTIONAL,
+    PORT_KEY_DTYPE,
+    PORT_BYTES
+};
+
 /* What runs need of a model: tuples of names, and bytes that describe the inputs. */
 struct signature {
     PyObject *inputs, *outputs;
     PyObject *ports;
+    PyObject *all_outputs; /* the others leave out a predictor's state */
 };
+
+/* `role` is "input" or "output". */
+bool find_name(const char *role, PyObject *name, PyObject *names, size_t *out);
 
 bool signature_read(frl_model model, struct signature *out);
 struct signature signature_copy(const struct signature *signature);
 void signature_clear(struct signature *signature);
+
+struct predictor_object {
+    PyObject head;
+    frl_predictor handle;
+    struct signature signature, whole; /* of its runs, and of its model */
+    uint64_t version;
+    bool is_closed;
+};
+
+PyObject *predictor_tie(PyObject *self, PyObject *arguments, PyObject *keywords);
+PyObject *predictor_reset(PyObject *self, PyObject *unused);
+PyObject *predictor_truncate(PyObject *self, PyObject *argument);
+PyObject *predictor_get_length(PyObject *self, void *unused);
+PyObject *predictor_get_state(PyObject *self, PyObject *name);
+PyObject *predictor_set_state(PyObject *self, PyObject *arguments);
 
 #define RUN_SIGNATURE \
     "run($self, inputs, outputs=None, *, timeout=None, outputs_on_device=False)\n--\n\n"
@@ -175,6 +203,25 @@ bool was_interrupted(void *state);
 /* For a should_stop that outlives the call that sets it: keep the thread's state in `waiting`. */
 extern _Thread_local PyThreadState *waiting;
 bool waiter_was_interrupted(void *unused);
+
+/* ---- bound.c ---- */
+
+/* Puts in `handles` those of the outputs for which the dict `into` has a Tensor. Returns a tuple of
+ * each output's Tensor or None, which keeps them alive. */
+PyObject *bind_destinations(PyObject *into, PyObject *names, frl_tensor *handles);
+
+/* The context of a run's callbacks. */
+struct watcher {
+    PyThreadState *state; /* what PyEval_SaveThread gave */
+    PyObject *stop;       /* a callable that ends the run by answering true, or None */
+    PyObject *steps;      /* a list that gets a tuple for each kernel, or None */
+    bool has_raised;
+};
+
+bool watcher_should_stop(void *watcher);
+void watcher_note_step(void *watcher, const frl_profile_step *step);
+
+extern PyMethodDef binding_functions[];
 
 /* ---- comm.c, video.c ---- */
 

@@ -4,15 +4,6 @@
 #include <math.h>
 #include <sys/syscall.h>
 
-/* The bytes of signature.ports, for each input. */
-enum {
-    PORT_DTYPE,
-    PORT_KIND,
-    PORT_OPTIONAL,
-    PORT_KEY_DTYPE,
-    PORT_BYTES
-};
-
 static PyObject *read_names(frl_model model, size_t count, char *ports)
 {
     OWNED names = PyTuple_New((Py_ssize_t)count);
@@ -45,13 +36,14 @@ bool signature_read(frl_model model, struct signature *out)
     out->inputs =
         out->ports ? read_names(model, info.input_count, PyBytes_AsString(out->ports)) : NULL;
     out->outputs = out->inputs ? read_names(model, info.output_count, NULL) : NULL;
+    out->all_outputs = Py_XNewRef(out->outputs);
     return out->outputs != NULL;
 }
 
 struct signature signature_copy(const struct signature *signature)
 {
     return (struct signature){Py_NewRef(signature->inputs), Py_NewRef(signature->outputs),
-                              Py_NewRef(signature->ports)};
+                              Py_NewRef(signature->ports), Py_NewRef(signature->all_outputs)};
 }
 
 void signature_clear(struct signature *signature)
@@ -59,6 +51,7 @@ void signature_clear(struct signature *signature)
     Py_CLEAR(signature->inputs);
     Py_CLEAR(signature->outputs);
     Py_CLEAR(signature->ports);
+    Py_CLEAR(signature->all_outputs);
 }
 
 static PyObject *make_sequence(PyObject *value, frl_dtype dtype)
@@ -162,32 +155,40 @@ static PyObject *output_of(frl_tensor handle)
     return Py_XNewRef(items);
 }
 
-/* Takes over all the handles. */
-static PyObject *gather_outputs(PyObject *names, const frl_tensor *handles)
+/* Takes over all the handles but those of `bound`, which may be NULL. */
+static PyObject *gather_outputs(PyObject *names, const frl_tensor *handles, PyObject *bound)
 {
-    PyObject *results = PyDict_New();
+    PyObject *results = PyErr_Occurred() ? NULL : PyDict_New();
 
     for (Py_ssize_t i = 0; i < PyTuple_Size(names); i++) {
-        OWNED value = results ? output_of(handles[i]) : NULL;
+        PyObject *given = bound ? PyTuple_GetItem(bound, i) : Py_None;
+        OWNED value = given != Py_None ? Py_NewRef(given) : results ? output_of(handles[i]) : NULL;
 
         if (!results)
-            frl_tensor_release(handles[i]);
+            frl_tensor_release(value ? (frl_tensor){0} : handles[i]);
         else if (!value || PyDict_SetItem(results, PyTuple_GetItem(names, i), value) != 0)
             Py_CLEAR(results);
     }
     return results;
 }
 
+bool find_name(const char *role, PyObject *name, PyObject *names, size_t *out)
+{
+    const Py_ssize_t index = PySequence_Index(names, name);
+
+    if (index < 0) {
+        PyErr_Clear();
+        return refuse_name(role, name, names);
+    }
+    *out = (size_t)index;
+    return true;
+}
+
 static bool find_outputs(PyObject *names, PyObject *all, size_t *indices)
 {
     for (Py_ssize_t i = 0; i < PyTuple_Size(names); i++) {
-        Py_ssize_t index = PySequence_Index(all, PyTuple_GetItem(names, i));
-
-        if (index < 0) {
-            PyErr_Clear();
-            return refuse_name("output", PyTuple_GetItem(names, i), all);
-        }
-        indices[i] = (size_t)index;
+        if (!find_name("output", PyTuple_GetItem(names, i), all, &indices[i]))
+            return false;
     }
     return true;
 }
@@ -222,15 +223,17 @@ static bool read_timeout(PyObject *timeout, double *seconds)
 PyObject *run_with(frl_predictor predictor, const struct signature *signature, PyObject *arguments,
                    PyObject *keywords, uint64_t *version)
 {
-    PyObject *given = NULL, *wanted = Py_None, *timeout = Py_None;
-    PyThreadState *state = NULL;
-    frl_run_options options = {sizeof options, .version = version, .should_stop = was_interrupted,
-                               .should_stop_context = &state};
+    PyObject *given = NULL, *wanted = Py_None, *timeout = Py_None, *into = NULL;
+    struct watcher watcher = {.stop = Py_None, .steps = Py_None};
+    frl_run_options options = {sizeof options, .version = version, .profile_context = &watcher,
+                               .should_stop = watcher_should_stop, .should_stop_context = &watcher};
     int outputs_on_device = false;
 
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$Op:run",
-                                     KEYWORDS("inputs", "outputs", "timeout", "outputs_on_device"),
-                                     &given, &wanted, &timeout, &outputs_on_device) ||
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$OpO!OO:run",
+                                     KEYWORDS("inputs", "outputs", "timeout", "outputs_on_device",
+                                              "_into", "_stop", "_steps"),
+                                     &given, &wanted, &timeout, &outputs_on_device, &PyDict_Type,
+                                     &into, &watcher.stop, &watcher.steps) ||
         !read_timeout(timeout, &options.timeout_seconds))
         return NULL;
     OWNED names = wanted == Py_None         ? Py_NewRef(signature->outputs)
@@ -243,14 +246,17 @@ PyObject *run_with(frl_predictor predictor, const struct signature *signature, P
     OWNED_BLOCK frl_tensor *handles = PyMem_Calloc(input_count + count, sizeof *handles);
     OWNED_BLOCK size_t *indices = PyMem_Calloc(count, sizeof *indices);
     OWNED inputs = handles && indices ? gather_inputs(signature, given, handles) : PyErr_NoMemory();
+    OWNED bound = inputs && into ? bind_destinations(into, names, handles + input_count) : NULL;
 
-    if (!inputs || (wanted != Py_None && !find_outputs(names, signature->outputs, indices)))
+    if (!inputs || (into && !bound) ||
+        (wanted != Py_None && !find_outputs(names, signature->all_outputs, indices)))
         return NULL;
     options.output_indices = wanted == Py_None ? NULL : indices;
     options.outputs_on_device = outputs_on_device;
-    state = PyEval_SaveThread();
+    options.profile = watcher.steps == Py_None ? NULL : watcher_note_step;
+    watcher.state = PyEval_SaveThread();
     frl_status status = frl_predictor_run_with(predictor, handles, input_count,
                                                handles + input_count, count, &options);
-    PyEval_RestoreThread(state);
-    return failed(status) ? NULL : gather_outputs(names, handles + input_count);
+    PyEval_RestoreThread(watcher.state);
+    return failed(status) ? NULL : gather_outputs(names, handles + input_count, bound);
 }

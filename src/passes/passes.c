@@ -58,6 +58,8 @@ static frl_status optimize_graph(struct graph *graph, bool for_cpu)
     FRL_TRY(sweep(graph, split_gemm));
     FRL_TRY(sweep(graph, find_softmax));
     if (for_cpu) {
+        FRL_TRY(sweep(graph, spell_low_bit_product));
+        FRL_TRY(sweep(graph, tie_embedding));
         FRL_TRY(sweep(graph, spell_qlinear));
         FRL_TRY(sweep(graph, keep_as_codes));
         FRL_TRY(sweep(graph, find_integer_layer));

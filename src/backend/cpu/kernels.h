@@ -19,6 +19,12 @@ enum {
     LINE_FLOATS = MEMORY_ALIGNMENT / sizeof(float) /* in a cache line */
 };
 
+/* Of a float that is stored as float16, as bfloat16, or else as float32. */
+static inline int64_t stored_size(frl_dtype stored)
+{
+    return dtype_in(stored, DTYPES_HALF) ? sizeof(uint16_t) : sizeof(float);
+}
+
 /* What becomes of a sum: clamp(sum + residual, low, high). Sums start from their bias. */
 struct epilogue {
     const float *bias;     /* by column or channel; or NULL */
@@ -53,10 +59,12 @@ typedef void (*tile_kernel)(const struct gemm_tile *tile);
 /* sums[column] = bias[column] + the sum over i of input[i] * weights[i][column], to the bit as in a
  * tile. The weights are a panel's, and the sums are written in whole vectors. */
 struct row_slice {
-    const float *input, *weights;
+    const float *input;
+    const void *weights;
     const float *bias; /* or NULL */
     float *sums;
     int64_t depth;
+    frl_dtype stored; /* of the weights, alike in all slices; none for float32 */
 };
 
 /* Element (i, column) is at i * depth_stride + column * column_stride. */
@@ -90,19 +98,6 @@ struct winograd_output {
     struct epilogue epilogue;
 };
 
-/* softmax(scale * input + mask) of rows that follow each other. It may be in place. */
-struct softmax_rows {
-    const float *input;
-    const float *mask; /* or NULL */
-    float *output;
-    int64_t count, length, mask_stride;
-    float scale;
-    bool zero_nan;
-    /* Optional. The output then lacks its last step: a row is yet to be multiplied by its factor.
-     */
-    float *factors;
-};
-
 /* `count` rows of `length` elements, which are read where they lie. */
 struct strided_rows {
     const float *data;
@@ -126,10 +121,8 @@ struct cpu_kernels {
     void (*pack_panel)(const struct matrix *source, float *panel);
     void (*winograd_input)(const struct winograd_input *square);
     void (*winograd_output)(const struct winograd_output *square);
-    void (*softmax_rows)(const struct softmax_rows *rows);
-    /* Each row's product with a vector; and the sum of the rows, each times its weight. */
+    /* Each row's product with a vector. */
     void (*dot_rows)(const struct strided_rows *rows, const float *vector, float *products);
-    void (*weigh_rows)(const struct strided_rows *rows, const float *weights, float *sum);
     /* Both may be in place. */
     void (*unary)(struct scalar_function function, const float *input, float *output,
                   int64_t count);
