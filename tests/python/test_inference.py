@@ -50,7 +50,7 @@ def inferred(model):
 def in_onnxruntimes_words(value):
     name = f"tensor({value.dtype.replace('float32', 'float')})"
     forms = {"sequence": f"seq({name})", "map_sequence": f"seq(map({value.key_dtype},{name}))"}
-    return forms.get(value.kind, name), list(value.shape or ())
+    return forms.get(value.kind, name), [] if value.kind in forms else list(value.shape or ())
 
 
 @pytest.mark.parametrize("output", ["y", "declared"])

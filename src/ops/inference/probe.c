@@ -47,8 +47,10 @@ static struct value_type *input_type(const struct probe *probe, size_t index)
 /* -1 unless it is fixed, and at most MOST_FOLLOWED. */
 static int64_t followed_count(const struct value_type *type)
 {
-    int64_t count = type->rank == UNRANKED || !dtype_is_real(type->dtype) ? -1 : 1;
+    int64_t count = 1;
 
+    if (type->rank == UNRANKED || !dtype_is_real(type->dtype))
+        return -1;
     for (int axis = 0; axis < type->rank; axis++) {
         count *= min64(type->dims[axis].number, MOST_FOLLOWED + 1);
         if (type->dims[axis].symbol || count > MOST_FOLLOWED)
