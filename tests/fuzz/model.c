@@ -33,7 +33,7 @@ static frl_tensor invent(frl_device device, const frl_value_info *value, uint64_
     int64_t shape[MAX_RANK];
     size_t rank = value->rank < 0 ? 2 : (size_t)value->rank;
     frl_tensor_info info = FRL_SIZED(frl_tensor_info);
-    frl_tensor tensor = {0}, sequence = {0};
+    frl_tensor tensor = {0}, container = {0};
 
     for (size_t axis = 0; axis < rank; axis++)
         shape[axis] = value->rank >= 0 && value->shape[axis] >= 0 ? value->shape[axis]
@@ -46,11 +46,21 @@ static frl_tensor invent(frl_device device, const frl_value_info *value, uint64_
         *state = *state * 6364136223846793005U + 1442695040888963407U;
         element_set_int(dtype, info.data, (int64_t)i, numbers[(*state >> 33) % choices]);
     }
+    if (value->kind == FRL_KIND_MAP) {
+        static const frl_string words[] = {{"b", 1}, {"", 0}, {"a", 1}};
+        const frl_map map = {info.count < COUNT_OF(words) ? info.count : COUNT_OF(words),
+                             value->key_dtype == FRL_STRING ? (const void *)words : numbers + 7,
+                             info.data};
+
+        works(frl_tensor_create_map(value->key_dtype, dtype, &map, &container));
+        frl_tensor_release(tensor);
+        return container;
+    }
     if (value->kind != FRL_KIND_SEQUENCE)
         return tensor;
-    works(frl_tensor_create_sequence(dtype, (frl_tensor[]){tensor, tensor}, 2, &sequence));
+    works(frl_tensor_create_sequence(dtype, (frl_tensor[]){tensor, tensor}, 2, &container));
     frl_tensor_release(tensor);
-    return sequence;
+    return container;
 }
 
 static void run(frl_device device, frl_model model, uint64_t seed)
@@ -86,6 +96,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         sizeof parts, .graph = data, .graph_size = end ? (size_t)(end - data) : size,
         .weights = end ? end + strlen(marker) : NULL,
         .weights_size = end ? (size_t)(data + size - end) - strlen(marker) : 0};
+    const frl_model_options options = {sizeof options, .infer_outputs = true};
     frl_model model = {0};
 
     if (device.id == 0 &&
@@ -93,7 +104,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                         &device))
         abort();
     int64_t blocks = memory_live_blocks();
-    if (works(frl_model_load_parts(device, &parts, NULL, &model))) {
+    if (works(frl_model_load_parts(device, &parts, &options, &model))) {
         run(device, model, (size + 1) * 0x9E3779B97F4A7C15U);
         frl_model_release(model);
     }
