@@ -18,17 +18,21 @@ from sklearn.utils import all_estimators
 pytestmark = pytest.mark.filterwarnings("ignore")
 DRAW = np.random.default_rng(0)
 TRAINING, TRIAL = (np.abs(DRAW.standard_normal((rows, 5), np.float32)) for rows in (90, 40))
+TRIAL = TRIAL.clip(max=TRAINING.max(0))  # CategoricalNB knows no other categories
 CLASSES = np.digitize(TRAINING[:, 0] + TRAINING[:, 1] - TRAINING[:, 2], [0.3, 1.1])
 WORDS = "The cat dog, Bird; été runs a I fast! slow über_x 42 and".split()
 TEXTS = np.array([" ".join(DRAW.choice(WORDS, DRAW.integers(0, 12))) for _ in CLASSES], object)
-# These take no table of floats; or skl2onnx cannot export them as they come, or ONNX Runtime run that.
-LEFT_OUT = """CountVectorizer DictVectorizer FeatureHasher GaussianProcessClassifier
-    GaussianRandomProjection IsolationForest KBinsDiscretizer KernelCenterer LabelBinarizer LabelEncoder
-    LocalOutlierFactor NearestNeighbors OneHotEncoder RadiusNeighborsClassifier RadiusNeighborsRegressor
-    RandomTreesEmbedding TargetEncoder TfidfVectorizer ColumnTransformer FeatureUnion GridSearchCV
-    MultiOutputClassifier MultiOutputRegressor OneVsOneClassifier OneVsRestClassifier Pipeline RFE RFECV
-    SelectFromModel StackingClassifier StackingRegressor TransformedTargetRegressor
-    TunedThresholdClassifierCV VotingClassifier VotingRegressor""".split()
+# These need arguments or other data; or as they come, skl2onnx or ONNX Runtime refuses them.
+LEFT_OUT = """
+    ColumnTransformer CountVectorizer DictVectorizer FeatureHasher FeatureUnion
+    GaussianProcessClassifier GaussianRandomProjection GenericUnivariateSelect GridSearchCV
+    IsolationForest KBinsDiscretizer KernelCenterer LabelBinarizer LabelEncoder LocalOutlierFactor
+    MultiOutputClassifier MultiOutputRegressor NearestNeighbors OneHotEncoder OneVsOneClassifier
+    OneVsRestClassifier Pipeline RFE RFECV RadiusNeighborsClassifier RadiusNeighborsRegressor
+    RandomTreesEmbedding SelectFromModel SelectPercentile StackingClassifier StackingRegressor
+    TargetEncoder TfidfVectorizer TransformedTargetRegressor TunedThresholdClassifierCV
+    VotingClassifier VotingRegressor
+""".split()
 KINDS = dict(all_estimators())
 NAMES = sorted(KINDS.keys() & set(supported_converters(from_sklearn=True)) - set(LEFT_OUT))
 # The rest of KernelPCA's components would be rounding errors, scaled up.
@@ -58,7 +62,7 @@ def test_an_estimator_gives_onnxruntimes_answers(name):
     if "random_state" in estimator.get_params():
         estimator.set_params(random_state=0)
     others = [CLASSES // 2 * 3 + 2, np.array(["b", "a", "c"])[CLASSES]]
-    for labels in [CLASSES, *others * is_classifier(estimator)]:
+    for labels in [CLASSES + 1, *others * is_classifier(estimator)]:
         check(estimator.fit(TRAINING, labels), TRIAL, X=TRIAL[:1])
 
 

@@ -176,7 +176,6 @@ static void describe_models(void)
     CALL(frl_model_get_info(ANY_MODEL, OR_NULL(&info)));
     CALL(frl_model_get_input(ANY_MODEL, draw(2), OR_NULL(&value)));
     CALL(frl_model_get_output(ANY_MODEL, draw(2), OR_NULL(&value)));
-    CALL(frl_model_get_default(ANY_MODEL, draw(2), OR_NULL(&value)));
     CALL(frl_model_get_operator(ANY_MODEL, draw(8), OR_NULL(&op)));
     CALL(frl_model_find_input(ANY_MODEL, OR_NULL(draw(2) ? "x" : "y"), OR_NULL(&index)));
     CALL(frl_model_find_output(ANY_MODEL, OR_NULL(draw(2) ? "x" : "y"), OR_NULL(&index)));

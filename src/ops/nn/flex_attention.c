@@ -7,13 +7,24 @@ enum {
     OWN_INPUTS = 3
 };
 
+static void reshape(struct expansion *e, const char *result, const char *value, const char *sizes)
+{
+    EMIT("shape = Concat %s axis=0", sizes);
+    EMIT("%s = Reshape %s shape allowzero=1", result, value);
+}
+
 /* The queries of the heads that share keys go through the products as one longer run. */
 static void spell_scores(const struct node *node, struct expansion *e)
 {
-    EMIT("groups = Shape $1 end=2");
+    EMIT("batch = Shape $0 end=1");
+    EMIT("rows = Shape $0 end=3");
     EMIT("depth = Shape $0 start=3");
-    EMIT("grouped = Concat groups [-1] depth axis=0");
-    EMIT("queries = Reshape $0 grouped");
+    EMIT("groups = Shape $1 start=1 end=2");
+    EMIT("length = Shape $1 start=2 end=3");
+    EMIT("run = Shape $0 start=1 end=3");
+    EMIT("run = ReduceProd run");
+    EMIT("run = Div run groups");
+    reshape(e, "queries", "$0", "batch groups run depth");
     EMIT("keys = Transpose $1 perm=[0,1,3,2]");
     if (attribute_find(node, "scale")) {
         EMIT("queries = Mul queries scale~$0");
@@ -23,9 +34,7 @@ static void spell_scores(const struct node *node, struct expansion *e)
         EMIT("queries = Div queries root");
     }
     EMIT("scores = MatMul queries keys");
-    EMIT("rows = Shape $0 end=3");
-    EMIT("by_head = Concat rows [-1] axis=0");
-    EMIT("scores = Reshape scores by_head");
+    reshape(e, "scores", "scores", "rows length");
 }
 
 static frl_status flex_expand(const struct node *node, struct expansion *e)
@@ -55,12 +64,11 @@ static frl_status flex_expand(const struct node *node, struct expansion *e)
     EMIT("shares = Softmax scores axis=-1");
     if (on_probabilities)
         expansion_inline(e, on_probabilities, "shares");
-    EMIT("length = Shape $2 start=2 end=3");
-    EMIT("grouped = Concat groups [-1] length axis=0");
-    EMIT("shares = Reshape shares grouped");
+    reshape(e, "shares", "shares", "batch groups run length");
     EMIT("values = CastLike $2 shares");
     EMIT("sums = MatMul shares values");
-    EMIT("sums = Reshape sums by_head");
+    EMIT("width = Shape $2 start=3");
+    reshape(e, "sums", "sums", "rows width");
     EMIT("@0 = CastLike sums $2");
     return FRL_OK;
 }
