@@ -203,27 +203,46 @@ PyObject *tensor_host_copy(PyObject *module, PyObject *source)
                                                                                 : Py_NewRef(copy);
 }
 
-/* From a tuple of bytes, and any tensor of the shape that is wanted. */
+static bool read_string(PyObject *text, frl_string *out)
+{
+    Py_ssize_t length = 0;
+
+    if (PyUnicode_Check(text))
+        out->data = PyUnicode_AsUTF8AndSize(text, &length);
+    else if (PyBytes_Check(text))
+        PyBytes_AsStringAndSize(text, (char **)&out->data, &length);
+    out->length = (size_t)length;
+    return out->data != NULL;
+}
+
+/* From a tuple, and a shape as the bytes of 64-bit integers. Gives None if an
+ * item is neither bytes nor valid text. */
 static PyObject *from_strings(PyObject *module, PyObject *arguments)
 {
-    PyObject *texts = NULL, *shaped = NULL;
+    PyObject *texts = NULL;
+    const int64_t *shape = NULL;
+    Py_ssize_t length = 0;
     frl_tensor borrowed = {0};
 
-    if (!PyArg_ParseTuple(arguments, "O!O!", &PyTuple_Type, &texts, tensor_type, &shaped))
+    if (!PyArg_ParseTuple(arguments, "O!y#", &PyTuple_Type, &texts, &shape, &length))
         return NULL;
-    frl_tensor_info info = info_of(shaped);
-    OWNED_BLOCK frl_string *strings = PyMem_Calloc(info.count, sizeof *strings);
+    const size_t rank = (size_t)length / sizeof *shape, count = (size_t)PyTuple_Size(texts);
+    OWNED_BLOCK frl_string *strings = PyMem_Calloc(count, sizeof *strings);
+    double wanted = 1;
 
     if (!strings)
         return PyErr_NoMemory();
-    for (Py_ssize_t i = 0, length = 0; (size_t)i < info.count; i++) {
-        PyObject *text = PyTuple_GetItem(texts, i);
-
-        if (!text || PyBytes_AsStringAndSize(text, (char **)&strings[i].data, &length) != 0)
-            return NULL;
-        strings[i].length = (size_t)length;
+    for (size_t axis = 0; axis < rank; axis++)
+        wanted *= (double)shape[axis];
+    if (wanted != (double)count)
+        return raise_as(FRL_INVALID_ARGUMENT, "%zu strings do not fill the shape", count);
+    for (size_t i = 0; i < count; i++) {
+        if (!read_string(PyTuple_GetItem(texts, (Py_ssize_t)i), &strings[i])) {
+            PyErr_Clear();
+            return Py_NewRef(Py_None);
+        }
     }
-    if (failed(frl_tensor_wrap(FRL_STRING, info.shape, info.rank, strings, &borrowed)))
+    if (failed(frl_tensor_wrap(FRL_STRING, shape, rank, strings, &borrowed)))
         return NULL;
     OWNED temporary = tensor_adopt(borrowed);
     return temporary ? tensor_host_copy(module, temporary) : NULL;

@@ -179,16 +179,21 @@ static PyObject *gather_outputs(PyObject *names, const frl_tensor *handles, PyOb
     return results;
 }
 
+/* Names mostly come in the model's order, so the place after the last one's is tried first. */
 static bool find_outputs(PyObject *names, PyObject *all, size_t *indices)
 {
-    for (Py_ssize_t i = 0; i < PyTuple_Size(names); i++) {
-        Py_ssize_t index = PySequence_Index(all, PyTuple_GetItem(names, i));
+    for (Py_ssize_t i = 0, next = 0; i < PyTuple_Size(names); i++) {
+        PyObject *name = PyTuple_GetItem(names, i);
+        const bool is_next = next < PyTuple_Size(all) && PyUnicode_Check(name) &&
+                             PyUnicode_Compare(name, PyTuple_GetItem(all, next)) == 0;
+        const Py_ssize_t index = is_next ? next : PySequence_Index(all, name);
 
         if (index < 0) {
             PyErr_Clear();
-            return refuse_name("output", PyTuple_GetItem(names, i), all);
+            return refuse_name("output", name, all);
         }
         indices[i] = (size_t)index;
+        next = index + 1;
     }
     return true;
 }

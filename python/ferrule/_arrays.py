@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping
+from array import array as Numbers
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -43,11 +44,22 @@ def _encoded(text: object) -> bytes:
     raise InvalidArgumentError(f"a tensor holds numbers or strings, not {type(text).__name__}")
 
 
+def packed(shape: Iterable[int]) -> bytes:
+    return Numbers("q", shape).tobytes()
+
+
+def from_texts(array: Any, convert: Callable[[Any], object] = lambda item: item) -> Tensor:
+    """`convert` is for an array that holds more than bytes and valid text."""
+    items, shape = tuple(array.ravel().tolist()), packed(array.shape)
+    while (result := _core._from_strings(items, shape)) is None:
+        items = tuple(_encoded(convert(item)) for item in items)
+    return result
+
+
 def _from_array(array: Any) -> Tensor:
     name = dtype_name(array.dtype)
     if name == "string":
-        texts = tuple(map(_encoded, array.flat))
-        return _core._from_strings(texts, _from_array(np.broadcast_to(False, array.shape)))
+        return from_texts(array)
     if array.dtype.kind in "mM" or array.dtype.names:
         raise UnsupportedError(f"tensors cannot hold the type {array.dtype}")
     if array.dtype.isbuiltin == 2:  # one of ml_dtypes

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import ferrule
-from ferrule._arrays import as_feeds, numpy_dtype
+from ferrule._arrays import as_feeds, from_texts, numpy_dtype
 
 from ._binding import IOBinding
 from ._devices import CPU, CUDA, OrtDevice, OrtEpDevice, OrtMemoryInfo, Provider, device_of
@@ -62,12 +62,9 @@ def _each_once(names: Iterable[str]) -> Iterable[str]:
     return dict.fromkeys(names)
 
 
-def _as_text(array: Any) -> Any:
+def _as_text(item: object) -> str | bytes:
     """Whatever else an array of objects holds, such as a table's missing values, is printed."""
-    if array.dtype != object or all(isinstance(item, str | bytes) for item in array.flat):
-        return array
-    texts = [item if isinstance(item, str | bytes) else str(item) for item in array.flat]
-    return np.array(texts, object).reshape(array.shape)
+    return item if isinstance(item, str | bytes) else str(item)
 
 
 def _as_input(value: Any, port: ferrule.ValueInfo | None) -> Any:
@@ -83,7 +80,9 @@ def _as_input(value: Any, port: ferrule.ValueInfo | None) -> Any:
             raise failure(InvalidArgument, f'input "{port.name}": {error}') from None
     if port.shape == () and getattr(value, "shape", None) == (1,):
         value = np.asarray(value).reshape(())
-    return _as_text(value) if isinstance(value, np.ndarray) else value
+    if port.kind == "string" and type(value) is np.ndarray and value.dtype.kind in "OU":
+        return from_texts(value, _as_text)
+    return value
 
 
 class InferenceSession:

@@ -57,7 +57,10 @@ def type_of(port: ferrule.ValueInfo) -> str:
 def as_python(value: Any) -> Any:
     """A result of a run, with arrays for its tensors."""
     if type(value) is ferrule.Tensor:
-        return np.asarray(value)
+        try:
+            return np.asarray(memoryview(value))
+        except BufferError:  # strings, a type that NumPy lacks, or a GPU's memory
+            return value.numpy()
     if type(value) is list and value and type(value[0]) is ferrule.Tensor:
         return [np.asarray(item) for item in value]
     return value

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from array import array
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 import ferrule
 from ferrule import Tensor, _core
+from ferrule._arrays import packed
 
 from ._devices import OrtDevice, OrtMemoryInfo, device_named
 from ._errors import InvalidArgument, failure
@@ -23,12 +23,11 @@ def _memory_of(device: str) -> int:
 
 
 def zeros(device: str, element_type: Any, shape: Iterable[int]) -> Tensor:
-    return _core._zeros(_memory_of(device), name_of(element_type), array("q", shape).tobytes())
+    return _core._zeros(_memory_of(device), name_of(element_type), packed(shape))
 
 
 def at_address(device: str, element_type: Any, shape: Iterable[int], address: int) -> Tensor:
-    sizes = array("q", shape).tobytes()
-    return _core._at_address(_memory_of(device), name_of(element_type), sizes, int(address))
+    return _core._at_address(_memory_of(device), name_of(element_type), packed(shape), int(address))
 
 
 def on_device(source: Tensor, device: str) -> Tensor:

@@ -13,7 +13,6 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 from onnx import TensorProto, helper, numpy_helper
-from samples import endless
 
 FLOAT, STRING, INT64 = TensorProto.FLOAT, TensorProto.STRING, TensorProto.INT64
 X = np.float32([[1, -2]])
@@ -134,9 +133,8 @@ def types_and_shapes_are_spelled_alike(_):
     kinds += [tensor(FLOAT, None), tensor(FLOAT, [])]
     kinds += [helper.make_sequence_type_proto(tensor(INT64, None))]
     kinds += [helper.make_optional_type_proto(kind) for kind in (kinds[0], kinds[-1])]
-    return [described(one("Identity", kind).get_inputs()) for kind in kinds], signs().run(
-        [], {"x": X}
-    )
+    sessions = [one("Identity", kind) for kind in kinds]
+    return [described(each.get_inputs()) for each in sessions], signs().run([], {"x": X})
 
 
 def undeclared_output_shapes_are_inferred(_):
@@ -234,7 +232,7 @@ def a_run_may_replace_a_default(folder):
     (folder / "m.onnx").write_bytes(weighted(default=True))
     session = ort.InferenceSession(folder / "m.onnx")
     (folder / "m.onnx").unlink()
-    steps = ("bind_cpu_input", "x", X), ("bind_cpu_input", "w", X[0]), ("bind_output", "y")
+    steps = ("bind_cpu_input", "x", X), ("bind_input", "w", *at(X[0])), ("bind_output", "y")
     return (
         [described(session.get_inputs()), described(session.get_overridable_initializers())],
         [session.run(None, {"x": X} | more) for more in ({}, {"w": 5 * X[0]}, {}, {"w": X[0]})],
@@ -364,15 +362,18 @@ def terminate_stops_the_runs_in_flight_until_it_is_cleared(_):
         threading.Event().wait(0.05)
         were_running = not any(run.done() for run in runs)
         options.terminate = True
-        errors = [type(run.exception(timeout=60)).__name__ for run in runs]
+        errors = [run.exception(timeout=60) for run in runs]
     options.terminate = False
-    return were_running, errors, signs().run(None, {"x": X}, options)
+    kinds = [type(error).__name__ for error in errors]
+    return were_running, kinds, signs().run(None, {"x": X}, options)
 
 
 def _endless():
-    graph = onnx.load_from_string(endless())
-    graph.graph.output[0].type.CopyFrom(tensor(FLOAT, None))
-    return graph.SerializeToString()
+    number, flag, value = tensor(INT64, []), tensor(TensorProto.BOOL, []), tensor(FLOAT, [])
+    nodes = [helper.make_node("Identity", ["on"], ["still"]), helper.make_node("Neg", ["a"], ["b"])]
+    body = model(nodes, {"count": number, "on": flag, "a": value}, {"still": flag, "b": value})
+    loop = helper.make_node("Loop", ["n", "go", "x"], ["y"], body=onnx.load_from_string(body).graph)
+    return model([loop], {"x": value}, {"y": value}, {"n": np.array(1 << 62), "go": np.array(True)})
 
 
 def many_threads_share_a_session(_):

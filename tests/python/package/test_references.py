@@ -42,6 +42,14 @@ write_picture()
 READER = video.Reader(PICTURE)
 
 
+FOUR, SCALING = np.int64(4).tobytes(), Model(MODEL)
+
+
+def run_in_place(*_):
+    place = _core._at_address(0, "float32", np.int64([2, 2]).tobytes(), ARRAY.ctypes.data)
+    SCALING.run(FEEDS, _into={"z": place, "y": JUNK}, _stop=bool, _steps=[])
+
+
 def call(*arguments, **keywords):
     return lambda owner, name: getattr(owner, name)(*arguments, **keywords)
 
@@ -138,7 +146,14 @@ ENTRIES = {
         "_share_buffer": plain(ARRAY),
         "_reinterpret": (call(OTHER, "int32"), call(OTHER, "int8")),
         "_host_copy": (call(OTHER), call(JUNK)),
-        "_from_strings": (call(TEXTS, OTHER), call((b"a", JUNK), OTHER)),
+        "_from_strings": (
+            lambda *_: [_core._from_strings(each, FOUR) for each in (TEXTS, ("a", JUNK) * 2)],
+            call(TEXTS, bytes(8)),
+        ),
+        "_open_memory": (None, call("abacus")),  # what it opens is kept
+        "_at_address": (run_in_place, call(0, "float32", FOUR, 0)),
+        "_address": plain(OTHER),
+        "_copy": (call(OTHER, OTHER), call(OTHER, WRONG)),
         "_to_strings": (call(WORDS), call(OTHER)),
         "_zeros": (call(0, "int8", bytes(8)), call(0, "int9", bytes(8))),
         "_image_format_named": (call("clip"), call("clap")),
