@@ -13,6 +13,12 @@ from typing import Any
 from .headers import output_of
 
 MODULES = "ferrule ferrule.comm ferrule.onnx_backend ferrule.onnxruntime ferrule.video".split()
+MODULES += [
+    f"ferrule.onnxruntime.{name}"
+    for name in (
+        "backend capi capi.onnxruntime_pybind11_state quantization transformers.io_binding_helper"
+    ).split()
+]
 # The special methods that make a type work with Python's syntax and with other libraries.
 PROTOCOLS = re.compile(
     r"__(enter|exit|iter|next|len|[gs]etitem|bool|int|float|index|array|dlpack(_device)?|neg|abs"
@@ -55,7 +61,7 @@ def is_made_by_users(kind: type) -> bool:
     """A record that is only returned may gain fields, so its constructor is no promise."""
     if dataclasses.is_dataclass(kind):
         return dataclasses.fields(kind)[0].default is not dataclasses.MISSING
-    return kind.__name__ in ("Model", "Tensor", "Reader", "Writer", "InferenceSession")
+    return kind.__name__ in ("Model", "Tensor", "Reader", "Writer", "InferenceSession", "IOBinding")
 
 
 def name_facts(name: str, value: Any) -> Iterator[str]:
@@ -71,6 +77,11 @@ def name_facts(name: str, value: Any) -> Iterator[str]:
 
 
 def python_facts() -> Iterator[str]:
+    drop_in = importlib.import_module("ferrule.onnxruntime")
     for module in map(importlib.import_module, MODULES):
         for name in module.__all__:
+            if module.__name__.startswith(f"{drop_in.__name__}.") and getattr(
+                drop_in, name, None
+            ) is getattr(module, name):
+                continue  # it is listed once, under the package
             yield from name_facts(f"{module.__name__}.{name}", getattr(module, name))

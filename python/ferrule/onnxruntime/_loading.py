@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import tempfile
 import warnings
@@ -21,20 +22,6 @@ from ._options import SessionOptions
 _FOLDER_ENTRY = "session.model_external_initializers_file_folder_path"
 # A file with defaults is kept in memory up to this size, so that it may be deleted after the load.
 _MOST_KEPT_BYTES = 64 << 20
-
-
-def _with_weights(content: bytes, options: SessionOptions) -> bytes:
-    try:
-        import onnx
-    except ImportError as error:
-        raise ferrule.UnsupportedError("adding initializers needs the package onnx") from error
-    model = onnx.load_from_string(content)
-    for weight in model.graph.initializer:
-        if value := options._weights.get(weight.name):
-            if (value.shape(), value.element_type()) != (list(weight.dims), weight.data_type):
-                raise failure(InvalidArgument, f"the file's {weight.name} is another type or shape")
-            weight.CopyFrom(onnx.numpy_helper.from_array(value.numpy(), weight.name))
-    return model.SerializeToString()
 
 
 @contextlib.contextmanager
@@ -62,7 +49,8 @@ class Loader:
     def __init__(self, source: Any, options: SessionOptions) -> None:
         is_content = isinstance(source, bytes | bytearray | memoryview)
         self.content = bytes(source) if is_content else None
-        self.path = "" if is_content else os.path.abspath(os.fsdecode(source))
+        given = "" if is_content else os.fsdecode(source)
+        self.path = given and str(Path(given).absolute())
         self._options, self._stamp = options, _stamp(self.path)
         self._folder = os.path.dirname(self.path) or options._entries.get(_FOLDER_ENTRY)
 
@@ -73,23 +61,24 @@ class Loader:
             raise ferrule.FileError(str(error)) from None
 
     def _model(self, device: str, overridden: Iterable[str] = ()) -> ferrule.Model:
-        options, source = self._options, self.path if self.content is None else self.content
+        is_unchanged = self._stamp is not None and _stamp(self.path) == self._stamp
+        options = self._options
+        source = self.path if self.content is None or is_unchanged else self.content
         own_pool = options.use_per_session_threads
         threads = max(options.intra_op_num_threads if own_pool else _settings.global_threads, 0)
-        if options._weights:
-            source = _with_weights(self._read(), options)
-        elif options._files:
-            source = self._read()
+        weights = {name: value._tensor for name, value in options._weights.items()}
+        source = self._read() if options._files else source
         in_place = contextlib.nullcontext(self._folder if isinstance(source, bytes) else None)
         with _folder_of(options._files) if options._files else in_place as folder:
-            return ferrule.Model(
-                source,
-                device,
-                threads,
-                data_folder=folder,
-                overridden=overridden,
-                infer_outputs=True,
-            )
+            settings: Any = {"data_folder": folder, "overridden": overridden, "weights": weights}
+            while True:
+                try:
+                    return ferrule.Model(source, device, threads, infer_outputs=True, **settings)
+                except ferrule.InvalidArgumentError as error:
+                    # Sessions share options, which then hold the weights of other models too.
+                    foreign = re.search('has no weight "(.*)" to replace', str(error))
+                    if not foreign or weights.pop(foreign[1], None) is None:
+                        raise
 
     def _on_first(self, providers: Sequence[Provider], settings: list[Any]) -> ferrule.Model:
         for index, provider in enumerate(providers):
@@ -131,14 +120,13 @@ class Loader:
 
     def save(self, path: str) -> None:
         """Ferrule optimizes at each load, so a program that caches the result gets the original."""
-        if path.endswith(".ort"):
-            warnings.warn(f"Ferrule does not write the ORT format, so no {path}", stacklevel=3)
+        if path.endswith(".ort") or self._options._weights:
+            reason = "the ORT format, and added initializers"
+            warnings.warn(f"Ferrule writes no {path}: it cannot save {reason}", stacklevel=3)
             return
         if self.path and os.path.exists(path) and os.path.samefile(self.path, path):
             return
-        if self._options._weights:
-            Path(path).write_bytes(_with_weights(self._read(), self._options))
-        elif self.content is None:
+        if self.content is None:
             shutil.copyfile(self.path, path)
         else:
             Path(path).write_bytes(self.content)

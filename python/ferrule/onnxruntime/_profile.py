@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+_MOST_EVENTS = 1_000_000
+
 
 class Profile:
     """The kernels of each run, as a trace that Chrome and Perfetto show."""
@@ -25,6 +27,8 @@ class Profile:
 
     def add_run(self, start_ns: int, steps: list[Any], provider: str) -> None:
         """The trace counts in microseconds."""
+        if len(self._events) >= _MOST_EVENTS:
+            return
         now = (start_ns - self.start_ns) / 1e3
         self._add("Session", "model_run", now, (time.time_ns() - start_ns) / 1e3)
         for node, op, kernel, shape, seconds in steps:

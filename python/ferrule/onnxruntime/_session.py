@@ -6,6 +6,7 @@ import functools
 import os
 import sys
 import time
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -45,7 +46,7 @@ class ModelMetadata:
     description: str
     version: int
     custom_metadata_map: dict[str, str]
-    graph_description: str = ""
+    graph_description: str
 
 
 @functools.cache
@@ -111,6 +112,8 @@ class InferenceSession:
         self._profile = Profile(options.profile_file_prefix)
         self._is_profiling = options.enable_profiling
         self._load(providers, provider_options)
+        if self._is_profiling:  # the trace is written though nobody ends it
+            self._write_profile = weakref.finalize(self, self._profile.write)
         if options.optimized_model_filepath:
             self._loader.save(os.fspath(options.optimized_model_filepath))
 
@@ -327,6 +330,7 @@ class InferenceSession:
             own.description,
             own.declared_version,
             own.properties,
+            own.graph_description,
         )
 
     def get_providers(self) -> list[str]:
@@ -364,7 +368,7 @@ class InferenceSession:
     def end_profiling(self) -> str:
         """Writes the trace and returns its path; "" if the session was not profiling."""
         was_profiling, self._is_profiling = self._is_profiling, False
-        return self._profile.write() if was_profiling else ""
+        return (self._write_profile() or "") if was_profiling else ""
 
     def get_profiling_start_time_ns(self) -> int:
         return self._profile.start_ns if self._sess_options.enable_profiling else 0

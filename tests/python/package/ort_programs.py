@@ -132,7 +132,7 @@ def types_and_shapes_are_spelled_alike(_):
     kinds = [tensor(number, ["n", None, -1, 2]) for number in [*range(1, 14), 16, 17, 18, 19, 20]]
     kinds += [tensor(FLOAT, None), tensor(FLOAT, [])]
     kinds += [helper.make_sequence_type_proto(tensor(INT64, None))]
-    kinds += [helper.make_optional_type_proto(kind) for kind in (kinds[0], kinds[-1])]
+    kinds += [helper.make_optional_type_proto(kind) for kind in (tensor(FLOAT, [2]), kinds[-1])]
     sessions = [one("Identity", kind) for kind in kinds]
     return [described(each.get_inputs()) for each in sessions], signs().run([], {"x": X})
 
@@ -248,6 +248,7 @@ def weights_may_come_from_the_options(folder):
     seen = []
     for source, method, *arguments in [
         (weighted(), "add_initializer", "w", value),
+        (weighted(), "add_initializer", "of another model", value),
         (apart, "add_external_initializers", ["w"], [value]),
         (apart, "add_external_initializers_from_files_in_memory", ["w"], [content], [8]),
         (apart, "add_session_config_entry", entry, str(folder)),
@@ -264,12 +265,14 @@ def the_saved_model_loads_and_the_profile_names_the_nodes(folder):
     session = ort.InferenceSession(weighted(), filled(options, optimized_model_filepath=saved))
     results = [session.run(None, {"x": X}) for _ in range(3)]
     path = session.end_profiling()
+    signs(filled(options, optimized_model_filepath="", profile_file_prefix=str(folder / "unended")))
+    gc.collect()
     nodes = [each for each in json.loads(Path(path).read_text()) if each["cat"] == "Node"]
     return (
         (results, ort.InferenceSession(saved).run(None, {"x": X})),
         (path.startswith(prefix), session.get_profiling_start_time_ns() > 0),
         [(each["name"].endswith("_kernel_time"), each["args"]["provider"]) for each in nodes],
-        signs().end_profiling(),
+        (signs().end_profiling(), len(list(folder.glob("unended*.json")))),
     )
 
 

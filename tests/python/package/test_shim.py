@@ -21,6 +21,14 @@ def own():
         yield call
 
 
+def mismatches(own, real):
+    if type(own) is type(real) and isinstance(own, list | tuple) and len(own) == len(real):
+        for pair in zip(own, real, strict=True):
+            yield from mismatches(*pair)
+    elif shim.difference(own, real) != 0:
+        yield own, real
+
+
 def here(function, *arguments):
     return function(*arguments)
 
@@ -31,7 +39,7 @@ def test_as_with_the_real_package(program, own, tmp_path):
     shutil.rmtree(tmp_path)
     tmp_path.mkdir()
     answer = shim.by_ferrule(own, program, tmp_path)
-    assert shim.difference(answer, expected) == 0, f"\n{answer}\n{expected}"
+    assert not list(mismatches(answer, expected))
 
 
 @pytest.mark.parametrize("name", MISTAKES)

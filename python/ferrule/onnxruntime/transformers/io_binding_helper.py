@@ -10,6 +10,8 @@ from ferrule.onnxruntime import InferenceSession, NodeArg
 from ferrule.onnxruntime._absent import absent
 from ferrule.onnxruntime._types import NAMES, name_of, tensor_type
 
+__all__ = ["TypeHelper"]
+
 CudaSession, GpuBinding, GpuBindingManager, IOBindingHelper = (
     absent(f"onnxruntime.transformers.io_binding_helper.{name}")
     for name in ("CudaSession", "GpuBinding", "GpuBindingManager", "IOBindingHelper")
