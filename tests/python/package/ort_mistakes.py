@@ -46,7 +46,6 @@ MISTAKES = {
     "an impossible reshape": lambda _: with_numbers("Reshape", [3]),
     "an index out of range": lambda _: with_numbers("Gather", [3]),
     "no file": lambda _: ort.InferenceSession("no such file.onnx"),
-    "no name": lambda _: ort.InferenceSession(""),
     "a file of text": lambda _: ort.InferenceSession(__file__),
     "a cut file": lambda _: ort.InferenceSession(weighted()[:40]),
     "an empty file": lambda _: ort.InferenceSession(b""),

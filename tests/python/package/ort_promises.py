@@ -49,7 +49,7 @@ def an_error_is_ferrules_too_and_survives_pickling(_):
         ),
         (lambda: signs().run(None, {"x": X}, stopped), errors.Fail, ferrule.CancelledError),
         (lambda: ort.InferenceSession(b"text"), errors.InvalidProtobuf, ferrule.BadModelError),
-        (lambda: ort.InferenceSession("no.onnx"), errors.NoSuchFile, ferrule.FileError),
+        (lambda: ort.InferenceSession(""), errors.NoSuchFile, ferrule.FileError),
         (
             lambda: one("Unheard", tensor(FLOAT, None)),
             errors.NotImplemented,
