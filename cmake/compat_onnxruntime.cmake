@@ -18,23 +18,30 @@ block()
   file(CONFIGURE OUTPUT ${onnxruntime_nodes} CONTENT "${nodes}")
 endblock()
 
-# Makes the library whose file and soname are libonnxruntime`suffix`.
-function(add_onnxruntime target suffix folder)
+# Makes the library whose file and soname are lib`name``suffix`.
+function(add_onnxruntime target name suffix path_to_core)
   add_library(${target} SHARED $<TARGET_OBJECTS:ferrule_onnxruntime_objects>)
   target_link_libraries(${target} PRIVATE ferrule_extension ferrule)
   target_link_options(${target} PRIVATE ${core_link_options}
                                         LINKER:--version-script=${onnxruntime_nodes})
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME onnxruntime SUFFIX ${suffix}
-                        LIBRARY_OUTPUT_DIRECTORY ${folder} LINK_DEPENDS ${onnxruntime_nodes}
-                        INSTALL_RPATH "$ORIGIN/../..")
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SUFFIX ${suffix}
+                        LIBRARY_OUTPUT_DIRECTORY ${onnxruntime_folder}
+                        LINK_DEPENDS ${onnxruntime_nodes} INSTALL_RPATH ${path_to_core})
 endfunction()
+
+set(onnxruntime_folder ${PROJECT_BINARY_DIR}/onnxruntime)
+# The wheel has it for python/onnxruntime-shim, under a name that no other library has.
+if(SKBUILD)
+  add_onnxruntime(ferrule_onnxruntime ferrule-onnxruntime .so "$ORIGIN")
+  install(TARGETS ferrule_onnxruntime DESTINATION ferrule)
+  return()
+endif()
 
 # Two files and no link: LD_PRELOAD keeps the real library out only if the soname is the one that the
 # program asks for, and builds of ONNX Runtime have either.
-set(onnxruntime_folder ${PROJECT_BINARY_DIR}/onnxruntime)
 set(onnxruntime_destination ${CMAKE_INSTALL_LIBDIR}/ferrule/onnxruntime)
-add_onnxruntime(ferrule_onnxruntime .so.1 ${onnxruntime_folder})
-add_onnxruntime(ferrule_onnxruntime_bare .so ${onnxruntime_folder})
+add_onnxruntime(ferrule_onnxruntime onnxruntime .so.1 "$ORIGIN/../..")
+add_onnxruntime(ferrule_onnxruntime_bare onnxruntime .so "$ORIGIN/../..")
 install(TARGETS ferrule_onnxruntime ferrule_onnxruntime_bare
         LIBRARY DESTINATION ${onnxruntime_destination})
 
