@@ -18,7 +18,6 @@ import wave
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +26,7 @@ import published
 import timing
 from capi import BUILD
 from dropin import QUIET, difference, installed
-from onnxruntime_c import run_on
+from onnxruntime_c import run_on, wheel_folder
 
 OURS = BUILD.resolve() / "onnxruntime"
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
@@ -131,7 +130,7 @@ def generation(precision: str, folder: Path, threads: int) -> Program:
     model, answer = language_models.built(precision).parent, folder / "answer.npz"
     return Program(
         [sys.executable, "-c", GENERATE, model, str(threads), answer],
-        Path(str(distribution("onnxruntime").locate_file("onnxruntime/capi"))),
+        wheel_folder(),
         settings,
         lambda: dict(np.load(answer)),
     )

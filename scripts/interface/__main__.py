@@ -14,6 +14,7 @@ from .rules import breaks
 
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARIES = "ferrule", "ferrule_video", "ascendcl", "acl_dvpp", "hccl", "paddle_inference_c"
+ONNXRUNTIME = "libonnxruntime.so", "libonnxruntime.so.1"
 ALIASES = (
     *("acl_rt", "acl_op_compiler", "acl_cblas", "opapi", "nnopbase", "acl_dvpp_mpi"),
     *("paddle_fluid", "paddle_inference"),
@@ -32,6 +33,7 @@ def current_lists(build: Path) -> dict[str, list[str]]:
         "compat": c_facts(include, COMPAT_HEADERS)
         + cpp_facts(include / "ferrule/compat/paddle_api.h", "paddle"),
         "exports": [fact for name in LIBRARIES for fact in exports(build / f"lib{name}.so")]
+        + [fact for name in ONNXRUNTIME for fact in exports(build / "onnxruntime" / name)]
         + [f"lib{name}.so is {(build / f'lib{name}.so').readlink()}" for name in ALIASES],
         "commands": list(command_facts(build / "ferrule")),
         "python": list(python_facts()),

@@ -101,8 +101,9 @@ def c_facts(folder: Path, headers: list[str]) -> list[str]:
 
 
 def exports(library: Path) -> Iterator[str]:
-    """Ferrule's parts find one another by frl_private_ names, which promise nothing."""
+    """Ferrule's parts find one another by frl_private_ names. Those promise nothing, and the
+    names of symbol versions are no symbols to call."""
     soname = re.findall(r"SONAME.*\[(.*)\]", output_of("readelf", "--dynamic", library))[0]
     for line in output_of("nm", "-D", "--defined-only", library).splitlines():
-        if not (symbol := line.split()[-1]).startswith("frl_private_"):
+        if not (symbol := line.split()[-1]).startswith(("frl_private_", "VERS_")):
             yield f"{soname} exports {symbol}"

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,11 @@ def release(version="1.24.2"):
     return folder
 
 
+def wheel_folder():
+    """That of the library in the real Python package, which needs less of the system."""
+    return Path(distribution("onnxruntime").locate_file("onnxruntime/capi"))
+
+
 def headers(version="1.24.2"):
     return next((release(version) / "include").rglob("onnxruntime_c_api.h")).parent
 
@@ -52,7 +58,7 @@ def run_on(folder, *words, **variables):
     """Runs a program, which must load a libonnxruntime from `folder` and none from elsewhere."""
     with tempfile.TemporaryDirectory() as logs:
         tracing = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": f"{logs}/log"}
-        environment = {key: str(value) for key, value in variables.items()}
+        environment = {"ORT_DISABLE_TELEMETRY": "1"} | {k: str(v) for k, v in variables.items()}
         result = subprocess.run(
             words, env=os.environ | environment | tracing, capture_output=True, timeout=600
         )

@@ -5,11 +5,12 @@ import re
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from capi import PROGRAM, ROOT
 from compat_programs import install
 from onnx import numpy_helper, parser
-from onnxruntime_c import headers, release, run_on, slots
+from onnxruntime_c import headers, run_on, slots, wheel_folder
 from test_install import shell, symbols
 
 SOURCES = ROOT / "src/compat/onnxruntime"
@@ -64,11 +65,19 @@ def write_models(folder):
     for name, graph in MODELS.items():
         model = parser.parse_model(f"<ir_version: 10, opset_import: {opsets}> {graph}")
         if name == "layer":
-            model.graph.initializer.append(numpy_helper.from_array(np.float32([[1, 2], [3, 4]]), "w"))
+            model.graph.initializer.append(
+                numpy_helper.from_array(np.float32([[1, 2], [3, 4]]), "w")
+            )
             model.producer_name, model.domain, model.model_version = "maker", "org.example", 7
             model.doc_string, model.graph.doc_string = "of the model", "of the graph"
             onnx.helper.set_model_props(model, {"rate": "16000", "empty": ""})
         onnx.save(model, folder / f"{name}.onnx")
+    for name in ("layer", "counter", "maps"):
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = str(folder / f"{name}.ort")
+        options.log_severity_level = 3
+        onnxruntime.InferenceSession(folder / f"{name}.onnx", options)
     (folder / "apart").mkdir()
     settings = {"save_as_external_data": True, "size_threshold": 0, "location": "weights"}
     onnx.save(onnx.load(folder / "layer.onnx"), folder / "apart/layer.onnx", **settings)
@@ -81,12 +90,13 @@ def ours(tmp_path_factory):
     return next((folder / "prefix").rename(folder / "moved").glob("lib*/ferrule/onnxruntime"))
 
 
-def build_client(folder, version):
+def build_client(folder):
     """Linked to the real library, with the compiler and the sanitizers of ours."""
+    (folder / "libonnxruntime.so.1").symlink_to(next(wheel_folder().glob("libonnxruntime.so*")))
     cache = (PROGRAM.parent / "CMakeCache.txt").read_text()
     settings = dict(re.findall(r"^(\w+):\w+=(.*)", cache, re.M))
-    flags = ["-std=c++17", "-pthread", "-Wall", "-Wextra", "-Werror", "-isystem", headers(version)]
-    flags += [f"-L{release(version)}/lib", "-lonnxruntime", "-Wl,--allow-shlib-undefined"]
+    flags = ["-std=c++17", "-pthread", "-Wall", "-Wextra", "-Werror", "-isystem", headers()]
+    flags += [folder / "libonnxruntime.so.1"]
     if sanitizers := settings["FERRULE_SANITIZE"]:
         flags += [f"-fsanitize={sanitizers}", "-g1", "-DSANITIZED"]
     source = ROOT / "tests/compat/onnxruntime/client.cpp"
@@ -97,12 +107,11 @@ def build_client(folder, version):
 
 @pytest.mark.sanitized
 def test_a_client_of_the_cpp_header_runs_as_on_the_real_library_and_survives_misuse(ours, tmp_path):
-    client, is_sanitized = build_client(tmp_path, "1.24.2")
+    client, is_sanitized = build_client(tmp_path)
+    if not is_sanitized:
+        assert run_on(tmp_path, client, tmp_path, LD_LIBRARY_PATH=tmp_path) == "another\n"
     quiet = {"TSAN_OPTIONS": "atexit_sleep_ms=0"}
     assert run_on(ours, client, tmp_path, "misuse", LD_LIBRARY_PATH=ours, **quiet) == "Ferrule\n"
-    if not is_sanitized:
-        real = release() / "lib"
-        assert run_on(real, client, tmp_path, LD_LIBRARY_PATH=real) == "another\n"
 
 
 def check_order(folder, version):
@@ -142,7 +151,9 @@ def test_the_tables_are_in_the_headers_order_and_no_slot_is_null(ours):
 
 def check_signatures(folder, version):
     paths = [f"-I{ROOT}/src", f"-I{ROOT}/include"]
-    text = shell("cc", "-E", "-P", *paths, *sorted(set(SOURCES.glob("*.c")) - {SOURCES / "table.c"}))
+    text = shell(
+        "cc", "-E", "-P", *paths, *sorted(set(SOURCES.glob("*.c")) - {SOURCES / "table.c"})
+    )
     own = re.findall(r"([\w *]+?) ort_([A-Z]\w+)\(([^()]*)\); \1 ort_\2\(", text)
     tables = {name: table for table in list(TABLES)[:2] for name in slots(version, table)}
     checks = [

@@ -1,5 +1,5 @@
-/* What the ONNX Runtime layer's files share. A slot's function gives an OrtStatus, and the functions
- * below it give a frl_status. */
+/* What the ONNX Runtime layer's files share. A slot's function gives an OrtStatus, and the
+ * functions below it give a frl_status. */
 #ifndef FRL_COMPAT_ONNXRUNTIME_LAYER_H
 #define FRL_COMPAT_ONNXRUNTIME_LAYER_H
 
@@ -55,11 +55,11 @@ static inline OrtStatus *ort_report(const char *function, frl_status status)
 
 #define REPORT(status) ort_report(__func__, status)
 
-#define ORT_TRY(call)                      \
-    do {                                   \
+#define ORT_TRY(call)                       \
+    do {                                    \
         OrtStatus *failure_ = REPORT(call); \
-        if (failure_)                      \
-            return failure_;               \
+        if (failure_)                       \
+            return failure_;                \
     } while (0)
 
 #define ORT_CHECK(condition, ...) \
@@ -185,8 +185,8 @@ struct value {
     frl_tensor tensor;
     frl_tensor_info info;
     const OrtMemoryInfo *memory;
-    char **texts;           /* for each string, the characters that the program has set, or NULL */
-    OrtAllocator *deleter;  /* of `block` */
+    char **texts;          /* for each string, the characters that the program has set, or NULL */
+    OrtAllocator *deleter; /* of `block` */
     void *block;
     struct value *original; /* owns all of the above, if this is a second handle to it */
 };
@@ -208,6 +208,11 @@ frl_status ort_tensor_pin(const OrtValue *value, struct value **out);
 
 /* `text.data` may be NULL, for zeros. */
 frl_status ort_string_set(struct value *value, size_t index, frl_string text);
+
+/* ---- flat_model.c ---- */
+
+/* If `source` is an .ort model, points it at the same in ONNX, which is `*out`, for memory_free. */
+frl_status ort_translate_if_flat(frl_model_parts *source, char **out);
 
 /* ---- session.c ---- */
 
@@ -287,8 +292,8 @@ struct run {
     size_t wanted_count;
 };
 
-frl_status ort_run_create(struct session *session, const OrtRunOptions *options,
-                          size_t most_wanted, struct run **out);
+frl_status ort_run_create(struct session *session, const OrtRunOptions *options, size_t most_wanted,
+                          struct run **out);
 
 /* The arguments of Run. */
 struct operands {

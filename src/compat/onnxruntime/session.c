@@ -86,7 +86,9 @@ frl_status ort_session_runner(struct session *session, struct value *const *inpu
             if (inputs[i] || takes(session, latest, i))
                 names[count++] = session->inputs.items[i].name;
         }
-        FRL_TRY(load(session, (frl_model_options){.overridden = names, .overridden_count = count}, &wider), "loading the model again, for an override");
+        FRL_TRY(load(session, (frl_model_options){.overridden = names, .overridden_count = count},
+                     &wider),
+                "loading the model again, for an override");
         FRL_TRY(find_sources(session, wider));
         latest = wider;
         wider = session->overriding;
@@ -131,7 +133,8 @@ static frl_status keep_source(struct session *session)
     }
     const bool is_relative = **place != '/' && getcwd(folder, sizeof folder);
 
-    snprintf(path, sizeof path, "%s%s%s", is_relative ? folder : "", is_relative ? "/" : "", *place);
+    snprintf(path, sizeof path, "%s%s%s", is_relative ? folder : "", is_relative ? "/" : "",
+             *place);
     return region_string(&session->region, path, strlen(path), place);
 }
 
@@ -165,12 +168,10 @@ static frl_status prepare(struct session *session, const OrtEnv *environment,
         FRL_TRY(ort_open_device(session->options, &session->own_device));
         session->device = session->own_device;
     }
-    if (!session->source.graph_path) {
-        const char *folder = ort_settings_get(
-            session->options, ENTRIES, "session.model_external_initializers_file_folder_path");
+    const char *folder = ort_settings_get(session->options, ENTRIES,
+                                          "session.model_external_initializers_file_folder_path");
 
-        session->data_folder = folder ? folder : ".";
-    }
+    session->data_folder = folder ? folder : ".";
     return frl_tensor_create_absent(&session->absent);
 }
 
@@ -206,6 +207,7 @@ static void warn_of_files(const struct session *session)
 static OrtStatus *create(const char *function, const OrtEnv *environment, frl_model_parts source,
                          const OrtSessionOptions *options, OrtSession **out)
 {
+    FRL_BUFFER(char) *translated = NULL;
     FRL_AUTO(session) *session = NULL;
 
     if (!source.graph_path && !source.graph)
@@ -223,7 +225,8 @@ static OrtStatus *create(const char *function, const OrtEnv *environment, frl_mo
         error_record("the load was cancelled");
         return ort_status_of(function, ORT_MODEL_LOAD_CANCELED);
     }
-    if ((status = load_first(session)) != FRL_OK)
+    status = ort_translate_if_flat(&session->source, &translated);
+    if (status != FRL_OK || (status = load_first(session)) != FRL_OK)
         return ort_status_of(function, load_code(session, status));
     if ((status = keep_source(session)) != FRL_OK)
         return ort_report(function, status);
@@ -254,7 +257,8 @@ CALL(CreateSessionFromArrayWithPrepackedWeightsContainer, const OrtEnv *environm
      const void *data, size_t size, const OrtSessionOptions *options,
      OrtPrepackedWeightsContainer *container, OrtSession **out)
 {
-    return create(__func__, environment, (frl_model_parts){.graph = data, .graph_size = size}, options, out);
+    return create(__func__, environment, (frl_model_parts){.graph = data, .graph_size = size},
+                  options, out);
 }
 
 CALL(SessionGetProfilingStartTimeNs, const OrtSession *session, uint64_t *out)

@@ -78,6 +78,14 @@ template <typename... Items> static Values list(Items... items)
     return values;
 }
 
+static Ort::SessionOptions with_threads(int count)
+{
+    Ort::SessionOptions options;
+
+    options.SetIntraOpNumThreads(count);
+    return options;
+}
+
 static Ort::Session load(const char *path, const Ort::SessionOptions &options = {})
 {
     return {environment, path, options};
@@ -93,8 +101,8 @@ static Values run(Ort::Session &session, const Names &inputs, const Values &valu
 /* y = x [[1, 2], [3, 4]] scale + bias + more, where the last two default to [10, 20] and zeros. */
 static Floats layer(Ort::Session &session, float scale = 1)
 {
-    return floats(run(session, {"scale", "x"}, list(tensor({scale}, {}), tensor({1.f, 1.f}, {1, 2})),
-                      {"y"})[0]);
+    return floats(run(session, {"scale", "x"},
+                      list(tensor({scale}, {}), tensor({1.f, 1.f}, {1, 2})), {"y"})[0]);
 }
 
 static const Floats answer = {14, 26};
@@ -119,7 +127,8 @@ int main(int argc, char **argv)
     defaults_and_weights_can_be_replaced();
     strings_go_in_and_out();
     sequences_and_optionals_go_in_and_out();
-    maps_go_in_and_out();
+    maps_go_in_and_out("maps.onnx");
+    its_own_format_is_read();
     a_binding_gives_each_runs_results();
     one_buffer_is_bound_as_past_and_present();
     many_threads_share_a_session();
@@ -127,6 +136,7 @@ int main(int argc, char **argv)
     asynchronous_runs_call_back();
     if (argc > 2) {
         what_is_lacking_is_named();
+        a_damaged_model_of_its_own_format_is_refused();
         a_second_release_is_harmless();
         a_run_finishes_though_all_that_it_uses_is_released();
         a_callback_may_wait_for_a_run_and_release_the_session();

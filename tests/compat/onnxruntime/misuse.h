@@ -16,9 +16,11 @@ static void what_is_lacking_is_named()
 
     REFUSED(ORT_NOT_IMPLEMENTED, "CreateCustomOpDomain", Ort::CustomOpDomain("mine"));
     REFUSED(ORT_NOT_IMPLEMENTED, "NoSuchThing", load("unknown.onnx"));
-    REFUSED(ORT_NOT_IMPLEMENTED, "Cuda", Ort::Value::CreateTensor(gpu, numbers, 2, shape.data(), 1));
-    REFUSED(ORT_NOT_IMPLEMENTED, "element type 22",
-            Ort::Value::CreateTensor(allocator, shape.data(), 1, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4));
+    REFUSED(ORT_NOT_IMPLEMENTED, "Cuda",
+            Ort::Value::CreateTensor(gpu, numbers, 2, shape.data(), 1));
+    REFUSED(
+        ORT_NOT_IMPLEMENTED, "element type 22",
+        Ort::Value::CreateTensor(allocator, shape.data(), 1, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT4));
     cuda.Update({{"device_id", "999"}});
     REFUSED(ORT_FAIL, "cuda:999", options.AppendExecutionProvider_CUDA_V2(*cuda));
     options.EnableProfiling("profile").SetOptimizedModelFilePath("optimized.onnx");
@@ -28,6 +30,28 @@ static void what_is_lacking_is_named()
     CHECK(!*session.EndProfilingAllocated(allocator) && layer(session) == answer);
     REFUSED(ORT_INVALID_ARGUMENT, "\"scale\" is missing",
             run(session, {"x"}, list(tensor({1.f, 1.f}, {1, 2})), {"y"}));
+}
+
+static void a_damaged_model_of_its_own_format_is_refused()
+{
+    const std::string whole = contents("counter.ort");
+    const Ort::SessionOptions options = with_threads(1);
+    size_t refusals = 0;
+
+    for (size_t place = 0; place < whole.size(); place += 3) {
+        std::vector<char> bytes(whole.begin(), whole.end());
+        OrtSession *session = nullptr;
+
+        bytes[place] = (char)(bytes[place] ^ 1 << place % 8);
+        const Ort::Status status(
+            api.CreateSessionFromArray(environment, bytes.data(), bytes.size(), options, &session));
+
+        refusals += !status.IsOK();
+        api.ReleaseSession(session);
+    }
+    CHECK(refusals > 100);
+    REFUSED(ORT_INVALID_PROTOBUF, "cut short",
+            Ort::Session(environment, whole.data(), 200, options));
 }
 
 /* The wrapper releases it again. */
@@ -72,8 +96,8 @@ static void a_run_finishes_though_all_that_it_uses_is_released()
         while (!may_go)
             usleep(100);
     };
-    /* Both threads of a session of one or two are held, so the third run has yet to begin. */
-    Ort::Session small = load("counter.onnx", Ort::SessionOptions().SetIntraOpNumThreads(1));
+    /* Both of its threads for such runs are held, so the third run has yet to begin. */
+    Ort::Session small = load("counter.onnx", with_threads(1));
     Pending first(small, 1, nullptr, "count", hold), second(small, 1, nullptr, "count", hold),
         queued(small, 5, options), running(session, 20000, options);
 
@@ -104,7 +128,7 @@ static void a_callback_may_wait_for_a_run_and_release_the_session()
 static void a_forked_child_runs_the_parents_session()
 {
 #ifndef SANITIZED
-    Ort::Session session = load("counter.onnx", Ort::SessionOptions().SetIntraOpNumThreads(2));
+    Ort::Session session = load("counter.onnx", with_threads(2));
     Ort::RunOptions options;
     Pending endless(session, INT64_MAX, options);
     const pid_t child = fork();

@@ -56,7 +56,8 @@ static void defaults_and_weights_can_be_replaced()
         CHECK((with(session, "bias") == Floats{104, 206}));
     }
     OK(chdir(".."));
-    Ort::Session replaced = load("layer.onnx", options.AddInitializer("w", identity));
+    options.AddInitializer("w", identity);
+    Ort::Session replaced = load("layer.onnx", options);
 
     CHECK((layer(replaced) == Floats{11, 21}));
 }
@@ -66,7 +67,7 @@ static void strings_go_in_and_out()
     Ort::Session session = load("strings.onnx");
     const char *input = "words", *output = "joined";
     Values words = list(strings({"café", "", "old"}));
-    Ort::Value place = strings({"a", "b", "c"});
+    Ort::Value place = strings({"", "", ""});
     size_t offsets[3];
     char text[12];
 
@@ -96,14 +97,15 @@ static void sequences_and_optionals_go_in_and_out()
     CHECK(both[0].GetCount() == 3 && (floats(both[0].GetValue(1, allocator)) == Floats{2, 3}));
     CHECK(floats(both[0].GetValue(2, allocator)) == Floats{7} && !both[0].IsTensor());
     CHECK(type.GetSequenceTypeInfo().GetSequenceElementType().GetONNXType() == ONNX_TYPE_TENSOR);
-    CHECK(optional.GetOptionalTypeInfo().GetOptionalElementType().GetONNXType() == ONNX_TYPE_TENSOR);
+    CHECK(optional.GetOptionalTypeInfo().GetOptionalElementType().GetONNXType() ==
+          ONNX_TYPE_TENSOR);
     CHECK(*both[1].GetTensorData<bool>());
     CHECK(!*session.Run({}, &input, inputs.data(), 1, &output, 1)[0].GetTensorData<bool>());
 }
 
-static void maps_go_in_and_out()
+static void maps_go_in_and_out(const char *path)
 {
-    Ort::Session session = load("maps.onnx");
+    Ort::Session session = load(path);
     const Values counts = list(Ort::Value::CreateMap(strings({"b", "a"}), tensor({2.f, 1.f}, {2})));
     const Values scores = run(session, {"counts"}, counts, {"scores"});
     const Values maps = list(scores[0].GetValue(0, allocator));
@@ -188,6 +190,18 @@ static Values count_to(Ort::Session &session, int64_t steps, const Ort::RunOptio
     return run(session, {"steps"}, list(tensor({steps}, {})), {"count"}, options);
 }
 
+static void its_own_format_is_read()
+{
+    const std::string bytes = contents("counter.ort");
+    Ort::Session counter(environment, bytes.data(), bytes.size(), Ort::SessionOptions{}),
+        session = load("layer.ort");
+
+    CHECK(bytes.substr(4, 4) == "ORTM" && floats(count_to(counter, 3, {})[0]) == Floats{3});
+    CHECK(layer(session) == answer && session.GetModelMetadata().GetVersion() == 7);
+    CHECK((session.GetInputTypeInfo(0).GetTensorTypeAndShapeInfo().GetShape() == Shape{-1, 2}));
+    maps_go_in_and_out("maps.ort");
+}
+
 static void a_run_is_terminated()
 {
     Ort::Session session = load("counter.onnx");
@@ -211,8 +225,9 @@ struct Pending {
     std::function<void()> then;
     std::atomic<int> code{-1};
 
-    Pending(OrtSession *session, int64_t count_of_steps, const OrtRunOptions *options = nullptr,
-            const char *wanted = "count", std::function<void()> action = [] {})
+    Pending(
+        OrtSession *session, int64_t count_of_steps, const OrtRunOptions *options = nullptr,
+        const char *wanted = "count", std::function<void()> action = [] {})
         : steps(tensor({count_of_steps}, {})), output(wanted), then(std::move(action))
     {
         const auto finish = [](void *context, OrtValue **, size_t count, OrtStatus *status) {
@@ -238,7 +253,7 @@ struct Pending {
 
 static void asynchronous_runs_call_back()
 {
-    Ort::Session session = load("counter.onnx", Ort::SessionOptions().SetIntraOpNumThreads(4));
+    Ort::Session session = load("counter.onnx", with_threads(4));
     Ort::RunOptions options;
     Pending endless(session, INT64_MAX, options), two(session, 2), three(session, 3),
         wrong(session, 1, nullptr, "other");
