@@ -1,6 +1,7 @@
 """The real ONNX Runtime's headers and library, and telling which library a program has loaded."""
 
 import fcntl
+import functools
 import os
 import re
 import shutil
@@ -44,6 +45,7 @@ def headers(version="1.24.2"):
     return next((release(version) / "include").rglob("onnxruntime_c_api.h")).parent
 
 
+@functools.cache
 def slots(version, table="OrtApi"):
     """The header's names in order, and for each whether it gives a status."""
     text = shell("cc", "-E", "-P", "-w", headers(version) / "onnxruntime_c_api.h")
