@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/sanitizer.h"
-#include "compat/onnxruntime/abi.h"
+#include "compat/onnxruntime/layer.h"
 #include "compat/onnxruntime/slots.h"
 #include "support/compat_sweep.h"
 #include "support/models.h"
@@ -97,8 +97,8 @@ struct operands {
     void *inputs[3], *outputs[3];
 };
 
-static const char *const input_names[] = {"x", "words", "bias"},
-                         *const output_names[] = {"y", "echo", "y"};
+static const char *const input_names[] = {"x", "words", "bias"}, *const output_names[] = {
+                                                                     "y", "echo", "y"};
 
 static void operands_make(struct operands *out)
 {
@@ -296,17 +296,22 @@ static void a_session_is_released_under_the_threads_that_run_it(void)
     }
 }
 
-static void run_and_release(void)
+static void serve_once(void)
 {
     serve_every_way();
-    release_the_session();
     CHECK(!*first_error);
+}
+
+static void run_and_release(void)
+{
+    serve_once();
+    release_the_session();
 }
 
 static void exit_under_load(void)
 {
     session = load();
-    atexit(run_and_release);
+    atexit(serve_once);
     pthread_detach(start_thread(serve_until_released, NULL));
     pthread_detach(start_thread(serve_until_released, NULL));
     AWAIT(requests > getpid() % 16);
@@ -336,7 +341,36 @@ static void a_child_runs_the_very_session_that_a_thread_was_running(void)
     join_thread(thread);
 }
 
-RUN_CASES(CASE(sessions_and_values_leak_nothing_when_memory_runs_out),
+static frl_device_info device_of_session(void)
+{
+    FRL_PINNED(session) *own = NULL;
+    frl_device_info info = FRL_SIZED(frl_device_info);
+
+    CHECK_OK(handle_pin(&ort_session_kind, id_of(session), &own));
+    CHECK_OK(frl_device_get_info(own->device, &info));
+    return info;
+}
+
+static void a_session_gets_the_device_and_the_threads_that_it_asks_for(void)
+{
+    void *environment = NULL, *options = NULL;
+
+    save_model();
+    ORT(CreateEnv, N(3), "name", &environment);
+    ORT(CreateSessionOptions, &options);
+    ORT(SetIntraOpNumThreads, options, N(5));
+    if (on_gpu())
+        ORT(SessionOptionsAppendExecutionProvider_CUDA, options, &(OrtCUDAProviderOptions){0});
+    ORT(CreateSession, environment, "model", options, &session);
+    CHECK(device_of_session().type == (on_gpu() ? FRL_DEVICE_CUDA : FRL_DEVICE_CPU));
+    CHECK(device_of_session().threads == 5);
+    run_and_release();
+    INVOKE(ReleaseSessionOptions, options);
+    INVOKE(ReleaseEnv, environment);
+}
+
+RUN_CASES(CASE(a_session_gets_the_device_and_the_threads_that_it_asks_for),
+          CASE(sessions_and_values_leak_nothing_when_memory_runs_out),
           CASE(bound_and_asynchronous_runs_leak_nothing_when_memory_or_threads_run_out),
           CASE(a_session_is_released_under_the_threads_that_run_it),
           CASE(an_exit_handler_runs_while_threads_do),

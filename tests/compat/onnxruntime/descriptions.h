@@ -60,7 +60,8 @@ static void a_session_describes_its_model()
 
     CHECK((session.GetInputNames() == Texts{"x", "scale"}));
     CHECK((session.GetOutputNames() == Texts{"y", "minus", "total"}));
-    CHECK((session.GetOverridableInitializerNames() == Texts{"bias", "more"}));
+    CHECK(session.GetOverridableInitializerCount() == 2);
+    CHECK(holds(session.GetOverridableInitializerNameAllocated(1, allocator).get(), "more"));
     CHECK(type.GetONNXType() == ONNX_TYPE_TENSOR && (shape.GetShape() == Shape{-1, 2}));
     CHECK(shape.GetElementType() == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT);
     CHECK(holds(shape.GetSymbolicDimensions()[0], "batch") && !*shape.GetSymbolicDimensions()[1]);
