@@ -92,7 +92,7 @@ static void *load(void)
     return result;
 }
 
-struct operands {
+struct request {
     float number;
     void *inputs[3], *outputs[3];
 };
@@ -100,12 +100,12 @@ struct operands {
 static const char *const input_names[] = {"x", "words", "bias"}, *const output_names[] = {
                                                                      "y", "echo", "y"};
 
-static void operands_make(struct operands *out)
+static void request_make(struct request *out)
 {
     const int64_t one = 1;
     void *memory = NULL;
 
-    *out = (struct operands){.number = 1};
+    *out = (struct request){.number = 1};
     ORT(CreateCpuMemoryInfo, N(0), N(0), &memory);
     ORT(CreateTensorWithDataAsOrtValue, memory, &out->number, N(sizeof(float)), &one, N(1),
         N(FRL_FLOAT32), &out->inputs[0]);
@@ -115,11 +115,11 @@ static void operands_make(struct operands *out)
     INVOKE(ReleaseMemoryInfo, memory);
 }
 
-static void operands_free(const struct operands *operands)
+static void request_free(const struct request *request)
 {
     for (int i = 0; i < 3; i++) {
-        INVOKE(ReleaseValue, operands->inputs[i]);
-        INVOKE(ReleaseValue, operands->outputs[i]);
+        INVOKE(ReleaseValue, request->inputs[i]);
+        INVOKE(ReleaseValue, request->outputs[i]);
     }
 }
 
@@ -133,15 +133,15 @@ static float number_in(void *value)
 
 static void serve(void *own, bool overrides)
 {
-    struct operands operands;
+    struct request request;
 
-    operands_make(&operands);
-    if (ORT(Run, own, NULL, input_names, operands.inputs, N(2 + overrides), output_names, N(3),
-            operands.outputs))
-        CHECK(number_in(operands.outputs[2]) == (overrides ? 2 : 11));
+    request_make(&request);
+    if (ORT(Run, own, NULL, input_names, request.inputs, N(2 + overrides), output_names, N(3),
+            request.outputs))
+        CHECK(number_in(request.outputs[2]) == (overrides ? 2 : 11));
     else
-        CHECK(!operands.outputs[0] && !operands.outputs[1] && !operands.outputs[2]);
-    operands_free(&operands);
+        CHECK(!request.outputs[0] && !request.outputs[1] && !request.outputs[2]);
+    request_free(&request);
 }
 
 static bool attempt_session(void)
@@ -163,13 +163,13 @@ static bool attempt_session(void)
 
 static bool attempt_containers(void)
 {
-    struct operands operands;
+    struct request request;
     void *map = NULL, *sequences[2] = {0}, *parts[3] = {0};
 
-    operands_make(&operands);
-    ORT(CreateValue, operands.inputs + 1, N(2), N(ONNX_TYPE_MAP), &map);
+    request_make(&request);
+    ORT(CreateValue, request.inputs + 1, N(2), N(ONNX_TYPE_MAP), &map);
     ORT(CreateValue, &map, N(1), N(ONNX_TYPE_SEQUENCE), &sequences[0]);
-    ORT(CreateValue, operands.inputs + 1, N(1), N(ONNX_TYPE_SEQUENCE), &sequences[1]);
+    ORT(CreateValue, request.inputs + 1, N(1), N(ONNX_TYPE_SEQUENCE), &sequences[1]);
     ORT(GetValue, sequences[0], N(0), allocator, &parts[0]);
     ORT(GetValue, sequences[1], N(0), allocator, &parts[1]);
     if (ORT(GetValue, parts[0], N(1), allocator, &parts[2]))
@@ -178,20 +178,20 @@ static bool attempt_containers(void)
 
     for (size_t i = 0; i < COUNT_OF(made); i++)
         INVOKE(ReleaseValue, made[i]);
-    operands_free(&operands);
+    request_free(&request);
     return has_succeeded();
 }
 
 static void serve_bound(void *own)
 {
-    struct operands operands;
+    struct request request;
     void *binding = NULL, **values = NULL, *names = NULL, *lengths = NULL;
     size_t count = 0;
 
-    operands_make(&operands);
+    request_make(&request);
     ORT(CreateIoBinding, own, &binding);
     for (int i = 0; i < 2; i++) {
-        ORT(BindInput, binding, input_names[i], operands.inputs[i]);
+        ORT(BindInput, binding, input_names[i], request.inputs[i]);
         ORT(BindOutputToDevice, binding, output_names[i], allocator->Info(allocator));
     }
     const bool has_run = ORT(RunWithBinding, own, NULL, binding);
@@ -199,13 +199,13 @@ static void serve_bound(void *own)
     ORT(GetBoundOutputNames, binding, allocator, &names, &lengths, &count);
     if (ORT(GetBoundOutputValues, binding, allocator, &values, &count) && count > 0) {
         CHECK(!has_run || number_in(values[0]) == 11);
-        memcpy(operands.outputs, values, count * sizeof *values);
+        memcpy(request.outputs, values, count * sizeof *values);
     }
     allocator->Free(allocator, names);
     allocator->Free(allocator, lengths);
     allocator->Free(allocator, values);
     INVOKE(ReleaseIoBinding, binding);
-    operands_free(&operands);
+    request_free(&request);
 }
 
 struct reply {
@@ -221,16 +221,16 @@ static void take_reply(void *context, OrtValue **outputs, size_t count, OrtStatu
 
 static void serve_later(void *own)
 {
-    struct operands operands;
+    struct request request;
     struct reply reply = {0};
 
-    operands_make(&operands);
-    if (ORT(RunAsync, own, NULL, input_names, operands.inputs, N(2), output_names, N(3),
-            operands.outputs, N(take_reply), &reply)) {
+    request_make(&request);
+    if (ORT(RunAsync, own, NULL, input_names, request.inputs, N(2), output_names, N(3),
+            request.outputs, N(take_reply), &reply)) {
         AWAIT(reply.has_come);
-        CHECK(!note(reply.status) || number_in(operands.outputs[0]) == 11);
+        CHECK(!note(reply.status) || number_in(request.outputs[0]) == 11);
     }
-    operands_free(&operands);
+    request_free(&request);
 }
 
 static bool attempt_other_runs(void)

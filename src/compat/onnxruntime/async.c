@@ -4,7 +4,7 @@
 struct job {
     struct object object;
     struct run *run;
-    struct lane *lane;
+    struct object *load;
     OrtStatus *failure; /* of the operands, which the callback learns of as it would of a run's */
     OrtValue **outputs;
     RunAsyncCallbackFn callback;
@@ -16,8 +16,7 @@ static void job_destroy(struct object *object)
     struct job *job = (struct job *)object;
 
     handle_release(&ort_status_kind, id_of(job->failure));
-    if (job->lane)
-        job->lane->waiting--;
+    object_drop(job->load);
     object_drop(job->run);
     memory_free(job);
 }
@@ -33,10 +32,25 @@ static void execute(void *context, frl_status pending)
     FRL_AUTO(job) *job = context;
     OrtStatus *status =
         job->failure ? FRL_MOVE(job->failure) : ort_report("RunAsync", complete(job));
+    const size_t count = status ? 0 : job->run->wanted_count;
 
-    /* The values first: once it is called back, the program may free their allocators. */
-    ort_run_forget_values(job->run);
-    job->callback(job->context, job->outputs, status ? 0 : job->run->wanted_count, status);
+    /* First, so that what the program releases once it is called back is freed there and then. */
+    object_drop(FRL_MOVE(job->run));
+    job->callback(job->context, job->outputs, count, status);
+}
+
+void ort_lane_close(struct lane *lane)
+{
+    const struct lane old = *lane;
+
+    *lane = (struct lane){0};
+    frl_stream_release(old.stream);
+    object_drop(old.load);
+}
+
+static int64_t jobs_of(const struct lane *lane)
+{
+    return lane->load ? lane->load->references - 1 : 0;
 }
 
 /* The first that is idle, or else the one with the least to do. There are as many as the device has
@@ -52,18 +66,21 @@ static frl_status choose_lane(struct session *session, struct job *job, frl_stre
     for (int64_t i = 0; i < clamp64(device.threads, 2, MOST_LANES); i++) {
         struct lane *lane = &session->lanes[i];
 
-        if (lane->generation != process_generation()) {
-            frl_stream_release(lane->stream);
-            lane->stream.id = 0;
-            lane->waiting = 0;
-            lane->generation = process_generation();
-        }
-        best = lane->waiting < best->waiting ? lane : best;
+        if (lane->generation != process_generation())
+            ort_lane_close(lane);
+        best = jobs_of(lane) < jobs_of(best) ? lane : best;
     }
-    if (best->stream.id == 0)
+    if (best->stream.id == 0) {
+        FRL_AUTO(object) *load = memory_alloc(sizeof *load);
+
+        if (!load)
+            return FRL_OUT_OF_MEMORY;
+        object_init(load, object_free);
         FRL_TRY(frl_stream_create(session->device, &best->stream));
-    best->waiting++;
-    job->lane = best;
+        best->load = FRL_MOVE(load);
+        best->generation = process_generation();
+    }
+    job->load = object_retain(best->load);
     *out = best->stream;
     return FRL_OK;
 }
@@ -81,9 +98,9 @@ CALL(RunAsync, OrtSession *session, const OrtRunOptions *options, const char *co
     *job = (struct job){.outputs = outputs, .callback = callback, .context = context};
     object_init(&job->object, job_destroy);
     ORT_TRY(ort_run_create(own, options, output_count, &job->run));
-    job->failure = REPORT(ort_run_take(
-        job->run,
-        &(struct operands){input_names, inputs, input_count, output_names, outputs, output_count}));
+    job->failure =
+        REPORT(ort_run_take(job->run, &(struct operands){input_names, inputs, input_count,
+                                                         output_names, outputs, output_count}));
     ORT_TRY(choose_lane(own, job, &stream));
     ORT_TRY(frl_stream_call(stream, execute, job));
     job = NULL;

@@ -239,7 +239,7 @@ enum {
 struct lane {
     frl_stream stream;
     uint32_t generation; /* of the process that has the thread */
-    _Atomic int64_t waiting;
+    struct object *load; /* each job holds a reference, which may outlast the session */
 };
 
 struct session {
@@ -307,9 +307,13 @@ struct operands {
 
 frl_status ort_run_take(struct run *run, const struct operands *operands);
 frl_status ort_run_execute(struct run *run);
-void ort_run_forget_values(struct run *run);
 
 /* Fills in all of `outputs` that are NULL, or none. */
 frl_status ort_run_deliver(const struct run *run, OrtValue **outputs);
+
+/* ---- async.c ---- */
+
+/* Its jobs still run. */
+void ort_lane_close(struct lane *lane);
 
 #endif

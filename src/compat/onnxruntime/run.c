@@ -2,17 +2,12 @@
  */
 #include "compat/onnxruntime/layer.h"
 
-void ort_run_forget_values(struct run *run)
-{
-    for (size_t i = 0; i < run->session->inputs.count + run->session->outputs.count; i++)
-        object_drop(FRL_MOVE(run->inputs[i]));
-}
-
 static void run_destroy(struct object *object)
 {
     struct run *run = (struct run *)object;
 
-    ort_run_forget_values(run);
+    for (size_t i = 0; i < run->session->inputs.count + run->session->outputs.count; i++)
+        object_drop(run->inputs[i]);
     object_drop(run->options);
     object_drop(run->session);
     memory_free(run);
@@ -145,7 +140,8 @@ static frl_status pass_outputs(const struct run *run, struct arguments *argument
         arguments->is_wanted[index] = true;
         arguments->output_indices[arguments->output_count++] = index;
         if (run->outputs[index])
-            FRL_TRY(pass(run->outputs[index], &run->session->outputs.items[index], arguments, place));
+            FRL_TRY(
+                pass(run->outputs[index], &run->session->outputs.items[index], arguments, place));
         else
             arguments->is_own[place] = true;
     }

@@ -103,7 +103,7 @@ static void session_destroy(struct object *object)
     struct session *session = (struct session *)object;
 
     for (size_t i = 0; i < MOST_LANES; i++)
-        frl_stream_release(session->lanes[i].stream);
+        ort_lane_close(&session->lanes[i]);
     object_drop(session->overriding);
     object_drop(session->runner);
     frl_tensor_release(session->absent);
