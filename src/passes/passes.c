@@ -4,7 +4,6 @@
 #include "base/sanitizer.h"
 #include "base/text.h"
 #include "ops/expansion.h"
-#include "ops/inference/inference.h"
 #include "passes/quantized.h"
 #include "passes/subgraphs.h"
 
@@ -59,6 +58,8 @@ static frl_status optimize_graph(struct graph *graph, bool for_cpu)
     FRL_TRY(sweep(graph, split_gemm));
     FRL_TRY(sweep(graph, find_softmax));
     if (for_cpu) {
+        FRL_TRY(sweep(graph, spell_low_bit_product));
+        FRL_TRY(sweep(graph, tie_embedding));
         FRL_TRY(sweep(graph, spell_qlinear));
         FRL_TRY(sweep(graph, keep_as_codes));
         FRL_TRY(sweep(graph, find_integer_layer));
@@ -94,8 +95,6 @@ static frl_status prepare(struct graph *graph, struct pass_options options)
             FRL_TRY(node_expand(graph, node), "%s", node_format(node).text);
     }
     FRL_TRY(simplify(graph, options.optimize));
-    if (options.infer_outputs && graph == graph->module->graph)
-        FRL_TRY(graph_infer_outputs(graph));
     NODE_LIST_FOR_EACH (node, graph->nodes) {
         struct control_params *control = node->op->flags & OP_CONTROL ? node->params : NULL;
 
