@@ -25,8 +25,9 @@ import onnx
 import published
 import timing
 from capi import BUILD
-from dropin import QUIET, difference, installed
+from dropin import installed
 from onnxruntime_c import run_on, wheel_folder
+from shim import QUIET, difference
 
 OURS = BUILD.resolve() / "onnxruntime"
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"

@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import pytest
 from capi import ROOT
-from dropin import QUIET, difference
 from dropin_c import APPLICATIONS, OURS, checked, samples
 from onnxruntime_c import headers, release, run_on
+from shim import QUIET, difference
 from test_compat_onnxruntime import check_order, check_signatures, write_models
 from test_install import shell
 
