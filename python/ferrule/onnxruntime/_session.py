@@ -22,7 +22,7 @@ from ._errors import InvalidArgument, failure, translated
 from ._loading import Loader
 from ._options import RunOptions, SessionOptions
 from ._profile import Profile
-from ._types import as_python, type_of
+from ._types import as_python, shape_of, type_of
 from ._values import OrtValue, OrtValueVector
 
 if TYPE_CHECKING:
@@ -297,7 +297,7 @@ class InferenceSession:
     def _describe(self, ports: Iterable[ferrule.ValueInfo]) -> list[NodeArg]:
         sizes: Mapping[Any, int] = self._sess_options._sizes
         return [
-            NodeArg(port.name, type_of(port), [sizes.get(each, each) for each in port.shape or ()])
+            NodeArg(port.name, type_of(port), [sizes.get(each, each) for each in shape_of(port)])
             for port in ports
         ]
 

@@ -54,6 +54,11 @@ def type_of(port: ferrule.ValueInfo) -> str:
     return f"optional({name})" if port.optional else name
 
 
+def shape_of(port: ferrule.ValueInfo) -> tuple[int | str | None, ...]:
+    """Only a tensor has one, where Ferrule also tells that of a sequence's items."""
+    return (port.shape or ()) if port.kind in ("dense", "string") else ()
+
+
 def as_python(value: Any) -> Any:
     """A result of a run, with arrays for its tensors."""
     if type(value) is ferrule.Tensor:

@@ -131,7 +131,7 @@ def the_submodules_share_the_packages_objects(_):
 def types_and_shapes_are_spelled_alike(_):
     kinds = [tensor(number, ["n", None, -1, 2]) for number in [*range(1, 14), 16, 17, 18, 19, 20]]
     kinds += [tensor(FLOAT, None), tensor(FLOAT, [])]
-    kinds += [helper.make_sequence_type_proto(tensor(INT64, None))]
+    kinds += [helper.make_sequence_type_proto(tensor(INT64, [3]))]
     kinds += [helper.make_optional_type_proto(kind) for kind in (tensor(FLOAT, [2]), kinds[-1])]
     sessions = [one("Identity", kind) for kind in kinds]
     return [described(each.get_inputs()) for each in sessions], signs().run([], {"x": X})
