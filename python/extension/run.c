@@ -184,10 +184,17 @@ bool find_name(const char *role, PyObject *name, PyObject *names, size_t *out)
     return true;
 }
 
+/* Names mostly come in the model's order, so the place after the last one's is tried first. */
 static bool find_outputs(PyObject *names, PyObject *all, size_t *indices)
 {
     for (Py_ssize_t i = 0; i < PyTuple_Size(names); i++) {
-        if (!find_name("output", PyTuple_GetItem(names, i), all, &indices[i]))
+        PyObject *name = PyTuple_GetItem(names, i);
+        const Py_ssize_t next = i ? (Py_ssize_t)indices[i - 1] + 1 : 0;
+
+        if (next < PyTuple_Size(all) && PyUnicode_Check(name) &&
+            PyUnicode_Compare(name, PyTuple_GetItem(all, next)) == 0)
+            indices[i] = (size_t)next;
+        else if (!find_name("output", name, all, &indices[i]))
             return false;
     }
     return true;
