@@ -66,13 +66,19 @@ static frl_status create_cpu(const frl_device_options *options, struct device **
     return FRL_OK;
 }
 
+frl_status device_retain_existing(frl_device handle, struct device **out)
+{
+    if (handle.id != 0)
+        return handle_retain(&device_kind, handle.id, out);
+    *out = singleton_share(&shared, NULL);
+    return FRL_OK;
+}
+
 frl_status device_retain(frl_device handle, struct device **out)
 {
     FRL_AUTO(device) *candidate = NULL;
 
-    if (handle.id != 0)
-        return handle_retain(&device_kind, handle.id, out);
-    *out = singleton_share(&shared, NULL);
+    FRL_TRY(device_retain_existing(handle, out));
     if (*out)
         return FRL_OK;
     FRL_TRY(create_cpu(&(frl_device_options){0}, &candidate));

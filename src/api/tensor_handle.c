@@ -98,10 +98,10 @@ static frl_status create_zeros(frl_device handle, bool staging, const struct vie
     FRL_AUTO(tensor) *tensor = NULL;
 
     FRL_REQUIRE(out);
-    FRL_TRY(device_retain(handle, &device));
-    BUDGET_SCOPE(device->budget);
-    FRL_TRY((staging ? tensor_create_staging : tensor_create_in)(device_space(device), type->dtype,
-                                                                 &type->shape, &tensor));
+    FRL_TRY(device_retain_existing(handle, &device));
+    BUDGET_SCOPE(device ? device->budget : NULL);
+    FRL_TRY((staging ? tensor_create_staging : tensor_create_in)(
+        device ? device_space(device) : NULL, type->dtype, &type->shape, &tensor));
     if (tensor->space)
         FRL_TRY(tensor->space->clear(tensor->space, tensor->view.data, view_bytes(type)));
     else
