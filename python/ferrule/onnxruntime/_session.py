@@ -6,6 +6,7 @@ import functools
 import os
 import sys
 import time
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import ferrule
-from ferrule._arrays import as_feeds, numpy_dtype
+from ferrule._arrays import as_feeds, from_texts, numpy_dtype
 
 from ._binding import IOBinding
 from ._devices import CPU, CUDA, OrtDevice, OrtEpDevice, OrtMemoryInfo, Provider, device_of
@@ -21,7 +22,7 @@ from ._errors import InvalidArgument, failure, translated
 from ._loading import Loader
 from ._options import RunOptions, SessionOptions
 from ._profile import Profile
-from ._types import as_python, type_of
+from ._types import as_python, shape_of, type_of
 from ._values import OrtValue, OrtValueVector
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class ModelMetadata:
     description: str
     version: int
     custom_metadata_map: dict[str, str]
-    graph_description: str = ""
+    graph_description: str
 
 
 @functools.cache
@@ -62,12 +63,9 @@ def _each_once(names: Iterable[str]) -> Iterable[str]:
     return dict.fromkeys(names)
 
 
-def _as_text(array: Any) -> Any:
+def _as_text(item: object) -> str | bytes:
     """Whatever else an array of objects holds, such as a table's missing values, is printed."""
-    if array.dtype != object or all(isinstance(item, str | bytes) for item in array.flat):
-        return array
-    texts = [item if isinstance(item, str | bytes) else str(item) for item in array.flat]
-    return np.array(texts, object).reshape(array.shape)
+    return item if isinstance(item, str | bytes) else str(item)
 
 
 def _as_input(value: Any, port: ferrule.ValueInfo | None) -> Any:
@@ -83,7 +81,9 @@ def _as_input(value: Any, port: ferrule.ValueInfo | None) -> Any:
             raise failure(InvalidArgument, f'input "{port.name}": {error}') from None
     if port.shape == () and getattr(value, "shape", None) == (1,):
         value = np.asarray(value).reshape(())
-    return _as_text(value) if isinstance(value, np.ndarray) else value
+    if port.kind == "string" and type(value) is np.ndarray and value.dtype.kind in "OU":
+        return from_texts(value, _as_text)
+    return value
 
 
 class InferenceSession:
@@ -112,6 +112,8 @@ class InferenceSession:
         self._profile = Profile(options.profile_file_prefix)
         self._is_profiling = options.enable_profiling
         self._load(providers, provider_options)
+        if self._is_profiling:  # the trace is written though nobody ends it
+            self._write_profile = weakref.finalize(self, self._profile.write)
         if options.optimized_model_filepath:
             self._loader.save(os.fspath(options.optimized_model_filepath))
 
@@ -295,7 +297,7 @@ class InferenceSession:
     def _describe(self, ports: Iterable[ferrule.ValueInfo]) -> list[NodeArg]:
         sizes: Mapping[Any, int] = self._sess_options._sizes
         return [
-            NodeArg(port.name, type_of(port), [sizes.get(each, each) for each in port.shape or ()])
+            NodeArg(port.name, type_of(port), [sizes.get(each, each) for each in shape_of(port)])
             for port in ports
         ]
 
@@ -328,6 +330,7 @@ class InferenceSession:
             own.description,
             own.declared_version,
             own.properties,
+            own.graph_description,
         )
 
     def get_providers(self) -> list[str]:
@@ -365,7 +368,7 @@ class InferenceSession:
     def end_profiling(self) -> str:
         """Writes the trace and returns its path; "" if the session was not profiling."""
         was_profiling, self._is_profiling = self._is_profiling, False
-        return self._profile.write() if was_profiling else ""
+        return (self._write_profile() or "") if was_profiling else ""
 
     def get_profiling_start_time_ns(self) -> int:
         return self._profile.start_ns if self._sess_options.enable_profiling else 0
