@@ -49,7 +49,8 @@ def test_genai_generates_alike(tmp_path, precision):
 def test_genai_finds_the_library_through_the_installed_shim(tmp_path):
     packages = tmp_path / "packages"
     pip = sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", packages
-    shell(*pip, ROOT, ROOT / "python/onnxruntime-shim", CMAKE_ARGS="-DFERRULE_CUDA=OFF")
+    fewer_parts = " ".join(f"-DFERRULE_{part}=OFF" for part in ("CUDA", "MPI", "VIDEO", "SERVE"))
+    shell(*pip, ROOT, ROOT / "python/onnxruntime-shim", CMAKE_ARGS=fewer_parts)
     program = APPLICATIONS["genai-fp32"].prepare(tmp_path, 2)
     real = checked(program, program.real)
     run_on(packages / "onnxruntime/capi", *program.words, PYTHONPATH=packages, **QUIET)
