@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from capi import BUILD, ROOT
 from clips import clip
+from decoders import Decoder
 from graphs import Builder
 from servers import publish, serve
 
@@ -60,6 +61,8 @@ def stand_ins(tmp_path_factory):
         publish(folder / name, classifier(seed))
     ranker = g.model(g.Relu(g.input(np.float32(0), ["batch", 3])))
     publish(folder / "ranker.onnx", named(ranker, "x", "y"))
+    decoder = Decoder(layers=1, width=64, heads=4, key_heads=2, depth=16, inner=96, vocabulary=200)
+    publish(folder / "decoder.onnx", decoder.model())
     np.save(folder / "cat.npy", np.ones((1, 3, 224, 224), np.float32))
     np.save(folder / "rows.npy", np.ones((9, 3, 224, 224), np.float32))
     (folder / "labels.txt").write_text("\n".join("abcdefghij"))
