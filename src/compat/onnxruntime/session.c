@@ -201,7 +201,7 @@ static void warn_of_files(const struct session *session)
                  "no optimized model is written: Ferrule optimizes at each load");
     if (session->options->numbers[IS_PROFILED])
         ort_warn(session->environment, session->options,
-                 "no profile is written. Use `ferrule profile` on the model");
+                 "no profile is written. Use `ferrule bench --profile`");
 }
 
 static OrtStatus *create(const char *function, const OrtEnv *environment, frl_model_parts source,
