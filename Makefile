@@ -132,6 +132,8 @@ bench: build-release $(VENV)/full.stamp
 	PYTHONPATH=tests/python $(PYTHON) bench/cpu.py
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/cpu_modes.py
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/language.py
+	PYTHONPATH=tests/python $(PYTHON) bench/dropin.py
+	PYTHONPATH=tests/python $(PYTHON) bench/dropin_c.py
 	PYTHONPATH=tests/python $(PYTHON) bench/lifetimes.py
 	PYTHONPATH=tests/python $(PYTHON) bench/graph_size.py
 	mpirun --allow-run-as-root --oversubscribe -n 2 build/release/bench_collectives

@@ -1,6 +1,7 @@
 /* GroupQueryAttention. Its caches are buffers that each batch item fills to its own length. */
 #include "ops/contrib/cache.h"
 #include "ops/contrib/contrib.h"
+#include "ops/nn/rotary.h"
 
 enum {
     QUERY,
@@ -55,7 +56,6 @@ static void add_heads(const struct node *node, struct expansion *e, int64_t head
                   heads, key_heads, key_heads);
 }
 
-/* The caches' width tells how much of a head turns. Where that is not known at load, all of it. */
 static frl_status add_rotation(const struct node *node, struct expansion *e)
 {
     bool rotates = false;
@@ -68,10 +68,10 @@ static frl_status add_rotation(const struct node *node, struct expansion *e)
     for (int i = 0; i < 2; i++) {
         const char *name = i == 0 ? "query" : "key";
 
-        expansion_add(e,
-                      "%s = RotaryEmbedding %s $%d $%d positions interleaved=$rotary_interleaved "
-                      "rotary_embedding_dim=%" PRId64,
-                      name, name, COSINES, SINES, 2 * contrib_columns(node->inputs[COSINES]));
+        expansion_add_private(
+            e, &op_rotary_by_tables,
+            "%s = RotaryEmbedding %s $%d $%d positions interleaved=$rotary_interleaved", name, name,
+            COSINES, SINES);
     }
     return FRL_OK;
 }

@@ -10,12 +10,14 @@ struct rotary_params {
     int64_t heads;
     int64_t rotated; /* how many of a head's elements turn; 0 for all */
     bool interleaved;
+    bool follows_tables; /* in the place of `rotated`, their width tells */
 };
 
 static frl_status rotary_parse(const struct node *node, struct region *region, void *params)
 {
     struct rotary_params *rotary = params;
 
+    rotary->follows_tables = node->op == &op_rotary_by_tables;
     FRL_TRY(attribute_int(node, "num_heads", &rotary->heads));
     FRL_TRY(attribute_int(node, "rotary_embedding_dim", &rotary->rotated));
     return attribute_bool(node, "interleaved", &rotary->interleaved);
@@ -31,6 +33,8 @@ frl_status rotary_resolve(const struct op_call *call, struct rotary_geometry *ou
     FRL_TRY(heads_resolve(input, input->rank == 3 ? rotary->heads : 0, "the input", &out->heads));
     int64_t rotated = rotary->rotated ? rotary->rotated : out->heads.size;
 
+    if (rotary->follows_tables && cache->rank == 2)
+        rotated = 2 * cache->dims[1];
     OP_CHECK(rotated >= 0 && rotated <= out->heads.size && rotated % 2 == 0,
              "%" PRId64 " elements of a head of %" PRId64 " cannot be rotated in pairs", rotated,
              out->heads.size);
@@ -156,18 +160,14 @@ static frl_status rotary_run(const struct op_call *call)
     return FRL_OK;
 }
 
-const struct op op_rotary_embedding = {
-    .name = "RotaryEmbedding",
-    .since = 23,
-    .min_inputs = 3,
-    .max_inputs = 4,
-    .min_outputs = 1,
-    .max_outputs = 1,
-    .dtypes = DTYPES_FLOAT,
-    .same_type = INPUT_BIT(ROTARY_COSINES) | INPUT_BIT(ROTARY_SINES),
-    .flags = OP_WIDENS_HALF,
-    .params_size = sizeof(struct rotary_params),
-    .parse = rotary_parse,
-    .shape = rotary_shape,
-    .run = rotary_run,
-};
+#define ROTARY_OP                                                                                  \
+    {                                                                                              \
+        .name = "RotaryEmbedding", .since = 23, .min_inputs = 3, .max_inputs = 4,                  \
+        .min_outputs = 1, .max_outputs = 1, .dtypes = DTYPES_FLOAT,                                \
+        .same_type = INPUT_BIT(ROTARY_COSINES) | INPUT_BIT(ROTARY_SINES), .flags = OP_WIDENS_HALF, \
+        .params_size = sizeof(struct rotary_params), .parse = rotary_parse, .shape = rotary_shape, \
+        .run = rotary_run,                                                                         \
+    }
+
+const struct op op_rotary_embedding = ROTARY_OP;
+const struct op op_rotary_by_tables = ROTARY_OP;

@@ -12,6 +12,9 @@ enum {
     ROTARY_POSITIONS
 };
 
+/* The same operator, but it turns as much of a head as its tables have angles for. */
+extern const struct op op_rotary_by_tables;
+
 struct rotary_geometry {
     struct heads heads;
     int64_t pairs;
