@@ -191,6 +191,9 @@ struct step_request {
     /* Output 0 lies like the operator's `updated_input`, and the step may be given one address for
      * both. */
     bool updates_in_place;
+    /* Optional, if it `grows`: whether the step can follow all in which two lengths' arguments
+     * differ. */
+    bool (*can_follow)(const void *args, const void *later_args);
     struct step_bands bands; /* optional */
     struct object *keep;     /* optional: a reference that the plan takes over */
 };

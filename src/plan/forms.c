@@ -107,6 +107,7 @@ frl_status planner_add_step(struct planner *planner, const struct step_request *
     draft->forms = forms;
     draft->bands = request->bands;
     draft->grows = request->grows;
+    draft->can_follow = request->can_follow;
     draft->step = (struct step){
         .run = request->run,
         .args = request->args,
@@ -287,7 +288,7 @@ static frl_status rearrange(struct planner *planner, struct form *form, bool on_
         return form_copy(planner, source, on_device, wanted, out);
     FRL_TRY(form_arrange(planner, form, false,
                          &(struct operand){source->operand.stored, wanted->layout}, &source));
-    if (source->buffer->base == BASE_ABSOLUTE &&
+    if (source->buffer->base == BASE_ABSOLUTE && !source->grows &&
         shape_count(&source->view.shape) <= most_converted_now)
         return convert_now(planner, source, wanted, out);
     return form_copy(planner, source, false, wanted, out);

@@ -21,6 +21,10 @@
 /* At a length of 1, strides mean nothing and sizes broadcast. */
 static const int64_t least_length = 2;
 
+/* A plan reaches twice its first length, within these bounds. */
+static const int64_t least_reach = 256, most_reach = 8192;
+static const int64_t most_spare_bytes = 1 << 28; /* of a buffer, for that */
+
 static struct form *form_of(const struct planner *planner, const struct value *value)
 {
     return value ? planner->forms[value->id] : NULL;
@@ -113,6 +117,8 @@ static frl_status compare_value(struct planner *sides, const struct value *value
                 &sides[side], *form, false,
                 &(struct operand){(*form)->operand.stored, layout_row_major(&(*form)->view.shape)},
                 form));
+            /* No kernel is to read the view in its place. */
+            (*form)->buffer->copy_of = NULL;
         }
     }
     (*first)->grows = (*later)->grows = grows;
@@ -132,6 +138,8 @@ static frl_status add_guard(struct planner *sides, const struct node *node,
     for (size_t i = 0; i < node->output_count; i++)
         ON_BOTH_SIDES(calls[side].outputs[i].data =
                           guard.computes ? form_of(planner, node->outputs[i])->view.data : NULL)
+    if (node->op->restride)
+        ON_BOTH_SIDES(guard.layouts[side] = form_of(planner, node->inputs[0])->operand.layout)
     for (size_t i = 0; i < plan->guards.count; i++) {
         if (guards_equal(&plan->guards.items[i], &guard))
             return FRL_OK;
@@ -250,6 +258,7 @@ static frl_status join_drafts(struct plan *plan, struct draft *first, const stru
              first->step.address_count == later->step.address_count &&
              first->grows == later->grows);
     if (first->grows) {
+        SUITS_IF(!first->can_follow || first->can_follow(first->step.args, later->step.args));
         FRL_TRY(REGION_NEW(&plan->region, kept, 1));
         first->step.later = memcpy(kept, &later->step, sizeof *kept);
     }
@@ -263,7 +272,7 @@ static frl_status join_drafts(struct plan *plan, struct draft *first, const stru
                  (first->grows || same_place(a, b)));
         if (!buffer_in_arena(a->buffer) || a->buffer->bytes >= b->buffer->bytes)
             continue;
-        SUITS_IF(b->buffer->bytes - a->buffer->bytes <= (size_t)(MAX_ELEMENTS / most_growth));
+        SUITS_IF(b->buffer->bytes - a->buffer->bytes <= (size_t)(most_spare_bytes / most_growth));
         a->buffer->bytes =
             (size_t)grown((int64_t)a->buffer->bytes, (int64_t)b->buffer->bytes, most_growth);
     }
@@ -295,13 +304,12 @@ static frl_status join_sides(struct planner *sides)
 
 frl_status plan_growth(struct planner *sides, const struct plan_key *keys)
 {
-    const int64_t least_reach = 256;
     const struct stage *stage = keys->stage;
     struct cached_plan *cached = &sides->plan->cached;
 
     while (keys[0].words[cached->clock] == keys[1].words[cached->clock])
         cached->clock++;
-    cached->most_growth = max64(keys->words[cached->clock], least_reach);
+    cached->most_growth = clamp64(keys->words[cached->clock], least_reach, most_reach);
     cached->least_growth = -keys->words[cached->clock];
     ON_BOTH_SIDES(FRL_TRY(planner_bind_inputs(planner, &keys[side])))
     for (size_t i = 0; i < stage->inputs.count; i++) {

@@ -23,13 +23,17 @@ static struct op_call call_on(const struct node *node, struct view *views)
 }
 
 /* A slice can move unevenly and keep its shape. */
-static int64_t offset_of(const struct node *node, struct view *views)
+static int64_t offset_of(const struct guard *guard, struct view *views, int64_t growth)
 {
+    const struct node *node = guard->node;
     const struct op_call call = call_on(node, views);
+    struct layout whole = guard->layouts[0];
     int64_t sum = 0;
 
+    whole.offset = 0;
+    grow_each(whole.strides, guard->layouts[1].strides, views->shape.rank, growth);
+
     for (size_t i = 0; node->op->restride && i < node->output_count; i++) {
-        const struct layout whole = layout_row_major(&views->shape);
         struct layout part;
 
         node->op->restride(&call, i, &whole, &part);
@@ -47,7 +51,7 @@ void guard_finish(struct guard *guard)
             guard->varying_data |= 1U << i;
     }
     for (int side = 0; side < 2; side++)
-        guard->offsets[side] = offset_of(guard->node, (struct view *)(uintptr_t)guard->views[side]);
+        guard->offsets[side] = offset_of(guard, (struct view *)(uintptr_t)guard->views[side], side);
 }
 
 bool guards_equal(const struct guard *a, const struct guard *b)
@@ -59,7 +63,9 @@ bool guards_equal(const struct guard *a, const struct guard *b)
     for (size_t i = 0; i < 2 * view_count(a); i++) {
         const struct view *own = &a->views[i % 2][i / 2], *other = &b->views[i % 2][i / 2];
 
-        if (own->dtype != other->dtype || !shape_equal(&own->shape, &other->shape) ||
+        if (own->dtype != other->dtype ||
+            (i < 2 && !layout_equal(&own->shape, &a->layouts[i], &b->layouts[i])) ||
+            !shape_equal(&own->shape, &other->shape) ||
             ((a->computes || op_mask_has(node->op->value_inputs, i / 2)) && !same_data(own, other)))
             return false;
     }
@@ -118,7 +124,8 @@ bool guard_holds(const struct guard *guard, int64_t growth)
         views[i].data = places[i];
     }
     if (!guard->computes)
-        return offset_of(node, views) == grown(guard->offsets[0], guard->offsets[1], growth);
+        return offset_of(guard, views, growth) ==
+               grown(guard->offsets[0], guard->offsets[1], growth);
     bool holds = op_run(node->op, &call) == FRL_OK;
 
     for (size_t i = node->input_count; holds && i < view_count(guard); i++) {

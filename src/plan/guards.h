@@ -16,7 +16,8 @@ struct guard {
     const struct node *node;
     /* The inputs and then the outputs. Those that are known have data, which must outlast this. */
     const struct view *views[2];
-    bool computes; /* the outputs are known */
+    bool computes;            /* the outputs are known */
+    struct layout layouts[2]; /* of input 0, if the node selects from that */
     /* Set by guard_finish. */
     uint32_t varying_data;
     int64_t offsets[2]; /* of a selection, summed over its outputs */

@@ -110,17 +110,17 @@ static frl_status grow_inputs(const struct plan_key *key, int64_t *words, struct
 /* Leaves `*out` NULL if the segment is to be planned for its exact shapes; and `*refusals` as that
  * plan is to remember them. */
 static frl_status try_growth(const struct program *program, const struct plan_key *key,
-                             struct growth_refusals *refusals, struct plan **out)
+                             const struct plan *earlier, struct growth_refusals *refusals,
+                             struct plan **out)
 {
     REGION_SCOPE(scratch);
-    FRL_AUTO(plan) *earlier = (struct plan *)plan_cache_newest(key->stage->plans);
     struct plan_key keys[2] = {*key, *key};
     struct tensor **inputs = NULL;
     int64_t *words = NULL;
     uint64_t kind = 0;
 
     FRL_TRY(REGION_NEW(&scratch, words, 2 * key->length));
-    if (!earlier || !find_growth(key, &earlier->cached, words, &kind))
+    if (!find_growth(key, &earlier->cached, words, &kind))
         return FRL_OK;
     *refusals = (struct growth_refusals){
         kind, kind == earlier->refusals.kind ? earlier->refusals.count + 1 : 1};
@@ -135,16 +135,25 @@ static frl_status try_growth(const struct program *program, const struct plan_ke
         return FRL_OK;
     const frl_status status = plan_create(program, keys, 2, out);
 
+    /* Its arena is for the greatest length, which must not be what makes a run pass its limit. */
+    if (status == FRL_OK && !budget_is_ample((*out)->host_bytes))
+        object_drop(FRL_MOVE(*out));
     return status == FRL_OUT_OF_MEMORY ? status : FRL_OK;
 }
 
+/* Growth shows against the caller's own last plan; or, for a caller that takes any predictor of a
+ * pool, against the segment's. */
 static frl_status add_plan(const struct program *program, const struct plan_key *key,
-                           struct plan **out)
+                           const struct plan *own, struct plan **out)
 {
+    const bool may_grow = key->stage->attends && !program->options.reference;
+    FRL_AUTO(plan) *newest = may_grow ? (struct plan *)plan_cache_newest(key->stage->plans) : NULL;
     struct growth_refusals refusals = {0};
 
-    if (key->stage->attends && !program->options.reference)
-        FRL_TRY(try_growth(program, key, &refusals, out));
+    if (may_grow && own)
+        FRL_TRY(try_growth(program, key, own, &refusals, out));
+    if (newest && newest != own && refusals.count == 0)
+        FRL_TRY(try_growth(program, key, newest, &refusals, out));
     if (!*out) {
         FRL_TRY(plan_create(program, key, 1, out));
         (*out)->refusals = refusals;
@@ -172,14 +181,16 @@ frl_status plan_for_inputs(const struct program *program, const struct stage *st
         key.words = long_key;
     }
     write_key(&key, long_key ? long_key : short_key);
-    if (*out && (*out)->program_serial == program->serial && (*out)->stage == stage &&
-        serves(*out, &key, growth))
+    const bool is_own = *out && (*out)->program_serial == program->serial && (*out)->stage == stage;
+
+    if (is_own && serves(*out, &key, growth))
         return FRL_OK;
-    object_drop(*out);
+    FRL_AUTO(plan) *last = FRL_MOVE(*out);
+
     *out = (struct plan *)plan_cache_find(stage->plans, key.words, key.length);
     if (*out && serves(*out, &key, growth))
         return FRL_OK;
     object_drop(FRL_MOVE(*out));
     *growth = 0;
-    return add_plan(program, &key, out);
+    return add_plan(program, &key, is_own ? last : NULL, out);
 }

@@ -43,6 +43,7 @@ struct draft {
     struct form **forms; /* one for each address; NULL where there is none */
     struct step_bands bands;
     bool grows;
+    bool (*can_follow)(const void *args, const void *later_args);
     double work; /* its operations, and its operands' elements at their worth in those */
 };
 

@@ -41,7 +41,7 @@ frl_status loans_lend(struct loans *loans, size_t output, size_t output_count,
     }
     const int64_t size = pair[1] && is_back(pair[1]) ? pair[1]->view.shape.dims[0] : 0;
 
-    if (size < bytes || size > 2 * roomy) {
+    if (size == 0 || size < bytes || size > 2 * roomy) {
         object_drop(FRL_MOVE(pair[1]));
         if (!budget_is_ample((size_t)roomy))
             return tensor_create_passing(type->dtype, &type->shape, out);

@@ -77,7 +77,9 @@ def test_whisper_writes_down_what_piper_says(tmp_path):
         {"input": [ids], "input_lengths": [len(ids)], "scales": [0, 1, 0]}
     ).values()
     wavfile.write(
-        tmp_path / "a: sound.wav", settings["audio"]["sample_rate"], np.asarray(wave).ravel()
+        tmp_path / "a: sound.wav",
+        settings["audio"]["sample_rate"],
+        np.pad(np.asarray(wave).ravel(), 8000),
     )
     assert re.findall(r"\w+", example("transcribe.py", tmp_path / "a: sound.wav").lower()) == [
         "hello",

@@ -81,7 +81,9 @@ class Layer:
             g.Slice(self.seen(), first, self.total, ints(3)), self.dtype(0), self.dtype(-6e4)
         )
         scores = g.Add(scores, mask)
-        weights = g.Cast(g.Softmax(g.Cast(scores, to=1)), to=own) if is_traced else g.Softmax(scores)
+        weights = (
+            g.Cast(g.Softmax(g.Cast(scores, to=1)), to=own) if is_traced else g.Softmax(scores)
+        )
         return g.MatMul(weights, values), *presents
 
     def standard(self, *parts):

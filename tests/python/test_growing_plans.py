@@ -113,6 +113,67 @@ def test_what_follows_the_length_unevenly_is_still_right(value):
             assert_close(actual, expected, 1e-4)
 
 
+def sliced(g, x, first, count, axis):
+    return g.Slice(x, first, g.Add(first, count), ints(axis))
+
+
+def with_a_sliced_bias(g, query, keys, length):
+    bias = g.Slice(noise(1, 1, 1, 2048).astype(np.float16), ints(0), length, ints(3))
+    return g.Attention(*(g.Cast(x, to=10) for x in (query, keys, keys)), bias)
+
+
+def with_heads_that_move(g, query, keys, length):
+    copies = g.Expand(g.Add(noise(1, 1, 1, 300, 8), g.ReduceSum(query)), ints(1, 1, 2, 300, 8))
+    heads = g.Reshape(sliced(g, copies, length, ints(4), 3), ints(1, 2, 4, 8))
+    return g.Attention(query, heads, heads)
+
+
+VIEWS = {
+    "a half constant": with_a_sliced_bias,
+    "repeated heads": with_heads_that_move,
+    "empty": lambda g, query, keys, length: g.Slice(keys, ints(0), ints(0), ints(1)),
+    "along a stride that grows": lambda g, query, keys, length: sliced(
+        g, g.Transpose(g.Reshape(keys, ints(16, -1))), length, ints(1), 1
+    ),
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_views_that_follow_the_length_are_right(view):
+    g = Builder(opset=23)
+    query, keys = g.input(noise(1, 2, 1, 8)), g.input(noise(1, 2, 3, 8))
+    model = g.model(
+        g.Attention(query, keys, keys), VIEWS[view](g, query, keys, g.Shape(keys, start=2, end=3))
+    )
+    session, reference = Session(model), Session(model, reference=True)
+    for length in [4, 5, 6, 7, 12, 3, 200]:
+        feeds = [noise(1, 2, 1, 8), noise(1, 2, length, 8)]
+        for actual, expected in zip(session.run(feeds), reference.run(feeds), strict=True):
+            assert_close(actual, expected, 4e-3 if view == "a half constant" else 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("depths", "key_heads"), [([16, 32, 64, 8], [2] * 4), ([8] * 4, [1, 2, 3, 4])]
+)
+def test_attention_is_planned_again_for_other_sizes_than_its_length(depths, key_heads):
+    g = Builder(opset=23)
+    model = g.model(g.Attention(*(g.input(noise(1)) for _ in "qkv")))
+    session, reference = Session(model), Session(model, reference=True)
+    for depth, heads in zip(depths, key_heads, strict=True):
+        feeds = [noise(1, 12, 3, depth), noise(1, heads, 5, depth), noise(1, heads, 5, 4)]
+        assert_close(session.run(feeds)[0], reference.run(feeds)[0], 1e-4)
+
+
+@on_the_cpu
+def test_room_for_later_lengths_makes_no_run_pass_a_memory_limit():
+    g = Builder(opset=23)
+    query = g.input(noise(16, 32, 1, 64))
+    cache = g.Concat(g.input(noise(1)), query, axis=2)
+    session = Session(g.model(g.Attention(query, cache, cache)), Device(memory_limit=16 << 20))
+    for length in range(4, 9):
+        assert session.run([noise(16, 32, 1, 64), noise(16, 32, length, 64)])[0].any()
+
+
 def test_presents_that_a_caller_keeps_are_never_written_again():
     layer = Layer("pytorch")
     session, kept, pasts = Session(layer.model), [], [layer.empty] * 2

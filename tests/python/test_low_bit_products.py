@@ -89,6 +89,16 @@ def test_codes_give_the_product_of_the_weights_that_they_stand_for(
         assert kernels(session, [x, residual]) == [kernel]
 
 
+@pytest.mark.parametrize("bits", [2, 4, 8])
+@pytest.mark.parametrize("depth", [1, 7, 33, 100])
+def test_a_depth_may_end_within_a_word_of_codes(bits, depth):
+    g, codes, x = Builder(), Codes(depth, 257, bits), noise(5, depth)
+    model = model_of(g, codes.product(g, g.input(x)))
+    assert_close(
+        Session(model, Device("cpu", 1)).run([x])[0], (x @ codes.weights).astype(np.float32)
+    )
+
+
 def test_8_bit_inputs_are_rounded_as_onnx_runtime_rounds_them():
     g, codes = Builder(), Codes(576, 64)
     model = model_of(g, codes.product(g, g.input(noise(9, 576)), level=4))

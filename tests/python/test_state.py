@@ -67,6 +67,20 @@ def test_many_conversations_share_a_model_and_not_their_state():
         assert_close(first.run(layer.step(i, i + 1)), answers[i], 1e-5)
 
 
+@pytest.mark.skipif(ON_GPU, reason="a GPU plans for each length")
+def test_conversations_of_unlike_lengths_take_turns_with_no_planning():
+    layer, device, held = Layer("group_query"), Device(), []
+    session = Session(layer.model, device)
+    states = {length: talker(layer, session.clone()) for length in (20, 200)}
+    for length, state in states.items():
+        state.run(layer.step(0, length))
+    for i in range(12):
+        for length, state in states.items():
+            state.run(layer.step(length + i, length + i + 1))
+        held.append(device.memory.host_bytes)
+    assert len(set(held[4:])) == 1
+
+
 @pytest.mark.parametrize("spelling", ["pytorch", "group_query"])
 def test_a_conversation_can_be_cut_back_branched_and_reset(spelling):
     layer = Layer(spelling)
@@ -109,6 +123,7 @@ MISTAKES = {
     "holds 38 tokens and 1 are new.*mask's width, is 38|cache of 38": tokens(38, 39, 38),
     "holds 38 tokens and 2 are new.*is 39": tokens(38, 40, 39),
     "holds 38 tokens and 1 are new.*is 40|cache of 38": tokens(38, 39, 40),
+    "holds 38 tokens, but seqlens_k.*leaves 35": [tokens(38, 39)[0], 1 * (np.arange(39) > 2)[None]],
     "index 200 is out of range": [np.array([[200]]), tokens(38, 39)[1]],
     r"the past \[1,2,38,16\] does not fit": [np.ones((2, 1), np.int64), np.ones((2, 39), np.int64)],
     r"takes 2 input\(s\) beside its state, but 1": tokens(38, 39)[:1],

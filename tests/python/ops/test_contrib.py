@@ -139,7 +139,11 @@ CASES = [
         [*(x[:, :1] for x in GROUPED), *CACHE, int32([4, 2]), int32(5), *ANGLES],
         GROUPS | {"do_rotary": 1, "rotary_interleaved": 1},
     ),
-    ("GroupQueryAttention", [noise(2, 3, 256), None, None, *PROMPT, *ANGLES], GROUPS | {"do_rotary": 1}),
+    (
+        "GroupQueryAttention",
+        [noise(2, 3, 256), None, None, *PROMPT, *ANGLES],
+        GROUPS | {"do_rotary": 1},
+    ),
     ("GroupQueryAttention", [*(x[:1] for x in GROUPED + CACHE), int32([8]), int32([9])], GROUPS),
     ("RotaryEmbedding", [X, POSITIONS, *CACHES], {}),
     ("RotaryEmbedding", [X, ints(2), *CACHES], {"interleaved": 1}),

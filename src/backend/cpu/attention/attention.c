@@ -19,6 +19,14 @@ static void follow_growth(const struct step_call *call, struct attention_args *a
     }
 }
 
+static bool can_follow(const void *first, const void *later)
+{
+    const struct attention_args *a = first, *b = later;
+
+    return a->problem.depth == b->problem.depth && a->problem.group == b->problem.group &&
+           a->problem.scale == b->problem.scale && a->copies_heads == b->copies_heads;
+}
+
 static frl_status run_attention(const struct step_call *call)
 {
     struct attention_args args = *(const struct attention_args *)call->args;
@@ -162,6 +170,7 @@ frl_status cpu_plan_attention(struct step_request *request)
     for (size_t i = ATTENTION_KEY; !is_few && i <= ATTENTION_VALUE; i++)
         args.copies_heads |= problem->queries > args.panel_queries ||
                              args.strides[i].feature != 1 || args.stored[i] != FRL_FLOAT32;
+    request->can_follow = can_follow;
     request->scratch_bytes = attention_scratch_bytes(&args);
     return step_accept(request, "attention", run_attention, &args, sizeof args);
 }

@@ -36,7 +36,7 @@ struct dot_product {
 struct compact_kernels {
     int tile_rows; /* of coded_rows */
     /* Writes weights as a panel of floats, [depth][width]. All but `depth` are whole vectors, and
-     * `offset` whole grains. */
+     * `offset` whole grains. The panel has room for whole grains too. */
     void (*expand)(const struct coded_weights *weights, int64_t column, int64_t width,
                    int64_t offset, int64_t depth, float *panel);
     /* One row of inputs, which is padded with zeros to whole blocks. */

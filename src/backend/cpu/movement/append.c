@@ -99,23 +99,43 @@ frl_status cpu_plan_append(struct step_request *request)
 struct cache_args {
     struct append append;
     int64_t tokens;
+    bool is_state;
 };
+
+/* Only an item that is shorter than another may write where the state has entries: on its padding.
+ */
+static frl_status check_longest(const int64_t *positions, int64_t items, int64_t tokens,
+                                int64_t length)
+{
+    int64_t longest = 0;
+
+    for (int64_t i = 0; i < items; i++)
+        longest = max64(longest, positions[i * tokens]);
+    OP_CHECK(longest == length,
+             "the state holds %" PRId64
+             " tokens, but seqlens_k, which counts the mask's ones, leaves %" PRId64
+             " before the new ones",
+             length, longest);
+    return FRL_OK;
+}
 
 /* Each item of the batch has its own length. */
 static frl_status run_cache(const struct step_call *call)
 {
     static const int64_t zero;
-    const struct cache_args *args = call->args;
-    struct append item = append_grown(
-        &args->append, &((const struct cache_args *)call->later_args)->append, call->growth);
+    const struct cache_args *args = call->args, *later = call->later_args;
+    const int64_t tokens = grown(args->tokens, later->tokens, call->growth);
+    struct append item = append_grown(&args->append, &later->append, call->growth);
     const int64_t items = item.shape.dims[0], length = item.shape.dims[2];
     const int64_t *positions = call->inputs[APPEND_POSITIONS];
     const char *past = call->inputs[APPEND_PAST], *added = call->inputs[APPEND_NEW];
     const bool is_in_place = past == call->outputs[0];
 
+    if (args->is_state)
+        FRL_TRY(check_longest(positions, items, tokens, item.past_length));
     item.shape.dims[0] = 1;
     for (int64_t i = 0; i < items; i++) {
-        const int64_t kept = positions[i * args->tokens], end = kept + args->tokens;
+        const int64_t kept = positions[i * tokens], end = kept + tokens;
         char *present = (char *)call->outputs[0] + i * item.layout.strides[0] * item.size;
 
         FRL_TRY(cache_check_past(kept, item.past_length));
@@ -136,18 +156,18 @@ frl_status cpu_plan_append_cache(struct step_request *request)
     struct cache_args args = {{.past = APPEND_PAST, .added = APPEND_NEW, .present = 0, .axis = 2},
                               call->inputs[APPEND_NEW].shape.dims[2]};
     const struct append *append = &args.append;
-    const bool has_room = request->has_room(request, APPEND_PAST);
 
+    args.is_state = request->has_room(request, APPEND_PAST);
     FRL_TRY(step_use_row_major(request, APPEND_POSITIONS));
     FRL_TRY(append_plan(request, &args.append));
     /* Any other total would overwrite tokens, or leave a gap. */
-    OP_CHECK(!has_room || append->shape.dims[2] == append->past_length + args.tokens,
+    OP_CHECK(!args.is_state || append->shape.dims[2] == append->past_length + args.tokens,
              "the state holds %" PRId64 " tokens and %" PRId64
              " are new, but the total length, which is the mask's width, is %" PRId64,
              append->past_length, args.tokens,
              element_get_int(call->inputs[APPEND_TOTAL].dtype, call->inputs[APPEND_TOTAL].data, 0));
     request->updates_in_place =
-        layout_equal(&append->shape, &append->layout, &append->past_layout) && !has_room;
+        layout_equal(&append->shape, &append->layout, &append->past_layout) && !args.is_state;
     return step_accept(request, "append", run_cache, &args, sizeof args);
 }
 

@@ -1,4 +1,5 @@
 /* Cutting a product into blocks that fit the cache, and into the threads' tasks. */
+#include "backend/cpu/compact/codes.h"
 #include "backend/cpu/product/crossed.h"
 #include "backend/cpu/product/gemm.h"
 
@@ -108,8 +109,8 @@ size_t gemm_schedule(struct gemm_plan *plan, int threads)
     if (plan->crossed)
         plan->table_length += block_rows * (int64_t)(sizeof(struct crossed_row) / sizeof(float *));
     else if (plan->stored || plan->codes)
-        plan->table_length += plan->slice_depth * MAX_TILE_COLUMNS * (int64_t)sizeof(float) /
-                              (int64_t)sizeof(float *);
+        plan->table_length += round_up(plan->slice_depth, GRAIN) * MAX_TILE_COLUMNS *
+                              (int64_t)sizeof(float) / (int64_t)sizeof(float *);
     plan->table_pointers = threads * plan->table_length;
     const int64_t sums = plan->is_one_row ? plan->units * plan->tile.columns : 0;
 
