@@ -73,6 +73,7 @@ def test_a_model_describes_itself():
         "opset": 21,
         "properties": {"labels": "猫\n\0dog", "": ""},
         "format": "onnx",
+        "graph_description": "",
     }
     assert (model.version, model.device) == (1, "cpu")
 
