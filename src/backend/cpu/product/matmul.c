@@ -1,7 +1,7 @@
 /* Matrix products: with constant weights, packed at load; or of two activations, packed as they go.
  */
 #include "ops/core/matmul.h"
-#include "backend/cpu/compact/product.h"
+#include "backend/cpu/product/coded.h"
 #include "backend/cpu/product/dense_weights.h"
 #include "backend/cpu/product/narrowing.h"
 #include "backend/cpu/product/plans.h"

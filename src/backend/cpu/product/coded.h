@@ -1,7 +1,7 @@
 /* Products straight from codes: of one row, and of 8-bit inputs. Many rows of floats are the
  * general product's. */
-#ifndef FRL_BACKEND_CPU_COMPACT_PRODUCT_H
-#define FRL_BACKEND_CPU_COMPACT_PRODUCT_H
+#ifndef FRL_BACKEND_CPU_PRODUCT_CODED_H
+#define FRL_BACKEND_CPU_PRODUCT_CODED_H
 
 #include "backend/cpu/compact/codes.h"
 

@@ -1,5 +1,5 @@
 /* Planning a product of codes, and sharing its columns among the threads. */
-#include "backend/cpu/compact/product.h"
+#include "backend/cpu/product/coded.h"
 
 #include <string.h>
 
