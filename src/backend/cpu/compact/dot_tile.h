@@ -144,7 +144,7 @@ VECTOR_INLINE void dot_sized(const struct dot_tile *tile, int64_t grains, int ro
             __builtin_prefetch((const void *)(ahead + MEMORY_ALIGNMENT), 0, 2);
         }
         /* If a block's sum is taken in parts, the zero points go with the first. */
-        for (int64_t done = 0; done == 0 || (MOST_GRAINS && done < grains);
+        for (int64_t done = 0; done == 0 || (MOST_GRAINS > 0 && done < grains);
              done += MOST_GRAINS ? MOST_GRAINS : 1)
             add_part(totals, &weights, cursors,
                      weights.words_offset + done * GRAIN * bits / WORD_BITS * WORD_ROW_BYTES,
