@@ -60,7 +60,7 @@ typedef struct frl_run_options {
     void *profile_context;
     /* New outputs stay in the device's memory; by default they are on the host. */
     bool outputs_on_device;
-    /* Asked between nodes, about every 20 ms, on the thread that runs. True gives FRL_CANCELLED. */
+    /* Asked about every 20 ms, on the thread that runs. True gives FRL_CANCELLED. */
     bool (*should_stop)(void *context);
     void *should_stop_context;
     /* Uses none of the device's other threads. With a run on every core, that is the faster. */
@@ -72,8 +72,8 @@ FRL_API frl_status frl_predictor_run_with(frl_predictor predictor, const frl_ten
                                           size_t input_count, frl_tensor *outputs,
                                           size_t output_count, const frl_run_options *options);
 
-/* Makes the run in flight, and those queued before this call, give FRL_CANCELLED at their next
- * node. Later runs are not affected. It does not wait. */
+/* Makes the run in flight, and those queued before this call, give FRL_CANCELLED. Later runs
+ * are not affected. It does not wait. */
 FRL_API frl_status frl_predictor_cancel(frl_predictor predictor);
 
 #endif

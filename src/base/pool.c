@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "base/float_state.h"
+#include "base/halt.h"
 #include "base/sync.h"
 
 enum {
@@ -40,6 +41,7 @@ struct loop {
     pool_task task;
     const void *context;
     int64_t count, lane_count;
+    struct halt *halt;
 };
 
 /* The threads of one process generation. A forked child discards the crew and starts its own. */
@@ -89,7 +91,10 @@ static int64_t drain(struct crew *crew, int64_t index, int worker)
         const struct loop loop = crew->loop;
         const int64_t end = share_start(loop.count, loop.lane_count, index + 1);
 
-        loop.task(loop.context, end - (int64_t)(state & unclaimed_mask), worker);
+        if (worker > 0)
+            halt_heed((struct halt_heeder){loop.halt});
+        if (!halt_is_due())
+            loop.task(loop.context, end - (int64_t)(state & unclaimed_mask), worker);
         lanes_to_help = loop.count > loop.lane_count ? loop.lane_count : 0;
         state = atomic_fetch_sub(&lane->state, one_unfinished) - one_unfinished;
         if (state == 0)
@@ -246,6 +251,11 @@ static void share(struct crew *crew, struct loop loop)
         wake(&crew->lanes[i].sleeps);
     for (int64_t i = 0; i < loop.lane_count; i++)
         drain(crew, i, 0);
+    /* The halt's callback has forked, and the workers' tasks are lost to this process. */
+    if (loop.halt && crew->generation != process_generation()) {
+        loop.halt->has_come = true;
+        return;
+    }
     for (int64_t i = 0; i < loop.lane_count; i++)
         await(crew, &crew->lanes[i], UINT64_MAX, true, &crew->caller_sleeps);
 }
@@ -261,14 +271,15 @@ void pool_for(struct pool *pool, int64_t count, pool_task task, const void *cont
 {
     if (count < 2 || count > INT32_MAX || !pool || !is_started(pool) || caller.goes_alone ||
         !take(pool->crew)) {
-        for (int64_t index = 0; index < count; index++)
+        for (int64_t index = 0; index < count && !halt_is_due(); index++)
             task(context, index, 0);
         return;
     }
     struct pool_tally *tally = caller.tally;
     const int64_t start = tally ? clock_now() : 0;
 
-    share(pool->crew, (struct loop){task, context, count, min64(count, pool->threads)});
+    share(pool->crew,
+          (struct loop){task, context, count, min64(count, pool->threads), halt_current()});
     atomic_store_explicit(&pool->crew->in_use, false, memory_order_release);
     if (tally) {
         tally->most_tasks = max64(tally->most_tasks, count);

@@ -25,7 +25,8 @@ int pool_threads(const struct pool *pool);
 
 /* Runs task(context, 0 .. count - 1) and returns when all are done. The caller goes on alone if the
  * pool is NULL, not started, or in use. Each thread starts on an equal run of neighbouring tasks,
- * the same in every loop of that count. */
+ * the same in every loop of that count. Once a halt is due (halt.h), the tasks that are left are
+ * skipped, and so are later loops: what a loop gives must not serve as an address outside one. */
 void pool_for(struct pool *pool, int64_t count, pool_task task, const void *context);
 
 /* Of the loops that a thread has shared with others. */

@@ -99,21 +99,25 @@ static frl_status run_widened(const struct op *op, const struct op_call *call)
     return FRL_OK;
 }
 
-static void copy_selection(const struct op *op, const struct op_call *call, size_t index)
+static void copy_selections(const struct op *op, const struct op_call *call)
 {
     const struct view *input = &call->inputs[0];
-    const struct view *output = &call->outputs[index];
-    struct layout whole = layout_row_major(&input->shape);
-    struct layout selected = layout_row_major(&output->shape);
-    size_t size = frl_dtype_size(input->dtype);
+    const struct layout whole = layout_row_major(&input->shape);
+    const size_t size = frl_dtype_size(input->dtype);
+    struct layout selected = layout_row_major(&call->outputs[0].shape);
 
-    if (shape_count(&output->shape) == 0)
-        return;
-    if (op->restride)
-        op->restride(call, index, &whole, &selected);
-    struct walk walk = walk_of_copy(&output->shape, NULL, &selected);
-    walk_copy(&walk, size, output->data,
-              (const char *)input->data + selected.offset * (int64_t)size, call->pool);
+    for (size_t i = 0; i < call->output_count; i++) {
+        const struct view *output = &call->outputs[i];
+
+        if (op->restride)
+            op->restride(call, i, &whole, &selected);
+        if (shape_count(&output->shape) == 0)
+            continue;
+        struct walk walk = walk_of_copy(&output->shape, NULL, &selected);
+
+        walk_copy(&walk, size, output->data,
+                  (const char *)input->data + selected.offset * (int64_t)size, call->pool);
+    }
 }
 
 frl_status op_run(const struct op *op, const struct op_call *call)
@@ -125,8 +129,7 @@ frl_status op_run(const struct op *op, const struct op_call *call)
     if (!has_elements)
         return FRL_OK;
     if (!op->run) {
-        for (size_t i = 0; i < call->output_count; i++)
-            copy_selection(op, call, i);
+        copy_selections(op, call);
         return FRL_OK;
     }
     if ((op->flags & OP_WIDENS_HALF) &&

@@ -82,7 +82,8 @@ struct op {
     frl_status (*run)(const struct op_call *call);
 
     /* For an operator that only selects or reorders input 0: given the input's layout, sets the one
-     * under which the same memory is output `index`. */
+     * under which the same memory is output `index`. Outputs are taken in order, and `output`
+     * still holds the one before. */
     void (*restride)(const struct op_call *call, size_t index, const struct layout *input,
                      struct layout *output);
 

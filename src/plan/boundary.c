@@ -8,7 +8,7 @@
 static frl_status bind_key(struct planner *planner, const struct plan_key *key, size_t index)
 {
     const struct stage_input *input = &key->stage->inputs.items[index];
-    struct form **form = &planner->forms[input->value->id];
+    struct form **form = forms_entry(planner, input->value);
     struct view view = key->inputs[index]->view;
 
     FRL_CHECK(view.dtype != FRL_STRING, FRL_UNSUPPORTED,
@@ -31,7 +31,7 @@ static frl_status bind_input(struct planner *planner, const struct plan_key *key
                              bool is_overwritten)
 {
     const struct tensor *tensor = key->inputs[index];
-    struct form **form = &planner->forms[key->stage->inputs.items[index].value->id];
+    struct form **form = forms_entry(planner, key->stage->inputs.items[index].value);
 
     FRL_TRY(
         form_create(planner, &tensor->view,
@@ -67,7 +67,7 @@ frl_status planner_bind_inputs(struct planner *planner, const struct plan_key *k
 
         if (input == 0 || !key->inputs[input - 1]->room_axis)
             continue;
-        const struct form *form = planner->forms[stage->inputs.items[input - 1].value->id];
+        const struct form *form = *forms_entry(planner, stage->inputs.items[input - 1].value);
 
         form->buffer->roomy = form;
         form->buffer->room_axis = key->inputs[input - 1]->room_axis - 1;
@@ -155,7 +155,7 @@ static frl_status bind_output(struct planner *planner, const struct plan_key *ke
     const struct value *value = key->stage->outputs.items[index].value;
     const enum placement placement = key->wishes[index].placement;
     struct plan_output *output = &planner->plan->outputs[index];
-    struct form *form = planner->forms[value->id];
+    struct form *form = *forms_entry(planner, value);
 
     *output = (struct plan_output){
         .view = {form->view.dtype, form->view.shape, NULL},
@@ -192,7 +192,7 @@ frl_status planner_bind_outputs(struct planner *planner, const struct plan_key *
 
     /* An output is read after every step, in any of its forms. */
     for (size_t i = 0; i < stage->outputs.count; i++) {
-        const struct form *form = planner->forms[stage->outputs.items[i].value->id];
+        const struct form *form = *forms_entry(planner, stage->outputs.items[i].value);
 
         for (; form && key->wishes[i].placement != PLACE_NOWHERE; form = form->next)
             form->buffer->last_step = planner->drafts.count;

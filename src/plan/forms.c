@@ -47,7 +47,7 @@ frl_status form_at(struct planner *planner, const struct view *view, bool on_dev
 
 frl_status form_of_value(struct planner *planner, const struct value *value, struct form **out)
 {
-    struct form **form = &planner->forms[value->id];
+    struct form **form = forms_entry(planner, value);
     const struct constant *constant = value->constant;
 
     /* A constant that exists only in packed forms gets a form with no address, for its shape. */

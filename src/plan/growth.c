@@ -27,7 +27,7 @@ static const int64_t most_spare_bytes = 1 << 28; /* of a buffer, for that */
 
 static struct form *form_of(const struct planner *planner, const struct value *value)
 {
-    return value ? planner->forms[value->id] : NULL;
+    return value ? *forms_entry(planner, value) : NULL;
 }
 
 static bool reads_growth(const struct planner *planner, const struct node *node)
@@ -93,7 +93,7 @@ static frl_status write_in_each_run(struct planner *planner, struct form **form)
  * is copied, so that its readers need not know. */
 static frl_status compare_value(struct planner *sides, const struct value *value)
 {
-    struct form **first = &sides[0].forms[value->id], **later = &sides[1].forms[value->id];
+    struct form **first = forms_entry(&sides[0], value), **later = forms_entry(&sides[1], value);
     const struct view *view = &(*first)->view;
     const struct layout *layout = &(*first)->operand.layout,
                         *later_layout = &(*later)->operand.layout;
@@ -105,7 +105,7 @@ static frl_status compare_value(struct planner *sides, const struct value *value
         grows = true;
         SUITS_IF(shape_count(&view->shape) <= MOST_GUARDED_ELEMENTS);
         if ((*first)->buffer->base == BASE_ABSOLUTE)
-            ON_BOTH_SIDES(FRL_TRY(write_in_each_run(planner, &planner->forms[value->id])))
+            ON_BOTH_SIDES(FRL_TRY(write_in_each_run(planner, forms_entry(planner, value))))
     } else if (layout->offset != later_layout->offset ||
                (!grows && !layout_equal(&view->shape, layout, later_layout))) {
         SUITS_IF(!(*first)->buffer->on_device);
@@ -317,8 +317,8 @@ frl_status plan_growth(struct planner *sides, const struct plan_key *keys)
 
         /* An accelerator's copy comes first. What grows stays with the host's. */
         if (!shape_equal(&keys[0].inputs[i]->view.shape, &keys[1].inputs[i]->view.shape) &&
-            sides->forms[value->id]->next)
-            ON_BOTH_SIDES(planner->forms[value->id] = planner->forms[value->id]->next)
+            (*forms_entry(sides, value))->next)
+            ON_BOTH_SIDES(*forms_entry(planner, value) = (*forms_entry(planner, value))->next)
         FRL_TRY(compare_value(sides, value));
     }
     FRL_TRY(plan_in_step(sides, stage->first, stage->end));

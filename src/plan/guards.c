@@ -27,15 +27,13 @@ static int64_t offset_of(const struct guard *guard, struct view *views, int64_t 
 {
     const struct node *node = guard->node;
     const struct op_call call = call_on(node, views);
-    struct layout whole = guard->layouts[0];
+    struct layout whole = guard->layouts[0], part;
     int64_t sum = 0;
 
     whole.offset = 0;
     grow_each(whole.strides, guard->layouts[1].strides, views->shape.rank, growth);
 
     for (size_t i = 0; node->op->restride && i < node->output_count; i++) {
-        struct layout part;
-
         node->op->restride(&call, i, &whole, &part);
         sum += part.offset;
     }

@@ -18,6 +18,29 @@ static void plan_destroy(struct object *object)
     memory_free(plan);
 }
 
+static size_t count_operands(const struct node *first, const struct node *end)
+{
+    size_t count = 0;
+
+    for (const struct node *node = first; node != end; node = node->next)
+        count += node->input_count + node->output_count + count_operands(node->body.first, NULL);
+    return count;
+}
+
+/* The table is sized by the segment, so that a graph of very many is planned in linear time. */
+static frl_status make_value_table(struct planner *planner, const struct stage *stage)
+{
+    size_t wanted = stage->routine->graph->value_count, size = 1;
+
+    if (stage->routine->stages.count > 1)
+        wanted =
+            (size_t)min64((int64_t)wanted, 2 * (int64_t)count_operands(stage->first, stage->end));
+    while (size < wanted)
+        size *= 2;
+    planner->value_mask = size - 1;
+    return REGION_NEW(planner->scratch, planner->values, size);
+}
+
 static frl_status begin(struct planner *planner, const struct plan_key *key, struct plan **out)
 {
     static _Atomic uint64_t serial;
@@ -37,7 +60,7 @@ static frl_status begin(struct planner *planner, const struct plan_key *key, str
     plan->cached.key = memcpy(words, key->words, key->length * sizeof *words);
     plan->cached.key_length = key->length;
     plan->base_count = BASE_FIRST_INPUT + stage->inputs.count + stage->outputs.count;
-    return REGION_NEW(planner->scratch, planner->forms, stage->routine->graph->value_count);
+    return make_value_table(planner, stage);
 }
 
 static frl_status plan_exactly(struct planner *planner, const struct plan_key *key)

@@ -90,7 +90,7 @@ static frl_status compute_now(struct visit *visit, const struct node *node)
         output->data = region_alloc(&planner->plan->region, 1, view_bytes(output));
         if (!output->data)
             return FRL_OUT_OF_MEMORY;
-        FRL_TRY(form_at(planner, output, false, &planner->forms[node->outputs[i]->id]));
+        FRL_TRY(form_at(planner, output, false, forms_entry(planner, node->outputs[i])));
     }
     return op_run(node->op, &visit->call);
 }
@@ -98,7 +98,7 @@ static frl_status compute_now(struct visit *visit, const struct node *node)
 static frl_status add_view(struct visit *visit, const struct node *node, size_t index,
                            const struct form *input, const struct layout *layout)
 {
-    struct form **out = &visit->planner->forms[node->outputs[index]->id];
+    struct form **out = forms_entry(visit->planner, node->outputs[index]);
 
     FRL_TRY(REGION_NEW(visit->planner->scratch, *out, 1));
     **out = (struct form){
@@ -144,9 +144,9 @@ static frl_status plan_reshape(struct visit *visit, const struct node *node)
 
 static frl_status plan_selection(struct visit *visit, const struct node *node)
 {
-    for (size_t i = 0; i < node->output_count; i++) {
-        struct layout layout;
+    struct layout layout;
 
+    for (size_t i = 0; i < node->output_count; i++) {
         node->op->restride(&visit->call, i, &visit->inputs[0]->operand.layout, &layout);
         FRL_TRY(add_view(visit, node, i, visit->inputs[0], &layout));
     }
@@ -308,7 +308,7 @@ static frl_status offer(struct visit *visit, const struct node *node, const stru
         keep = NULL;
     }
     for (size_t i = 0; i < node->output_count; i++) {
-        struct form **form = &planner->forms[node->outputs[i]->id];
+        struct form **form = forms_entry(planner, node->outputs[i]);
         const struct form *extended = visit->step_forms[node->input_count + i];
 
         FRL_TRY(form_create(planner, &visit->call.outputs[i], &request->outputs[i],

@@ -47,19 +47,38 @@ struct draft {
     double work; /* its operations, and its operands' elements at their worth in those */
 };
 
+struct value_entry {
+    size_t key; /* the id plus 1; or 0 */
+    struct form *form;
+};
+
 struct planner {
     const struct program *program;
     const struct routine *routine;
     struct plan *plan;
     int threads; /* that its steps are cut for */
     struct region *scratch;
-    struct form **forms; /* by value id */
+    struct value_entry *values; /* an open table, by id */
+    size_t value_mask;
     LIST(struct draft *) drafts;
     const struct node *node; /* the one being planned */
     /* That node reads what grows. Then it may be computed now, or get the portable kernel, only if
      * these say so. */
     bool node_grows, may_compute, may_be_portable;
 };
+
+/* Where the list of a value's forms starts. The table has room for all of the segment's. */
+static inline struct form **forms_entry(const struct planner *planner, const struct value *value)
+{
+    /* Ids come in runs, which a step of 1 would have to cross. */
+    const size_t step = (size_t)(value->id * UINT64_C(0x9E3779B97F4A7C15) >> 32) | 1;
+    size_t place = value->id & planner->value_mask;
+
+    while (planner->values[place].key && planner->values[place].key != value->id + 1)
+        place = (place + step) & planner->value_mask;
+    planner->values[place].key = value->id + 1;
+    return &planner->values[place].form;
+}
 
 frl_status plan_node(struct planner *planner, const struct node *node);
 

@@ -36,6 +36,7 @@ void run_report(const struct run *run, const struct step *step, const struct sto
             on_cpu ? (double)(watch->nanoseconds - watch->shared.nanoseconds) * 1e-9 : 0,
     };
     BUDGET_SCOPE(NULL);
+    HALT_SCOPE(NULL);
     HOST_FLOAT_STATE_SCOPE(run->host_float_state);
 
     run->profile(run->profile_context, &report);

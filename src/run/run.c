@@ -1,7 +1,6 @@
 /* Running a routine's stages over its slots. */
 #include "run/run.h"
 
-#include "base/sync.h"
 #include "run/tensor_list.h"
 #include "tensor/room.h"
 
@@ -11,34 +10,6 @@ struct frame {
     const struct delivery *deliveries;
     struct tensor_list *slots;
 };
-
-static bool is_told_to_stop(const struct run *run)
-{
-    const int64_t interval = 20000000;
-    struct stop_poll *poll = run->poll;
-    int64_t now = clock_now();
-
-    if (poll->next_time == 0)
-        poll->next_time = now + interval;
-    if (now < poll->next_time)
-        return false;
-    BUDGET_SCOPE(NULL);
-    HOST_FLOAT_STATE_SCOPE(run->host_float_state);
-    bool stop = poll->should_stop(poll->context);
-    poll->next_time = clock_now() + interval;
-    return stop;
-}
-
-frl_status run_check(const struct run *run)
-{
-    FRL_CHECK(!run->poll || !is_told_to_stop(run), FRL_CANCELLED, "the run was told to stop");
-    FRL_CHECK(atomic_load_explicit(run->cancellations, memory_order_relaxed) ==
-                  run->cancellations_before,
-              FRL_CANCELLED, "the run was cancelled");
-    FRL_CHECK(run->deadline == NO_DEADLINE || clock_now() < run->deadline, FRL_TIMEOUT,
-              "the run passed its deadline");
-    return FRL_OK;
-}
 
 static struct tensor **slot(const struct frame *frame, const struct value *value)
 {
@@ -205,9 +176,12 @@ static frl_status evaluate(const struct run *run, const struct node *node,
                            struct tensor *const *inputs, struct tensor **outputs)
 {
     struct stopwatch watch;
+    struct halt halt = run_halt(run);
+    HALT_SCOPE(&halt);
 
     stopwatch_start(run, &watch);
-    frl_status status = op_apply(node, inputs, outputs, run->program->device->pool);
+    frl_status status =
+        run_outcome(run, &halt, op_apply(node, inputs, outputs, run->program->device->pool));
     stopwatch_stop(run, &watch);
     if (status == FRL_OK && run->profile) {
         struct step step = {.node = node,

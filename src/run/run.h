@@ -6,6 +6,7 @@
 #include <ferrule/predictor.h>
 
 #include "base/float_state.h"
+#include "base/halt.h"
 #include "plan/plan.h"
 
 enum {
@@ -42,6 +43,7 @@ struct stop_poll {
     bool (*should_stop)(void *context);
     void *context;
     int64_t next_time; /* 0 before the first check */
+    bool has_said_stop;
 };
 
 struct run {
@@ -70,6 +72,12 @@ struct delivery {
 
 /* FRL_CANCELLED or FRL_TIMEOUT, if the run should stop. */
 frl_status run_check(const struct run *run);
+
+/* The same condition, for kernels to heed. */
+struct halt run_halt(const struct run *run);
+
+/* What a kernel that heeded `halt` has come to, if it gave `status`. */
+frl_status run_outcome(const struct run *run, const struct halt *halt, frl_status status);
 
 /* The time of a step, in a profiled run. */
 struct stopwatch {

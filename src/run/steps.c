@@ -14,6 +14,7 @@ struct execution {
     int64_t growth;
     uintptr_t *bases;
     void **pointers; /* of the step at hand */
+    struct halt halt;
 };
 
 void workspace_clear(struct workspace *workspace, const struct device *device)
@@ -177,7 +178,7 @@ static frl_status run_steps(const struct execution *execution, size_t first, siz
     const struct step *steps = execution->plan->steps;
 
     for (size_t i = first; i < end; i += steps[i].group ? (size_t)steps[i].group->count : 1) {
-        FRL_TRY(run_check(execution->run));
+        FRL_TRY(run_outcome(execution->run, &execution->halt, run_check(execution->run)));
         if (steps[i].group)
             run_group(execution, &steps[i]);
         else if (execution->run->profile)
@@ -248,12 +249,16 @@ frl_status run_plan(const struct run *run, const struct plan *plan, int64_t grow
 
     /* The two tables follow the buffers in the arena. */
     uintptr_t *bases = (uintptr_t *)(workspace->arena + plan->host_bytes);
-    struct execution execution = {run, plan, growth, bases, (void **)(bases + plan->base_count)};
+    struct execution execution = {
+        run, plan, growth, bases, (void **)(bases + plan->base_count), run_halt(run)};
 
     bases[BASE_ABSOLUTE] = 0;
     bases[BASE_HOST_ARENA] = (uintptr_t)workspace->arena;
     for (size_t i = 0; i < plan->base_count - BASE_FIRST_INPUT; i++)
         bases[BASE_FIRST_INPUT + i] = operands[i] ? (uintptr_t)operands[i]->view.data : 0;
-    return plan->uses_device ? run_on_device(&execution)
-                             : run_steps(&execution, 0, plan->step_count);
+    HALT_SCOPE(&execution.halt);
+
+    return run_outcome(run, &execution.halt,
+                       plan->uses_device ? run_on_device(&execution)
+                                         : run_steps(&execution, 0, plan->step_count));
 }

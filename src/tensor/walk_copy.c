@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "base/halt.h"
+
 enum {
     ROWS,
     COLUMNS,
@@ -197,6 +199,7 @@ void walk_copy(const struct walk *walk, size_t element_size, void *destination, 
 {
     const int64_t bytes = shape_count(&walk->shape) * (int64_t)element_size;
     struct copy_job job;
+    HALT_SCOPE(NULL); /* a kernel may go on to use the copy's indices or strings */
 
     tiled_copy_prepare(walk, element_size, &job.copy);
     job.destination = destination;

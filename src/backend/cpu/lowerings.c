@@ -4,10 +4,11 @@
 int64_t cpu_task_count(int threads, int64_t units, double work)
 {
     /* Several tasks a thread even out a core that is slow; a task should take a microsecond, which
-     * is what handing it over costs. */
+     * is what handing it over costs. A run can stop between two, so none takes very long. */
     const int64_t tasks_per_thread = 4;
-    const double least_work = 100e3;
-    int64_t most = threads > 1 ? min64(units, threads * tasks_per_thread) : 1;
+    const double least_work = 100e3, most_work = 2e9;
+    const int64_t fewest = work / most_work < (double)units ? (int64_t)(work / most_work) : units;
+    int64_t most = max64(fewest, threads > 1 ? min64(units, threads * tasks_per_thread) : 1);
     int64_t count = work / least_work < (double)most ? (int64_t)(work / least_work) : most;
 
     return count > threads ? count - count % threads : max64(count, 1);

@@ -1,5 +1,6 @@
 /* The portable convolution, of any rank. */
 #include "ops/core/conv.h"
+#include "base/halt.h"
 
 frl_status conv_parse(const struct node *node, struct region *region, void *params)
 {
@@ -75,7 +76,7 @@ static void convolve_plane(const void *context, int64_t plane, int worker)
     int64_t first_channel =
         plane / filters * input->shape.dims[1] + filter / (filters / params->groups) * depth;
 
-    for (int64_t position = 0; position < output_size; position++) {
+    for (int64_t position = 0; position < output_size && !halt_is_due(); position++) {
         double sum = op_has_input(job->call, 2) ? load(&job->call->inputs[2], filter) : 0;
         struct tap_cursor tap;
 

@@ -1,5 +1,6 @@
 /* The portable maximum and average pools, of any rank. */
 #include "ops/core/pooling.h"
+#include "base/halt.h"
 
 #include <math.h>
 
@@ -39,7 +40,7 @@ static void pool_plane(const void *context, int64_t plane, int worker)
     const struct view *input = &job->call->inputs[0];
     const struct view *outputs = job->call->outputs;
 
-    for (int64_t position = 0; position < job->output_size; position++) {
+    for (int64_t position = 0; position < job->output_size && !halt_is_due(); position++) {
         int64_t at = plane * job->output_size + position;
         double result = params->average ? 0 : -INFINITY;
         int64_t chosen = -1;

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/halt.h"
 #include "ops/arguments.h"
 #include "ops/real.h"
 #include "tensor/tensor.h"
@@ -117,7 +118,7 @@ static frl_status select_boxes(struct suppression *state, int64_t image, int64_t
 {
     int64_t kept_count = 0;
 
-    while (state->heap_size > 0 && kept_count < state->limit) {
+    while (state->heap_size > 0 && kept_count < state->limit && !halt_is_due()) {
         int64_t index = state->heap[0].index;
         struct box box = read_box(state->call, image * state->count + index);
         int64_t cleared = 0;

@@ -1,6 +1,7 @@
 /* LpPool and GlobalLpPool. */
 #include <math.h>
 
+#include "base/halt.h"
 #include "ops/core/pooling.h"
 #include "ops/real.h"
 
@@ -40,7 +41,7 @@ static void lp_pool_plane(const void *context, int64_t plane, int worker)
     int64_t first = plane * shape_span(&input->shape, 2, input->shape.rank);
     int64_t size = shape_span(&output->shape, 2, output->shape.rank);
 
-    for (int64_t position = 0; position < size; position++) {
+    for (int64_t position = 0; position < size && !halt_is_due(); position++) {
         struct tap_cursor tap;
         double sum = 0;
 

@@ -2,6 +2,7 @@
 #ifndef FRL_OPS_RECURRENT_DRIVER_H
 #define FRL_OPS_RECURRENT_DRIVER_H
 
+#include "base/halt.h"
 #include "ops/recurrent/cells.h"
 
 enum {
@@ -182,7 +183,7 @@ static void run_pass(const void *context, int64_t task, int worker)
 
     for (int64_t member = 0; member < group->count; member++)
         longest = max64(longest, pass.lengths[member]);
-    for (int64_t step = 0; step < longest; step++) {
+    for (int64_t step = 0; step < longest && !halt_is_due(); step++) {
         int64_t place = step % job->block_steps;
 
         if (place == 0)

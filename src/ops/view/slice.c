@@ -153,9 +153,10 @@ static void split_restride(const struct op_call *call, size_t index, const struc
     const struct split_params *split = call->params;
     int64_t axis = split->axis < 0 ? split->axis + call->inputs[0].shape.rank : split->axis;
 
-    *output = *input;
-    for (size_t i = 0; i < index; i++)
-        output->offset += call->outputs[i].shape.dims[axis] * input->strides[axis];
+    if (index == 0)
+        *output = *input;
+    else
+        output->offset += call->outputs[index - 1].shape.dims[axis] * input->strides[axis];
 }
 
 const struct op op_split = {

@@ -2,6 +2,7 @@
  * pieces of their keys. */
 #include "backend/cpu/attention/head.h"
 #include "backend/cpu/movement/convert.h"
+#include "base/halt.h"
 
 enum {
     /* With fewer key heads than this, their keys are cut into pieces too. */
@@ -102,7 +103,7 @@ static void panels_task(const void *context, int64_t task, int worker)
     struct head head = {args, .scratch = copies + copy_floats(args)};
     struct cache held_keys = {0}, held_values = {0};
 
-    for (int64_t unit = first; unit < end; unit++) {
+    for (int64_t unit = first; unit < end && !halt_is_due(); unit++) {
         const int64_t query = unit % panels * args->panel_queries;
 
         if (unit == first || query == 0) {
@@ -153,7 +154,7 @@ static void pieces_task(const void *context, int64_t task, int worker)
     struct key_range *visible = (struct key_range *)(head.scratch + block_floats(job->args));
     const struct query_group group = {&head, problem->group, 0, problem->queries, visible};
 
-    for (int64_t unit = first; unit < end; unit++) {
+    for (int64_t unit = first; unit < end && !halt_is_due(); unit++) {
         const int64_t piece = unit % job->pieces;
         float *partials = job->pieces > 1 ? job->partials + unit * piece_floats
                                           : (float *)(visible + group_size(problem));

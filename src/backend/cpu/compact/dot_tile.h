@@ -98,13 +98,18 @@ VECTOR_INLINE void add_part(vec totals[][ROW_VECTORS], const struct coded_weight
                             const int8_t *inputs, const struct block_terms *terms,
                             const struct block_terms *zero_terms, int rows, int vectors, int bits)
 {
+    const bool is_usual = __builtin_constant_p(grains) && grains == 2;
+    const int64_t grain_bytes = GRAIN * bits / WORD_BITS * WORD_ROW_BYTES;
     vec sums[DOT_ROWS][ROW_VECTORS], scales[ROW_VECTORS], zeros[ROW_VECTORS];
 
     EACH_DOT(sums[row][v] = first_sum(&zero_terms[row], bits))
-#pragma GCC unroll 2
-    for (int64_t i = 0; i == 0 || i < grains; i++)
-        add_grain(sums, cursors, place + i * GRAIN * bits / WORD_BITS * WORD_ROW_BYTES,
-                  inputs + i * rows * GRAIN, rows, vectors, bits);
+    if (is_usual) {
+        add_grain(sums, cursors, place, inputs, rows, vectors, bits);
+        add_grain(sums, cursors, place + grain_bytes, inputs + rows * GRAIN, rows, vectors, bits);
+    }
+    for (int64_t i = 0; !is_usual && (i == 0 || i < grains); i++)
+        add_grain(sums, cursors, place + i * grain_bytes, inputs + i * rows * GRAIN, rows, vectors,
+                  bits);
     EACH_DOT(sums[row][v] =
                  __builtin_convertvector(whole_sum(sums[row][v], &zero_terms[row], bits), vec))
     if (weights->zeros) {

@@ -64,9 +64,11 @@ frl_status cpu_plan_pooling_with_indices(struct step_request *request, const str
         return FRL_OK;
     for (int i = 0; i < window->rank; i++)
         args.most_taps *= min64(window->axes[i].kernel, window->axes[i].input);
-    args.tasks =
-        cpu_task_count(request->threads, args.pixels,
-                       work_per_tap * (double)shape_count(output) * (double)args.most_taps);
+    /* Listing a tap costs as much as comparing several channels. */
+    const int64_t for_each_tap = shape_count(output) + 16 * args.pixels;
+
+    args.tasks = cpu_task_count(request->threads, args.pixels,
+                                work_per_tap * (double)for_each_tap * (double)args.most_taps);
     args.most_taps = round_up(args.most_taps, MEMORY_ALIGNMENT / sizeof(struct indexed_tap));
     request->scratch_bytes =
         (size_t)(request->threads * args.most_taps) * sizeof(struct indexed_tap);

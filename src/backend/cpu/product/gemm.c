@@ -2,6 +2,7 @@
 #include "backend/cpu/compact/floats.h"
 #include "backend/cpu/movement/convert.h"
 #include "backend/cpu/product/gemm_block.h"
+#include "base/halt.h"
 #include "base/load_pool.h"
 
 /* Outputs that get their activation together, while they are still in cache. */
@@ -208,7 +209,8 @@ static void multiply_block(const struct gemm_job *job, const struct block *block
         row += count;
     }
     for (int64_t tap = 0; tap < plan->taps; tap += plan->slice_taps) {
-        for (int64_t offset = 0; offset < plan->depth; offset += plan->slice_depth) {
+        for (int64_t offset = 0; offset < plan->depth && !halt_is_due();
+             offset += plan->slice_depth) {
             struct slice slice = {tap, min64(plan->slice_taps, plan->taps - tap), offset,
                                   min64(plan->slice_depth, plan->depth - offset),
                                   tap * plan->depth + offset};

@@ -6,6 +6,7 @@
 #include "backend/cpu/recurrent/cells.h"
 #include "backend/cpu/recurrent/plans.h"
 #include "backend/cpu/recurrent/products.h"
+#include "base/halt.h"
 
 /* What each sequence has in each direction. */
 enum state {
@@ -195,7 +196,7 @@ static void pass_task(const void *context, int64_t pass, int worker)
 {
     struct recurrent_job job = *(const struct recurrent_job *)context;
 
-    for (job.step = 0; job.step < job.args->sizes.steps; job.step++) {
+    for (job.step = 0; job.step < job.args->sizes.steps && !halt_is_due(); job.step++) {
         for (job.phase = 0; job.phase < job.args->phases; job.phase++)
             step_task(&job, pass, worker);
     }
