@@ -57,7 +57,8 @@ typedef struct frl_memory_info {
 
 FRL_API frl_status frl_device_get_memory(frl_device device, frl_memory_info *out);
 
-/* Frees what can be rebuilt: cached plans, and the arenas of idle predictors. */
+/* Frees what can be rebuilt: cached plans, and the predictors' arenas; a busy one's when its run
+ * ends. A load or a run does this by itself before it fails for lack of memory. */
 FRL_API frl_status frl_device_trim(frl_device device);
 
 #endif

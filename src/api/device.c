@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "api/plugin.h"
+#include "api/predictor.h"
 #include "backend/cpu/cpu.h"
 #include "base/log.h"
 #include "base/machine.h"
@@ -58,6 +59,7 @@ static frl_status create_cpu(const frl_device_options *options, struct device **
     FRL_TRY(choose_threads(options->threads, &info->threads));
     FRL_TRY(cpu_backend_select(&device->cpu));
     FRL_TRY(budget_open(options->memory_limit, &device->budget));
+    budget_set_reclaimer(device->budget, device_trim, device);
     FRL_TRY(pool_create((int)info->threads, &device->pool));
     snprintf(info->name, sizeof info->name, "cpu");
     snprintf(info->instruction_set, sizeof info->instruction_set, "%s", device->cpu->description);

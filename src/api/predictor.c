@@ -93,10 +93,21 @@ frl_status predictor_occupy(struct predictor *predictor, struct predictor **out)
     return FRL_OK;
 }
 
+static void clear_workspace(struct predictor *predictor)
+{
+    predictor->owes_trim = false;
+    workspace_clear(&predictor->workspace, predictor->model->device);
+}
+
 void predictor_vacate(struct predictor **occupied)
 {
-    if (*occupied)
-        atomic_store_explicit(&(*occupied)->user, 0, memory_order_release);
+    struct predictor *predictor = *occupied;
+
+    if (!predictor)
+        return;
+    if (atomic_load_explicit(&predictor->owes_trim, memory_order_relaxed))
+        clear_workspace(predictor);
+    atomic_store_explicit(&predictor->user, 0, memory_order_release);
 }
 
 static void trim_model(void *object, void *device)
@@ -114,20 +125,28 @@ static void trim_predictor(void *object, void *device)
     struct predictor *predictor = object;
 
     trim_model(predictor->model, device);
-    if (predictor->model->device != device || !try_occupy(predictor, TRIMMING))
+    if (predictor->model->device != device)
         return;
-    workspace_clear(&predictor->workspace, device);
+    predictor->owes_trim = true;
+    if (!try_occupy(predictor, TRIMMING))
+        return;
+    clear_workspace(predictor);
     predictor->user = 0;
     word_wake_all(&predictor->user);
 }
 
 /* A device keeps no list of its children, so they are found through the handle table. */
+void device_trim(void *device)
+{
+    handle_visit(&model_kind, trim_model, device);
+    handle_visit(&predictor_kind, trim_predictor, device);
+}
+
 frl_status frl_device_trim(frl_device device)
 {
     FRL_AUTO(device) *own = NULL;
 
     FRL_TRY(device_retain(device, &own));
-    handle_visit(&model_kind, trim_model, own);
-    handle_visit(&predictor_kind, trim_predictor, own);
+    device_trim(own);
     return FRL_OK;
 }

@@ -10,6 +10,7 @@ struct predictor {
     struct model *model;
     _Atomic uint32_t user; /* of the workspace; see predictor.c */
     _Atomic uint32_t cancellations;
+    _Atomic bool owes_trim; /* it was running when the device was trimmed */
     struct workspace workspace;
     struct state *state;      /* or NULL */
     _Atomic size_t tie_count; /* for those who do not occupy it */
@@ -22,5 +23,8 @@ extern const struct handle_kind predictor_kind;
 /* Takes the workspace for one run, or gives FRL_BUSY. Sets `*out`, for predictor_vacate. */
 frl_status predictor_occupy(struct predictor *predictor, struct predictor **out);
 void predictor_vacate(struct predictor **occupied);
+
+/* Frees the plans of a device's models, and the workspaces of their predictors. */
+void device_trim(void *device);
 
 #endif

@@ -39,6 +39,8 @@ struct budget {
     _Atomic uint64_t claims;
     _Atomic uint64_t peak_bytes;
     uint64_t limit;
+    void (*reclaim)(void *owner);
+    void *owner;
 };
 
 /* Each list is linked through its blocks' first words. */
@@ -72,22 +74,50 @@ void budget_close(struct budget *budget)
     budget_refund(budget, 1);
 }
 
-frl_status budget_charge(struct budget *budget, size_t bytes)
+void budget_set_reclaimer(struct budget *budget, void (*reclaim)(void *owner), void *owner)
 {
-    if (!budget)
-        return FRL_OK;
+    budget->reclaim = reclaim;
+    budget->owner = owner;
+}
+
+/* Tells whether another attempt is worth making. */
+static bool reclaim_idle(void)
+{
+    const struct budget *budget = current_budget;
+    struct recycler *own = recycler;
+
+    if (!budget || !budget->reclaim)
+        return false;
+    BUDGET_SCOPE(NULL);
+    recycler = NULL;
+    budget->reclaim(budget->owner);
+    recycler = own;
+    return true;
+}
+
+static bool try_charge(struct budget *budget, size_t bytes)
+{
     uint64_t claims = atomic_load_explicit(&budget->claims, memory_order_relaxed);
     do {
-        FRL_CHECK(!budget->limit || claims - 1 + bytes <= budget->limit, FRL_OUT_OF_MEMORY,
-                  "%zu more bytes would pass the device's memory limit (%" PRIu64 " of %" PRIu64
-                  " are in use). Raise the limit, or trim the device",
-                  bytes, claims - 1, budget->limit);
+        if (budget->limit && claims - 1 + bytes > budget->limit)
+            return false;
     } while (!atomic_compare_exchange_weak(&budget->claims, &claims, claims + bytes));
 
     uint64_t used = claims - 1 + bytes;
     uint64_t peak = atomic_load_explicit(&budget->peak_bytes, memory_order_relaxed);
     while (used > peak && !atomic_compare_exchange_weak(&budget->peak_bytes, &peak, used))
         continue;
+    return true;
+}
+
+frl_status budget_charge(struct budget *budget, size_t bytes)
+{
+    FRL_CHECK(!budget || try_charge(budget, bytes) ||
+                  (bytes <= budget->limit && reclaim_idle() && try_charge(budget, bytes)),
+              FRL_OUT_OF_MEMORY,
+              "%zu more bytes would pass the device's memory limit (%" PRIu64 " of %" PRIu64
+              " are in use)",
+              bytes, budget->claims - 1, budget->limit);
     return FRL_OK;
 }
 
@@ -263,6 +293,8 @@ static void *allocate(size_t bytes, enum origin origin)
         if (budget_charge(budget, bytes + sizeof(struct header)) != FRL_OK)
             return NULL;
         start = system_alloc(bytes, origin);
+        if (!start && reclaim_idle())
+            start = system_alloc(bytes, origin);
         if (!start)
             budget_refund(budget, bytes + sizeof(struct header));
     }

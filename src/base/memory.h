@@ -85,6 +85,12 @@ struct budget;
 
 frl_status budget_open(uint64_t limit, struct budget **out);
 void budget_close(struct budget *budget);
+
+/* Before a thread whose allocations `budget` pays for is refused memory of any kind, it calls
+ * `reclaim`, to free what lies idle, and tries once more. `owner` outlives every such thread's
+ * scope. */
+void budget_set_reclaimer(struct budget *budget, void (*reclaim)(void *owner), void *owner);
+
 frl_status budget_charge(struct budget *budget, size_t bytes);
 void budget_refund(struct budget *budget, size_t bytes);
 
