@@ -10,12 +10,18 @@
 #include "base/fault.h"
 #include "base/load_pool.h"
 
+void source_rest(struct source *source)
+{
+    if (source->descriptor >= 0)
+        close(source->descriptor);
+    source->descriptor = -1;
+}
+
 static void source_destroy(struct object *object)
 {
     struct source *source = (struct source *)object;
 
-    if (source->descriptor >= 0)
-        close(source->descriptor);
+    source_rest(source);
     memory_free(source);
 }
 
@@ -45,6 +51,7 @@ frl_status source_open(const char *path, struct source **out)
     FRL_CHECK(S_ISREG(source->opened.st_mode), FRL_IO_ERROR,
               "%s is a pipe, socket or device. Save it as a regular file first", path);
     source->size = (uint64_t)source->opened.st_size;
+    source->is_file = true;
     *out = FRL_MOVE(source);
     return FRL_OK;
 }
@@ -84,7 +91,7 @@ static void read_piece(const void *context, int64_t index, int worker)
     const int64_t end = share_start(reading->bytes, reading->pieces, index + 1);
     int64_t done = share_start(reading->bytes, reading->pieces, index);
 
-    if (source->descriptor < 0) {
+    if (!source->is_file) {
         memcpy(reading->out + done, source->memory + reading->offset + done, (size_t)(end - done));
         return;
     }
@@ -102,8 +109,24 @@ static void read_piece(const void *context, int64_t index, int worker)
     }
 }
 
+static frl_status read_at_rest(const struct source *source, uint64_t offset, size_t bytes,
+                               void *out)
+{
+    FRL_AUTO(source) *again = NULL;
+
+    FRL_TRY(source_open(source->name, &again));
+    if (again->opened.st_ino != source->opened.st_ino ||
+        again->opened.st_dev != source->opened.st_dev)
+        return changed(source);
+    again->opened = source->opened;
+    FRL_TRY(source_read(again, offset, bytes, out));
+    return source_check_unchanged(again);
+}
+
 frl_status source_read(const struct source *source, uint64_t offset, size_t bytes, void *out)
 {
+    if (source->is_file && source->descriptor < 0)
+        return read_at_rest(source, offset, bytes, out);
     struct pool *pool = load_pool(bytes);
     _Atomic int failure = 0;
     const struct reading reading = {source, offset,  (int64_t)bytes, pool_threads(pool),

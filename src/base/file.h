@@ -10,7 +10,8 @@
 struct source {
     struct object object;
     uint64_t size;
-    int descriptor; /* -1 for memory */
+    bool is_file;
+    int descriptor; /* -1 for memory, and for a file at rest */
     const char *memory;
     struct stat opened;
     char name[]; /* for messages */
@@ -21,6 +22,9 @@ frl_status source_open(const char *path, struct source **out);
 
 /* Borrows `data`. */
 frl_status source_wrap(const void *data, size_t size, struct source **out);
+
+/* Closes the file, which each read then opens for itself. It must stay under its name. */
+void source_rest(struct source *source);
 
 frl_status source_read(const struct source *source, uint64_t offset, size_t bytes, void *out);
 

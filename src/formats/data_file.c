@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "formats/formats.h"
 
@@ -30,17 +31,33 @@ static bool is_inside(const char *path, const char *folder, size_t length)
     return strncmp(path, folder, length) == 0 && (path[length] == '/' || strcmp(folder, "/") == 0);
 }
 
-/* A Hugging Face cache links the model and its data into one folder of blobs. So a link may also
- * lead to where the model file itself really is. */
+/* The length of the path of the Hugging Face cache that holds this blob, or 0. A blob is
+ * CACHE/REPOSITORY/blobs/HASH, or CACHE/blobs/XX/HASH in the store that all repositories share. */
+static size_t cache_of_blob(struct paths *paths)
+{
+    const char *start = paths->real, *end = start + strlen(start);
+
+    for (int level = 0; end && level < 3; level++)
+        end = memrchr(start, '/', (size_t)(end - start));
+    if (!end || !strstr(end, "/blobs/"))
+        return 0;
+    snprintf(paths->wanted, PATH_MAX, "%.*s/blobs/.huggingface-shared-blobs", (int)(end - start),
+             start);
+    return access(paths->wanted, F_OK) == 0 ? (size_t)(end - start) : 0;
+}
+
+/* A link may also lead to where the model file itself really is, or to a blob of its cache. */
 static bool is_allowed(const struct model_file *file, struct paths *paths)
 {
-    if (realpath(file->folder, paths->folder) &&
-        is_inside(paths->real, paths->folder, strlen(paths->folder)))
+    const size_t cache = cache_of_blob(paths);
+    char *folder = paths->folder;
+
+    if (realpath(file->folder, folder) && (is_inside(paths->real, folder, strlen(folder)) ||
+                                           (cache && is_inside(folder, paths->real, cache))))
         return true;
-    if (file->source->descriptor < 0 || !realpath(file->source->name, paths->folder))
-        return false;
-    return is_inside(paths->real, paths->folder,
-                     (size_t)(strrchr(paths->folder, '/') - paths->folder));
+    return file->source->is_file && realpath(file->source->name, folder) &&
+           (is_inside(paths->real, folder, (size_t)(strrchr(folder, '/') - folder)) ||
+            (cache && is_inside(folder, paths->real, cache)));
 }
 
 frl_status format_open_data(const struct model_file *file, const char *location,

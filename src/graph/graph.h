@@ -166,7 +166,7 @@ frl_status module_add_tensor(struct module *module, struct tensor *tensor, struc
 /* NULL if it has none of that name. */
 const struct port *module_find_default(const struct module *module, const char *name);
 
-/* Keeps `source` open until module_close_sources. */
+/* Keeps `source` readable until module_close_sources. Only the first few stay open. */
 frl_status module_keep_source(struct module *module, struct source *source);
 
 /* Fails if a file has changed since it was opened. */

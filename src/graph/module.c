@@ -60,9 +60,12 @@ const struct port *module_find_default(const struct module *module, const char *
 
 frl_status module_keep_source(struct module *module, struct source *source)
 {
+    const size_t most_open = 8;
     const char *path = NULL;
 
-    if (source->descriptor >= 0) {
+    if (module->sources.count >= most_open)
+        source_rest(source);
+    if (source->is_file) {
         FRL_TRY(region_string(&module->region, source->name, strlen(source->name), &path));
         FRL_TRY(LIST_PUSH(&module->region, module->paths, path));
     }

@@ -1,8 +1,10 @@
 """Model files as they come: untidy ones, external data, and what is not a model at all."""
 
+import functools
 import gzip
 import io
 import os
+import resource
 import tarfile
 import zipfile
 
@@ -135,6 +137,44 @@ def test_external_data_is_found_behind_the_links_of_a_hub_cache(tmp_path):
         file.rename(blobs / str(digest))
         (snapshot / file.name).symlink_to(f"../../../blobs/{digest}")
     check(snapshot / "model.onnx")
+
+
+def link_into_hub_cache(cache, model_blob, data_blob):
+    """As huggingface_hub lays it out, with a store that all repositories share."""
+    snapshot = cache / "models--a--b/snapshots/main"
+    save_external(snapshot)
+    for name, blob in [("model.onnx", model_blob), ("poids é.bin", data_blob)]:
+        (cache / blob).parent.mkdir(parents=True, exist_ok=True)
+        (snapshot / name).symlink_to((snapshot / name).rename(cache / blob))
+    for store in (cache / "blobs", cache / "../other/blobs"):
+        store.mkdir(parents=True, exist_ok=True)
+        (store / ".huggingface-shared-blobs").write_text("1")
+    return snapshot / "model.onnx"
+
+
+@pytest.mark.parametrize("model_blob", ["blobs/4c/4c01", "models--a--b/blobs/4c01"])
+@pytest.mark.parametrize("data_blob", ["blobs/95/9502", "models--a--b/blobs/9502"])
+def test_external_data_is_found_in_the_shared_store_of_a_hub_cache(tmp_path, model_blob, data_blob):
+    check(link_into_hub_cache(tmp_path / "hub", model_blob, data_blob))
+
+
+@pytest.mark.parametrize("data_blob", ["../token", "../other/blobs/95/9502", "some/other/file"])
+def test_a_link_out_of_a_hub_caches_blobs_is_refused(tmp_path, data_blob):
+    with pytest.raises(Error, match="outside the model's folder"):
+        Session(link_into_hub_cache(tmp_path / "hub", "blobs/4c/4c01", data_blob))
+
+
+def test_a_model_may_have_more_data_files_than_the_process_has_descriptors(tmp_path):
+    g, weights = Builder(), np.arange(200 * 512, dtype=np.float32).reshape(200, 512) % 7
+    model = g.model(functools.reduce(g.Add, weights, g.input(weights[0])))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, all_tensors_to_one_file=False)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/proc/self/fd")) + 20, limits[1]))
+    try:
+        session = Session(tmp_path / "m.onnx")
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    np.testing.assert_array_equal(session.run(g.feeds)[0], weights[0] + weights.sum(0))
 
 
 @pytest.mark.parametrize("location", ["../other/poids é.bin", "{other}/poids é.bin", "link"])

@@ -135,7 +135,7 @@ frl_status paddle_bind_weights(struct paddle_reader *reader)
 
     if (reader->weights.count > 0)
         qsort(weights, reader->weights.count, sizeof *weights, by_name);
-    if (!combined && reader->weights.count > 0 && file->source->descriptor >= 0)
+    if (!combined && reader->weights.count > 0 && file->source->is_file)
         FRL_TRY(open_combined(file, expected, &combined));
     if (combined)
         return read_records(reader->module, combined, weights, reader->weights.count);
@@ -149,11 +149,6 @@ frl_status paddle_bind_weights(struct paddle_reader *reader)
                   "its weights are missing. They belong in %s", expected);
         FRL_TRY(status, "the weight \"%s\"", weights[i].name);
         FRL_TRY(read_records(reader->module, own, &weights[i], 1));
-        /* Or a model would hold a descriptor for each of its weights. */
-        FRL_TRY(constant_make_resident(weights[i].value->constant));
-        weights[i].value->constant->source = NULL;
-        FRL_TRY(source_check_unchanged(own));
-        object_drop(reader->module->sources.items[--reader->module->sources.count]);
     }
     return FRL_OK;
 }
