@@ -98,6 +98,8 @@ static frl_status prepare(struct graph *graph, struct pass_options options)
     NODE_LIST_FOR_EACH (node, graph->nodes) {
         struct control_params *control = node->op->flags & OP_CONTROL ? node->params : NULL;
 
+        if (control && options.optimize)
+            FRL_TRY(pass_unchanged_constants_in(node));
         for (size_t i = 0; control && i < MAX_SUBGRAPHS && control->graphs[i]; i++) {
             pass_constants_in(node, control->graphs[i]);
             FRL_TRY(prepare(control->graphs[i], options));

@@ -2,6 +2,7 @@
 #include "passes/subgraphs.h"
 
 #include "passes/key.h"
+#include "passes/rewrite.h"
 
 void pass_constants_in(struct node *owner, struct graph *subgraph)
 {
@@ -28,6 +29,34 @@ void pass_constants_in(struct node *owner, struct graph *subgraph)
     owner->input_count -= count - kept;
     subgraph->inputs.count -= count - kept;
     subgraph->capture_count = kept;
+}
+
+/* The body's nodes have no operators yet. */
+static const struct value *behind_identities(const struct value *value)
+{
+    for (const struct node *maker; (maker = value->producer) && !*maker->domain &&
+                                   strcmp(maker->type, "Identity") == 0 &&
+                                   maker->input_count == 1 && maker->inputs[0];)
+        value = maker->inputs[0];
+    return value;
+}
+
+frl_status pass_unchanged_constants_in(const struct node *owner)
+{
+    const struct control_params *control = owner->params;
+
+    for (size_t i = 0; node_is(owner, "Loop") && i < control->carried_count; i++) {
+        struct graph *body = control->graphs[0];
+        const struct value *initial = owner->inputs[2 + i];
+        struct value *carried = body->inputs.items[2 + i];
+
+        if (!initial || !initial->constant ||
+            behind_identities(body->outputs.items[1 + i]) != carried)
+            continue;
+        FRL_TRY(graph_add_value(body, carried->name, &carried->replacement));
+        carried->replacement->constant = initial->constant;
+    }
+    return FRL_OK;
 }
 
 struct sharer {

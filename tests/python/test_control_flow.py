@@ -309,3 +309,15 @@ def test_a_growing_arena_is_made_anew_only_now_and_then_and_keeps_to_the_limit()
 
     assert len(sizes(Device("cpu", 1))) <= 6
     assert len(sizes(Device("cpu", 1, memory_limit=440 * 4096))) > 40
+
+
+@on_cpu
+def test_weights_that_a_loop_carries_unchanged_are_packed():
+    def turn(b, _iteration, x, weights, shift):
+        return b.Add(b.MatMul(x, weights), shift), b.Identity(weights), b.Neg(shift)
+
+    g = Builder()
+    results = loop(g, 3, [g.input(noise(4, 40)), noise(40, 40) / 6, noise(40)], turn)
+    session = assert_matches_onnxruntime(g, *results)
+    kernels = {step["kernel"] for step in session.steps(g.feeds) if "MatMul" in step["op"]}
+    assert kernels == {"gemm"}
