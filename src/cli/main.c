@@ -1,5 +1,6 @@
 /* The table of commands, and the entry point. */
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -104,6 +105,7 @@ int main(int count, char **words)
 
     /* Whole lines, since ranks share it. */
     setvbuf(stderr, line, _IOLBF, sizeof line);
+    signal(SIGXFSZ, SIG_IGN);  /* so that the write fails, and its file is named */
     setenv("SVT_LOG", "1", 0); /* or that video encoder prints a page of settings */
     frl_set_log_callback(show_notice, NULL);
     int status = dispatch(count, words);

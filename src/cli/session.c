@@ -8,6 +8,8 @@ int session_open_device(const struct arguments *arguments, struct session *sessi
     const frl_device_options options = {sizeof options, arguments->threads,
                                         (uint64_t)arguments->memory_limit << 20};
 
+    if (arguments->memory_limit >= 1 << 24)
+        notice("--memory-limit is in MiB, so %" PRId64 " limits nothing", arguments->memory_limit);
     TRY_FRL(frl_device_open(arguments->device, &options, &session->device));
     return 0;
 }

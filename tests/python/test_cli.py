@@ -185,6 +185,9 @@ def test_the_memory_limit_holds_for_a_run():
     np.save("x.npy", np.ones((200_000, 3), np.float32))
     assert ferrule("run", "m.onnx", "-i", "x.npy", "--memory-limit", "16").startswith("y:")
     assert "limit" in ferrule("run", "m.onnx", "-i", "x.npy", "--memory-limit", "1", status=1)
+    assert "MiB" in ferrule(
+        "run", "m.onnx", "-i", "no.npy", "--memory-limit", "536870912", status=1
+    )
 
 
 def test_help_and_version():
@@ -260,6 +263,16 @@ def test_a_full_disk_is_a_failure():
     with open("/dev/full", "w") as full:
         result = subprocess.run([BUILD / "ferrule", "--help"], stdout=full, stderr=subprocess.PIPE)
     assert (result.returncode, b"No space" in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("command", ["run", "batch"])
+def test_a_limit_on_file_sizes_is_a_failure_that_names_the_file(command):
+    save_model()
+    np.save("x.npy", np.zeros((1_000_000, 3), np.float32))
+    words = ["prlimit", "--fsize=8000000", BUILD / "ferrule", command, "m.onnx", "-i", "x.npy"]
+    result = subprocess.run([*words, "-o", "out"], capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "y.npy" in result.stderr and "File too large" in result.stderr
 
 
 def test_maps_are_described_and_summed_up_and_not_written():
