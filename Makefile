@@ -34,7 +34,7 @@ OPERATORS_UNDER_ASAN = $(UNDER_ASAN) \
 	gpu-check scaling-check clean
 
 all:
-	@scripts/need build
+	@scripts/need --no-install build
 	cmake -B build/default -S . --log-level=WARNING
 	cmake --build build/default -j $(JOBS)
 
@@ -146,13 +146,10 @@ bench: build-release $(VENV)/full.stamp
 # Findings are left in build/fuzz/; run the target on one to see it again.
 FUZZ_SECONDS ?= 600
 fuzz: build-release configure-fuzz
-	@cmake --build build/fuzz -j $(JOBS) --target fuzz_model fuzz_npy fuzz_request
+	@cmake --build build/fuzz -j $(JOBS) --target $(addprefix fuzz_,model npy request regex flat ascend)
 	PYTHONPATH=tests/python:tests/python/paddle:bench $(PYTHON) tests/fuzz/seeds.py build/fuzz/corpus
 	$(PYTHON) tests/fuzz/extremes.py build/fuzz/corpus/model 50000
-	cd build/fuzz && for corpus in model pdmodel pir npy request; do \
-		case $$corpus in pdmodel|pir) target=model;; *) target=$$corpus;; esac; \
-		./fuzz_$$target corpus/$$corpus -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=8000 || exit; \
-	done
+	tests/fuzz/run build/fuzz $(FUZZ_SECONDS) model pdmodel pir npy request regex flat ascend
 
 # Both are offline, with the machine's own Python and its packages.
 gpu-check:

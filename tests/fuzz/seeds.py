@@ -1,5 +1,6 @@
 """seeds.py FOLDER: writes the fuzzers' first inputs, for each kind of file."""
 
+import contextlib
 import json
 import random
 import sys
@@ -8,6 +9,8 @@ from pathlib import Path
 import capi  # noqa: F401
 import numpy as np
 import onnx
+import onnxruntime
+from graphs import Builder
 from random_programs import operators, random_program
 from test_onnx_suite import CASES
 
@@ -56,10 +59,58 @@ def write_paddle_programs(folder):
             (folder / target / str(index)).write_bytes(graph + b"<weights>" + program.params())
 
 
+def write_patterns(folder):
+    patterns = [r"(?i)^\w+@[a-z.-]{2,9}$", r"\b(?:é|\x{1F600}|[^\d\s])*?\B", r"(?P<a>\Q.*\E)\z"]
+    patterns += [r"(?ms:[[:alpha:]\-\]]|.){3,}\012\A", r"(a|b*)+(?-i)c?\x41"]
+    for index, pattern in enumerate(patterns):
+        (folder / str(index)).write_text(f"{pattern}\0Ab@c.de é\n.*abbcA")
+
+
+def write_flat_models(folder):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    for name, case in list(CASES.items())[::7]:
+        options.optimized_model_filepath = str(folder / f"{name}.ort")
+        with contextlib.suppress(Exception):  # it refuses many, by classes with no common base
+            onnxruntime.InferenceSession(with_constant_inputs(case).SerializeToString(), options)
+
+
+def write_ascend_files(folder):
+    g = Builder()
+    pixels = g.input(np.float32(0), ["n", 3, "h", "w"])
+    onnx.save(g.model(g.Neg(pixels)), folder.parents[1] / "net.onnx")
+    aipp = """aipp_op { aipp_mode: static input_format : %s related_input_rank: 0 # note
+        src_image_size_w: 8 src_image_size_h: 8 crop: true load_start_pos_h: 2 crop_size_h: 4
+        crop_size_w: 4 csc_switch: true rbuv_swap_switch: true ax_swap_switch: false matrix_r0c1: 9
+        input_bias_1: 128 output_bias_0: 1 padding: true left_padding_size: 2 padding_value: 3
+        mean_chn_0: 104 min_chn_1: 0.5 var_reci_chn_2: 0.25 }"""
+    shape = f'--input_shape="{pixels}:%s" '
+    texts = [
+        shape % "1,3,4,6" + "--insert_op_conf aipp.cfg\0" + aipp % form
+        for form in ("YUV420SP_U8", "RGB888_U8", "XRGB8888_U8", "YUV400_U8")
+    ]
+    texts += [
+        shape % "-1,3,4,4" + "--dynamic_batch_size=1,2,4 --output_type=FP16 > log",
+        shape % "1,3,-1,-1" + "--dynamic_image_size='4,4;8,6' \\\n --input_format=NHWC",
+        shape % "-1,3,-1,4" + f"--dynamic_dims='1,2;3,4' --input_fp16_nodes={pixels}",
+        shape % "1~4,3,-1,4" + "--out_nodes=Neg1:0 --framework 5",
+    ]
+    devices = [{"device_id": str(rank), "rank_id": str(rank)} for rank in range(2)]
+    table = {"status": "completed", "version": "1.0", "server_count": "1"}
+    instances = [{"server_id": "a", "devices": devices[:1], "rank_id": "0"}]
+    texts.append(json.dumps(table | {"server_list": [{"server_id": "a", "device": devices}]}))
+    texts.append(json.dumps({"group_count": "1", "group_list": [{"instance_list": instances}]}))
+    for index, text in enumerate(texts):
+        (folder / str(index)).write_text(text)
+
+
 def main(folder):
-    for target in ("model", "pdmodel", "pir", "npy", "request"):
+    for target in ("model", "pdmodel", "pir", "npy", "request", "regex", "flat", "ascend"):
         (folder / target).mkdir(parents=True, exist_ok=True)
     write_requests(folder / "request")
+    write_patterns(folder / "regex")
+    write_flat_models(folder / "flat")
+    write_ascend_files(folder / "ascend")
     write_paddle_programs(folder)
     for name, case in CASES.items():
         for index, model in enumerate([case.model, with_constant_inputs(case)]):
