@@ -11,17 +11,19 @@
 
 enum {
     LINE = 64,
-    STREAMS = 4,
     AHEAD = 1024,
     HUGE_PAGE = 2 << 20,
     MOST_THREADS = 64,
-    PASSES = 8,
-    TRIES = 3
+    PASSES = 4,
+    TRIES = 9
 };
+
+/* CPUs differ in how many places they read best at once, so the tries take turns with these. */
+static const size_t stream_counts[] = {1, 4, 8};
 
 struct share {
     const char *data;
-    size_t stream_bytes;
+    size_t streams, stream_bytes;
 };
 
 static void *read_share(void *argument)
@@ -30,7 +32,7 @@ static void *read_share(void *argument)
 
     for (int pass = 0; pass < PASSES; pass++) {
         for (size_t at = 0; at < share->stream_bytes; at += LINE) {
-            for (size_t stream = 0; stream < STREAMS; stream++) {
+            for (size_t stream = 0; stream < share->streams; stream++) {
                 const char *place = share->data + stream * share->stream_bytes + at;
 
                 __builtin_prefetch(place + AHEAD);
@@ -58,11 +60,12 @@ int main(int argc, char **argv)
     madvise(data, bytes, MADV_HUGEPAGE);
     memset(data, 1, bytes);
     for (int try = 0; try < TRIES; try++) {
+        const size_t streams = stream_counts[try % 3];
         const double start = clock_seconds();
 
         for (size_t i = 0; i < threads; i++) {
-            shares[i] =
-                (struct share){(char *)data + bytes / threads * i, bytes / threads / STREAMS};
+            shares[i] = (struct share){(char *)data + bytes / threads * i, streams,
+                                       bytes / threads / streams};
             if (pthread_create(&others[i], NULL, read_share, &shares[i]) != 0)
                 abort();
         }

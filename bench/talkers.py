@@ -30,8 +30,11 @@ def feeds_for(tokens: Sequence[int], length: int, has_positions: bool) -> dict[s
 def empty_caches(path: Path) -> dict[str, np.ndarray]:
     """The builder leaves a head's size open. It is 64 in all of these models."""
     with ferrule.Model(path, threads=1) as model:
-        pasts = [port for port in model.inputs if port.name.startswith("past")]
-        return {port.name: np.zeros((1, port.shape[1], 0, 64), port.dtype) for port in pasts}
+        return {
+            port.name: np.zeros((1, int(port.shape[1] or 0), 0, 64), port.dtype)
+            for port in model.inputs
+            if port.name.startswith("past") and port.shape
+        }
 
 
 class WithState:

@@ -248,7 +248,7 @@ def test_rotary_embedding_takes_heads_as_they_lie(engine, interleaved, packed, r
     assert result.tobytes() == engine.session(model, 1).run(g.feeds)[0].tobytes()
     assert [step["kernel"] for step in session.steps(g.feeds)] == ["rotary"]
     g.feeds[positions][1, 7] = 64
-    with pytest.raises(Error, match="position 64 is out of range.*limit the context to 64"):
+    with pytest.raises(Error, match=r"position 64 is out of range.*limit the context to 64"):
         session.run(g.feeds)
 
 

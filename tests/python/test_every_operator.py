@@ -10,7 +10,7 @@ import pytest
 from capi import BUILD, ROOT
 from faults import check_each_allocation_may_fail
 from onnx.reference import ReferenceEvaluator
-from test_onnx_suite import CASES, FAILURES, as_value, operators
+from test_onnx_suite import CASES, FAILURES, as_value, compare, operators
 
 
 def by_operator():
@@ -66,22 +66,31 @@ def reference_answer(model, feeds):
             return None
 
 
+# Inputs that the standard forbids, for which NumPy's leniency gives the reference an answer.
+NEED_AXES = """ArgMax ArgMin BatchNormalization CenterCropPad CumProd CumSum Flatten
+    GlobalAveragePool GlobalLpPool GlobalMaxPool InstanceNormalization LayerNormalization
+    LpNormalization MatMul OneHot PRelu Resize RMSNormalization Softmax Tile""".split()
+NO_LONGER_FIT = """AffineGrid Conv FlexAttention GroupedMatMul InstanceNormalization LinearAttention
+    NonMaxSuppression QLinearConv QuantizeLinear ScatterND Split SplitToSequence""".split()
+
+
 @pytest.mark.parametrize("operator", GROUPS)
 def test_empty_and_scalar_tensors_give_the_standards_answer_or_a_reason(operator):
     for case in GROUPS[operator]:
         proto = without_shapes(case)
         model = ferrule.Model(proto.SerializeToString())
         for feeds in shrunk_inputs(case):
+            answer = reference_answer(proto, feeds)
             try:
                 results = list(model.run(feeds).values())
             except (ferrule.InvalidArgumentError, ferrule.UnsupportedError) as error:
+                is_scalar = next(iter(feeds.values())).ndim == 0
                 assert operator in str(error)
+                assert answer is None or operator in (NEED_AXES if is_scalar else NO_LONGER_FIT)
                 continue
-            for actual, expected in zip(
-                results, reference_answer(proto, feeds) or [], strict=False
-            ):
+            for actual, expected in zip(results, answer or [], strict=False):
                 if isinstance(actual, ferrule.Tensor):
-                    assert actual.shape == np.shape(expected)
+                    compare(actual.numpy(), np.asarray(expected, actual.numpy().dtype), case)
 
 
 @pytest.mark.parametrize("operator", GROUPS)

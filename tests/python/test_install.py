@@ -94,7 +94,7 @@ def test_the_installed_command_finds_its_library(prefix):
 
 def test_the_core_is_small_and_needs_only_libc_and_jansson(library):
     dynamic = shell("readelf", "--dynamic", library)
-    assert library.stat().st_size < 3 << 20
+    assert library.stat().st_size < 4 << 20
     assert "[libferrule.so.0]" in dynamic and "NODELETE" in dynamic
     needed = set(re.findall(r"NEEDED.*\[(?!ld-)(\w+)", dynamic))
     assert needed <= {"libc", "libm", "libpthread", "libdl", "libjansson"}

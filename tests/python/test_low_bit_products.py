@@ -209,7 +209,7 @@ def test_an_embedding_shares_the_weights_of_its_head(engine, form):
     if form == "codes":
         assert not session.run([np.array([[1100, -1101]])])[0].any()
     else:
-        with pytest.raises(Error, match="Gather.*index 1100 is out of range"):
+        with pytest.raises(Error, match=r"Gather.*index 1100 is out of range"):
             session.run([np.array([[1100]])])
 
 

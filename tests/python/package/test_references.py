@@ -29,6 +29,9 @@ G = Builder()
 PICTURE_MODEL = Model(G.model(G.Relu(G.input(ARRAY, [1, 3, 8, 8]))).SerializeToString())
 # Those that start threads or open codecs take milliseconds.
 FEWER_CALLS = {"_video_codecs": 5} | dict.fromkeys(
+    ["tie", "length", "reset", "truncate", "get_state", "set_state"], 2000
+)
+FEWER_CALLS |= dict.fromkeys(
     [f"_video_{verb}" for verb in ("open", "read", "create", "write", "finish")], 300
 )
 
@@ -48,6 +51,24 @@ FOUR, SCALING = np.int64(4).tobytes(), Model(MODEL)
 def run_in_place(*_):
     place = _core._at_address(0, "float32", np.int64([2, 2]).tobytes(), ARRAY.ctypes.data)
     SCALING.run(FEEDS, _into={"z": place, "y": JUNK}, _stop=bool, _steps=[])
+
+
+TALK = Builder()
+TALK_MODEL = Model(
+    TALK.model(TALK.Concat(TALK.input(ARRAY), TALK.input(ARRAY), axis=0)).SerializeToString()
+)
+(PAST, SAID), (PRESENT,) = TALK.feeds, (port.name for port in TALK_MODEL.outputs)
+
+
+def talker():
+    predictor = TALK_MODEL.predictor()
+    predictor.tie(PRESENT, PAST, ARRAY[:0])
+    predictor.run({SAID: ARRAY})
+    return predictor
+
+
+def talking(entry):
+    return tuple(lambda _, name, each=each: each(talker(), name) for each in entry)
 
 
 def call(*arguments, **keywords):
@@ -142,7 +163,16 @@ ENTRIES = {
             ),
         ),
     },
-    Predictor: {**SHARED, **each("clone cancel", plain())},
+    Predictor: {
+        **SHARED,
+        **each("clone cancel", plain()),
+        "tie": (lambda *_: talker(), call("y", "x", JUNK)),
+        "length": talking(READ_ONLY),
+        "reset": talking(plain()),
+        "truncate": talking((call(1), call(3))),
+        "get_state": talking((call(PAST), call(SAID))),
+        "set_state": talking((call(PAST, ARRAY), call(PAST, WRONG))),
+    },
     _core: {
         "concat": (call([OTHER, ARRAY]), call([OTHER, WRONG])),
         "live_handles": plain(),
