@@ -6,6 +6,8 @@
 
 void pass_constants_in(struct node *owner, struct graph *subgraph)
 {
+    if (subgraph->capture_count == 0)
+        return;
     const struct control_params *control = owner->params;
     struct value **inner =
         subgraph->inputs.items + subgraph->inputs.count - subgraph->capture_count;

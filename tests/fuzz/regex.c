@@ -16,7 +16,7 @@ static frl_status search(frl_string pattern, frl_string text)
     FRL_TRY(regex_compile(pattern, &region, &regex));
     FRL_TRY(regex_start(&regex, &region, &matcher));
     for (size_t from = 0; from <= text.length && regex_search(matcher, text, from, &match);) {
-        const size_t start = (size_t)(match.data - text.data);
+        const size_t start = text.length ? (size_t)(match.data - text.data) : 0;
 
         if (start < from || start + match.length > text.length)
             abort();

@@ -65,7 +65,9 @@ static frl_status parse(const char *path, json_t **out)
     FRL_TRY(read_file(path, &text, &size));
     const size_t start = strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
 
+    errno = 0;
     *out = json_loadb(text + start, size - start, JSON_REJECT_DUPLICATES, &error);
+    FRL_CHECK(*out || errno != ENOMEM, FRL_OUT_OF_MEMORY, "out of memory while reading its JSON");
     FRL_CHECK(*out, FRL_INVALID_ARGUMENT, "line %d: %s. It must be JSON in UTF-8, with no comments",
               error.line, error.text);
     return FRL_OK;

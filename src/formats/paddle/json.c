@@ -12,6 +12,7 @@ frl_status paddle_read_json(const struct model_file *file, struct module *module
 
 #else
 
+#include <errno.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdio.h>
@@ -357,7 +358,9 @@ static frl_status parse(const struct source *source, json_t **out)
     FRL_TRY(source_read(source, 0, source->size, text));
     const size_t start = strspn(text, "\xEF\xBB\xBF");
 
+    errno = 0;
     *out = json_loadb(text + start, source->size - start, 0, &error);
+    FRL_CHECK(*out || errno != ENOMEM, FRL_OUT_OF_MEMORY, "out of memory while reading its JSON");
     PADDLE_CHECK(*out, "it is damaged or cut short: %s, at line %d, column %d", error.text,
                  error.line, error.column);
     PADDLE_CHECK(

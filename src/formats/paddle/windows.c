@@ -153,7 +153,7 @@ frl_status translate_interpolation(struct translator *t)
         EMIT("sizes = Cast sizes to=%d", FRL_INT64);
     } else if (!is_scaled) {
         if (!name_ints(t, "sides", "SizeTensor OutSize"))
-            name_list(t, "sides", (struct int_list){fixed + 5 - rank, (size_t)rank - 2});
+            name_list(t, "sides", (struct int_list){fixed + (5 - rank), (size_t)rank - 2});
         EMIT("lead = Shape x end=2");
         EMIT("sizes = Concat lead sides axis=0");
     }
