@@ -40,7 +40,7 @@ foreach(target IN LISTS fuzz_targets)
 endforeach()
 
 if(TARGET fuzz_request)
-  foreach(name buffer elements request response)
+  foreach(name array buffer classes elements json outline request response signature)
     target_sources(fuzz_request PRIVATE ${PROJECT_SOURCE_DIR}/src/serve/${name}.c)
   endforeach()
   target_link_libraries(fuzz_request PRIVATE PkgConfig::HTTP)

@@ -97,6 +97,8 @@ static const struct option_row {
      "close idle and slow connections (default: 30)"},
     {"max-body", "MiB", take_count, FIELD(serve.max_body_mebibytes), "of a request (default: 64)",
      1 << 16},
+    {"max-buffered", "MiB", take_count, FIELD(serve.max_buffered_mebibytes),
+     "for all requests and unread replies (default: 32 bodies, and 256 or more)", 1 << 30},
     {"max-connections", "N", take_count, FIELD(serve.max_connections), "default: 1024", MANY},
     {"grace", "SECONDS", take_seconds, FIELD(serve.grace),
      "after SIGTERM, serve on while unready for this long"},

@@ -29,7 +29,7 @@ static const struct command commands[] = {
     {"serve", "PATH [--host H] [--port P]",
      "Serve a model, or a folder of them, over HTTP, and follow its files",
      "host port token-file allow-load poll workers queue max-batch batch-wait timeout idle-timeout "
-     "max-body max-connections grace " ENGINE,
+     "max-body max-buffered max-connections grace " ENGINE,
      "model or folder", command_serve},
     {"devices", "", "List what is usable, and why the rest is not", "threads json help", NULL,
      command_devices},

@@ -11,6 +11,10 @@
     ROW(void *, memory_alloc_passing, (size_t a), (a)) \
     ROW(void *, memory_zeroed, (size_t a, size_t b), (a, b)) \
     ROW(void, memory_free, (void *a), (a)) \
+    ROW(frl_status, budget_open, (uint64_t a, struct budget **b), (a, b)) \
+    ROW(void, budget_close, (struct budget *a), (a)) \
+    ROW(struct budget *, budget_enter, (struct budget *a), (a)) \
+    ROW(struct budget_figures, budget_figures, (const struct budget *a), (a)) \
     ROW(frl_status, handle_create, (const struct handle_kind *a, void *b, uint64_t *c), (a, b, c)) \
     ROW(frl_status, handle_pin, (const struct handle_kind *a, uint64_t b, void *c), (a, b, c)) \
     ROW(frl_status, handle_retain, (const struct handle_kind *a, uint64_t b, void *c), (a, b, c)) \

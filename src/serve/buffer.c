@@ -8,6 +8,9 @@
 
 enum {
     FIRST_CAPACITY = 512,
+    /* A larger one is not left to the heap, which would keep it from the system when it is freed.
+     */
+    LARGEST_REUSED = 1 << 20,
     LONGEST_NUMBER = 32
 };
 
@@ -17,12 +20,20 @@ void buffer_free(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
-/* Room for `bytes` more, which the caller then counts into `size`; or NULL. */
-static char *buffer_reserve(struct buffer *buffer, size_t bytes)
+static char *allocate(size_t bytes)
+{
+    if (bytes > SMALL_BUFFER_BYTES)
+        return bytes > LARGEST_REUSED ? memory_alloc(bytes) : memory_alloc_passing(bytes);
+    BUDGET_SCOPE(NULL);
+
+    return memory_alloc(bytes);
+}
+
+char *buffer_reserve(struct buffer *buffer, size_t bytes)
 {
     if (!buffer->has_failed && (!buffer->data || bytes > buffer->capacity - buffer->size)) {
         const size_t capacity = buffer->size + bytes + buffer->size / 2 + FIRST_CAPACITY;
-        char *larger = memory_alloc_passing(capacity);
+        char *larger = allocate(capacity);
 
         buffer->has_failed = !larger;
         if (!larger)

@@ -4,6 +4,12 @@
 
 #include "extension/extension.h"
 
+enum {
+    /* No budget pays for a buffer up to this size, so that errors, health and small requests get
+     * through when the budget is used up. The number of connections bounds them. */
+    SMALL_BUFFER_BYTES = 32 << 10
+};
+
 /* All zeros is empty. Once memory has run out, adding does nothing and `has_failed` stays set. */
 struct buffer {
     char *data;
@@ -12,6 +18,9 @@ struct buffer {
 };
 
 void buffer_free(struct buffer *buffer);
+
+/* Room for `bytes` more, which a caller that fills it counts into `size`; or NULL. */
+char *buffer_reserve(struct buffer *buffer, size_t bytes);
 
 void buffer_add(struct buffer *buffer, const void *data, size_t bytes);
 void buffer_print(struct buffer *buffer, const char *format, ...) FRL_PRINTF(2, 3);

@@ -1,13 +1,15 @@
-/* Connections: counting them, and cutting off those that send too slowly. libmicrohttpd's own limit
- * is on silence alone, so a byte now and then would hold a connection for ever. */
+/* Connections: counting them, and cutting off those that send or read too slowly. libmicrohttpd's
+ * own limit is on silence alone, so a byte now and then would hold a connection for ever. */
 #include <poll.h>
 #include <sys/socket.h>
 
 #include "serve/server.h"
 
 enum {
-    /* A body has the idle time, and a second more for each of these. */
-    SLOWEST_BYTES_A_SECOND = 16 << 10
+    /* A body or a reply has the idle time, and a second more for each of these. */
+    SLOWEST_BYTES_A_SECOND = 16 << 10,
+    /* After a second signal, for refusals to be sent. */
+    PARTING_NANOSECONDS = 500000000
 };
 
 struct client {
@@ -54,9 +56,10 @@ void client_expect(struct client *client, const struct server *server)
     client->deadline = deadline_after(server->options.idle_timeout);
 }
 
-void client_credit(struct client *client, size_t bytes_received)
+void client_credit(struct client *client, const struct server *server, size_t bytes)
 {
-    client->deadline += (int64_t)((double)bytes_received * 1e9 / SLOWEST_BYTES_A_SECOND);
+    if (!server->refuses && client->deadline != NO_DEADLINE)
+        client->deadline += (int64_t)((double)bytes * 1e9 / SLOWEST_BYTES_A_SECOND);
 }
 
 void client_excuse(struct client *client)
@@ -71,13 +74,22 @@ bool client_has_gone(const struct client *client)
     return poll(&wanted, 1, 0) > 0;
 }
 
-void clients_cut_off_slow(struct server *server, int64_t now)
+void clients_cut_off_slow(struct server *server)
 {
+    /* No client keeps a server that is stopping for more than the idle time. */
+    const int64_t now = clock_now();
+    const int64_t latest = server->is_aborting ? now + PARTING_NANOSECONDS
+                           : server->refuses   ? deadline_after(server->options.idle_timeout)
+                                               : NO_DEADLINE;
     MUTEX_SCOPE(&server->clients_lock);
 
     /* A socket is closed only after its client has left the list. */
-    for (const struct client *client = server->clients; client; client = client->next) {
-        if (now > client->deadline)
+    for (struct client *client = server->clients; client; client = client->next) {
+        int64_t deadline = client->deadline;
+
+        if (now > deadline)
             shutdown(client->socket, SHUT_RDWR);
+        else if (deadline != NO_DEADLINE && deadline > latest)
+            atomic_compare_exchange_strong(&client->deadline, &deadline, latest);
     }
 }

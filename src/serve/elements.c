@@ -11,8 +11,9 @@
 struct filling {
     const struct array *array;
     struct region *region;
-    char *data; /* NULL while the nesting is only checked */
-    size_t done;
+    frl_string rest; /* of the text */
+    char *data;
+    size_t room, done; /* in elements. Those beyond the room are only checked and counted */
 };
 
 static bool is_half(frl_dtype dtype)
@@ -20,21 +21,18 @@ static bool is_half(frl_dtype dtype)
     return dtype == FRL_FLOAT16 || dtype == FRL_BFLOAT16;
 }
 
-static bool read_real(const json_t *value, frl_dtype dtype, void *out)
+/* Something follows each of these tokens, and ends it for strtod. */
+static bool read_real(frl_string token, frl_dtype dtype, void *out)
 {
     /* From these on, rounding gives infinity. */
     const double bound = dtype == FRL_FLOAT16    ? 65520
                          : dtype == FRL_BFLOAT16 ? 0x1.ffp127
                          : dtype == FRL_FLOAT32  ? 0x1.ffffffp127
                                                  : INFINITY;
-    const char *word = json_is_string(value) ? json_string_value(value) : "";
-    double number = json_number_value(value);
+    const enum json_number kind = json_number_kind(token);
+    const double number = kind == NOT_A_NUMBER ? 0 : strtod(token.data, NULL);
 
-    if (strcmp(word, "NaN") == 0)
-        number = NAN;
-    else if (strcmp(word + (*word == '-'), "Infinity") == 0)
-        number = *word == '-' ? -INFINITY : INFINITY;
-    else if (!json_is_number(value) || fabs(number) >= bound)
+    if (kind == NOT_A_NUMBER || (kind != NON_FINITE && fabs(number) >= bound))
         return false;
     if (dtype == FRL_FLOAT32)
         *(float *)out = (float)number;
@@ -43,30 +41,32 @@ static bool read_real(const json_t *value, frl_dtype dtype, void *out)
     return true;
 }
 
-static bool read_huge(const char *digits, uint64_t *out)
+static bool read_integer(frl_string token, frl_dtype dtype, void *out)
 {
-    char *end = NULL;
-
-    errno = 0;
-    *out = strtoull(digits, &end, 10);
-    return *digits >= '0' && *digits <= '9' && !*end && errno == 0;
-}
-
-static bool read_integer(const json_t *value, frl_dtype dtype, void *out)
-{
+    const enum json_number kind = json_number_kind(token);
     const size_t bytes = frl_dtype_size(dtype);
     const bool is_signed = *frl_dtype_name(dtype) == 'i';
-    const int64_t most = bytes == 8 ? INT64_MAX : (INT64_C(1) << (8 * bytes - is_signed)) - 1;
-    const double real = json_real_value(value);
+    const uint64_t most = UINT64_MAX >> (64 - 8 * bytes + is_signed);
+    uint64_t size = 0;
 
-    if (dtype == FRL_UINT64 && json_is_string(value))
-        return read_huge(json_string_value(value), out);
-    if (!json_is_number(value) || real != trunc(real) || fabs(real) > 0x1p53)
+    if (kind != WHOLE_NUMBER && kind != REAL_NUMBER)
         return false;
-    const int64_t number = json_is_real(value) ? (int64_t)real : json_integer_value(value);
+    const bool is_negative = *token.data == '-';
 
-    memcpy(out, &number, bytes); /* little-endian */
-    return number <= most && number >= (is_signed ? -most - 1 : 0);
+    if (kind == WHOLE_NUMBER) {
+        errno = 0;
+        size = strtoull(token.data + is_negative, NULL, 10);
+        if (errno == ERANGE)
+            return false;
+    } else {
+        const double real = fabs(strtod(token.data, NULL));
+
+        if (real != trunc(real) || real > 0x1p53)
+            return false;
+        size = (uint64_t)real;
+    }
+    memcpy(out, &(uint64_t){is_negative ? -size : size}, bytes); /* little-endian */
+    return size <= (!is_negative ? most : is_signed ? most + 1 : 0);
 }
 
 static size_t stored_size(frl_dtype dtype)
@@ -74,73 +74,102 @@ static size_t stored_size(frl_dtype dtype)
     return is_half(dtype) ? sizeof(double) : frl_dtype_size(dtype);
 }
 
-static frl_status read_element(struct filling *filling, const json_t *value)
+/* A client whose JSON lacks NaN, the infinities or all of UINT64 sends those in quotes. */
+static frl_status read_number(struct filling *filling, frl_string token, void *out, bool *fits)
 {
     const frl_dtype dtype = filling->array->dtype;
-    void *out = filling->data + filling->done * stored_size(dtype);
+    const bool is_real = dtype == FRL_FLOAT32 || dtype == FRL_FLOAT64 || is_half(dtype);
+
+    if (*token.data == '"' && (is_real || dtype == FRL_UINT64)) {
+        FRL_TRY(json_unquote(token, filling->region, &token));
+        while (!is_real && token.length > 1 && *token.data == '0')
+            token = (frl_string){token.data + 1, token.length - 1};
+        if (json_number_kind(token) != (is_real ? NON_FINITE : WHOLE_NUMBER))
+            return FRL_OK;
+    }
+    *fits = (is_real ? read_real : read_integer)(token, dtype, out);
+    return FRL_OK;
+}
+
+static frl_status read_element(struct filling *filling, frl_string token)
+{
+    const frl_dtype dtype = filling->array->dtype;
+    max_align_t spare;
+    void *out = filling->done < filling->room ? filling->data + filling->done * stored_size(dtype)
+                                              : (void *)&spare;
     bool fits = false;
 
     if (dtype == FRL_STRING) {
-        frl_string *text = out;
-
-        fits = json_is_string(value);
-        text->length = json_string_length(value);
+        fits = *token.data == '"';
         if (fits)
-            FRL_TRY(region_string(filling->region, json_string_value(value), text->length,
-                                  &text->data));
+            FRL_TRY(json_unquote(token, filling->region, out), "element %zu", filling->done);
     } else if (dtype == FRL_BOOL) {
-        fits = json_is_boolean(value);
-        *(bool *)out = json_is_true(value);
-    } else if (dtype == FRL_FLOAT32 || dtype == FRL_FLOAT64 || is_half(dtype)) {
-        fits = read_real(value, dtype, out);
+        *(bool *)out = json_token_is(token, "true");
+        fits = *(bool *)out || json_token_is(token, "false");
     } else {
-        fits = read_integer(value, dtype, out);
+        FRL_TRY(read_number(filling, token, out, &fits), "element %zu", filling->done);
     }
     REQUIRE(fits, "element %zu is not a value of %s", filling->done, datatype_name(dtype));
     filling->done++;
     return FRL_OK;
 }
 
-static frl_status read_list(struct filling *filling, const json_t *list)
+static frl_status next_token(struct filling *filling, frl_string *out)
 {
-    for (size_t i = 0; filling->data && i < json_array_size(list); i++)
-        FRL_TRY(read_element(filling, json_array_get(list, i)));
+    *out = json_next_token(&filling->rest);
+    REQUIRE(filling->rest.length > 0, "its data have no end");
     return FRL_OK;
 }
 
-static frl_status read_nested(struct filling *filling, const json_t *list, size_t axis)
+#define BADLY_NESTED "its data are nested, but not as its shape is: they differ at axis %zu"
+
+/* From after its bracket. A list that is not nested holds all of the elements. */
+static frl_status read_list(struct filling *filling, bool is_nested, size_t axis)
 {
     const struct array *array = filling->array;
+    frl_string token = {0};
+    int64_t length = 0;
 
-    REQUIRE(axis < array->rank && json_is_array(list) &&
-                json_array_size(list) == (size_t)array->shape[axis],
-            "its data are nested, but not as its shape is: they differ at axis %zu", axis);
-    if (axis + 1 == array->rank)
-        return read_list(filling, list);
-    for (size_t i = 0; i < json_array_size(list); i++)
-        FRL_TRY(read_nested(filling, json_array_get(list, i), axis + 1));
+    REQUIRE(!is_nested || axis < array->rank, BADLY_NESTED, axis);
+    FRL_TRY(next_token(filling, &token));
+    for (; *token.data != ']'; length++) {
+        if (length > 0) {
+            REQUIRE(*token.data == ',',
+                    "its data are not JSON: after %zu elements a comma is missing", filling->done);
+            FRL_TRY(next_token(filling, &token));
+        }
+        if (is_nested && axis + 1 < array->rank) {
+            REQUIRE(*token.data == '[', BADLY_NESTED, axis + 1);
+            FRL_TRY(read_list(filling, true, axis + 1));
+        } else {
+            FRL_TRY(read_element(filling, token));
+        }
+        FRL_TRY(next_token(filling, &token));
+    }
+    REQUIRE(!is_nested || length == array->shape[axis], BADLY_NESTED, axis);
     return FRL_OK;
 }
 
-frl_status tensor_from_json(const struct array *array, const json_t *data, struct region *region,
+frl_status tensor_from_json(const struct array *array, frl_string text, struct region *region,
                             frl_tensor *out)
 {
-    const bool is_nested = json_is_array(json_array_get(data, 0));
-    struct filling filling = {array, region};
+    /* A shape that the text is too short for gets no memory. */
+    struct filling filling = {array, region, text,
+                              .room = array->count <= text.length / 2 ? array->count : 0};
     SCOPED_TENSOR wide = {0};
+    frl_string first = {0};
 
-    REQUIRE(json_is_array(data) || array->rank == 0, "its \"data\" must be a list");
-    if (is_nested)
-        FRL_TRY(read_nested(&filling, data, 0));
-    REQUIRE(is_nested || !json_is_array(data) || json_array_size(data) == array->count,
-            "its shape has %zu elements, but its data have %zu", array->count,
-            json_array_size(data));
-    filling.data = region_alloc(region, array->count, stored_size(array->dtype));
+    FRL_TRY(next_token(&filling, &first));
+    REQUIRE(*first.data == '[' || array->rank == 0, "its \"data\" must be a list");
+    filling.data = region_alloc(region, filling.room, stored_size(array->dtype));
     if (!filling.data)
         return FRL_OUT_OF_MEMORY;
-    FRL_TRY(is_nested             ? read_nested(&filling, data, 0)
-            : json_is_array(data) ? read_list(&filling, data)
-                                  : read_element(&filling, data));
+    frl_string ahead = filling.rest;
+
+    FRL_TRY(*first.data == '[' ? read_list(&filling, json_token_is(json_next_token(&ahead), "["), 0)
+                               : read_element(&filling, first));
+    REQUIRE(filling.done == array->count, "its shape has %zu elements, but its data have %zu",
+            array->count, filling.done);
     if (!is_half(array->dtype))
         return frl_tensor_wrap(array->dtype, array->shape, array->rank, filling.data, out);
     FRL_TRY(frl_tensor_wrap(FRL_FLOAT64, array->shape, array->rank, filling.data, &wide));
@@ -184,22 +213,4 @@ frl_status tensor_from_bytes(const struct array *array, const char *bytes, size_
     return frl_tensor_import(array->dtype, array->shape, array->rank, (void *)bytes,
                              &(frl_import_options){sizeof(frl_import_options), .read_only = true},
                              out);
-}
-
-frl_status array_of_tensor(frl_tensor tensor, struct array *out)
-{
-    frl_tensor_info info = FRL_SIZED(frl_tensor_info);
-
-    FRL_TRY(frl_tensor_get_info(tensor, &info));
-    *out = (struct array){0};
-    if (info.kind == FRL_KIND_ABSENT)
-        return FRL_OK;
-    REQUIRE(info.kind != FRL_KIND_SEQUENCE && !info.key_dtype && datatype_name(info.dtype),
-            "the protocol cannot carry a %s of %s. Ask for other outputs",
-            info.kind == FRL_KIND_DENSE ? "tensor" : frl_tensor_kind_name(info.kind),
-            frl_dtype_name(info.dtype));
-    *out = (struct array){info.dtype, info.rank, .count = info.count, .data = info.data};
-    for (size_t axis = 0; axis < info.rank; axis++)
-        out->shape[axis] = info.shape[axis];
-    return FRL_OK;
 }

@@ -10,8 +10,11 @@ enum {
     PATIENT_NANOSECONDS = 5000000,
     /* Up to this, waking other threads costs about as much as the run. */
     QUICK_NANOSECONDS = 100000,
-    /* The longest that a run may keep an HTTP thread, but for the node that it is in. */
+    /* The longest that a run may keep an HTTP thread. */
     HAND_OVER_NANOSECONDS = 1000000,
+    /* So many numbers in JSON, or bytes in binary, take about that long to write. */
+    HAND_OVER_NUMBERS = 1 << 13,
+    HAND_OVER_BYTES = 1 << 20,
     /* A version is quick from half of this on. A slow run takes off a quarter, so that one that
      * was merely interrupted changes nothing. */
     MOST_QUICKNESS = 16
@@ -36,12 +39,14 @@ bool exchange_read(struct exchange *exchange)
 {
     const struct serve_options *options = &exchange->server->options;
     struct inference *inference = &exchange->inference;
+    BUDGET_SCOPE(exchange->body.size > SMALL_BODY_BYTES ? exchange->server->budget : NULL);
     const frl_status status = inference_read(&exchange->version->signature, exchange->body.data,
                                              exchange->body.size, exchange->json_bytes, inference);
 
     exchange->is_read = true;
     if (status != FRL_OK) {
-        reply_failure(exchange, status);
+        reply_failure(exchange,
+                      status == FRL_OUT_OF_MEMORY ? fail_for_room(exchange->server) : status);
         return false;
     }
     if (inference->timeout > 0 && inference->timeout < options->timeout)
@@ -95,7 +100,7 @@ struct run {
 
 static void run_free(struct run *run)
 {
-    for (size_t i = 0; run->inputs && i < run->version->signature.input_count; i++)
+    for (size_t i = 0; run->inputs && i < run->version->signature.inputs.count; i++)
         frl_tensor_release(run->inputs[i]);
     for (size_t i = 0; run->outputs && i < run->output_count; i++)
         frl_tensor_release(run->outputs[i]);
@@ -107,8 +112,6 @@ static bool all_are_in_vain(void *context)
     const struct run *run = context;
     bool all = true;
 
-    if (run->first->hand_over_at)
-        return clock_now() > run->first->hand_over_at;
     FOR_EACH_MEMBER(each, run)
     all &= exchange_is_in_vain(each);
     return all;
@@ -127,31 +130,46 @@ static void note_duration(struct version *version, int64_t nanoseconds)
 static frl_status run_model(struct run *run, const frl_tensor *inputs, const size_t *indices)
 {
     const struct queue *queue = &run->first->server->queue;
+    const bool is_quick = run->first->runs_on_http_thread;
     const frl_run_options options = {
-        sizeof options, .output_indices = indices, .should_stop = all_are_in_vain,
+        sizeof options, .timeout_seconds = is_quick ? HAND_OVER_NANOSECONDS * 1e-9 : 0,
+        .output_indices = indices, .should_stop = is_quick ? NULL : all_are_in_vain,
         .should_stop_context = run,
         /* Under load a core for each request gives more than all cores for one. */
-        .single_threaded = run->first->hand_over_at || (run->first->server->options.workers > 1 &&
-                                                        queue->running + queue->length > 1)};
+        .single_threaded = is_quick || (run->first->server->options.workers > 1 &&
+                                        queue->running + queue->length > 1)};
 
     FRL_TRY(REGION_NEW(&run->region, run->outputs, run->output_count));
     run->first->served->figures.runs++;
-    const int64_t start = clock_now();
-    const frl_status status =
-        version_run(run->version, inputs, run->outputs, run->output_count, &options);
-
-    note_duration(run->version, clock_now() - start);
-    return status;
+    return version_run(run->version, inputs, run->outputs, run->output_count, &options);
 }
 
-static frl_status answer(struct exchange *exchange, const struct array *outputs)
+static bool is_quick_to_write(const struct inference *inference, const struct array *outputs)
+{
+    size_t numbers = 0, bytes = 0;
+
+    for (size_t i = 0; i < inference->output_count; i++) {
+        if (inference->outputs[i].is_binary && !inference->outputs[i].classes)
+            bytes += outputs[i].count * frl_dtype_size(outputs[i].dtype);
+        else
+            numbers += outputs[i].count;
+    }
+    return numbers <= HAND_OVER_NUMBERS && bytes <= HAND_OVER_BYTES;
+}
+
+static frl_status answer(struct exchange *exchange, struct array *outputs)
 {
     const struct response response = {exchange->served->name, exchange->version->name,
                                       &exchange->version->signature, &exchange->inference, outputs};
+    BUDGET_SCOPE(exchange->server->budget);
 
-    FRL_TRY(response_write(&response, &exchange->reply.body, &exchange->reply.json_bytes));
-    exchange->reply.status = MHD_HTTP_OK;
-    return FRL_OK;
+    if (exchange->runs_on_http_thread && !is_quick_to_write(&exchange->inference, outputs))
+        return FRL_TIMEOUT;
+    const frl_status status =
+        response_write(&response, &exchange->reply.body, &exchange->reply.json_bytes);
+
+    exchange->reply.status = status == FRL_OK ? MHD_HTTP_OK : 0;
+    return status == FRL_OUT_OF_MEMORY ? fail_for_room(exchange->server) : status;
 }
 
 static frl_status run_alone(struct exchange *exchange)
@@ -169,7 +187,7 @@ static frl_status run_alone(struct exchange *exchange)
     FRL_TRY(run_model(&run, inference->inputs, indices));
     for (size_t i = 0; i < run.output_count; i++)
         FRL_TRY(array_of_tensor(run.outputs[i], &arrays[i]), "output \"%s\"",
-                run.version->signature.outputs[indices[i]].name);
+                run.version->signature.outputs.items[indices[i]].name);
     return answer(exchange, arrays);
 }
 
@@ -177,6 +195,7 @@ static frl_status join_input(struct run *run, size_t index)
 {
     struct array part;
     char *data = NULL;
+    BUDGET_SCOPE(run->first->server->budget);
 
     FRL_TRY(array_of_tensor(run->first->inference.inputs[index], &part));
     const size_t row_bytes = part.count / (size_t)part.shape[0] * frl_dtype_size(part.dtype);
@@ -207,16 +226,16 @@ static frl_status run_together(struct exchange *first)
 {
     const struct signature *signature = &first->version->signature;
     __attribute__((cleanup(run_free))) struct run run = {first, NULL, first->version,
-                                                         .output_count = signature->output_count};
+                                                         .output_count = signature->outputs.count};
     struct array *wholes = NULL, *parts = NULL;
     int64_t row = 0;
 
     FOR_EACH_MEMBER(each, &run)
     run.rows += each->rows;
-    FRL_TRY(REGION_NEW(&run.region, run.inputs, signature->input_count));
+    FRL_TRY(REGION_NEW(&run.region, run.inputs, signature->inputs.count));
     FRL_TRY(REGION_NEW(&run.region, wholes, run.output_count));
     FRL_TRY(REGION_NEW(&run.region, parts, run.output_count));
-    for (size_t i = 0; i < signature->input_count; i++)
+    for (size_t i = 0; i < signature->inputs.count; i++)
         FRL_TRY(join_input(&run, i));
     FRL_TRY(run_model(&run, run.inputs, NULL));
     for (size_t i = 0; i < run.output_count; i++) {
@@ -226,7 +245,7 @@ static frl_status run_together(struct exchange *first)
         if (atomic_exchange(&run.version->takes_batches, false))
             log_notice(FRL_LOG_WARNING,
                        "%s is not batched: its output \"%s\" has no row for each input row",
-                       first->served->name, signature->outputs[i].name);
+                       first->served->name, signature->outputs.items[i].name);
         return FRL_UNSUPPORTED;
     }
     FOR_EACH_MEMBER(each, &run)
@@ -242,12 +261,22 @@ static frl_status run_together(struct exchange *first)
     return FRL_OK;
 }
 
+/* The time includes the writing of the reply. */
+static frl_status run_timed(struct exchange *exchange)
+{
+    const int64_t start = clock_now();
+    const frl_status status = run_alone(exchange);
+
+    note_duration(exchange->version, clock_now() - start);
+    return status;
+}
+
 void execute(struct exchange *first)
 {
     if (first->next)
         run_together(first);
     for (struct exchange *each = first; each; each = each->next) {
-        const frl_status status = exchange_is_in_vain(each) ? FRL_OK : run_alone(each);
+        const frl_status status = exchange_is_in_vain(each) ? FRL_OK : run_timed(each);
 
         if (status != FRL_OK && !each->reply.status)
             reply_failure(each, status);
@@ -259,11 +288,11 @@ void execute_if_quick(struct exchange *exchange)
     if (exchange->version->quickness < MOST_QUICKNESS / 2 || exchange->rows > 0 ||
         exchange_is_in_vain(exchange))
         return;
-    exchange->hand_over_at = clock_now() + HAND_OVER_NANOSECONDS;
-    const frl_status status = run_alone(exchange);
+    exchange->runs_on_http_thread = true;
+    const frl_status status = run_timed(exchange);
 
-    exchange->hand_over_at = 0;
-    if (status == FRL_CANCELLED)
+    exchange->runs_on_http_thread = false;
+    if (status == FRL_TIMEOUT)
         exchange->version->quickness = 0;
     else if (status != FRL_OK)
         reply_failure(exchange, status);

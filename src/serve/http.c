@@ -13,7 +13,8 @@
 enum {
     /* Beyond the limit, this many connections are taken in to be told so. */
     SURPLUS_CONNECTIONS = 64,
-    /* All bodies together may be as large as this many of the largest. */
+    /* All bodies together may be as large as this many of the largest. The rest of the budget is
+     * then left for reading and answering them. */
     BUFFERED_BODIES = 16
 };
 
@@ -47,11 +48,29 @@ void reply_failure(struct exchange *exchange, frl_status status)
                 "%s", frl_last_error());
 }
 
+frl_status fail_for_room(const struct server *server)
+{
+    return FRL_FAIL(FRL_OUT_OF_MEMORY,
+                    "the server is out of memory for this request. Requests and unread replies may "
+                    "hold %" PRId64 " MiB in all (--max-buffered)",
+                    server->options.max_buffered_mebibytes);
+}
+
+bool exchange_read_question(const struct exchange *exchange, struct region *region,
+                            const json_t **out)
+{
+    const frl_string body = {exchange->body.data, exchange->body.size};
+    BUDGET_SCOPE(NULL);
+
+    return body.length == 0 ||
+           (body.length <= SMALL_BODY_BYTES && json_read(body, 0, region, out) == FRL_OK);
+}
+
 static void let_go(struct exchange *exchange)
 {
     inference_free(&exchange->inference);
     buffer_free(&exchange->body);
-    exchange->server->buffered_bytes -= (int64_t)exchange->counted_bytes;
+    exchange->server->body_bytes -= (int64_t)exchange->counted_bytes;
     exchange->counted_bytes = 0;
     object_drop(FRL_MOVE(exchange->version));
 }
@@ -134,10 +153,12 @@ static void admit(struct exchange *exchange, const char *method, const char *pat
     if (is_public || exchange->reply.status)
         return;
     /* In this order, so that the drain either waits for it or it is refused. */
-    exchange->is_in_flight = true;
     exchange->server->in_flight++;
-    if (exchange->server->refuses)
-        reply_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "the server is shutting down");
+    exchange->is_in_flight = !exchange->server->refuses;
+    if (exchange->is_in_flight)
+        return;
+    exchange->server->in_flight--;
+    reply_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "the server is shutting down");
 }
 
 /* After an error the rest is read and dropped, since a client that is sending sees no reply. */
@@ -152,20 +173,30 @@ static void take_bytes(struct exchange *exchange, const char *data, size_t size)
         let_go(exchange);
         return;
     }
-    client_credit(exchange->client, size);
+    BUDGET_SCOPE(server->budget);
+
+    client_credit(exchange->client, server, size);
     buffer_add(&exchange->body, data, size);
     exchange->counted_bytes += size;
-    server->buffered_bytes += (int64_t)size;
-    if (server->buffered_bytes > BUFFERED_BODIES * server->options.max_body_mebibytes << 20 ||
-        exchange->body.has_failed)
+    server->body_bytes += (int64_t)size;
+    if (exchange->body.has_failed)
+        reply_failure(exchange, fail_for_room(server));
+    else if (server->body_bytes > BUFFERED_BODIES * server->options.max_body_mebibytes << 20)
         reply_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
                     "the server has no room for another body now");
+    if (exchange->reply.status)
+        let_go(exchange);
 }
 
 static enum MHD_Result send_reply(struct exchange *exchange)
 {
     struct reply *reply = &exchange->reply;
     char length[32];
+
+    /* Nothing of the request is kept while its reply is read. */
+    let_go(exchange);
+    if (reply->body.has_failed)
+        reply_failure(exchange, fail_for_room(exchange->server));
     struct MHD_Response *response =
         reply->body.has_failed ? NULL
                                : MHD_create_response_from_buffer(reply->body.size, reply->body.data,
@@ -193,7 +224,7 @@ static enum MHD_Result send_reply(struct exchange *exchange)
     }
     metrics_count(exchange);
     client_expect(exchange->client, exchange->server);
-    client_credit(exchange->client, reply->body.size);
+    client_credit(exchange->client, exchange->server, reply->body.size);
     const enum MHD_Result result =
         MHD_queue_response(exchange->connection, reply->status, response);
 

@@ -7,6 +7,46 @@ static struct buffer *begin(struct exchange *exchange)
     return &exchange->reply.body;
 }
 
+void describe_life(struct exchange *exchange)
+{
+    BUFFER_ADD(begin(exchange), "{\"live\":true}");
+}
+
+static bool serves_something(struct server *server)
+{
+    struct repository *repository = &server->repository;
+    MUTEX_SCOPE(&repository->lock);
+
+    for (size_t i = 0; i < repository->models.count; i++) {
+        if (repository->models.items[i]->version)
+            return true;
+    }
+    return repository->models.count == 0 || server->options.allow_load;
+}
+
+void describe_readiness(struct exchange *exchange)
+{
+    struct server *server = exchange->server;
+    const char *obstacle = server->is_draining         ? "the server is shutting down"
+                           : !server->has_started      ? "the models are being loaded"
+                           : !serves_something(server) ? "no model could be loaded"
+                                                       : NULL;
+
+    /* The protocol's text asks for the first key, and KServe's client for the second. */
+    if (obstacle)
+        reply_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", obstacle);
+    else
+        BUFFER_ADD(begin(exchange), "{\"live\":true,\"ready\":true}");
+}
+
+void describe_model_readiness(struct exchange *exchange)
+{
+    struct buffer *out = begin(exchange);
+
+    buffer_add_field(out, "{\"name\":", exchange->served->name);
+    BUFFER_ADD(out, ",\"ready\":true}");
+}
+
 void describe_server(struct exchange *exchange)
 {
     struct buffer *out = begin(exchange);
@@ -17,21 +57,19 @@ void describe_server(struct exchange *exchange)
 }
 
 /* In the protocol's words, or in those of Triton's configuration. */
-static void describe_ports(struct buffer *out, const frl_value_info *ports, size_t count,
-                           bool as_config)
+static void describe_ports(struct buffer *out, const struct ports *ports, bool as_config)
 {
     BUFFER_ADD(out, "[");
-    for (size_t i = 0; i < count; i++) {
-        const frl_value_info *port = &ports[i];
-        const char *datatype =
-            datatype_name(port->dtype) && !port->key_dtype ? datatype_name(port->dtype) : "INVALID";
+    for (size_t i = 0; i < ports->count; i++) {
+        const frl_value_info *port = &ports->items[i];
+        const char *datatype = port_datatype(port) ? port_datatype(port) : "INVALID";
 
         buffer_add_field(out, i ? ",{\"name\":" : "{\"name\":", port->name);
         if (as_config)
             buffer_print(
                 out,
                 ",\"data_type\":\"TYPE_%s\",\"format\":\"FORMAT_NONE\",\"optional\":%s,\"dims\":",
-                port->dtype == FRL_STRING && !port->key_dtype ? "STRING" : datatype,
+                port->dtype == FRL_STRING && port_datatype(port) ? "STRING" : datatype,
                 port->optional ? "true" : "false");
         else
             buffer_print(out, ",\"datatype\":\"%s\",\"shape\":", datatype);
@@ -55,9 +93,9 @@ static void describe(struct exchange *exchange, bool as_config)
         BUFFER_ADD(out, ",\"max_batch_size\":0,\"input\":");
     else
         buffer_print(out, ",\"versions\":[\"%s\"],\"inputs\":", version->name);
-    describe_ports(out, signature->inputs, signature->input_count, as_config);
+    describe_ports(out, &signature->inputs, as_config);
     buffer_print(out, ",\"output%s\":", as_config ? "" : "s");
-    describe_ports(out, signature->outputs, signature->output_count, as_config);
+    describe_ports(out, &signature->outputs, as_config);
     BUFFER_ADD(out, "}");
 }
 
@@ -73,22 +111,23 @@ void describe_config(struct exchange *exchange)
 
 void describe_repository(struct exchange *exchange)
 {
-    const size_t longest_question = 1024;
-    SCOPED_JSON question = NULL;
+    struct repository *repository = &exchange->server->repository;
+    const json_t *question = NULL;
+    REGION_SCOPE(tree);
 
-    if (exchange->body.size > longest_question ||
-        (exchange->body.size > 0 &&
-         json_read(exchange->body.data, exchange->body.size, &question) != FRL_OK)) {
+    if (!exchange_read_question(exchange, &tree, &question)) {
         reply_error(exchange, MHD_HTTP_BAD_REQUEST,
                     "the body must be empty, or as {\"ready\": true}");
         return;
     }
     const bool only_ready = json_is_true(json_object_get(question, "ready"));
     struct buffer *out = begin(exchange);
-    MUTEX_SCOPE(&exchange->server->repository_lock);
+    MUTEX_SCOPE(&repository->lock);
 
     BUFFER_ADD(out, "[");
-    for (const struct served *served = exchange->server->models; served; served = served->next) {
+    for (size_t i = 0; i < repository->models.count; i++) {
+        const struct served *served = repository->models.items[i];
+
         if (only_ready && !served->version)
             continue;
         buffer_add_field(out, out->size > 1 ? ",{\"name\":" : "{\"name\":", served->name);

@@ -131,17 +131,19 @@ void metrics_write(struct exchange *exchange)
     write_gauge(out, "queued_requests", "Requests that wait for a worker.", server->queue.length);
     write_gauge(out, "busy_workers", "Workers that have a request.", server->queue.running);
     write_gauge(out, "connections", "Open connections.", server->client_count);
+    write_gauge(out, "buffered_bytes", "What large requests and unread replies hold.",
+                (int64_t)budget_figures(server->budget).bytes);
     write_gauge(out, "host_memory_bytes", "What the models hold on the host.",
                 (int64_t)memory.host_bytes);
     write_gauge(out, "device_memory_bytes", "What they hold on a GPU.",
                 (int64_t)memory.device_bytes);
-    MUTEX_SCOPE(&server->repository_lock);
+    MUTEX_SCOPE(&server->repository.lock);
 
     for (const struct family *family = families; family < families + COUNT_OF(families); family++) {
         write_heading(out, family->name, family->type, family->help);
         if (family->write == write_requests)
             write_replies(out, family->name, "", &server->figures);
-        for (const struct served *served = server->models; served; served = served->next)
-            family->write(out, family->name, served);
+        for (size_t i = 0; i < server->repository.models.count && !out->has_failed; i++)
+            family->write(out, family->name, server->repository.models.items[i]);
     }
 }

@@ -3,26 +3,35 @@
 #ifndef FRL_SERVE_PROTOCOL_H
 #define FRL_SERVE_PROTOCOL_H
 
-#include <jansson.h>
-
 #include "serve/buffer.h"
+#include "serve/json.h"
 
 enum {
     MOST_AXES = 12,
-    MOST_NESTING = 32,
-    /* Parsed, JSON takes up to 40 times its size. */
+    /* Reading cannot be interrupted, and this much takes a few tenths of a second. */
     MOST_JSON_BYTES = 16 << 20
 };
 
-#define SCOPED_JSON __attribute__((cleanup(json_decrefp))) json_t *
+/* ---- signature.c ---- */
+
+struct ports {
+    const frl_value_info *items;
+    size_t count;
+    struct map by_name;
+};
 
 struct signature {
-    const frl_value_info *inputs, *outputs;
-    size_t input_count, output_count;
+    struct ports inputs, outputs;
 };
+
+/* It borrows `items`. */
+frl_status ports_index(const frl_value_info *items, size_t count, struct region *region,
+                       struct ports *out);
+const frl_value_info *ports_find(const struct ports *ports, const char *name, size_t length);
 
 /* "FP32" and the like; NULL if the protocol has no such type. */
 const char *datatype_name(frl_dtype dtype);
+const char *port_datatype(const frl_value_info *port);
 
 /* ---- request.c ---- */
 
@@ -43,16 +52,13 @@ struct inference {
     size_t output_count;
 };
 
-/* An object, within the limits above. */
-frl_status json_read(const char *text, size_t size, json_t **out);
-
-/* The first `json_bytes` of the body are JSON, and binary tensors follow, which the inputs borrow.
- */
+/* The first `json_bytes` of the body are JSON, and binary tensors follow. With no JSON, the body is
+ * the model's one input. The inputs borrow from the body. */
 frl_status inference_read(const struct signature *signature, const char *body, size_t size,
                           size_t json_bytes, struct inference *out);
 void inference_free(struct inference *inference);
 
-/* ---- elements.c ---- */
+/* ---- array.c ---- */
 
 /* A row-major host tensor, or some rows of one. */
 struct array {
@@ -63,14 +69,39 @@ struct array {
     const void *data;
 };
 
-/* Each checks the data against `array`'s type and shape. */
-frl_status tensor_from_json(const struct array *array, const json_t *data, struct region *region,
+/* An absent tensor has no type. */
+frl_status array_of_tensor(frl_tensor tensor, struct array *out);
+
+struct number {
+    enum {
+        NUMBER_REAL,
+        NUMBER_SIGNED,
+        NUMBER_UNSIGNED
+    } kind;
+    union {
+        double real;
+        int64_t integer;
+        uint64_t natural;
+    };
+};
+
+/* An element of any type but strings. */
+struct number array_number(const struct array *array, int64_t index);
+
+/* ---- elements.c ---- */
+
+/* Each checks the data against `array`'s type and shape. `text` runs from the data to the end of a
+ * JSON object that json_read has taken. */
+frl_status tensor_from_json(const struct array *array, frl_string text, struct region *region,
                             frl_tensor *out);
 frl_status tensor_from_bytes(const struct array *array, const char *bytes, size_t size,
                              struct region *region, frl_tensor *out);
 
-/* An absent tensor has no type. */
-frl_status array_of_tensor(frl_tensor tensor, struct array *out);
+/* ---- classes.c ---- */
+
+/* Replaces an output by the best `classes` of each of its batch's rows. */
+frl_status classify(struct array *output, int64_t classes, const struct inference *inference,
+                    struct region *region);
 
 /* ---- response.c ---- */
 
@@ -78,7 +109,7 @@ struct response {
     const char *model, *version;
     const struct signature *signature;
     const struct inference *inference;
-    const struct array *outputs; /* one for each that is wanted */
+    struct array *outputs; /* one for each that is wanted; writing uses them up */
 };
 
 /* `*json_bytes` stays 0 unless binary tensors follow the JSON. */

@@ -9,55 +9,10 @@
 struct reading {
     const struct signature *signature;
     struct inference *inference;
+    frl_string json;
     const char *binary; /* what is left of it */
     size_t binary_bytes;
 };
-
-const char *datatype_name(frl_dtype dtype)
-{
-    static const char *const names[] = {
-        [FRL_BOOL] = "BOOL",     [FRL_UINT8] = "UINT8",   [FRL_UINT16] = "UINT16",
-        [FRL_UINT32] = "UINT32", [FRL_UINT64] = "UINT64", [FRL_INT8] = "INT8",
-        [FRL_INT16] = "INT16",   [FRL_INT32] = "INT32",   [FRL_INT64] = "INT64",
-        [FRL_FLOAT16] = "FP16",  [FRL_FLOAT32] = "FP32",  [FRL_FLOAT64] = "FP64",
-        [FRL_BFLOAT16] = "BF16", [FRL_STRING] = "BYTES"};
-
-    return (size_t)dtype < COUNT_OF(names) ? names[dtype] : NULL;
-}
-
-static bool nests_too_deep(const char *text, size_t size)
-{
-    bool in_string = false;
-    int64_t depth = 0;
-
-    for (size_t at = 0; at < size && depth <= MOST_NESTING; at++) {
-        if (text[at] == '"')
-            in_string = !in_string;
-        else if (in_string)
-            at += text[at] == '\\';
-        else
-            depth += (text[at] == '[' || text[at] == '{') - (text[at] == ']' || text[at] == '}');
-    }
-    return depth > MOST_NESTING;
-}
-
-frl_status json_read(const char *text, size_t size, json_t **out)
-{
-    const size_t mark = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    json_error_t error;
-
-    REQUIRE(size > 0, "the body is empty. Send JSON, as in {\"inputs\": [...]}");
-    REQUIRE(!nests_too_deep(text, size), "the JSON nests more than %d deep", MOST_NESTING);
-    *out = json_loadb(text + mark, size - mark, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
-    REQUIRE(*out, "the body is not JSON: %s, at line %d, column %d%s", error.text, error.line,
-            error.column,
-            strstr(error.text, "'NaN") || strstr(error.text, "'Inf") ||
-                    strstr(error.text, "too big")
-                ? ". Write NaN, Infinity and integers from 2^63 as strings"
-                : "");
-    REQUIRE(json_is_object(*out), "the body must be a JSON object");
-    return FRL_OK;
-}
 
 /* NULL if it is absent or null. */
 static const json_t *member(const json_t *object, const char *key)
@@ -101,19 +56,23 @@ static bool is_text(const json_t *value, const char *text)
            strcmp(json_string_value(value), text) == 0;
 }
 
-static frl_status find_port(const json_t *item, const frl_value_info *ports, size_t count,
-                            const char *kind, size_t *out)
+static frl_status find_port(const json_t *item, const struct ports *ports, const char *kind,
+                            size_t *out)
 {
     const json_t *name = member(item, "name");
-    char names[512] = "";
 
     REQUIRE(json_is_string(name), "each %s must be an object with a \"name\"", kind);
-    for (*out = 0; *out < count; ++*out) {
-        if (is_text(name, ports[*out].name))
-            return FRL_OK;
+    const frl_value_info *port =
+        ports_find(ports, json_string_value(name), json_string_length(name));
+
+    if (port) {
+        *out = (size_t)(port - ports->items);
+        return FRL_OK;
     }
-    for (size_t i = 0; i < count; i++)
-        text_append(names, sizeof names, "%s\"%s\"", i ? ", " : "", ports[i].name);
+    char names[512] = "";
+
+    for (size_t i = 0; i < ports->count; i++)
+        text_append(names, sizeof names, "%s\"%s\"", i ? ", " : "", ports->items[i].name);
     return FRL_FAIL(FRL_INVALID_ARGUMENT, "the model has no %s \"%.200s\". It has %s", kind,
                     json_string_value(name), names);
 }
@@ -137,22 +96,28 @@ static frl_status read_shape(const json_t *dims, struct array *out)
 static frl_status read_tensor(struct reading *reading, const json_t *item,
                               const frl_value_info *port, frl_tensor *out)
 {
-    const char *datatype = datatype_name(port->dtype);
+    const char *datatype = port_datatype(port);
     const json_t *data = member(item, "data"), *parameters = NULL;
     struct array array = {port->dtype};
     int64_t bytes = -1;
 
     REQUIRE(!out->id, "it is given twice");
-    REQUIRE(datatype && port->kind != FRL_KIND_SEQUENCE && !port->key_dtype,
-            "the protocol cannot carry its type");
+    REQUIRE(datatype, "the protocol cannot carry its type");
     REQUIRE(is_text(member(item, "datatype"), datatype), "its \"datatype\" must be \"%s\"",
             datatype);
     FRL_TRY(read_shape(member(item, "shape"), &array));
     FRL_TRY(read_parameters(item, &parameters));
     FRL_TRY(read_count(parameters, "binary_data_size", &bytes));
     REQUIRE((data != NULL) != (bytes >= 0), "it needs either \"data\" or a \"binary_data_size\"");
-    if (data)
-        return tensor_from_json(&array, data, &reading->inference->region, out);
+    if (data) {
+        const size_t offset = (size_t)json_integer_value(data);
+
+        FRL_CHECK(offset > 0 && offset < reading->json.length, FRL_INTERNAL,
+                  "its data were not found");
+        return tensor_from_json(
+            &array, (frl_string){reading->json.data + offset, reading->json.length - offset},
+            &reading->inference->region, out);
+    }
     REQUIRE((size_t)bytes <= reading->binary_bytes,
             "its binary_data_size is %" PRId64 ", but only %zu bytes of the body are left. Is "
             "Inference-Header-Content-Length right?",
@@ -171,20 +136,19 @@ static frl_status read_inputs(struct reading *reading, const json_t *list)
     size_t index = 0;
 
     REQUIRE(json_is_array(list), "the request needs \"inputs\", a list");
-    FRL_TRY(REGION_NEW(&inference->region, inference->inputs, signature->input_count));
-    inference->input_count = signature->input_count;
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
 
-        FRL_TRY(find_port(item, signature->inputs, signature->input_count, "input", &index));
-        FRL_TRY(read_tensor(reading, item, &signature->inputs[index], &inference->inputs[index]),
-                "input \"%s\"", signature->inputs[index].name);
+        FRL_TRY(find_port(item, &signature->inputs, "input", &index));
+        FRL_TRY(
+            read_tensor(reading, item, &signature->inputs.items[index], &inference->inputs[index]),
+            "input \"%s\"", signature->inputs.items[index].name);
     }
-    for (size_t i = 0; i < signature->input_count; i++) {
+    for (size_t i = 0; i < signature->inputs.count; i++) {
         if (inference->inputs[i].id)
             continue;
-        REQUIRE(signature->inputs[i].optional, "the input \"%s\" is missing",
-                signature->inputs[i].name);
+        REQUIRE(signature->inputs.items[i].optional, "the input \"%s\" is missing",
+                signature->inputs.items[i].name);
         FRL_TRY(frl_tensor_create_absent(&inference->inputs[i]));
     }
     REQUIRE(reading->binary_bytes == 0, "%zu bytes of the body belong to no input",
@@ -197,12 +161,14 @@ static frl_status read_outputs(struct reading *reading, const json_t *list, bool
     const struct signature *signature = reading->signature;
     struct inference *inference = reading->inference;
     const size_t listed = json_array_size(list);
+    bool *is_wanted = NULL;
 
     REQUIRE(!list || json_is_array(list), "\"outputs\" must be a list");
-    REQUIRE(listed <= signature->output_count, "%zu outputs are asked for, and the model has %zu",
-            listed, signature->output_count);
-    inference->output_count = listed ? listed : signature->output_count;
+    REQUIRE(listed <= signature->outputs.count, "%zu outputs are asked for, and the model has %zu",
+            listed, signature->outputs.count);
+    inference->output_count = listed ? listed : signature->outputs.count;
     FRL_TRY(REGION_NEW(&inference->region, inference->outputs, inference->output_count));
+    FRL_TRY(REGION_NEW(&inference->region, is_wanted, signature->outputs.count));
     for (size_t i = 0; i < inference->output_count; i++) {
         struct wanted_output *wanted = &inference->outputs[i];
         const json_t *item = json_array_get(list, i), *parameters = NULL;
@@ -210,11 +176,10 @@ static frl_status read_outputs(struct reading *reading, const json_t *list, bool
         *wanted = (struct wanted_output){i, 0, is_binary};
         if (!item)
             continue;
-        FRL_TRY(
-            find_port(item, signature->outputs, signature->output_count, "output", &wanted->index));
-        for (size_t other = 0; other < i; other++)
-            REQUIRE(inference->outputs[other].index != wanted->index,
-                    "the output \"%s\" is asked for twice", signature->outputs[wanted->index].name);
+        FRL_TRY(find_port(item, &signature->outputs, "output", &wanted->index));
+        REQUIRE(!is_wanted[wanted->index], "the output \"%s\" is asked for twice",
+                signature->outputs.items[wanted->index].name);
+        is_wanted[wanted->index] = true;
         FRL_TRY(read_parameters(item, &parameters));
         FRL_TRY(read_flag(parameters, "binary_data", &wanted->is_binary));
         FRL_TRY(read_count(parameters, "classification", &wanted->classes));
@@ -222,18 +187,76 @@ static frl_status read_outputs(struct reading *reading, const json_t *list, bool
     return FRL_OK;
 }
 
-frl_status inference_read(const struct signature *signature, const char *body, size_t size,
-                          size_t json_bytes, struct inference *out)
+/* One axis that varies takes its size from the number of `elements`. Of two, the first is a batch
+ * of one, if it is the shape's first. An unknown shape is a list. */
+static frl_status deduce_shape(const frl_value_info *port, size_t elements, struct array *out)
 {
-    SCOPED_JSON request = NULL;
-    const json_t *parameters = NULL;
+    int64_t *open = NULL;
+
+    *out = (struct array){port->dtype, port->rank < 0 ? 1 : (size_t)port->rank, .count = 1};
+    for (size_t axis = 0; axis < out->rank; axis++) {
+        const int64_t size = port->rank < 0 ? -1 : port->shape[axis];
+
+        REQUIRE(size >= 0 || !open || open == out->shape,
+                "its shape varies along too many axes to follow from a length");
+        out->shape[axis] = size < 0 ? 1 : size;
+        open = size < 0 ? &out->shape[axis] : open;
+        REQUIRE(!__builtin_mul_overflow(out->count, out->shape[axis], &out->count),
+                "its shape is too large");
+    }
+    if (open && out->count > 0 && elements % out->count == 0) {
+        *open = (int64_t)(elements / out->count);
+        out->count = elements;
+    }
+    REQUIRE(out->count == elements, "its shape takes %s%zu elements, and the body is %zu",
+            open ? "a multiple of " : "", out->count, elements);
+    return FRL_OK;
+}
+
+/* The body is the elements; or one string, with no length before it. */
+static frl_status read_raw_tensor(struct reading *reading, const frl_value_info *port,
+                                  frl_tensor *out)
+{
+    struct region *region = &reading->inference->region;
+    const size_t size = reading->binary_bytes, element = frl_dtype_size(port->dtype);
+    frl_string *string = NULL;
+    struct array array;
+
+    REQUIRE(port_datatype(port), "the protocol cannot carry its type");
+    if (port->dtype != FRL_STRING) {
+        REQUIRE(size % element == 0, "%zu bytes are no whole number of %s", size,
+                port_datatype(port));
+        FRL_TRY(deduce_shape(port, size / element, &array));
+        return tensor_from_bytes(&array, reading->binary, size, region, out);
+    }
+    FRL_TRY(deduce_shape(port, 1, &array));
+    FRL_TRY(REGION_NEW(region, string, 1));
+    *string = (frl_string){reading->binary, size};
+    return frl_tensor_wrap(FRL_STRING, array.shape, array.rank, string, out);
+}
+
+static frl_status read_raw(struct reading *reading)
+{
+    const struct ports *inputs = &reading->signature->inputs;
+
+    REQUIRE(inputs->count == 1, "a body with no JSON is one input, and the model has %zu",
+            inputs->count);
+    FRL_TRY(read_raw_tensor(reading, inputs->items, reading->inference->inputs),
+            "the body as the input \"%s\"", inputs->items->name);
+    return read_outputs(reading, NULL, true);
+}
+
+static frl_status read_json(struct reading *reading)
+{
+    const struct signature *signature = reading->signature;
+    struct inference *out = reading->inference;
+    const json_t *request = NULL, *parameters = NULL;
     int64_t microseconds = 0;
     bool is_binary = false;
+    REGION_SCOPE(tree);
 
-    REQUIRE(json_bytes <= size,
-            "Inference-Header-Content-Length is %zu, but the body has %zu bytes", json_bytes, size);
-    FRL_TRY(json_read(body, json_bytes, &request));
-    struct reading reading = {signature, out, body + json_bytes, size - json_bytes};
+    FRL_TRY(json_read(reading->json, signature->inputs.count + signature->outputs.count, &tree,
+                      &request));
     const json_t *id = member(request, "id");
 
     REQUIRE(!id || json_is_string(id), "\"id\" must be a string");
@@ -244,8 +267,22 @@ frl_status inference_read(const struct signature *signature, const char *body, s
     FRL_TRY(read_flag(parameters, "binary_data_output", &is_binary));
     FRL_TRY(read_count(parameters, "timeout", &microseconds));
     out->timeout = (double)microseconds * 1e-6;
-    FRL_TRY(read_inputs(&reading, member(request, "inputs")));
-    return read_outputs(&reading, member(request, "outputs"), is_binary);
+    FRL_TRY(read_inputs(reading, member(request, "inputs")));
+    return read_outputs(reading, member(request, "outputs"), is_binary);
+}
+
+frl_status inference_read(const struct signature *signature, const char *body, size_t size,
+                          size_t json_bytes, struct inference *out)
+{
+    REQUIRE(json_bytes <= size,
+            "Inference-Header-Content-Length is %zu, but the body has %zu bytes", json_bytes, size);
+    REQUIRE(size > 0, "the body is empty. Send JSON, as in {\"inputs\": [...]}");
+    struct reading reading = {
+        signature, out, {body, json_bytes}, body + json_bytes, size - json_bytes};
+
+    FRL_TRY(REGION_NEW(&out->region, out->inputs, signature->inputs.count));
+    out->input_count = signature->inputs.count;
+    return json_bytes > 0 ? read_json(&reading) : read_raw(&reading);
 }
 
 void inference_free(struct inference *inference)

@@ -5,11 +5,6 @@
 
 #include "serve/server.h"
 
-enum {
-    /* JSON up to this size is read at once, on the HTTP thread. */
-    QUICK_JSON_BYTES = 16 << 10
-};
-
 enum route_flags {
     POST = 1 << 0,
     PUBLIC = 1 << 1,  /* it needs no token */
@@ -23,52 +18,21 @@ struct route {
     void (*submit)(struct exchange *exchange);
 };
 
-static void answer_yes(struct exchange *exchange)
-{
-    exchange->reply.status = MHD_HTTP_OK;
-}
-
-static bool serves_something(struct server *server)
-{
-    MUTEX_SCOPE(&server->repository_lock);
-    const struct served *served = server->models;
-
-    while (served && !served->version)
-        served = served->next;
-    return served || !server->models || server->options.allow_load;
-}
-
-static void answer_ready(struct exchange *exchange)
-{
-    struct server *server = exchange->server;
-    const char *obstacle = server->is_draining         ? "the server is shutting down"
-                           : !server->has_started      ? "the models are being loaded"
-                           : !serves_something(server) ? "no model could be loaded"
-                                                       : NULL;
-
-    if (obstacle)
-        reply_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", obstacle);
-    else
-        answer_yes(exchange);
-}
-
 static void prepare_inference(struct exchange *exchange)
 {
     exchange->deadline = deadline_after(exchange->server->options.timeout);
-    if (exchange->json_bytes <= QUICK_JSON_BYTES && exchange_read(exchange) &&
-        exchange->body.size <= QUICK_JSON_BYTES)
+    if (exchange->body.size <= SMALL_BODY_BYTES && exchange_read(exchange))
         execute_if_quick(exchange);
 }
 
 static void prepare_order(struct exchange *exchange)
 {
-    SCOPED_JSON order = NULL;
+    const json_t *order = NULL;
+    REGION_SCOPE(tree);
 
     if (!exchange->server->options.allow_load)
         reply_error(exchange, MHD_HTTP_FORBIDDEN, "this server was not started with --allow-load");
-    else if (exchange->body.size > QUICK_JSON_BYTES ||
-             (exchange->body.size > 0 &&
-              json_read(exchange->body.data, exchange->body.size, &order) != FRL_OK) ||
+    else if (!exchange_read_question(exchange, &tree, &order) ||
              (!route_unloads(exchange->route) &&
               json_object_size(json_object_get(order, "parameters")) > 0))
         reply_error(exchange, MHD_HTTP_BAD_REQUEST,
@@ -78,11 +42,11 @@ static void prepare_order(struct exchange *exchange)
 static const struct route routes[] = {
     {"/infer", OF_MODEL | POST, prepare_inference, queue_submit},
     {"", OF_MODEL, describe_model},
-    {"/ready", OF_MODEL, answer_yes},
+    {"/ready", OF_MODEL, describe_model_readiness},
     {"/config", OF_MODEL, describe_config},
     {"/v2", 0, describe_server},
-    {"/v2/health/live", PUBLIC, answer_yes},
-    {"/v2/health/ready", PUBLIC, answer_ready},
+    {"/v2/health/live", PUBLIC, describe_life},
+    {"/v2/health/ready", PUBLIC, describe_readiness},
     {"/v2/repository/index", POST, describe_repository},
     {"/v2/repository/models/*/load", POST, prepare_order, watch_submit},
     {"/v2/repository/models/*/unload", POST, prepare_order, watch_submit},
@@ -144,11 +108,9 @@ void route_find(struct exchange *exchange, const char *method, const char *path)
 static void find_model(struct exchange *exchange)
 {
     struct server *server = exchange->server;
-    MUTEX_SCOPE(&server->repository_lock);
-    struct served *served = server->models;
+    MUTEX_SCOPE(&server->repository.lock);
+    struct served *served = repository_find(&server->repository, exchange->model_name);
 
-    while (served && strcmp(served->name, exchange->model_name) != 0)
-        served = served->next;
     exchange->served = object_retain(served);
     exchange->version = served ? object_retain(served->version) : NULL;
     if (!exchange->version && (!server->has_started || (served && served->is_loading)))
@@ -168,6 +130,8 @@ static void find_model(struct exchange *exchange)
 bool route_answer(struct exchange *exchange)
 {
     const struct route *route = exchange->route;
+    /* What a route says of many models or inputs can be large too. */
+    BUDGET_SCOPE(route->submit ? NULL : exchange->server->budget);
 
     if (route->flags & OF_MODEL)
         find_model(exchange);

@@ -24,6 +24,22 @@ static void close_folder(DIR **folder)
 
 #define SCOPED_FOLDER __attribute__((cleanup(close_folder))) DIR *
 
+/* A model must not seem to be gone, or to have lost a version, because its folder was not read. */
+static DIR *open_folder(struct scan *scan, const char *path)
+{
+    DIR *folder = opendir(path);
+
+    if (!folder && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+        scan->shortage = errno;
+    return folder;
+}
+
+struct file {
+    uint64_t print;
+    const char *path;
+    struct file *next;
+};
+
 struct entry {
     const char *name;
     char path[PATH_MAX];
@@ -42,34 +58,37 @@ static bool next_entry(DIR *folder, const char *path, struct entry *out)
     return false;
 }
 
-static uint64_t file_print(const char *path)
+static uint64_t status_print(const char *path, const struct stat *s)
 {
-    struct stat s;
-
-    if (stat(path, &s) != 0)
-        return 0;
     const int64_t facts[] = {(int64_t)hash_bytes(path, strlen(path)),
-                             (int64_t)s.st_dev,
-                             (int64_t)s.st_ino,
-                             s.st_size,
-                             s.st_mtim.tv_sec,
-                             s.st_mtim.tv_nsec,
-                             s.st_ctim.tv_sec,
-                             s.st_ctim.tv_nsec};
+                             (int64_t)s->st_dev,
+                             (int64_t)s->st_ino,
+                             s->st_size,
+                             s->st_mtim.tv_sec,
+                             s->st_mtim.tv_nsec,
+                             s->st_ctim.tv_sec,
+                             s->st_ctim.tv_nsec};
 
     return hash_bytes(facts, sizeof facts);
 }
 
-static uint64_t folder_print(const char *path, int depth)
+static uint64_t file_print(const char *path)
 {
-    SCOPED_FOLDER folder = opendir(path);
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status_print(path, &status) : 0;
+}
+
+static uint64_t folder_print(struct scan *scan, const char *path, int depth)
+{
+    SCOPED_FOLDER folder = open_folder(scan, path);
     uint64_t print = 0;
 
     for (struct entry entry; next_entry(folder, path, &entry);) {
         if (!S_ISDIR(entry.status.st_mode))
-            print += file_print(entry.path);
+            print += status_print(entry.path, &entry.status);
         else if (depth > 1)
-            print += folder_print(entry.path, depth - 1);
+            print += folder_print(scan, entry.path, depth - 1);
     }
     return print;
 }
@@ -99,12 +118,17 @@ static int stem_length(const char *path)
     return (int)(dot && dot != last_name(path) ? (size_t)(dot - path) : strlen(path));
 }
 
-static uint64_t sibling_print(const char *path, const char *suffix)
+/* It is looked up among the prints of `listed`, or if that is NULL on the disk. */
+static uint64_t sibling_print(const struct scan *listed, const char *path, const char *suffix)
 {
     char sibling[PATH_MAX];
 
     snprintf(sibling, sizeof sibling, "%.*s%s", stem_length(path), path, suffix);
-    return file_print(sibling);
+    if (!listed)
+        return file_print(sibling);
+    const struct file *file = map_get(&listed->files, sibling, strlen(sibling));
+
+    return file ? file->print : 0;
 }
 
 static bool is_model_file(const char *path)
@@ -112,7 +136,7 @@ static bool is_model_file(const char *path)
     const char *suffix = path + stem_length(path);
 
     if (strcasecmp(suffix, ".json") == 0)
-        return sibling_print(path, ".pdiparams") && !sibling_print(path, ".pdmodel");
+        return sibling_print(NULL, path, ".pdiparams") && !sibling_print(NULL, path, ".pdmodel");
     return strcasecmp(suffix, ".onnx") == 0 || strcasecmp(suffix, ".pdmodel") == 0 ||
            strcmp(last_name(path), "__model__") == 0;
 }
@@ -126,14 +150,15 @@ static frl_status add(struct scan *scan, const char *name, size_t name_length, c
 }
 
 /* A file among others, which is known to have only the usual companions. */
-static frl_status add_loose(struct scan *scan, const char *path, uint64_t surroundings)
+static frl_status add_loose(struct scan *scan, const char *path, uint64_t print,
+                            uint64_t surroundings)
 {
     static const char *const companions[] = {".onnx.data", ".onnx_data", ".data", ".pdiparams"};
     const char *name = last_name(path);
-    struct candidate candidate = {.number = -1, file_print(path), surroundings};
+    struct candidate candidate = {.number = -1, print, surroundings};
 
     for (size_t i = 0; i < COUNT_OF(companions); i++)
-        candidate.print += sibling_print(path, companions[i]);
+        candidate.print += sibling_print(scan->is_lone ? NULL : scan, path, companions[i]);
     return add(scan, name, (size_t)stem_length(name), path, candidate);
 }
 
@@ -141,7 +166,7 @@ static frl_status add_loose(struct scan *scan, const char *path, uint64_t surrou
  */
 static frl_status add_folder(struct scan *scan, const char *name, const char *path, int64_t number)
 {
-    SCOPED_FOLDER folder = opendir(path);
+    SCOPED_FOLDER folder = open_folder(scan, path);
     char best[PATH_MAX] = "";
     bool is_usual = false;
 
@@ -157,12 +182,12 @@ static frl_status add_folder(struct scan *scan, const char *name, const char *pa
     if (!*best)
         return FRL_OK;
     return add(scan, name, strlen(name), best,
-               (struct candidate){.number = number, folder_print(path, FOLDER_DEPTH)});
+               (struct candidate){.number = number, folder_print(scan, path, FOLDER_DEPTH)});
 }
 
 static frl_status add_versions(struct scan *scan, const char *name, const char *path)
 {
-    SCOPED_FOLDER folder = opendir(path);
+    SCOPED_FOLDER folder = open_folder(scan, path);
     const size_t before = scan->candidates.count;
 
     for (struct entry entry; next_entry(folder, path, &entry);) {
@@ -184,6 +209,32 @@ static int in_order(const void *left, const void *right)
     return a->number < b->number ? 1 : -1;
 }
 
+/* Each file is looked at once, as there may be thousands. */
+static frl_status add_all(struct scan *scan, DIR *folder, const char *path)
+{
+    struct file *models = NULL, *file = NULL;
+    uint64_t surroundings = 0;
+
+    for (struct entry entry; next_entry(folder, path, &entry);) {
+        if (S_ISDIR(entry.status.st_mode)) {
+            FRL_TRY(add_versions(scan, entry.name, entry.path));
+            continue;
+        }
+        FRL_TRY(REGION_NEW(&scan->region, file, 1));
+        *file = (struct file){status_print(entry.path, &entry.status), .next = models};
+        FRL_TRY(region_string(&scan->region, entry.path, strlen(entry.path), &file->path));
+        FRL_TRY(map_put(&scan->region, &scan->files, file->path, strlen(file->path), file));
+        surroundings += file->print;
+        if (S_ISREG(entry.status.st_mode) && is_model_file(entry.path))
+            models = file;
+    }
+    for (; models; models = models->next)
+        FRL_TRY(add_loose(scan, models->path, models->print, surroundings));
+    if (scan->candidates.count > 0)
+        qsort(scan->candidates.items, scan->candidates.count, sizeof(struct candidate), in_order);
+    return FRL_OK;
+}
+
 frl_status scan_path(const char *path, struct scan *out)
 {
     SCOPED_FOLDER folder = opendir(path);
@@ -193,17 +244,7 @@ frl_status scan_path(const char *path, struct scan *out)
         return error_from_errno(errno, "cannot read %s", path);
     out->is_lone = !folder;
     snprintf(parent, sizeof parent, "%.*s.", (int)(last_name(path) - path), path);
-    const uint64_t surroundings = folder_print(folder ? path : parent, 1);
-
-    if (out->is_lone)
-        return add_loose(out, path, surroundings);
-    for (struct entry entry; next_entry(folder, path, &entry);) {
-        if (S_ISDIR(entry.status.st_mode))
-            FRL_TRY(add_versions(out, entry.name, entry.path));
-        else if (S_ISREG(entry.status.st_mode) && is_model_file(entry.path))
-            FRL_TRY(add_loose(out, entry.path, surroundings));
-    }
-    if (out->candidates.count > 0)
-        qsort(out->candidates.items, out->candidates.count, sizeof(struct candidate), in_order);
-    return FRL_OK;
+    FRL_TRY(out->is_lone ? add_loose(out, path, file_print(path), folder_print(out, parent, 1))
+                         : add_all(out, folder, path));
+    return out->shortage ? error_from_errno(out->shortage, "cannot read all of %s", path) : FRL_OK;
 }

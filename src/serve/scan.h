@@ -15,7 +15,9 @@ struct candidate {
 struct scan {
     struct region region;
     LIST(struct candidate) candidates;
-    bool is_lone; /* the path is one model */
+    bool is_lone;     /* the path is one model */
+    struct map files; /* those directly in a served folder, by path */
+    int shortage; /* the errno of a folder that was not read for lack of descriptors or memory */
 };
 
 frl_status scan_path(const char *path, struct scan *out);

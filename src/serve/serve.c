@@ -7,10 +7,11 @@
 
 enum {
     ROUND_NANOSECONDS = 20000000,
-    /* For refusals to be sent, before clients that still send or receive are cut off. */
-    PARTING_ROUNDS = 25,
     /* Descriptors for models' files and surplus connections. */
-    SPARE_DESCRIPTORS = 256
+    SPARE_DESCRIPTORS = 256,
+    /* The default budget, in largest bodies; and the least that it is, as replies may be larger. */
+    BUDGETED_BODIES = 32,
+    LEAST_BUDGET_MEBIBYTES = 256
 };
 
 #define DEFAULT(field, value) ((field) = (field) > 0 ? (field) : (value))
@@ -27,6 +28,8 @@ static frl_status apply_defaults(struct serve_options *options)
     DEFAULT(options->queue, 256);
     DEFAULT(options->max_connections, 1024);
     DEFAULT(options->max_body_mebibytes, 64);
+    DEFAULT(options->max_buffered_mebibytes,
+            max64(BUDGETED_BODIES * options->max_body_mebibytes, LEAST_BUDGET_MEBIBYTES));
     DEFAULT(options->batch_wait, 0.001);
     DEFAULT(options->timeout, 60);
     DEFAULT(options->idle_timeout, 30);
@@ -51,7 +54,7 @@ static bool make_round(struct server *server)
         sigtimedwait(&signals, NULL, &(struct timespec){.tv_nsec = ROUND_NANOSECONDS});
 
     queue_sweep(server);
-    clients_cut_off_slow(server, clock_now());
+    clients_cut_off_slow(server);
     return signal > 0;
 }
 
@@ -64,17 +67,16 @@ static void drain(struct server *server)
     while (clock_now() < end_of_grace && !server->is_aborting)
         server->is_aborting = make_round(server);
     server->refuses = true;
-    for (int rounds = 0; server->in_flight > 0; rounds += server->is_aborting) {
+    while (server->in_flight > 0) {
         if (make_round(server))
             server->is_aborting = true;
-        if (rounds >= PARTING_ROUNDS)
-            clients_cut_off_slow(server, NO_DEADLINE - 1);
     }
 }
 
 static frl_status serve(struct server *server)
 {
     FRL_TRY(apply_defaults(&server->options));
+    FRL_TRY(budget_open((uint64_t)server->options.max_buffered_mebibytes << 20, &server->budget));
     FRL_TRY(queue_start(server));
     FRL_TRY(watch_start(server));
     FRL_TRY(http_start(server));
@@ -92,9 +94,9 @@ frl_status frl_private_serve(const struct serve_options *options)
 {
     struct server server = {
         *options, .queue = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER},
-        .repository_lock = PTHREAD_MUTEX_INITIALIZER, .clients_lock = PTHREAD_MUTEX_INITIALIZER};
+        .repository = {PTHREAD_MUTEX_INITIALIZER}, .clients_lock = PTHREAD_MUTEX_INITIALIZER};
 
-    json_object_seed(0);
+    json_set_up();
     const frl_status status = serve(&server);
 
     /* No connection is suspended now, as libmicrohttpd requires; but a worker may still be in the
@@ -103,5 +105,7 @@ frl_status frl_private_serve(const struct serve_options *options)
     watch_stop(&server);
     if (server.daemon)
         MHD_stop_daemon(server.daemon);
+    repository_free(&server.repository);
+    budget_close(server.budget);
     return status;
 }

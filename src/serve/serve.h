@@ -12,7 +12,7 @@ struct serve_options {
     frl_precision precision;
     const char *host;
     const char *token;
-    int64_t workers, queue, max_batch, max_connections, max_body_mebibytes;
+    int64_t workers, queue, max_batch, max_connections, max_body_mebibytes, max_buffered_mebibytes;
     double batch_wait, timeout, idle_timeout, poll, grace; /* in seconds */
     bool allow_load;
     /* Called when it listens, which is before the models are loaded. */

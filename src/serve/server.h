@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <microhttpd.h>
 
+#include "serve/scan.h"
 #include "serve/version.h"
 
 enum {
@@ -15,7 +16,9 @@ enum {
     FIRST_STATUS = 200,
     STATUS_COUNT = 400,
     DURATION_BUCKETS = 16,
-    REASON_BYTES = 1024
+    REASON_BYTES = 1024,
+    /* A body up to this size is read at once, on the HTTP thread, and outside the budget. */
+    SMALL_BODY_BYTES = 16 << 10
 };
 
 struct figures {
@@ -29,8 +32,7 @@ struct served {
     struct object object;
     struct figures figures;
 
-    /* Under the server's `repository_lock`. */
-    struct served *next;
+    /* Under the repository's lock. */
     struct version *version;   /* NULL if none serves */
     char reason[REASON_BYTES]; /* why its newest files do not */
     bool is_loading;
@@ -42,9 +44,17 @@ struct served {
         uint64_t print, data_print;       /* of the serving version's */
         uint64_t failed_print;
         int64_t number, counter, absences;
+        /* In looks, after a failure that may pass: from one attempt to the next, and from now. */
+        int64_t retry_interval, retry_in;
         bool is_unloaded, has_failed;
     } watch;
     char name[];
+};
+
+struct repository {
+    pthread_mutex_t lock;
+    struct region region;
+    LIST(struct served *) models; /* by name */
 };
 
 struct reply {
@@ -64,11 +74,10 @@ struct exchange {
     struct buffer body;
     size_t json_bytes, counted_bytes;
     int64_t arrived, deadline;
-    int64_t hand_over_at; /* while an HTTP thread runs it; else 0 */
     struct served *served;
     struct version *version;
     struct inference inference;
-    bool is_read, is_in_flight;
+    bool is_read, is_in_flight, runs_on_http_thread;
     int64_t rows; /* along the first axis, if it can join a batch; else 0 */
     struct reply reply;
     struct exchange *next;
@@ -89,11 +98,10 @@ struct server {
     struct MHD_Daemon *daemon;
     struct queue queue;
     _Atomic bool has_started, is_draining, refuses, is_aborting;
-    _Atomic int64_t in_flight, buffered_bytes;
+    _Atomic int64_t in_flight, body_bytes;
+    struct budget *budget;  /* pays for bodies, for what is read from them, and for replies */
     struct figures figures; /* of the replies that are no model's */
-
-    pthread_mutex_t repository_lock;
-    struct served *models; /* by name */
+    struct repository repository;
 
     /* The watcher. Its orders are under the lock of their own address. */
     pthread_t watcher;
@@ -123,15 +131,15 @@ void client_notify(void *server, struct MHD_Connection *connection, void **clien
                    enum MHD_ConnectionNotificationCode event);
 bool client_is_surplus(const struct client *client);
 
-/* The client is to send something, and is cut off if that takes too long; or no longer is. */
+/* The client is to send or read something, and is cut off if that takes too long; or no longer is.
+ */
 void client_expect(struct client *client, const struct server *server);
-void client_credit(struct client *client, size_t bytes_received);
+void client_credit(struct client *client, const struct server *server, size_t bytes);
 void client_excuse(struct client *client);
 
 bool client_has_gone(const struct client *client);
 
-/* Those that are late by `now`. */
-void clients_cut_off_slow(struct server *server, int64_t now);
+void clients_cut_off_slow(struct server *server);
 
 /* ---- http.c ---- */
 
@@ -143,6 +151,13 @@ void reply_error(struct exchange *exchange, unsigned status, const char *format,
 
 /* The same for a failure of the library's, with this thread's last error. */
 void reply_failure(struct exchange *exchange, frl_status status);
+
+/* Records why there was no memory for a request or a reply, and returns FRL_OUT_OF_MEMORY. */
+frl_status fail_for_room(const struct server *server);
+
+/* The body of a repository route: NULL if it is empty. False if it is not a small JSON object. */
+bool exchange_read_question(const struct exchange *exchange, struct region *region,
+                            const json_t **out);
 
 /* Hands a suspended exchange, which has its reply, back to its HTTP thread. */
 void exchange_resume(struct exchange *exchange);
@@ -159,6 +174,9 @@ bool route_answer(struct exchange *exchange);
 
 /* ---- metadata.c ---- */
 
+void describe_life(struct exchange *exchange);
+void describe_readiness(struct exchange *exchange);
+void describe_model_readiness(struct exchange *exchange);
 void describe_server(struct exchange *exchange);
 void describe_model(struct exchange *exchange);
 void describe_config(struct exchange *exchange);
@@ -197,11 +215,19 @@ void execute(struct exchange *first);
  * run is not, it is given up, and there is no reply. */
 void execute_if_quick(struct exchange *exchange);
 
+/* ---- repository.c ---- */
+
+/* With the lock, or on the watcher. NULL if there is no such name. */
+struct served *repository_find(const struct repository *repository, const char *name);
+
+/* These are the watcher's. The first adds the names that are new. */
+frl_status repository_enter(struct repository *repository, const struct scan *scan);
+void repository_remove(struct repository *repository, size_t index);
+void repository_free(struct repository *repository);
+
 /* ---- watch.c ---- */
 
 frl_status watch_start(struct server *server);
-
-/* Also empties the repository. */
 void watch_stop(struct server *server);
 
 /* Takes a suspended order to load or unload. */

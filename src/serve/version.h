@@ -13,7 +13,7 @@ struct version {
     struct signature signature;
     const char *platform;
     char name[24];
-    bool runs_on_zeros;
+    frl_status first_run;
     /* Its inputs all vary along their first axis, and no batch has shown that its outputs do not.
      */
     _Atomic bool takes_batches;
@@ -26,12 +26,17 @@ struct version {
     struct array *last_inputs; /* without their data: what the next version is warmed with */
 };
 
-/* The model at `path`, run once on zeros. `previous` may be NULL. */
-frl_status version_load(const struct serve_options *options, const char *path,
-                        struct version *previous, struct version **out);
+struct loading {
+    const struct serve_options *options;
+    struct version *previous;   /* or NULL */
+    _Atomic bool *is_cancelled; /* it then fails with FRL_CANCELLED, at the next node of a run */
+};
 
-/* Fails if `next` lacks a name, type or shape that `previous` takes, or fails where that runs. */
-frl_status version_check_fits(struct version *previous, struct version *next, double timeout);
+/* The model at `path`, run once on zeros. */
+frl_status version_load(const struct loading *loading, const char *path, struct version **out);
+
+/* Fails if `next` lacks a name, type or shape that the previous takes, or fails where that runs. */
+frl_status version_check_fits(const struct loading *loading, struct version *next);
 
 /* For the workers, the HTTP threads and the watcher, all at once. */
 frl_status version_run(struct version *version, const frl_tensor *inputs, frl_tensor *outputs,

@@ -4,13 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "serve/scan.h"
 #include "serve/server.h"
 
 enum {
     /* Looks for which a model's files must be missing before it goes: they may be being replaced.
      */
-    PATIENT_ABSENCES = 60
+    PATIENT_ABSENCES = 60,
+    LONGEST_RETRY_LOOKS = 32
 };
 
 /* A model's candidates, the best first. */
@@ -19,18 +19,18 @@ struct choices {
     size_t count;
 };
 
-static void served_destroy(struct object *object)
-{
-    object_drop(((struct served *)object)->version);
-    memory_free(object);
-}
+enum occasion {
+    CHANGED,
+    ORDERED,
+    RETRIED
+};
 
 /* Requests that have the old version finish on it. */
 static void publish(struct server *server, struct served *served, struct version *version,
                     const char *reason)
 {
     FRL_AUTO(version) *old = NULL;
-    MUTEX_SCOPE(&server->repository_lock);
+    MUTEX_SCOPE(&server->repository.lock);
 
     old = served->version;
     served->version = object_retain(version);
@@ -40,7 +40,7 @@ static void publish(struct server *server, struct served *served, struct version
 
 static void mark_loading(struct server *server, struct served *served)
 {
-    MUTEX_SCOPE(&server->repository_lock);
+    MUTEX_SCOPE(&server->repository.lock);
 
     served->is_loading = true;
 }
@@ -55,13 +55,13 @@ static frl_status load(struct server *server, struct served *served,
 {
     struct watch *watch = &served->watch;
     const int64_t start = clock_now();
+    const struct loading loading = {&server->options, served->version, &server->refuses};
     FRL_AUTO(version) *version = NULL;
 
     mark_loading(server, served);
-    FRL_TRY(version_load(&server->options, candidate->path, served->version, &version));
+    FRL_TRY(version_load(&loading, candidate->path, &version));
     if (served->version && candidate->number == watch->number && !is_ordered)
-        FRL_TRY(version_check_fits(served->version, version, server->options.timeout), "%s",
-                candidate->path);
+        FRL_TRY(version_check_fits(&loading, version), "%s", candidate->path);
     snprintf(version->name, sizeof version->name, "%" PRId64,
              candidate->number >= 0 ? candidate->number : ++watch->counter);
     watch->number = candidate->number;
@@ -74,40 +74,68 @@ static frl_status load(struct server *server, struct served *served,
     return FRL_OK;
 }
 
+/* Memory, descriptors, a disk or the device failed, or the machine was busy: the files may be good.
+ */
+static bool may_pass(frl_status status)
+{
+    return status == FRL_OUT_OF_MEMORY || status == FRL_IO_ERROR || status == FRL_TIMEOUT ||
+           status == FRL_DEVICE_UNAVAILABLE || status == FRL_BUSY;
+}
+
+/* A failure is tried again, also when anything near it changes, and is told once. */
+static void report(struct served *served, const struct candidate *candidate, frl_status status,
+                   enum occasion occasion)
+{
+    const bool is_known =
+        strncmp(served->reason, frl_last_error(), sizeof served->reason - 1) == 0 &&
+        candidate->print == served->watch.failed_print;
+
+    served->watch.failed_print = candidate->print;
+    if (is_known || (occasion == RETRIED && may_pass(status)))
+        return;
+    served->figures.failed_loads++;
+    log_notice(FRL_LOG_WARNING, "%s: %s%s%s", served->name, frl_last_error(),
+               served->version ? ". The old version serves on" : "",
+               may_pass(status) ? ". It will be tried again" : "");
+}
+
 /* Serves the best candidate that loads. Returns the first failure. */
 static frl_status serve_best(struct server *server, struct served *served, struct choices choices,
-                             bool is_ordered)
+                             enum occasion occasion)
 {
+    struct watch *watch = &served->watch;
     FRL_AUTO(version) *next = NULL;
     char reason[REASON_BYTES] = "";
     frl_status first = FRL_OK;
+    bool retries = false;
 
     for (const struct candidate *each = choices.items;
          !next && each < choices.items + choices.count; each++) {
-        if (served->version && each->print == served->watch.print &&
-            data_print(served) == served->watch.data_print)
+        if (served->version && each->print == watch->print &&
+            data_print(served) == watch->data_print)
             break;
-        const frl_status status = load(server, served, each, is_ordered, &next);
+        const frl_status status = load(server, served, each, occasion == ORDERED, &next);
 
         if (status == FRL_OK)
             break;
+        if (status == FRL_CANCELLED) {
+            log_notice(FRL_LOG_INFO, "%s: its load is given up", served->name);
+            return FRL_FAIL(status, "the server is shutting down");
+        }
         if (first == FRL_OK)
             snprintf(reason, sizeof reason, "%s", frl_last_error());
         first = first == FRL_OK ? status : first;
-        /* A failure is tried again when anything near it changes, and is told once. */
-        if (strncmp(served->reason, frl_last_error(), sizeof served->reason - 1) != 0 ||
-            each->print != served->watch.failed_print) {
-            served->figures.failed_loads++;
-            log_notice(FRL_LOG_WARNING, "%s: %s%s", served->name, frl_last_error(),
-                       served->version ? ". The old version serves on" : "");
-        }
-        served->watch.failed_print = each->print;
+        retries |= may_pass(status);
+        report(served, each, status, occasion);
         /* The serving version is better than an older one, even if its own file has gone bad. */
-        if (served->version && each->number <= served->watch.number)
+        if (served->version && each->number <= watch->number)
             break;
     }
     publish(server, served, next ? next : served->version, reason);
-    served->watch.has_failed = first != FRL_OK;
+    watch->has_failed = first != FRL_OK;
+    watch->retry_interval =
+        occasion == RETRIED ? min64(2 * watch->retry_interval, LONGEST_RETRY_LOOKS) : 1;
+    watch->retry_in = retries ? watch->retry_interval : 0;
     return first == FRL_OK ? FRL_OK : FRL_FAIL(first, "%s", reason);
 }
 
@@ -133,48 +161,24 @@ static bool has_news(struct served *served, struct choices choices, bool is_firs
     return is_news;
 }
 
-static struct choices choices_of(const struct scan *scan, const char *name)
+/* Only while the files are those that failed: others are news once they stand still. */
+static bool is_time_to_retry(struct watch *watch)
+{
+    return watch->retry_in > 0 && watch->seen == watch->settled && --watch->retry_in == 0;
+}
+
+/* The search goes on from `*next`, so names that come in order take one pass. */
+static struct choices choices_of(const struct scan *scan, size_t *next, const char *name)
 {
     struct choices choices = {0};
 
-    for (size_t i = 0; i < scan->candidates.count; i++) {
-        if (strcmp(scan->candidates.items[i].name, name) == 0 && choices.count++ == 0)
-            choices.items = &scan->candidates.items[i];
+    for (int order = 0; *next < scan->candidates.count &&
+                        (order = strcmp(scan->candidates.items[*next].name, name)) <= 0;
+         ++*next) {
+        if (order == 0 && choices.count++ == 0)
+            choices.items = &scan->candidates.items[*next];
     }
     return choices;
-}
-
-static frl_status enter_names(struct server *server, const struct scan *scan)
-{
-    struct served **link = &server->models;
-    MUTEX_SCOPE(&server->repository_lock);
-
-    for (size_t i = 0; i < scan->candidates.count; i++) {
-        const char *name = scan->candidates.items[i].name;
-
-        while (*link && strcmp((*link)->name, name) < 0)
-            link = &(*link)->next;
-        if (*link && strcmp((*link)->name, name) == 0)
-            continue;
-        struct served *served = memory_zeroed(1, sizeof *served + strlen(name) + 1);
-
-        if (!served)
-            return FRL_OUT_OF_MEMORY;
-        object_init(&served->object, served_destroy);
-        memcpy(served->name, name, strlen(name) + 1);
-        served->is_loading = true;
-        served->next = *link;
-        *link = served;
-    }
-    return FRL_OK;
-}
-
-static void remove_model(struct server *server, struct served **link)
-{
-    FRL_AUTO(served) *served = *link;
-    MUTEX_SCOPE(&server->repository_lock);
-
-    *link = served->next;
 }
 
 static void scan_free(struct scan *scan)
@@ -186,32 +190,39 @@ static void scan_free(struct scan *scan)
 static frl_status look(struct server *server, bool is_first)
 {
     __attribute__((cleanup(scan_free))) struct scan scan = {0};
+    bool has_loaded = false;
 
     FRL_TRY(scan_path(server->options.path, &scan));
-    FRL_TRY(enter_names(server, &scan));
+    FRL_TRY(repository_enter(&server->repository, &scan));
     if (is_first && scan.candidates.count == 0)
         log_notice(FRL_LOG_WARNING,
                    "%s holds no model yet. They go there as NAME.onnx or NAME/1/model.onnx",
                    server->options.path);
-    for (struct served **link = &server->models; *link && !server->stops_watching;) {
-        struct served *served = *link;
-        const struct choices choices = choices_of(&scan, served->name);
+    for (size_t i = 0, next = 0; i < server->repository.models.count && !server->refuses;) {
+        struct served *served = server->repository.models.items[i];
+        const struct choices choices = choices_of(&scan, &next, served->name);
 
         served->watch.absences = choices.count ? 0 : served->watch.absences + 1;
         if (served->watch.absences > (served->version ? PATIENT_ABSENCES : 0)) {
             log_notice(FRL_LOG_INFO, "%s: its files are gone, and so is it", served->name);
-            remove_model(server, link);
+            repository_remove(&server->repository, i);
             continue;
         }
-        link = &served->next;
-        if (choices.count == 0 || served->watch.is_unloaded || !has_news(served, choices, is_first))
+        i++;
+        if (choices.count == 0 || served->watch.is_unloaded)
             continue;
-        const frl_status status = serve_best(server, served, choices, false);
+        const bool is_news = has_news(served, choices, is_first);
 
-        FRL_CHECK(status == FRL_OK || !is_first || !scan.is_lone, status,
+        if (!is_news && !is_time_to_retry(&served->watch))
+            continue;
+        const frl_status status = serve_best(server, served, choices, is_news ? CHANGED : RETRIED);
+
+        FRL_CHECK(status == FRL_OK || status == FRL_CANCELLED || !is_first || !scan.is_lone, status,
                   "there is no model to serve");
-        malloc_trim(0);
+        has_loaded = true;
     }
+    if (has_loaded)
+        malloc_trim(0);
     return FRL_OK;
 }
 
@@ -220,13 +231,11 @@ static frl_status obey(struct server *server, struct exchange *order)
     __attribute__((cleanup(scan_free))) struct scan scan = {0};
 
     FRL_TRY(scan_path(server->options.path, &scan));
-    FRL_TRY(enter_names(server, &scan));
-    const struct choices choices = choices_of(&scan, order->model_name);
+    FRL_TRY(repository_enter(&server->repository, &scan));
+    const struct choices choices = choices_of(&scan, &(size_t){0}, order->model_name);
     const bool unloads = route_unloads(order->route);
-    struct served *served = server->models;
+    struct served *served = repository_find(&server->repository, order->model_name);
 
-    while (served && strcmp(served->name, order->model_name) != 0)
-        served = served->next;
     if (!served || (!unloads && choices.count == 0)) {
         reply_error(order, MHD_HTTP_NOT_FOUND, "the served folder has no model \"%s\"",
                     order->model_name);
@@ -237,8 +246,10 @@ static frl_status obey(struct server *server, struct exchange *order)
     served->watch.is_unloaded = unloads;
     if (unloads)
         publish(server, served, NULL, "it was unloaded on request");
-    else if (serve_best(server, served, choices, true) != FRL_OK && served->figures.loads == loads)
-        return FRL_BAD_MODEL;
+    const frl_status status = unloads ? FRL_OK : serve_best(server, served, choices, ORDERED);
+
+    if (status != FRL_OK && served->figures.loads == loads)
+        return status == FRL_OUT_OF_MEMORY || status == FRL_CANCELLED ? status : FRL_BAD_MODEL;
     order->reply.status = MHD_HTTP_OK;
     return FRL_OK;
 }
@@ -313,10 +324,9 @@ frl_status watch_start(struct server *server)
 
 void watch_stop(struct server *server)
 {
+    server->refuses = true; /* which also ends a load */
     server->stops_watching = true;
     rouse(server);
     if (server->has_watcher)
         pthread_join(server->watcher, NULL);
-    while (server->models)
-        remove_model(server, &server->models);
 }

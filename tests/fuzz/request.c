@@ -1,5 +1,6 @@
 /* libFuzzer's entry for the server's request reader. What it takes is written back as a reply,
- * which must be JSON. A NUL ends the request's JSON, and binary tensors follow. */
+ * which must be JSON. A NUL ends the request's JSON, and binary tensors follow. A NUL that comes
+ * first begins a raw request, whose next two bytes choose the model's input. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,9 +17,7 @@ static const frl_value_info ports[] = {PORT("BOOL", FRL_BOOL),     PORT("UINT8",
                                        PORT("BF16", FRL_BFLOAT16), PORT("FP32", FRL_FLOAT32),
                                        PORT("FP64", FRL_FLOAT64),  PORT("BYTES", FRL_STRING)};
 
-static const struct signature signature = {ports, ports, COUNT_OF(ports), COUNT_OF(ports)};
-
-static void echo(const struct inference *inference)
+static void echo(const struct signature *signature, const struct inference *inference)
 {
     __attribute__((cleanup(buffer_free))) struct buffer reply = {0};
     struct array arrays[COUNT_OF(ports)];
@@ -33,10 +32,11 @@ static void echo(const struct inference *inference)
         if (frl_tensor_convert(input, arrays[i].dtype, &aligned[i]) == FRL_OK)
             array_of_tensor(aligned[i], &arrays[i]);
     }
-    if (response_write(&(struct response){"m", "1", &signature, inference, arrays}, &reply,
+    if (response_write(&(struct response){"m", "1", signature, inference, arrays}, &reply,
                        &json_bytes) == FRL_OK) {
-        SCOPED_JSON parsed = json_loadb(reply.data, json_bytes ? json_bytes : reply.size,
-                                        JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+        __attribute__((cleanup(json_decrefp))) json_t *parsed =
+            json_loadb(reply.data, json_bytes ? json_bytes : reply.size,
+                       JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
 
         if (!parsed)
             abort();
@@ -45,17 +45,66 @@ static void echo(const struct inference *inference)
         frl_tensor_release(aligned[i]);
 }
 
+/* Jansson is the judge of what is JSON, but for the numbers that it cannot hold. */
+static void check_is_json(const char *text, size_t size)
+{
+    json_error_t error;
+    __attribute__((cleanup(json_decrefp))) json_t *parsed =
+        json_loadb(text, size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &error);
+
+    if (!parsed && json_error_code(&error) != json_error_numeric_overflow && *text != '\xEF' &&
+        !memmem(text, size, "NaN", strlen("NaN")) &&
+        !memmem(text, size, "Infinity", strlen("Infinity")))
+        abort();
+}
+
+static void serve(const frl_value_info *items, size_t count, const char *body, size_t size,
+                  size_t json_bytes)
+{
+    struct signature signature;
+    struct inference inference = {0};
+    REGION_SCOPE(region);
+
+    if (ports_index(items, count, &region, &signature.inputs) != FRL_OK)
+        abort();
+    signature.outputs = signature.inputs;
+    const frl_status status = inference_read(&signature, body, size, json_bytes, &inference);
+
+    if (status == FRL_INTERNAL)
+        abort();
+    if (status == FRL_OK && json_bytes > 0)
+        check_is_json(body, json_bytes);
+    if (status == FRL_OK)
+        echo(&signature, &inference);
+    inference_free(&inference);
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    json_set_up();
+    return 0;
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct inference inference = {0};
+    static const int64_t sizes[] = {-1, 0, 1, 3};
+    const char *text = (const char *)data;
 
-    if (inference_read(&signature, (const char *)data, size,
-                       size ? strnlen((const char *)data, size) : 0, &inference) == FRL_OK)
-        echo(&inference);
-    inference_free(&inference);
-    if (frl_live_handles() != 0)
+    if (size >= 3 && data[0] == 0) {
+        const int64_t shape[] = {sizes[data[2] & 3], sizes[data[2] >> 2 & 3],
+                                 sizes[data[2] >> 4 & 3]};
+        frl_value_info port = ports[data[1] % COUNT_OF(ports)];
+
+        port.rank = data[1] / (int)COUNT_OF(ports) % 5 - 1;
+        port.shape = shape;
+        serve(&port, 1, text + 3, size - 3, 0);
+    } else {
+        serve(ports, COUNT_OF(ports), text, size, size ? strnlen(text, size) : 0);
+    }
+    if (frl_live_handles() != 0 || memory_live_blocks() != 0)
         abort();
     return 0;
 }

@@ -26,7 +26,8 @@ def with_constant_inputs(case):
 
 
 def write_requests(folder):
-    values = {"BOOL": True, "BYTES": "a", "UINT64": "7", "FP16": "NaN"}
+    values = {"BOOL": True, "BYTES": "a\né", "UINT64": "7", "FP16": "NaN"}
+    values |= {"FP32": 10**20, "FP64": -np.inf, "BF16": -2.5e-7, "INT64": -(2**63)}
     for name in [
         "BOOL",
         "UINT8",
@@ -41,11 +42,13 @@ def write_requests(folder):
     ]:
         port = {"name": name, "datatype": name, "shape": [1, 2]}
         wanted = {"name": name, "parameters": {"classification": 1, "binary_data": False}}
-        rest = {"id": "a", "parameters": {"timeout": 1, "binary_data_output": True}}
+        rest = {"id": "a", "parameters": {"timeout": 1, "binary_data_output": True, "b": 2**64}}
         nested = {"inputs": [port | {"data": [[values.get(name, 1)] * 2]}], "outputs": [wanted]}
         binary = {"inputs": [port | {"parameters": {"binary_data_size": 8}}], **rest}
         (folder / name).write_text(json.dumps(nested))
         (folder / f"{name}-binary").write_text(json.dumps(binary) + "\0" * 8)
+    for kind in range(50):
+        (folder / f"raw-{kind}").write_bytes(bytes([0, kind, 0b101100]) + bytes(24))
 
 
 def write_paddle_programs(folder):

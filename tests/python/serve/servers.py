@@ -12,13 +12,18 @@ import time
 from pathlib import Path
 
 import numpy as np
-from capi import PROGRAM
+from capi import BUILD, PROGRAM
 from graphs import Builder
 from onnx import TensorProto, helper
 
+IS_SANITIZED = PROGRAM.parent != BUILD.resolve()
+ENDLESS = 2**60
+# In seconds. Only a test that fails waits so long.
+PATIENCE = 20
+
 
 def until(condition):
-    end = time.monotonic() + 60
+    end = time.monotonic() + PATIENCE
     while not (result := condition()):
         assert time.monotonic() < end
         time.sleep(0.003)
@@ -37,10 +42,10 @@ class Server:
         return Path(self._log.name).read_text()
 
     def connect(self):
-        return contextlib.closing(http.client.HTTPConnection(self.address, timeout=60))
+        return contextlib.closing(http.client.HTTPConnection(self.address, timeout=PATIENCE))
 
     def socket(self, data=b""):
-        connection = socket.create_connection(("127.0.0.1", self.port), timeout=60)
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=PATIENCE)
         connection.sendall(data)
         return connection
 
@@ -55,6 +60,11 @@ class Server:
             data = json.loads(data.decode(), parse_constant=lambda word: 1 / 0)
         return reply.status, data
 
+    def answers(self, path, body=None):
+        """With 200. A short --idle-timeout may close the connection of a test that is held up."""
+        with contextlib.suppress(ConnectionError):
+            return self.ask(path, body)[0] == 200
+
     def infer(self, body, model="m", **options):
         return self.ask(f"/v2/models/{model}/infer", body, **options)
 
@@ -63,6 +73,14 @@ class Server:
             f"^ferrule_{re.escape(sample)} (.*)", self.ask("/metrics")[1].decode(), re.M
         )
         return float(found[1]) if found else 0
+
+    def memory(self, field):
+        """In bytes, of a field such as VmRSS."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s*(\d+)", status)[1]) << 10
+
+    def states(self):
+        return {row["name"]: row["state"] for row in self.ask("/v2/repository/index", b"")[1]}
 
     def loads(self, model="m"):
         return [
@@ -73,7 +91,8 @@ class Server:
 @contextlib.contextmanager
 def serve(path, options="", waits=True, **environment):
     """The server must exit 0 on SIGTERM, which under a sanitizer also means no finding."""
-    words = [PROGRAM, "serve", path, "--port", "0", "--json", "--poll", "0.02", *options.split()]
+    words = [PROGRAM, "serve", path, "--port", "0", "--json", "--poll", "0.02"]
+    words += ["--timeout", "none", "--idle-timeout", "1000", *options.split()]
     environment = os.environ | {"TSAN_OPTIONS": "atexit_sleep_ms=0"} | environment
     with (
         tempfile.NamedTemporaryFile() as log,
@@ -81,10 +100,10 @@ def serve(path, options="", waits=True, **environment):
     ):
         try:
             server = Server(process, log)
-            until(lambda: not waits or server.ask("/v2/health/ready")[0] == 200)
+            until(lambda: not waits or server.answers("/v2/health/ready"))
             yield server
             process.terminate()
-            assert process.wait(60) == 0, server.log
+            assert process.wait(PATIENCE) == 0, server.log
         except BaseException:
             print(Path(log.name).read_text())
             raise
@@ -123,27 +142,44 @@ def ids(*numbers, **more):
     }
 
 
+def post(body, model="m", more=""):
+    data = json.dumps(body)
+    head = f"POST /v2/models/{model}/infer HTTP/1.1\r\nHost: a\r\nContent-Length: {len(data)}"
+    return f"{head}\r\n{more}\r\n{data}".encode()
+
+
 def value_of(server, model="m"):
     status, reply = server.infer(ids(0), model)
     return (reply["model_version"], reply["outputs"][0]["data"][0]) if status == 200 else status
 
 
-def counter():
-    """It takes as long as its input says."""
-    g, body = Builder(), Builder(prefix="body")
+def count_to(g, trips):
+    body = Builder(prefix="body")
     _, more, total = (
         body.input(np.int64(0), []),
         body.input(True, []),
         body.input(np.float32(0), []),
     )
     graph = body.graph(body.Identity(more), body.Add(total, 1.0))
-    return g.model(g.Loop(g.Squeeze(g.input(np.int64(0), [1])), np.array(True), 0.0, body=graph))
+    return g.Loop(trips, np.array(True), 0.0, body=graph)
 
 
-def echo(*names):
+def counter(start=0):
+    """It takes as long as its input says, added to `start`."""
+    g = Builder()
+    return g.model(count_to(g, g.Squeeze(g.Add(g.input(np.int64(0), [1]), np.int64(start)))))
+
+
+def expander():
+    """It gives as many floats as its input says."""
+    g = Builder()
+    return g.model(g.Expand(1.0, g.input(np.int64(0), [1])))
+
+
+def echo(*names, shape=None):
     """An Identity for each of ONNX's types that is named."""
     ports = [
-        [helper.make_tensor_value_info(prefix + n, getattr(TensorProto, n), None) for n in names]
+        [helper.make_tensor_value_info(prefix + n, getattr(TensorProto, n), shape) for n in names]
         for prefix in ("", "out_")
     ]
     nodes = [helper.make_node("Identity", [name], [f"out_{name}"]) for name in names]

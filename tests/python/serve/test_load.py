@@ -1,26 +1,32 @@
 """Batches, the queue, deadlines, slow and lost clients, the token, and stopping."""
 
 import contextlib
-import json
 import os
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
-from capi import PROGRAM
+from capi import PROGRAM, ROOT
 from graphs import Builder
-from servers import counter, ids, lookup, publish, serve, until, value_of
+from servers import (
+    ENDLESS,
+    IS_SANITIZED,
+    PATIENCE,
+    counter,
+    expander,
+    ids,
+    lookup,
+    post,
+    publish,
+    serve,
+    until,
+    value_of,
+)
 
 pytestmark = [pytest.mark.sanitized, pytest.mark.usefixtures("in_an_empty_folder")]
-ENDLESS = 2**60
-
-
-def post(body):
-    data = json.dumps(body)
-    head = f"POST /v2/models/m/infer HTTP/1.1\r\nHost: a\r\nContent-Length: {len(data)}"
-    return f"{head}\r\n\r\n{data}".encode()
 
 
 def at_once(server, bodies):
@@ -31,7 +37,7 @@ def at_once(server, bodies):
 @pytest.mark.parametrize("padding", ["", "x" * 20_000], ids=["small", "large"])
 def test_requests_share_a_batch_and_a_bad_one_fails_alone(padding):
     rows = [(1,), (2, 3), (4,), (5, 6, 7, 8)]
-    with serve(publish("m.onnx", lookup(0, 1)), "--max-batch 8 --batch-wait 30") as server:
+    with serve(publish("m.onnx", lookup(0, 1)), "--max-batch 8 --batch-wait 1000") as server:
         replies = at_once(server, [ids(*each, id=padding) for each in rows])
         assert [r["outputs"][1]["data"] for _, r in replies] == [
             [1000 * i for i in each] for each in rows
@@ -47,7 +53,7 @@ def test_requests_share_a_batch_and_a_bad_one_fails_alone(padding):
 def test_a_model_without_a_row_for_each_row_is_not_batched():
     g = Builder()
     model = g.model(g.ReduceSum(g.input(np.int64(0), ["n"])))
-    with serve(publish("m.onnx", model), "--max-batch 2 --batch-wait 30") as server:
+    with serve(publish("m.onnx", model), "--max-batch 2 --batch-wait 1000") as server:
         assert [r["outputs"][0]["data"] for _, r in at_once(server, [ids(3), ids(4)])] == [[3], [4]]
         assert "is not batched" in server.log
 
@@ -56,6 +62,7 @@ def test_a_full_queue_a_deadline_and_a_client_that_has_gone():
     with serve(publish("m.onnx", counter()), "--workers 1 --queue 2") as server:
         soon = {"parameters": {"timeout": 50_000}}
         assert server.infer(ids(ENDLESS, **soon))[0] == 504
+        runs = server.metric('runs_total{model="m"}')
         with server.socket(post(ids(ENDLESS))) as running:
             until(lambda: server.metric("busy_workers") == 1)
             assert server.infer(ids(1, **soon))[0] == 504
@@ -68,7 +75,7 @@ def test_a_full_queue_a_deadline_and_a_client_that_has_gone():
                 until(lambda: server.metric("queued_requests") == 1)
                 running.close()
                 assert b"200 OK" in patient.recv(100)
-        assert server.metric('runs_total{model="m"}') == 3
+        assert server.metric('runs_total{model="m"}') == runs + 2
 
 
 def test_a_model_that_was_quick_and_turns_slow_holds_up_no_other_request():
@@ -83,6 +90,25 @@ def test_a_model_that_was_quick_and_turns_slow_holds_up_no_other_request():
             assert server.ask("/v2/health/ready")[0] == 200
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer has its own clock_gettime")
+def test_a_quick_model_starts_again_on_a_worker_after_a_millisecond_or_for_a_long_reply():
+    source = ROOT / "tests/support/counted_clock.c"
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", "clock.so"], check=True)
+    publish("models/m.onnx", counter())
+    publish("models/wide.onnx", expander())
+    with serve("models", LD_PRELOAD=os.path.abspath("clock.so")) as server:
+
+        def runs_for(count, model):
+            assert all(server.infer(ids(1), model)[0] == 200 for _ in range(20))
+            before = server.metric(f'runs_total{{model="{model}"}}')
+            assert server.infer(ids(count), model)[0] == 200
+            return server.metric(f'runs_total{{model="{model}"}}') - before
+
+        # A trip reads the clock a few times.
+        assert [runs_for(trips, "m") for trips in (50, 1200)] == [1, 2]
+        assert [runs_for(floats, "wide") for floats in (1000, 10_000)] == [1, 2]
+
+
 def test_slow_clients_are_cut_off():
     with serve(publish("m.onnx", lookup(1)), "--idle-timeout 0.5") as server:
         for start in (
@@ -92,14 +118,14 @@ def test_slow_clients_are_cut_off():
         ):
             with server.socket(start) as connection, contextlib.suppress(ConnectionError):
                 connection.settimeout(0.1)
-                for _ in range(300):
+                for _ in range(10 * PATIENCE):
                     connection.sendall(b"x" if start else b"")
                     with contextlib.suppress(TimeoutError):
                         assert connection.recv(1) == b""
                         break
                 else:
                     pytest.fail("the connection stayed open")
-            assert value_of(server) == ("1", 1)
+            until(lambda: server.answers("/v2/models/m/infer", ids(0)))
 
 
 def test_a_connection_too_many_is_told_so():
@@ -115,8 +141,9 @@ def test_a_connection_too_many_is_told_so():
 
 def test_sigterm_goes_unready_and_drains():
     with serve(publish("m.onnx", counter())) as server, ThreadPoolExecutor() as pool:
-        request = post(ids(5))
-        with server.socket(request[:-1]) as unfinished:
+        head, end, body = post(ids(5), more="Expect: 100-continue\r\n").partition(b"\r\n\r\n")
+        with server.socket(head + end) as unfinished:
+            assert b"100 Continue" in unfinished.recv(100)
             endless = pool.submit(server.infer, ids(ENDLESS))
             until(lambda: server.metric("busy_workers") == 1)
             server.process.terminate()
@@ -124,27 +151,33 @@ def test_sigterm_goes_unready_and_drains():
                 lambda: server.ask("/v2/health/ready")[0] == 503 and server.infer(ids(1))[0] == 503
             )
             assert server.ask("/v2/health/live")[0] == 200
-            unfinished.sendall(request[-1:])
+            unfinished.sendall(body)
             assert b"200 OK" in unfinished.recv(100) and not endless.done()
         server.process.terminate()
         assert endless.result()[0] == 503 and server.process.wait() == 0
 
 
-def test_health_and_the_old_version_answer_during_a_load():
-    g, body = Builder(), Builder(prefix="body")
-    _, more, total = body.input(np.int64(0), []), body.input(True, []), body.input(np.int64(0), [1])
-    graph = body.graph(body.Identity(more), body.Add(total, total))
-    slow = g.model(g.Loop(np.int64(ENDLESS), np.array(True), g.input(np.int64(0), [1]), body=graph))
-    publish("models/m/1/model.onnx", lookup(1))
-    with serve("models", "--timeout 2") as server:
-        publish("models/slow.onnx", slow)  # its first run lasts until the deadline
-        until(
-            lambda: (
-                "LOADING" in [row["state"] for row in server.ask("/v2/repository/index", b"")[1]]
-            )
-        )
-        assert server.ask("/v2/health/ready")[0] == 200 and value_of(server) == ("1", 1)
-        assert server.ask("/v2/models/slow/ready")[0] == 503
+def test_sigterm_does_not_wait_for_a_reply_that_is_read_slowly():
+    floats = 16 << 20
+    request = post(ids(floats, parameters={"binary_data_output": True}))
+    with serve(publish("m.onnx", expander()), "--idle-timeout 1") as server:
+
+        def begin():
+            reader = server.socket()
+            with contextlib.suppress(ConnectionError):
+                reader.sendall(request)
+                if reader.recv(12) == b"HTTP/1.1 200":
+                    return reader
+            reader.close()
+
+        with until(begin) as reader, contextlib.suppress(ConnectionError):
+            server.process.terminate()
+            received = 0
+            while server.process.poll() is None:
+                received += len(reader.recv(64 << 10))
+                assert received < 3 * floats
+                time.sleep(0.02)
+        assert server.process.wait(PATIENCE) == 0
 
 
 @pytest.mark.parametrize("source", ["file", "environment"])
@@ -167,7 +200,7 @@ def test_what_cannot_start_says_why():
             capture_output=True,
             text=True,
             env=os.environ | environment,
-            timeout=60,
+            timeout=PATIENCE,
         )
         assert result.returncode == 1, result.stderr
         return result.stderr
@@ -180,14 +213,14 @@ def test_what_cannot_start_says_why():
 
 
 def test_a_second_signal_cuts_off_a_client_that_is_still_sending():
-    with serve(publish("m.onnx", lookup(1)), "--idle-timeout 1000") as server:
+    with serve(publish("m.onnx", lookup(1))) as server:
         head = b"POST /v2/models/m/infer HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n"
         with server.socket(head + b"Expect: 100-continue\r\n\r\n") as client:
             assert b"100" in client.recv(99)
             server.process.terminate()
             until(lambda: "draining" in server.log)
             server.process.terminate()
-            assert server.process.wait(60) == 0
+            assert server.process.wait(PATIENCE) == 0
 
 
 def test_bodies_sent_to_health_take_no_room_from_requests():

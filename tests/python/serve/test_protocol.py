@@ -10,6 +10,7 @@ import onnx.parser
 import pytest
 import tritonclient.http as triton
 from capi import ROOT
+from graphs import Builder
 from onnx import TensorProto, helper
 from servers import echo, ids, lookup, publish, serve, value_of
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
@@ -57,11 +58,18 @@ def test_tritons_client_reads_health_and_metadata(client):
         client.unload_model("m")
 
 
+def test_the_health_routes_answer_with_the_protocols_objects(server):
+    assert server.ask("/v2/health/live") == (200, {"live": True})
+    assert server.ask("/v2/health/ready") == (200, {"live": True, "ready": True})
+    for route in ("m", "m/versions/1"):
+        assert server.ask(f"/v2/models/{route}/ready") == (200, {"name": "m", "ready": True})
+
+
 @pytest.mark.parametrize("name", TYPES)
 def test_every_type_comes_back_in_binary_and_in_json(client, name):
     dtype = np.dtype(helper.tensor_dtype_to_np_dtype(getattr(TensorProto, name)))
     if dtype.kind in "iu":
-        values = [np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1), 0, 1]
+        values = [np.iinfo(dtype).min, np.iinfo(dtype).max, 0, 1]
     else:
         values = {
             "b": [True, False] * 2,
@@ -136,10 +144,134 @@ def test_floats_keep_every_bit_and_those_that_json_lacks_are_strings(server):
     ] == [2**64 - 1]
 
 
+def spelled(data, datatype="FP32", name="FLOAT", shape=(1,)):
+    """A request with `data` as the text of its data."""
+    return json.dumps(one(datatype, shape, "@", name)).replace('"@"', data).encode()
+
+
+def data_of(server, body, model="FLOAT"):
+    status, reply = server.infer(body, model)
+    assert status == 200, reply
+    return reply["outputs"][0]["data"]
+
+
+def test_a_number_may_be_written_in_any_way_that_clients_write_it(server, client):
+    texts = ["100000000000000000000", "-1E+2", "1e-999", "0.5" + "0" * 500, "9" * 38, "-0"]
+    for name, datatype, dtype in [("FLOAT", "FP32", np.float32), ("DOUBLE", "FP64", np.float64)]:
+        data = data_of(server, spelled(f"[{','.join(texts)}]", datatype, name, [6]), name)
+        assert dtype(data).tobytes() == dtype([float(text) for text in texts]).tobytes()
+    assert data_of(server, spelled("[-1e2,7.0,-0]", "INT8", "INT8", [3]), "INT8") == [-100, 7, 0]
+    mask = np.float32([0, -np.inf, np.inf, np.nan])
+    given = triton.InferInput("FLOAT", [4], "FP32").set_data_from_numpy(mask, binary_data=False)
+    for is_binary in (True, False):
+        wanted = triton.InferRequestedOutput("out_FLOAT", is_binary)
+        result = client.infer("FLOAT", [given], outputs=[wanted], sequence_id=2**64 - 1)
+        np.testing.assert_array_equal(result.as_numpy("out_FLOAT"), mask)
+    unknown = {"parameters": {"a": np.nan, "b": -np.inf, "c": 10**30, "d": {"data": [{}]}}}
+    assert data_of(server, one("FP32", [1], [3]) | unknown) == [3]
+
+
+def test_data_are_found_wherever_and_however_json_puts_them(server):
+    strings = ["", '"data":[', "]}\\", "é\0😀", "plain"]
+    port = {"data": strings, "shape": [5], "datatype": "BYTES", "name": "STRING"}
+    for ascii_only in (True, False):
+        text = json.dumps({"id": '"data":', "inputs": [port]}, indent="\t", ensure_ascii=ascii_only)
+        escaped = text.replace('"data": [', '"d\\u0061ta" :[').replace("inputs", "\\u0069nputs")
+        for body in (text.encode(), text.encode("utf-8-sig"), escaped.encode()):
+            assert data_of(server, body, "STRING") == strings
+    assert data_of(server, one("FP32", [2, 0, 3], [[], []])) == []
+    for text in ('["\\x"]', '["\\ud800"]', '["\t"]', "[1]"):
+        status, reply = server.infer(spelled(text, "BYTES", "STRING"), "STRING")
+        assert status == 400 and "element 0" in reply["error"]
+
+
+@pytest.mark.parametrize(
+    "name, shape, data, classes_shape, classes",
+    [
+        ("FLOAT", [1, 4, 1, 1], [1, 9, 3, 5], [1, 2], ["9.000000:1", "5.000000:3"]),
+        ("INT8", [2, 2, 2], [1, 2, 3, 4, -5, -6, -8, -7], [2, 2], ["4:3", "3:2", "-5:0", "-6:1"]),
+        ("INT64", [3], [2**62, 2**62 + 1, -1], [2], [f"{2**62 + 1}:1", f"{2**62}:0"]),
+        ("UINT64", [2], [1, 2**63], [2], [f"{2**63}:1", "1:0"]),
+        ("FLOAT16", [3], [np.nan, -np.inf, -1], [2], ["-1.000000:2", "-inf:1"]),
+        ("INT8", [2, 1], [3, 4], [2, 1], ["3:0", "4:0"]),
+        ("INT8", [], [3], [1], ["3:0"]),
+        ("FLOAT", [0, 5], [], [0, 2], []),
+    ],
+)
+def test_classification_ranks_all_of_a_batch_row(server, name, shape, data, classes_shape, classes):
+    datatype = server.ask(f"/v2/models/{name}")[1]["inputs"][0]["datatype"]
+    wanted = {"outputs": [{"name": f"out_{name}", "parameters": {"classification": 2}}]}
+    [output] = server.infer(one(datatype, shape, data, name) | wanted, name)[1]["outputs"]
+    assert (output["shape"], output["data"]) == (classes_shape, classes)
+
+
+def test_classification_ranks_a_column_that_is_no_batch(tmp_path):
+    g = Builder()
+    model = g.model(g.Reshape(g.input(np.int64(0), [1, 3]), np.int64([3, 1, 1])))
+    wanted = {
+        "outputs": [{"name": model.graph.output[0].name, "parameters": {"classification": 1}}]
+    }
+    with serve(publish(tmp_path / "m.onnx", model)) as own:
+        assert data_of(own, one("INT64", [1, 3], [1, 7, 2], "input0") | wanted, "m") == ["7:1"]
+
+
+def test_a_raw_body_is_the_one_input_in_the_shape_that_its_length_gives(tmp_path):
+    floats = np.arange(6, dtype=np.float32).tobytes()
+    cases = [
+        (echo("FLOAT", shape=["n"]), floats, [6]),
+        (echo("FLOAT", shape=[2, "n", 1]), floats, [2, 3, 1]),
+        (echo("FLOAT", shape=[3, 2]), floats, [3, 2]),
+        (echo("FLOAT", shape=["batch", 2, "n"]), floats, [1, 2, 3]),
+        (echo("INT16"), floats, [12]),
+        (echo("STRING", shape=["batch", 1]), b"\xff{\0", [1, 1]),
+        (echo("FLOAT", shape=["n"]), floats[1:], "23 bytes are no whole number of FP32"),
+        (echo("FLOAT", shape=["n", 4]), floats, "a multiple of 4 elements, and the body is 6"),
+        (echo("FLOAT", shape=[5]), floats, "takes 5 elements"),
+        (echo("FLOAT", shape=["batch", "h", "w"]), floats, "too many axes"),
+        (echo("STRING", shape=[2]), b"ab", "takes 2 elements"),
+        (echo("FLOAT", "INT8"), floats, "the model has 2"),
+    ]
+    for number, (model, _, _) in enumerate(cases):
+        publish(tmp_path / f"{number}.onnx", model)
+    with serve(tmp_path) as own:
+        for number, (_, body, expected) in enumerate(cases):
+            status, reply = own.infer(body, number, headers={"Inference-Header-Content-Length": 0})
+            if isinstance(expected, str):
+                assert status == 400 and expected in reply["error"]
+                continue
+            head, end = json.JSONDecoder().raw_decode(reply.decode("latin-1"))
+            length = struct.pack("<I", 3) if head["outputs"][0]["datatype"] == "BYTES" else b""
+            assert (head["outputs"][0]["shape"], reply[end:]) == (expected, length + body)
+
+
+def test_thousands_of_inputs_and_outputs_are_matched_by_name(tmp_path):
+    g, count = Builder(), 3000
+    model = g.model(*(g.Neg(g.input(np.int64(0), [1])) for _ in range(count)))
+    order = np.random.default_rng(0).permutation(count).tolist()
+    inputs = [one("INT64", [1], [i], model.graph.input[i].name)["inputs"][0] for i in order]
+    outputs = [{"name": model.graph.output[i].name} for i in reversed(order)]
+    with serve(publish(tmp_path / "m.onnx", model)) as own:
+        reply = own.infer({"inputs": inputs, "outputs": outputs})[1]
+        assert [each["data"] for each in reply["outputs"]] == [[-i] for i in reversed(order)]
+        reply = own.infer({"inputs": inputs, "outputs": outputs[:9] + outputs[:1]})[1]
+        assert "asked for twice" in reply["error"]
+
+
 BAD_JSON = [
     (b"", "empty"),
     (b'{"inputs": [', "not JSON"),
-    (b'{"inputs": [NaN]}', "as strings"),
+    (b'{"inputs": [{"data": [1, 2, 3]}] ?}', "at byte 34"),
+    (b'{"inputs": [{"data": [1, 2, 3}]}', "not JSON"),
+    (b'{"inputs": [{"data": 1, "d\\u0061ta": 2}]}', "duplicate"),
+    (b'{"inputs": [{"data": ' + b"[" * 100, "nests"),
+    (b'{"inputs": [' + b"[]," * 70_000 + b"[]]}", "values outside its tensors"),
+    *((spelled(data), "element 0") for data in ["[01]", "[1.]", "[.5]", "[+1]", "[1e]", "[-]"]),
+    *((spelled(data), "element 0") for data in ["[0x1]", "[nan]", "[-NaN]", "[,1]", "[1e999]"]),
+    (spelled("[1,]"), "element 1"),
+    (spelled("[1 2]"), "comma is missing"),
+    (spelled("[1,2,3]"), "but its data have 3"),
+    (spelled("[[1]]"), "element 0"),
+    (spelled("1"), "must be a list"),
     (b'{"id": "\xff"}', "not JSON"),
     (b"[" * 100_000, "nests"),
     (b"[1]", "must be a JSON object"),
@@ -183,6 +315,10 @@ def test_a_bad_request_is_told_why_and_the_next_works(server):
         for name, value in [
             ("UINT8", 256),
             ("UINT8", -1),
+            ("INT8", -129),
+            ("INT64", 2**63),
+            ("UINT64", 2**64),
+            ("INT32", np.nan),
             ("INT32", 1.5),
             ("BOOL", 1),
             ("INT8", None),

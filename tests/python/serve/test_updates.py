@@ -1,22 +1,36 @@
 """The server follows its files, and no request fails for it."""
 
 import os
-import re
+import resource
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
-from capi import BUILD, PROGRAM
-from servers import echo, ids, lookup, publish, serve, until, value_of
+from graphs import Builder
+from servers import (
+    ENDLESS,
+    IS_SANITIZED,
+    count_to,
+    counter,
+    echo,
+    ids,
+    lookup,
+    post,
+    publish,
+    serve,
+    until,
+    value_of,
+)
 
 pytestmark = [pytest.mark.sanitized, pytest.mark.usefixtures("in_an_empty_folder")]
 
 
 def test_200_swaps_under_load_fail_no_request_mix_no_answer_and_keep_memory_flat():
-    width, stopping, memory = 2048, threading.Event(), []
+    width, stopping, memory, answered = 2048, threading.Event(), [], set()
     bad = [
         b"",
         b"<html>",
@@ -34,7 +48,7 @@ def test_200_swaps_under_load_fail_no_request_mix_no_answer_and_keep_memory_flat
                 assert {value for output in reply["outputs"] for value in output["data"]} == {
                     max(versions)
                 }
-        return versions
+                answered.add(max(versions))
 
     with (
         serve(publish("m.onnx", lookup(1, width)), "--poll 0.005 --max-batch 2") as server,
@@ -47,15 +61,16 @@ def test_200_swaps_under_load_fail_no_request_mix_no_answer_and_keep_memory_flat
                     publish("m.onnx", bad[version // 10 % len(bad)])
                     until(lambda version=version: server.loads()[1] == version // 10)
                 publish("m.onnx", lookup(version, width))
-                until(lambda version=version: value_of(server) == (str(version), version))
-                status = Path(f"/proc/{server.process.pid}/status").read_text()
-                memory.append(int(re.search(r"RssAnon:\s*(\d+)", status)[1]))
+                until(lambda v=version: v in answered or any(each.done() for each in clients))
+                assert not any(each.done() for each in clients)
+                memory.append(server.memory("RssAnon"))
         finally:
             stopping.set()
-        assert len(set.union(*(client.result() for client in clients))) > 100
+            for client in clients:
+                client.result()
         assert server.log.count("The old version serves on") == 20
-    # In kB; a version takes 1,024. A sanitizer keeps what is freed.
-    assert PROGRAM.parent != BUILD.resolve() or min(memory[-50:]) < min(memory[10:60]) + 1024
+    # A version takes 1 MiB. A sanitizer keeps what is freed.
+    assert IS_SANITIZED or min(memory[-50:]) < min(memory[10:60]) + (1 << 20)
 
 
 def test_the_highest_version_that_loads_serves():
@@ -114,14 +129,18 @@ def test_external_data_of_any_name_is_followed_and_waited_for():
 
 
 def test_a_file_that_is_still_being_written_is_left_alone():
-    data = lookup(2, 512).SerializeToString()
-    with serve(publish("m.onnx", lookup(1)), "--poll 1") as server, open("m.onnx", "wb", 0) as file:
-        for start in range(0, len(data), 2000):
-            file.write(data[start : start + 2000])
-            assert value_of(server) == ("1", 1)
-            threading.Event().wait(0.02)
-        until(lambda: value_of(server) == ("2", 2))
-        assert server.loads() == [2, 0]
+    data, poll = lookup(2, 512).SerializeToString(), 0.2
+    with serve(publish("m.onnx", lookup(1)), f"--poll {poll}") as server:
+        moments = [time.monotonic()]
+        with open("m.onnx", "wb", 0) as file:
+            for start in range(0, len(data), 4000):
+                assert value_of(server) == ("1", 1)
+                time.sleep(0.01)
+                file.write(data[start : start + 4000])
+                moments.append(time.monotonic())
+        until(lambda: value_of(server)[1] == 2)
+        # If this test was held up, the file did stand still.
+        assert server.loads() == [2, 0] or max(np.diff(moments)) > poll / 2
 
 
 def test_loading_on_request_stays_within_the_folder():
@@ -160,3 +179,99 @@ def test_an_order_to_load_succeeds_if_an_older_version_does():
         orders = ["unload", "load", "load"]
         statuses = [server.ask(f"/v2/repository/models/m/{order}", b"")[0] for order in orders]
         assert statuses == [200, 200, 400] and value_of(server) == ("1", 1)
+
+
+def test_an_update_that_lacked_memory_is_tried_again():
+    g = Builder()
+    size = g.input(np.int64(0), [1])
+    held = g.Expand(g.Cast(size, to=onnx.TensorProto.FLOAT), size)
+    trips = count_to(g, g.Squeeze(g.Mul(size, np.int64(1 << 30))))
+    publish("models/holder.onnx", g.model(g.ReduceMax(g.Add(held, trips))))
+    publish("models/m.onnx", lookup(1))
+    with serve("models", "--memory-limit 16 --allow-load") as server:
+        with server.socket(post(ids(15 << 18), "holder")):
+            until(lambda: server.metric("host_memory_bytes") > 15 << 20)
+            publish("models/m.onnx", lookup(2, 4096))
+            until(lambda: "It will be tried again" in server.log)
+            assert value_of(server) == ("1", 1) and server.loads() == [1, 1]
+            assert server.ask("/v2/repository/models/m/load", b"")[0] == 503
+        until(lambda: value_of(server) == ("2", 2))
+
+
+def test_a_large_request_does_not_keep_an_update_out():
+    def summed(value, width):
+        g = Builder()
+        table = np.full((64, width), value, np.float32)
+        return g.model(g.Gather(table, g.input(np.int64(0), ["n"])))
+
+    with serve(publish("m.onnx", summed(1, 1)), "--memory-limit 16") as server:
+        assert server.infer(ids(*[0] * 5000))[0] == 200
+        publish("m.onnx", summed(2, 4096))
+        until(lambda: sum(server.loads()) == 2)
+        assert server.loads() == [2, 0]
+
+
+def test_a_lack_of_descriptors_loses_no_model_and_no_update():
+    publish("models/m/1/model.onnx", lookup(1))
+    with serve("models") as server, server.connect() as own:
+        pid = server.process.pid
+        until(lambda: b"ferrule_connections 1\n" in server.ask("/metrics", connection=own)[1])
+
+        def taken():
+            return {int(name) for name in os.listdir(f"/proc/{pid}/fd")}
+
+        def one_to_spare():
+            """It opens the served folder, and none within. A look may hold some just now."""
+            first_free = min(set(range(1000)) - taken())
+            resource.prlimit(pid, resource.RLIMIT_NOFILE, (first_free + 1, limits[1]))
+            return "cannot read all of models: Too many open files" in server.log
+
+        limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+        until(one_to_spare)
+        assert server.infer(ids(0), connection=own)[1]["model_version"] == "1"
+        publish("models/m/2/model.onnx", lookup(2))
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        until(lambda: value_of(server) == ("2", 2))
+
+
+def test_an_endless_first_run_is_cut_short_and_sigterm_gives_it_up():
+    publish("before/m.onnx", lookup(1))
+    publish("after/a.onnx", counter(ENDLESS))
+    publish("after/m.onnx", lookup(2))
+    for number in range(200):
+        os.link("after/a.onnx", f"after/z{number:03}.onnx")
+    os.symlink("before", "models")
+    with serve("models") as server:
+        os.symlink("after", "next")
+        os.replace("next", "models")
+        until(lambda: value_of(server) == ("2", 2))
+        until(lambda: server.states().get("z199") == "LOADING")
+        assert server.ask("/v2/health/ready")[0] == 200
+        assert server.ask("/v2/models/z199/ready")[0] == 503
+        server.process.terminate()
+        server.process.wait()
+        assert "its load is given up" in server.log
+
+
+def test_a_file_whose_first_run_has_no_end_does_not_replace_its_elder():
+    with serve(publish("m.onnx", counter()), "--timeout 0.2") as server:
+        publish("m.onnx", counter(ENDLESS))
+        until(lambda: sum(server.loads()) >= 2)
+        assert server.loads() == [1, 1] and "passed its deadline" in server.log
+
+
+def test_each_of_many_models_follows_its_own_file():
+    def name(number):
+        return f"m{number * 37 % 101}"
+
+    for number in range(0, 60, 2):
+        publish(f"models/{name(number)}.onnx", lookup(number))
+    with serve("models", "--poll 0.002") as server:
+        for number in range(1, 60, 2):
+            publish(f"models/{name(number)}/7/model.onnx", lookup(number))
+        for number in range(0, 60, 6):
+            os.remove(f"models/{name(number)}.onnx")
+        left = [number for number in range(60) if number % 6]
+        until(lambda: server.states() == {name(number): "READY" for number in left})
+        assert list(server.states()) == sorted(map(name, left))
+        assert [value_of(server, name(number))[1] for number in left] == left

@@ -1,0 +1,76 @@
+"""What clients make the server hold is counted, limited and given back."""
+
+import contextlib
+import json
+import resource
+
+import numpy as np
+import pytest
+from graphs import Builder
+from servers import IS_SANITIZED, expander, ids, lookup, post, publish, serve, until
+
+pytestmark = [pytest.mark.sanitized, pytest.mark.usefixtures("in_an_empty_folder")]
+MIB = 1 << 20
+BINARY = {"parameters": {"binary_data_output": True}}
+
+
+def is_out_of_memory(answer):
+    return answer[0] == 503 and "out of memory" in answer[1]["error"]
+
+
+def largest():
+    g = Builder()
+    return g.model(g.ReduceMax(g.input(np.int64(0), ["n", 1])))
+
+
+def column(rows, row=b"[1]"):
+    port = {"name": "input0", "datatype": "INT64", "shape": [rows, 1], "data": "@"}
+    data = b"[" + (row + b",") * (rows - 1) + row + b"]"
+    return json.dumps({"inputs": [port]}).encode().replace(b'"@"', data)
+
+
+def test_unread_replies_fill_their_limit_and_small_requests_go_on():
+    large = ids(4 * MIB, **BINARY)
+    with serve(publish("m.onnx", expander()), "--max-buffered 40") as server:
+        with contextlib.ExitStack() as readers:
+            for _ in range(2):
+                assert b"200" in readers.enter_context(server.socket(post(large))).recv(12)
+            assert 32 * MIB < server.metric("buffered_bytes") < 33 * MIB
+            for body in (large, ids(4 * MIB)):
+                answer = server.infer(body)
+                assert is_out_of_memory(answer) and "40 MiB in all (--max-buffered)" in str(answer)
+            assert server.infer(ids(3))[1]["outputs"][0]["data"] == [1, 1, 1]
+        until(lambda: server.metric("buffered_bytes") == 0)
+        assert server.infer(large)[0] == 200
+
+
+def test_json_takes_little_more_than_its_text_and_its_tensor_and_gives_it_back():
+    with serve(publish("m.onnx", largest()), "--max-buffered 16") as server:
+        before = server.memory("VmRSS")
+        assert server.infer(column(MIB))[1]["outputs"][0]["data"] == [1]
+        assert server.infer(column(MIB, b"[]"))[0] == 400
+        assert is_out_of_memory(server.infer(column(2 * MIB, b"1")))
+        until(lambda: server.metric("buffered_bytes") == 0)
+        if not IS_SANITIZED:
+            assert server.memory("VmHWM") < before + 64 * MIB
+            until(lambda: server.memory("VmRSS") < before + 6 * MIB)
+
+
+def test_a_request_gets_503_wherever_its_memory_runs_out():
+    with serve(publish("m.onnx", lookup(1)), "--max-buffered 1") as server:
+        for length in np.geomspace(20_000, 2 * MIB, 30, dtype=int):
+            answer = server.infer(ids(0, id="x" * length))
+            assert is_out_of_memory(answer) or len(answer[1]["id"]) == length
+            assert answer[0] == 200 or length > 50_000
+            until(lambda: server.metric("buffered_bytes") == 0)
+        assert is_out_of_memory(answer)
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer ends a process whose addresses run out")
+def test_a_request_gets_503_when_the_system_has_no_memory_to_parse_it():
+    with serve(publish("m.onnx", lookup(1)), "--workers 1") as server:
+        assert server.infer(ids(0, id="x" * 20_000))[0] == 200
+        most = server.memory("VmSize") + 50 * MIB
+        resource.prlimit(server.process.pid, resource.RLIMIT_AS, (most, most))
+        assert is_out_of_memory(server.infer(ids(0, id="x" * (15 * MIB))))
+        assert server.infer(ids(0))[0] == 200
