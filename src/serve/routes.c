@@ -18,10 +18,23 @@ struct route {
     void (*submit)(struct exchange *exchange);
 };
 
+enum {
+    /* Of strings or truth values, each of which is checked. */
+    QUICK_CHECKED_BYTES = 256 << 10
+};
+
+/* Such a request is read on the HTTP thread, so that its own timeout holds while it waits. */
+static bool is_quick_to_read(const struct exchange *exchange)
+{
+    return exchange->json_bytes <= SMALL_BODY_BYTES &&
+           (exchange->body.size <= QUICK_CHECKED_BYTES || !exchange->version->checks_elements);
+}
+
 static void prepare_inference(struct exchange *exchange)
 {
     exchange->deadline = deadline_after(exchange->server->options.timeout);
-    if (exchange->body.size <= SMALL_BODY_BYTES && exchange_read(exchange))
+    if (is_quick_to_read(exchange) && exchange_read(exchange) &&
+        exchange->body.size <= SMALL_BODY_BYTES)
         execute_if_quick(exchange);
 }
 

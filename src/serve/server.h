@@ -17,7 +17,7 @@ enum {
     STATUS_COUNT = 400,
     DURATION_BUCKETS = 16,
     REASON_BYTES = 1024,
-    /* A body up to this size is read at once, on the HTTP thread, and outside the budget. */
+    /* A body up to this size is read outside the budget, and may be run on the HTTP thread. */
     SMALL_BODY_BYTES = 16 << 10
 };
 

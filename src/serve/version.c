@@ -41,6 +41,8 @@ static frl_status describe(struct version *version)
                     : frl_model_get_output(version->model, i - info.input_count, &ports[i]));
         if (ports[i].rank == 0 || (ports[i].rank > 0 && ports[i].shape[0] >= 0))
             version->takes_batches = false;
+        if (i < info.input_count && (ports[i].dtype == FRL_STRING || ports[i].dtype == FRL_BOOL))
+            version->checks_elements = true;
     }
     FRL_TRY(ports_index(ports, info.input_count, &version->region, &version->signature.inputs));
     return ports_index(ports + info.input_count, info.output_count, &version->region,

@@ -14,6 +14,7 @@ struct version {
     const char *platform;
     char name[24];
     frl_status first_run;
+    bool checks_elements; /* it takes strings or truth values, whose bytes must be gone through */
     /* Its inputs all vary along their first axis, and no batch has shown that its outputs do not.
      */
     _Atomic bool takes_batches;

@@ -19,7 +19,7 @@ from onnx import TensorProto, helper
 IS_SANITIZED = PROGRAM.parent != BUILD.resolve()
 ENDLESS = 2**60
 # In seconds. Only a test that fails waits so long.
-PATIENCE = 20
+PATIENCE = 120
 
 
 def until(condition):

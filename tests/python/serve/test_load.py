@@ -1,6 +1,7 @@
 """Batches, the queue, deadlines, slow and lost clients, the token, and stopping."""
 
 import contextlib
+import json
 import os
 import subprocess
 import time
@@ -66,6 +67,11 @@ def test_a_full_queue_a_deadline_and_a_client_that_has_gone():
         with server.socket(post(ids(ENDLESS))) as running:
             until(lambda: server.metric("busy_workers") == 1)
             assert server.infer(ids(1, **soon))[0] == 504
+            port = {"name": "input0", "datatype": "INT64", "shape": [1 << 17]}
+            port["parameters"] = {"binary_data_size": 1 << 20}
+            head = json.dumps({"inputs": [port], **soon}).encode()
+            lengths = {"Inference-Header-Content-Length": len(head)}
+            assert server.infer(head + bytes(1 << 20), headers=lengths)[0] == 504
             with server.socket(post(ids(ENDLESS))) as lost, server.socket(post(ids(7))) as patient:
                 until(lambda: server.metric("queued_requests") == 2)
                 status, reply = server.infer(ids(1))
