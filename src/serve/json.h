@@ -1,5 +1,5 @@
 /* A request's JSON. Jansson reads all of it but the tensors' data, which elements.c reads from the
- * text straight into tensors: as a tree they would take up to 60 times their size, and Jansson
+ * text straight into tensors: as a tree they would take 40 times their size or more, and Jansson
  * holds neither NaN nor an integer from 2^63 on. */
 #ifndef FRL_SERVE_JSON_H
 #define FRL_SERVE_JSON_H

@@ -51,10 +51,9 @@ frl_status repository_enter(struct repository *repository, const struct scan *sc
 {
     const size_t known = repository->models.count;
     frl_status status = FRL_OK;
-
-    /* Searching takes no lock, so that a look that finds nothing new delays no request. */
     size_t first = 0;
 
+    /* Searching takes no lock, so that a look that finds nothing new delays no request. */
     while (first < scan->candidates.count &&
            repository_find(repository, scan->candidates.items[first].name))
         first++;

@@ -119,6 +119,7 @@ static frl_status warm(const struct loading *loading, struct version *version)
     /* One large request must not keep an update out. */
     if (version->first_run == FRL_OUT_OF_MEMORY && loading->previous)
         version->first_run = run_on_zeros(&afresh, version, TRIAL_SECONDS);
+    FRL_CHECK(!*loading->is_cancelled, FRL_CANCELLED, "it was cancelled");
     return is_beside_the_model(version->first_run) ? version->first_run : FRL_OK;
 }
 

@@ -88,7 +88,7 @@ static void report(struct served *served, const struct candidate *candidate, frl
 {
     const bool is_known =
         strncmp(served->reason, frl_last_error(), sizeof served->reason - 1) == 0 &&
-        candidate->print == served->watch.failed_print;
+        (occasion == RETRIED || candidate->print == served->watch.failed_print);
 
     served->watch.failed_print = candidate->print;
     if (is_known || (occasion == RETRIED && may_pass(status)))
@@ -124,9 +124,10 @@ static frl_status serve_best(struct server *server, struct served *served, struc
         }
         if (first == FRL_OK)
             snprintf(reason, sizeof reason, "%s", frl_last_error());
+        if (first == FRL_OK || occasion != RETRIED)
+            report(served, each, status, occasion);
         first = first == FRL_OK ? status : first;
         retries |= may_pass(status);
-        report(served, each, status, occasion);
         /* The serving version is better than an older one, even if its own file has gone bad. */
         if (served->version && each->number <= watch->number)
             break;
