@@ -68,9 +68,15 @@ def test_a_request_gets_503_wherever_its_memory_runs_out():
 
 @pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer ends a process whose addresses run out")
 def test_a_request_gets_503_when_the_system_has_no_memory_to_parse_it():
-    with serve(publish("m.onnx", lookup(1)), "--workers 1") as server:
-        assert server.infer(ids(0, id="x" * 20_000))[0] == 200
-        most = server.memory("VmSize") + 50 * MIB
-        resource.prlimit(server.process.pid, resource.RLIMIT_AS, (most, most))
-        assert is_out_of_memory(server.infer(ids(0, id="x" * (15 * MIB))))
-        assert server.infer(ids(0))[0] == 200
+    long_id = column(1)[:-1] + b', "id": "' + b"x" * (15 * MIB) + b'"}'
+    with serve(publish("m.onnx", largest()), "--workers 1") as server:
+        assert server.infer(column(10_000))[0] == 200
+        size, pid = server.memory("VmSize"), server.process.pid
+        _, hard = resource.prlimit(pid, resource.RLIMIT_AS)
+        statuses = set()
+        for room in (10, 45, 80):
+            resource.prlimit(pid, resource.RLIMIT_AS, (size + room * MIB, hard))
+            for answer in map(server.infer, (long_id, column(3 * MIB))):
+                assert answer[0] == 200 or is_out_of_memory(answer)
+                statuses.add(answer[0])
+        assert 503 in statuses and server.infer(column(1))[0] == 200
