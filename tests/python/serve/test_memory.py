@@ -69,7 +69,7 @@ def test_a_request_gets_503_wherever_its_memory_runs_out():
 @pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer ends a process whose addresses run out")
 def test_a_request_gets_503_when_the_system_has_no_memory_to_parse_it():
     long_id = column(1)[:-1] + b', "id": "' + b"x" * (15 * MIB) + b'"}'
-    with serve(publish("m.onnx", largest()), "--workers 1") as server:
+    with serve(publish("m.onnx", largest()), "--threads 1") as server:
         assert server.infer(column(10_000))[0] == 200
         size, pid = server.memory("VmSize"), server.process.pid
         _, hard = resource.prlimit(pid, resource.RLIMIT_AS)
