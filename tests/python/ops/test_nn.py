@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from capi import Session
+from capi import ON_GPU, Session
 from faults import check_each_allocation_may_fail
 from graphs import Builder, assert_close, assert_matches_onnxruntime, run_onnxruntime
 from one_node import (
@@ -266,6 +266,6 @@ def test_a_spelled_out_softmax_becomes_the_operator_only_if_it_is_one(op, summed
     total = g.ReduceSum(powers, ints(summed_axis))
     y = g.Div(powers, total) if op == "Softmax" else g.Sub(shifted, g.Log(total))
     session = assert_matches_onnxruntime(g, y, *[powers] * is_shared)
-    ops = [step["op"] for step in session.steps(g.feeds)]
+    ops = [step["op"] for step in session.steps(g.feeds) if not ON_GPU or step["op"] != "Copy"]
     assert (ops == [op]) == (summed_axis == 1 and not is_shared)
     check_each_allocation_may_fail(g.model(y), g.feeds)
