@@ -1,7 +1,7 @@
 # The CUDA plug-in, built where nvcc and the cuBLASLt and cuDNN headers are. It links none of
 # NVIDIA's libraries: it loads them when a GPU is opened.
-set(FERRULE_CUDA_ARCHITECTURES "80;90" CACHE STRING
-    "GPUs to compile for; the last is also kept as PTX, for newer ones")
+set(FERRULE_CUDA_ARCHITECTURES "" CACHE STRING
+    "GPUs to compile for, such as 80;90; by default each family that nvcc knows")
 
 find_program(FERRULE_NVCC nvcc HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin)
 get_filename_component(cuda_root "${FERRULE_NVCC}/../.." ABSOLUTE)
@@ -12,18 +12,34 @@ if(NOT FERRULE_NVCC OR NOT FERRULE_CUDA_INCLUDE OR NOT FERRULE_CUDNN_INCLUDE)
   return()
 endif()
 
+file(STRINGS ${FERRULE_CUDA_INCLUDE}/cublas_api.h blas_major REGEX "^#define CUBLAS_VER_MAJOR")
+string(REGEX MATCH "[0-9]+" blas_major "${blas_major}")
+
 set(cuda_folder ${PROJECT_SOURCE_DIR}/src/backend/cuda)
 set(kernel_image ${PROJECT_BINARY_DIR}/kernels.fatbin)
-set(targets "")
-foreach(architecture IN LISTS FERRULE_CUDA_ARCHITECTURES)
+set(architectures ${FERRULE_CUDA_ARCHITECTURES})
+if(NOT architectures)
+  # A binary serves the later GPUs of its major version too, but on a Jetson only its own.
+  set(wanted "80|90|100|120")
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    string(APPEND wanted "|87|101|110|121")
+  endif()
+  execute_process(COMMAND ${FERRULE_NVCC} --list-gpu-code OUTPUT_VARIABLE known
+                  COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "[0-9]+" architectures "${known}")
+  list(FILTER architectures INCLUDE REGEX "^(${wanted})$")
+endif()
+list(SORT architectures COMPARE NATURAL)
+# The oldest is also kept as PTX, which the driver can compile for any later GPU.
+list(GET architectures 0 oldest)
+set(targets -gencode=arch=compute_${oldest},code=compute_${oldest})
+foreach(architecture IN LISTS architectures)
   list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
 endforeach()
-list(GET FERRULE_CUDA_ARCHITECTURES -1 newest)
 file(GLOB kernel_sources CONFIGURE_DEPENDS ${cuda_folder}/kernels/*)
 add_custom_command(
   OUTPUT ${kernel_image}
   COMMAND ${FERRULE_NVCC} -fatbin -O3 -std=c++17 ${targets}
-          -gencode=arch=compute_${newest},code=compute_${newest}
           $<$<BOOL:${FERRULE_WERROR}>:-Werror=all-warnings> -I${PROJECT_SOURCE_DIR}/include
           -I${PROJECT_SOURCE_DIR}/src ${cuda_folder}/kernels/kernels.cu -o ${kernel_image}
   DEPENDS ${kernel_sources} ${PROJECT_SOURCE_DIR}/src/ops/scalar_function.h
