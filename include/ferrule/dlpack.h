@@ -15,8 +15,8 @@ FRL_API frl_status frl_tensor_from_dlpack(frl_device device,
                                           frl_tensor *out);
 
 /* The caller must call the result's deleter once; until then it keeps the tensor's memory alive.
- * What a returned run or wait has written is complete, so a consumer may read it on any stream. It
- * must have finished doing so when it calls the deleter. */
+ * What a returned run or wait has written is complete, so a consumer may read it on any stream. The
+ * deleter waits for a GPU's legacy default stream; work on any other must have finished by then. */
 FRL_API frl_status frl_tensor_to_dlpack(frl_tensor tensor, struct DLManagedTensorVersioned **out);
 
 #endif

@@ -67,23 +67,28 @@ frl_status frl_tensor_from_dlpack(frl_device device, struct DLManagedTensorVersi
         (void *)((uintptr_t)managed->tensor.data + managed->tensor.byte_offset), &options, out);
 }
 
+/* A consumer lets a GPU's tensor go as soon as it has queued its last kernel. */
 static void delete_export(struct DLManagedTensorVersioned *managed)
 {
-    object_drop(managed->manager);
+    struct tensor *tensor = managed->manager;
+
+    if (tensor->space)
+        tensor->space->reclaim(tensor->space, ((struct dlpack_export *)managed)->on_any_stream);
+    object_drop(tensor);
     memory_free(managed);
 }
 
 frl_status frl_tensor_to_dlpack(frl_tensor tensor, struct DLManagedTensorVersioned **out)
 {
     FRL_PINNED(tensor) *own = NULL;
-    struct DLManagedTensorVersioned *managed = NULL;
+    struct dlpack_export *export = NULL;
 
     FRL_REQUIRE(out);
     FRL_TRY(handle_pin(&tensor_kind, tensor.id, &own));
     FRL_CHECK(own->kind == FRL_KIND_DENSE && code_of(own->view.dtype) >= 0, FRL_UNSUPPORTED,
               "DLPack cannot hold %s", tensor_format(own).text);
-    FRL_TRY(MEMORY_NEW(managed, 1));
-    *managed = (struct DLManagedTensorVersioned){
+    FRL_TRY(MEMORY_NEW(export, 1));
+    export->managed = (struct DLManagedTensorVersioned){
         .major = DL_MAJOR,
         .manager = object_retain(own),
         .deleter = delete_export,
@@ -98,6 +103,6 @@ frl_status frl_tensor_to_dlpack(frl_tensor tensor, struct DLManagedTensorVersion
                    .shape = own->view.shape.dims,
                    .strides = own->layout.strides},
     };
-    *out = managed;
+    *out = &export->managed;
     return FRL_OK;
 }

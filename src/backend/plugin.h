@@ -10,7 +10,7 @@
 
 /* Raised whenever a private header that plug-ins include changes a layout or a meaning. */
 enum {
-    PLUGIN_REVISION = 3
+    PLUGIN_REVISION = 4
 };
 
 /* The core's functions that have state. */
@@ -19,7 +19,7 @@ enum {
     ROW(error_record) ROW(error_prefix) ROW(memory_alloc) ROW(memory_zeroed) ROW(memory_free) \
     ROW(budget_open) ROW(budget_close) ROW(budget_charge) ROW(budget_refund) ROW(fault_fires) \
     ROW(process_generation) ROW(turn_take) ROW(turn_give) ROW(pool_for) ROW(pool_threads) \
-    ROW(tensor_create_in)
+    ROW(thread_start) ROW(tensor_create_in)
 /* clang-format on */
 
 #define CORE_SERVICE_FIELD(name) __typeof__(name) *name; /* NOLINT: a declarator */

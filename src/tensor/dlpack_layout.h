@@ -2,6 +2,7 @@
 #ifndef FRL_TENSOR_DLPACK_LAYOUT_H
 #define FRL_TENSOR_DLPACK_LAYOUT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -39,6 +40,12 @@ struct DLManagedTensorVersioned {
     void (*deleter)(struct DLManagedTensorVersioned *self);
     uint64_t flags;
     struct dl_tensor tensor;
+};
+
+/* What frl_tensor_to_dlpack's result is the start of. */
+struct dlpack_export {
+    struct DLManagedTensorVersioned managed;
+    bool on_any_stream; /* its consumer works on another stream than the GPU's default one */
 };
 
 /* From before version 1. */

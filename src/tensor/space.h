@@ -29,6 +29,8 @@ struct space {
                        void *destination, const void *source);
     /* Checks that the caller's memory is this device's, and waits for its default stream. */
     frl_status (*adopt)(struct space *space, const void *data);
+    /* Waits for what another library has queued on the default stream, or on any. */
+    void (*reclaim)(struct space *space, bool from_any_stream);
 };
 
 /* Whether each can address the other's memory. NULL is the host. */

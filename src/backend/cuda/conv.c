@@ -5,6 +5,7 @@
 
 struct conv_step {
     struct dnn_plan *plan;
+    struct plain_product_arguments plain; /* if there is no plan */
     const struct gpu_weights *state;
     bool fused; /* cuDNN adds the bias and the residual */
     bool has_residual;
@@ -37,8 +38,7 @@ static frl_status run_conv(const struct step_call *call)
         FRL_TRY(dnn_plan_run(step->plan, call->queue, operands,
                              call->scratch ? (char *)call->scratch + step->padded_bytes : NULL));
     else
-        DRIVER_TRY(cuMemsetD8Async, (CUdeviceptr)call->outputs[0], 0,
-                   (size_t)rest.count * frl_dtype_size(step->state->stored), call->queue->stream);
+        FRL_TRY(run_plain_product(call, operands[DNN_INPUT], step->plain));
     rest.residual = step->fused ? NULL : residual;
     return run_epilogue(call, step->state->stored, rest);
 }
@@ -85,11 +85,27 @@ static frl_status choose_engine(struct step_request *request, struct dnn_problem
         step->rest = (struct epilogue_arguments){0};
     else
         FRL_TRY(dnn_plan_create(card, &problem, &step->plan));
-    FRL_CHECK(step->plan, FRL_UNSUPPORTED, "cuDNN has no kernel for this convolution of %s",
-              shape_format(&problem.input).text);
-    request->keep = &step->plan->object;
-    request->scratch_bytes = (size_t)(step->padded_bytes + step->plan->workspace_bytes);
     return FRL_OK;
+}
+
+static frl_status accept_plain(struct step_request *request, const struct dnn_problem *problem,
+                               struct conv_step *step)
+{
+    const int64_t filters = problem->weights.dims[0], channels = problem->weights.dims[1];
+
+    step->plain = (struct plain_product_arguments){
+        .weights = step->state->weights,
+        .dtype = problem->stored,
+        .count = shape_count(&problem->output),
+        .filters = filters,
+        .group_filters = filters / (problem->input.dims[1] / channels),
+        .group_channels = channels,
+        .pixel_stride = problem->input.dims[1],
+    };
+    FRL_TRY(narrow_axis(&problem->axes[0], &step->plain.down));
+    FRL_TRY(narrow_axis(&problem->axes[1], &step->plain.across));
+    request->scratch_bytes = (size_t)step->padded_bytes;
+    return step_accept(request, "plain_product", run_conv, step, sizeof *step);
 }
 
 static bool is_one_pixel(const struct window_axis *axis)
@@ -135,6 +151,10 @@ static frl_status plan_conv(struct step_request *request)
     /* An empty image gives an output of padding alone. */
     if (shape_count(input) > 0)
         FRL_TRY(choose_engine(request, problem, &step));
+    if (!step.plan)
+        return accept_plain(request, &problem, &step);
+    request->keep = &step.plan->object;
+    request->scratch_bytes = (size_t)(step.padded_bytes + step.plan->workspace_bytes);
     return step_accept(request, step.fused ? "cudnn_fused" : "cudnn", run_conv, &step, sizeof step);
 }
 

@@ -60,6 +60,11 @@ void pool_for(struct pool *pool, int64_t count, pool_task task, const void *cont
     core->pool_for(pool, count, task, context);
 }
 
+frl_status thread_start(const char *name, void *(*body)(void *), void *argument, pthread_t *out)
+{
+    return core->thread_start(name, body, argument, out);
+}
+
 frl_status tensor_create_in(struct space *space, frl_dtype dtype, const struct shape *shape,
                             struct tensor **out)
 {

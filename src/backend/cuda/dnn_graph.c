@@ -302,7 +302,8 @@ frl_status dnn_plan_create(struct card *card, const struct dnn_problem *problem,
     if (builder.status == CUDNN_STATUS_SUCCESS && !plan->execution && builder.operation_count == 1)
         try_heuristic(&builder, problem, graph, CUDNN_HEUR_MODE_FALLBACK);
     gate_rearm(AFTER_DNN_PLAN);
-    if (builder.status != CUDNN_STATUS_SUCCESS && builder.operation_count == 1)
+    if (builder.status != CUDNN_STATUS_SUCCESS && builder.operation_count == 1 &&
+        CUDNN_STATUS_CATEGORY(builder.status) != CUDNN_STATUS_NOT_SUPPORTED)
         return dnn_failure(builder.status, "describing the convolution to cuDNN");
     *out = plan->execution ? FRL_MOVE(plan) : NULL;
     return FRL_OK;

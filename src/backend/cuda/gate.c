@@ -14,7 +14,9 @@ static _Atomic int passes;
 static _Atomic bool shut;
 /* The process generation in which CUDA was first asked for. */
 static _Atomic uint32_t home_generation;
-static _Thread_local int own_passes;
+static _Thread_local int own_passes, own_contexts;
+/* While the thread has a context: the mode that it had before. */
+static _Thread_local CUstreamCaptureMode outer_mode;
 
 static bool is_inherited(void)
 {
@@ -54,6 +56,12 @@ bool gate_try_enter(CUcontext context)
         return false;
     }
     own_passes++;
+    /* In a thread's default mode, an allocation or a wait fails, and spoils the graph, while any
+     * other code in the process captures one. */
+    if (context && own_contexts++ == 0) {
+        outer_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+        vendor.cuThreadExchangeStreamCaptureMode(&outer_mode);
+    }
     return true;
 }
 
@@ -74,6 +82,8 @@ void gate_leave(CUcontext context)
 {
     CUcontext popped = NULL;
 
+    if (context && --own_contexts == 0)
+        vendor.cuThreadExchangeStreamCaptureMode(&outer_mode);
     if (context)
         vendor.cuCtxPopCurrent(&popped);
     own_passes--;

@@ -2,11 +2,12 @@
 #include "backend/cuda/gpu.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "backend/cuda/lowerings.h"
 
 enum {
-    MOST_CARDS = 64,
     OLDEST_ARCHITECTURE = 8
 };
 
@@ -15,18 +16,21 @@ static const uint64_t idle_bytes_kept = 128 << 20;
 
 extern const char gpu_kernel_image[];
 
-static frl_status describe_card(int ordinal, CUdevice *device, struct card *card)
+static frl_status describe_card(int ordinal, struct card *card)
 {
     char name[96] = "";
     size_t bytes = 0;
-    int major = 0;
-    int minor = 0;
+    int major = 0, minor = 0, pools = 0;
 
-    DRIVER_TRY(cuDeviceGet, device, ordinal);
-    DRIVER_TRY(cuDeviceGetName, name, sizeof name, *device);
-    DRIVER_TRY(cuDeviceTotalMem, &bytes, *device);
-    DRIVER_TRY(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, *device);
-    DRIVER_TRY(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, *device);
+    DRIVER_TRY(cuDeviceGet, &card->device, ordinal);
+    const CUdevice device = card->device;
+
+    DRIVER_TRY(cuDeviceGetName, name, sizeof name, device);
+    DRIVER_TRY(cuDeviceTotalMem, &bytes, device);
+    DRIVER_TRY(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    DRIVER_TRY(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    DRIVER_TRY(cuDeviceGetAttribute, &pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device);
+    card->has_pools = pools;
     FRL_CHECK(major >= OLDEST_ARCHITECTURE, FRL_DEVICE_UNAVAILABLE,
               "the %s has compute capability %d.%d, and Ferrule needs %d.0 or later", name, major,
               minor, OLDEST_ARCHITECTURE);
@@ -41,11 +45,10 @@ static frl_status start_card(int ordinal, struct card *card)
 {
 #define GPU_KERNEL_NAME(name) #name,
     static const char *const names[] = {GPU_KERNELS(GPU_KERNEL_NAME)};
-    CUdevice device = 0;
 
-    FRL_TRY(describe_card(ordinal, &device, card));
+    FRL_TRY(describe_card(ordinal, card));
     if (!card->context)
-        DRIVER_TRY(cuDevicePrimaryCtxRetain, &card->context, device);
+        DRIVER_TRY(cuDevicePrimaryCtxRetain, &card->context, card->device);
     GATE_SCOPE(card->context);
     if (!card->module)
         DRIVER_TRY(cuModuleLoadData, &card->module, gpu_kernel_image);
@@ -99,9 +102,26 @@ static frl_status create_memory(struct gpu *gpu)
 
     GATE_SCOPE(gpu->card->context);
     DRIVER_TRY(cuStreamCreate, &gpu->stream, CU_STREAM_NON_BLOCKING);
-    DRIVER_TRY(cuMemPoolCreate, &gpu->memory, &properties);
+    const CUresult result = gpu->card->has_pools ? vendor.cuMemPoolCreate(&gpu->memory, &properties)
+                                                 : CUDA_ERROR_NOT_SUPPORTED;
+
+    if (result != CUDA_SUCCESS) {
+        gpu->memory = NULL;
+        return result == CUDA_ERROR_NOT_SUPPORTED ? FRL_OK
+                                                  : driver_failure(result, "cuMemPoolCreate");
+    }
     DRIVER_TRY(cuMemPoolSetAttribute, gpu->memory, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
                (void *)&idle_bytes_kept);
+    return FRL_OK;
+}
+
+static frl_status choose_recording(bool *out)
+{
+    const char *setting = getenv("FERRULE_CUDA_GRAPHS");
+
+    *out = !setting || !*setting || strcmp(setting, "1") == 0;
+    FRL_CHECK(*out || strcmp(setting, "0") == 0, FRL_INVALID_ARGUMENT,
+              "FERRULE_CUDA_GRAPHS is \"%s\". Set it to 0 or 1", setting);
     return FRL_OK;
 }
 
@@ -113,6 +133,7 @@ frl_status gpu_open(int ordinal, uint64_t memory_limit, const struct backend **o
     object_init(&gpu->space.object, gpu_destroy);
     gpu_space_init(&gpu->space);
     gpu->space.ordinal = ordinal;
+    FRL_TRY(choose_recording(&gpu->records_graphs));
     FRL_TRY(find_card(ordinal, &gpu->card));
     FRL_TRY(budget_open(memory_limit, &gpu->budget));
     FRL_TRY(create_memory(gpu));

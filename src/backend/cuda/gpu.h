@@ -11,9 +11,14 @@ enum gpu_kernel {
     GPU_KERNELS(GPU_KERNEL_NUMBER) KERNEL_COUNT
 };
 
+enum {
+    MOST_CARDS = 64
+};
+
 /* What a process needs once for each GPU. It is never torn down: the context is the one that other
  * libraries in the process use too, and making it again takes seconds. */
 struct card {
+    CUdevice device;
     CUcontext context;
     CUmodule module;
     CUfunction kernels[KERNEL_COUNT];
@@ -21,6 +26,7 @@ struct card {
     struct turn planning; /* for `dnn` */
     cudnnHandle_t dnn;
     char description[160];
+    bool has_pools;
     bool ready;
 };
 
@@ -30,8 +36,9 @@ struct gpu {
     struct backend backend;
     struct card *card;
     struct budget *budget;
-    CUmemoryPool memory;
-    CUstream stream; /* for the space's own calls */
+    CUmemoryPool memory; /* NULL if the card has no pools */
+    CUstream stream;     /* for the space's own calls */
+    bool records_graphs;
 };
 
 enum {

@@ -3,6 +3,7 @@
 #define FRL_BACKEND_CUDA_LOWERINGS_H
 
 #include "backend/cuda/gpu.h"
+#include "ops/core/window.h"
 #include "ops/fused/fused.h"
 
 #define GPU_FLOATS (DTYPE_BIT(FRL_FLOAT32) | DTYPES_HALF)
@@ -69,6 +70,17 @@ frl_status claim_weighted(struct lowering *lowering, const struct node *node,
 
 frl_status pack_weight(struct lowering *lowering, const struct constant *constant,
                        enum weight_order order, int64_t channels, const void **out);
+
+/* No other back end can take over packed weights. So this runs where a library has no kernel. */
+static inline frl_status run_plain_product(const struct step_call *call, const void *input,
+                                           struct plain_product_arguments arguments)
+{
+    arguments.input = input;
+    arguments.output = call->outputs[0];
+    return step_launch(call, KERNEL_plain_product, arguments.count, &arguments);
+}
+
+frl_status narrow_axis(const struct window_axis *axis, struct gpu_window_axis *out);
 
 /* Finishes a product in place, with whatever the library that computed it could not do. */
 frl_status run_epilogue(const struct step_call *call, frl_dtype stored,

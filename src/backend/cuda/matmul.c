@@ -68,8 +68,9 @@ static frl_status describe(const struct problem *problem, frl_precision precisio
     return describe_matrix(problem, (const int64_t[]){inner, outer, inner}, 2, &product->right);
 }
 
+/* To have no algorithm for a product is no failure of the library. */
 static frl_status choose(struct step_request *request, const struct problem *problem,
-                         struct product *product)
+                         struct product *product, bool *is_chosen)
 {
     static const cublasLtMatmulPreferenceAttributes_t alignments[] = {
         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
@@ -91,12 +92,16 @@ static frl_status choose(struct step_request *request, const struct problem *pro
     for (size_t i = 0; i < COUNT_OF(alignments); i++)
         BLAS_TRY(cublasLtMatmulPreferenceSetAttribute, &preference, alignments[i], &alignment,
                  sizeof alignment);
-    BLAS_TRY(cublasLtMatmulAlgoGetHeuristic, card->blas, &product->operation, &product->right,
-             &product->left, &product->output, &product->output, &preference, 1, &product->choice,
-             &found);
+    const cublasStatus_t result = vendor.cublasLtMatmulAlgoGetHeuristic(
+        card->blas, &product->operation, &product->right, &product->left, &product->output,
+        &product->output, &preference, 1, &product->choice, &found);
+
     gate_rearm(AFTER_BLAS_PLAN);
-    FRL_CHECK(found > 0, FRL_UNSUPPORTED, "cuBLASLt has no kernel for this product");
-    request->scratch_bytes = product->choice.workspaceSize;
+    if (result != CUBLAS_STATUS_SUCCESS && result != CUBLAS_STATUS_NOT_SUPPORTED)
+        return blas_failure(result, "cublasLtMatmulAlgoGetHeuristic");
+    *is_chosen = result == CUBLAS_STATUS_SUCCESS && found > 0 &&
+                 product->choice.state == CUBLAS_STATUS_SUCCESS;
+    request->scratch_bytes = *is_chosen ? product->choice.workspaceSize : 0;
     return FRL_OK;
 }
 
@@ -139,6 +144,48 @@ static frl_status run_dense(const struct step_call *call)
     return run_epilogue(call, step->state->stored, step->rest);
 }
 
+struct plain_step {
+    struct plain_product_arguments product;
+    struct epilogue_arguments rest;
+    bool has_residual;
+};
+
+static frl_status run_plain(const struct step_call *call)
+{
+    const struct plain_step *step = call->args;
+    struct epilogue_arguments rest = step->rest;
+
+    rest.residual = step->has_residual ? call->inputs[FUSED_RESIDUAL] : NULL;
+    FRL_TRY(run_plain_product(call, call->inputs[FUSED_INPUT], step->product));
+    return run_epilogue(call, step->product.dtype, rest);
+}
+
+/* Each row is an image of one pixel. */
+static frl_status accept_plain(struct step_request *request, const struct problem *problem)
+{
+    const struct gpu_weights *state = request->state;
+    const struct gpu_window_axis point = {1, 1, 1, 1, 1};
+    const int64_t count = problem->rows * problem->columns;
+    const struct plain_step step = {
+        .product = {.weights = state->weights,
+                    .dtype = state->stored,
+                    .count = count,
+                    .filters = problem->columns,
+                    .group_filters = problem->columns,
+                    .group_channels = problem->depth,
+                    .pixel_stride = problem->left_stride,
+                    .down = point,
+                    .across = point},
+        .rest = {.bias = state->bias,
+                 .count = count,
+                 .columns = problem->columns,
+                 .activation = state->activation},
+        .has_residual = op_has_input(request->call, FUSED_RESIDUAL),
+    };
+
+    return step_accept(request, "plain_product", run_plain, &step, sizeof step);
+}
+
 /* The library's GELU is the tanh form. That is within 5e-4 of the exact one, which is less than
  * half precision rounds by where they differ most; in float32 it would show. */
 static cublasLtEpilogue_t library_activation(const struct gpu_weights *state)
@@ -173,6 +220,7 @@ frl_status gpu_plan_dense_rows(struct step_request *request, int64_t rows, int64
     struct dense_step step = {.state = state,
                               .rest = {.count = count, .columns = problem.columns},
                               .has_residual = op_has_input(request->call, FUSED_RESIDUAL)};
+    bool is_chosen = false;
 
     if (state->bias)
         problem.epilogue =
@@ -181,8 +229,9 @@ frl_status gpu_plan_dense_rows(struct step_request *request, int64_t rows, int64
         step.rest.activation = state->activation;
     request->outputs[0].stored = state->stored;
     FRL_TRY(use_stored(request, FUSED_RESIDUAL, state->stored, request->outputs[0].layout));
-    FRL_TRY(choose(request, &problem, &step.product));
-    return step_accept(request, "cublaslt", run_dense, &step, sizeof step);
+    FRL_TRY(choose(request, &problem, &step.product, &is_chosen));
+    return is_chosen ? step_accept(request, "cublaslt", run_dense, &step, sizeof step)
+                     : accept_plain(request, &problem);
 }
 
 static frl_status plan_dense(struct step_request *request)
@@ -233,6 +282,7 @@ static frl_status plan_batched(struct step_request *request)
     const struct shape *b = &request->call->inputs[1].shape;
     frl_dtype stored = working_dtype(request->precision, request->call->inputs[0].dtype);
     struct matmul_geometry geometry;
+    bool is_chosen = false;
 
     FRL_TRY(matmul_resolve(a, b, &geometry));
     struct batched_step step = {.batches = matmul_batches(&geometry, a, NULL, b, NULL),
@@ -255,10 +305,12 @@ static frl_status plan_batched(struct step_request *request)
     };
     for (int operand = 0; operand < 3 && problem.batch > 1; operand++)
         problem.batch_strides[operand] = walk_step(&step.batches, operand);
+    FRL_TRY(choose(request, &problem, &step.product, &is_chosen));
+    if (!is_chosen)
+        return FRL_OK;
     request->outputs[0].stored = stored;
     FRL_TRY(use_stored(request, 0, stored, layout_row_major(a)));
     FRL_TRY(use_stored(request, 1, stored, layout_row_major(b)));
-    FRL_TRY(choose(request, &problem, &step.product));
     return step_accept(request, "cublaslt_batched", run_batched, &step, sizeof step);
 }
 

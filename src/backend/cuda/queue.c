@@ -99,15 +99,21 @@ static bool find_recording(struct queue *queue, uint64_t key, uint64_t addresses
     return known;
 }
 
-/* A capture can be spoilt by what another library does meanwhile. That is no error: the recording
- * then has no graph. */
+/* A capture can be refused, or spoilt by what another library does meanwhile. That is no error: the
+ * recording then has no graph. A call that a replay would miss must spoil it, and the gate's mode
+ * would let such a call pass. */
 static frl_status record(struct queue *queue, struct recording *recording,
                          frl_status (*launch)(void *), void *context)
 {
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
     CUgraph graph = NULL;
 
-    DRIVER_TRY(cuStreamBeginCapture, queue->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    recording->failed = vendor.cuStreamBeginCapture(queue->stream, mode) != CUDA_SUCCESS;
+    if (recording->failed)
+        return FRL_OK;
+    vendor.cuThreadExchangeStreamCaptureMode(&mode);
     frl_status status = launch(context);
+    vendor.cuThreadExchangeStreamCaptureMode(&mode);
     if (vendor.cuStreamEndCapture(queue->stream, &graph) == CUDA_SUCCESS && status == FRL_OK &&
         vendor.cuGraphInstantiateWithFlags(&recording->graph, graph, 0) != CUDA_SUCCESS)
         recording->graph = NULL;
@@ -127,7 +133,7 @@ static frl_status queue_replay(struct queue *queue, uint64_t key, uint64_t addre
     struct recording *recording = &queue->recordings[0];
 
     if (find_recording(queue, key, addresses) && recording->warm && !recording->graph &&
-        !recording->failed)
+        !recording->failed && queue->gpu->records_graphs)
         FRL_TRY(record(queue, recording, launch, context));
     if (!recording->graph) {
         FRL_TRY(launch(context));

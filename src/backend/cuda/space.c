@@ -1,6 +1,19 @@
 /* The GPU's memory. All work on it has ended by the time its owner lets it go, so a block can be
  * freed, and used again, with no regard to streams. */
+#include <time.h>
+
 #include "backend/cuda/gpu.h"
+
+/* Inside the gate. */
+static void give_memory(const struct gpu *gpu, CUdeviceptr address)
+{
+    if (gpu->memory) {
+        vendor.cuMemFreeAsync(address, gpu->stream);
+        vendor.cuStreamSynchronize(gpu->stream);
+    } else {
+        vendor.cuMemFree(address);
+    }
+}
 
 static frl_status take_memory(const struct gpu *gpu, size_t bytes, bool staging, void **out)
 {
@@ -13,11 +26,18 @@ static frl_status take_memory(const struct gpu *gpu, size_t bytes, bool staging,
         DRIVER_TRY(cuMemHostAlloc, out, bytes, CU_MEMHOSTALLOC_PORTABLE);
         return FRL_OK;
     }
-    CUresult result = vendor.cuMemAllocFromPoolAsync(&address, bytes, gpu->memory, gpu->stream);
+    CUresult result =
+        gpu->memory ? vendor.cuMemAllocFromPoolAsync(&address, bytes, gpu->memory, gpu->stream)
+                    : vendor.cuMemAlloc(&address, bytes);
     /* After a failure too: the pool then gives back what it gathered in the attempt. */
     CUresult waited = vendor.cuStreamSynchronize(gpu->stream);
+
+    if (!result && waited)
+        give_memory(gpu, address);
+    if (result || waited)
+        return driver_failure(result ? result : waited, "an allocation");
     *out = (void *)address;
-    return result || waited ? driver_failure(result ? result : waited, "an allocation") : FRL_OK;
+    return FRL_OK;
 }
 
 static frl_status space_allocate(struct space *space, size_t bytes, bool staging, void **out)
@@ -39,12 +59,10 @@ static void space_free(struct space *space, void *data, size_t bytes, bool stagi
     budget_refund(gpu->budget, staging ? 0 : bytes);
     if (!gate_try_enter(gpu->card->context))
         return;
-    if (staging) {
+    if (staging)
         vendor.cuMemFreeHost(data);
-    } else {
-        vendor.cuMemFreeAsync((CUdeviceptr)data, gpu->stream);
-        vendor.cuStreamSynchronize(gpu->stream);
-    }
+    else
+        give_memory(gpu, (CUdeviceptr)data);
     gate_leave(gpu->card->context);
 }
 
@@ -108,6 +126,29 @@ static frl_status space_adopt(struct space *space, const void *data)
     return FRL_OK;
 }
 
+/* The driver refuses a wait that takes in a stream whose graph is being captured. A capture is soon
+ * over, unless it is this thread's. */
+static void space_reclaim(struct space *space, bool from_any_stream)
+{
+    enum {
+        PATIENCE_MILLISECONDS = 1000
+    };
+    CUcontext context = ((struct gpu *)space)->card->context;
+
+    if (!gate_try_enter(context))
+        return;
+    for (int waited = 0; waited < PATIENCE_MILLISECONDS; waited++) {
+        const CUresult result = from_any_stream ? vendor.cuCtxSynchronize()
+                                                : vendor.cuStreamSynchronize(CU_STREAM_LEGACY);
+
+        if (result != CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
+            result != CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
+            break;
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
+    gate_leave(context);
+}
+
 void gpu_space_init(struct space *space)
 {
     space->type = FRL_DEVICE_CUDA;
@@ -117,4 +158,5 @@ void gpu_space_init(struct space *space)
     space->transfer = space_transfer;
     space->copy = space_copy;
     space->adopt = space_adopt;
+    space->reclaim = space_reclaim;
 }

@@ -2,25 +2,21 @@
 #include "backend/cuda/vendor.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
-/* The headers define many names as macros for their newest versions. */
-#define SPELLED(name) #name
-#define EXPANDED(name) SPELLED(name)
-#define SYMBOL_ROW(name) {EXPANDED(name), offsetof(struct vendor, name)},
+#define SYMBOL_ROW(name) {EXPANDED(name), &vendor.name},
+#define DNN_PART(name) "libcudnn_" name ".so." EXPANDED(CUDNN_MAJOR)
+
+/* The units of a CUDA version's two parts. */
+enum {
+    MAJOR = 1000,
+    MINOR = 10
+};
 
 struct vendor vendor;
-
-struct symbol {
-    const char *name;
-    size_t offset;
-};
-
-struct library {
-    const char *file;
-    const char *product;
-    const struct symbol *symbols;
-};
 
 static const struct library driver = {"libcuda.so.1", "NVIDIA's driver",
                                       (const struct symbol[]){DRIVER_FUNCTIONS(SYMBOL_ROW){0}}};
@@ -31,8 +27,7 @@ static const struct library dnn = {"libcudnn.so." EXPANDED(CUDNN_MAJOR),
                                    "cuDNN " EXPANDED(CUDNN_MAJOR),
                                    (const struct symbol[]){DNN_FUNCTIONS(SYMBOL_ROW){0}}};
 
-/* It is never unloaded. */
-static frl_status load(const struct library *library)
+frl_status library_load(const struct library *library)
 {
     void *handle = dlopen(library->file, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
 
@@ -45,30 +40,62 @@ static frl_status load(const struct library *library)
 
         FRL_CHECK(address, FRL_DEVICE_UNAVAILABLE, "%s is too old: it lacks %s. Update %s",
                   library->file, symbol->name, library->product);
-        memcpy((char *)&vendor + symbol->offset, &address, sizeof address);
+        memcpy(symbol->place, &address, sizeof address);
     }
+    return FRL_OK;
+}
+
+/* As cuDNN would find it: in the process already, beside the main library, or on the loader's path.
+ */
+static frl_status load_dnn_part(const char *file)
+{
+    const int mode = RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE;
+    Dl_info front = {0};
+    const char *slash =
+        dladdr((void *)vendor.cudnnGetVersion, &front) ? strrchr(front.dli_fname, '/') : NULL;
+    char beside[PATH_MAX] = "";
+
+    if (slash)
+        snprintf(beside, sizeof beside, "%.*s/%s", (int)(slash - front.dli_fname), front.dli_fname,
+                 file);
+    FRL_CHECK(
+        dlopen(file, mode | RTLD_NOLOAD) || dlopen(access(beside, F_OK) == 0 ? beside : file, mode),
+        FRL_DEVICE_UNAVAILABLE, "%s lacks its part %s (%s). Install all of %s, or use --device cpu",
+        dnn.file, file, dlerror(), dnn.product);
+    gate_rearm(AFTER_LOADING);
+    return FRL_OK;
+}
+
+/* cuDNN's main library only forwards. Its first call aborts the process if the first of these is
+ * missing, and without the others it has no convolution. */
+static frl_status load_dnn(void)
+{
+    static const char *const parts[] = {DNN_PART("graph"), DNN_PART("engines_precompiled"),
+                                        DNN_PART("engines_runtime_compiled"),
+                                        DNN_PART("heuristic")};
+
+    FRL_TRY(library_load(&dnn));
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        FRL_TRY(load_dnn_part(parts[i]));
     return FRL_OK;
 }
 
 frl_status vendor_load(void)
 {
-    enum {
-        MAJOR = 1000
-    };
     static bool loaded;
     int version = 0;
 
     if (loaded)
         return FRL_OK;
-    FRL_TRY(load(&driver));
+    FRL_TRY(library_load(&driver));
     DRIVER_TRY(cuDriverGetVersion, &version);
     FRL_CHECK(
         version / MAJOR >= CUDA_VERSION / MAJOR, FRL_DEVICE_UNAVAILABLE,
         "NVIDIA's driver supports CUDA %d.%d, but Ferrule was built for CUDA %d. Update the driver",
-        version / MAJOR, version % MAJOR / 10, CUDA_VERSION / MAJOR);
+        version / MAJOR, version % MAJOR / MINOR, CUDA_VERSION / MAJOR);
     DRIVER_TRY(cuInit, 0);
-    FRL_TRY(load(&blas));
-    FRL_TRY(load(&dnn));
+    FRL_TRY(library_load(&blas));
+    FRL_TRY(load_dnn());
     loaded = true;
     return FRL_OK;
 }
@@ -87,6 +114,14 @@ frl_status driver_failure(CUresult result, const char *what)
 {
     const char *reason = NULL;
 
+    FRL_CHECK(result != CUDA_ERROR_UNSUPPORTED_PTX_VERSION &&
+                  result != CUDA_ERROR_JIT_COMPILER_NOT_FOUND &&
+                  result != CUDA_ERROR_NO_BINARY_FOR_GPU,
+              FRL_DEVICE_UNAVAILABLE,
+              "this build has no binary code for the GPU, and the driver cannot compile its PTX. "
+              "Update the driver to one for CUDA %d.%d or later, or build Ferrule with the GPU in "
+              "FERRULE_CUDA_ARCHITECTURES",
+              CUDA_VERSION / MAJOR, CUDA_VERSION % MAJOR / MINOR);
     vendor.cuGetErrorString(result, &reason);
     return failure(result == CUDA_ERROR_OUT_OF_MEMORY, what, reason);
 }

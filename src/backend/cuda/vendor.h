@@ -11,13 +11,15 @@
 /* clang-format off */
 #define DRIVER_FUNCTIONS(ROW) \
     ROW(cuInit) ROW(cuDriverGetVersion) ROW(cuGetErrorString) ROW(cuDeviceGet) ROW(cuDeviceGetCount) \
-    ROW(cuDeviceGetName) ROW(cuDeviceGetAttribute) ROW(cuDeviceTotalMem) \
-    ROW(cuDevicePrimaryCtxRetain) ROW(cuCtxPushCurrent) ROW(cuCtxPopCurrent) \
+    ROW(cuDeviceGetName) ROW(cuDeviceGetAttribute) ROW(cuDeviceTotalMem) ROW(cuDeviceCanAccessPeer) \
+    ROW(cuDevicePrimaryCtxRetain) ROW(cuCtxPushCurrent) ROW(cuCtxPopCurrent) ROW(cuCtxSynchronize) \
     ROW(cuModuleLoadData) ROW(cuModuleGetFunction) ROW(cuLaunchKernel) \
     ROW(cuStreamCreate) ROW(cuStreamDestroy) ROW(cuStreamSynchronize) ROW(cuStreamQuery) \
+    ROW(cuThreadExchangeStreamCaptureMode) \
     ROW(cuStreamBeginCapture) ROW(cuStreamEndCapture) ROW(cuGraphInstantiateWithFlags) \
     ROW(cuGraphLaunch) ROW(cuGraphDestroy) ROW(cuGraphExecDestroy) \
     ROW(cuMemPoolCreate) ROW(cuMemPoolDestroy) ROW(cuMemPoolSetAttribute) \
+    ROW(cuMemPoolGetAccess) ROW(cuMemPoolSetAccess) ROW(cuMemAlloc) ROW(cuMemFree) \
     ROW(cuMemAllocFromPoolAsync) ROW(cuMemFreeAsync) ROW(cuMemHostAlloc) ROW(cuMemFreeHost) \
     ROW(cuMemcpyHtoDAsync) ROW(cuMemcpyDtoHAsync) ROW(cuMemsetD8Async) ROW(cuPointerGetAttribute)
 
@@ -44,7 +46,24 @@ extern struct vendor {
     DNN_FUNCTIONS(VENDOR_FIELD)
 } vendor;
 
-/* Inside the gate, by one thread at a time. The error names what is missing. */
+/* The headers define many names as macros for their newest versions. */
+#define SPELLED(name) #name
+#define EXPANDED(name) SPELLED(name)
+
+struct symbol {
+    const char *name;
+    void *place; /* of the function's address */
+};
+
+struct library {
+    const char *file;
+    const char *product;
+    const struct symbol *symbols; /* ends with zeros */
+};
+
+/* Inside the gate, by one thread at a time. The error names what is missing. The second loads what
+ * every GPU needs. Nothing is ever unloaded. */
+frl_status library_load(const struct library *library);
 frl_status vendor_load(void);
 
 frl_status driver_failure(CUresult result, const char *what);
@@ -66,7 +85,8 @@ frl_status dnn_failure(cudnnStatus_t result, const char *what);
 /* ---- gate.c ---- */
 
 /* Fails once the process has begun to exit, and in a child of a process that has used CUDA. It
- * makes `context` current, unless that is NULL. Passes nest. */
+ * makes `context` current, unless that is NULL; a graph that another library is capturing then
+ * forbids this thread nothing. Passes nest. */
 frl_status gate_enter(CUcontext context);
 void gate_leave(CUcontext context);
 

@@ -43,7 +43,7 @@ static void pool_rows_first(struct step_request *request, struct window_step *st
         (size_t)step->of_rows.count * frl_dtype_size(request->outputs[0].stored);
 }
 
-static frl_status narrow_axis(const struct window_axis *axis, struct gpu_window_axis *out)
+frl_status narrow_axis(const struct window_axis *axis, struct gpu_window_axis *out)
 {
     FRL_CHECK(max64(axis->input, axis->output) + axis->pad_before + axis->pad_after < INT32_MAX / 2,
               FRL_UNSUPPORTED, "an axis of %" PRId64 " is too long for the GPU", axis->input);

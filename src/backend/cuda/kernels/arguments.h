@@ -10,7 +10,7 @@
 /* clang-format off */
 #define GPU_KERNELS(ROW) \
     ROW(copy) ROW(pad_channels) ROW(pointwise) ROW(exact) ROW(gather) ROW(reduce) ROW(softmax) \
-    ROW(resize) \
+    ROW(resize) ROW(plain_product) \
     ROW(epilogue_f32) ROW(epilogue_f16) ROW(epilogue_bf16) \
     ROW(window_f32) ROW(window_f16) ROW(window_bf16) \
     ROW(layer_norm_f32) ROW(layer_norm_f16) ROW(layer_norm_bf16) \
@@ -169,6 +169,16 @@ struct window_arguments {
     struct scalar_function activation;
     enum gpu_window_kind kind;
     bool count_padding, packed;
+};
+
+/* A channels-last convolution, of which a dense layer is the case of one tap. The weights are
+ * [filter][tap][channel of its group]. */
+struct plain_product_arguments {
+    const void *input, *weights;
+    void *output;
+    frl_dtype dtype;
+    int64_t count, filters, group_filters, group_channels, pixel_stride;
+    struct gpu_window_axis down, across;
 };
 
 struct layer_norm_arguments {
