@@ -55,13 +55,10 @@ static PyObject *open_memory(PyObject *module, PyObject *arguments)
     const char *name = NULL;
     frl_device device = {0};
 
-    if (!PyArg_ParseTuple(arguments, "s", &name))
+    if (!PyArg_ParseTuple(arguments, "s", &name) ||
+        !open_device(name, &(frl_device_options){sizeof(frl_device_options), 1}, &device))
         return NULL;
-    PyThreadState *state = PyEval_SaveThread();
-    frl_status status =
-        frl_device_open(name, &(frl_device_options){sizeof(frl_device_options), 1}, &device);
-    PyEval_RestoreThread(state);
-    return failed(status) ? NULL : PyLong_FromUnsignedLongLong(device.id);
+    return PyLong_FromUnsignedLongLong(device.id);
 }
 
 /* Borrows the memory. The shape is the bytes of 64-bit integers. */

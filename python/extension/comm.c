@@ -28,12 +28,12 @@ static PyObject *join(PyObject *module, PyObject *arguments)
         return raise_as(FRL_INVALID_ARGUMENT, "an id has %zu bytes, not %zd", sizeof id, length);
     if (bytes)
         memcpy(&id, bytes, sizeof id);
+    if (!open_device(device, NULL, &options.device))
+        return NULL;
     PyThreadState *state = waiting = PyEval_SaveThread();
-    frl_status status = frl_device_open(device, NULL, &options.device);
+    frl_status status = bytes ? frl_comm_join(&id, rank, size, &options, &comm)
+                              : frl_comm_join_world(&options, &comm);
 
-    if (status == FRL_OK)
-        status = bytes ? frl_comm_join(&id, rank, size, &options, &comm)
-                       : frl_comm_join_world(&options, &comm);
     if (status == FRL_OK)
         status = frl_comm_get_info(comm, &info);
     PyEval_RestoreThread(state);

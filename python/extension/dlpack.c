@@ -39,7 +39,7 @@ static void capsule_destroy(PyObject *capsule)
     }
 }
 
-static PyObject *capsule_of(PyObject *tensor, bool versioned, bool copied)
+static PyObject *capsule_of(PyObject *tensor, bool versioned, bool copied, bool on_any_stream)
 {
     struct DLManagedTensorVersioned *managed = NULL;
 
@@ -49,6 +49,7 @@ static PyObject *capsule_of(PyObject *tensor, bool versioned, bool copied)
     if (frl_tensor_to_dlpack(handle_of(tensor), &managed) != FRL_OK)
         return PyErr_Format(PyExc_BufferError, "%s", frl_last_error());
     managed->flags |= copied ? DL_COPIED : 0;
+    ((struct dlpack_export *)managed)->on_any_stream = on_any_stream;
     struct DLManagedTensor *old = versioned ? NULL : malloc(sizeof *old);
 
     if (old)
@@ -75,6 +76,18 @@ PyObject *tensor_dlpack_device(PyObject *self, PyObject *unused)
     return Py_BuildValue("(ii)", device_type_of(&info), info.device_ordinal);
 }
 
+/* Another stream may be gone by the time of the deleter, which therefore waits for all. */
+static bool is_default_stream(PyObject *stream)
+{
+    enum {
+        LEGACY_STREAM = 1
+    };
+    int overflow = 0;
+
+    return stream == Py_None ||
+           (PyLong_Check(stream) && PyLong_AsLongAndOverflow(stream, &overflow) == LEGACY_STREAM);
+}
+
 PyObject *tensor_dlpack(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
     PyObject *stream = Py_None, *version = Py_None, *device = Py_None, *copy = Py_None;
@@ -88,31 +101,30 @@ PyObject *tensor_dlpack(PyObject *self, PyObject *arguments, PyObject *keywords)
         (device != Py_None && !PyArg_Parse(device, "(ii)", &type, &ordinal)))
         return NULL;
     if (type == device_type_of(&info) && ordinal == info.device_ordinal && copy != Py_True)
-        return capsule_of(self, major >= DL_MAJOR, false);
+        return capsule_of(self, major >= DL_MAJOR, false, !is_default_stream(stream));
     if (type != DL_CPU || copy == Py_False)
         return PyErr_Format(PyExc_BufferError, "that takes a copy, which can only go to the CPU");
     OWNED on_host = tensor_host_copy(NULL, self);
-    return on_host ? capsule_of(on_host, major >= DL_MAJOR, true) : NULL;
+    return on_host ? capsule_of(on_host, major >= DL_MAJOR, true, false) : NULL;
 }
 
-static frl_status import_managed(struct DLManagedTensorVersioned *managed, frl_tensor *out)
+static bool import_managed(struct DLManagedTensorVersioned *managed, frl_tensor *out)
 {
     frl_device device = {0};
-    frl_status status = FRL_OK;
     char name[32];
 
-    /* A GPU's import waits for the producer's stream. */
-    PyThreadState *state = PyEval_SaveThread();
     if (managed->major == DL_MAJOR && managed->tensor.device_type == DL_CUDA) {
         snprintf(name, sizeof name, "cuda:%d", managed->tensor.device_id);
-        status =
-            frl_device_open(name, &(frl_device_options){sizeof(frl_device_options), 1}, &device);
+        if (!open_device(name, &(frl_device_options){sizeof(frl_device_options), 1}, &device))
+            return false;
     }
-    if (status == FRL_OK)
-        status = frl_tensor_from_dlpack(device, managed, out);
+    /* A GPU's import waits for the producer's stream. */
+    PyThreadState *state = PyEval_SaveThread();
+    frl_status status = frl_tensor_from_dlpack(device, managed, out);
+
     frl_device_release(device);
     PyEval_RestoreThread(state);
-    return status;
+    return !failed(status);
 }
 
 PyObject *tensor_from_capsule(PyObject *module, PyObject *capsule)
@@ -137,7 +149,7 @@ PyObject *tensor_from_capsule(PyObject *module, PyObject *capsule)
     }
     /* Claimed before the GIL is let go. */
     PyCapsule_SetName(capsule, versioned ? "used_dltensor_versioned" : "used_dltensor");
-    if (!failed(import_managed(versioned ? managed : wrapper, &tensor)))
+    if (import_managed(versioned ? managed : wrapper, &tensor))
         return tensor_adopt(tensor);
     PyCapsule_SetName(capsule, name);
     free(wrapper);

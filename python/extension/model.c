@@ -76,14 +76,10 @@ static int read_count(PyObject *value, void *out)
 }
 
 /* Models that ask for nothing special share the default device, and so its threads. */
-static bool open_device(const char *name, const frl_device_options *options, frl_device *out)
+static bool choose_device(const char *name, const frl_device_options *options, frl_device *out)
 {
-    if (strcmp(name, "cpu") == 0 && !options->threads && !options->memory_limit)
-        return true;
-    PyThreadState *state = PyEval_SaveThread();
-    frl_status status = frl_device_open(name, options, out);
-    PyEval_RestoreThread(state);
-    return !failed(status);
+    return (strcmp(name, "cpu") == 0 && !options->threads && !options->memory_limit) ||
+           open_device(name, options, out);
 }
 
 /* The text lasts as long as the list `keep`. */
@@ -161,7 +157,7 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
 
     options.infer_outputs = infer_outputs;
     options.data_folder = folder ? PyBytes_AsString(folder) : NULL;
-    return self && open_device(device, &device_options, &own(self)->device) &&
+    return self && choose_device(device, &device_options, &own(self)->device) &&
                    load(own(self), source, &options) &&
                    signature_read(own(self)->handle, &own(self)->signature)
                ? Py_NewRef(self)

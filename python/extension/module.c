@@ -3,6 +3,11 @@
 
 #include <string.h>
 
+/* That of the CUDA plug-in, if one was built. */
+#ifndef CUBLAS_MAJOR
+#define CUBLAS_MAJOR 0
+#endif
+
 static PyObject *error_types; /* by status */
 
 static PyObject *error_type(frl_status status)
@@ -72,6 +77,21 @@ frl_dtype dtype_named(const char *name)
     return FRL_UNDEFINED;
 }
 
+bool open_device(const char *name, const frl_device_options *options, frl_device *out)
+{
+    if (strcmp(name, "cpu") != 0) {
+        OWNED libraries = PyImport_ImportModule("ferrule._nvidia");
+        OWNED loaded = libraries ? PyObject_CallMethod(libraries, "prepare_gpu", NULL) : NULL;
+
+        if (!loaded)
+            return false;
+    }
+    PyThreadState *state = PyEval_SaveThread();
+    frl_status status = frl_device_open(name, options, out);
+    PyEval_RestoreThread(state);
+    return !failed(status);
+}
+
 void free_instance(PyObject *self)
 {
     PyObject *type = (PyObject *)Py_TYPE(self);
@@ -126,6 +146,7 @@ PyMODINIT_FUNC PyInit__core(void)
         PyModule_AddFunctions(module, binding_functions) != 0 ||
         PyModule_AddFunctions(module, comm_functions) != 0 ||
         PyModule_AddFunctions(module, eager_functions) != 0 ||
+        PyModule_AddIntConstant(module, "_cublas_major", CUBLAS_MAJOR) != 0 ||
         PyModule_AddStringConstant(module, "__version__", frl_version()) != 0)
         return NULL;
     return Py_NewRef(module);

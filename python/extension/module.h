@@ -7,6 +7,25 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+/* From 3.13 the headers no longer choose the functions that 3.11 and 3.12 need for a "#" format.
+ * Those stay in the stable ABI. */
+#if PY_VERSION_HEX >= 0x030D0000
+#define WITH_SIZES(name, older) extern __typeof__(name) name __asm__(#older)
+WITH_SIZES(PyArg_Parse, _PyArg_Parse_SizeT);
+WITH_SIZES(PyArg_ParseTuple, _PyArg_ParseTuple_SizeT);
+WITH_SIZES(PyArg_ParseTupleAndKeywords, _PyArg_ParseTupleAndKeywords_SizeT);
+WITH_SIZES(Py_BuildValue, _Py_BuildValue_SizeT);
+WITH_SIZES(Py_VaBuildValue, _Py_VaBuildValue_SizeT);
+WITH_SIZES(PyObject_CallFunction, _PyObject_CallFunction_SizeT);
+WITH_SIZES(PyObject_CallMethod, _PyObject_CallMethod_SizeT);
+#endif
+
+/* From 3.12 these take no reference, which 3.11 needs. */
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+#undef Py_RETURN_NOTIMPLEMENTED
+
 #include <ferrule/ferrule.h>
 
 enum {
@@ -52,6 +71,9 @@ void *kept_block(PyObject *keep, size_t bytes);
 
 /* Sets an exception if there is no such type. */
 frl_dtype dtype_named(const char *name);
+
+/* frl_device_open, without the GIL, and with NVIDIA's libraries from pip if they are there. */
+bool open_device(const char *name, const frl_device_options *options, frl_device *out);
 
 /* Frees an object of one of this module's types. */
 void free_instance(PyObject *self);

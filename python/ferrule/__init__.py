@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -109,11 +110,19 @@ def from_dlpack(source: Any) -> Tensor:
     if not hasattr(source, "__dlpack__"):
         return _core._from_capsule(source)
     cuda, legacy_default_stream = 2, 1
-    options = {"stream": legacy_default_stream} if source.__dlpack_device__()[0] == cuda else {}
-    try:
-        capsule = source.__dlpack__(max_version=(1, 0), **options)
-    except TypeError:  # a producer from before version 1
-        capsule = source.__dlpack__(**options)
+    kind, ordinal = source.__dlpack_device__()
+    options = {"stream": legacy_default_stream} if kind == cuda else {}
+    torch = sys.modules.get("torch") if kind == cuda else None
+    # PyTorch exports from its current GPU only.
+    with (
+        torch.cuda.device(ordinal)
+        if torch and torch.is_tensor(source)
+        else contextlib.nullcontext()
+    ):
+        try:
+            capsule = source.__dlpack__(max_version=(1, 0), **options)
+        except TypeError:  # a producer from before version 1
+            capsule = source.__dlpack__(**options)
     return _core._from_capsule(capsule)
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ._records import Metadata, ValueInfo
 
 __version__: str
+_cublas_major: int
 _Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 @final

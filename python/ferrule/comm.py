@@ -16,7 +16,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-from . import _core, tensor
+from . import _core, _nvidia, tensor
 from ._arrays import dtype_name
 from ._core import Tensor
 from ._errors import InvalidArgumentError
@@ -26,6 +26,7 @@ __all__ = ["Communicator", "create_id", "join", "world"]
 Reduction = Literal["sum", "product", "min", "max"]
 Counts = Sequence[int]
 _REDUCTIONS = ["sum", "product", "min", "max"]
+_MOST_AXES = 12
 
 
 def create_id() -> bytes:
@@ -93,6 +94,8 @@ class Communicator:
         join_timeout: float | None,
         timeout: float | None,
     ) -> None:
+        if device != "cpu":
+            _nvidia.preload(_nvidia.NCCL)
         joined = _core._comm_join(
             id, rank, rank_count, device, _seconds(join_timeout), _seconds(timeout)
         )
@@ -180,8 +183,9 @@ class Communicator:
             shape = tensor(value).shape
             if not shape:
                 raise InvalidArgumentError("a tensor of rank 0 has no rows to gather")
-            own = self._result(None, tensor([0]), [9])
-            own.copy_([len(shape), *shape, *[0] * (8 - len(shape))])
+            told = tensor([len(shape), *shape, *[0] * (_MOST_AXES - len(shape))])
+            own = self._result(None, told, told.shape)
+            _core._copy(told, own)
         shapes = [tuple(row[1 : 1 + row[0]]) for row in self.all_gather(own).tolist()]
         if len({each[1:] for each in shapes}) > 1:
             raise InvalidArgumentError(f"the ranks' rows differ in shape: {shapes}")

@@ -105,7 +105,8 @@ SessionIOBinding = IOBinding
 create_and_register_allocator = create_and_register_allocator_v2 = _settings.ignore
 disable_telemetry_events = enable_telemetry_events = _settings.ignore
 set_default_logger_callback = set_default_logger_verbosity = _settings.ignore
-preload_dlls = set_seed = unregister_execution_provider_library = _settings.ignore
+preload_dlls = _settings.preload_dlls
+set_seed = unregister_execution_provider_library = _settings.ignore
 
 AdapterFormat = _absent.absent("onnxruntime.AdapterFormat")
 LoraAdapter = _absent.absent("onnxruntime.LoraAdapter")

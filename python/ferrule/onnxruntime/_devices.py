@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import functools
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import ferrule
+from ferrule import _nvidia
 
 from ._enums import (
     OrtAllocatorType,
@@ -21,17 +22,14 @@ CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 Provider = str | tuple[str, Mapping[str, Any]]
 
 
-@functools.cache
 def _has_gpu() -> bool:
-    try:
-        ferrule.Model(b"", device="cuda")
-    except ferrule.Error as error:  # the device is opened before the model is found to be empty
-        return isinstance(error, ferrule.BadModelError)
-    return True
+    """It does not start CUDA, which the workers that a server forks later could not use then."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip()
+    return _nvidia.has_driver() and visible[:1] not in ("", "-")
 
 
 def get_available_providers() -> list[str]:
-    """It starts CUDA, if there is any, to find out."""
+    """CUDA's is listed where its plug-in and a driver are. Only a session tries the GPU."""
     return [CUDA, CPU] if _has_gpu() else [CPU]
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import ferrule
+from ferrule import _nvidia
 
 from ._devices import get_available_providers
 from ._errors import NotImplemented, failure
@@ -44,6 +46,17 @@ def set_default_logger_severity(level: int) -> None:
 
 def register_execution_provider_library(name: str, path: str, /) -> None:
     raise failure(NotImplemented, f"register_execution_provider_library cannot load {name}")
+
+
+def preload_dlls(
+    cuda: bool = True, cudnn: bool = True, msvc: bool = True, directory: Any = None
+) -> None:
+    """Loads cuBLASLt and cuDNN from `directory`. Those that pip installed need no such call."""
+    # A relative path starts from a package's folder, as deep as ONNX Runtime's own.
+    folder = Path(ferrule.__file__).parent / directory if directory else None
+    if folder and not folder.is_dir():
+        raise RuntimeError(f"preload_dlls: the directory {folder} does not exist")
+    _nvidia.preload(*[_nvidia.BLAS] * bool(cuda), *[_nvidia.DNN] * bool(cudnn), folder=folder)
 
 
 def ignore(*_arguments: Any, **_keywords: Any) -> None:
