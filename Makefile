@@ -10,7 +10,7 @@ SANITIZED := tests/python/serve tests/python/video $(wildcard tests/python/test_
 # The stand-in is built where nvcc is.
 STAND_IN_GPU := $(CURDIR)/build/release/stand-in-gpu
 ON_STAND_IN := $(addprefix tests/python/,ops test_attention.py test_in_place.py test_layers.py \
-	test_acl_operators.py)
+	test_acl_operators.py test_high_ranks.py test_state.py) tests/stand_in_gpu
 # FFmpeg is not instrumented, so TSan would see its frees and not the atomics that order them.
 FFMPEG_UNDER_TSAN := ignore_noninstrumented_modules=1:atexit_sleep_ms=0
 # The other Python tests, and so any new file, run again on the library as built with ASan and UBSan.

@@ -11,6 +11,7 @@ import pytest
 import zoo
 from capi import ON_GPU, Device, Error, Session, Tensor, check, lib
 from graphs import Builder, assert_close
+from one_node import noise
 from package.samples import scaling
 
 pytestmark = pytest.mark.skipif(not ON_GPU, reason="FERRULE_TEST_DEVICE is not a GPU")
@@ -115,6 +116,23 @@ def test_an_operator_with_no_gpu_kernel_runs_on_the_cpu():
     assert placement == [("MatMul", True), ("Sin", False), ("MatMul", True)]
     for _ in range(3):
         assert_close(session.run([x])[0], np.sin(x), 2e-2)
+
+
+def test_a_product_of_too_many_matrices_gets_the_cpus_tuned_kernel():
+    g = Builder()
+    a, b = noise(65536, 4, 16), noise(65536, 16, 8)
+    session = Session(g.model(g.MatMul(g.input(a), g.input(b))))
+    assert [step["kernel"] for step in session.steps(g.feeds)] == ["gemm_batched"]
+    assert_close(session.run(g.feeds)[0], a @ b)
+
+
+def test_the_plain_product_runs():
+    """An empty image is the one case in which it is sure to."""
+    g = Builder()
+    image, bias = g.input(noise(1, 8, 0, 2)), noise(4)
+    session = Session(g.model(g.Conv(image, noise(4, 8, 2, 2), bias, pads=[1, 0, 1, 0])))
+    assert "plain_product" in [step["kernel"] for step in session.steps(g.feeds)]
+    np.testing.assert_array_equal(session.run(g.feeds)[0].ravel(), bias)
 
 
 def test_an_index_out_of_range_is_an_error_that_the_next_run_survives():

@@ -3,11 +3,12 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import ferrule
 import numpy as np
 import pytest
-from capi import ROOT
+from capi import BUILD, ROOT
 from graphs import Builder
 from package.samples import finished, interpret, scaling
 
@@ -45,6 +46,44 @@ def test_an_install_works_and_brings_the_command(way, tmp_path):
     assert "[42]" in shell(programs / "ferrule", "run", "m.onnx", "-i", "x.npy", cwd=tmp_path)
     files = {path.name for path in programs.parent.glob("lib/*/site-packages/ferrule/*")}
     assert {"libferrule-python.so", "_core.pyi", "py.typed"} <= files
+
+
+def test_the_extension_calls_the_same_functions_whichever_pythons_headers_it_is_built_with(
+    tmp_path,
+):
+    """One wheel serves every version. The headers are the system's and pyenv's."""
+    folders = [
+        *Path("/usr/include").glob("python3.*"),
+        *Path.home().glob(".pyenv/versions/*/include/python3.*"),
+    ]
+    versions = {
+        int(match[1]): each
+        for each in folders
+        if (match := re.fullmatch(r"python3\.(\d+)", each.name))
+    }
+    if 11 not in versions or max(versions) < 13:
+        pytest.skip("it needs the headers of Python 3.11, and of 3.13 or later")
+
+    def imports(minor):
+        flags = "-shared", "-fPIC", "-D_GNU_SOURCE", "-Iinclude", "-Isrc", f"-I{versions[minor]}"
+        shell(
+            "cc", *flags, *ROOT.glob("python/extension/*.c"), "-o", tmp_path / "core.so", cwd=ROOT
+        )
+        return set(re.findall(r"\b_?Py\w+", shell("nm", "-u", "core.so", cwd=tmp_path)))
+
+    assert imports(max(versions)) == imports(11) > {"_PyArg_ParseTuple_SizeT"}
+
+
+@pytest.mark.skipif(not (BUILD / "libferrule_cuda.so").exists(), reason="built without nvcc")
+@pytest.mark.parametrize(("preset", "wanted"), [("release", {80, 90}), ("aarch64", {80, 87, 90})])
+def test_the_default_build_has_code_for_each_family_of_gpus(preset, wanted, tmp_path):
+    settings = "-DFERRULE_CUDA=ON", "-DFERRULE_CUDA_ARCHITECTURES=", "-GUnix Makefiles"
+    shell("cmake", "--preset", preset, "-B", tmp_path, *settings, cwd=ROOT)
+    rules = (tmp_path / "CMakeFiles/ferrule_cuda.dir/build.make").read_text()
+    nvcc = re.search(r"\S*nvcc", rules)[0]
+    blackwell = {100, 120} if "sm_120" in shell(nvcc, "--list-gpu-code", cwd=ROOT) else set()
+    assert {int(each) for each in re.findall(r"code=sm_(\d+)", rules)} >= wanted | blackwell
+    assert "code=compute_80" in rules
 
 
 def test_pytorch_shares_memory_both_ways():

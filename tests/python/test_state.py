@@ -130,9 +130,10 @@ MISTAKES = {
 }
 
 
-@pytest.mark.skipif(ON_GPU, reason="a GPU's caches have no room, and so take any total")
 @pytest.mark.parametrize("reason", MISTAKES)
 def test_a_mistake_is_named_and_leaves_the_state_as_it_was(reason):
+    if ON_GPU and reason.startswith("holds"):
+        pytest.skip("a GPU's caches have no room, and so take any total")
     state = decoder()
     for span in [(0, 35), (35, 36), (36, 37), (37, 38), (38, 39)]:
         expected = state.run(tokens(*span))

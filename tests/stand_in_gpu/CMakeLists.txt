@@ -8,7 +8,8 @@ endif()
 
 set(folder ${PROJECT_BINARY_DIR}/stand-in-gpu)
 set(kernels ${PROJECT_SOURCE_DIR}/src/backend/cuda/kernels/kernels.cu)
-add_library(stand_in_gpu MODULE blas.cpp dnn.cpp driver.cpp grid.cpp numbers.cpp ${kernels})
+add_library(stand_in_gpu MODULE blas.cpp controls.cpp dnn.cpp driver.cpp grid.cpp memory.cpp nccl.cpp
+                                numbers.cpp ${kernels})
 target_include_directories(stand_in_gpu PRIVATE . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(stand_in_gpu SYSTEM PRIVATE ${FERRULE_CUDNN_INCLUDE} ${FERRULE_CUDA_INCLUDE})
 target_link_libraries(stand_in_gpu PRIVATE ${BOOST_CONTEXT} Threads::Threads)
@@ -21,8 +22,8 @@ set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
                             "-w;-fsanitize=alignment;-fsanitize-undefined-trap-on-error")
 
 file(MAKE_DIRECTORY ${folder})
-file(STRINGS ${FERRULE_CUDA_INCLUDE}/cublas_api.h blas_major REGEX "^#define CUBLAS_VER_MAJOR")
-string(REGEX MATCH "[0-9]+" blas_major "${blas_major}")
-foreach(name libcuda.so.1 libcublasLt.so.${blas_major} libcudnn.so.9)
+set(dnn_parts graph engines_precompiled engines_runtime_compiled heuristic)
+list(TRANSFORM dnn_parts REPLACE ".+" "libcudnn_\\0.so.9")
+foreach(name libcuda.so.1 libcublasLt.so.${blas_major} libcudnn.so.9 ${dnn_parts} libnccl.so.2)
   file(CREATE_LINK libstand_in_gpu.so ${folder}/${name} SYMBOLIC)
 endforeach()

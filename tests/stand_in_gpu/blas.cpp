@@ -93,6 +93,7 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle)
 {
     static char token;
 
+    MAY_REFUSE(CUBLAS_STATUS_INTERNAL_ERROR);
     *handle = reinterpret_cast<cublasLtHandle_t>(&token);
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -105,6 +106,7 @@ const char *cublasLtGetStatusString(cublasStatus_t)
 cublasStatus_t cublasLtMatmulDescInit_internal(cublasLtMatmulDesc_t descriptor, size_t,
                                                cublasComputeType_t, cudaDataType_t)
 {
+    MAY_REFUSE(CUBLAS_STATUS_INTERNAL_ERROR);
     contents<operation>(descriptor) = {};
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -153,6 +155,7 @@ cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout,
 
 cublasStatus_t cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t, size_t)
 {
+    MAY_REFUSE(CUBLAS_STATUS_INTERNAL_ERROR);
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -169,8 +172,10 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDe
                                               cublasLtMatmulPreference_t, int,
                                               cublasLtMatmulHeuristicResult_t results[], int *found)
 {
+    MAY_REFUSE(CUBLAS_STATUS_INTERNAL_ERROR);
     results[0] = {};
-    *found = 1;
+    results[0].state = static_cast<cublasStatus_t>(stand_in::setting("state"));
+    *found = static_cast<int>(stand_in::setting("found", 1));
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -180,6 +185,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t descriptor,
                               cublasLtMatrixLayout_t, void *d, cublasLtMatrixLayout_t d_layout,
                               const cublasLtMatmulAlgo_t *, void *, size_t, cudaStream_t stream)
 {
+    MAY_REFUSE(CUBLAS_STATUS_INTERNAL_ERROR);
     stand_in::submit(stream, product{contents<operation>(descriptor), contents<matrix>(a_layout),
                                      contents<matrix>(b_layout), contents<matrix>(d_layout), a, b,
                                      c, d, *static_cast<const float *>(beta)});

@@ -14,6 +14,8 @@ struct cudnnContext {
 namespace
 {
 
+constexpr cudnnStatus_t failure = CUDNN_STATUS_INTERNAL_ERROR;
+
 /* Each attribute as whole numbers. A descriptor within another is held as a copy. */
 struct descriptor {
     std::map<cudnnBackendAttributeName_t, std::vector<int64_t>> numbers;
@@ -120,21 +122,24 @@ void run_graph(const descriptor &graph, const descriptor &pack)
 /* clang-format off */
 size_t cudnnGetVersion() { return CUDNN_VERSION; }
 const char *cudnnGetErrorString(cudnnStatus_t) { return "the stand-in cuDNN refuses that"; }
-cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) { *handle = new cudnnContext; return CUDNN_STATUS_SUCCESS; }
-cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) { delete handle; return CUDNN_STATUS_SUCCESS; }
-cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) { handle->stream = stream; return CUDNN_STATUS_SUCCESS; }
-cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t) { return CUDNN_STATUS_SUCCESS; }
+cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) { MAY_REFUSE(failure); stand_in::tally("live"); *handle = new cudnnContext; return CUDNN_STATUS_SUCCESS; }
+cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) { stand_in::tally("live", -1); delete handle; return CUDNN_STATUS_SUCCESS; }
+cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) { MAY_REFUSE(failure); handle->stream = stream; return CUDNN_STATUS_SUCCESS; }
+cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t) { MAY_REFUSE(failure); return CUDNN_STATUS_SUCCESS; }
 /* clang-format on */
 
 cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t,
                                            cudnnBackendDescriptor_t *handle)
 {
+    MAY_REFUSE(failure);
+    stand_in::tally("live");
     *handle = new descriptor;
     return CUDNN_STATUS_SUCCESS;
 }
 
 cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t handle)
 {
+    stand_in::tally("live", -1);
     delete &own(handle);
     return CUDNN_STATUS_SUCCESS;
 }
@@ -161,10 +166,13 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle,
                                        cudnnBackendAttributeType_t type, int64_t, int64_t *count,
                                        void *values)
 {
+    MAY_REFUSE(failure);
     *count = type == CUDNN_TYPE_BACKEND_DESCRIPTOR || type == CUDNN_TYPE_INT64;
-    if (name == CUDNN_ATTR_ENGINEHEUR_RESULTS)
+    if (name == CUDNN_ATTR_ENGINEHEUR_RESULTS) {
+        *count = stand_in::setting("engines", 1);
         own(*static_cast<void **>(values)) =
             own(handle).part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
+    }
     if (name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)
         *static_cast<int64_t *>(values) = 0;
     return CUDNN_STATUS_SUCCESS;
@@ -173,6 +181,7 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle,
 cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan,
                                   cudnnBackendDescriptor_t pack)
 {
+    MAY_REFUSE(failure);
     stand_in::submit(handle->stream,
                      [graph = own(plan).part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG),
                       operands = own(pack)] { run_graph(graph, operands); });
