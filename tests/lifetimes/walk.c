@@ -170,7 +170,8 @@ static void describe_models(void)
     frl_string text;
     size_t index = 0;
 
-    /* The model has none. */
+    /* The model has none of either. */
+    CHECK(frl_model_get_default(ANY_MODEL, draw(2), OR_NULL(&value)) != FRL_OK);
     CHECK(frl_model_get_property(ANY_MODEL, draw(2), OR_NULL(&text), &text) != FRL_OK);
     CALL(frl_model_get_file(ANY_MODEL, draw(2), OR_NULL((char[16]){0}), draw(17)));
     CALL(frl_model_get_info(ANY_MODEL, OR_NULL(&info)));
@@ -207,6 +208,23 @@ static void run_predictors(void)
                     .single_threaded = draw(2), .timeout_seconds = (double)draw(2) * 1e-5)));
     share(TENSOR, output.id);
     CHECK(!frl_tensor_release(input) && !frl_tensor_release(own));
+}
+
+static void use_state(void)
+{
+    frl_tensor empty = ones(0), own = ones(2), value = {0};
+
+    if (draw(8) == 0)
+        CALL(frl_predictor_tie(ANY_PREDICTOR, draw(2), 0, draw(4) ? empty : ANY_TENSOR));
+    CALL(frl_predictor_set_state(ANY_PREDICTOR, draw(2), draw(2) ? own : ANY_TENSOR));
+    CALL(frl_predictor_run(ANY_PREDICTOR, NULL, 0, NULL, 0));
+    CALL(frl_predictor_get_length(ANY_PREDICTOR, OR_NULL(&(int64_t){0})));
+    CALL(frl_predictor_truncate(ANY_PREDICTOR, (int64_t)draw(4) - 1));
+    CALL(frl_predictor_get_state(ANY_PREDICTOR, draw(2), OR_NULL(&value)));
+    if (draw(4) == 0)
+        CALL(frl_predictor_reset(ANY_PREDICTOR));
+    share(TENSOR, value.id);
+    CHECK(!frl_tensor_release(empty) && !frl_tensor_release(own));
 }
 
 static void make_tensors(void)
@@ -403,9 +421,10 @@ static void use_files(void)
 static void step(void)
 {
     static void (*const moves[])(void) = {
-        release_one,     use_library,      use_devices,   load_models,     describe_models,
-        make_predictors, run_predictors,   make_tensors,  use_tensors,     use_streams,
-        use_events,      apply_operations, use_gradients, use_collectives, use_files};
+        release_one,     use_library,     use_devices,    load_models,
+        describe_models, make_predictors, run_predictors, make_tensors,
+        use_tensors,     use_streams,     use_events,     apply_operations,
+        use_gradients,   use_collectives, use_files,      use_state};
 
     moves[draw(COUNT_OF(moves))]();
 }

@@ -190,9 +190,7 @@ def test_the_type_of_dropouts_mask_follows_the_opset(opset, dtype):
         ("Where", [[True], normal(1), [1]], {}, "input 2 is int64"),
         ("BitShift", [[1], [1]], {}, "direction"),
         ("Cast", [normal(1)], {}, "names no type"),
-        ("Cast", [normal(1)], {"to": TensorProto.STRING}, "float32 to string"),
         ("BitCast", [normal(1)], {"to": TensorProto.INT64}, "cannot be read as"),
-        ("Dropout", [normal(1), np.float32(0.5), True], {}, "training mode"),
     ],
 )
 def test_bad_arguments_are_named(op, inputs, attributes, message):

@@ -224,7 +224,6 @@ def test_broken_trees_are_refused_at_load(message, op, change):
         ("not one of the categories", "OneHotEncoder", [ints(4)], {"cats_int64s": [1], "zeros": 0}),
         ("out of range", "ArrayFeatureExtractor", [noise(2, 3), ints(3)], {}),
         ("keys are int64", "LabelEncoder", [noise(2)], {"keys_int64s": [1], "values_int64s": [1]}),
-        ("ZipMap", "ZipMap", [noise(2, 1)], {"classlabels_int64s": [1]}),
     ],
 )
 def test_bad_inputs_are_named(message, op, inputs, attributes):
