@@ -254,8 +254,9 @@ static char *system_alloc(size_t bytes, enum origin origin)
         start = take_spare(total);
         return start ? start : map_pages(total);
     }
+    /* To a leak checker, an empty block's address would point past what was allocated. */
     if (bytes < ALIGN_FROM)
-        return malloc(total);
+        return malloc(total + (FRL_ASAN && bytes == 0));
     return posix_memalign(&start, MEMORY_ALIGNMENT, total) == 0 ? start : NULL;
 }
 
@@ -304,7 +305,7 @@ static void *allocate(size_t bytes, enum origin origin)
     }
     struct header *block = (struct header *)(start + front_bytes(bytes));
     block[-1] = (struct header){budget, bytes & (SIZE_MAX >> 1), origin != FROM_HEAP};
-    POISON(start, front_bytes(bytes));
+    POISON(start, front_bytes(bytes) + (bytes == 0));
     UNPOISON(&block[-1].budget, sizeof(void *)); /* a leak checker follows no poisoned pointer */
     spread_count_add(&live_blocks, 1);
     return block;
