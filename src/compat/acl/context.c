@@ -1,6 +1,4 @@
 /* Contexts. A thread remembers only an id, so one that goes leaves nothing dangling. */
-#include <string.h>
-
 #include "compat/acl/layer.h"
 
 enum {
@@ -16,7 +14,8 @@ static _Atomic uint64_t last_serial;
 static struct {
     struct turn turn;
     struct default_context {
-        uint64_t id, count;
+        uint64_t id; /* of no meaning while the count is 0 */
+        _Atomic uint64_t count;
     } of[MOST_DEVICES];
 } defaults;
 
@@ -185,6 +184,7 @@ void acl_release_contexts(void)
 {
     TURN_SCOPE(&defaults.turn);
 
-    memset(defaults.of, 0, sizeof defaults.of);
+    for (size_t i = 0; i < MOST_DEVICES; i++)
+        defaults.of[i].count = 0;
     acl_release_all(&context_kind);
 }

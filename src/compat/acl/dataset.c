@@ -17,8 +17,7 @@ struct buffer {
 struct dataset {
     struct object object;
     struct turn turn;
-    struct region region;
-    LIST(struct dataset_item) list;
+    struct whole_list list; /* of struct dataset_item */
     _Atomic size_t preset;
 };
 
@@ -102,13 +101,18 @@ uint32_t aclGetDataBufferSize(const aclDataBuffer *buffer)
     return (uint32_t)aclGetDataBufferSizeV2(buffer);
 }
 
+static struct dataset_item *item_at(const struct dataset *dataset, size_t index)
+{
+    return (struct dataset_item *)dataset->list.items + index;
+}
+
 static void dataset_destroy(struct object *object)
 {
     struct dataset *dataset = (struct dataset *)object;
 
     for (size_t i = 0; i < dataset->list.count; i++)
-        handle_release(&tensor_desc_kind, id_of(dataset->list.items[i].desc));
-    region_free(&dataset->region);
+        handle_release(&tensor_desc_kind, id_of(item_at(dataset, i)->desc));
+    memory_free(dataset->list.items);
     memory_free(dataset);
 }
 
@@ -138,7 +142,8 @@ aclError aclmdlAddDatasetBuffer(aclmdlDataset *dataset, aclDataBuffer *buffer)
     ACL_TRY(acl_pin(&dataset_kind, dataset, &own));
     ACL_TRY(acl_pin(&buffer_kind, buffer, &checked));
     TURN_SCOPE(&own->turn);
-    return acl_from(LIST_PUSH(&own->region, own->list, (struct dataset_item){buffer}));
+    return acl_from(whole_list_insert(&own->list, own->list.count, &(struct dataset_item){buffer},
+                                      sizeof(struct dataset_item)));
 }
 
 aclError acl_dataset_count(const aclmdlDataset *dataset, size_t *out)
@@ -191,7 +196,7 @@ aclError acl_dataset_item(const aclmdlDataset *dataset, size_t index, struct dat
     ACL_TRY(acl_pin(&dataset_kind, dataset, &own));
     TURN_SCOPE(&own->turn);
     ACL_TRY(check_index(own, index));
-    *out = own->list.items[index];
+    *out = *item_at(own, index);
     return ACL_SUCCESS;
 }
 
@@ -230,13 +235,15 @@ aclError acl_dataset_describe(struct dataset *dataset, size_t index,
     aclTensorDesc *made = NULL;
 
     ACL_TRY(check_index(dataset, index));
-    if (facts && describes(dataset->list.items[index].desc, facts))
+    if (facts && describes(item_at(dataset, index)->desc, facts))
         return ACL_SUCCESS;
     if (facts)
         ACL_TRY(
             acl_tensor_desc_create(facts->type, facts->dims, facts->rank, facts->format, &made));
-    handle_release(&tensor_desc_kind, id_of(dataset->list.items[index].desc));
-    dataset->list.items[index].desc = made;
+    const aclTensorDesc *old = item_at(dataset, index)->desc;
+
+    item_at(dataset, index)->desc = made;
+    handle_release(&tensor_desc_kind, id_of(old));
     return ACL_SUCCESS;
 }
 

@@ -145,6 +145,20 @@ aclError acl_await_reports(const struct acl_stream *stream);
 /* Fails inside a callback that holds the stream back. */
 aclError acl_check_may_wait(const struct acl_stream *stream);
 
+/* ---- list.c ---- */
+
+/* A list in a block of its own, whose changes a fork sees whole. All zeros is empty. Its user holds
+ * a turn for each call, and to read it. */
+struct whole_list {
+    void *items;
+    size_t count, capacity;
+};
+
+/* `size` is that of each item. */
+frl_status whole_list_insert(struct whole_list *list, size_t position, const void *item,
+                             size_t size);
+void whole_list_remove(struct whole_list *list, size_t position, size_t size);
+
 /* ---- memory.c ---- */
 
 struct block {

@@ -1,6 +1,4 @@
 /* Blocks of memory, and finding the one that an address lies in. */
-#include <string.h>
-
 #include "compat/acl/layer.h"
 
 /* As on most chips, where programs overrun by a little and never learn of it. */
@@ -11,19 +9,23 @@ enum {
 /* In the order of their addresses, which CUDA keeps apart from the host's. */
 static struct {
     struct turn turn;
-    struct block **items;
-    size_t count, capacity;
+    struct whole_list list; /* of references */
 } blocks;
+
+static struct block *block_at(size_t position)
+{
+    return ((struct block **)blocks.list.items)[position];
+}
 
 /* How many blocks begin at or before `address`. */
 static size_t count_up_to(const void *address)
 {
-    size_t low = 0, high = blocks.count;
+    size_t low = 0, high = blocks.list.count;
 
     while (low < high) {
         const size_t middle = (low + high) / 2;
 
-        if ((uintptr_t)blocks.items[middle]->data <= (uintptr_t)address)
+        if ((uintptr_t)block_at(middle)->data <= (uintptr_t)address)
             low = middle + 1;
         else
             high = middle;
@@ -35,7 +37,7 @@ struct block *acl_find_block(const void *address)
 {
     TURN_SCOPE(&blocks.turn);
     const size_t before = count_up_to(address);
-    struct block *block = before ? blocks.items[before - 1] : NULL;
+    struct block *block = before ? block_at(before - 1) : NULL;
 
     return block && (uintptr_t)address - (uintptr_t)block->data < block->size ? object_retain(block)
                                                                               : NULL;
@@ -44,34 +46,17 @@ struct block *acl_find_block(const void *address)
 static frl_status enter(struct block *block)
 {
     TURN_SCOPE(&blocks.turn);
-    const size_t position = count_up_to(block->data);
 
-    if (blocks.count == blocks.capacity) {
-        struct block **larger = NULL;
-
-        FRL_TRY(MEMORY_NEW(larger, 2 * blocks.capacity + 16));
-        if (blocks.count > 0)
-            memcpy(larger, blocks.items, blocks.count * sizeof *larger);
-        memory_free(blocks.items);
-        blocks.items = larger;
-        blocks.capacity = 2 * blocks.capacity + 16;
-    }
-    memmove(blocks.items + position + 1, blocks.items + position,
-            (blocks.count++ - position) * sizeof *blocks.items);
-    blocks.items[position] = object_retain(block);
+    FRL_TRY(whole_list_insert(&blocks.list, count_up_to(block->data), &block, sizeof(void *)));
+    object_retain(block);
     return FRL_OK;
 }
 
 static struct block *remove_at(size_t position)
 {
-    struct block *block = blocks.items[position];
+    struct block *block = block_at(position);
 
-    memmove(blocks.items + position, blocks.items + position + 1,
-            (--blocks.count - position) * sizeof *blocks.items);
-    if (blocks.count == 0) {
-        memory_free(FRL_MOVE(blocks.items));
-        blocks.capacity = 0;
-    }
+    whole_list_remove(&blocks.list, position, sizeof(void *));
     return block;
 }
 
@@ -142,7 +127,7 @@ static struct block *take_out(const void *pointer, bool is_host)
 {
     TURN_SCOPE(&blocks.turn);
     const size_t before = count_up_to(pointer);
-    const struct block *block = before ? blocks.items[before - 1] : NULL;
+    const struct block *block = before ? block_at(before - 1) : NULL;
 
     return block && block->data == pointer && block->is_host == is_host ? remove_at(before - 1)
                                                                         : NULL;
@@ -172,8 +157,8 @@ void acl_release_gpu_blocks(void)
 {
     TURN_SCOPE(&blocks.turn);
 
-    for (size_t i = blocks.count; i-- > 0;) {
-        if (blocks.items[i]->device)
+    for (size_t i = blocks.list.count; i-- > 0;) {
+        if (block_at(i)->device)
             object_drop(remove_at(i));
     }
 }

@@ -31,11 +31,17 @@ enum setting {
     SETTING_COUNT
 };
 
+struct kept_path {
+    struct kept_path *next;
+    char text[];
+};
+
 struct config {
     struct object object;
     _Atomic int32_t settings[SETTING_COUNT];
-    struct turn turn;     /* for what follows */
-    struct region region; /* every path that it has had, since callers borrow them */
+    /* For what follows. That changes under the config's lock too, which a fork waits for. */
+    struct turn turn;
+    struct kept_path *kept; /* every path that it has had, since callers borrow them */
     const char *paths[PATH_COUNT];
     char *buffer; /* the graph, and then the weights */
     size_t graph_size, params_size;
@@ -45,8 +51,13 @@ static const struct handle_kind config_kind = {.name = "config", .tag = TAG_PADD
 
 static void config_destroy(struct object *object)
 {
-    region_free(&((struct config *)object)->region);
-    memory_free(((struct config *)object)->buffer);
+    struct config *config = (struct config *)object;
+
+    for (struct kept_path *path = config->kept, *next = NULL; path; path = next) {
+        next = path->next;
+        memory_free(path);
+    }
+    memory_free(config->buffer);
     memory_free(object);
 }
 
@@ -91,8 +102,19 @@ static frl_status set_path(PD_Config *config, enum path which, const char *path)
         own->paths[which] = NULL;
         return FRL_OK;
     }
-    memory_free(FRL_MOVE(own->buffer));
-    return spoil_unless(own, region_string(&own->region, path, strlen(path), &own->paths[which]));
+    FRL_BUFFER(char) *old = NULL;
+    struct kept_path *kept = memory_zeroed(1, sizeof *kept + strlen(path) + 1);
+
+    if (!kept)
+        return spoil_unless(own, FRL_OUT_OF_MEMORY);
+    memcpy(kept->text, path, strlen(path) + 1);
+    LOCK_SCOPE(own);
+
+    kept->next = own->kept;
+    own->kept = kept;
+    own->paths[which] = kept->text;
+    old = FRL_MOVE(own->buffer);
+    return FRL_OK;
 }
 
 static const char *get_path(const char *call, PD_Config *config, enum path which)
@@ -128,16 +150,21 @@ void PD_ConfigSetModel(PD_Config *config, const char *graphPath, const char *par
 static frl_status keep_buffers(struct config *config, const char *graph, size_t graph_size,
                                const char *params, size_t params_size)
 {
-    TURN_SCOPE(&config->turn);
+    FRL_BUFFER(char) *buffer = NULL;
+    FRL_BUFFER(char) *old = NULL;
 
     FRL_CHECK(graph && (params || !params_size), FRL_INVALID_ARGUMENT, "a buffer is NULL");
     FRL_CHECK((graph_size | params_size) < SIZE_MAX / 2, FRL_INVALID_ARGUMENT,
               "no buffer is that large");
-    memory_free(config->buffer);
-    FRL_TRY(MEMORY_NEW(config->buffer, graph_size + params_size));
-    memcpy(config->buffer, graph, graph_size);
+    FRL_TRY(MEMORY_NEW(buffer, graph_size + params_size));
+    memcpy(buffer, graph, graph_size);
     if (params_size > 0)
-        memcpy(config->buffer + graph_size, params, params_size);
+        memcpy(buffer + graph_size, params, params_size);
+    TURN_SCOPE(&config->turn);
+    LOCK_SCOPE(config);
+
+    old = config->buffer;
+    config->buffer = FRL_MOVE(buffer);
     config->graph_size = graph_size;
     config->params_size = params_size;
     return FRL_OK;

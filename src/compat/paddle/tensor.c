@@ -135,14 +135,22 @@ static frl_status check_place(PD_PlaceType place)
     return FRL_OK;
 }
 
+/* Under a lock, so that a fork does not find a loan's size with the slot's own buffer. */
+static void forget_data(struct slot *slot)
+{
+    LOCK_SCOPE(slot);
+
+    slot->written = 0;
+    slot->lent = NULL;
+}
+
 static frl_status share(PD_Tensor *tensor, frl_dtype dtype, void *data, size_t rank,
                         const int32_t *shape, PD_PlaceType place)
 {
     USE_SCOPE(use);
 
     FRL_TRY(use_begin(tensor, &use));
-    use.slot->written = 0;
-    use.slot->lent = NULL;
+    forget_data(use.slot);
     FRL_TRY(check_type(&use, dtype));
     FRL_TRY(check_place(place));
     FRL_TRY(set_shape(&use, rank, shape));
@@ -150,6 +158,9 @@ static frl_status share(PD_Tensor *tensor, frl_dtype dtype, void *data, size_t r
 
     FRL_CHECK(bytes <= PTRDIFF_MAX, FRL_INVALID_ARGUMENT, "no memory has that shape");
     FRL_CHECK(data || bytes == 0, FRL_INVALID_ARGUMENT, "`data` is NULL");
+    /* A fork must not find the new size with the old memory. */
+    LOCK_SCOPE(use.slot);
+
     use.slot->lent = data;
     use.slot->written = bytes;
     return FRL_OK;
@@ -166,8 +177,7 @@ static frl_status make_room(const struct use *use, frl_dtype dtype, size_t *byte
 {
     struct slot *feed = use->feed;
 
-    feed->written = 0;
-    feed->lent = NULL;
+    forget_data(feed);
     *bytes = slot_bytes(feed, dtype);
     FRL_TRY(check_type(use, dtype));
     FRL_CHECK(feed->is_shaped, FRL_INVALID_ARGUMENT, "\"%s\" has no shape. Reshape it first",

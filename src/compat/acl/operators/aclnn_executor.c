@@ -223,13 +223,15 @@ static aclError move(aclOpExecutor *executor, bool among_inputs, bool among_outp
                      aclTensor *tensor, void *address)
 {
     FRL_AUTO(executor) *own = NULL;
+    FRL_AUTO(invocation) *call = NULL;
     struct call_operand moved = {0};
 
     ACL_TRY(retain(executor, &own));
     TURN_SCOPE(&own->turn);
-    struct invocation *call = own->call;
 
-    ACL_CHECK(call, ACL_ERROR_INVALID_PARAM, "the executor has been consumed by its run");
+    ACL_CHECK(own->call, ACL_ERROR_INVALID_PARAM, "the executor has been consumed by its run");
+    /* A copy is changed and then put in its place, so that a fork never sees half of that. */
+    ACL_TRY(invocation_copy(own->call, &call));
     struct call_operand *outputs = outputs_of(call), *end = outputs + call->output_count;
     const struct call_operand *old = choose(
         call,
@@ -252,6 +254,7 @@ static aclError move(aclOpExecutor *executor, bool among_inputs, bool among_outp
         *each = moved;
         object_retain(block);
     }
+    call = __atomic_exchange_n(&own->call, call, __ATOMIC_SEQ_CST);
     return ACL_SUCCESS;
 }
 
