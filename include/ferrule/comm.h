@@ -58,7 +58,10 @@ FRL_API frl_status frl_comm_join(const frl_comm_id *id, int32_t rank, int32_t ra
                                  const frl_comm_options *options, frl_comm *out);
 
 /* Under mpirun, joins all of its processes through MPI; each must make these calls in one order.
- * Anywhere else the group is this one rank. If Ferrule started MPI, it finalizes it at exit. */
+ * Started alone, the group is this one rank. As one of several that MPI cannot reach, as under
+ * another MPI's launcher, it gives FRL_DEVICE_UNAVAILABLE. If Ferrule started MPI, it finalizes it
+ * at exit. If the program did, below MPI_THREAD_SERIALIZED, streams and other threads get
+ * FRL_UNSUPPORTED. */
 FRL_API frl_status frl_comm_join_world(const frl_comm_options *options, frl_comm *out);
 
 /* Never waits for peers. Operations under way or queued give FRL_STALE_HANDLE. */

@@ -36,12 +36,37 @@ static int threads_of_each(const struct arguments *arguments, int64_t *out)
     return 0;
 }
 
-static int run_local_rank(const struct arguments *arguments, const frl_comm_id *id, int32_t rank,
-                          int64_t threads)
+struct children {
+    pid_t processes[MOST_RANKS];
+    int count;
+    bool have_joined;
+};
+
+/* A rank that ends before it has joined cannot tell the group, which would wait for minutes. */
+static bool has_lost_child(void *argument)
 {
+    const struct children *children = argument;
+    siginfo_t ended = {0};
+
+    for (int i = 0; !children->have_joined && i < children->count && !ended.si_pid; i++)
+        waitid(P_PID, (id_t)children->processes[i], &ended, WEXITED | WNOHANG | WNOWAIT);
+    return ended.si_pid != 0;
+}
+
+static int run_local_rank(const struct arguments *arguments, const frl_comm_id *id, int32_t rank,
+                          int64_t threads, struct children *children)
+{
+    frl_comm_options options = patient;
     frl_comm comm = {0};
 
-    TRY_FRL(frl_comm_join(id, rank, (int32_t)arguments->ranks, &patient, &comm));
+    options.should_stop = rank == 0 ? has_lost_child : NULL;
+    options.should_stop_context = children;
+    const frl_status status = frl_comm_join(id, rank, (int32_t)arguments->ranks, &options, &comm);
+
+    if (status == FRL_CANCELLED)
+        return fail("a rank has ended before all had joined");
+    TRY_FRL(status);
+    children->have_joined = true;
     return work_in(arguments, comm, threads);
 }
 
@@ -49,31 +74,33 @@ static int run_local_rank(const struct arguments *arguments, const frl_comm_id *
 static int run_local_ranks(const struct arguments *arguments)
 {
     const pid_t parent = getpid();
-    pid_t children[MOST_RANKS];
+    struct children children = {0};
     int64_t threads = 0;
-    int started = 0, status = 0;
+    int status = 0;
     frl_comm_id id;
 
     TRY(threads_of_each(arguments, &threads));
     TRY_FRL(frl_comm_create_id(&id));
-    while (status == 0 && started + 1 < arguments->ranks) {
+    while (status == 0 && children.count + 1 < arguments->ranks) {
+        const int32_t rank = children.count + 1;
         const pid_t child = fork();
 
         if (child == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
-            exit(getppid() == parent ? run_local_rank(arguments, &id, started + 1, threads) : 1);
+            exit(getppid() == parent ? run_local_rank(arguments, &id, rank, threads, &children)
+                                     : 1);
         }
         if (child < 0)
-            status = fail("cannot start rank %d: %s", started + 1, strerror(errno));
+            status = fail("cannot start rank %d: %s", rank, strerror(errno));
         else
-            children[started++] = child;
+            children.processes[children.count++] = child;
     }
     if (status == 0)
-        status = run_local_rank(arguments, &id, 0, threads);
-    for (int i = 0; i < started; i++) {
+        status = run_local_rank(arguments, &id, 0, threads, &children);
+    for (int i = 0; i < children.count; i++) {
         if (status != 0)
-            kill(children[i], SIGKILL);
-        waitpid(children[i], NULL, 0);
+            kill(children.processes[i], SIGKILL);
+        waitpid(children.processes[i], NULL, 0);
     }
     return status;
 }

@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "api/plugin.h"
 #include "base/sized.h"
@@ -160,15 +159,18 @@ static frl_status open_mpi(struct comm *comm)
 frl_status frl_comm_join_world(const frl_comm_options *options, frl_comm *out)
 {
     FRL_AUTO(comm) *comm = NULL;
+    const struct launch launch = launch_find();
     frl_comm_id id;
 
     FRL_REQUIRE(out);
-    if (!getenv("OMPI_COMM_WORLD_SIZE") && !getenv("PMI_SIZE") && !getenv("PMIX_RANK")) {
+    if (!launch.serves_mpi) {
+        FRL_TRY(launch_check(launch, 1));
         FRL_TRY(frl_comm_create_id(&id));
         return frl_comm_join(&id, 0, 1, options, out);
     }
     FRL_TRY(comm_create(options, &comm));
     FRL_TRY(open_mpi(comm));
+    FRL_TRY(launch_check(launch, comm->transport->size));
     FRL_TRY(make_room(comm, comm->transport->size));
     return finish_joining(comm, out);
 }

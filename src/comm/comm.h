@@ -44,6 +44,19 @@ struct comm {
 
 extern const struct handle_kind comm_kind;
 
+/* ---- launcher.c ---- */
+
+struct launch {
+    const char *name;    /* NULL if there is no launcher */
+    int64_t least_count; /* of the processes that it has started */
+    bool serves_mpi;     /* one kind of MPI or another */
+};
+
+struct launch launch_find(void);
+
+/* Fails if this process would work alone, as would each of the others that it was started with. */
+frl_status launch_check(struct launch launch, int group_size);
+
 /* ---- wait.c ---- */
 
 /* Marks it broken with this thread's last error, and tells the peers. Returns `status`. */

@@ -13,6 +13,10 @@ static frl_status comm_pin(frl_comm handle, struct comm **out)
     FRL_TRY(handle_pin(&comm_kind, handle.id, out));
     FRL_CHECK((*out)->generation == process_generation(), FRL_DEVICE_UNAVAILABLE,
               "the communicator was inherited through fork. Release it, and join with another id");
+    const struct transport *transport = (*out)->transport;
+
+    FRL_CHECK(!transport->is_bound || pthread_equal(transport->thread, pthread_self()),
+              FRL_UNSUPPORTED, "this thread cannot use the communicator: " BOUND_MPI_ADVICE);
     return FRL_OK;
 }
 
@@ -137,6 +141,9 @@ static frl_status refuse_unqueued(struct comm *comm, const struct request *reque
 
 static frl_status queue(struct comm *comm, const struct request *request, frl_stream stream)
 {
+    if (comm->transport->is_bound)
+        return refuse_unqueued(
+            comm, request, FRL_FAIL(FRL_UNSUPPORTED, "no stream can be used: " BOUND_MPI_ADVICE));
     struct collective_job *job =
         memory_zeroed(1, sizeof *job + (size_t)comm->transport->size * sizeof *job->traffic);
 

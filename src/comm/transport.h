@@ -4,6 +4,8 @@
 #ifndef FRL_COMM_TRANSPORT_H
 #define FRL_COMM_TRANSPORT_H
 
+#include <pthread.h>
+
 #include <ferrule/comm.h>
 
 enum {
@@ -12,6 +14,9 @@ enum {
     /* A message has this much room besides `payload_bytes`, and is aligned to 8. */
     ENVELOPE_BYTES = 32
 };
+
+#define BOUND_MPI_ADVICE \
+    "the program has started MPI for one thread. Use MPI_Init_thread with MPI_THREAD_SERIALIZED"
 
 struct transport;
 
@@ -26,8 +31,9 @@ struct transport_calls {
     /* Until there may be a message or room, or for a tenth of a second at most. */
     void (*sleep)(struct transport *transport, int peer, bool for_room);
     void (*wake)(struct transport *transport);
-    /* Whether `peer` is gone; or any rank that never finished collective number `collective`,
-     * unless that is 0. If so it writes why. What the rank posted before can still be read. */
+    /* Whether `peer` is gone, unless that is -1; or any rank that never finished collective number
+     * `collective`, unless that is 0. If so it writes why. What the rank posted before can still be
+     * read. */
     bool (*is_in_vain)(struct transport *transport, int peer, uint64_t collective, char *reason);
     void (*finished)(struct transport *transport, uint64_t collective);
     /* Tells the others that this rank will say no more, and why. Only the first call counts. */
@@ -47,6 +53,9 @@ struct transport {
     size_t payload_bytes; /* a multiple of 64, the same on all ranks */
     /* There are more ranks than cores, so spinning only keeps a peer waiting. The same on all. */
     bool is_crowded;
+    /* Only `thread` may call, apart from `wake`, `leave` and `destroy`. */
+    bool is_bound;
+    pthread_t thread;
 };
 
 /* On failure `*out` may be set, and is then the caller's to destroy. */

@@ -102,20 +102,40 @@ static struct cmsghdr *parcel_start(struct parcel *parcel)
     return CMSG_FIRSTHDR(&parcel->message);
 }
 
-static void hand_out_memory(const struct meeting *meeting)
+/* Whether the call may do better later: the other end is not ready, or has gone. */
+static bool is_passing(int code)
 {
-    for (int guest;
-         (guest = accept4(meeting->socket.number, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;
-         close(guest)) {
+    return code == EAGAIN || code == EINTR || code == ECONNREFUSED || code == ECONNABORTED ||
+           code == ECONNRESET || code == EPIPE;
+}
+
+static frl_status check_errno(const char *what)
+{
+    return is_passing(errno) ? FRL_OK : error_from_errno(errno, "cannot %s", what);
+}
+
+static frl_status hand_out_memory(const struct meeting *meeting)
+{
+    /* Not without end, so that a stream of guests cannot put the deadline off. */
+    for (int count = 0; count < MOST_LOCAL_RANKS; count++) {
+        const int guest = accept4(meeting->socket.number, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         struct parcel parcel;
         struct cmsghdr *header = parcel_start(&parcel);
 
+        if (guest < 0)
+            return check_errno("accept another rank");
         *header = (struct cmsghdr){
             .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
         memcpy(CMSG_DATA(header), &meeting->memory.number, sizeof(int));
-        if (is_same_user(guest))
-            sendmsg(guest, &parcel.message, MSG_NOSIGNAL);
+        const frl_status status =
+            is_same_user(guest) && sendmsg(guest, &parcel.message, MSG_NOSIGNAL) < 0
+                ? check_errno("pass the group's memory on")
+                : FRL_OK;
+
+        close(guest);
+        FRL_TRY(status);
     }
+    return FRL_OK;
 }
 
 /* Leaves the memory closed if the host has gone meanwhile. */
@@ -133,9 +153,10 @@ static frl_status fetch_memory(struct meeting *meeting)
            (errno == EAGAIN || errno == EINTR))
         FRL_TRY(pause_for(meeting, socket));
     if (count <= 0)
-        return FRL_OK;
-    FRL_CHECK(parcel.message.msg_controllen > 0 && header->cmsg_type == SCM_RIGHTS,
-              FRL_OUT_OF_MEMORY, "the process has no descriptor left for the group's memory");
+        return count < 0 ? check_errno("receive the group's memory") : FRL_OK;
+    /* The kernel drops a descriptor that the process has no room for. */
+    if (parcel.message.msg_controllen == 0 || header->cmsg_type != SCM_RIGHTS)
+        return error_from_errno(EMFILE, "cannot receive the group's memory");
     memcpy(&memory, CMSG_DATA(header), sizeof memory);
     return DESCRIPTOR_OPEN(&meeting->memory, memory, "the group's memory");
 }
@@ -154,8 +175,9 @@ static frl_status find_group(struct meeting *meeting)
                                    "shared memory");
         if (errno != EADDRINUSE)
             return error_from_errno(errno, "cannot bind a local socket");
-        if (connect(meeting->socket.number, address, address_length) == 0)
-            FRL_TRY(fetch_memory(meeting));
+        FRL_TRY(connect(meeting->socket.number, address, address_length) == 0
+                    ? fetch_memory(meeting)
+                    : check_errno("connect to a local socket"));
         if (meeting->memory.is_open)
             return FRL_OK;
         FRL_TRY(pause_for(meeting, -1));
@@ -242,7 +264,7 @@ static frl_status await_others(struct meeting *meeting)
         FRL_CHECK(!local_calls.is_in_vain(&local->transport, -1, 1, reason), FRL_PEER_FAILED, "%s",
                   reason);
         if (meeting->is_host)
-            hand_out_memory(meeting);
+            FRL_TRY(hand_out_memory(meeting));
         FRL_TRY(pause_for(meeting, meeting->is_host ? meeting->socket.number : -1),
                 "waiting for rank %s", absent);
     }

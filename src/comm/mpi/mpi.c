@@ -27,7 +27,14 @@ enum {
     LARGEST_PIECE = 512 << 10,
     SMALLEST_PIECE = 8 << 10,
     TOTAL_BYTES = 32 << 20,
-    TAG_COUNT = 32767
+    TAG_COUNT = 32767,
+    /* Most waits end sooner, and are spared a look at each rank. */
+    CHECKS_PER_SWEEP = 16
+};
+
+struct farewell {
+    uint64_t finished; /* the number of the rank's last collective */
+    char reason[REASON_BYTES];
 };
 
 struct peer {
@@ -35,13 +42,15 @@ struct peer {
     MPI_Request requests[BUFFER_COUNT];
     unsigned posted, consumed;
     bool has_left;
-    char reason[REASON_BYTES];
+    struct farewell farewell;
 };
 
 struct group {
     struct transport transport;
     struct group *next;
     int tag, naps;
+    unsigned checks;
+    struct farewell farewell; /* its own, so far */
     bool has_left, is_released;
     char failure[REASON_BYTES]; /* MPI's own, once it has failed */
     struct peer peers[];
@@ -52,7 +61,8 @@ static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static MPI_Comm world = MPI_COMM_NULL;
 static MPI_Request duplicating = MPI_REQUEST_NULL;
 static struct group *groups;
-static pid_t home, starter;
+static _Atomic pid_t home, starter;
+static bool is_bound; /* the host has started MPI for its main thread alone */
 static int joins;
 
 static void give_turn(const bool *unused)
@@ -60,16 +70,18 @@ static void give_turn(const bool *unused)
     pthread_mutex_unlock(&turn);
 }
 
-/* Takes the turn for its scope. `usable` tells whether MPI is still there. */
-#define MPI_SCOPE __attribute__((cleanup(give_turn))) const bool usable = take_turn()
+/* Takes the turn for its scope. `usable` tells whether MPI is still there, and for this thread. */
+#define MPI_SCOPE __attribute__((cleanup(give_turn), unused)) const bool usable = take_turn()
 
 static bool take_turn(void)
 {
-    int finalized = 0;
+    int finalized = 0, is_allowed = 1;
 
     pthread_mutex_lock(&turn);
     MPI_Finalized(&finalized);
-    return !finalized;
+    if (!finalized && is_bound)
+        MPI_Is_thread_main(&is_allowed);
+    return !finalized && is_allowed;
 }
 
 static void nap(long nanoseconds)
@@ -126,7 +138,7 @@ static const char *look(struct group *group, int rank, unsigned ahead)
     if (!*peer->buffers[buffer])
         return peer->buffers[buffer] + FRAME_BYTES;
     peer->has_left = true;
-    memcpy(peer->reason, peer->buffers[buffer] + FRAME_BYTES, REASON_BYTES - 1);
+    memcpy(&peer->farewell, peer->buffers[buffer] + FRAME_BYTES, sizeof peer->farewell);
     return NULL;
 }
 
@@ -185,6 +197,13 @@ static void wake(struct transport *transport)
 {
 }
 
+static bool is_gone(struct group *group, int rank)
+{
+    if (look(group, rank, 0))
+        look(group, rank, 1);
+    return group->peers[rank].has_left;
+}
+
 static bool is_in_vain(struct transport *transport, int rank, uint64_t collective, char *reason)
 {
     MPI_SCOPE;
@@ -192,11 +211,16 @@ static bool is_in_vain(struct transport *transport, int rank, uint64_t collectiv
     const char *cause = !usable           ? "MPI has been finalized"
                         : *group->failure ? group->failure
                                           : NULL;
+    const bool sweeps = ++group->checks % CHECKS_PER_SWEEP == 0;
 
-    if (!cause && rank >= 0 && look(group, rank, 0))
-        look(group, rank, 1);
-    if (!cause && rank >= 0 && group->peers[rank].has_left)
-        cause = group->peers[rank].reason;
+    if (!cause && rank >= 0 && is_gone(group, rank))
+        cause = group->peers[rank].farewell.reason;
+    for (int other = 0; !cause && sweeps && other < transport->size; other++) {
+        const struct farewell *farewell = &group->peers[other].farewell;
+
+        if (other != transport->rank && is_gone(group, other) && farewell->finished < collective)
+            cause = farewell->reason;
+    }
     if (cause)
         snprintf(reason, REASON_BYTES, "%s", cause);
     return cause;
@@ -215,15 +239,25 @@ static bool is_flushed(struct transport *transport, int rank)
 
 static void finished(struct transport *transport, uint64_t collective)
 {
+    MPI_SCOPE;
+
+    ((struct group *)transport)->farewell.finished = collective;
 }
 
-static void say_farewell(struct group *group, const char *reason)
+static void keep_reason(struct group *group, const char *reason)
+{
+    if (!*group->farewell.reason)
+        snprintf(group->farewell.reason, REASON_BYTES, "%s", reason);
+}
+
+static void say_farewell(struct group *group)
 {
     for (int rank = 0; !group->has_left && rank < group->transport.size; rank++) {
         if (rank == group->transport.rank)
             continue;
-        snprintf(group->peers[rank].buffers[FAREWELL] + FRAME_BYTES, REASON_BYTES, "%s", reason);
-        start_send(group, rank, FAREWELL, REASON_BYTES);
+        memcpy(group->peers[rank].buffers[FAREWELL] + FRAME_BYTES, &group->farewell,
+               sizeof group->farewell);
+        start_send(group, rank, FAREWELL, sizeof group->farewell);
     }
     group->has_left = true;
 }
@@ -232,8 +266,9 @@ static void leave(struct transport *transport, const char *reason)
 {
     MPI_SCOPE;
 
+    keep_reason((struct group *)transport, reason);
     if (usable)
-        say_farewell((struct group *)transport, reason);
+        say_farewell((struct group *)transport);
 }
 
 /* Of a group that has left: discards what comes, and tells whether MPI is done with its buffers. */
@@ -270,6 +305,9 @@ static void free_released(void)
     for (struct group **link = &groups; *link;) {
         struct group *group = *link;
 
+        /* A thread that may not call MPI has left that undone. */
+        if (group->is_released)
+            say_farewell(group);
         if (group->is_released && drain(group)) {
             *link = group->next;
             free_group(group);
@@ -305,7 +343,8 @@ static void finalize(int status, void *unused)
 
     for (struct group *group = groups; usable && group; group = group->next) {
         snprintf(reason, sizeof reason, "rank %d has exited", group->transport.rank);
-        say_farewell(group, reason);
+        keep_reason(group, reason);
+        say_farewell(group);
     }
     for (struct group *group = groups; usable && group; group = group->next) {
         while (!drain(group) && !*group->failure)
@@ -317,7 +356,7 @@ static void finalize(int status, void *unused)
 
 static const char *start_mpi(double timeout_seconds, char *reason)
 {
-    int started = 0, level = 0, complete = 0;
+    int started = 0, level = 0, is_main = 0, complete = 0;
 
     MPI_Initialized(&started);
     if (!started) {
@@ -326,6 +365,11 @@ static const char *start_mpi(double timeout_seconds, char *reason)
         starter = getpid();
         on_exit(finalize, NULL);
     }
+    MPI_Query_thread(&level);
+    MPI_Is_thread_main(&is_main);
+    is_bound = level < MPI_THREAD_SERIALIZED;
+    if (is_bound && !is_main)
+        return "this thread cannot join: " BOUND_MPI_ADVICE;
     if (world == MPI_COMM_NULL &&
         !succeeded(MPI_Comm_idup(MPI_COMM_WORLD, &world, &duplicating), reason))
         return reason;
@@ -352,7 +396,13 @@ static struct group *create_group(void)
 
     if (!group)
         return NULL;
-    group->transport = (struct transport){&calls, own, size, piece, .is_crowded = true};
+    group->transport = (struct transport){&calls,
+                                          own,
+                                          size,
+                                          piece,
+                                          .is_crowded = true,
+                                          .is_bound = is_bound,
+                                          .thread = pthread_self()};
     for (int rank = 0; rank < size; rank++) {
         char *memory = malloc(BUFFER_COUNT * (piece + 64));
 
@@ -383,10 +433,13 @@ struct transport *frl_private_mpi_open(const char *version, double timeout_secon
         snprintf(reason, REASON_BYTES, "%s", refusal);
         return NULL;
     }
-    MPI_SCOPE;
-
+    /* Before the turn is taken, since a child would wait for that for ever. */
     home = getpid();
-    refusal = usable ? start_mpi(timeout_seconds, failure) : "it has been finalized";
+    MPI_SCOPE;
+    int finalized = 0;
+
+    MPI_Finalized(&finalized);
+    refusal = finalized ? "it has been finalized" : start_mpi(timeout_seconds, failure);
     struct group *group = refusal ? NULL : create_group();
 
     if (!group) {

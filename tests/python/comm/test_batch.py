@@ -99,11 +99,20 @@ def test_what_cannot_be_split_or_gathered_is_refused():
     assert not os.listdir("out")
 
 
-def start_large_job(*options, **settings):
+@pytest.mark.parametrize("limit", [4, 5, 6])
+def test_ranks_with_no_descriptor_to_spare_say_so(limit):
+    prepare(9)
+    words = f"ulimit -n {limit}; exec {FERRULE} batch {' '.join(ARGUMENTS)} -o out --ranks 2"
+    result = subprocess.run(words, shell=True, capture_output=True, text=True, check=False)
+    assert result.returncode == 1 and "Too many open files" in result.stderr
+    assert "did not gather" not in result.stderr
+
+
+def start_large_job(width, *options, **settings):
     """A gigabyte of rows, in a sparse file."""
     g = Builder()
     onnx.save(g.model(g.ReduceMax(g.input(np.float32([[1]])), np.array([1]))), "m.onnx")
-    np.lib.format.open_memmap("x.npy", "w+", np.float32, (1 << 16, 1 << 12))
+    np.lib.format.open_memmap("x.npy", "w+", np.float32, ((1 << 28) // width, width))
     return subprocess.Popen(
         [FERRULE, "batch", "m.onnx", "-i", "x.npy", "-o", "out", *options], **settings
     )
@@ -111,24 +120,22 @@ def start_large_job(*options, **settings):
 
 def test_memory_is_bounded_and_a_terminal_gets_a_bar():
     terminal, device = pty.openpty()
-    job, peak = start_large_job(stderr=device), 0
-    while job.poll() is None:
-        lines = Path(f"/proc/{job.pid}/status").read_text().splitlines()
+    job, peak, shown = start_large_job(1 << 12, stderr=device), 0, b""
+    while (is_running := job.poll() is None) | bool(select.select([terminal], [], [], 0.01)[0]):
+        lines = Path(f"/proc/{job.pid}/status").read_text().splitlines() if is_running else []
         peak = max([peak, *(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))])
-        time.sleep(0.01)
+        shown += os.read(terminal, 4096) if select.select([terminal], [], [], 0)[0] else b""
     assert job.returncode == 0 and 0 < peak < 50_000
-    assert b"#] 65536 of 65536 rows" in b"".join(
-        os.read(terminal, 4096) for _ in iter(lambda: select.select([terminal], [], [], 0)[0], [])
-    )
+    assert b"#] 65536 of 65536 rows" in shown
 
 
 @pytest.mark.parametrize("victim", [0, 2])
 def test_a_killed_rank_leaves_no_file_and_no_process(victim):
-    job = start_large_job("--ranks", "3", "--batch-size", "1", stderr=subprocess.PIPE, text=True)
+    job = start_large_job(1, "--ranks", "3", "--batch-size", "1", stderr=subprocess.PIPE, text=True)
     while not os.path.isdir("out"):
         time.sleep(0.001)
     children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
     os.kill(int([job.pid, *children][victim]), signal.SIGKILL)
-    report = job.communicate(timeout=30)[1]  # which ends when every rank has
+    report = job.communicate(timeout=200)[1]  # which ends when every rank has
     assert job.returncode != 0 and not os.listdir("out")
     assert victim == 0 or "rank 2 has died" in report

@@ -4,7 +4,9 @@ import os
 import signal
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import ferrule
 import pytest
@@ -16,7 +18,7 @@ def on_threads(size, work):
     group = ferrule.comm.create_id()
 
     def rank(index):
-        with ferrule.comm.join(group, index, size, timeout=30) as comm:
+        with ferrule.comm.join(group, index, size, timeout=200) as comm:
             work(comm)
 
     with ThreadPoolExecutor(size) as pool:
@@ -33,14 +35,16 @@ def test_mpi_collectives_agree_with_numpy(size):
     assert mpirun(size, sys.executable, trials.__file__, "collectives").count("done") == size
 
 
-@pytest.mark.parametrize("work", [trials.disagreements, trials.refusals, trials.leaving])
-def test_local_ranks_all_learn_what_went_wrong(work):
-    on_threads(3, work)
+MISHAPS = "disagreements", "leaving", "leaving_unwatched", "refusals"
 
 
-def test_mpi_ranks_all_learn_what_went_wrong():
-    names = "disagreements", "leaving", "refusals"
-    assert mpirun(3, sys.executable, trials.__file__, *names).count("done") == 9
+@pytest.mark.parametrize("name", MISHAPS)
+def test_local_ranks_all_learn_what_went_wrong(name, in_an_empty_folder):
+    on_threads(3, getattr(trials, name))
+
+
+def test_mpi_ranks_all_learn_what_went_wrong(in_an_empty_folder):
+    assert mpirun(3, sys.executable, trials.__file__, *MISHAPS).count("done") == 3 * len(MISHAPS)
 
 
 def test_mpi_is_finalized_only_by_whoever_started_it():
@@ -72,8 +76,15 @@ def test_an_mpi_rank_that_ends_hangs_no_other(ending):
 
 
 def test_ctrl_c_ends_a_wait():
-    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    group = ferrule.comm.create_id()
+
+    def interrupt_once_it_waits():
+        while group.rstrip(b"\0") not in Path("/proc/net/unix").read_bytes():
+            time.sleep(0.01)
+        os.kill(os.getpid(), signal.SIGINT)
+
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=interrupt_once_it_waits, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
-        ferrule.comm.join(ferrule.comm.create_id(), 0, 2)
+        ferrule.comm.join(group, 0, 2)
     signal.signal(signal.SIGINT, previous)

@@ -5,6 +5,8 @@ As a script, under mpirun: trials.py FUNCTION...
 
 import functools
 import sys
+import time
+from pathlib import Path
 
 import ferrule
 import ml_dtypes
@@ -207,6 +209,18 @@ def leaving(comm):
             ferrule.PeerError, match=f"{words}rank {comm.rank_count - 1} has released"
         ):
             comm.all_reduce(np.ones(500_000))
+
+
+def leaving_unwatched(comm):
+    """Rank 0 waits for another, as it would for its GPU, when the last rank leaves. Rank 1 stays
+    silent until rank 0 has been told."""
+    comm.barrier()
+    if comm.rank == 0:
+        with pytest.raises(ferrule.PeerError, match="rank 2 has released"):
+            comm.barrier()
+        Path("told").touch()
+    while comm.rank == 1 and not Path("told").exists():
+        time.sleep(0.01)
 
 
 if __name__ == "__main__":
