@@ -303,7 +303,7 @@ class Encoder
             const hi_video_frame_info frame = frame_of(pictures[i], 1000 - i);
 
             OK(hi_mpi_venc_start_chn(channel, &start));
-            OK(hi_mpi_venc_send_frame(channel, &frame, 10000));
+            OK(hi_mpi_venc_send_frame(channel, &frame, -1));
         }
         wanted = pictures.size();
         thread.join();

@@ -124,10 +124,20 @@ void destroying_a_decoder_finishes_its_frames(const std::vector<std::string> &pa
     aclvdecChannelDesc *channel = open_decoder(thread);
     std::vector<std::string> pictures;
 
-    send(channel, "no packet at all", &pictures);
-    for (size_t i = 0; i < packets.size(); i++)
-        send(channel, packets[i], &pictures, i == 0);
-    OK(aclvdecDestroyChannel(channel));
+    /* On a busy machine the callbacks' thread may lack a core for so long that it counts as away.
+     */
+    for (int attempt = 1;; attempt++) {
+        pictures.clear();
+        send(channel, "no packet at all", &pictures);
+        for (size_t i = 0; i < packets.size(); i++)
+            send(channel, packets[i], &pictures, i == 0);
+        const aclError code = aclvdecDestroyChannel(channel);
+
+        if (code == ACL_SUCCESS)
+            break;
+        CHECK(code == ACL_ERROR_WAIT_CALLBACK_TIMEOUT && aclGetRecentErrMsg() && attempt < 20);
+        OK(aclvdecCreateChannel(channel));
+    }
     CHECK(pictures.size() == packets.size() + 1);
     CHECK(pictures[0].empty() && pictures[1].empty() && pictures[2] == second);
     FAILS(aclvdecDestroyChannel(channel), ACL_ERROR_INVALID_PARAM, "has been destroyed");

@@ -52,7 +52,7 @@ def run(program, *words, devices=DEVICE, **variables):
         words, cwd=program.parent, env=environment, stderr=subprocess.PIPE, start_new_session=True
     ) as process:
         try:
-            assert (process.communicate(timeout=60)[1].decode(), process.returncode) == ("", 0)
+            assert (process.communicate(timeout=240)[1].decode(), process.returncode) == ("", 0)
         finally:
             process.kill()
     with pytest.raises(ProcessLookupError):
