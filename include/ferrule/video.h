@@ -4,7 +4,7 @@
  * few frames ahead, so a plain loop of read, run and write overlaps the three. In a forked child
  * inherited readers and writers give FRL_DEVICE_UNAVAILABLE, and can be released. Threads may share
  * one: each frame is then read, or written, by whichever comes first. An input that is missing or
- * cannot be decoded gives FRL_IO_ERROR.
+ * cannot be decoded gives FRL_IO_ERROR, and a picture that FFmpeg would get wrong FRL_UNSUPPORTED.
  *
  * `hwaccel` is NULL or "none" for software; a device type of the installed FFmpeg, such as "cuda",
  * "cuda:1" or "vaapi:/dev/dri/renderD129", whose failure is FRL_DEVICE_UNAVAILABLE; or "auto",
@@ -81,6 +81,10 @@ typedef struct frl_video_reader_options {
     bool no_tensors;
     bool pictures; /* gives each frame's picture */
     bool audio;    /* keeps the sound for a writer that has this reader as its source */
+    /* A server's certificate is checked against the authorities in this PEM file. NULL: the
+     * system's. */
+    const char *ca_file;
+    bool insecure; /* checks no certificate */
 } frl_video_reader_options;
 
 /* Opens a file, "-" for standard input, or a URL, and returns when the first frame is decoded. */

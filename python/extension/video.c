@@ -73,11 +73,14 @@ static PyObject *open_reader(PyObject *module, PyObject *arguments)
     frl_video_reader reader = {0};
     PyObject *name = NULL;
     OWNED path = NULL;
-    int tensors = 0, pictures = 0, audio = 0;
+    PyObject *ca_name = NULL;
+    OWNED ca_file = NULL;
+    int tensors = 0, pictures = 0, audio = 0, insecure = 0;
 
-    if (!PyArg_ParseTuple(arguments, "OO&zLdLppp", &name, read_format, &format, &options.hwaccel,
+    if (!PyArg_ParseTuple(arguments, "OO&zLdLpppOp", &name, read_format, &format, &options.hwaccel,
                           &options.threads, &options.timeout_seconds, &options.reconnects, &tensors,
-                          &pictures, &audio) ||
+                          &pictures, &audio, &ca_name, &insecure) ||
+        (ca_name != Py_None && !PyUnicode_FSConverter(ca_name, &ca_file)) ||
         !PyUnicode_FSConverter(name, &path) || failed(video_load()))
         return NULL;
     const char *input = PyBytes_AsString(path);
@@ -85,6 +88,8 @@ static PyObject *open_reader(PyObject *module, PyObject *arguments)
     options.no_tensors = !tensors;
     options.pictures = pictures;
     options.audio = audio;
+    options.ca_file = ca_file ? PyBytes_AsString(ca_file) : NULL;
+    options.insecure = insecure;
     return FAILED_WAITING(video.frl_video_reader_open(input, &options, &reader))
                ? NULL
                : PyLong_FromUnsignedLongLong(reader.id);

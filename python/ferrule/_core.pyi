@@ -240,6 +240,8 @@ def _video_open(
     tensors: bool,
     pictures: bool,
     audio: bool,
+    ca_file: object,
+    insecure: bool,
     /,
 ) -> int: ...
 def _video_read(reader: int, /) -> tuple[int, float, int, int, Tensor | None, int] | None: ...

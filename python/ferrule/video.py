@@ -174,7 +174,8 @@ class Reader(_Worker):
     """Iterates over the frames of a file, a URL or "-", which it decodes a little ahead.
 
     `pictures` and `audio` keep what a Writer needs to pass the video on. `timeout` and `reconnects`
-    are for a network input that goes silent.
+    are for a network input that goes silent. A server's certificate is checked against the
+    authorities in `ca_file`, or the system's, unless `insecure` is set.
     """
 
     _kind = "reader"
@@ -191,6 +192,8 @@ class Reader(_Worker):
         tensors: bool = True,
         pictures: bool = False,
         audio: bool = False,
+        ca_file: Path | None = None,
+        insecure: bool = False,
     ) -> None:
         if reconnects < 0:
             raise InvalidArgumentError(f"reconnects cannot be {reconnects}")
@@ -208,6 +211,8 @@ class Reader(_Worker):
             tensors,
             pictures,
             audio,
+            ca_file,
+            insecure,
         )
         self._warn()
 

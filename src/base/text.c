@@ -1,9 +1,11 @@
-/* Bounded strings and UTF-8. */
+/* Bounded strings, UTF-8, and what must not be shown of other people's text. */
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 void text_append(char *buffer, size_t capacity, const char *format, ...)
 {
@@ -80,4 +82,59 @@ void text_escape(const char *text, char *out, size_t capacity)
         remaining -= length;
     }
     out[used] = '\0';
+}
+
+/* Where the password of a URL begins, or NULL. It ends at the last @ before the next URL, since
+ * people leave out the escapes that it should have. */
+static const char *find_password(const char *authority, const char **end)
+{
+    const char *colon = authority + strcspn(authority, ":/?#[");
+    const char *next_url = *colon == ':' ? strstr(colon, "://") : NULL;
+
+    if (*colon != ':')
+        return NULL;
+    const size_t digits = strspn(colon + 1, "0123456789");
+    const bool is_port = digits > 0 && strchr("/?#", colon[1 + digits]);
+
+    *end = memrchr(colon, '@', next_url ? (size_t)(next_url - colon) : strlen(colon));
+    return *end && !is_port ? colon + 1 : NULL;
+}
+
+/* Of the parameter whose name ends at `equals`, which has something other than a name before it. */
+static bool has_secret_name(const char *equals)
+{
+    static const char *const parts[] = {"pass", "pwd", "secret", "token", "key", "sig", "auth"};
+
+    for (const char *at = equals - 1; isalnum((unsigned char)*at) || strchr("-_", *at); at--) {
+        for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+            if (strncasecmp(at, parts[i], strlen(parts[i])) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+void text_hide_secrets(const char *text, char *out, size_t capacity)
+{
+    bool is_in_url = false;
+
+    *out = '\0';
+    for (const char *at = text; *at;) {
+        const char *secret = NULL, *end = NULL;
+
+        if (strncmp(at, "://", strlen("://")) == 0) {
+            is_in_url = true;
+            secret = find_password(at + strlen("://"), &end);
+        } else if (is_in_url && *at == '=' && has_secret_name(at)) {
+            secret = at + 1;
+            end = secret + strcspn(secret, "& ");
+            end -= *end == ' ' && end[-1] == ':'; /* the message's own */
+        }
+        if (secret) {
+            text_append(out, capacity, "%.*s***", (int)(secret - text), text);
+            text = end;
+        }
+        at = secret ? end : at + 1;
+    }
+    text_append(out, capacity, "%s", text);
 }

@@ -75,6 +75,9 @@ static const struct option_row {
      "reconnect to a stream that is silent this long (default: 10)"},
     {"reconnects", "N", take_count, FIELD(video.reconnects),
      "give up after N attempts in a row (default: 5)", -MANY},
+    {"ca-file", "FILE", take_text, FIELD(video.ca_file),
+     "trust the authorities in this PEM file (default: the system's)"},
+    {"insecure", NULL, take_switch, FIELD(video.insecure), "check no server's certificate"},
 
     {"host", "ADDRESS", take_text, FIELD(serve.host), "listen there (default: 127.0.0.1)"},
     {"port", "N", take_count, FIELD(serve.port), "default: 8000; 0 takes any that is free",

@@ -55,12 +55,12 @@ struct image_arguments {
 };
 
 struct video_arguments {
-    const char *results, *font, *codec, *codec_options;
+    const char *results, *font, *codec, *codec_options, *ca_file;
     const char *hwaccel, *hwaccel_decode, *hwaccel_encode;
     struct size size;
     double timeout;
     int64_t reconnects; /* -1 unless given */
-    bool draw, no_audio;
+    bool draw, no_audio, insecure;
 };
 
 /* What is not given is zero, unless main.c sets it. */

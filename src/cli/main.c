@@ -25,7 +25,7 @@ static const struct command commands[] = {
      "INPUT [--model M --results F.jsonl] [--size WxH] [--hwaccel H] [--codec C] [-o FILE]",
      "Decode a file or a stream, run a model on each frame, and encode",
      "output:video model results draw font size codec codec-options hwaccel hwaccel-decode "
-     "hwaccel-encode no-audio timeout:video reconnects " PICTURES ENGINE,
+     "hwaccel-encode no-audio timeout:video reconnects ca-file insecure " PICTURES ENGINE,
      "input", command_video},
     {"serve", "PATH [--host H] [--port P]",
      "Serve a model, or a folder of them, over HTTP, and follow its files",

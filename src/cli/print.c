@@ -31,12 +31,13 @@ void print_name(const char *name, int width)
 
 void notice(const char *format, ...)
 {
-    char message[4096];
+    char raw[4096], message[sizeof raw];
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    vsnprintf(raw, sizeof raw, format, arguments);
     va_end(arguments);
+    text_hide_secrets(raw, message, sizeof message);
     fflush(stdout);
     flockfile(stderr);
     /* Over a progress bar, which is then drawn again. */

@@ -60,7 +60,7 @@ static int check_usage(const struct arguments *a)
     const char *const written[] = {a->output, a->video.results};
     const size_t scheme = strncmp(a->operand, "file://", strlen("file://")) ? 0 : strlen("file://");
     const char *const read[] = {strcmp(a->operand, "-") == 0 ? "/dev/stdin" : a->operand + scheme,
-                                a->model, a->labels, a->video.font};
+                                a->model, a->labels, a->video.font, a->video.ca_file};
 
     if (!a->model && !a->output && !a->video.results)
         return misuse("there is nothing to do. Give --model, or -o FILE");
@@ -107,7 +107,9 @@ static int open_reader(struct pipeline *p)
                                               was_signalled,
                                               .no_tensors = !a->model,
                                               .pictures = a->output != NULL,
-                                              .audio = a->output && !a->video.no_audio};
+                                              .audio = a->output && !a->video.no_audio,
+                                              .ca_file = a->video.ca_file,
+                                              .insecure = a->video.insecure};
 
     p->opened.size = sizeof p->opened;
     TRY_FRL(video.frl_video_reader_open(a->operand, &options, &p->reader));

@@ -1,6 +1,7 @@
 /* Decoding, and going on in software where hardware has stopped. */
 #include "video/decoder.h"
 
+#include <libavutil/intreadwrite.h>
 #include <stdio.h>
 
 enum {
@@ -166,6 +167,21 @@ static frl_status recover(struct decoder *decoder, int code, int64_t errors_befo
     return FRL_OK;
 }
 
+/* A HEIC of an odd or a small size is stored larger. Margins that leave nothing are ignored. */
+static void cut_margins(const struct decoder *decoder, AVFrame *frame)
+{
+    const uint8_t *margins = stream_margins(decoder->parameters);
+    size_t *const sides[] = {&frame->crop_top, &frame->crop_bottom, &frame->crop_left,
+                             &frame->crop_right};
+
+    if (!margins)
+        return;
+    for (size_t i = 0; i < COUNT_OF(sides); i++)
+        *sides[i] = AV_RL32(margins + i * sizeof(uint32_t));
+    if (av_frame_apply_cropping(frame, AV_FRAME_CROP_UNALIGNED) < 0)
+        frame->crop_top = frame->crop_bottom = frame->crop_left = frame->crop_right = 0;
+}
+
 frl_status decoder_next(struct decoder *decoder, AVFrame *frame, enum decoded *out)
 {
     if (decoder->hardware.is_auto && decoder->packets.bytes > MOST_KEPT_BYTES) {
@@ -193,6 +209,7 @@ frl_status decoder_next(struct decoder *decoder, AVFrame *frame, enum decoded *o
         journal_damage("a frame is incomplete");
     if (decoder->hardware.is_auto)
         note_given(decoder, frame);
+    cut_margins(decoder, frame);
     *out = DECODED_FRAME;
     return FRL_OK;
 }

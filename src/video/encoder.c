@@ -130,7 +130,8 @@ static void describe(AVCodecContext *context, const struct encoding *encoding,
 }
 
 static frl_status choose_settings(const struct encoder *encoder, const AVCodec *codec,
-                                  const struct encoding *encoding, AVDictionary **settings)
+                                  const struct encoding *encoding, bool has_rate,
+                                  AVDictionary **settings)
 {
     AVCodecContext *context = encoder->context;
 
@@ -140,8 +141,9 @@ static frl_status choose_settings(const struct encoder *encoder, const AVCodec *
                   "\"%s\" is not a list of settings. Write it as crf=20:preset=fast",
                   encoding->settings);
     if (encoder->hardware.type) {
-        context->bit_rate = (int64_t)(av_q2d(encoding->frame_rate) * encoding->width *
-                                      encoding->height / PIXELS_PER_BIT);
+        const double pixels = av_q2d(encoding->frame_rate) * encoding->width * encoding->height;
+
+        context->bit_rate = has_rate ? (int64_t)(pixels / PIXELS_PER_BIT) : 0;
     } else if (!codec->wrapper_name && !av_dict_get(*settings, "b", NULL, 0)) {
         context->flags |= AV_CODEC_FLAG_QSCALE;
         context->global_quality = GOOD_QUANTIZER * FF_QP2LAMBDA;
@@ -157,33 +159,49 @@ static frl_status choose_settings(const struct encoder *encoder, const AVCodec *
     return FRL_OK;
 }
 
-frl_status encoder_open(struct encoder *encoder, const struct encoding *encoding,
-                        const struct hardware *hardware)
+/* `is_declined` tells that all went well until the codec itself was asked. */
+static frl_status open_codec(struct encoder *encoder, const AVCodec *codec,
+                             const struct encoding *encoding, bool has_rate, bool *is_declined)
 {
-    const AVCodec *codec =
-        encoding->named ? encoding->named : hardware_find_codec(encoding->id, true, hardware->type);
     SCOPED_DICTIONARY settings = NULL;
 
     encoder_close(encoder);
-    encoder->hardware = *hardware;
-    FRL_CHECK(codec, FRL_UNSUPPORTED, "the installed FFmpeg has no %sencoder for %s",
-              hardware->type ? "such " : "", avcodec_get_name(encoding->id));
-    FRL_TRY(hardware_prepare(hardware, codec, &encoder->context));
+    FRL_TRY(hardware_prepare(&encoder->hardware, codec, &encoder->context));
     encoder->context->width = encoding->width;
     encoder->context->height = encoding->height;
     encoder->context->pix_fmt = encoder->format = choose_format(codec, encoding);
     if (encoder->format == AV_PIX_FMT_NONE)
         FRL_TRY(use_device_frames(encoder, codec, encoding->is_deep));
     describe(encoder->context, encoding, encoder->format);
-    FRL_TRY(choose_settings(encoder, codec, encoding, &settings));
+    FRL_TRY(choose_settings(encoder, codec, encoding, has_rate, &settings));
+    *is_declined = true;
     AV_TRY(avcodec_open2(encoder->context, NULL, &settings), "opening the encoder %s at %dx%d",
            codec->name, encoding->width, encoding->height);
+    *is_declined = false;
     const AVDictionaryEntry *unknown = av_dict_get(settings, "", NULL, AV_DICT_IGNORE_SUFFIX);
 
     FRL_CHECK(!unknown, FRL_INVALID_ARGUMENT,
               "the encoder %s has no setting \"%s\". `ffmpeg -h encoder=%s` lists them",
               codec->name, unknown->key, codec->name);
     return FRL_OK;
+}
+
+frl_status encoder_open(struct encoder *encoder, const struct encoding *encoding,
+                        const struct hardware *hardware)
+{
+    const AVCodec *codec =
+        encoding->named ? encoding->named : hardware_find_codec(encoding->id, true, hardware->type);
+    bool is_declined = false;
+
+    encoder_close(encoder);
+    encoder->hardware = *hardware;
+    FRL_CHECK(codec, FRL_UNSUPPORTED, "the installed FFmpeg has no %sencoder for %s",
+              hardware->type ? "such " : "", avcodec_get_name(encoding->id));
+    const frl_status status = open_codec(encoder, codec, encoding, true, &is_declined);
+
+    /* Some drivers keep to a quality alone, and FFmpeg offers them that only without a bit rate. */
+    return is_declined && hardware->type ? open_codec(encoder, codec, encoding, false, &is_declined)
+                                         : status;
 }
 
 void encoder_close(struct encoder *encoder)

@@ -6,6 +6,7 @@
 #include <libavfilter/buffersink.h>
 #include <libavfilter/buffersrc.h>
 #include <libavformat/avformat.h>
+#include <libavutil/avstring.h>
 #include <libavutil/channel_layout.h>
 #include <libavutil/hwcontext.h>
 #include <libavutil/opt.h>
@@ -46,6 +47,20 @@ static inline const int32_t *stream_display_matrix(const AVStream *stream)
     return found ? (const int32_t *)found->data : NULL;
 #else
     return (const int32_t *)av_stream_get_side_data(stream, AV_PKT_DATA_DISPLAYMATRIX, NULL);
+#endif
+}
+
+/* The margins that the container cuts off: four little-endian numbers, for the top, the bottom, the
+ * left and the right. Or NULL. */
+static inline const uint8_t *stream_margins(const AVCodecParameters *stream)
+{
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(61, 19, 100)
+    const AVPacketSideData *found = av_packet_side_data_get(
+        stream->coded_side_data, stream->nb_coded_side_data, AV_PKT_DATA_FRAME_CROPPING);
+
+    return found && found->size >= 4 * sizeof(uint32_t) ? found->data : NULL;
+#else
+    return NULL;
 #endif
 }
 

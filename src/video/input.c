@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "video/stills.h"
+
 enum {
     PIPE_BUFFER_BYTES = 64 << 10,
     PIPE_POLL_MILLISECONDS = 20,
@@ -15,19 +17,24 @@ enum {
     MOST_FRUITLESS_READS = 100
 };
 
+/* FFmpeg would go on to the next segment. A live playlist has to, and a download can try again. */
+static bool has_missed_segment(const struct input *input)
+{
+    return input->is_network && input->is_hls && !input->is_live && *input->network.failure;
+}
+
 static int should_interrupt(void *argument)
 {
     struct input *input = argument;
-    const AVIOContext *bytes = input->format ? input->format->pb : NULL;
 
     if (input->is_network && !input->has_stalled) {
-        if (bytes && bytes->pos != input->position) {
-            input->position = bytes->pos;
+        if (input->network.received != input->position) {
+            input->position = input->network.received;
             input->deadline = deadline_after(input->timeout_seconds);
         }
         input->has_stalled = clock_now() > input->deadline;
     }
-    return *input->released || input->has_stalled;
+    return *input->released || input->has_stalled || has_missed_segment(input);
 }
 
 /* FFmpeg's own reading of a pipe cannot be interrupted. */
@@ -78,9 +85,7 @@ static frl_status locate(struct input *input, char *url, size_t capacity, AVDict
               "it is empty (0 bytes)");
     snprintf(url, capacity, "%s%s", input->is_network ? "" : "file:", input->name);
     AV_TRY(av_dict_set(options, "pattern_type", "none", 0), "setting up the input");
-    /* A file behind another protocol would escape the check that no input is overwritten. */
-    if (input->is_network)
-        AV_TRY(av_dict_set(options, "protocol_blacklist", "file", 0), "setting up the input");
+    FRL_TRY(network_prepare(&input->network, input->format, input->is_network, options));
     /* By default FFmpeg would look at five seconds of a live stream before its first frame. */
     if (input->is_network)
         input->format->max_analyze_duration = AV_TIME_BASE;
@@ -94,7 +99,25 @@ static frl_status stalled(const struct input *input)
     return FRL_FAIL(FRL_TIMEOUT, "nothing came for %g seconds", input->timeout_seconds);
 }
 
-static frl_status open_format(struct input *input)
+static frl_status explain_opening(const struct input *input, int code)
+{
+    if (input->has_stalled)
+        return stalled(input);
+    FRL_TRY(network_check_trust(NULL));
+    FRL_CHECK(!input->is_network || !*input->network.failure,
+              code == AVERROR(ENOMEM) ? FRL_OUT_OF_MEMORY : FRL_IO_ERROR, "cannot open it: %s",
+              input->network.failure);
+    if (code != AVERROR_INVALIDDATA)
+        return journal_fail(code, "cannot open it");
+    if (av_match_ext(input->name, "heic,heif,hif,avif"))
+        return journal_fail(code,
+                            "the installed FFmpeg (%s) cannot read this HEIF picture. Convert it "
+                            "to JPEG or PNG",
+                            av_version_info());
+    return journal_fail(code, "it is not a video or a picture, or its index is missing");
+}
+
+static frl_status open_format(struct input *input, int segments_back)
 {
     SCOPED_DICTIONARY options = NULL;
     char url[2 * PATH_MAX];
@@ -102,43 +125,46 @@ static frl_status open_format(struct input *input)
     AV_NEW(input->format, avformat_alloc_context());
     input->format->interrupt_callback = (AVIOInterruptCB){should_interrupt, input};
     FRL_TRY(locate(input, url, sizeof url, &options));
+    AV_TRY(av_dict_set_int(&options, "live_start_index", -segments_back, 0),
+           "setting up the input");
     input->deadline = deadline_after(input->timeout_seconds);
     const int code = AV_CALL(avformat_open_input(&input->format, url, NULL, &options));
 
-    if (code < 0 && input->has_stalled)
-        return stalled(input);
     if (code < 0)
-        return journal_fail(code, "%s",
-                            code == AVERROR_INVALIDDATA
-                                ? "it is not a video or a picture, or its index is missing"
-                                : "cannot open it");
-    return FRL_OK;
+        return explain_opening(input, code);
+    FRL_TRY(network_check_trust(input->format));
+    /* A variant that is missing has been left out, and is no segment. */
+    *input->network.failure = '\0';
+    input->is_hls = av_match_name("hls", input->format->iformat->name);
+    input->is_playlist = input->is_hls || av_match_name("dash", input->format->iformat->name);
+    /* Only one that is complete has a duration before its streams have been read. */
+    if (input->is_network && input->is_playlist && input->format->duration <= 0)
+        input->is_live = true;
+    return heif_examine(input->format, &input->orientation);
 }
 
-frl_status input_open(struct input *input)
+frl_status input_connect(struct input *input, int segments_back)
 {
-    const int64_t errors = journal_current()->errors;
+    struct journal *journal = journal_current();
 
     input_close(input);
+    journal->awaits_chunk = journal->has_skipped_fragment = journal->tls_was_forbidden = false;
     input->has_stalled = false;
     input->packets = 0;
-    FRL_TRY(open_format(input));
+    input->video_seconds = 0;
+    FRL_TRY(open_format(input, segments_back));
     const int code = AV_CALL(avformat_find_stream_info(input->format, NULL));
     const int index = av_find_best_stream(input->format, AVMEDIA_TYPE_VIDEO, -1, -1, NULL, 0);
 
     if (index < 0 && input->has_stalled)
         return stalled(input);
-    if (code < 0 && !input->has_stalled)
+    if (code < 0 && !input->has_stalled && !has_missed_segment(input))
         return journal_fail(code, "reading its streams");
     FRL_CHECK(index >= 0, FRL_INVALID_ARGUMENT, "it has no video");
     input->video = input->format->streams[index];
-    input->is_live = input->is_network && input->format->duration <= 0 &&
-                     !(input->format->pb && avio_size(input->format->pb) > 0);
-    /* A live stream is joined between two key frames. */
-    if (input->is_live) {
-        journal_current()->errors = errors;
-        input->given_packets = 0;
-    }
+    if (input->is_network && input->format->duration <= 0 &&
+        !(input->format->pb && avio_size(input->format->pb) > 0))
+        input->is_live = true;
     return FRL_OK;
 }
 
@@ -151,7 +177,9 @@ void input_close(struct input *input)
         av_freep(&input->pipe->buffer);
         avio_context_free(&input->pipe);
     }
+    packet_list_trim(&input->ahead, NULL);
     input->video = NULL;
+    input->is_playlist = input->is_hls = false;
 }
 
 /* Returns FFmpeg's code. A demuxer may find its way again after bytes that make no sense. */
@@ -174,47 +202,97 @@ static int read_past_damage(struct input *input, AVPacket *packet)
     return code;
 }
 
-static frl_status read_one(struct input *input, AVPacket *packet, bool *has_ended)
+/* FFmpeg's code for the failure of the connection itself, or 0. A playlist's has long been closed.
+ */
+static int transport_error(const struct input *input)
 {
-    const int64_t errors = journal_current()->errors;
+    const AVIOContext *bytes = input->is_playlist ? NULL : input->format->pb;
+
+    return bytes && bytes->error != AVERROR_EOF ? bytes->error : 0;
+}
+
+static bool lacks_last_chunk(const struct input *input)
+{
+    const AVIOContext *bytes = input->is_playlist ? NULL : input->format->pb;
+
+    return bytes && bytes->eof_reached && journal_current()->awaits_chunk;
+}
+
+/* That is how FFmpeg reports an orderly close of HTTP that declared no length. */
+static bool is_closed_in_order(const struct input *input)
+{
+    return input->is_live && transport_error(input) == AVERROR(EIO) && !lacks_last_chunk(input);
+}
+
+bool input_is_failing(const struct input *input)
+{
+    return input->is_network &&
+           (input->has_stalled || has_missed_segment(input) || lacks_last_chunk(input) ||
+            (transport_error(input) < 0 && !is_closed_in_order(input)));
+}
+
+/* When no packet comes: fails unless the sender meant that. FFmpeg reports the end for most breaks.
+ */
+static frl_status check_for_break(const struct input *input)
+{
+    if (input->has_stalled)
+        return stalled(input);
+    FRL_TRY(network_check_trust(input->format));
+    if (input->is_hls) {
+        FRL_CHECK(!*input->network.failure, FRL_IO_ERROR, "a part of it cannot be fetched: %s",
+                  input->network.failure);
+        /* The flag goes when the playlist says that it has ended. */
+        FRL_CHECK(!(input->format->ctx_flags & AVFMTCTX_UNSEEKABLE), FRL_IO_ERROR,
+                  "its playlist broke off");
+    }
+    FRL_CHECK(!lacks_last_chunk(input), FRL_IO_ERROR, "the connection broke before its last chunk");
+    return input_is_failing(input) ? journal_fail(transport_error(input), "the connection broke")
+                                   : FRL_OK;
+}
+
+/* FFmpeg may also ask for a fragment past the last, so one that is missing need not be a loss. */
+static bool has_lost_fragment(const struct input *input, bool has_ended)
+{
+    const double leeway = 0.5, whole = (double)input->format->duration / AV_TIME_BASE;
+
+    return journal_current()->has_skipped_fragment &&
+           (input->is_live || (has_ended && input->video_seconds < whole - leeway));
+}
+
+static frl_status examine(struct input *input, AVPacket *packet)
+{
+    struct orientation orientation = input->orientation;
+
+    if (packet->stream_index != input->video->index)
+        return FRL_OK;
+    input->video_seconds += (double)packet->duration * av_q2d(input->video->time_base);
+    FRL_TRY(tiff_tags_examine(input->video->codecpar, packet, &orientation));
+    return packet_set_orientation(packet, orientation);
+}
+
+frl_status input_receive(struct input *input, AVPacket *packet, bool *has_ended)
+{
+    struct journal *journal = journal_current();
+    const int64_t errors = journal->errors;
     const bool is_y4m = strcmp(input->format->iformat->name, "yuv4mpegpipe") == 0;
     const int64_t start = is_y4m ? avio_tell(input->format->pb) : 0;
-    int code = read_past_damage(input, packet);
-    const int transport_code = input->format->pb ? input->format->pb->error : 0;
+    const int code = read_past_damage(input, packet);
+    const frl_status status = code < 0 && input->is_network ? check_for_break(input) : FRL_OK;
 
-    /* That is how FFmpeg reports an orderly close of HTTP that declared no length. */
-    if (input->is_live && code < 0 && transport_code == AVERROR(EIO) && !input->has_stalled) {
-        journal_current()->errors = errors;
-        *has_ended = true;
-        return FRL_OK;
-    }
-    /* What is not live will be read again, so a packet that the failure cut is not given. */
-    if (input->is_network && (input->has_stalled || transport_code < 0) &&
-        (code < 0 || (!input->is_live && packet->flags & AV_PKT_FLAG_CORRUPT))) {
-        journal_current()->errors = errors;
-        av_packet_unref(packet);
-        return input->has_stalled ? stalled(input)
-                                  : journal_fail(transport_code, "the connection broke");
-    }
-    *has_ended = code == AVERROR_EOF || code == AVERROR_INVALIDDATA;
+    /* What FFmpeg logs of the connection's end is no damage to the frames. */
+    if (status != FRL_OK || input_is_failing(input) || is_closed_in_order(input))
+        journal->errors = errors;
+    *has_ended = false;
+    FRL_TRY(status);
+    if (has_lost_fragment(input, code < 0))
+        journal_damage("a fragment cannot be fetched");
+    if (code >= 0)
+        return examine(input, packet);
+    *has_ended = code == AVERROR_EOF || code == AVERROR_INVALIDDATA || is_closed_in_order(input);
     /* That demuxer drops a part of a frame without a word. */
     if (*has_ended && is_y4m && avio_tell(input->format->pb) > start)
         journal_damage("its last frame is incomplete");
-    if (*has_ended && transport_code < 0 && transport_code != AVERROR_EOF)
-        code = transport_code;
-    else if (*has_ended)
+    if (*has_ended && (transport_error(input) == 0 || is_closed_in_order(input)))
         return FRL_OK;
-    return code < 0 ? journal_fail(code, "reading it") : FRL_OK;
-}
-
-frl_status input_read(struct input *input, AVPacket *packet, bool *has_ended)
-{
-    do {
-        av_packet_unref(packet);
-        FRL_TRY(read_one(input, packet, has_ended));
-    } while (!*has_ended && ++input->packets <= input->given_packets);
-    input->given_packets = input->packets;
-    if (!*has_ended && packet->flags & AV_PKT_FLAG_CORRUPT)
-        journal_damage("a packet is incomplete");
-    return FRL_OK;
+    return journal_fail(*has_ended ? transport_error(input) : code, "reading it");
 }

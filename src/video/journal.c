@@ -86,24 +86,46 @@ static void keep_line(struct journal *journal, const char *line, bool is_error)
         snprintf(journal->first_error, sizeof journal->first_error, "%s", line);
 }
 
+static bool begins_with(const char *text, const char *start)
+{
+    return av_strstart(text, start, NULL);
+}
+
+/* FFmpeg only warns of these, and goes on without the frames. */
+static bool tells_of_loss(const char *line)
+{
+    return begins_with(line, "Failed to open segment") ||
+           strstr(line, "segments ahead, expired from playlists") ||
+           begins_with(line, "RTP: missed");
+}
+
 static void receive_line(void *source, int level, const char *format, va_list arguments)
 {
     const AVCodecContext *codec = source;
     const bool is_ours =
         codec && codec->av_class == avcodec_get_class() && codec->get_format == choose_format;
     struct journal *journal = is_ours ? codec->opaque : current;
-    char line[LOG_LINE_BYTES];
+    const bool is_of_chunk = journal && begins_with(format, "Chunked encoding data size");
+    /* With room for FFmpeg's longest URL, so that no cut leaves a password unrecognized. */
+    char whole[8192], line[LOG_LINE_BYTES];
 
     if (!journal)
         av_log_default_callback(source, level, format, arguments);
-    if (!journal || level > AV_LOG_WARNING)
+    if (!journal || (level > AV_LOG_WARNING && !is_of_chunk))
         return;
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
-    vsnprintf(line, sizeof line, format, arguments);
-    for (size_t length = strlen(line); length > 0 && strchr("\n. ", line[length - 1]);)
-        line[--length] = '\0';
-    if (*line)
-        keep_line(journal, line, level <= AV_LOG_ERROR);
+    vsnprintf(whole, sizeof whole, format, arguments);
+    for (size_t length = strlen(whole); length > 0 && strchr("\n. ", whole[length - 1]);)
+        whole[--length] = '\0';
+    text_hide_secrets(whole, line, sizeof line);
+    if (begins_with(line, "Protocol 'tls' on blacklist"))
+        journal->tls_was_forbidden = true;
+    if (strstr(line, "fragment of playlist"))
+        journal->has_skipped_fragment = true;
+    else if (is_of_chunk)
+        journal->awaits_chunk = !strstr(line, ": 0");
+    else if (*line)
+        keep_line(journal, line, level <= AV_LOG_ERROR || tells_of_loss(line));
 }
 
 static void take_over_the_log(void)
@@ -152,7 +174,7 @@ bool journal_begin_call(void)
     return !fault_fires(FAULT_LIBRARY_CALL);
 }
 
-static void explain(int code, char *text, size_t capacity)
+void journal_explain(int code, char *text, size_t capacity)
 {
     LOCK_SCOPE(current);
     const uint32_t ascend_code = is_ascend_code(code) ? (uint32_t)code : current->ascend_code;
@@ -177,7 +199,7 @@ frl_status journal_fail(int code, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(context, sizeof context, format, arguments);
     va_end(arguments);
-    explain(code, reason, sizeof reason);
+    journal_explain(code, reason, sizeof reason);
     return FRL_FAIL(code == AVERROR(ENOMEM)   ? FRL_OUT_OF_MEMORY
                     : code == AVERROR(EINVAL) ? FRL_INVALID_ARGUMENT
                                               : FRL_IO_ERROR,

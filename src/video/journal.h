@@ -17,6 +17,11 @@ struct journal {
 
     _Atomic int64_t errors;
     _Atomic bool hardware_refused; /* a decoder's device does not take the stream */
+
+    /* What FFmpeg tells in no other way. For the owner's thread, which also clears them. */
+    bool awaits_chunk;         /* an HTTP body in chunks has begun, and its last has not come */
+    bool has_skipped_fragment; /* of DASH */
+    bool tls_was_forbidden;
 };
 
 /* In its scope, what FFmpeg logs on this thread goes to `journal`, and is not printed. */
@@ -37,6 +42,9 @@ void journal_first_error(struct journal *journal, char text[LOG_LINE_BYTES]);
 
 /* Begins a call into FFmpeg. False if a test wants it to fail. */
 bool journal_begin_call(void);
+
+/* Writes "the reason for `code` (FFmpeg's last line)". */
+void journal_explain(int code, char *text, size_t capacity);
 
 /* Records "context: the reason for `code` (FFmpeg's last line)", and returns the fitting status. */
 frl_status journal_fail(int code, const char *format, ...) FRL_PRINTF(2, 3);

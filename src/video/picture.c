@@ -34,22 +34,42 @@ static struct orientation orientation_of_matrix(const int32_t *m)
     return (struct orientation){false, m[0] < 0, m[4] < 0};
 }
 
-static struct orientation orientation_of(const AVFrame *frame, const AVStream *stream)
+frl_status packet_set_orientation(AVPacket *packet, struct orientation orientation)
 {
-    static const struct orientation by_exif[] = {
+    const int32_t one = 1 << 16;
+    const int32_t x = orientation.flips_x ? -one : one, y = orientation.flips_y ? -one : one;
+    const int32_t straight[9] = {[0] = x, [4] = y, [8] = 1 << 30};
+    const int32_t crossed[9] = {[1] = y, [3] = x, [8] = 1 << 30};
+    uint8_t *matrix = NULL;
+
+    if (!orientation.transposed && !orientation.flips_x && !orientation.flips_y)
+        return FRL_OK;
+    AV_NEW(matrix, av_packet_new_side_data(packet, AV_PKT_DATA_DISPLAYMATRIX, sizeof straight));
+    memcpy(matrix, orientation.transposed ? crossed : straight, sizeof straight);
+    return FRL_OK;
+}
+
+struct orientation orientation_of_exif(int64_t number)
+{
+    static const struct orientation by_number[] = {
         [2] = {false, true, false}, [3] = {false, true, true}, [4] = {false, false, true},
         [5] = {true, false, false}, [6] = {true, true, false}, [7] = {true, true, true},
         [8] = {true, false, true}};
+
+    return by_number[(uint64_t)number < COUNT_OF(by_number) ? number : 0];
+}
+
+static struct orientation orientation_of(const AVFrame *frame, const AVStream *stream)
+{
     const AVFrameSideData *own = av_frame_get_side_data(frame, AV_FRAME_DATA_DISPLAYMATRIX);
     const AVDictionaryEntry *exif = av_dict_get(frame->metadata, "Orientation", NULL, 0);
-    const size_t number = exif ? strtoul(exif->value, NULL, 10) : 0;
     const int32_t *matrix = own      ? (const int32_t *)own->data
                             : stream ? stream_display_matrix(stream)
                                      : NULL;
 
     if (matrix)
         return orientation_of_matrix(matrix);
-    return by_exif[number < COUNT_OF(by_exif) ? number : 0];
+    return orientation_of_exif(exif ? strtoll(exif->value, NULL, 10) : 0);
 }
 
 enum AVColorSpace usual_colour_space(int width, int height)

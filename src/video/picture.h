@@ -9,6 +9,12 @@ struct orientation {
     bool transposed, flips_x, flips_y;
 };
 
+/* Upright for a number that is none of the tag's eight. */
+struct orientation orientation_of_exif(int64_t number);
+
+/* Has the decoder pass it on to the packet's frame. */
+frl_status packet_set_orientation(AVPacket *packet, struct orientation orientation);
+
 struct picture {
     struct object object;
     /* In host memory. Its colour space, range and pixel aspect ratio are always set. */

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "video/decoder.h"
 #include "video/input.h"
@@ -37,7 +38,8 @@ struct reader {
     /* Of the last frame, for those that come out of the decoder when the input is gone. */
     struct orientation orientation;
     AVRational pixel_aspect;
-    char name[];
+    char name[ERROR_CAPACITY / 4]; /* as it may be shown */
+    struct region region;
 };
 
 /* A frame on its way to the caller. */
@@ -265,14 +267,16 @@ static void keep_audio(struct reader *reader, struct listed_packet **item)
 /* `status` is the input's failure. If that stands, the frames that the decoder holds come first. */
 static frl_status reconnect(struct reader *reader, frl_status status)
 {
-    const bool is_live = reader->input.is_live;
+    /* A playlist may go on without a gap, and so with the decoder as it is. */
+    const bool drains_first = reader->input.is_live && reader->input.trail.count == 0;
     char cause[ERROR_CAPACITY];
 
     snprintf(cause, sizeof cause, "%s", frl_last_error());
-    if (is_live)
+    if (drains_first)
         FRL_TRY(drain(reader));
-    while (reader->input.is_network && reader->failures < reader->options.reconnects) {
-        FRL_TRY(worker_sleep(&reader->worker, fmin(0.1 * exp2((double)reader->failures++), 5)));
+    while (reader->input.is_network && status != FRL_UNSUPPORTED &&
+           reader->failures < reader->options.reconnects) {
+        FRL_TRY(worker_sleep(&reader->worker, fmin(0.1 * pow(3, (double)reader->failures++), 5)));
         const int64_t errors = reader->worker.journal.errors;
 
         if (input_open(&reader->input) != FRL_OK) {
@@ -284,8 +288,11 @@ static frl_status reconnect(struct reader *reader, frl_status status)
             LOCK_SCOPE(&reader->worker);
             reader->worker.info.reconnects++;
         }
-        reader->has_rejoined = is_live;
-        return is_live ? open_decoder(reader) : FRL_OK;
+        if (!reader->input.has_gap)
+            return FRL_OK;
+        FRL_TRY(drain(reader));
+        reader->has_rejoined = true;
+        return open_decoder(reader);
     }
     FRL_TRY(drain(reader));
     if (reader->failures == 0)
@@ -305,11 +312,10 @@ static frl_status read_all(struct reader *reader)
         SCOPED_LISTED_PACKET item = NULL;
 
         FRL_CHECK(!reader->worker.released, FRL_CANCELLED, "the reader was released");
-        FRL_TRY(listed_packet_create(&item));
-        const frl_status status = input_read(&reader->input, item->packet, &has_ended);
+        const frl_status status = input_read(&reader->input, &item);
 
+        has_ended = status == FRL_OK && !item;
         if (status != FRL_OK) {
-            has_ended = false;
             FRL_TRY(reconnect(reader, status));
         } else if (has_ended) {
             if (reader->input.is_live)
@@ -353,7 +359,23 @@ static void reader_destroy(struct object *object)
             av_dict_free(&reader->facts.tracks[i].metadata);
         }
     }
+    region_free(&reader->region);
     memory_free(reader);
+}
+
+static frl_status adopt_trust(struct reader *reader)
+{
+    const char *ca_file = reader->options.ca_file;
+
+    reader->input.network.insecure = reader->options.insecure;
+    if (!ca_file)
+        return FRL_OK;
+    FRL_CHECK(!reader->options.insecure, FRL_INVALID_ARGUMENT,
+              "`insecure` checks no certificate, so a CA file is of no use with it");
+    /* FFmpeg would blame the server's certificate. */
+    if (access(ca_file, R_OK) != 0)
+        return error_from_errno(errno, "cannot read the CA file %s", ca_file);
+    return region_string(&reader->region, ca_file, strlen(ca_file), &reader->input.network.ca_file);
 }
 
 static frl_status adopt_options(struct reader *reader, const frl_video_reader_options *options)
@@ -367,9 +389,10 @@ static frl_status adopt_options(struct reader *reader, const frl_video_reader_op
     FRL_CHECK(own->threads >= 0, FRL_INVALID_ARGUMENT, "`threads` is negative");
     own->threads = min64(own->threads, MOST_CODEC_THREADS);
     own->reconnects = own->reconnects ? own->reconnects : DEFAULT_RECONNECTS;
-    reader->input = (struct input){
-        reader->name, own->timeout_seconds != 0 ? own->timeout_seconds : DEFAULT_TIMEOUT_SECONDS,
-        &reader->worker.released};
+    reader->input.timeout_seconds =
+        own->timeout_seconds != 0 ? own->timeout_seconds : DEFAULT_TIMEOUT_SECONDS;
+    reader->input.released = &reader->worker.released;
+    FRL_TRY(adopt_trust(reader));
     reader->worker.work = work;
     reader->worker.should_stop = own->should_stop;
     reader->worker.should_stop_context = own->should_stop_context;
@@ -379,14 +402,14 @@ static frl_status adopt_options(struct reader *reader, const frl_video_reader_op
 frl_status frl_video_reader_open(const char *input, const frl_video_reader_options *options,
                                  frl_video_reader *out)
 {
+    FRL_AUTO(reader) *reader = NULL;
+
     FRL_REQUIRE(input);
     FRL_REQUIRE(out);
-    FRL_AUTO(reader) *reader = memory_zeroed(1, sizeof *reader + strlen(input) + 1);
-
-    if (!reader)
-        return FRL_OUT_OF_MEMORY;
+    FRL_TRY(MEMORY_NEW(reader, 1));
     object_init(&reader->worker.object, reader_destroy);
-    memcpy(reader->name, input, strlen(input) + 1);
+    FRL_TRY(region_string(&reader->region, input, strlen(input), &reader->input.name));
+    text_hide_secrets(input, reader->name, sizeof reader->name);
     FRL_TRY(adopt_options(reader, options));
     FRL_TRY(worker_start(&reader->worker, "ferrule-decode"));
     return handle_create(&reader_kind, reader, &out->id);

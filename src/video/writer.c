@@ -296,6 +296,7 @@ static frl_status work(struct worker *worker)
 {
     struct writer *writer = (struct writer *)worker;
     const frl_status status = write_all(writer);
+    char name[ERROR_CAPACITY / 4];
 
     forget_all_jobs(&writer->in_flight);
     for (int i = 0; i < writer->track_count; i++)
@@ -303,7 +304,8 @@ static frl_status work(struct worker *worker)
     filter_close(&writer->filter.filter);
     encoder_close(&writer->encoder);
     output_close(&writer->output);
-    FRL_TRY(status, "%s", writer->path);
+    text_hide_secrets(writer->path, name, sizeof name);
+    FRL_TRY(status, "%s", name);
     return FRL_OK;
 }
 

@@ -2,6 +2,7 @@
  * codecs h264_ascend. The software codecs stand behind them, and MOCK_ASCEND says how they fail:
  *
  *     no-device    no-encoder    encoder-opening    decoder@PACKETS    encoder@FRAMES
+ *     no-bit-rate
  */
 #include <dlfcn.h>
 #include <libavcodec/avcodec.h>
@@ -114,6 +115,9 @@ int avcodec_open2(AVCodecContext *avctx, const AVCodec *codec, AVDictionary **op
 {
     if (avctx->hw_device_ctx && av_codec_is_encoder(avctx->codec) && setting("encoder-opening"))
         return fail(avctx, "hi_mpi_sys_init");
+    if (avctx->hw_device_ctx && av_codec_is_encoder(avctx->codec) && setting("no-bit-rate") &&
+        (avctx->bit_rate > 0 || av_dict_get(*options, "b", NULL, 0)))
+        return fail(avctx, "choosing a mode of rate control");
     return REAL(avcodec_open2)(avctx, codec, options);
 }
 

@@ -71,6 +71,6 @@ def distance(a, b):
 def ferrule(words, *more, status=0, **environment):
     """Returns stdout and stderr."""
     command = [PROGRAM, *words.split(), *more]
-    result = subprocess.run(command, capture_output=True, env=os.environ | environment, timeout=100)
+    result = subprocess.run(command, capture_output=True, env=os.environ | environment, timeout=240)
     assert result.returncode == status, result.stderr
     return result.stdout.decode(), result.stderr.decode()

@@ -60,6 +60,14 @@ def test_named_hardware_that_fails_says_why_and_leaves_no_file(failure, words):
     assert os.listdir() == ["in.mp4"]
 
 
+def test_a_driver_that_takes_no_bit_rate_is_given_none_unless_the_user_asks():
+    words = f"video {clip('in.mp4', frames=3)} --hwaccel ascend -o o.mp4"
+    assert (
+        json.loads(ferrule(f"{words} --json", "no-bit-rate")[0])["encoder"]["hwaccel"] == "ascend"
+    )
+    assert "rate control" in ferrule(f"{words} --codec-options b=1M", "no-bit-rate", 1)[1]
+
+
 FAILURES = ["no-device", "no-encoder", "encoder-opening"]
 FAILURES += [f"{side}@{count}" for side in ("decoder", "encoder") for count in (0, 7, 22, 53, 70)]
 

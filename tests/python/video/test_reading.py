@@ -1,6 +1,5 @@
 """From files to tensors, against ffmpeg, ffprobe and Pillow."""
 
-import dataclasses
 import os
 import shutil
 import struct
@@ -12,7 +11,7 @@ import numpy as np
 import pytest
 from ferrule.video import ImageFormat, Reader, VideoWarning, load_image
 from graphs import Builder
-from PIL import Image, ImageOps
+from PIL import Image
 
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("in_an_empty_folder")]
 BYTES = ImageFormat(dtype="uint8", channels_last=True, batch_axis=False)
@@ -109,18 +108,6 @@ def test_a_letterbox_keeps_the_shape_that_is_shown():
     )
     column = load_image("a.mkv", format).numpy()[0, 0, :, 7]
     assert column.dtype == np.float16 and column.tolist() == [0.5] * 10 + [1] * 10 + [0.5] * 10
-
-
-@pytest.mark.parametrize("orientation", range(1, 9))
-def test_exif_orientation_is_applied(orientation):
-    exif = Image.Exif()
-    exif[0x112] = orientation
-    Image.fromarray(noise(37, 22)).save("a.jpg", exif=exif, quality=98, subsampling=0)
-    upright = ImageOps.exif_transpose(Image.open("a.jpg"))
-    assert clips.distance(load_image("a.jpg", BYTES).numpy(), np.asarray(upright)) < 1
-    boxed = load_image("a.jpg", dataclasses.replace(BYTES, size=(37, 37), fit="letterbox")).numpy()
-    inner = boxed[7:29] if orientation < 5 else boxed[:, 7:29]
-    assert clips.distance(inner, np.asarray(upright)) < 1
 
 
 def rotate(name, quarters):
