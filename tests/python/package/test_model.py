@@ -132,8 +132,8 @@ def test_ctrl_c_stops_a_long_run_and_the_model_goes_on():
         import os, samples, signal, threading
         model = ferrule.Model(samples.endless())
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
+            threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
             model.run(1)
         except KeyboardInterrupt:
             print("interrupted")
