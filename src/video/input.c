@@ -194,7 +194,8 @@ static int read_past_damage(struct input *input, AVPacket *packet)
         code = AV_CALL(av_read_frame(input->format, packet));
         if ((code != AVERROR_INVALIDDATA && code != AVERROR(EAGAIN)) || should_interrupt(input))
             break;
-        if (code == AVERROR_INVALIDDATA)
+        /* DASH's reader says the same of a fragment past the last. */
+        if (code == AVERROR_INVALIDDATA && !journal_current()->has_skipped_fragment)
             journal_damage("some of its data make no sense");
         if (input->format->pb && avio_tell(input->format->pb) > position)
             failures = 0;
