@@ -36,9 +36,9 @@ static OrtStatus *hint(const char *function, const struct handle_kind *kind, con
 }
 
 #define DECLARE_OWN(name) void ort_##name(void);
-#define DEFINE_HINT(name, kind)                            \
-    static OrtStatus *ort_##name(const void *pointer)      \
-    {                                                      \
+#define DEFINE_HINT(name, kind)                             \
+    static OrtStatus *ort_##name(const void *pointer)       \
+    {                                                       \
         return hint(__func__, &ort_##kind##_kind, pointer); \
     }
 #define DEFINE_RELEASE(name, kind)                          \
@@ -57,10 +57,11 @@ static OrtStatus *hint(const char *function, const struct handle_kind *kind, con
 #define ONE(...) +1 /* NOLINT(bugprone-macro-parentheses): a term of a sum */
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): declarations */
-#define TABLE(name, ROWS, room)                                                  \
-    ROWS(DECLARE_OWN, DEFINE_HINT, DEFINE_RELEASE, DEFINE_LACK, NOTHING)         \
-    static const slot name[room] = {ROWS(ENTRY, ENTRY, ENTRY, ENTRY, MUTE_ENTRY) \
-                                        [ROWS(ONE, ONE, ONE, ONE, ONE)... room - 1] = (slot)later}
+#define TABLE(name, ROWS, room)                                                                   \
+    ROWS(DECLARE_OWN, DEFINE_HINT, DEFINE_RELEASE, DEFINE_LACK, NOTHING)                          \
+    static const slot name[room] = {                                                              \
+        ROWS(ENTRY, ENTRY, ENTRY, ENTRY, MUTE_ENTRY)[ROWS(ONE, ONE, ONE, ONE, ONE)... room - 1] = \
+            (slot)later}
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 TABLE(api, API_SLOTS, API_ROOM);

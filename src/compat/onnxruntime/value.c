@@ -249,7 +249,8 @@ CALL(TensorAt, OrtValue *value, const int64_t *position, size_t count, void **ou
     ORT_TRY(numbers_pin(value, &own));
     ORT_REQUIRE(out);
     ORT_CHECK(count == own->info.rank && (position || count == 0),
-              "the tensor has %zu axes, and the position %zu", own->info.rank, position ? count : 0);
+              "the tensor has %zu axes, and the position %zu", own->info.rank,
+              position ? count : 0);
     for (size_t axis = 0; axis < count; axis++) {
         ORT_CHECK(position[axis] >= 0 && position[axis] < own->info.shape[axis],
                   "%" PRId64 " is outside axis %zu, of size %" PRId64, position[axis], axis,
