@@ -112,8 +112,8 @@ CALL(CompareMemoryInfo, const OrtMemoryInfo *first, const OrtMemoryInfo *second,
     ORT_TRY(read_place(first, &a));
     ORT_TRY(read_place(second, &b));
     ORT_REQUIRE(out);
-    *out = a.name == b.name && a.allocator == b.allocator && a.type == b.type && a.id == b.id ? 0
-                                                                                              : -1;
+    *out =
+        a.name == b.name && a.allocator == b.allocator && a.type == b.type && a.id == b.id ? 0 : -1;
     return NULL;
 }
 

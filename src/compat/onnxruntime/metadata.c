@@ -40,12 +40,12 @@ CALL(SessionGetModelMetadata, const OrtSession *session, OrtModelMetadata **out)
     return REPORT(ort_publish(&ort_metadata_kind, metadata, out));
 }
 
-#define NOTE_GETTER(note)                                                                  \
+#define NOTE_GETTER(note)                                                                   \
     CALL(ModelMetadataGet##note, const OrtModelMetadata *metadata, OrtAllocator *allocator, \
-         char **out)                                                                       \
-    {                                                                                      \
-        ORT_PIN_AS(settings, metadata, own, metadata);                                     \
-        return REPORT(ort_give_text(allocator, ort_settings_get(own, NOTES, #note), out)); \
+         char **out)                                                                        \
+    {                                                                                       \
+        ORT_PIN_AS(settings, metadata, own, metadata);                                      \
+        return REPORT(ort_give_text(allocator, ort_settings_get(own, NOTES, #note), out));  \
     }
 
 NOTE_GETTER(ProducerName)

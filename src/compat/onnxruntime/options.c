@@ -15,9 +15,9 @@ const struct handle_kind ort_token_kind = {.name = "OrtArenaCfg or OrtPrepackedW
                                            .tag = TAG_ORT_TOKEN};
 
 /* In these, what follows the fixed arguments is the slot's parameters. */
-#define CREATOR(name, kind, ...)                                           \
-    CALL(name, __VA_ARGS__)                                                \
-    {                                                                      \
+#define CREATOR(name, kind, ...)                                            \
+    CALL(name, __VA_ARGS__)                                                 \
+    {                                                                       \
         return REPORT(ort_settings_publish(&ort_##kind##_kind, NULL, out)); \
     }
 
@@ -38,10 +38,10 @@ const struct handle_kind ort_token_kind = {.name = "OrtArenaCfg or OrtPrepackedW
         return NULL;                              \
     }
 
-#define TEXT_SETTER(name, kind, list, key, ...)                \
-    CALL(name, __VA_ARGS__)                                    \
-    {                                                          \
-        ORT_PIN_AS(settings, kind, own, options);              \
+#define TEXT_SETTER(name, kind, list, key, ...)                 \
+    CALL(name, __VA_ARGS__)                                     \
+    {                                                           \
+        ORT_PIN_AS(settings, kind, own, options);               \
         return REPORT(ort_settings_set(own, list, key, value)); \
     }
 

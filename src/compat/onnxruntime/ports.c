@@ -25,7 +25,8 @@ frl_status ort_survey_ports(struct session *session)
 
     FRL_TRY(frl_model_get_info(session->runner->model, &info));
     session->plain_count = info.input_count;
-    FRL_TRY(REGION_NEW(&session->region, session->inputs.items, info.input_count + info.default_count));
+    FRL_TRY(
+        REGION_NEW(&session->region, session->inputs.items, info.input_count + info.default_count));
     FRL_TRY(REGION_NEW(&session->region, session->outputs.items, info.output_count));
     FRL_TRY(append(session, &session->inputs, frl_model_get_input, info.input_count));
     FRL_TRY(append(session, &session->inputs, frl_model_get_default, info.default_count));
@@ -107,26 +108,26 @@ static frl_status describe(const struct session *session, frl_value_info port, O
     return ort_type_publish(&port, out);
 }
 
-#define LISTING_CALLS(Role, listing_of)                                                       \
-    CALL(SessionGet##Role##Count, const OrtSession *session, size_t *out)                     \
-    {                                                                                         \
-        ORT_PIN(session, own, session);                                                       \
-        ORT_REQUIRE(out);                                                                     \
-        *out = listing_of(own).count;                                                         \
-        return NULL;                                                                          \
-    }                                                                                         \
-    CALL(SessionGet##Role##Name, const OrtSession *session, size_t index,                     \
-         OrtAllocator *allocator, char **out)                                                 \
-    {                                                                                         \
-        ORT_PIN(session, own, session);                                                       \
-        ORT_TRY(check_index(listing_of(own), index));                                         \
-        return REPORT(ort_give_text(allocator, listing_of(own).items[index].name, out));      \
-    }                                                                                         \
-    CALL(SessionGet##Role##TypeInfo, const OrtSession *session, size_t index, OrtTypeInfo **out) \
-    {                                                                                         \
-        ORT_PIN(session, own, session);                                                       \
-        ORT_TRY(check_index(listing_of(own), index));                                         \
-        return REPORT(describe(own, listing_of(own).items[index], out));                      \
+#define LISTING_CALLS(Role, listing_of)                                                            \
+    CALL(SessionGet##Role##Count, const OrtSession *session, size_t *out)                          \
+    {                                                                                              \
+        ORT_PIN(session, own, session);                                                            \
+        ORT_REQUIRE(out);                                                                          \
+        *out = listing_of(own).count;                                                              \
+        return NULL;                                                                               \
+    }                                                                                              \
+    CALL(SessionGet##Role##Name, const OrtSession *session, size_t index, OrtAllocator *allocator, \
+         char **out)                                                                               \
+    {                                                                                              \
+        ORT_PIN(session, own, session);                                                            \
+        ORT_TRY(check_index(listing_of(own), index));                                              \
+        return REPORT(ort_give_text(allocator, listing_of(own).items[index].name, out));           \
+    }                                                                                              \
+    CALL(SessionGet##Role##TypeInfo, const OrtSession *session, size_t index, OrtTypeInfo **out)   \
+    {                                                                                              \
+        ORT_PIN(session, own, session);                                                            \
+        ORT_TRY(check_index(listing_of(own), index));                                              \
+        return REPORT(describe(own, listing_of(own).items[index], out));                           \
     }
 
 LISTING_CALLS(Input, inputs_of)
@@ -134,17 +135,17 @@ LISTING_CALLS(Output, outputs_of)
 LISTING_CALLS(OverridableInitializer, defaults_of)
 
 /* All of them are given and taken on the host. */
-#define PLACE_CALL(name, Place, listing_of, constant)                                       \
-    CALL(name, const OrtSession *session, const Ort##Place **out, size_t count)             \
-    {                                                                                       \
-        ORT_PIN(session, own, session);                                                     \
-        const struct listing listing = listing_of(own);                                     \
-        ORT_CHECK(count == listing.count && (out || count == 0),                            \
-                  "the model has %zu %s(s), and there is room for %zu", listing.count,      \
-                  listing.role, out ? count : 0);                                           \
-        for (size_t i = 0; i < count; i++)                                                  \
-            out[i] = CONSTANT(constant);                                                    \
-        return NULL;                                                                        \
+#define PLACE_CALL(name, Place, listing_of, constant)                                  \
+    CALL(name, const OrtSession *session, const Ort##Place **out, size_t count)        \
+    {                                                                                  \
+        ORT_PIN(session, own, session);                                                \
+        const struct listing listing = listing_of(own);                                \
+        ORT_CHECK(count == listing.count && (out || count == 0),                       \
+                  "the model has %zu %s(s), and there is room for %zu", listing.count, \
+                  listing.role, out ? count : 0);                                      \
+        for (size_t i = 0; i < count; i++)                                             \
+            out[i] = CONSTANT(constant);                                               \
+        return NULL;                                                                   \
     }
 
 PLACE_CALL(SessionGetMemoryInfoForInputs, MemoryInfo, inputs_of, CONSTANT_ARENA_MEMORY)

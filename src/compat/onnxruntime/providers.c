@@ -30,8 +30,8 @@ static frl_status append_gpu(struct settings *options, long ordinal)
 
     FRL_CHECK(ordinal >= 0 && ordinal < INT_MAX, FRL_INVALID_ARGUMENT,
               "device_id must be a number from 0 on");
-    FRL_TRY(ort_open_device(&(struct settings){.numbers = {[THREADS] = 1, [GPU] = (int)ordinal + 1}},
-                            &device));
+    FRL_TRY(ort_open_device(
+        &(struct settings){.numbers = {[THREADS] = 1, [GPU] = (int)ordinal + 1}}, &device));
     options->numbers[GPU] = (int)ordinal + 1;
     return frl_device_release(device);
 }
