@@ -10,6 +10,7 @@
 static frl_status intern(struct description_store *store, const void *bytes, size_t length,
                          void *pointer_address)
 {
+    BUDGET_SCOPE(NULL); /* a device that is short of memory would take other locks */
     LOCK_SCOPE(store);
     char *copy = map_get(&store->pieces, bytes, length);
 

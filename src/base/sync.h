@@ -8,8 +8,8 @@
 #include "base/status.h"
 
 /* Objects own no mutex: they borrow one of a fixed set, chosen by address, so that fork can take
- * them all. Two objects may share one. So under a lock never take another, drop a reference, block
- * or call out. */
+ * them all. Two objects may share one. So under a lock never take another, drop a reference, block,
+ * call out, or allocate on a device's budget. */
 pthread_mutex_t *lock_acquire(const void *address);
 
 static inline void lock_release(pthread_mutex_t **lock)

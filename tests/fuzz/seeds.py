@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from graphs import Builder
+from PIL import Image
 from random_programs import operators, random_program
 from test_onnx_suite import CASES
 
@@ -107,13 +108,32 @@ def write_ascend_files(folder):
         (folder / str(index)).write_text(text)
 
 
+def write_pictures(folder):
+    exif = Image.Exif()
+    for suffix in ("png", "tiff", "avif"):
+        for orientation in (2, 6, 7):
+            exif[0x112] = orientation
+            Image.new("RGB", (4, 4)).save(folder / f"{orientation}.{suffix}", exif=exif)
+
+
 def main(folder):
-    for target in ("model", "pdmodel", "pir", "npy", "request", "regex", "flat", "ascend"):
+    for target in (
+        "model",
+        "pdmodel",
+        "pir",
+        "npy",
+        "request",
+        "regex",
+        "flat",
+        "ascend",
+        "stills",
+    ):
         (folder / target).mkdir(parents=True, exist_ok=True)
     write_requests(folder / "request")
     write_patterns(folder / "regex")
     write_flat_models(folder / "flat")
     write_ascend_files(folder / "ascend")
+    write_pictures(folder / "stills")
     write_paddle_programs(folder)
     for name, case in CASES.items():
         for index, model in enumerate([case.model, with_constant_inputs(case)]):
