@@ -103,13 +103,14 @@ void state_advance(struct state *state, struct program *program, struct tensor *
 }
 
 /* What each public call holds. */
-#define STATE_SCOPE(handle, own)                                       \
-    FRL_PINNED(predictor) *pinned_ = NULL;                             \
-    __attribute__((cleanup(predictor_vacate))) struct predictor *own = \
-        NULL; /* NOLINT(bugprone-macro-parentheses) */                 \
-    FRL_TRY(handle_pin(&predictor_kind, (handle).id, &pinned_));       \
-    FRL_TRY(predictor_occupy(pinned_, &(own)));                        \
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration */
+#define STATE_SCOPE(handle, own)                                             \
+    FRL_PINNED(predictor) *pinned_ = NULL;                                   \
+    __attribute__((cleanup(predictor_vacate))) struct predictor *own = NULL; \
+    FRL_TRY(handle_pin(&predictor_kind, (handle).id, &pinned_));             \
+    FRL_TRY(predictor_occupy(pinned_, &(own)));                              \
     BUDGET_SCOPE((own)->model->device->budget)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static frl_status create_state(const struct description *description, struct state **out)
 {

@@ -159,7 +159,9 @@ frl_status input_connect(struct input *input, int segments_back)
     if (index < 0 && input->has_stalled)
         return stalled(input);
     if (code < 0 && !input->has_stalled && !has_missed_segment(input))
-        return journal_fail(code, "reading its streams");
+        return journal_fail(code, code == AVERROR_EOF || code == AVERROR_INVALIDDATA
+                                      ? "it is cut short, or is not a video or a picture"
+                                      : "reading its streams");
     FRL_CHECK(index >= 0, FRL_INVALID_ARGUMENT, "it has no video");
     input->video = input->format->streams[index];
     if (input->is_network && input->format->duration <= 0 &&

@@ -80,7 +80,9 @@ def test_the_command_takes_a_ca_file_or_goes_unchecked():
     with site(certificate="own.pem") as host:
         words = f"video https://{host}/0.ts --timeout none -o o.mp4"
         assert "certificate" in clips.ferrule(words, status=1)[1]
-        stray = f"video https://{host}/own.pem --insecure -o o.mp4"
+        # Not a certificate, whose random letters FFmpeg now and then takes for some format.
+        Path("text").write_text("Nothing to see.\n" * 100)
+        stray = f"video https://{host}/text --insecure -o o.mp4"
         assert "not a video" in clips.ferrule(stray, status=1)[1]
         for option in ("--ca-file own.pem", "--insecure"):
             assert clips.ferrule(f"{words} {option}")[1] == ""

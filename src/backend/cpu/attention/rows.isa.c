@@ -9,13 +9,14 @@ enum {
 };
 
 #if LANES == 16
-#define ALTERNATE(i)                                                                               \
-    i, i + 2, i + 4, i + 6, i + 8, i + 10, i + 12, i + 14, i + 16, i + 18, i + 20, i + 22, i + 24, \
-        i + 26, i + 28, i + 30
+#define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30
+#define ODD_LANES 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31
 #elif LANES == 8
-#define ALTERNATE(i) i, i + 2, i + 4, i + 6, i + 8, i + 10, i + 12, i + 14
+#define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14
+#define ODD_LANES 1, 3, 5, 7, 9, 11, 13, 15
 #else
-#define ALTERNATE(i) i, i + 2, i + 4, i + 6
+#define EVEN_LANES 0, 2, 4, 6
+#define ODD_LANES 1, 3, 5, 7
 #endif
 
 /* Lane j of the result is the sum of all the lanes of sums[j]. */
@@ -25,8 +26,8 @@ VECTOR_INLINE vec sum_each(vec *sums)
     for (int level = 1; level <= __builtin_ctz(LANES); level++) {
         UNROLLED
         for (int j = 0; j < LANES >> level; j++)
-            sums[j] = __builtin_shufflevector(sums[2 * j], sums[2 * j + 1], ALTERNATE(0)) +
-                      __builtin_shufflevector(sums[2 * j], sums[2 * j + 1], ALTERNATE(1));
+            sums[j] = __builtin_shufflevector(sums[2 * j], sums[2 * j + 1], EVEN_LANES) +
+                      __builtin_shufflevector(sums[2 * j], sums[2 * j + 1], ODD_LANES);
     }
     return sums[0];
 }
