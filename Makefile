@@ -146,10 +146,11 @@ bench: build-release $(VENV)/full.stamp
 # Findings are left in build/fuzz/; run the target on one to see it again.
 FUZZ_SECONDS ?= 600
 fuzz: build-release configure-fuzz
-	@cmake --build build/fuzz -j $(JOBS) --target $(addprefix fuzz_,model npy request regex flat ascend stills)
-	PYTHONPATH=tests/python:tests/python/paddle:bench $(PYTHON) tests/fuzz/seeds.py build/fuzz/corpus
+	@cmake --build build/fuzz -j $(JOBS) --target $(addprefix fuzz_,model npy request settings regex flat ascend stills)
+	PYTHONPATH=tests/python:tests/python/paddle:tests/python/serve:bench $(PYTHON) tests/fuzz/seeds.py build/fuzz/corpus
 	$(PYTHON) tests/fuzz/extremes.py build/fuzz/corpus/model 50000
-	tests/fuzz/run build/fuzz $(FUZZ_SECONDS) model pdmodel pir npy request regex flat ascend stills
+	tests/fuzz/run build/fuzz $(FUZZ_SECONDS) model pdmodel pir npy request message settings regex flat \
+		ascend stills
 
 # Both are offline, with the machine's own Python and its packages.
 gpu-check:

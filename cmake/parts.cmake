@@ -2,7 +2,8 @@
 
 # Their side of src/extension/extension.h, with the core's functions that have no state.
 add_library(ferrule_extension STATIC
-            src/extension/forward.c src/extension/part.c src/extension/video_loader.c
+            src/extension/forward.c src/extension/part.c src/extension/text_file.c
+            src/extension/video_loader.c
             src/base/draft_file.c src/base/map.c src/base/region.c src/base/sized.c src/base/text.c
             src/tensor/shape.c)
 target_include_directories(ferrule_extension PUBLIC include src)
@@ -13,9 +14,13 @@ if(NOT SKBUILD)
 endif()
 target_compile_definitions(ferrule_extension PRIVATE VIDEO_LIBRARY="libferrule_video.so${video_suffix}")
 
-# Makes the library ferrule_NAME from src/FOLDER, and ferrule_NAME_objects for the tests.
+# Makes the library ferrule_NAME from src/FOLDER, less what matches `left_out`, and
+# ferrule_NAME_objects for the tests.
 function(add_part name type folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.c)
+  if(left_out)
+    list(FILTER sources EXCLUDE REGEX ${left_out})
+  endif()
   add_library(ferrule_${name}_objects OBJECT ${sources})
   target_link_libraries(ferrule_${name}_objects PUBLIC ferrule_extension ${ARGN})
   add_library(ferrule_${name} ${type} $<TARGET_OBJECTS:ferrule_${name}_objects>)
@@ -43,11 +48,20 @@ elseif(FERRULE_VIDEO)
 endif()
 
 if(FERRULE_SERVE AND PKG_CONFIG_FOUND)
-  pkg_check_modules(HTTP QUIET IMPORTED_TARGET libmicrohttpd>=0.9.71 jansson)
+  pkg_check_modules(HTTP QUIET IMPORTED_TARGET libmicrohttpd>=0.9.71 jansson gnutls zlib)
+  pkg_check_modules(HTTP2 QUIET IMPORTED_TARGET libnghttp2)
 endif()
 if(FERRULE_SERVE AND HTTP_FOUND)
-  add_part(serve MODULE serve PkgConfig::HTTP)
+  if(HTTP2_FOUND)
+    add_part(serve MODULE serve PkgConfig::HTTP PkgConfig::HTTP2)
+    target_compile_definitions(ferrule_serve_objects PRIVATE FERRULE_GRPC)
+  else()
+    set(left_out /grpc/[^/]*$)
+    add_part(serve MODULE serve PkgConfig::HTTP)
+    message(STATUS "No gRPC in the server: it needs libnghttp2-dev")
+  endif()
   list(APPEND plugins ferrule_serve)
 elseif(FERRULE_SERVE)
-  message(STATUS "No server: it needs pkg-config, libmicrohttpd-dev and libjansson-dev")
+  message(STATUS "No server: it needs pkg-config, libmicrohttpd-dev, libjansson-dev, "
+                 "libgnutls28-dev and zlib1g-dev")
 endif()

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/hosting.h"
 #include "api/plugin.h"
 #include "api/predictor.h"
 #include "backend/cpu/cpu.h"
@@ -27,6 +28,7 @@ static void device_destroy(struct object *object)
     object_drop(device->pool);
     object_drop(device_space(device));
     budget_close(device->budget);
+    object_drop(device->whole);
     memory_free(device);
 }
 
@@ -182,6 +184,25 @@ frl_status frl_device_open(const char *name, const frl_device_options *options, 
     else if (strcmp(name, "auto") == 0)
         attach_best(device, &own);
     return handle_create(&device_kind, device, &out->id);
+}
+
+frl_status device_open_part(frl_device handle, uint64_t memory_limit, frl_device *out)
+{
+    FRL_AUTO(device) *part = NULL;
+
+    FRL_TRY(MEMORY_NEW(part, 1));
+    object_init(&part->object, device_destroy);
+    FRL_TRY(device_retain(handle, &part->whole));
+    const struct device *whole = part->whole;
+
+    part->pool = object_retain(whole->pool);
+    part->cpu = whole->cpu;
+    part->accelerator = whole->accelerator;
+    object_retain(device_space(whole));
+    part->info = whole->info;
+    FRL_TRY(budget_open_within(whole->budget, memory_limit, &part->budget));
+    budget_set_reclaimer(part->budget, device_trim, part);
+    return handle_create(&device_kind, part, &out->id);
 }
 
 frl_status frl_device_release(frl_device device)

@@ -110,10 +110,15 @@ void predictor_vacate(struct predictor **occupied)
     atomic_store_explicit(&predictor->user, 0, memory_order_release);
 }
 
+static bool is_on(const struct model *model, const struct device *device)
+{
+    return model->device == device || model->device->whole == device;
+}
+
 static void trim_model(void *object, void *device)
 {
     struct model *model = object;
-    FRL_AUTO(program) *program = model->device == device ? model_program(model) : NULL;
+    FRL_AUTO(program) *program = is_on(model, device) ? model_program(model) : NULL;
 
     if (program)
         program_trim(program);
@@ -125,7 +130,7 @@ static void trim_predictor(void *object, void *device)
     struct predictor *predictor = object;
 
     trim_model(predictor->model, device);
-    if (predictor->model->device != device)
+    if (!is_on(predictor->model, device))
         return;
     predictor->owes_trim = true;
     if (!try_occupy(predictor, TRIMMING))

@@ -1,6 +1,7 @@
 /* Tying outputs to inputs, and keeping their values between runs. */
 #include <ferrule/state.h>
 
+#include "api/hosting.h"
 #include "api/predictor.h"
 #include "api/tensor_handle.h"
 #include "run/tensor_list.h"
@@ -309,5 +310,28 @@ frl_status frl_predictor_set_state(frl_predictor predictor, size_t input, frl_te
     FRL_TRY(tensor_clone(given, device_space(own->model->device), &copy));
     FRL_TRY(make_own(tie, own->model->device, &copy));
     replace_value(own->state, tie, &copy);
+    return FRL_OK;
+}
+
+static uint64_t held_bytes(const struct tensor *tensor)
+{
+    if (tensor && tensor->room_axis)
+        tensor = (const struct tensor *)tensor->owner;
+    uint64_t bytes = tensor ? view_bytes(&tensor->view) : 0;
+    const frl_string *strings =
+        tensor && tensor->view.dtype == FRL_STRING ? tensor->view.data : NULL;
+
+    for (int64_t i = 0; strings && i < shape_count(&tensor->view.shape); i++)
+        bytes += strings[i].length;
+    return bytes;
+}
+
+frl_status predictor_count_bytes(frl_predictor predictor, uint64_t *out)
+{
+    STATE_SCOPE(predictor, own);
+
+    *out = own->workspace.arena_bytes + held_bytes(own->workspace.device_arena);
+    for (size_t i = 0; own->state && i < own->state->tie_count; i++)
+        *out += held_bytes(own->state->ties[i].value);
     return FRL_OK;
 }

@@ -41,6 +41,7 @@ struct budget {
     uint64_t limit;
     void (*reclaim)(void *owner);
     void *owner;
+    struct budget *whole; /* which pays for the same bytes; or NULL */
 };
 
 /* Each list is linked through its blocks' first words. */
@@ -58,20 +59,34 @@ static struct spread_count live_blocks;
 static _Thread_local struct recycler *recycler;
 static _Thread_local struct budget *current_budget;
 static _Thread_local struct spare_blocks *spares;
+static _Thread_local struct refusal last_refusal;
 
-frl_status budget_open(uint64_t limit, struct budget **out)
+/* The whole pays for the part itself, and so outlives it. */
+frl_status budget_open_within(struct budget *whole, uint64_t limit, struct budget **out)
 {
-    BUDGET_SCOPE(NULL);
+    BUDGET_SCOPE(whole);
 
     FRL_TRY(MEMORY_NEW(*out, 1));
     (*out)->claims = 1;
     (*out)->limit = limit;
+    (*out)->whole = whole;
     return FRL_OK;
+}
+
+frl_status budget_open(uint64_t limit, struct budget **out)
+{
+    return budget_open_within(NULL, limit, out);
+}
+
+static void drop_claims(struct budget *budget, size_t claims)
+{
+    if (budget && atomic_fetch_sub(&budget->claims, claims) == claims)
+        memory_free(budget);
 }
 
 void budget_close(struct budget *budget)
 {
-    budget_refund(budget, 1);
+    drop_claims(budget, 1);
 }
 
 void budget_set_reclaimer(struct budget *budget, void (*reclaim)(void *owner), void *owner)
@@ -80,12 +95,14 @@ void budget_set_reclaimer(struct budget *budget, void (*reclaim)(void *owner), v
     budget->owner = owner;
 }
 
-/* Tells whether another attempt is worth making. */
-static bool reclaim_idle(void)
+/* Tells whether another attempt is worth making. `refuser` is NULL for the system. */
+static bool reclaim_idle(const struct budget *refuser)
 {
     const struct budget *budget = current_budget;
     struct recycler *own = recycler;
 
+    if (budget && budget != refuser && budget->whole)
+        budget = budget->whole;
     if (!budget || !budget->reclaim)
         return false;
     BUDGET_SCOPE(NULL);
@@ -112,19 +129,39 @@ static bool try_charge(struct budget *budget, size_t bytes)
 
 frl_status budget_charge(struct budget *budget, size_t bytes)
 {
-    FRL_CHECK(!budget || try_charge(budget, bytes) ||
-                  (bytes <= budget->limit && reclaim_idle() && try_charge(budget, bytes)),
-              FRL_OUT_OF_MEMORY,
-              "%zu more bytes would pass the device's memory limit (%" PRIu64 " of %" PRIu64
-              " are in use)",
-              bytes, budget->claims - 1, budget->limit);
-    return FRL_OK;
+    if (!budget)
+        return FRL_OK;
+    if (!try_charge(budget, bytes) &&
+        !(bytes <= budget->limit && reclaim_idle(budget) && try_charge(budget, bytes))) {
+        last_refusal = (struct refusal){bytes, budget->limit};
+        return FRL_FAIL(FRL_OUT_OF_MEMORY,
+                        "%zu more bytes would pass the %s's memory limit (%" PRIu64 " of %" PRIu64
+                        " are in use)",
+                        bytes, budget->whole ? "model" : "device", budget->claims - 1,
+                        budget->limit);
+    }
+    const frl_status status = budget->whole ? budget_charge(budget->whole, bytes) : FRL_OK;
+
+    if (status != FRL_OK)
+        drop_claims(budget, bytes);
+    return status;
 }
 
 void budget_refund(struct budget *budget, size_t bytes)
 {
-    if (budget && bytes && atomic_fetch_sub(&budget->claims, bytes) == bytes)
-        memory_free(budget);
+    if (!budget || !bytes)
+        return;
+    if (budget->whole)
+        budget_refund(budget->whole, bytes);
+    drop_claims(budget, bytes);
+}
+
+struct refusal memory_take_refusal(void)
+{
+    const struct refusal refusal = last_refusal;
+
+    last_refusal = (struct refusal){0};
+    return refusal;
 }
 
 struct budget_figures budget_figures(const struct budget *budget)
@@ -134,9 +171,11 @@ struct budget_figures budget_figures(const struct budget *budget)
 
 bool budget_is_ample(size_t bytes)
 {
-    const struct budget *budget = current_budget;
-
-    return !budget || !budget->limit || budget->claims + bytes <= budget->limit / 2;
+    for (const struct budget *budget = current_budget; budget; budget = budget->whole) {
+        if (budget->limit && budget->claims + bytes > budget->limit / 2)
+            return false;
+    }
+    return true;
 }
 
 struct budget *budget_enter(struct budget *budget)
@@ -294,12 +333,13 @@ static void *allocate(size_t bytes, enum origin origin)
         if (budget_charge(budget, bytes + sizeof(struct header)) != FRL_OK)
             return NULL;
         start = system_alloc(bytes, origin);
-        if (!start && reclaim_idle())
+        if (!start && reclaim_idle(NULL))
             start = system_alloc(bytes, origin);
         if (!start)
             budget_refund(budget, bytes + sizeof(struct header));
     }
     if (!start) {
+        last_refusal = (struct refusal){bytes};
         error_record("out of memory: %zu bytes could not be allocated", bytes);
         return NULL;
     }

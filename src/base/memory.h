@@ -86,6 +86,9 @@ struct budget;
 frl_status budget_open(uint64_t limit, struct budget **out);
 void budget_close(struct budget *budget);
 
+/* A part of `whole`, with a limit of its own: both count its bytes. */
+frl_status budget_open_within(struct budget *whole, uint64_t limit, struct budget **out);
+
 /* Before a thread whose allocations `budget` pays for is refused memory of any kind, it calls
  * `reclaim`, to free what lies idle, and tries once more. `owner` outlives every such thread's
  * scope. */
@@ -93,6 +96,14 @@ void budget_set_reclaimer(struct budget *budget, void (*reclaim)(void *owner), v
 
 frl_status budget_charge(struct budget *budget, size_t bytes);
 void budget_refund(struct budget *budget, size_t bytes);
+
+/* The last block that this thread was refused, since it last asked; else zeros. */
+struct refusal {
+    uint64_t bytes;
+    uint64_t limit; /* of the budget that refused; 0 if the system did */
+};
+
+struct refusal memory_take_refusal(void);
 
 struct budget_figures {
     uint64_t limit;

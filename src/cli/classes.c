@@ -9,41 +9,20 @@ enum {
     DEFAULT_TOP = 5
 };
 
-static int split_labels(struct classes *classes)
-{
-    size_t most = 1;
-
-    for (const char *at = classes->text; *at; at++)
-        most += *at == '\n' || *at == '\r';
-    classes->labels = calloc(most, sizeof *classes->labels);
-    if (!classes->labels)
-        return fail("out of memory");
-    for (char *line = classes->text, *next = NULL; *line; line = next) {
-        char *end = line + strcspn(line, "\r\n");
-
-        next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
-        *end = '\0';
-        classes->labels[classes->label_count++] = trim(line);
-    }
-    return 0;
-}
-
 int classes_open(const struct arguments *arguments, struct classes *classes)
 {
     classes->path = arguments->labels;
     classes->wanted = arguments->top                               ? (size_t)arguments->top
                       : arguments->labels || arguments->video.draw ? DEFAULT_TOP
                                                                    : 0;
-    if (!arguments->labels)
-        return 0;
-    TRY(read_text_file(arguments->labels, &classes->text));
-    return split_labels(classes);
+    if (arguments->labels)
+        TRY_FRL(text_file_read_lines(arguments->labels, &classes->region, &classes->labels));
+    return 0;
 }
 
 void classes_close(struct classes *classes)
 {
-    free(classes->text);
-    free(classes->labels);
+    region_free(&classes->region);
     free(classes->best);
 }
 
@@ -52,13 +31,13 @@ static int match_labels(struct classes *classes, size_t count)
 {
     size_t named = 0;
 
-    if (!classes->labels || classes->label_count == count)
+    if (!classes->labels.items || classes->labels.count == count)
         return 0;
-    for (size_t i = 0; i < classes->label_count; i++) {
-        if (*classes->labels[i])
-            classes->labels[named++] = classes->labels[i];
+    for (size_t i = 0; i < classes->labels.count; i++) {
+        if (*classes->labels.items[i])
+            classes->labels.items[named++] = classes->labels.items[i];
     }
-    classes->label_count = named;
+    classes->labels.count = named;
     return named == count
                ? 0
                : fail("%s has %zu labels, but the model has %zu classes. Give one label a line",
@@ -112,8 +91,9 @@ int classes_rank(struct classes *classes, frl_tensor output)
     make_probabilities(info.data, info.count);
     classes->count = 0;
     for (size_t i = 0; i < info.count; i++)
-        keep_if_best(classes, (struct class_score){i, classes->labels ? classes->labels[i] : NULL,
-                                                   ((double *)info.data)[i]});
+        keep_if_best(classes, (struct class_score){
+                                  i, classes->labels.items ? classes->labels.items[i] : NULL,
+                                  ((double *)info.data)[i]});
     return 0;
 }
 

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "extension/extension.h"
+#include "extension/text_file.h"
 #include "extension/video_loader.h"
 #include "serve/serve.h"
 
@@ -81,6 +82,7 @@ struct arguments {
     struct image_arguments image;
     struct video_arguments video;
     struct serve_options serve;
+    int log_format;
 };
 
 struct command {
@@ -152,14 +154,6 @@ bool is_picture_file(const struct arguments *arguments, const char *path);
 int choose_image_format(const struct session *session, const struct arguments *arguments,
                         size_t input, frl_image_format *out);
 
-/* ---- text_file.c ---- */
-
-/* As terminated UTF-8, which is the caller's to free also after a failure. */
-int read_text_file(const char *path, char **out);
-
-/* Cuts the white space off both ends, in place. */
-char *trim(char *text);
-
 /* ---- classes.c ---- */
 
 struct class_score {
@@ -172,9 +166,8 @@ struct class_score {
 struct classes {
     size_t wanted; /* 0 if the arguments ask for none */
     const char *path;
-    char *text;
-    const char **labels;
-    size_t label_count;
+    struct region region;
+    struct lines labels;
     struct class_score *best;
     size_t count;
 };

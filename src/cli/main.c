@@ -27,10 +27,11 @@ static const struct command commands[] = {
      "output:video model results draw font size codec codec-options hwaccel hwaccel-decode "
      "hwaccel-encode no-audio timeout:video reconnects ca-file insecure " PICTURES ENGINE,
      "input", command_video},
-    {"serve", "PATH [--host H] [--port P]",
-     "Serve a model, or a folder of them, over HTTP, and follow its files",
-     "host port token-file allow-load poll workers queue max-batch batch-wait timeout idle-timeout "
-     "max-body max-buffered max-connections grace " ENGINE,
+    {"serve", "PATH [--host H] [--port P] [--grpc-port P]",
+     "Serve a model, or a folder of them, over HTTP and gRPC, and follow its files",
+     "host port grpc-port tls-cert tls-key tls-client-ca token-file allow-load strict-readiness "
+     "poll workers queue max-batch batch-wait timeout idle-timeout max-body max-buffered "
+     "max-connections max-sequences sequence-memory access-log log-format grace " ENGINE,
      "model or folder", command_serve},
     {"devices", "", "List what is usable, and why the rest is not", "threads json help", NULL,
      command_devices},
@@ -63,7 +64,8 @@ static int run_command(const struct command *command, int count, char **words)
                                   .shapes = {lists + count, 0},
                                   .image.fit = -1,
                                   .video.reconnects = -1,
-                                  .serve.port = 8000};
+                                  .serve.port = 8000,
+                                  .serve.grpc_port = -1};
     int status = arguments_parse(command, count, words, &arguments);
 
     if (status == 0 && arguments.help)

@@ -7,25 +7,28 @@
 #include "cli.h"
 #include "extension/part.h"
 
-static void print_url(const char *url, void *arguments)
+static void print_addresses(const char *url, const char *grpc, void *context)
 {
-    printf(((const struct arguments *)arguments)->json ? "{\"url\":\"%s\"}\n" : "Listening on %s\n",
-           url);
+    const struct arguments *arguments = context;
+
+    printf(arguments->json ? "{\"url\":\"%s\"" : "Listening on %s", url);
+    if (grpc)
+        printf(arguments->json ? ",\"grpc\":\"%s\"" : "\nListening for gRPC on %s", grpc);
+    puts(arguments->json ? "}" : "");
     fflush(stdout);
 }
 
-/* `*text` is the caller's to free. An empty token is refused, as it would let everyone in. */
-static int read_token(const char *path, char **text, const char **out)
+/* An empty token is refused, as it would let everyone in. */
+static int read_token(const char *path, struct region *region, const char **out)
 {
     const char *given = getenv("FERRULE_TOKEN");
+    char *text = NULL;
 
     if (!path && !given)
         return 0;
-    if (path)
-        TRY(read_text_file(path, text));
-    else if (!(*text = strdup(given)))
-        return fail("out of memory");
-    *out = trim(*text);
+    TRY_FRL(path ? text_file_read(path, region, &text)
+                 : region_string(region, given, strlen(given), (const char **)&text));
+    *out = text_trim(text);
     if (!**out || strpbrk(*out, " \t\r\n"))
         return fail("%s must hold one token, with no spaces in it", path ? path : "FERRULE_TOKEN");
     return 0;
@@ -34,10 +37,13 @@ static int read_token(const char *path, char **text, const char **out)
 int command_serve(const struct arguments *arguments)
 {
     struct serve_options options = arguments->serve;
-    FREED char *token = NULL;
+    REGION_SCOPE(token);
     SESSION(session);
     sigset_t signals;
 
+    if (!options.tls_certificate != !options.tls_key ||
+        (options.tls_client_authorities && !options.tls_key))
+        return misuse("TLS needs both --tls-cert and --tls-key");
     /* Before any thread starts. The server takes the first two when it is ready to. */
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
@@ -45,8 +51,8 @@ int command_serve(const struct arguments *arguments)
     sigaddset(&signals, SIGPIPE);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     TRY(read_token(arguments->token_file, &token, &options.token));
-    void *library =
-        part_open("libferrule_serve.so", "server", "libmicrohttpd-dev and libjansson-dev");
+    void *library = part_open("libferrule_serve.so", "server",
+                              "libmicrohttpd-dev, libjansson-dev, libgnutls28-dev and zlib1g-dev");
     __typeof__(frl_private_serve) *serve =
         library ? (__typeof__(serve))dlsym(library, "frl_private_serve") : NULL;
 
@@ -56,7 +62,8 @@ int command_serve(const struct arguments *arguments)
     options.path = arguments->operand;
     options.device = session.device;
     options.precision = (frl_precision)arguments->precision;
-    options.listening = print_url;
+    options.logs_json = arguments->log_format == 1;
+    options.listening = print_addresses;
     options.context = (void *)arguments;
     TRY_FRL(serve(&options));
     return 0;

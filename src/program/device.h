@@ -13,6 +13,7 @@ struct device {
     const struct backend *cpu;
     const struct backend *accelerator; /* or NULL */
     frl_device_info info;
+    struct device *whole; /* a reference, if this is a part of that one with a limit of its own */
 };
 
 static inline struct space *device_space(const struct device *device)

@@ -3,11 +3,6 @@
 
 #include "serve/server.h"
 
-static bool is_batching(const struct server *server)
-{
-    return server->options.max_batch > 1;
-}
-
 /* These need the queue's lock. `previous` is NULL for the first. */
 static struct exchange *take_after(struct queue *queue, struct exchange *previous)
 {
@@ -17,6 +12,7 @@ static struct exchange *take_after(struct queue *queue, struct exchange *previou
     *link = FRL_MOVE(exchange->next);
     queue->last = *link ? queue->last : previous;
     queue->length--;
+    exchange->version->waiting--;
     return exchange;
 }
 
@@ -28,6 +24,7 @@ static void insert_after(struct queue *queue, struct exchange *previous, struct 
     *link = exchange;
     queue->last = exchange->next ? queue->last : exchange;
     queue->length++;
+    exchange->version->waiting++;
 }
 
 /* Moves the requests that `accepts`, in order, to the end of a list; and returns its new end. */
@@ -46,30 +43,50 @@ static struct exchange **take_all(struct queue *queue, bool (*accepts)(struct ex
     return end;
 }
 
-struct batch {
+struct gathering {
     const struct exchange *first;
-    int64_t room; /* in rows */
+    bool is_told_to_wait;
+    int64_t requests, rows;
+    int64_t longest, lengths; /* the second is summed over the rows */
 };
 
+/* Padding may double the work, and no more, unless the settings ask for batches at any price. */
 static bool joins(struct exchange *exchange, void *context)
 {
-    struct batch *batch = context;
-    const bool fits = exchange->rows > 0 && exchange->rows <= batch->room &&
-                      can_share_a_batch(batch->first, exchange);
+    struct gathering *batch = context;
+    const int64_t rows = batch->rows + exchange->rows;
+    const int64_t longest = max64(batch->longest, exchange->length);
+    const int64_t lengths = batch->lengths + exchange->rows * exchange->length;
 
-    batch->room -= fits ? exchange->rows : 0;
-    return fits;
+    if (exchange->rows == 0 || rows > batch->first->version->settings->limits.batch_rows ||
+        !can_share_a_batch(batch->first, exchange) ||
+        (!batch->is_told_to_wait && rows * longest > 2 * lengths))
+        return false;
+    *batch = (struct gathering){
+        batch->first, batch->is_told_to_wait, batch->requests + 1, rows, longest, lengths};
+    return true;
 }
 
-/* Large requests can share a batch only once they have been read. NULL if there is none. */
-static struct exchange *take_unread(struct queue *queue)
+/* NULL if it accepts none. */
+static struct exchange *take_first(struct queue *queue, bool (*accepts)(const struct exchange *))
 {
     for (struct exchange *previous = NULL, *each = queue->first; each;
          previous = each, each = each->next) {
-        if (!each->is_read)
+        if (accepts(each))
             return take_after(queue, previous);
     }
     return NULL;
+}
+
+/* Large requests can share a batch only once they have been read. */
+static bool is_to_be_read(const struct exchange *exchange)
+{
+    return !exchange->is_read && exchange->version->takes_batches;
+}
+
+static bool can_start(const struct exchange *exchange)
+{
+    return !exchange->sequence || !exchange->sequence->is_busy;
 }
 
 /* It lets go of the lock meanwhile, and then puts the request back in its place. */
@@ -92,22 +109,33 @@ static void read_unlocked(struct queue *queue, struct exchange *exchange)
     pthread_cond_broadcast(&queue->changed);
 }
 
-/* Meanwhile the other workers take nothing, or each would end up with one request. So it does not
- * wait once a request has come that cannot join. */
-static void gather(struct server *server, struct exchange *first)
+/* A wait that the settings give is kept. Otherwise it waits only for as many requests as the last
+ * run had, and only as long as they are worth. Meanwhile the other workers take nothing, or each
+ * would end up with one request. So it does not wait once a request has come that cannot join. */
+static void gather(struct queue *queue, struct exchange *first)
 {
-    struct queue *queue = &server->queue;
-    struct batch batch = {first, server->options.max_batch - first->rows};
+    const struct limits *limits = &first->version->settings->limits;
+    struct pace *pace = &first->version->pace;
+    const bool is_told = limits->batch_wait > SHORTEST_WAIT_SECONDS;
+    struct gathering batch = {first,       is_told,       1,
+                              first->rows, first->length, first->rows * first->length};
+    const int64_t enough = limits->enough_rows > 0 ? limits->enough_rows : limits->batch_rows;
     const int64_t end =
-        min64(first->arrived + (int64_t)(server->options.batch_wait * 1e9), first->deadline);
+        min64(limits->batch_wait > 0 ? first->arrived + (int64_t)(limits->batch_wait * 1e9)
+                                     : clock_now() + pace_wait(pace, first->elements),
+              min64(first->deadline, first->start_deadline));
     const struct timespec until = {end / 1000000000, end % 1000000000};
 
+    first->was_kept_apart = !is_told && first->version->waiting > 0 && !pace_joins(pace);
+    if (first->was_kept_apart)
+        return;
     queue->is_gathering = true;
     for (struct exchange **tail = &first->next;;) {
         tail = take_all(queue, joins, &batch, tail);
-        if (batch.room == 0 || clock_now() >= end)
+        if (batch.rows >= min64(enough, limits->batch_rows) || clock_now() >= end ||
+            (!is_told && batch.requests >= pace->company) || first->server->refuses)
             break;
-        struct exchange *unread = take_unread(queue);
+        struct exchange *unread = take_first(queue, is_to_be_read);
 
         if (unread)
             read_unlocked(queue, unread);
@@ -116,42 +144,48 @@ static void gather(struct server *server, struct exchange *first)
         else
             pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC, &until);
     }
+    pace->company = batch.requests;
     queue->is_gathering = false;
-    pthread_cond_broadcast(&queue->changed);
+    if (queue->first || queue->is_closed)
+        pthread_cond_broadcast(&queue->changed);
 }
 
 /* A list of requests; NULL when the queue is closed. */
-static struct exchange *take_work(struct server *server)
+static struct exchange *take_work(struct queue *queue)
 {
-    struct queue *queue = &server->queue;
+    struct exchange *first = NULL;
     MUTEX_SCOPE(&queue->lock);
 
-    for (;;) {
-        while (queue->is_gathering || (!queue->first && !queue->is_closed))
+    while (!first) {
+        struct exchange *unread = queue->is_gathering ? NULL : take_first(queue, is_to_be_read);
+
+        if (unread) {
+            queue->running++;
+            read_unlocked(queue, unread);
+            queue->running--;
+        } else if (queue->is_gathering || !(first = take_first(queue, can_start))) {
+            if (queue->is_closed)
+                return NULL;
             pthread_cond_wait(&queue->changed, &queue->lock);
-        if (!queue->first)
-            return NULL;
-        struct exchange *unread = is_batching(server) ? take_unread(queue) : NULL;
-
-        queue->running++;
-        if (!unread)
-            break;
-        read_unlocked(queue, unread);
-        queue->running--;
+        }
     }
-    struct exchange *first = take_after(queue, NULL);
-
-    if (first->rows > 0 && first->rows < server->options.max_batch)
-        gather(server, first);
+    queue->running++;
+    if (first->sequence)
+        first->sequence->is_busy = true;
+    if (first->rows > 0 && first->rows < first->version->settings->limits.batch_rows &&
+        first->version->takes_batches)
+        gather(queue, first);
     return first;
 }
 
-static void wake(struct server *server)
+static void release_sequence(struct queue *queue, struct sequence *sequence)
 {
-    if (is_batching(server))
-        pthread_cond_broadcast(&server->queue.changed);
-    else
-        pthread_cond_signal(&server->queue.changed);
+    MUTEX_SCOPE(&queue->lock);
+
+    sequence->is_busy = false;
+    /* This worker takes one, and the sequence's next request may be another. */
+    if (queue->length > 1)
+        pthread_cond_signal(&queue->changed);
 }
 
 static void resume_all(struct exchange *list)
@@ -168,11 +202,13 @@ static void *work(void *argument)
 {
     struct server *server = argument;
 
-    for (struct exchange *list = NULL; (list = take_work(server));) {
+    for (struct exchange *list = NULL; (list = take_work(&server->queue));) {
         if (!list->is_read && !exchange_is_in_vain(list))
             exchange_read(list);
         execute(list);
         server->queue.running--;
+        if (list->sequence)
+            release_sequence(&server->queue, list->sequence);
         resume_all(list);
     }
     return NULL;
@@ -202,30 +238,42 @@ void queue_stop(struct server *server)
     memory_free(queue->workers);
 }
 
-static bool try_to_queue(struct exchange *exchange)
+/* Sets an error if there is no room. A request that an idle worker is about to take does not wait.
+ */
+static bool try_to_queue(struct exchange *exchange, bool *is_gathering)
 {
     const struct serve_options *options = &exchange->server->options;
+    const int64_t most = exchange->version->settings->limits.most_waiting;
     struct queue *queue = &exchange->server->queue;
     MUTEX_SCOPE(&queue->lock);
+    const int64_t idle = options->workers - queue->running;
 
-    /* A request that an idle worker is about to take does not wait. */
-    if (queue->length + queue->running >= options->queue + options->workers)
+    if (queue->length >= options->queue + idle) {
+        reply_error(exchange, HTTP_UNAVAILABLE,
+                    "the queue is full, with %" PRId64 " requests (--queue)", options->queue);
         return false;
+    }
+    if (most > 0 && exchange->version->waiting >= most + idle) {
+        reply_error(exchange, HTTP_UNAVAILABLE,
+                    "this model's queue is full, with %" PRId64 " requests (max_queue_size)", most);
+        return false;
+    }
     insert_after(queue, queue->last, exchange);
+    *is_gathering = queue->is_gathering;
     return true;
 }
 
 void queue_submit(struct exchange *exchange)
 {
-    struct server *server = exchange->server;
+    struct queue *queue = &exchange->server->queue;
+    bool is_gathering = false;
 
-    if (try_to_queue(exchange)) {
-        wake(server);
-        return;
-    }
-    reply_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
-                "the queue is full, with %" PRId64 " requests (--queue)", server->options.queue);
-    exchange_resume(exchange);
+    if (!try_to_queue(exchange, &is_gathering))
+        exchange_resume(exchange);
+    else if (is_gathering)
+        pthread_cond_broadcast(&queue->changed);
+    else
+        pthread_cond_signal(&queue->changed);
 }
 
 static bool is_in_vain(struct exchange *exchange, void *unused)
@@ -240,6 +288,9 @@ void queue_sweep(struct server *server)
     {
         MUTEX_SCOPE(&server->queue.lock);
         take_all(&server->queue, is_in_vain, NULL, &answered);
+        /* A batch waits no more once no request can come. */
+        if (server->refuses && server->queue.is_gathering)
+            pthread_cond_broadcast(&server->queue.changed);
     }
     resume_all(answered);
 }

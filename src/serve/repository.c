@@ -5,9 +5,26 @@
 
 #include "serve/server.h"
 
+struct version *lineup_find(const struct lineup *lineup, const char *name)
+{
+    for (size_t i = 0; lineup && *name && i < lineup->count; i++) {
+        if (strcmp(lineup->items[i]->name, name) == 0)
+            return lineup->items[i];
+    }
+    return lineup && !*name ? lineup->chosen : NULL;
+}
+
+void lineup_free(struct lineup *lineup)
+{
+    for (size_t i = 0; lineup && i < lineup->count; i++)
+        object_drop(lineup->items[i]);
+    memory_free(lineup);
+}
+
 static void served_destroy(struct object *object)
 {
-    object_drop(((struct served *)object)->version);
+    lineup_free(((struct served *)object)->lineup);
+    object_drop(((struct served *)object)->watch.settings);
     memory_free(object);
 }
 

@@ -11,7 +11,8 @@ enum {
     SPARE_DESCRIPTORS = 256,
     /* The default budget, in largest bodies; and the least that it is, as replies may be larger. */
     BUDGETED_BODIES = 32,
-    LEAST_BUDGET_MEBIBYTES = 256
+    LEAST_BUDGET_MEBIBYTES = 256,
+    SEQUENCE_IDLE_SECONDS = 60
 };
 
 #define DEFAULT(field, value) ((field) = (field) > 0 ? (field) : (value))
@@ -30,7 +31,8 @@ static frl_status apply_defaults(struct serve_options *options)
     DEFAULT(options->max_body_mebibytes, 64);
     DEFAULT(options->max_buffered_mebibytes,
             max64(BUDGETED_BODIES * options->max_body_mebibytes, LEAST_BUDGET_MEBIBYTES));
-    DEFAULT(options->batch_wait, 0.001);
+    DEFAULT(options->max_sequences, 1024);
+    DEFAULT(options->sequence_mebibytes, 1024);
     DEFAULT(options->timeout, 60);
     DEFAULT(options->idle_timeout, 30);
     DEFAULT(options->poll, 1);
@@ -54,7 +56,9 @@ static bool make_round(struct server *server)
         sigtimedwait(&signals, NULL, &(struct timespec){.tv_nsec = ROUND_NANOSECONDS});
 
     queue_sweep(server);
-    clients_cut_off_slow(server);
+    sequences_sweep(server, false);
+    fronts_tend(server);
+    log_flush(0);
     return signal > 0;
 }
 
@@ -77,15 +81,24 @@ static frl_status serve(struct server *server)
 {
     FRL_TRY(apply_defaults(&server->options));
     FRL_TRY(budget_open((uint64_t)server->options.max_buffered_mebibytes << 20, &server->budget));
+    server->limits = (struct limits){.batch_rows = server->options.max_batch,
+                                     .batch_wait = server->options.batch_wait,
+                                     .timeout = server->options.timeout,
+                                     .sequence_idle = SEQUENCE_IDLE_SECONDS};
+    FRL_TRY(sequences_start(server));
     FRL_TRY(queue_start(server));
     FRL_TRY(watch_start(server));
-    FRL_TRY(http_start(server));
-    while (server->start_status == FRL_OK && !make_round(server))
+    const frl_status status = fronts_start(server);
+
+    while (status == FRL_OK && server->start_status == FRL_OK && !make_round(server))
         continue;
-    if (server->start_status == FRL_OK)
+    server->is_aborting = status != FRL_OK || server->start_status != FRL_OK;
+    if (!server->is_aborting)
         log_notice(FRL_LOG_INFO, "draining");
-    server->is_aborting = server->start_status != FRL_OK;
-    drain(server);
+    /* HTTP may have taken requests before gRPC failed to start. */
+    if (server->fronts)
+        drain(server);
+    FRL_TRY(status);
     FRL_CHECK(server->start_status == FRL_OK, server->start_status, "%s", server->start_error);
     return FRL_OK;
 }
@@ -94,18 +107,23 @@ frl_status frl_private_serve(const struct serve_options *options)
 {
     struct server server = {
         *options, .queue = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER},
-        .repository = {PTHREAD_MUTEX_INITIALIZER}, .clients_lock = PTHREAD_MUTEX_INITIALIZER};
+        .repository = {PTHREAD_MUTEX_INITIALIZER}, .sequences = {PTHREAD_MUTEX_INITIALIZER}};
 
     json_set_up();
+    log_start(options->logs_json);
     const frl_status status = serve(&server);
+    char error[ERROR_CAPACITY] = "";
 
-    /* No connection is suspended now, as libmicrohttpd requires; but a worker may still be in the
+    text_append(error, sizeof error, "%s", frl_last_error());
+
+    /* No exchange is suspended now, as the fronts require; but a worker may still be in the
      * call that resumed the last. */
     queue_stop(&server);
     watch_stop(&server);
-    if (server.daemon)
-        MHD_stop_daemon(server.daemon);
+    fronts_stop(&server);
+    sequences_stop(&server);
     repository_free(&server.repository);
     budget_close(server.budget);
-    return status;
+    log_stop();
+    return status == FRL_OK ? FRL_OK : FRL_FAIL(status, "%s", error);
 }

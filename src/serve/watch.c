@@ -9,143 +9,17 @@
 enum {
     /* Looks for which a model's files must be missing before it goes: they may be being replaced.
      */
-    PATIENT_ABSENCES = 60,
-    LONGEST_RETRY_LOOKS = 32
+    PATIENT_ABSENCES = 60
 };
-
-/* A model's candidates, the best first. */
-struct choices {
-    const struct candidate *items;
-    size_t count;
-};
-
-enum occasion {
-    CHANGED,
-    ORDERED,
-    RETRIED
-};
-
-/* Requests that have the old version finish on it. */
-static void publish(struct server *server, struct served *served, struct version *version,
-                    const char *reason)
-{
-    FRL_AUTO(version) *old = NULL;
-    MUTEX_SCOPE(&server->repository.lock);
-
-    old = served->version;
-    served->version = object_retain(version);
-    served->is_loading = false;
-    snprintf(served->reason, sizeof served->reason, "%s", reason);
-}
-
-static void mark_loading(struct server *server, struct served *served)
-{
-    MUTEX_SCOPE(&server->repository.lock);
-
-    served->is_loading = true;
-}
-
-static uint64_t data_print(const struct served *served)
-{
-    return served->version ? scan_data_print(served->version->model) : 0;
-}
-
-static frl_status load(struct server *server, struct served *served,
-                       const struct candidate *candidate, bool is_ordered, struct version **out)
-{
-    struct watch *watch = &served->watch;
-    const int64_t start = clock_now();
-    const struct loading loading = {&server->options, served->version, &server->refuses};
-    FRL_AUTO(version) *version = NULL;
-
-    mark_loading(server, served);
-    FRL_TRY(version_load(&loading, candidate->path, &version));
-    if (served->version && candidate->number == watch->number && !is_ordered)
-        FRL_TRY(version_check_fits(&loading, version), "%s", candidate->path);
-    snprintf(version->name, sizeof version->name, "%" PRId64,
-             candidate->number >= 0 ? candidate->number : ++watch->counter);
-    watch->number = candidate->number;
-    watch->print = candidate->print;
-    watch->data_print = scan_data_print(version->model);
-    served->figures.loads++;
-    log_notice(FRL_LOG_INFO, "%s: version %s is loaded from %s, in %.2f s", served->name,
-               version->name, candidate->path, (double)(clock_now() - start) * 1e-9);
-    *out = FRL_MOVE(version);
-    return FRL_OK;
-}
-
-/* Memory, descriptors, a disk or the device failed, or the machine was busy: the files may be good.
- */
-static bool may_pass(frl_status status)
-{
-    return status == FRL_OUT_OF_MEMORY || status == FRL_IO_ERROR || status == FRL_TIMEOUT ||
-           status == FRL_DEVICE_UNAVAILABLE || status == FRL_BUSY;
-}
-
-/* A failure is tried again, also when anything near it changes, and is told once. */
-static void report(struct served *served, const struct candidate *candidate, frl_status status,
-                   enum occasion occasion)
-{
-    const bool is_known =
-        strncmp(served->reason, frl_last_error(), sizeof served->reason - 1) == 0 &&
-        (occasion == RETRIED || candidate->print == served->watch.failed_print);
-
-    served->watch.failed_print = candidate->print;
-    if (is_known || (occasion == RETRIED && may_pass(status)))
-        return;
-    served->figures.failed_loads++;
-    log_notice(FRL_LOG_WARNING, "%s: %s%s%s", served->name, frl_last_error(),
-               served->version ? ". The old version serves on" : "",
-               may_pass(status) ? ". It will be tried again" : "");
-}
-
-/* Serves the best candidate that loads. Returns the first failure. */
-static frl_status serve_best(struct server *server, struct served *served, struct choices choices,
-                             enum occasion occasion)
-{
-    struct watch *watch = &served->watch;
-    FRL_AUTO(version) *next = NULL;
-    char reason[REASON_BYTES] = "";
-    frl_status first = FRL_OK;
-    bool retries = false;
-
-    for (const struct candidate *each = choices.items;
-         !next && each < choices.items + choices.count; each++) {
-        if (served->version && each->print == watch->print &&
-            data_print(served) == watch->data_print)
-            break;
-        const frl_status status = load(server, served, each, occasion == ORDERED, &next);
-
-        if (status == FRL_OK)
-            break;
-        if (status == FRL_CANCELLED) {
-            log_notice(FRL_LOG_INFO, "%s: its load is given up", served->name);
-            return FRL_FAIL(status, "the server is shutting down");
-        }
-        if (first == FRL_OK)
-            snprintf(reason, sizeof reason, "%s", frl_last_error());
-        if (first == FRL_OK || occasion != RETRIED)
-            report(served, each, status, occasion);
-        first = first == FRL_OK ? status : first;
-        retries |= may_pass(status);
-        /* The serving version is better than an older one, even if its own file has gone bad. */
-        if (served->version && each->number <= watch->number)
-            break;
-    }
-    publish(server, served, next ? next : served->version, reason);
-    watch->has_failed = first != FRL_OK;
-    watch->retry_interval =
-        occasion == RETRIED ? min64(2 * watch->retry_interval, LONGEST_RETRY_LOOKS) : 1;
-    watch->retry_in = retries ? watch->retry_interval : 0;
-    return first == FRL_OK ? FRL_OK : FRL_FAIL(first, "%s", reason);
-}
 
 /* What a failed load lacked may be a file of any name, so after one the whole folder is watched. */
 static bool has_news(struct served *served, struct choices choices, bool is_first)
 {
     struct watch *watch = &served->watch;
-    uint64_t own = data_print(served), near = 0;
+    uint64_t own = choices.items->settings_print, near = 0;
 
+    for (size_t i = 0; served->lineup && i < served->lineup->count; i++)
+        own += scan_data_print(served->lineup->items[i]->model);
     for (size_t i = 0; i < choices.count; i++) {
         own += choices.items[i].print;
         near += choices.items[i].folder_print;
@@ -204,19 +78,19 @@ static frl_status look(struct server *server, bool is_first)
         const struct choices choices = choices_of(&scan, &next, served->name);
 
         served->watch.absences = choices.count ? 0 : served->watch.absences + 1;
-        if (served->watch.absences > (served->version ? PATIENT_ABSENCES : 0)) {
+        if (served->watch.absences > (served->lineup ? PATIENT_ABSENCES : 0)) {
             log_notice(FRL_LOG_INFO, "%s: its files are gone, and so is it", served->name);
             repository_remove(&server->repository, i);
             continue;
         }
         i++;
-        if (choices.count == 0 || served->watch.is_unloaded)
+        if (choices.count == 0 || served->is_unloaded)
             continue;
         const bool is_news = has_news(served, choices, is_first);
 
         if (!is_news && !is_time_to_retry(&served->watch))
             continue;
-        const frl_status status = serve_best(server, served, choices, is_news ? CHANGED : RETRIED);
+        const frl_status status = rollout(server, served, choices, is_news ? CHANGED : RETRIED);
 
         FRL_CHECK(status == FRL_OK || status == FRL_CANCELLED || !is_first || !scan.is_lone, status,
                   "there is no model to serve");
@@ -234,24 +108,23 @@ static frl_status obey(struct server *server, struct exchange *order)
     FRL_TRY(scan_path(server->options.path, &scan));
     FRL_TRY(repository_enter(&server->repository, &scan));
     const struct choices choices = choices_of(&scan, &(size_t){0}, order->model_name);
-    const bool unloads = route_unloads(order->route);
+    const bool unloads = route_has(order->route, ROUTE_UNLOADS);
     struct served *served = repository_find(&server->repository, order->model_name);
 
     if (!served || (!unloads && choices.count == 0)) {
-        reply_error(order, MHD_HTTP_NOT_FOUND, "the served folder has no model \"%s\"",
+        reply_error(order, HTTP_NOT_FOUND, "the served folder has no model \"%s\"",
                     order->model_name);
         return FRL_OK;
     }
     const uint64_t loads = served->figures.loads;
 
-    served->watch.is_unloaded = unloads;
     if (unloads)
-        publish(server, served, NULL, "it was unloaded on request");
-    const frl_status status = unloads ? FRL_OK : serve_best(server, served, choices, ORDERED);
+        rollout_unload(server, served);
+    const frl_status status = unloads ? FRL_OK : rollout(server, served, choices, ORDERED);
 
     if (status != FRL_OK && served->figures.loads == loads)
         return status == FRL_OUT_OF_MEMORY || status == FRL_CANCELLED ? status : FRL_BAD_MODEL;
-    order->reply.status = MHD_HTTP_OK;
+    order->reply.status = HTTP_OK;
     return FRL_OK;
 }
 

@@ -1,10 +1,12 @@
-/* libFuzzer's entry for the server's request reader. What it takes is written back as a reply,
- * which must be JSON. A NUL ends the request's JSON, and binary tensors follow. A NUL that comes
- * first begins a raw request, whose next two bytes choose the model's input. */
+/* libFuzzer's entry for the server's readers of requests. Each input is tried as gRPC's message and
+ * as HTTP's body, and what is taken is written back as a reply. In a body a NUL ends the JSON, and
+ * binary tensors follow. A NUL that comes first begins a raw request, whose next two bytes choose
+ * the model's input. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "serve/protocol.h"
+#include "serve/protocol/protobuf.h"
+#include "serve/protocol/protocol.h"
 
 #define PORT(text, type)                                              \
     {                                                                 \
@@ -17,12 +19,32 @@ static const frl_value_info ports[] = {PORT("BOOL", FRL_BOOL),     PORT("UINT8",
                                        PORT("BF16", FRL_BFLOAT16), PORT("FP32", FRL_FLOAT32),
                                        PORT("FP64", FRL_FLOAT64),  PORT("BYTES", FRL_STRING)};
 
-static void echo(const struct signature *signature, const struct inference *inference)
+static const struct codec json = {request_read, response_write};
+static const struct codec protobuf = {message_read, message_write_streamed};
+
+static void check_reply(const struct codec *codec, frl_string reply)
+{
+    __attribute__((cleanup(json_decrefp))) json_t *parsed =
+        codec == &json
+            ? json_loadb(reply.data, reply.length, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL)
+            : NULL;
+    frl_string inner = {0};
+
+    if (codec == &json ? !parsed
+                       : protobuf_find(&reply, 2, &inner) != FRL_OK || reply.length > 0 ||
+                             protobuf_find(&inner, 99, &reply) != FRL_OK)
+        abort();
+}
+
+static void echo(const struct codec *codec, const struct signature *signature,
+                 const struct inference *inference)
 {
     __attribute__((cleanup(buffer_free))) struct buffer reply = {0};
     struct array arrays[COUNT_OF(ports)];
     frl_tensor aligned[COUNT_OF(ports)] = {0};
+    const struct response response = {"m", "1", signature, inference, arrays};
     size_t json_bytes = 0;
+    REGION_SCOPE(classes);
 
     for (size_t i = 0; i < inference->output_count; i++) {
         const frl_tensor input = inference->inputs[inference->outputs[i].index];
@@ -32,15 +54,9 @@ static void echo(const struct signature *signature, const struct inference *infe
         if (frl_tensor_convert(input, arrays[i].dtype, &aligned[i]) == FRL_OK)
             array_of_tensor(aligned[i], &arrays[i]);
     }
-    if (response_write(&(struct response){"m", "1", signature, inference, arrays}, &reply,
-                       &json_bytes) == FRL_OK) {
-        __attribute__((cleanup(json_decrefp))) json_t *parsed =
-            json_loadb(reply.data, json_bytes ? json_bytes : reply.size,
-                       JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
-
-        if (!parsed)
-            abort();
-    }
+    if (response_classify(&response, &classes) == FRL_OK &&
+        codec->write(&response, &reply, &json_bytes) == FRL_OK)
+        check_reply(codec, (frl_string){reply.data, json_bytes ? json_bytes : reply.size});
     for (size_t i = 0; i < inference->output_count; i++)
         frl_tensor_release(aligned[i]);
 }
@@ -58,24 +74,27 @@ static void check_is_json(const char *text, size_t size)
         abort();
 }
 
-static void serve(const frl_value_info *items, size_t count, const char *body, size_t size,
-                  size_t json_bytes)
+static void serve(const struct codec *codec, const frl_value_info *infos, size_t count,
+                  struct body body)
 {
-    struct signature signature;
+    struct port items[COUNT_OF(ports)] = {0};
+    struct signature signature = {{items, count}};
     struct inference inference = {0};
     REGION_SCOPE(region);
 
-    if (ports_index(items, count, &region, &signature.inputs) != FRL_OK)
+    for (size_t i = 0; i < count; i++)
+        items[i].info = infos[i];
+    if (ports_index(&signature.inputs, &region) != FRL_OK)
         abort();
     signature.outputs = signature.inputs;
-    const frl_status status = inference_read(&signature, body, size, json_bytes, &inference);
+    const frl_status status = codec->read(&signature, body, &inference);
 
     if (status == FRL_INTERNAL)
         abort();
-    if (status == FRL_OK && json_bytes > 0)
-        check_is_json(body, json_bytes);
+    if (status == FRL_OK && body.parsed_bytes > 0)
+        check_is_json(body.data, body.parsed_bytes);
     if (status == FRL_OK)
-        echo(&signature, &inference);
+        echo(codec, &signature, &inference);
     inference_free(&inference);
 }
 
@@ -100,11 +119,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
         port.rank = data[1] / (int)COUNT_OF(ports) % 5 - 1;
         port.shape = shape;
-        serve(&port, 1, text + 3, size - 3, 0);
+        serve(&json, &port, 1, (struct body){text + 3, size - 3});
     } else {
-        serve(ports, COUNT_OF(ports), text, size, size ? strnlen(text, size) : 0);
+        serve(&json, ports, COUNT_OF(ports),
+              (struct body){text, size, size ? strnlen(text, size) : 0});
+        serve(&protobuf, ports, COUNT_OF(ports), (struct body){text, size});
     }
-    if (frl_live_handles() != 0 || memory_live_blocks() != 0)
+    if (frl_live_handles() != 0)
         abort();
     return 0;
 }

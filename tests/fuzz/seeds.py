@@ -14,6 +14,10 @@ from graphs import Builder
 from PIL import Image
 from random_programs import operators, random_program
 from test_onnx_suite import CASES
+from servers import parameters
+from test_sequences import config
+from test_settings import BAD_SETTINGS, EVERY_SPELLING
+from tritonclient.grpc.service_pb2 import ModelInferRequest
 
 LARGEST = 6000
 
@@ -53,6 +57,38 @@ def write_requests(folder):
         (folder / f"{name}-binary").write_text(json.dumps(binary) + "\0" * 8)
     for kind in range(50):
         (folder / f"raw-{kind}").write_bytes(bytes([0, kind, 0b101100]) + bytes(24))
+
+
+def write_messages(folder):
+    fields = {"BOOL": "bool", "UINT8": "uint", "INT16": "int", "UINT64": "uint64"}
+    fields |= {"INT64": "int64", "FP16": "fp32", "FP32": "fp32", "FP64": "fp64", "BYTES": "bytes"}
+    marks = {"timeout": {"int64_param": 1}, "sequence_start": {"bool_param": True}}
+    for name, field in fields.items():
+        port = {"name": name, "datatype": name, "shape": [1, 2]}
+        typed = {
+            "contents": {f"{field}_contents": [{"BYTES": b"a", "BOOL": True}.get(name, 1)] * 2}
+        }
+        wanted = {"name": name, "parameters": {"classification": {"int64_param": 1}}}
+        sequence = {"string_param": "a"} if name < "G" else {"uint64_param": 7}
+        for index, message in enumerate(
+            [
+                ModelInferRequest(inputs=[port | typed], outputs=[wanted], id="a"),
+                ModelInferRequest(
+                    inputs=[port],
+                    raw_input_contents=[bytes(8)],
+                    parameters=marks | {"sequence_id": sequence},
+                ),
+            ]
+        ):
+            (folder / f"{name}-{index}").write_bytes(message.SerializeToString())
+
+
+def write_settings(folder):
+    limits = parameters(timeout_seconds=1.5, default_version=2, memory_limit_mib=1, max_sequences=1)
+    control = "control_input {control {kind: 2 fp32_false_true: [0, 1.5f] bool_false_true: t}}"
+    texts = [EVERY_SPELLING, limits, config(control), *(text for text, _ in BAD_SETTINGS)]
+    for index, text in enumerate(texts):
+        (folder / str(index)).write_bytes(text.encode() if isinstance(text, str) else text)
 
 
 def write_paddle_programs(folder):
@@ -123,6 +159,8 @@ def main(folder):
         "pir",
         "npy",
         "request",
+        "message",
+        "settings",
         "regex",
         "flat",
         "ascend",
@@ -130,6 +168,8 @@ def main(folder):
     ):
         (folder / target).mkdir(parents=True, exist_ok=True)
     write_requests(folder / "request")
+    write_messages(folder / "message")
+    write_settings(folder / "settings")
     write_patterns(folder / "regex")
     write_flat_models(folder / "flat")
     write_ascend_files(folder / "ascend")

@@ -1,16 +1,19 @@
-/* The server's requests and replies meet failing allocations, Jansson's among them. */
+/* The server's requests, replies and settings meet failing allocations, Jansson's and zlib's among
+ * them. */
 #include <string.h>
 
-#include "serve/protocol.h"
+#include "serve/models/settings.h"
+#include "serve/protocol/compression.h"
 #include "support/fault_sweep.h"
 #include "support/harness.h"
 
-static const frl_value_info ports[] = {{.name = "words", .dtype = FRL_STRING, .rank = -1},
-                                       {.name = "halves", .dtype = FRL_FLOAT16, .rank = -1}};
+static struct port ports[] = {{{.name = "words", .dtype = FRL_STRING, .rank = -1}},
+                              {{.name = "halves", .dtype = FRL_FLOAT16, .rank = -1}}};
 
 struct echo {
-    const char *body;
-    size_t json_bytes, port_count;
+    struct codec codec;
+    struct body body;
+    size_t port_count;
     const char *expected; /* somewhere in the reply */
     struct buffer reply;
 };
@@ -20,18 +23,18 @@ static frl_status answer(void *context)
     __attribute__((cleanup(inference_free))) struct inference inference = {0};
     struct echo *echo = context;
     struct array outputs[COUNT_OF(ports)];
-    struct signature signature;
+    struct signature signature = {{ports, echo->port_count}};
+    const struct response response = {"m", "1", &signature, &inference, outputs};
     REGION_SCOPE(region);
 
     buffer_free(&echo->reply);
-    FRL_TRY(ports_index(ports, echo->port_count, &region, &signature.inputs));
+    FRL_TRY(ports_index(&signature.inputs, &region));
     signature.outputs = signature.inputs;
-    FRL_TRY(
-        inference_read(&signature, echo->body, strlen(echo->body), echo->json_bytes, &inference));
+    FRL_TRY(echo->codec.read(&signature, echo->body, &inference));
     for (size_t i = 0; i < inference.output_count; i++)
         FRL_TRY(array_of_tensor(inference.inputs[inference.outputs[i].index], &outputs[i]));
-    return response_write(&(struct response){"m", "1", &signature, &inference, outputs},
-                          &echo->reply, &(size_t){0});
+    FRL_TRY(response_classify(&response, &region));
+    return echo->codec.write(&response, &echo->reply, &(size_t){0});
 }
 
 static void check_reply(void *context)
@@ -60,9 +63,72 @@ static void each_allocation_for_a_request_may_fail(void)
         " \"outputs\": [{\"name\": \"halves\", \"parameters\": {\"classification\": 2}},"
         "               {\"name\": \"words\", \"parameters\": {\"binary_data\": true}}]}";
 
+    static const char message[] = "\x2A\x19\x0A\x05words\x12\x05"
+                                  "BYTES\x18\x01\x2A\x07\x42\x05typed";
+    const struct codec http = {request_read, response_write};
+    const struct codec grpc = {message_read, message_write_streamed};
+
     json_set_up();
-    CHECK(sweep((struct echo){json, strlen(json), 2, "[\"2.000000:1\",\"-inf:0\"]"}) > 10);
-    CHECK(sweep((struct echo){"raw words", 0, 1, "raw words"}) > 2);
+    CHECK(sweep((struct echo){
+              http, {json, strlen(json), strlen(json)}, 2, "[\"2.000000:1\",\"-inf:0\"]"}) > 10);
+    CHECK(sweep((struct echo){http, {"raw words", strlen("raw words")}, 1, "raw words"}) > 2);
+    CHECK(sweep((struct echo){grpc, {message, strlen(message)}, 1, "typed"}) > 2);
 }
 
-RUN_CASES(CASE(each_allocation_for_a_request_may_fail))
+/* These attempts check their own results, and keep nothing. */
+static void keep_nothing(void *context)
+{
+}
+
+static frl_status read_settings(void *context)
+{
+    FRL_AUTO(settings) *settings = NULL;
+
+    FRL_TRY(settings_load(NULL, &(struct limits){0}, &settings));
+    FRL_TRY(settings_parse(settings, context));
+    CHECK(settings->most_rows == 8 && json_object_size(settings->ignored) == 2);
+    return FRL_OK;
+}
+
+static void each_allocation_for_settings_may_fail(void)
+{
+    char text[8000] = "max_batch_size: 8 instance_group {} parameters {key: 'a' value {}}";
+
+    for (int i = 0; i < 200; i++)
+        text_append(text, sizeof text, " input {name: 'a' dims: [1, 2]}");
+    json_set_up();
+    CHECK(sweep_faults(&(struct fault_trial){NULL, read_settings, NULL, keep_nothing, text},
+                       FAULT_ALLOCATION) > 3);
+}
+
+static frl_status compress_and_expand(void *context)
+{
+    __attribute__((cleanup(buffer_free))) struct buffer packed = {0}, plain = {0};
+    struct inflater *inflater = NULL;
+    frl_status status = FRL_OK;
+    enum {
+        LINES = 10000
+    };
+
+    for (int i = 0; i < LINES; i++)
+        buffer_print(&packed, "%7d\n", i);
+    FRL_TRY(packed.has_failed ? FRL_OUT_OF_MEMORY : buffer_compress(&packed, GZIP));
+    FRL_TRY(inflater_create(&inflater));
+    frl_string input = {packed.data, packed.size};
+
+    for (bool has_more = true; has_more && status == FRL_OK;)
+        status = inflater_step(inflater, &input, &plain, &has_more);
+    inflater_free(inflater);
+    CHECK(status != FRL_OK ||
+          (plain.size == (size_t)8 * LINES && memmem(plain.data, plain.size, "9999\n", 5)));
+    return status;
+}
+
+static void each_allocation_for_compression_may_fail(void)
+{
+    CHECK(sweep_faults(&(struct fault_trial){NULL, compress_and_expand, NULL, keep_nothing},
+                       FAULT_ALLOCATION) > 10);
+}
+
+RUN_CASES(CASE(each_allocation_for_a_request_may_fail), CASE(each_allocation_for_settings_may_fail),
+          CASE(each_allocation_for_compression_may_fail))

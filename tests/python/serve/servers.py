@@ -6,20 +6,30 @@ import json
 import os
 import re
 import socket
+import ssl
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import onnx.parser
+import tritonclient.grpc
 from capi import BUILD, PROGRAM
 from graphs import Builder
 from onnx import TensorProto, helper
+from tritonclient.utils import np_to_triton_dtype
 
 IS_SANITIZED = PROGRAM.parent != BUILD.resolve()
 ENDLESS = 2**60
 # In seconds. Only a test that fails waits so long.
 PATIENCE = 120
+CHANNEL = [
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.max_receive_message_length", -1),
+]
 
 
 def until(condition):
@@ -30,19 +40,58 @@ def until(condition):
     return result
 
 
+def certify(name, issuer=None):
+    """Writes NAME.pem and NAME.key: an authority's, or with `issuer` those of this host."""
+    words = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+    words += f" -subj /CN={name} -keyout {name}.key -out {name}.pem"
+    if issuer:
+        words += f" -CA {issuer}.pem -CAkey {issuer}.key -addext subjectAltName=IP:127.0.0.1"
+        words += " -addext basicConstraints=CA:FALSE"
+    subprocess.run(words.split(), check=True, capture_output=True)
+
+
+def tls_options():
+    certify("ca")
+    certify("server", "ca")
+    return "--tls-cert server.pem --tls-key server.key"
+
+
 class Server:
+    """With TLS, its clients trust ca.pem, and show the certificate that `identity` names."""
+
     def __init__(self, process, log):
         self.process, self._log = process, log
-        self.url = json.loads(process.stdout.readline())["url"]
-        self.address = self.url.removeprefix("http://")
+        addresses = json.loads(process.stdout.readline())
+        self.url, self.grpc_address = addresses["url"], addresses.get("grpc")
+        self.address = self.url.split("//")[1]
         self.port = int(self.url.rsplit(":", 1)[1])
+        self.has_tls = self.url.startswith("https")
+        self.authority = os.path.abspath("ca.pem")
+        self.identity = "client" if Path("client.pem").exists() else None
 
     @property
     def log(self):
         return Path(self._log.name).read_text()
 
     def connect(self):
-        return contextlib.closing(http.client.HTTPConnection(self.address, timeout=PATIENCE))
+        if not self.has_tls:
+            return contextlib.closing(http.client.HTTPConnection(self.address, timeout=PATIENCE))
+        context = ssl.create_default_context(cafile=self.authority)
+        if self.identity:
+            context.load_cert_chain(f"{self.identity}.pem", f"{self.identity}.key")
+        return contextlib.closing(
+            http.client.HTTPSConnection(self.address, timeout=PATIENCE, context=context)
+        )
+
+    def grpc(self):
+        """Triton's client, on a connection of its own."""
+        files = {"root_certificates": self.authority} if self.has_tls else {}
+        if self.has_tls and self.identity:
+            files["certificate_chain"] = f"{self.identity}.pem"
+            files["private_key"] = f"{self.identity}.key"
+        return tritonclient.grpc.InferenceServerClient(
+            self.grpc_address, ssl=self.has_tls, channel_args=CHANNEL, **files
+        )
 
     def socket(self, data=b""):
         connection = socket.create_connection(("127.0.0.1", self.port), timeout=PATIENCE)
@@ -115,11 +164,53 @@ def publish(path, model):
     """By a rename, as a careful deployment does."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
+    model = model.encode() if isinstance(model, str) else model
     path.with_name(".new").write_bytes(
         model if isinstance(model, bytes) else model.SerializeToString()
     )
     path.with_name(".new").replace(path)
     return path
+
+
+def parse(graph):
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> g {graph}')
+
+
+def parameters(**values):
+    """As lines of a config.pbtxt."""
+    return "".join(
+        f'parameters {{key: "{key}" value {{string_value: "{value}"}}}}\n'
+        for key, value in values.items()
+    )
+
+
+def tensors(client=tritonclient.grpc, **arrays):
+    """For one of Triton's clients."""
+    return [
+        client.InferInput(name, array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(
+            array
+        )
+        for name, array in arrays.items()
+    ]
+
+
+def request(parameters=None, **arrays):
+    """In JSON."""
+    inputs = [
+        {
+            "name": name,
+            "datatype": np_to_triton_dtype(a.dtype),
+            "shape": a.shape,
+            "data": a.ravel().tolist(),
+        }
+        for name, a in arrays.items()
+    ]
+    return {"inputs": inputs, "parameters": parameters}
+
+
+def at_once(server, bodies):
+    with ThreadPoolExecutor(len(bodies)) as pool:
+        return list(pool.map(server.infer, bodies))
 
 
 def lookup(value, width=4):

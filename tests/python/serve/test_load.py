@@ -1,4 +1,4 @@
-"""Batches, the queue, deadlines, slow and lost clients, the token, and stopping."""
+"""The queue, deadlines, slow and lost clients, the token, and stopping."""
 
 import contextlib
 import json
@@ -8,10 +8,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import pytest
 from capi import PROGRAM, ROOT
-from graphs import Builder
 from servers import (
     ENDLESS,
     IS_SANITIZED,
@@ -28,35 +26,6 @@ from servers import (
 )
 
 pytestmark = [pytest.mark.sanitized, pytest.mark.usefixtures("in_an_empty_folder")]
-
-
-def at_once(server, bodies):
-    with ThreadPoolExecutor(len(bodies)) as pool:
-        return list(pool.map(server.infer, bodies))
-
-
-@pytest.mark.parametrize("padding", ["", "x" * 20_000], ids=["small", "large"])
-def test_requests_share_a_batch_and_a_bad_one_fails_alone(padding):
-    rows = [(1,), (2, 3), (4,), (5, 6, 7, 8)]
-    with serve(publish("m.onnx", lookup(0, 1)), "--max-batch 8 --batch-wait 1000") as server:
-        replies = at_once(server, [ids(*each, id=padding) for each in rows])
-        assert [r["outputs"][1]["data"] for _, r in replies] == [
-            [1000 * i for i in each] for each in rows
-        ]
-        assert server.metric('runs_total{model="m"}') == 1
-        replies = at_once(
-            server, [ids(*each, id=padding) for each in [(1, 2, 3), (99,), (4, 5, 6, 7)]]
-        )
-        assert [status for status, _ in replies] == [200, 400, 200]
-        assert replies[2][1]["outputs"][1]["data"] == [4000, 5000, 6000, 7000]
-
-
-def test_a_model_without_a_row_for_each_row_is_not_batched():
-    g = Builder()
-    model = g.model(g.ReduceSum(g.input(np.int64(0), ["n"])))
-    with serve(publish("m.onnx", model), "--max-batch 2 --batch-wait 1000") as server:
-        assert [r["outputs"][0]["data"] for _, r in at_once(server, [ids(3), ids(4)])] == [[3], [4]]
-        assert "is not batched" in server.log
 
 
 def test_a_full_queue_a_deadline_and_a_client_that_has_gone():

@@ -1,5 +1,6 @@
 """Triton's own client and curl, and requests that are wrong in every way."""
 
+import gzip
 import json
 import os
 import re
@@ -12,7 +13,7 @@ import tritonclient.http as triton
 from capi import ROOT
 from graphs import Builder
 from onnx import TensorProto, helper
-from servers import echo, ids, lookup, publish, serve, value_of
+from servers import echo, ids, lookup, publish, serve, tensors, value_of
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 pytestmark = pytest.mark.sanitized
@@ -327,7 +328,7 @@ def test_a_bad_request_is_told_why_and_the_next_works(server):
         refused("Gather", ids(64), "m")
         for name, datatype, size, data, words in [
             ("FLOAT", "FP32", 4, bytes(8), "belong to no input"),
-            ("FLOAT", "FP32", 8, bytes(8), "binary_data_size is 8"),
+            ("FLOAT", "FP32", 8, bytes(8), "binary data have 8 bytes"),
             ("STRING", "BYTES", 6, struct.pack("<I", 3) + b"ab", "within string 0"),
             ("BOOL", "BOOL", 1, b"\2", "not a value"),
         ]:
@@ -335,7 +336,11 @@ def test_a_bad_request_is_told_why_and_the_next_works(server):
             refused(words, head + data, name, Inference_Header_Content_Length=len(head))
         refused("the body has 2", b"{}", Inference_Header_Content_Length=99)
         refused("not a length", b"{}", Inference_Header_Content_Length=-1)
-        refused("compressed", b"{}", status=415, Content_Encoding="gzip")
+        refused("gzip or deflate", b"{}", status=415, Content_Encoding="br")
+        refused("damaged", b"{} and so on", Content_Encoding="gzip")
+        refused("cut short", gzip.compress(b"{}")[:-1], Content_Encoding="gzip")
+        bomb = {"Content_Encoding": "gzip", "Inference_Header_Content_Length": 2}
+        refused("20 MiB", gzip.compress(bytes(1 << 20)) * 100, status=413, **bomb)
         refused("Send binary", b" " * (17 << 20), status=413)
         refused(
             "20 MiB", iter([bytes(1 << 20)] * 21), status=413, Inference_Header_Content_Length=2
@@ -363,6 +368,32 @@ def test_lying_lengths_get_a_refusal_or_a_close(server, lines):
     except ConnectionError:
         pass
     assert value_of(server) == ("1", 5)
+
+
+@pytest.mark.parametrize("algorithm", ["gzip", "deflate"])
+@pytest.mark.parametrize("count", [3, 100_000])
+def test_requests_and_replies_may_be_compressed(client, algorithm, count):
+    for array in (np.arange(count) % 7, np.random.default_rng(0).normal(size=count)):
+        result = client.infer(
+            "FLOAT",
+            tensors(triton, FLOAT=array.astype(np.float32)),
+            request_compression_algorithm=algorithm,
+            response_compression_algorithm=algorithm,
+        )
+        np.testing.assert_array_equal(result.as_numpy("out_FLOAT"), array.astype(np.float32))
+
+
+@pytest.mark.parametrize(
+    ("accepted", "encoding"),
+    [("br, gzip", "gzip"), ("gzip;q=0.5, DEFLATE", "deflate"), ("gzip; q=0", None), ("", None)],
+)
+def test_a_reply_is_compressed_as_its_client_likes_best(server, accepted, encoding):
+    with server.connect() as connection:
+        headers = {"Accept-Encoding": accepted}
+        connection.request("POST", "/v2/models/m/infer", json.dumps(ids(*[0] * 500)), headers)
+        reply = connection.getresponse()
+        assert reply.getheader("Content-Encoding") == encoding
+        assert (len(reply.read()) < 1000) == bool(encoding)
 
 
 def test_names_stay_text_in_replies_metrics_and_the_log(server, client):

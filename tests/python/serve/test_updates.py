@@ -1,5 +1,6 @@
 """The server follows its files, and no request fails for it."""
 
+import contextlib
 import os
 import resource
 import shutil
@@ -22,6 +23,8 @@ from servers import (
     post,
     publish,
     serve,
+    tensors,
+    tls_options,
     until,
     value_of,
 )
@@ -29,7 +32,32 @@ from servers import (
 pytestmark = [pytest.mark.sanitized, pytest.mark.usefixtures("in_an_empty_folder")]
 
 
-def test_200_swaps_under_load_fail_no_request_mix_no_answer_and_keep_memory_flat():
+@contextlib.contextmanager
+def http_asker(server):
+    def ask():
+        status, reply = server.infer(ids(0), connection=connection)
+        assert status == 200, reply
+        return reply["model_version"], [output["data"] for output in reply["outputs"]]
+
+    with server.connect() as connection:
+        yield ask
+
+
+@contextlib.contextmanager
+def grpc_asker(server):
+    def ask():
+        result = client.infer("m", tensors(input0=np.int64([0])))
+        reply = result.get_response()
+        return reply.model_version, [result.as_numpy(output.name) for output in reply.outputs]
+
+    with server.grpc() as client:
+        yield ask
+
+
+@pytest.mark.parametrize("has_tls", [False, True])
+def test_swaps_under_load_fail_no_request_mix_no_answer_and_keep_memory_flat(has_tls):
+    swaps = 30 if IS_SANITIZED else 200
+    options = f"--poll 0.005 --max-batch 2 --grpc-port 0 {tls_options() if has_tls else ''}"
     width, stopping, memory, answered = 2048, threading.Event(), [], set()
     bad = [
         b"",
@@ -38,37 +66,36 @@ def test_200_swaps_under_load_fail_no_request_mix_no_answer_and_keep_memory_flat
         echo("FLOAT").SerializeToString(),
     ]
 
-    def load(server):
+    def load(server, asker):
         versions = set()
-        with server.connect() as connection:
+        with asker(server) as ask:
             while not stopping.is_set():
-                status, reply = server.infer(ids(0), connection=connection)
-                assert status == 200, reply
-                versions.add(int(reply["model_version"]))
-                assert {value for output in reply["outputs"] for value in output["data"]} == {
-                    max(versions)
-                }
-                answered.add(max(versions))
+                version, outputs = ask()
+                versions.add(int(version))
+                assert (np.array(outputs) == max(versions)).all()
+                answered.add((asker, max(versions)))
 
     with (
-        serve(publish("m.onnx", lookup(1, width)), "--poll 0.005 --max-batch 2") as server,
-        ThreadPoolExecutor(3) as pool,
+        serve(publish("m.onnx", lookup(1, width)), options) as server,
+        ThreadPoolExecutor(4) as pool,
     ):
-        clients = [pool.submit(load, server) for _ in range(3)]
+        askers = [http_asker, grpc_asker]
+        clients = [pool.submit(load, server, asker) for asker in askers * 2]
         try:
-            for version in range(2, 202):
+            for version in range(2, swaps + 2):
                 if version % 10 == 0:
                     publish("m.onnx", bad[version // 10 % len(bad)])
-                    until(lambda version=version: server.loads()[1] == version // 10)
+                    until(lambda version=version: server.log.count("serves on") == version // 10)
                 publish("m.onnx", lookup(version, width))
-                until(lambda v=version: v in answered or any(each.done() for each in clients))
+                wanted = {(asker, version) for asker in askers}
+                until(lambda w=wanted: w <= answered or any(each.done() for each in clients))
                 assert not any(each.done() for each in clients)
                 memory.append(server.memory("RssAnon"))
         finally:
             stopping.set()
             for client in clients:
                 client.result()
-        assert server.log.count("The old version serves on") == 20
+        assert server.log.count("The old version serves on") == swaps // 10
     # A version takes 1 MiB. A sanitizer keeps what is freed.
     assert IS_SANITIZED or min(memory[-50:]) < min(memory[10:60]) + (1 << 20)
 

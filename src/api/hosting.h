@@ -1,0 +1,14 @@
+/* What a server of many models needs beside the public calls, to bound the memory of each. */
+#ifndef FRL_API_HOSTING_H
+#define FRL_API_HOSTING_H
+
+#include <ferrule/predictor.h>
+
+/* A device with the threads and the GPU of another, which is not itself a part. What it holds on
+ * the host counts against both limits. */
+frl_status device_open_part(frl_device handle, uint64_t memory_limit, frl_device *out);
+
+/* What an idle predictor holds: its state, with the room of its caches, and its arenas. */
+frl_status predictor_count_bytes(frl_predictor predictor, uint64_t *out);
+
+#endif
