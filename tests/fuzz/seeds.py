@@ -13,8 +13,8 @@ import onnxruntime
 from graphs import Builder
 from PIL import Image
 from random_programs import operators, random_program
-from test_onnx_suite import CASES
 from servers import parameters
+from test_onnx_suite import CASES
 from test_sequences import config
 from test_settings import BAD_SETTINGS, EVERY_SPELLING
 from tritonclient.grpc.service_pb2 import ModelInferRequest
