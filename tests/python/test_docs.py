@@ -14,8 +14,10 @@ import pytest
 from capi import BUILD, ROOT
 from clips import clip
 from decoders import Decoder
+from google.protobuf import text_format
 from graphs import Builder
-from servers import publish, serve
+from servers import publish, serve, tls_options
+from tritonclient.grpc.model_config_pb2 import ModelConfig
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 ENVIRONMENT = {
@@ -115,6 +117,32 @@ def test_a_shell_example_runs(text, among_the_files):
                 run("sh", "-c", re.sub(r"--host \S+", LOCAL_RANKS, line))
 
 
+@pytest.mark.parametrize("text", examples("pbtxt"))
+def test_an_example_of_settings_is_tritons_and_none_of_it_is_ignored(text, in_an_empty_folder):
+    text_format.Parse(text, ModelConfig())
+    publish("models/m/config.pbtxt", text)
+    with serve("models", "--allow-load") as server:
+        assert "ignored" not in server.log and ": line " not in server.log
+
+
+def test_the_server_starts_as_the_container_and_the_manifest_say(in_an_empty_folder):
+    manifest = (ROOT / "examples/serving/kubernetes.yaml").read_text()
+    entry = re.search(
+        r"^ENTRYPOINT (.*)", (ROOT / "examples/serving/Containerfile").read_text(), re.M
+    )
+    words = " ".join(json.loads(entry[1])[3:] + re.findall(r"- (--\S+)", manifest))
+    tls_options()
+    os.rename("server.pem", "tls.crt")
+    os.rename("server.key", "tls.key")
+    publish("token", "s3cret")
+    words = words.replace("/secret/", "") + " --host 127.0.0.1 --grpc-port 0 --grace 0"
+    with serve(publish("m.onnx", classifier(0)), words) as server:
+        assert [server.ask(path)[0] for path in re.findall(r"\{path: (\S+),", manifest)] == [
+            200,
+            200,
+        ]
+
+
 @pytest.mark.parametrize("text", examples("json"))
 def test_json_examples_parse(text):
     assert all(json.loads(line) for line in text.splitlines())
@@ -123,7 +151,14 @@ def test_json_examples_parse(text):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_no_example_is_passed_over_and_no_link_is_broken(page):
     text = page.read_text()
-    assert set(re.findall(r"^```(\w*)", text, re.M)[::2]) <= {"c", "json", "python", "sh", "text"}
+    assert set(re.findall(r"^```(\w*)", text, re.M)[::2]) <= {
+        "c",
+        "json",
+        "pbtxt",
+        "python",
+        "sh",
+        "text",
+    }
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / file if file else page
         assert target.exists()
