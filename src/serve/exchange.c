@@ -30,7 +30,8 @@ const char *reply_message(const struct reply *reply)
     return reply->body.data ? reply->body.data : "the server is out of memory";
 }
 
-bool exchange_is_alone(const struct exchange *exchange)
+/* No other request, sequence or load has held memory since it came. */
+static bool is_alone(const struct exchange *exchange)
 {
     const struct server *server = exchange->server;
 
@@ -48,7 +49,7 @@ static bool can_never_fit(const struct exchange *exchange)
         return false;
     if (refusal.limit == 0)
         return refusal.bytes / (uint64_t)getpagesize() > (uint64_t)sysconf(_SC_PHYS_PAGES);
-    return refusal.bytes > refusal.limit || exchange_is_alone(exchange);
+    return refusal.bytes > refusal.limit || is_alone(exchange);
 }
 
 void reply_failure(struct exchange *exchange, frl_status status)

@@ -171,8 +171,7 @@ static void run_alone(struct exchange *exchange, bool is_second_try)
 
     /* Its predictor may have held a larger arena from an earlier run, which the refusal has freed.
      */
-    if (status == FRL_OUT_OF_MEMORY && !is_second_try && !job.has_run &&
-        exchange_is_alone(exchange)) {
+    if (status == FRL_OUT_OF_MEMORY && !is_second_try && !job.has_run) {
         run_alone(exchange, true);
         return;
     }

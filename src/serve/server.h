@@ -250,9 +250,6 @@ void exchange_set_id(struct exchange *exchange, frl_string id);
 /* The id that the log gives a failed request which brought none; NULL for any other. */
 const char *exchange_own_id(const struct exchange *exchange, char *out, size_t capacity);
 
-/* Whether no other request, sequence or load has held memory since it came. */
-bool exchange_is_alone(const struct exchange *exchange);
-
 /* Of a route of the repository's, into its two flags. False if it is not a small JSON object. */
 bool exchange_read_question(struct exchange *exchange);
 

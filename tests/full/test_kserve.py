@@ -12,9 +12,9 @@ import numpy as np
 from kserve import InferenceGRPCClient, InferenceRESTClient, InferInput, InferRequest, RESTConfig
 
 async def main(url, address):
-    has_tls = url.startswith("https")
-    rest = InferenceRESTClient(RESTConfig(protocol="v2", retries=0, verify="ca.pem" if has_tls else True))
-    grpc = InferenceGRPCClient(address, use_ssl=has_tls, root_certificates="ca.pem" if has_tls else None)
+    ca = "ca.pem" if url.startswith("https") else None
+    rest = InferenceRESTClient(RESTConfig(protocol="v2", retries=0, verify=ca or True))
+    grpc = InferenceGRPCClient(address, use_ssl=bool(ca), root_certificates=ca)
     assert await rest.is_server_live(url) and await grpc.is_server_live()
     assert await rest.is_server_ready(url) and await grpc.is_server_ready()
     assert await rest.is_model_ready(url, "FLOAT") and await grpc.is_model_ready("FLOAT")
@@ -29,7 +29,8 @@ async def main(url, address):
                 tensor.set_data_from_numpy(array, binary_data=is_binary)
                 return InferRequest(name, [tensor], request_id="a")
 
-            for reply in (await rest.infer(url, request(), model_name=name), await grpc.infer(request())):
+            over_http = await rest.infer(url, request(), model_name=name)
+            for reply in (over_http, await grpc.infer(request())):
                 assert reply.id == "a"
                 np.testing.assert_array_equal(reply.outputs[0].as_numpy(), array, strict=True)
 
