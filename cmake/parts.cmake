@@ -4,7 +4,7 @@
 add_library(ferrule_extension STATIC
             src/extension/forward.c src/extension/part.c src/extension/text_file.c
             src/extension/video_loader.c
-            src/base/draft_file.c src/base/map.c src/base/region.c src/base/sized.c src/base/text.c
+            src/base/buffer.c src/base/draft_file.c src/base/map.c src/base/region.c src/base/sized.c src/base/text.c
             src/tensor/shape.c)
 target_include_directories(ferrule_extension PUBLIC include src)
 target_link_libraries(ferrule_extension PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})

@@ -55,7 +55,9 @@ typedef enum frl_operation {
     /* These three give views, which share their input's memory; a reshape only where it can. */
     FRL_OP_RESHAPE = 31,   /* [shape], with at most one -1 */
     FRL_OP_TRANSPOSE = 32, /* [the order of the axes] */
-    FRL_OP_SLICE = 33      /* [first, step and count for each axis] */
+    FRL_OP_SLICE = 33,     /* [first, step and count for each axis] */
+    FRL_OP_MIN = 34,       /* as FRL_OP_MAX */
+    FRL_OP_ARGMIN = 35     /* as FRL_OP_ARGMAX */
 } frl_operation;
 
 typedef struct frl_apply_options {

@@ -20,6 +20,7 @@
 #ifndef FERRULE_FERRULE_H
 #define FERRULE_FERRULE_H
 
+#include <ferrule/check.h>
 #include <ferrule/comm.h>
 #include <ferrule/device.h>
 #include <ferrule/dlpack.h>
@@ -27,7 +28,9 @@
 #include <ferrule/library.h>
 #include <ferrule/model.h>
 #include <ferrule/npy.h>
+#include <ferrule/operator.h>
 #include <ferrule/predictor.h>
+#include <ferrule/profiler.h>
 #include <ferrule/state.h>
 #include <ferrule/stream.h>
 #include <ferrule/tensor.h>

@@ -57,6 +57,9 @@ FRL_API const char *frl_status_name(frl_status status);
 /* This thread's last failure as one line of UTF-8. Good until its next call into Ferrule. */
 FRL_API const char *frl_last_error(void);
 
+/* The system's error number behind that failure, such as ENOENT for a missing file; or 0. */
+FRL_API int frl_last_errno(void);
+
 /* The version of the library that is loaded, such as "0.1.0". A constant. */
 FRL_API const char *frl_version(void);
 

@@ -2,6 +2,7 @@
 #ifndef FERRULE_MODEL_H
 #define FERRULE_MODEL_H
 
+#include <ferrule/operator.h>
 #include <ferrule/tensor.h>
 
 typedef struct frl_model {
@@ -47,6 +48,23 @@ typedef struct frl_model_options {
     /* Completes the outputs' types and shapes with what follows from the inputs' and the nodes.
      * Not with `describe_only`. */
     bool infer_outputs;
+    /* Names of values in the file, which become outputs after the model's own, in this order. A
+     * fusion ends at each. One in a branch that a run does not take is absent, and one in a loop is
+     * stacked along a new first axis. */
+    const char *const *inner_values;
+    size_t inner_value_count;
+    /* Operators of one's own, and the paths of shared libraries that hold more. */
+    const frl_operator *const *operators;
+    size_t operator_count;
+    const char *const *operator_libraries;
+    size_t operator_library_count;
+    /* Also keeps the model as the file has it, with a second copy of its weights, for the run
+     * option `check`. */
+    bool checkable;
+    /* Fails the load for what would fail a run, as far as the declared types and shapes tell. With
+     * `describe_only` it also fails for unsupported operators, and still leaves the weights unread.
+     */
+    bool validate;
 } frl_model_options;
 
 /* Loads an ONNX or Paddle model, which is told by its content. `path` is the graph's file, a Paddle

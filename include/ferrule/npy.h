@@ -8,6 +8,9 @@
  * FRL_IO_ERROR if it cannot be read, and FRL_INVALID_ARGUMENT if it is no .npy file. */
 FRL_API frl_status frl_tensor_load_npy(const char *path, frl_tensor *out);
 
+/* The same from a file's bytes, which are not needed after the call. */
+FRL_API frl_status frl_tensor_load_npy_memory(const void *data, size_t size, frl_tensor *out);
+
 /* Writes a file, which appears whole or not at all. Types that NumPy lacks, such as bfloat16, are
  * widened without loss. */
 FRL_API frl_status frl_tensor_save_npy(frl_tensor tensor, const char *path);

@@ -2,7 +2,9 @@
 #ifndef FERRULE_PREDICTOR_H
 #define FERRULE_PREDICTOR_H
 
+#include <ferrule/check.h>
 #include <ferrule/model.h>
+#include <ferrule/profiler.h>
 #include <ferrule/stream.h>
 
 typedef struct frl_predictor {
@@ -27,21 +29,6 @@ FRL_API frl_status frl_predictor_release(frl_predictor predictor);
 FRL_API frl_status frl_predictor_run(frl_predictor predictor, const frl_tensor *inputs,
                                      size_t input_count, frl_tensor *outputs, size_t output_count);
 
-/* One kernel call of a profiled run. The strings are good during the callback. */
-typedef struct frl_profile_step {
-    size_t size;
-    const char *node;   /* its name in the file */
-    const char *op;     /* "Conv", or a fusion such as "FusedConv" */
-    const char *kernel; /* "portable", or the tuned kernel's name */
-    const char *shape;  /* of its first output, as "[1,1000]" */
-    frl_device_type device_type;
-    double seconds;
-    double flops; /* 0 where it is not counted */
-    /* The pieces of its work that the device's threads shared; 1 if the caller worked alone. */
-    int64_t pieces;
-    double serial_seconds; /* the part of `seconds` in which the caller worked alone */
-} frl_profile_step;
-
 typedef struct frl_run_options {
     size_t size;
     /* Gives FRL_TIMEOUT once this long has passed since the call, in a queue too. It is checked
@@ -65,6 +52,16 @@ typedef struct frl_run_options {
     void *should_stop_context;
     /* Uses none of the device's other threads. With a run on every core, that is the faster. */
     bool single_threaded;
+    /* Records the run's steps, as `profile` would see them. */
+    frl_profiler profiler;
+    /* After the run, repeats it node by node on the reference kernels, and is called for each value
+     * of the file in turn. The model must have been loaded `checkable`. Such a run is slow, and
+     * holds all of its inner values at once. */
+    void (*check)(void *context, const frl_checked_value *value);
+    void *check_context;
+    /* As for frl_tensor_compare. The default is also 3e-2 for a step that quantizes, or that
+     * computes in a lower precision. */
+    double check_tolerance;
 } frl_run_options;
 
 /* frl_predictor_run, with options. A queued run calls their callbacks on the stream's thread. */

@@ -13,7 +13,7 @@ frl_status model_from_formula(frl_device device, const struct formula *formula, 
     FRL_TRY(model_create(device, NULL, &model));
     BUDGET_SCOPE(model->device->budget);
     FRL_TRY(formula_to_module(formula, &module));
-    FRL_TRY(model_adopt(model, module));
+    FRL_TRY(model_adopt(model, module, NULL));
     return handle_create(&model_kind, model, &out->id);
 }
 
@@ -45,7 +45,7 @@ frl_status model_load_adapted(frl_device device, const frl_model_parts *parts,
     FRL_TRY(model_read(model, parts, &module));
     for (size_t i = 0; i < count; i++)
         FRL_TRY(adapt(module->graph, &adapters[i]));
-    FRL_TRY(model_adopt(model, module));
+    FRL_TRY(model_adopt(model, module, NULL));
     return handle_create(&model_kind, model, &out->id);
 }
 

@@ -8,7 +8,8 @@
  * the host counts against both limits. */
 frl_status device_open_part(frl_device handle, uint64_t memory_limit, frl_device *out);
 
-/* What an idle predictor holds: its state, with the room of its caches, and its arenas. */
-frl_status predictor_count_bytes(frl_predictor predictor, uint64_t *out);
+/* What an idle predictor holds: its state, with the room of its caches, and its arenas, which it
+ * first frees if it `trims`. */
+frl_status predictor_count_bytes(frl_predictor predictor, bool trims, uint64_t *out);
 
 #endif

@@ -15,6 +15,8 @@ struct model {
     struct device *device;
     frl_model_options options;
     struct replacements replacements;
+    struct custom_operators operators;
+    bool has_loaded;
     const struct description *first_description;
     struct description_store descriptions;
     struct turn reloading;
@@ -33,7 +35,11 @@ extern const struct handle_kind model_kind;
 /* The steps of a load. The model has no program until it adopts a module. */
 frl_status model_create(frl_device device, const frl_model_options *options, struct model **out);
 frl_status model_read(const struct model *model, const frl_model_parts *parts, struct module **out);
-frl_status model_adopt(struct model *model, struct module *module);
+/* `reference` is the same file read again, if the model is checkable. */
+frl_status model_adopt(struct model *model, struct module *module, struct module *reference);
+
+/* model_options.c, for model_create. */
+frl_status model_keep_options(struct model *model, const frl_model_options *options);
 
 /* A reference to the current program. */
 struct program *model_program(struct model *model);

@@ -6,16 +6,32 @@
 #include "base/sync.h"
 #include "tensor/npy.h"
 
+static frl_status load(const struct source *source, frl_tensor *out)
+{
+    FRL_AUTO(tensor) *tensor = NULL;
+
+    FRL_TRY(npy_read(source, &tensor));
+    return handle_create(&tensor_kind, tensor, &out->id);
+}
+
 frl_status frl_tensor_load_npy(const char *path, frl_tensor *out)
 {
     FRL_AUTO(source) *source = NULL;
-    FRL_AUTO(tensor) *tensor = NULL;
 
     FRL_REQUIRE(path);
     FRL_REQUIRE(out);
     FRL_TRY(source_open(path, &source));
-    FRL_TRY(npy_read(source, &tensor));
-    return handle_create(&tensor_kind, tensor, &out->id);
+    return load(source, out);
+}
+
+frl_status frl_tensor_load_npy_memory(const void *data, size_t size, frl_tensor *out)
+{
+    FRL_AUTO(source) *source = NULL;
+
+    FRL_REQUIRE(data);
+    FRL_REQUIRE(out);
+    FRL_TRY(source_wrap("the array", data, size, &source));
+    return load(source, out);
 }
 
 frl_status frl_tensor_save_npy(frl_tensor tensor, const char *path)

@@ -18,7 +18,7 @@ struct predictor {
     char apart[MEMORY_ALIGNMENT];
 };
 
-extern const struct handle_kind predictor_kind;
+extern const struct handle_kind predictor_kind, profiler_kind;
 
 /* Takes the workspace for one run, or gives FRL_BUSY. Sets `*out`, for predictor_vacate. */
 frl_status predictor_occupy(struct predictor *predictor, struct predictor **out);

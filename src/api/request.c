@@ -6,6 +6,8 @@
 #include "api/tensor_handle.h"
 #include "base/float_state.h"
 #include "base/sized.h"
+#include "run/check.h"
+#include "run/profiler.h"
 #include "run/tensor_list.h"
 
 /* What a run needs of its caller. A queued one has copies of the arrays. */
@@ -13,6 +15,7 @@ struct request {
     struct predictor *predictor;
     struct model *model; /* the predictor's own, if it is queued */
     frl_run_options options;
+    struct profiler *profiler; /* or NULL */
     uint32_t cancellations_before;
     int64_t deadline;
     /* The inputs, and then the outputs: NULL where a new tensor is wanted, until the run sets it.
@@ -204,18 +207,23 @@ static frl_status serve(const struct request *request, struct program *program,
     struct delivery few_deliveries[SHORT_LIST];
     const struct description *description = program->description;
     struct stop_poll poll = {request->options.should_stop, request->options.should_stop_context};
+    struct timing timing = {request->options.profile, request->options.profile_context,
+                            request->profiler};
+    FRL_BUFFER(struct pool_span) *spans = NULL;
     struct run run = {
         .program = program,
         .workspace = workspace,
         .cancellations = &request->predictor->cancellations,
         .cancellations_before = request->cancellations_before,
         .deadline = request->deadline,
-        .profile = request->options.profile,
-        .profile_context = request->options.profile_context,
+        .timing = timing.profile || timing.profiler ? &timing : NULL,
         .poll = poll.should_stop ? &poll : NULL,
         .host_float_state = &host_float_state_,
     };
 
+    if (timing.profiler)
+        FRL_TRY(MEMORY_NEW(spans, 2 * pool_threads(program->device->pool)));
+    timing.spans = spans;
     FRL_TRY(tensor_list_reserve(&results, description->outputs.count));
     if (results.count > SHORT_LIST)
         FRL_TRY(MEMORY_NEW(many_deliveries, results.count));
@@ -234,7 +242,9 @@ static frl_status serve(const struct request *request, struct program *program,
     }
     FRL_TRY(plan_deliveries(request, description, deliveries));
     FRL_TRY(run_check(&run));
-    FRL_TRY(run_routine(&run, program->routine, inputs, 0, deliveries, results.items));
+    FRL_TRY(request->options.check
+                ? run_checked(&run, &request->options, inputs, deliveries, results.items)
+                : run_routine(&run, program->routine, inputs, 0, deliveries, results.items));
     if (state)
         FRL_TRY(state_check_results(state, program, results.items));
     FRL_TRY(hand_over(request, program, deliveries, results.items));
@@ -298,6 +308,7 @@ static void run_job_destroy(struct object *object)
     for (size_t i = 0; i < job->request.input_count + job->request.output_count; i++)
         object_drop(job->tensors[i]);
     object_drop(job->request.predictor);
+    object_drop(job->request.profiler);
     memory_free(job->output_indices);
     memory_free(job);
 }
@@ -313,6 +324,7 @@ static frl_status enqueue(const struct request *request)
     job->request = *request;
     job->request.tensors = job->tensors;
     object_retain(request->predictor);
+    object_retain(request->profiler);
     for (size_t i = 0; i < count; i++) {
         FRL_CHECK(request->tensors[i], FRL_INVALID_ARGUMENT,
                   "output %zu of a queued run must be a live tensor", i - request->input_count);
@@ -353,6 +365,7 @@ static frl_status take_request(frl_predictor predictor, struct model *model,
                                size_t output_count, const frl_run_options *options)
 {
     FRL_PINNED(predictor) *own = NULL;
+    FRL_AUTO(profiler) *profiler = NULL;
     __attribute__((cleanup(unpin_all))) struct pins pins;
     pins.count = 0;
     TENSOR_LIST(tensors);
@@ -367,6 +380,9 @@ static frl_status take_request(frl_predictor predictor, struct model *model,
     if (request.options.timeout_seconds != 0)
         request.deadline = deadline_after(request.options.timeout_seconds);
     FRL_TRY(handle_pin(&predictor_kind, predictor.id, &own));
+    if (request.options.profiler.id)
+        FRL_TRY(handle_retain(&profiler_kind, request.options.profiler.id, &profiler));
+    request.profiler = profiler;
     request.predictor = own;
     request.model = model ? model : own->model;
     request.cancellations_before = own->cancellations;

@@ -326,11 +326,12 @@ static uint64_t held_bytes(const struct tensor *tensor)
     return bytes;
 }
 
-frl_status predictor_count_bytes(frl_predictor predictor, uint64_t *out)
+frl_status predictor_count_bytes(frl_predictor predictor, bool trims, uint64_t *out)
 {
     STATE_SCOPE(predictor, own);
 
-    *out = own->workspace.arena_bytes + held_bytes(own->workspace.device_arena);
+    own->owes_trim = own->owes_trim || trims;
+    *out = trims ? 0 : own->workspace.arena_bytes + held_bytes(own->workspace.device_arena);
     for (size_t i = 0; own->state && i < own->state->tie_count; i++)
         *out += held_bytes(own->state->ties[i].value);
     return FRL_OK;

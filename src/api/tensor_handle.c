@@ -6,6 +6,7 @@
 #include "api/device.h"
 #include "base/float_state.h"
 #include "base/sized.h"
+#include "tensor/compare.h"
 #include "tensor/maps.h"
 
 const struct handle_kind tensor_kind = {.name = "tensor", .tag = TAG_TENSOR};
@@ -318,4 +319,36 @@ frl_status frl_tensor_convert(frl_tensor source, frl_dtype dtype, frl_tensor *ou
     dtype_convert(dtype, result->view.data, plain->view.dtype, plain->view.data,
                   shape_count(&own->view.shape));
     return handle_create(&tensor_kind, result, &out->id);
+}
+
+static bool can_compare(frl_dtype a, frl_dtype b)
+{
+    return a == b || (dtype_is_real(a) && dtype_is_real(b));
+}
+
+frl_status frl_tensor_compare(frl_tensor actual, frl_tensor expected, double tolerance,
+                              frl_comparison *out)
+{
+    FRL_PINNED(tensor) *a = NULL;
+    FRL_PINNED(tensor) *b = NULL;
+    FRL_AUTO(tensor) *plain_a = NULL;
+    FRL_AUTO(tensor) *plain_b = NULL;
+
+    FRL_CHECK(tolerance >= 0, FRL_INVALID_ARGUMENT, "a tolerance must be 0 or more");
+    FRL_TRY(handle_pin(&tensor_kind, actual.id, &a));
+    FRL_TRY(handle_pin(&tensor_kind, expected.id, &b));
+    FRL_CHECK(tensor_is_dense(a) && tensor_is_dense(b) &&
+                  can_compare(a->view.dtype, b->view.dtype) &&
+                  shape_equal(&a->view.shape, &b->view.shape),
+              FRL_INVALID_ARGUMENT, "it is %s, and %s was expected", tensor_format(a).text,
+              tensor_format(b).text);
+    FRL_TRY(tensor_make_plain(a, NULL, &plain_a));
+    FRL_TRY(tensor_make_plain(b, NULL, &plain_b));
+    if (tolerance == 0)
+        tolerance = dtype_is_coarse(a->view.dtype) || dtype_is_coarse(b->view.dtype)
+                        ? COARSE_TOLERANCE
+                        : FINE_TOLERANCE;
+    const frl_comparison result = views_compare(&plain_a->view, &plain_b->view, tolerance, 0);
+
+    return sized_write(&result, sizeof result, out);
 }

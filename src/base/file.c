@@ -56,9 +56,9 @@ frl_status source_open(const char *path, struct source **out)
     return FRL_OK;
 }
 
-frl_status source_wrap(const void *data, size_t size, struct source **out)
+frl_status source_wrap(const char *name, const void *data, size_t size, struct source **out)
 {
-    FRL_TRY(source_create("the model in memory", out));
+    FRL_TRY(source_create(name, out));
     (*out)->memory = data;
     (*out)->size = size;
     return FRL_OK;

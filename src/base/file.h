@@ -21,7 +21,7 @@ struct source {
 frl_status source_open(const char *path, struct source **out);
 
 /* Borrows `data`. */
-frl_status source_wrap(const void *data, size_t size, struct source **out);
+frl_status source_wrap(const char *name, const void *data, size_t size, struct source **out);
 
 /* Closes the file, which each read then opens for itself. It must stay under its name. */
 void source_rest(struct source *source);

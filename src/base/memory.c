@@ -133,7 +133,7 @@ frl_status budget_charge(struct budget *budget, size_t bytes)
         return FRL_OK;
     if (!try_charge(budget, bytes) &&
         !(bytes <= budget->limit && reclaim_idle(budget) && try_charge(budget, bytes))) {
-        last_refusal = (struct refusal){bytes, budget->limit};
+        last_refusal = (struct refusal){bytes, budget->limit, budget->claims - 1};
         return FRL_FAIL(FRL_OUT_OF_MEMORY,
                         "%zu more bytes would pass the %s's memory limit (%" PRIu64 " of %" PRIu64
                         " are in use)",

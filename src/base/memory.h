@@ -100,7 +100,7 @@ void budget_refund(struct budget *budget, size_t bytes);
 /* The last block that this thread was refused, since it last asked; else zeros. */
 struct refusal {
     uint64_t bytes;
-    uint64_t limit; /* of the budget that refused; 0 if the system did */
+    uint64_t limit, in_use; /* of the budget that refused; 0 if the system did */
 };
 
 struct refusal memory_take_refusal(void);

@@ -5,6 +5,8 @@
 #include "base/pool.h"
 
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/arithmetic.h"
 #include "base/float_state.h"
@@ -267,6 +269,30 @@ static bool take(struct crew *crew)
            !atomic_exchange_explicit(&crew->in_use, true, memory_order_acquire);
 }
 
+int32_t thread_id(void)
+{
+    return (int32_t)syscall(SYS_gettid);
+}
+
+struct timed_loop {
+    pool_task task;
+    const void *context;
+    struct pool_span *spans;
+};
+
+static void time_task(const void *context, int64_t index, int worker)
+{
+    const struct timed_loop *loop = context;
+    struct pool_span *span = &loop->spans[worker];
+    const int64_t start = clock_now();
+
+    loop->task(loop->context, index, worker);
+    if (!span->thread)
+        *span = (struct pool_span){start, .thread = thread_id()};
+    span->end = clock_now();
+    span->busy += span->end - start;
+}
+
 void pool_for(struct pool *pool, int64_t count, pool_task task, const void *context)
 {
     if (count < 2 || count > INT32_MAX || !pool || !is_started(pool) || caller.goes_alone ||
@@ -277,9 +303,11 @@ void pool_for(struct pool *pool, int64_t count, pool_task task, const void *cont
     }
     struct pool_tally *tally = caller.tally;
     const int64_t start = tally ? clock_now() : 0;
+    const struct timed_loop timed = {task, context,
+                                     tally && tally->pool == pool ? tally->spans : NULL};
 
-    share(pool->crew,
-          (struct loop){task, context, count, min64(count, pool->threads), halt_current()});
+    share(pool->crew, (struct loop){timed.spans ? time_task : task, timed.spans ? &timed : context,
+                                    count, min64(count, pool->threads), halt_current()});
     atomic_store_explicit(&pool->crew->in_use, false, memory_order_release);
     if (tally) {
         tally->most_tasks = max64(tally->most_tasks, count);

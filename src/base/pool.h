@@ -29,9 +29,21 @@ int pool_threads(const struct pool *pool);
  * skipped, and so are later loops: what a loop gives must not serve as an address outside one. */
 void pool_for(struct pool *pool, int64_t count, pool_task task, const void *context);
 
+/* From the start of a thread's first task to the end of its last, and the sum of their times. */
+struct pool_span {
+    int64_t start, end, busy;
+    int32_t thread; /* the system's id; 0 if it ran none */
+    char apart[MEMORY_ALIGNMENT];
+};
+
+int32_t thread_id(void);
+
 /* Of the loops that a thread has shared with others. */
 struct pool_tally {
     int64_t most_tasks, nanoseconds;
+    /* Optional: one for each thread of this pool. */
+    struct pool_span *spans;
+    const struct pool *pool;
 };
 
 /* Adds this thread's loops to `tally` from now on; or to none, if that is NULL. */

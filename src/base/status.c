@@ -9,10 +9,16 @@
 #include "base/text.h"
 
 static _Thread_local char last_error[ERROR_CAPACITY];
+static _Thread_local int last_errno;
 
 const char *frl_last_error(void)
 {
     return last_error;
+}
+
+int frl_last_errno(void)
+{
+    return last_errno;
 }
 
 void error_record(const char *format, ...)
@@ -24,6 +30,7 @@ void error_record(const char *format, ...)
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     text_escape(message, last_error, sizeof last_error);
+    last_errno = 0;
 }
 
 void error_prefix(const char *format, ...)
@@ -35,7 +42,10 @@ void error_prefix(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(context, sizeof context, format, arguments);
     va_end(arguments);
+    const int code = last_errno;
+
     error_record("%s: %s", context, last_error);
+    last_errno = code;
 }
 
 frl_status error_from_errno(int code, const char *format, ...)
@@ -52,6 +62,7 @@ frl_status error_from_errno(int code, const char *format, ...)
 #else
     error_record("%s: %s", what, strerror_r(code, reason, sizeof reason) ? "failed" : reason);
 #endif
+    last_errno = code;
     return code == ENOMEM || code == EAGAIN ? FRL_OUT_OF_MEMORY : FRL_IO_ERROR;
 }
 

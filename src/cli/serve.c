@@ -61,7 +61,8 @@ int command_serve(const struct arguments *arguments)
     TRY(session_open_device(arguments, &session));
     options.path = arguments->operand;
     options.device = session.device;
-    options.precision = (frl_precision)arguments->precision;
+    options.model =
+        (frl_model_options){sizeof options.model, .precision = (frl_precision)arguments->precision};
     options.logs_json = arguments->log_format == 1;
     options.listening = print_addresses;
     options.context = (void *)arguments;

@@ -100,7 +100,8 @@ static frl_status reduce(struct formula_cache *formulas, frl_operation operation
         FRL_TRY(shape_axis(settings->arguments[i], input.shape.rank, &axis));
         terms *= (double)input.shape.dims[axis];
     }
-    OP_CHECK(terms > 0 || operation != FRL_OP_MAX, "an empty axis has no largest element");
+    OP_CHECK(terms > 0 || (operation != FRL_OP_MAX && operation != FRL_OP_MIN),
+             "an empty axis has no %s element", operation == FRL_OP_MAX ? "largest" : "smallest");
     /* A sum can pass a narrow type's range though the answer does not. */
     if (operation == FRL_OP_MEAN && input.dtype != FRL_FLOAT64)
         FRL_TRY(eager_convert(formulas, FRL_FLOAT32, value));
@@ -157,8 +158,9 @@ static frl_status by_position(struct formula_cache *formulas, struct settings se
 static frl_status check_simple(frl_operation operation, const struct settings *settings,
                                const struct traced *inputs)
 {
-    bool takes_one = operation == FRL_OP_ARGMAX || operation == FRL_OP_SOFTMAX ||
-                     operation == FRL_OP_CONCAT || operation == FRL_OP_CAST;
+    bool takes_one = operation == FRL_OP_ARGMAX || operation == FRL_OP_ARGMIN ||
+                     operation == FRL_OP_SOFTMAX || operation == FRL_OP_CONCAT ||
+                     operation == FRL_OP_CAST;
 
     OP_CHECK(!takes_one || settings->count == 1, "it takes one argument, not %d", settings->count);
     OP_CHECK(operation != FRL_OP_CAST || (dtype_is_valid(settings->arguments[0]) &&
@@ -181,6 +183,7 @@ static frl_status compose(struct formula_cache *formulas, frl_operation operatio
     case FRL_OP_SUM:
     case FRL_OP_MEAN:
     case FRL_OP_MAX:
+    case FRL_OP_MIN:
         return reduce(formulas, operation, settings, inputs);
     case FRL_OP_LAYER_NORM:
         return layer_norm(formulas, settings, inputs, count);

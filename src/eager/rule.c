@@ -12,6 +12,10 @@ enum {
 #define SUM_OVER_ARGUMENTS(input) "ReduceSum " input " $5 noop_with_empty_axes=1"
 
 /* clang-format off */
+#define TO_THE_TIES \
+    "top = Equal $0 $3; top = CastLike top $4; ties = " SUM_OVER_ARGUMENTS("top") ";" \
+    "share = Div $4 ties; @0 = Mul top share"
+
 static const struct rule rules[] = {
     [FRL_OP_ADD] = {"add", 2, 2, ARITHMETIC, "@0 = Add $0 $1", {"", ""}},
     [FRL_OP_SUBTRACT] = {"subtract", 2, 2, ARITHMETIC, "@0 = Sub $0 $1", {"", "@0 = Neg $4"}},
@@ -49,10 +53,10 @@ static const struct rule rules[] = {
     [FRL_OP_SUM] = {"sum", 1, 1, ARITHMETIC, "@0 = " SUM_OVER_ARGUMENTS("$0"), {""}},
     /* apply.c divides the sum. */
     [FRL_OP_MEAN] = {"mean", 1, 1, REAL, "@0 = " SUM_OVER_ARGUMENTS("$0"), {""}},
-    [FRL_OP_MAX] = {"max", 1, 1, 0, "@0 = ReduceMax $0 $5 noop_with_empty_axes=1",
-        {"top = Equal $0 $3; top = CastLike top $4; ties = " SUM_OVER_ARGUMENTS("top") ";"
-         "share = Div $4 ties; @0 = Mul top share"}},
+    [FRL_OP_MAX] = {"max", 1, 1, 0, "@0 = ReduceMax $0 $5 noop_with_empty_axes=1", {TO_THE_TIES}},
+    [FRL_OP_MIN] = {"min", 1, 1, 0, "@0 = ReduceMin $0 $5 noop_with_empty_axes=1", {TO_THE_TIES}},
     [FRL_OP_ARGMAX] = {"argmax", 1, 1, ARITHMETIC, "@0 = ArgMax $0 axis=#"},
+    [FRL_OP_ARGMIN] = {"argmin", 1, 1, ARITHMETIC, "@0 = ArgMin $0 axis=#"},
     [FRL_OP_SOFTMAX] = {"softmax", 1, 1, REAL, "@0 = Softmax $0 axis=#",
         {"t = Mul $4 $3; t = ReduceSum t $5; t = Sub $4 t; @0 = Mul t $3"}},
     /* Without its scale and bias, which apply.c adds. */
@@ -88,9 +92,10 @@ const struct rule *rule_for(frl_operation operation)
         [FRL_OP_TRANSPOSE] = &rule_transpose,
     };
 
-    if ((size_t)operation >= COUNT_OF(movers))
+    if ((size_t)operation >= COUNT_OF(rules))
         return NULL;
-    return movers[operation] ? movers[operation] : &rules[operation];
+    return (size_t)operation < COUNT_OF(movers) && movers[operation] ? movers[operation]
+                                                                     : &rules[operation];
 }
 
 static frl_status run_text(const struct rule_call *call, const char *text, struct tensor **out)

@@ -10,6 +10,7 @@
 #include <ferrule/ferrule.h>
 
 #include "base/arithmetic.h"
+#include "base/buffer.h"
 #include "base/draft_file.h"
 #include "base/fault.h"
 #include "base/handle.h"

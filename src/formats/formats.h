@@ -3,7 +3,7 @@
 #define FRL_FORMATS_FORMATS_H
 
 #include "base/map.h"
-#include "graph/graph.h"
+#include "ops/custom.h"
 
 /* The caller's tensors, for weights of the file. */
 struct replacements {
@@ -24,8 +24,9 @@ struct model_file {
     /* The defaults that are to be inputs. */
     const char *const *overridden;
     size_t overridden_count;
-    const struct replacements *replacements; /* may be NULL */
-    bool *is_replaced;                       /* the reader sets one for each that it has used */
+    const struct replacements *replacements;  /* may be NULL */
+    bool *is_replaced;                        /* the reader sets one for each that it has used */
+    const struct custom_operators *operators; /* may be NULL */
 };
 
 /* Opens the graph's file, given that, a Paddle model's prefix or weights, or a folder with one

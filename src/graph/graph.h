@@ -132,6 +132,7 @@ struct module {
     uint64_t weight_bytes;
     struct metadata metadata;
     int opset;
+    bool runs_node_by_node; /* with no segments, so that every value is a tensor of its own */
 };
 
 /* Nodes mostly lie in the order of their lists, which would else be walked one cache miss at a
@@ -190,6 +191,9 @@ void node_list_remove(struct node_list *list, struct node *node);
 
 /* Applies pending replacements, and sets every value's use_count and user. */
 void graph_count_uses(struct graph *graph);
+
+/* Before the passes: appends the value of that name to the outputs, unless it is one. */
+frl_status graph_expose(struct graph *graph, const char *name);
 
 /* Orders the nodes so that producers come first, keeping the present order where it can. */
 frl_status graph_sort(struct graph *graph);

@@ -18,7 +18,7 @@ size_t op_output_slots(const struct node *node)
     return node->op->max_outputs == VARIADIC ? node->output_count : node->op->max_outputs;
 }
 
-static frl_status check_dtypes(const struct op *op, const struct op_call *call)
+frl_status op_check_dtypes(const struct op *op, const struct op_call *call)
 {
     if (!op_has_input(call, 0))
         return FRL_OK;
@@ -37,7 +37,7 @@ static frl_status check_dtypes(const struct op *op, const struct op_call *call)
 
 frl_status op_infer(const struct op *op, const struct op_call *call)
 {
-    FRL_TRY(check_dtypes(op, call));
+    FRL_TRY(op_check_dtypes(op, call));
     FRL_TRY(op->shape(call));
     for (size_t i = 0; i < call->output_count; i++) {
         FRL_CHECK(dtype_is_valid(call->outputs[i].dtype), FRL_INTERNAL, "output %zu has no type",
@@ -156,7 +156,7 @@ frl_status op_apply(const struct node *node, struct tensor *const *inputs, struc
         views[i] = inputs[i]->view;
     }
     if (op->evaluate) {
-        FRL_TRY(check_dtypes(op, &call));
+        FRL_TRY(op_check_dtypes(op, &call));
         return op->evaluate(&call, inputs, outputs);
     }
     FRL_TRY(op_infer(op, &call));

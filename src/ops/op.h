@@ -139,6 +139,9 @@ const struct constant *constant_transposed(const struct constant *constant);
 /* How long `call->outputs` must be. */
 size_t op_output_slots(const struct node *node);
 
+/* Against `dtypes` and `same_type`. It looks at no shape. */
+frl_status op_check_dtypes(const struct op *op, const struct op_call *call);
+
 /* Checks the inputs' types, applies the shape rule and checks its results. */
 frl_status op_infer(const struct op *op, const struct op_call *call);
 

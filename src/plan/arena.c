@@ -138,6 +138,21 @@ static bool takes_over(struct buffer *buffer, size_t index)
     return true;
 }
 
+static frl_status describe_outputs(struct planner *planner, const struct draft *draft,
+                                   struct step *step)
+{
+    struct step_output *outputs = NULL;
+
+    FRL_TRY(REGION_NEW(&planner->plan->region, outputs, step->node->output_count));
+    for (size_t i = 0; i < step->node->output_count; i++) {
+        const struct form *form = draft->forms[step->input_count + i];
+
+        outputs[i] = (struct step_output){form->view, form->operand, form->buffer->on_device};
+    }
+    step->outputs = outputs;
+    return FRL_OK;
+}
+
 static frl_status place_step(struct planner *planner, size_t index, struct arena_model *arenas,
                              struct step *step)
 {
@@ -155,7 +170,9 @@ static frl_status place_step(struct planner *planner, size_t index, struct arena
             FRL_TRY(arena_take(&arenas[buffer->on_device], buffer));
         addresses[i] = address_of(draft->forms[i]);
     }
-    return FRL_OK;
+    return planner->program->options.checkable && !step->is_copy
+               ? describe_outputs(planner, draft, step)
+               : FRL_OK;
 }
 
 /* Gives back what steps first .. last, which run together, are the last to use. */

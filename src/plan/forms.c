@@ -117,6 +117,7 @@ frl_status planner_add_step(struct planner *planner, const struct step_request *
         .node = planner->node,
         .op_name = op ? op->name : "Copy",
         .kernel_name = request->name,
+        .is_copy = !op,
         .shape = call->outputs[0].shape,
         .flops = op && op->flops ? op->flops(call) : 0,
     };

@@ -146,7 +146,8 @@ static frl_status try_growth(const struct program *program, const struct plan_ke
 static frl_status add_plan(const struct program *program, const struct plan_key *key,
                            const struct plan *own, struct plan **out)
 {
-    const bool may_grow = key->stage->attends && !program->options.reference;
+    const bool may_grow =
+        key->stage->attends && !program->options.reference && !program->options.checkable;
     FRL_AUTO(plan) *newest = may_grow ? (struct plan *)plan_cache_newest(key->stage->plans) : NULL;
     struct growth_refusals refusals = {0};
 

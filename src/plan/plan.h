@@ -24,6 +24,13 @@ struct address {
 
 struct band_group;
 
+/* How a node's output lies, for checked runs to read it. */
+struct step_output {
+    struct view view; /* its own type, and its shape */
+    struct operand operand;
+    bool on_device;
+};
+
 struct step {
     step_function run;
     const void *args;
@@ -40,6 +47,8 @@ struct step {
     const char *kernel_name;
     struct shape shape;
     double flops;
+    bool is_copy;                      /* for its node, which it does not compute */
+    const struct step_output *outputs; /* of the node, if the program is checkable; else NULL */
     const struct step *later; /* at a growth of 1, without its addresses; NULL if it is the same */
 };
 

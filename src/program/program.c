@@ -22,6 +22,7 @@ static void program_destroy(struct object *object)
         object_drop(program->packed_weights.items[i]);
     for (size_t i = 0; i < program->derived_weights.count; i++)
         object_drop(program->derived_weights.items[i]->tensor);
+    object_drop(program->reference);
     object_drop(program->module);
     object_drop(program->device);
     memory_free(program);
@@ -60,9 +61,16 @@ static frl_status compile(struct program *program, struct pool *helpers)
 
     if (helpers)
         FRL_TRY(pool_start(helpers));
-    FRL_TRY(passes_run(program->module, (struct pass_options){!program->options.reference,
-                                                              !program->device->accelerator,
-                                                              device_may_claim, program->device}));
+    if (program->options.checkable)
+        FRL_TRY(inventory_take(program->module, &program->inventory));
+    FRL_TRY(passes_run(
+        program->module,
+        (struct pass_options){!program->options.reference && !program->options.describe_only,
+                              !program->device->accelerator, device_may_claim, program->device}));
+    if (program->options.validate)
+        FRL_TRY(graph_validate(program->module->graph));
+    if (program->options.describe_only)
+        return FRL_OK;
     if (program->options.infer_outputs)
         FRL_TRY(graph_infer_outputs(program->module->graph));
     if (!program->options.reference)
@@ -87,12 +95,23 @@ frl_status program_create(struct device *device, struct module *module,
     program->module = object_retain(module);
     program->options = *options;
     const bool shares = may_use_threads && module->weight_bytes >= LEAST_SHARED_WEIGHTS;
-    frl_status status =
-        options->describe_only ? FRL_OK : compile(program, shares ? device->pool : NULL);
+    frl_status status = options->describe_only && !options->validate
+                            ? FRL_OK
+                            : compile(program, shares ? device->pool : NULL);
     /* A file that changed under the load explains whatever else went wrong. */
     FRL_TRY(module_check_sources(module));
     FRL_TRY(status, "%s", module->sources.count ? module->sources.items[0]->name : "compiling");
     module_close_sources(module);
     *out = FRL_MOVE(program);
     return FRL_OK;
+}
+
+frl_status program_add_reference(struct program *program, struct module *module)
+{
+    const frl_model_options options = {.reference = true, .checkable = true};
+
+    module->runs_node_by_node = true;
+    FRL_TRY(program_create(program->device, module, &options, false, &program->reference));
+    return inventories_pair(&program->inventory, program->module, &program->reference->inventory,
+                            module);
 }

@@ -2,6 +2,7 @@
 #ifndef FRL_PROGRAM_PROGRAM_H
 #define FRL_PROGRAM_PROGRAM_H
 
+#include "program/counterparts.h"
 #include "program/device.h"
 #include "program/routine.h"
 
@@ -24,6 +25,9 @@ struct program {
     LIST(struct tensor *) packed_weights;
     LIST(struct derived_weight *) derived_weights;
     LIST(struct plan_cache *) caches;
+    /* If it is checkable. The reference program has an inventory too. */
+    struct inventory inventory;
+    struct program *reference;
     /* Set by the model before it publishes the program. */
     const struct description *description;
     uint64_t version;
@@ -33,6 +37,9 @@ struct program {
 frl_status program_create(struct device *device, struct module *module,
                           const frl_model_options *options, bool may_use_threads,
                           struct program **out);
+
+/* For a checkable program, from a second reading of its file. */
+frl_status program_add_reference(struct program *program, struct module *module);
 
 /* Whether a back end of the device has a row for the node's operator, by name. */
 bool device_may_claim(const void *device, const struct node *node);

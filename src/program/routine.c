@@ -60,10 +60,19 @@ static bool is_unplannable_condition(const struct builder *builder, const struct
            !builder->traces[node->inputs[0]->id].plannable;
 }
 
+static enum stage_kind kind_in(const struct builder *builder, const struct node *node)
+{
+    const enum stage_kind kind = stage_kind_of(node);
+
+    return kind == STAGE_SEGMENT && builder->routine->graph->module->runs_node_by_node
+               ? STAGE_EVALUATE
+               : kind;
+}
+
 static frl_status choose_stage(struct builder *builder, const struct node *node)
 {
     struct routine *routine = builder->routine;
-    const enum stage_kind kind = stage_kind_of(node);
+    const enum stage_kind kind = kind_in(builder, node);
     const bool adds_condition = is_unplannable_condition(builder, node);
     const bool cuts = kind != STAGE_SEGMENT || takes_keys_from_stage(builder, node) ||
                       builder->conditions + adds_condition > MOST_CONDITIONS;
@@ -102,7 +111,7 @@ static frl_status place_node(struct builder *builder, const struct node *node)
 {
     FRL_TRY(choose_stage(builder, node));
     const size_t number = builder->routine->stages.count;
-    const enum stage_kind kind = stage_kind_of(node);
+    const enum stage_kind kind = kind_in(builder, node);
     const bool reads_on_host = kind != STAGE_SEGMENT && !stage_passes_on(node);
     bool plannable = kind == STAGE_SEGMENT && !(node->op->flags & OP_RANDOM);
 

@@ -1,6 +1,7 @@
 /* Running a routine's stages over its slots. */
 #include "run/run.h"
 
+#include "run/check.h"
 #include "run/tensor_list.h"
 #include "tensor/room.h"
 
@@ -183,7 +184,7 @@ static frl_status evaluate(const struct run *run, const struct node *node,
     frl_status status =
         run_outcome(run, &halt, op_apply(node, inputs, outputs, run->program->device->pool));
     stopwatch_stop(run, &watch);
-    if (status == FRL_OK && run->profile) {
+    if (status == FRL_OK && run->timing) {
         struct step step = {.node = node,
                             .op_name = node->op->name,
                             .kernel_name = "portable",
@@ -191,7 +192,9 @@ static frl_status evaluate(const struct run *run, const struct node *node,
 
         run_report(run, &step, &watch);
     }
-    return status;
+    return status == FRL_OK && run->checker
+               ? run_outcome(run, &halt, checker_see_node(run->checker, node, outputs))
+               : status;
 }
 
 static void finish_slots(const struct frame *frame, const struct stage *stage)
@@ -256,6 +259,8 @@ frl_status run_routine(const struct run *run, const struct routine *routine, str
     const struct graph *graph = routine->graph;
     const struct frame frame = {run, routine, deliveries, &slots};
 
+    if (run->checker)
+        checker_enter(run->checker, routine);
     FRL_TRY(tensor_list_reserve(&slots, routine->slot_count));
     for (size_t i = 0; i < given_count; i++)
         slots.items[i] = FRL_MOVE(inputs[i]);

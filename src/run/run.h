@@ -46,6 +46,14 @@ struct stop_poll {
     bool has_said_stop;
 };
 
+/* Who is told of each step's time. */
+struct timing {
+    void (*profile)(void *context, const frl_profile_step *step); /* or NULL */
+    void *context;
+    struct profiler *profiler; /* or NULL */
+    struct pool_span *spans;   /* with a profiler: two for each of the device's threads */
+};
+
 struct run {
     const struct program *program;
     struct workspace *workspace;
@@ -53,9 +61,9 @@ struct run {
     const _Atomic uint32_t *cancellations;
     uint32_t cancellations_before;
     int64_t deadline;
-    void (*profile)(void *context, const frl_profile_step *step);
-    void *profile_context;
-    struct stop_poll *poll; /* or NULL */
+    const struct timing *timing; /* or NULL */
+    struct checker *checker;     /* or NULL; see check.h */
+    struct stop_poll *poll;      /* or NULL */
     /* What callbacks run in. */
     const struct float_state *host_float_state;
 };
@@ -81,12 +89,14 @@ frl_status run_outcome(const struct run *run, const struct halt *halt, frl_statu
 
 /* The time of a step, in a profiled run. */
 struct stopwatch {
-    int64_t nanoseconds;
+    int64_t start, nanoseconds;
     struct pool_tally shared;
 };
 
 void stopwatch_start(const struct run *run, struct stopwatch *watch);
 void stopwatch_stop(const struct run *run, struct stopwatch *watch);
+/* The part of a group's time that is one member's, if the shares before it sum to `before`. */
+struct stopwatch stopwatch_share(const struct stopwatch *whole, double before, double share);
 void run_report(const struct run *run, const struct step *step, const struct stopwatch *watch);
 
 /* Stores a reference in each of `outputs` that is wanted; the caller drops them after a failure

@@ -1,7 +1,7 @@
 /* Running a plan's steps in a predictor's workspace. */
 #include "base/sanitizer.h"
 #include "plan/bands.h"
-#include "run/run.h"
+#include "run/check.h"
 
 /* A record of fewer steps than this saves nothing. */
 enum {
@@ -123,8 +123,27 @@ static frl_status run_step(const struct execution *execution, const struct step 
     return FRL_OK;
 }
 
-__attribute__((noinline)) static frl_status profile_step(const struct execution *execution,
-                                                         const struct step *step)
+static frl_status show_to_checker(const struct execution *execution, const struct step *step,
+                                  void *const *outputs)
+{
+    if (!execution->run->checker)
+        return FRL_OK;
+    /* Once a halt has come, the step has left its outputs half written. */
+    FRL_TRY(run_outcome(execution->run, &execution->halt, FRL_OK));
+    expose_buffers(execution, step, true);
+    const frl_status status = checker_see_step(execution->run->checker, step, outputs);
+
+    expose_buffers(execution, step, false);
+    return status;
+}
+
+static bool is_watched(const struct run *run)
+{
+    return run->timing || run->checker;
+}
+
+__attribute__((noinline)) static frl_status watch_step(const struct execution *execution,
+                                                       const struct step *step)
 {
     const struct run *run = execution->run;
     struct stopwatch watch;
@@ -140,19 +159,20 @@ __attribute__((noinline)) static frl_status profile_step(const struct execution 
         grow_each(shown.shape.dims, step->later->shape.dims, shown.shape.rank, execution->growth);
         shown.flops += (step->later->flops - step->flops) * (double)execution->growth;
     }
-    if (status == FRL_OK)
+    FRL_TRY(status);
+    if (run->timing)
         run_report(run, &shown, &watch);
-    return status;
+    return show_to_checker(execution, step, execution->pointers + step->input_count);
 }
 
-__attribute__((noinline)) static void run_group(const struct execution *execution,
-                                                const struct step *steps)
+__attribute__((noinline)) static frl_status run_group(const struct execution *execution,
+                                                      const struct step *steps)
 {
     const struct run *run = execution->run;
     const int count = steps->group->count;
     void *pointers[MOST_BAND_MEMBERS][MOST_BAND_ADDRESSES];
     struct step_call calls[MOST_BAND_MEMBERS] = {0};
-    double shares[MOST_BAND_MEMBERS];
+    double shares[MOST_BAND_MEMBERS], before = 0;
     struct stopwatch whole = {0};
 
     for (int i = 0; i < count; i++) {
@@ -160,17 +180,19 @@ __attribute__((noinline)) static void run_group(const struct execution *executio
         expose_buffers(execution, &steps[i], true);
     }
     stopwatch_start(run, &whole);
-    bands_run(steps->group, calls, run->profile ? shares : NULL);
+    bands_run(steps->group, calls, run->timing ? shares : NULL);
     stopwatch_stop(run, &whole);
     for (int i = 0; i < count; i++) {
         expose_buffers(execution, &steps[i], false);
-        if (run->profile)
-            run_report(
-                run, &steps[i],
-                &(struct stopwatch){(int64_t)(shares[i] * (double)whole.nanoseconds),
-                                    {whole.shared.most_tasks,
-                                     (int64_t)(shares[i] * (double)whole.shared.nanoseconds)}});
+        if (!run->timing)
+            continue;
+        const struct stopwatch part = stopwatch_share(&whole, before, shares[i]);
+
+        run_report(run, &steps[i], &part);
+        before += shares[i];
     }
+    /* Only the last writes a whole tensor. */
+    return show_to_checker(execution, &steps[count - 1], calls[count - 1].outputs);
 }
 
 static frl_status run_steps(const struct execution *execution, size_t first, size_t end)
@@ -180,9 +202,9 @@ static frl_status run_steps(const struct execution *execution, size_t first, siz
     for (size_t i = first; i < end; i += steps[i].group ? (size_t)steps[i].group->count : 1) {
         FRL_TRY(run_outcome(execution->run, &execution->halt, run_check(execution->run)));
         if (steps[i].group)
-            run_group(execution, &steps[i]);
-        else if (execution->run->profile)
-            FRL_TRY(profile_step(execution, &steps[i]));
+            FRL_TRY(run_group(execution, &steps[i]));
+        else if (is_watched(execution->run))
+            FRL_TRY(watch_step(execution, &steps[i]));
         else
             FRL_TRY(run_step(execution, &steps[i]));
     }
@@ -213,7 +235,7 @@ static frl_status queue_steps(struct execution *execution, const struct queue_ca
     const struct plan *plan = execution->plan;
     const struct workspace *workspace = execution->run->workspace;
 
-    if (execution->run->profile || plan->replay_end - plan->replay_first < SHORTEST_REPLAY)
+    if (is_watched(execution->run) || plan->replay_end - plan->replay_first < SHORTEST_REPLAY)
         return run_steps(execution, 0, plan->step_count);
     FRL_TRY(run_steps(execution, 0, plan->replay_first));
     FRL_TRY(queues->replay(workspace->queue, plan->serial, hash_addresses(execution),

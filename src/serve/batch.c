@@ -201,7 +201,7 @@ static frl_status check_padding(struct batch *batch, const struct array *wholes)
 {
     struct version *version = batch->version;
     struct exchange *shortest = batch->shortest;
-    const bool is_coarse = shortest->server->options.precision != FRL_PRECISION_FP32;
+    const bool is_coarse = shortest->server->options.model.precision != FRL_PRECISION_FP32;
     SCOPED_JOB alone = {shortest->inference.inputs, NULL, version->signature.outputs.count};
     struct array part;
     int64_t row = 0;

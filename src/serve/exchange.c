@@ -30,26 +30,31 @@ const char *reply_message(const struct reply *reply)
     return reply->body.data ? reply->body.data : "the server is out of memory";
 }
 
-/* No other request, sequence or load has held memory since it came. */
-static bool is_alone(const struct exchange *exchange)
-{
-    const struct server *server = exchange->server;
-
-    return exchange->came_alone && exchange->number == server->arrivals &&
-           server->sequences.count <= (exchange->sequence != NULL);
-}
-
 /* The block that was refused is larger than all there is, or a limit refused it while nothing else
  * held memory that it would give back. */
 static bool can_never_fit(const struct exchange *exchange)
 {
+    const struct server *server = exchange->server;
     const struct refusal refusal = memory_take_refusal();
 
     if (!route_has(exchange->route, ROUTE_INFERS))
         return false;
     if (refusal.limit == 0)
         return refusal.bytes / (uint64_t)getpagesize() > (uint64_t)sysconf(_SC_PHYS_PAGES);
-    return refusal.bytes > refusal.limit || is_alone(exchange);
+    if (refusal.bytes > refusal.limit)
+        return true;
+    /* What other sequences hold will come back. */
+    const bool is_own =
+        exchange->version &&
+        refusal.limit == (uint64_t)exchange->version->settings->limits.memory_mebibytes << 20;
+    const int64_t passing =
+        is_own && exchange->served->sequence_count == 0
+            ? 0
+            : server->sequences.bytes - (exchange->sequence ? exchange->sequence->bytes : 0);
+
+    return (is_own ? exchange->ran_alone
+                   : exchange->came_alone && exchange->number == server->arrivals) &&
+           (int64_t)(refusal.in_use + refusal.bytes - refusal.limit) > passing;
 }
 
 void reply_failure(struct exchange *exchange, frl_status status)

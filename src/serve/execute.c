@@ -91,6 +91,7 @@ frl_status execute_job(struct exchange *first, struct exchange *end, struct job 
 {
     const bool is_quick = first->runs_on_front, is_joined = first->next != end;
     const int64_t start = clock_now();
+    struct version *version = first->version;
     struct members members = {first, end};
     int64_t rows = 0, elements = 0;
 
@@ -101,7 +102,13 @@ frl_status execute_job(struct exchange *first, struct exchange *end, struct job 
     for (struct exchange *each = first; each != end && !is_quick; each = each->next)
         each->start_deadline = NO_DEADLINE;
     first->served->figures.runs++;
-    FRL_TRY(version_run(first->version, job));
+    const uint64_t ticket = version->runs_begun++;
+    const bool began_alone = version->runs_ended == ticket;
+    const frl_status status = version_run(version, job);
+
+    first->ran_alone = began_alone && version->runs_begun == ticket + 1;
+    version->runs_ended++;
+    FRL_TRY(status);
     const int64_t nanoseconds = clock_now() - start;
 
     for (struct exchange *each = first; each != end; each = each->next) {
@@ -155,6 +162,29 @@ frl_status execute_answer(struct exchange *exchange, struct array *outputs)
     return FRL_OK;
 }
 
+static void run_alone(struct exchange *exchange, bool is_second_try);
+
+/* A version that no trial could prove has failed. If the one before it answers, that one is to
+ * serve again; if not, the request was wrong. Tells whether there is such a one. */
+static bool fall_back(struct exchange *exchange)
+{
+    FRL_AUTO(version) *untried = NULL;
+
+    {
+        MUTEX_SCOPE(&exchange->server->repository.lock);
+
+        if (!exchange->version->fallback || exchange->sequence || *exchange->version_name)
+            return false;
+        untried = exchange->version;
+        exchange->version = object_retain(untried->fallback);
+    }
+    if (exchange_read(exchange))
+        run_alone(exchange, false);
+    if (exchange->reply.status == HTTP_OK)
+        untried->is_disproved = true;
+    return true;
+}
+
 /* It sets a reply, unless a run on the front's thread takes too long. */
 static void run_alone(struct exchange *exchange, bool is_second_try)
 {
@@ -175,9 +205,12 @@ static void run_alone(struct exchange *exchange, bool is_second_try)
         run_alone(exchange, true);
         return;
     }
-    if (status != FRL_OK && version_is_at_fault(version, status, inference->inputs))
+    if (status != FRL_OK && version_is_at_fault(version, status, inference->inputs)) {
         status = FRL_FAIL(FRL_INTERNAL, "version %s of the model cannot run: %s", version->name,
                           frl_last_error());
+        if (fall_back(exchange))
+            return;
+    }
     if (status == FRL_OK)
         status = execute_answer(exchange, job.outputs);
     pace_note_request(&version->pace, clock_now() - start);
@@ -185,12 +218,14 @@ static void run_alone(struct exchange *exchange, bool is_second_try)
         version->pace.quickness = 0;
     else if (status != FRL_OK && !exchange->reply.status)
         reply_failure(exchange, status);
-    if (exchange->sequence && job.has_run)
-        sequence_note_run(exchange);
+    if (exchange->sequence)
+        sequence_note_run(exchange, job.has_run);
 }
 
 void execute(struct exchange *first)
 {
+    for (struct exchange *each = first; first->next && each; each = each->next)
+        exchange_is_in_vain(each);
     if (first->next)
         batch_execute(first);
     for (struct exchange *each = first; each; each = each->next) {
@@ -205,7 +240,7 @@ void execute_if_quick(struct exchange *exchange)
                             exchange->version->settings->limits.batch_wait > SHORTEST_WAIT_SECONDS;
 
     if (!pace_is_quick(&exchange->version->pace) || is_to_wait || exchange->sequence ||
-        exchange_is_in_vain(exchange))
+        !exchange->version->has_passed || exchange_is_in_vain(exchange))
         return;
     exchange->runs_on_front = true;
     run_alone(exchange, false);

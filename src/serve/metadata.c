@@ -204,8 +204,11 @@ static void describe_state(struct buffer *out, const struct served *served,
                      can_run(version)                 ? "READY"
                      : !version && served->is_loading ? "LOADING"
                                                       : "UNAVAILABLE");
-    buffer_add_field(out,
-                     ",\"reason\":", version && !can_run(version) ? cannot_run : served->reason);
+    buffer_add_field(out, ",\"reason\":",
+                     version && !can_run(version) ? cannot_run
+                     : version && !version->has_passed && !*served->reason
+                         ? "it has passed no run yet"
+                         : served->reason);
     BUFFER_ADD(out, "}");
 }
 

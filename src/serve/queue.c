@@ -48,7 +48,15 @@ struct gathering {
     bool is_told_to_wait;
     int64_t requests, rows;
     int64_t longest, lengths; /* the second is summed over the rows */
+    int64_t end;              /* of the wait */
 };
+
+/* A wait leaves each request half of its time. */
+static int64_t latest_start(const struct exchange *exchange)
+{
+    return exchange->arrived +
+           (min64(exchange->deadline, exchange->start_deadline) - exchange->arrived) / 2;
+}
 
 /* Padding may double the work, and no more, unless the settings ask for batches at any price. */
 static bool joins(struct exchange *exchange, void *context)
@@ -62,8 +70,11 @@ static bool joins(struct exchange *exchange, void *context)
         !can_share_a_batch(batch->first, exchange) ||
         (!batch->is_told_to_wait && rows * longest > 2 * lengths))
         return false;
-    *batch = (struct gathering){
-        batch->first, batch->is_told_to_wait, batch->requests + 1, rows, longest, lengths};
+    batch->requests++;
+    batch->rows = rows;
+    batch->longest = longest;
+    batch->lengths = lengths;
+    batch->end = min64(batch->end, latest_start(exchange));
     return true;
 }
 
@@ -120,19 +131,17 @@ static void gather(struct queue *queue, struct exchange *first)
     struct gathering batch = {first,       is_told,       1,
                               first->rows, first->length, first->rows * first->length};
     const int64_t enough = limits->enough_rows > 0 ? limits->enough_rows : limits->batch_rows;
-    const int64_t end =
-        min64(limits->batch_wait > 0 ? first->arrived + (int64_t)(limits->batch_wait * 1e9)
-                                     : clock_now() + pace_wait(pace, first->elements),
-              min64(first->deadline, first->start_deadline));
-    const struct timespec until = {end / 1000000000, end % 1000000000};
 
+    batch.end = min64(limits->batch_wait > 0 ? first->arrived + (int64_t)(limits->batch_wait * 1e9)
+                                             : clock_now() + pace_wait(pace, first->elements),
+                      latest_start(first));
     first->was_kept_apart = !is_told && first->version->waiting > 0 && !pace_joins(pace);
     if (first->was_kept_apart)
         return;
     queue->is_gathering = true;
     for (struct exchange **tail = &first->next;;) {
         tail = take_all(queue, joins, &batch, tail);
-        if (batch.rows >= min64(enough, limits->batch_rows) || clock_now() >= end ||
+        if (batch.rows >= min64(enough, limits->batch_rows) || clock_now() >= batch.end ||
             (!is_told && batch.requests >= pace->company) || first->server->refuses)
             break;
         struct exchange *unread = take_first(queue, is_to_be_read);
@@ -142,7 +151,9 @@ static void gather(struct queue *queue, struct exchange *first)
         else if (queue->first)
             break;
         else
-            pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC, &until);
+            pthread_cond_clockwait(
+                &queue->changed, &queue->lock, CLOCK_MONOTONIC,
+                &(struct timespec){batch.end / 1000000000, batch.end % 1000000000});
     }
     pace->company = batch.requests;
     queue->is_gathering = false;

@@ -6,8 +6,12 @@
 #include "serve/server.h"
 
 enum {
-    LONGEST_RETRY_LOOKS = 32
+    LONGEST_RETRY_LOOKS = 32,
+    /* Where zeros suit no version, each of these is loaded in vain. */
+    MOST_ELDERS_TRIED = 4
 };
+
+static const char disproof[] = "it failed a request that the version before it answered";
 
 struct rollout {
     struct server *server;
@@ -50,6 +54,61 @@ void rollout_unload(struct server *server, struct served *served)
 {
     set_state(server, served, false);
     publish(server, served, NULL, "it was unloaded on request");
+}
+
+void rollout_retire(struct server *server, struct served *served)
+{
+    served->watch.settled = 0;
+    publish(server, served, NULL, "its files are gone");
+}
+
+static struct version *with_number(const struct lineup *lineup, int64_t number)
+{
+    for (size_t i = 0; lineup && i < lineup->count; i++) {
+        if (lineup->items[i]->number == number)
+            return lineup->items[i];
+    }
+    return NULL;
+}
+
+static void roll_back(struct server *server, struct served *served, const struct version *bad)
+{
+    const struct lineup *old = served->lineup;
+    struct lineup *next = memory_zeroed(1, sizeof *next + old->count * sizeof(void *));
+    char reason[REASON_BYTES];
+
+    if (!next)
+        return;
+    const struct version *namesake = with_number(old, bad->fallback->number);
+
+    for (size_t i = 0; i < old->count; i++) {
+        if (old->items[i] != bad || !namesake || namesake == bad)
+            next->items[next->count++] =
+                object_retain(old->items[i] == bad ? bad->fallback : old->items[i]);
+    }
+    next->chosen = old->chosen == bad ? with_number(next, bad->fallback->number) : old->chosen;
+    served->watch.disproved_print = bad->print + bad->settings->print;
+    served->figures.failed_loads++;
+    snprintf(reason, sizeof reason, "version %s: %s", bad->name, disproof);
+    log_notice(FRL_LOG_WARNING, "%s: %s. Version %s serves again", served->name, reason,
+               bad->fallback->name);
+    publish(server, served, next, reason);
+}
+
+void rollout_review(struct server *server, struct served *served)
+{
+    for (size_t i = 0; served->lineup && i < served->lineup->count; i++) {
+        struct version *version = served->lineup->items[i];
+        FRL_AUTO(version) *fallback = NULL;
+
+        if (version->fallback && version->is_disproved) {
+            roll_back(server, served, version);
+        } else if (version->fallback && version->has_passed) {
+            MUTEX_SCOPE(&server->repository.lock);
+
+            fallback = FRL_MOVE(version->fallback);
+        }
+    }
 }
 
 /* Memory, descriptors, a disk or the device failed, or the machine was busy: the files may be good.
@@ -139,18 +198,23 @@ static frl_status load_and_run(const struct loading *loading, const struct candi
 }
 
 /* With nothing serving, as at a restart, a version whose first run fails is still compared with the
- * next one down. Else a restart would let in what the rollout kept out. */
+ * next one down that passes. Else a restart would let in what the rollout kept out. */
 static struct version *load_elder(const struct rollout *rollout, const struct loading *loading,
                                   const struct candidate *candidate)
 {
     const struct candidate *end = rollout->choices.items + rollout->choices.count;
-    struct version *elder = NULL;
 
-    while (!elder && ++candidate < end && !*loading->is_cancelled) {
-        if (settings_admit(loading->settings, candidate->number))
-            load_and_run(loading, candidate, &elder);
+    for (int tried = 0;
+         ++candidate < end && tried < MOST_ELDERS_TRIED && !*loading->is_cancelled;) {
+        FRL_AUTO(version) *elder = NULL;
+
+        if (!settings_admit(loading->settings, candidate->number))
+            continue;
+        if (load_and_run(loading, candidate, &elder) == FRL_OK && elder->first_run == FRL_OK)
+            return FRL_MOVE(elder);
+        tried++;
     }
-    return elder;
+    return NULL;
 }
 
 static frl_status judge(const struct rollout *rollout, struct loading loading,
@@ -165,12 +229,25 @@ static frl_status judge(const struct rollout *rollout, struct loading loading,
     if (!loading.elder)
         loading.elder = lower = load_elder(rollout, &loading, candidate);
     FRL_TRY(trial_compare(&loading, version), "%s", candidate->path);
+    if (!version->has_passed && loading.elder && loading.elder->has_passed && !lower)
+        version->fallback = object_retain(loading.elder);
     if (!version->has_passed)
         log_notice(FRL_LOG_WARNING,
                    "%s: %s fails on made-up inputs, and serves untried. model_warmup in "
                    "config.pbtxt can give it real ones. The failure: %s",
                    rollout->served->name, candidate->path, failure);
     return FRL_OK;
+}
+
+/* The version that a candidate is measured against; or NULL. */
+static struct version *elder_for(const struct rollout *rollout, struct version *current)
+{
+    const struct lineup *old = rollout->served->lineup;
+    struct version *elder = current ? current : old ? old->chosen : NULL;
+
+    for (size_t i = 0; !elder && i < rollout->next->count; i++)
+        elder = rollout->next->items[i]->has_passed ? rollout->next->items[i] : NULL;
+    return elder && !elder->has_passed && elder->fallback ? elder->fallback : elder;
 }
 
 /* `current` is the serving version of its number, or NULL. */
@@ -180,15 +257,13 @@ static frl_status load(struct rollout *rollout, const struct candidate *candidat
     struct server *server = rollout->server;
     struct served *served = rollout->served;
     const int64_t start = clock_now();
-    const struct loading loading = {server->options.device, server->options.precision,
-                                    served->watch.settings,
-                                    current                    ? current
-                                    : served->lineup           ? served->lineup->chosen
-                                    : rollout->next->count > 0 ? rollout->next->items[0]
-                                                               : NULL,
+    const struct loading loading = {server->options.device, &server->options.model,
+                                    served->watch.settings, elder_for(rollout, current),
                                     &server->refuses};
     FRL_AUTO(version) *version = NULL;
 
+    FRL_CHECK(candidate->print + loading.settings->print != served->watch.disproved_print,
+              FRL_BAD_MODEL, "%s: %s", candidate->path, disproof);
     FRL_TRY(load_and_run(&loading, candidate, &version));
     if (current && rollout->occasion != ORDERED)
         FRL_TRY(trial_check_ports(current, version), "%s", candidate->path);
@@ -200,15 +275,6 @@ static frl_status load(struct rollout *rollout, const struct candidate *candidat
                version->name, candidate->path, (double)(clock_now() - start) * 1e-9);
     *out = FRL_MOVE(version);
     return FRL_OK;
-}
-
-static struct version *with_number(const struct lineup *lineup, int64_t number)
-{
-    for (size_t i = 0; lineup && i < lineup->count; i++) {
-        if (lineup->items[i]->number == number)
-            return lineup->items[i];
-    }
-    return NULL;
 }
 
 /* The serving version is better than an older one, even if its own file has gone bad. */

@@ -28,6 +28,7 @@ static void sequence_destroy(struct object *object)
 
     frl_predictor_release(sequence->predictor);
     sequence->server->sequences.bytes -= sequence->bytes;
+    object_drop(sequence->replaced);
     object_drop(sequence->version);
     object_drop(sequence->served);
     memory_free(sequence);
@@ -54,6 +55,15 @@ static struct sequence *unlist(struct sequence **link)
     return sequence;
 }
 
+/* With the lock. It takes a reference. */
+static struct sequence *enlist(struct sequence **link, struct sequence *sequence)
+{
+    sequence->next = *link;
+    sequence->server->sequences.count++;
+    sequence->served->sequence_count++;
+    return *link = sequence;
+}
+
 static void end(struct sequence *sequence)
 {
     struct sequences *table = &sequence->server->sequences;
@@ -63,6 +73,8 @@ static void end(struct sequence *sequence)
 
     sequence->has_ended = true;
     listed = *link == sequence ? unlist(link) : NULL;
+    if (listed && sequence->replaced && !sequence->replaced->has_ended)
+        enlist(link, FRL_MOVE(sequence->replaced));
 }
 
 void sequences_sweep(struct server *server, bool all)
@@ -115,9 +127,8 @@ static void refuse_as_unknown(struct exchange *exchange)
                 exchange->mark.id);
 }
 
-/* With the lock. It takes the place of one with its id, which goes to `*replaced`. */
-static struct sequence *begin(struct exchange *exchange, struct sequence **link,
-                              struct sequence **replaced)
+/* With the lock. It takes the place of one with its id. */
+static struct sequence *begin(struct exchange *exchange, struct sequence **link)
 {
     struct server *server = exchange->server;
     const int64_t most = exchange->version->settings->limits.most_sequences;
@@ -136,27 +147,23 @@ static struct sequence *begin(struct exchange *exchange, struct sequence **link,
         reply_failure(exchange, FRL_OUT_OF_MEMORY);
     if (!sequence)
         return NULL;
-    *replaced = *link ? unlist(link) : NULL;
     *sequence = (struct sequence){.server = server,
                                   object_retain(exchange->served),
                                   object_retain(exchange->version),
-                                  .next = *link};
+                                  .replaced = *link ? unlist(link) : NULL};
     object_init(&sequence->object, sequence_destroy);
     memcpy(sequence->id, exchange->mark.id, sizeof sequence->id);
-    server->sequences.count++;
-    exchange->served->sequence_count++;
-    return *link = sequence;
+    return enlist(link, sequence);
 }
 
 static void enter(struct exchange *exchange, bool takes_sequences)
 {
     struct sequences *table = &exchange->server->sequences;
-    FRL_AUTO(sequence) *replaced = NULL;
     FRL_AUTO(version) *other = NULL;
     MUTEX_SCOPE(&table->lock);
     struct sequence **link = find(table, exchange->served, exchange->mark.id);
     struct sequence *sequence = !exchange->mark.starts ? *link
-                                : takes_sequences      ? begin(exchange, link, &replaced)
+                                : takes_sequences      ? begin(exchange, link)
                                                        : NULL;
 
     if (!sequence && takes_sequences && !exchange->reply.status)
@@ -226,17 +233,35 @@ bool sequence_prepare(struct exchange *exchange)
     return status == FRL_OK;
 }
 
-void sequence_note_run(struct exchange *exchange)
+static void mark_begun(struct sequence *sequence)
+{
+    FRL_AUTO(sequence) *replaced = NULL;
+    MUTEX_SCOPE(&sequence->server->sequences.lock);
+
+    replaced = FRL_MOVE(sequence->replaced);
+    sequence->has_begun = true;
+}
+
+/* Past the limit a sequence keeps no working memory between its runs. */
+void sequence_note_run(struct exchange *exchange, bool has_run)
 {
     struct sequence *sequence = exchange->sequence;
-    uint64_t bytes = (uint64_t)sequence->bytes;
+    struct server *server = exchange->server;
+    const int64_t room =
+        (server->options.sequence_mebibytes << 20) - server->sequences.bytes + sequence->bytes;
+    uint64_t bytes = 0;
 
-    if (sequence->predictor.id)
-        predictor_count_bytes(sequence->predictor, &bytes);
+    if (sequence->predictor.id &&
+        predictor_count_bytes(sequence->predictor, false, &bytes) == FRL_OK &&
+        (int64_t)bytes > room)
+        predictor_count_bytes(sequence->predictor, true, &bytes);
     sequence->grows |= sequence->has_begun && (int64_t)bytes > sequence->bytes;
-    exchange->server->sequences.bytes += (int64_t)bytes - sequence->bytes;
+    server->sequences.bytes += (int64_t)bytes - sequence->bytes;
     sequence->bytes = (int64_t)bytes;
-    sequence->has_begun = true;
+    if (!has_run)
+        return;
+    if (!sequence->has_begun)
+        mark_begun(sequence);
     /* The state has moved on, so the same request again would count twice. */
     if (exchange->reply.status != HTTP_OK)
         reply_error(exchange, exchange->reply.status,

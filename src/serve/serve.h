@@ -4,13 +4,13 @@
 
 #include <ferrule/model.h>
 
-/* Zero is the default in every field but the first four. */
+/* Zero is the default in every field but the first four, and the size of `model`. */
 struct serve_options {
     const char *path;
     frl_device device;
-    int64_t port;      /* 0: any that is free */
-    int64_t grpc_port; /* the same; -1: none */
-    frl_precision precision;
+    int64_t port;            /* 0: any that is free */
+    int64_t grpc_port;       /* the same; -1: none */
+    frl_model_options model; /* for every load */
     const char *host;
     const char *token;
     const char *tls_certificate, *tls_key, *tls_client_authorities; /* paths */

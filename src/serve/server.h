@@ -65,7 +65,7 @@ struct served {
     struct watch {
         uint64_t seen, settled; /* of all its files: at the last look, and when last acted on */
         uint64_t near_seen, near_settled; /* the same of its folder's */
-        uint64_t failed_print;
+        uint64_t failed_print, disproved_print;
         int64_t counter, absences;
         /* In looks, after a failure that may pass: from one attempt to the next, and from now. */
         int64_t retry_interval, retry_in;
@@ -126,7 +126,7 @@ struct exchange {
     struct sequence *sequence;
     struct sequence_mark mark;
     struct inference inference;
-    bool is_read, is_in_flight, came_alone, runs_on_front, was_kept_apart, is_concluded;
+    bool is_read, is_in_flight, came_alone, ran_alone, runs_on_front, was_kept_apart, is_concluded;
     int64_t rows;     /* along the first axis; 0 if it can join no batch */
     int64_t length;   /* of the inputs that may be padded; 0 if they may not */
     int64_t elements; /* of all inputs */
@@ -147,11 +147,12 @@ struct sequence {
 
     /* Of whoever has made it busy. */
     frl_predictor predictor;
-    int64_t bytes;
+    _Atomic int64_t bytes;
     bool grows;
 
     /* Under the table's lock. */
     int64_t last_use;
+    struct sequence *replaced; /* the one of its id, which comes back if this never begins */
     struct sequence *next;
 };
 
@@ -390,7 +391,7 @@ void sequence_leave(struct exchange *exchange);
 
 /* Around its run. The first sets an error and gives false if it may not run. */
 bool sequence_prepare(struct exchange *exchange);
-void sequence_note_run(struct exchange *exchange);
+void sequence_note_run(struct exchange *exchange, bool has_run);
 
 /* ---- repository.c ---- */
 
@@ -425,6 +426,12 @@ enum occasion {
 frl_status rollout(struct server *server, struct served *served, struct choices choices,
                    enum occasion occasion);
 void rollout_unload(struct server *server, struct served *served);
+
+/* For a model whose files are gone: it takes no more than its begun sequences. */
+void rollout_retire(struct server *server, struct served *served);
+
+/* Ends the probation of versions that began untried: a request has proved or disproved each. */
+void rollout_review(struct server *server, struct served *served);
 
 /* ---- watch.c ---- */
 

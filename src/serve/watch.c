@@ -78,7 +78,10 @@ static frl_status look(struct server *server, bool is_first)
         const struct choices choices = choices_of(&scan, &next, served->name);
 
         served->watch.absences = choices.count ? 0 : served->watch.absences + 1;
-        if (served->watch.absences > (served->lineup ? PATIENT_ABSENCES : 0)) {
+        rollout_review(server, served);
+        if (served->watch.absences > PATIENT_ABSENCES && served->lineup)
+            rollout_retire(server, served);
+        if (served->watch.absences > 0 && !served->lineup && served->sequence_count == 0) {
             log_notice(FRL_LOG_INFO, "%s: its files are gone, and so is it", served->name);
             repository_remove(&server->repository, i);
             continue;

@@ -83,7 +83,7 @@ static frl_status read_header(const struct source *source, struct npy_header *he
     FRL_CHECK(source->size > 0, FRL_INVALID_ARGUMENT, "the file is empty");
     FRL_TRY(source_read(source, 0, (size_t)min64(PREFIX_BYTES, (int64_t)source->size), prefix));
     FRL_CHECK(memcmp(prefix, "PK\3\4", 4) != 0, FRL_INVALID_ARGUMENT,
-              "it is a .npz or zip archive, not a .npy file. Unzip it, or use numpy.save");
+              "it is a .npz or zip archive, not a .npy file. Save the one array with numpy.save");
     FRL_CHECK(memcmp(prefix, "\x93NUMPY", 6) == 0, FRL_INVALID_ARGUMENT,
               "it is not a .npy file. Write one with numpy.save");
     FRL_CHECK(prefix[6] <= 3, FRL_UNSUPPORTED, ".npy version %d is not supported", prefix[6]);

@@ -13,7 +13,7 @@ static frl_status load_and_copy(const uint8_t *data, size_t size, struct budget 
     FRL_AUTO(tensor) *tensor = NULL;
     FRL_AUTO(tensor) *copy = NULL;
 
-    FRL_TRY(source_wrap(data, size, &source));
+    FRL_TRY(source_wrap("the array", data, size, &source));
     FRL_TRY(npy_read(source, &tensor));
     return tensor_clone(tensor, NULL, &copy);
 }

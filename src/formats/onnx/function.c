@@ -113,7 +113,9 @@ frl_status onnx_find_function(struct onnx_reader *reader, const struct node *nod
     FRL_CHECK(*out || !*overload, FRL_BAD_MODEL, "the function %s has no overload \"%s\"",
               node->type, overload);
     /* Such a function is a fallback for runtimes that lack the operator. */
-    if (*out && !*overload && op_find(node->domain, node->type, node->opset))
+    if (*out && !*overload &&
+        (op_find(node->domain, node->type, node->opset) ||
+         custom_find(reader->file->operators, node)))
         *out = NULL;
     return FRL_OK;
 }

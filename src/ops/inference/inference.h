@@ -1,5 +1,5 @@
-/* What can be told of a graph's outputs before any input has come. It serves only to describe them:
- * no pass and no plan relies on it. */
+/* What can be told of a graph before any input has come. It serves only to describe
+ * its outputs, and to foresee failures: no pass and no plan relies on it. */
 #ifndef FRL_OPS_INFERENCE_INFERENCE_H
 #define FRL_OPS_INFERENCE_INFERENCE_H
 
@@ -7,5 +7,8 @@
 
 /* Completes the output ports of a graph that the passes are done with. */
 frl_status graph_infer_outputs(struct graph *graph);
+
+/* Fails where a node of such a graph is sure to. */
+frl_status graph_validate(const struct graph *graph);
 
 #endif

@@ -121,6 +121,19 @@ static frl_status type_control(struct walker *walker, const struct node *node)
     return FRL_OK;
 }
 
+/* An input whose type is not known counts as left out. */
+static frl_status check_dtypes(const struct inference *inference, const struct node *node)
+{
+    FRL_BUFFER(struct view) *inputs = NULL;
+
+    FRL_TRY(MEMORY_NEW(inputs, node->input_count));
+    for (size_t i = 0; i < node->input_count; i++)
+        inputs[i].dtype =
+            node->inputs[i] ? inference->types[node->inputs[i]->id].dtype : FRL_UNDEFINED;
+    return op_check_dtypes(node->op,
+                           &(struct op_call){.inputs = inputs, .input_count = node->input_count});
+}
+
 /* A fused node is taken as the nodes that it stands for. */
 static frl_status type_nodes(struct walker *walker, const struct node_list *nodes)
 {
@@ -131,12 +144,15 @@ static frl_status type_nodes(struct walker *walker, const struct node_list *node
         for (size_t i = 0; i < node->output_count; i++)
             inference->types[node->outputs[i]->id] = (struct value_type){.rank = UNRANKED};
         if (node->op->flags & OP_CONTROL) {
-            FRL_TRY(type_control(walker, node));
+            inference->is_past_control = true;
+            FRL_TRY(type_control(walker, node), "%s", node_format(node).text);
         } else if (node->body.first && !node->op->expand) {
             FRL_TRY(type_nodes(walker, &node->body));
         } else {
+            if (inference->validates)
+                FRL_TRY(check_dtypes(inference, node), "%s", node_format(node).text);
             if (node->op->shape)
-                FRL_TRY(probe_node(inference, node));
+                FRL_TRY(probe_node(inference, node), "%s", node_format(node).text);
             type_by_table(inference, node);
         }
     }
@@ -264,4 +280,13 @@ frl_status graph_infer_outputs(struct graph *graph)
     for (size_t i = 0; i < graph->outputs.count; i++)
         merge(&outputs[i], &walker.names, &graph->output_ports.items[i]);
     return FRL_OK;
+}
+
+frl_status graph_validate(const struct graph *graph)
+{
+    REGION_SCOPE(scratch);
+    struct walker walker = {{&scratch, .validates = true}};
+    struct value_type *outputs = NULL;
+
+    return type_graph(&walker, graph, NULL, &outputs);
 }

@@ -2,6 +2,7 @@
  * the symbols' place: an output's size that stays is a number, one that follows a symbol is that
  * symbol, and any other is a new one. Small integer tensors, such as shapes, are followed likewise.
  */
+#include <stdio.h>
 #include <string.h>
 
 #include "ops/inference/types.h"
@@ -30,7 +31,9 @@ struct probe {
     int64_t ties[MOST_SYMBOLS];
     int symbol_count;
     int round_count; /* that succeeded */
-    bool lacks_memory;
+    bool lacks_memory, has_passed;
+    frl_status refusal; /* the gravest of the rule's, whose words follow */
+    char words[ERROR_CAPACITY / 4];
     struct view inputs[MOST_OPERANDS];
     int64_t input_elements[MOST_OPERANDS][MOST_FOLLOWED];
     struct view outputs[ROUNDS][MOST_OPERANDS];
@@ -157,7 +160,14 @@ static bool ask(struct probe *probe, int round)
     }
     for (size_t i = 0; i < op_output_slots(node); i++)
         outputs[i] = (struct view){0};
-    if (!succeeds(probe, op_infer(node->op, &call)))
+    const frl_status status = op_infer(node->op, &call);
+
+    probe->has_passed |= status == FRL_OK;
+    if (status != FRL_OK && probe->refusal != FRL_UNSUPPORTED) {
+        probe->refusal = status;
+        snprintf(probe->words, sizeof probe->words, "%s", frl_last_error());
+    }
+    if (!succeeds(probe, status))
         return false;
     if (!probe->computes || !dtype_is_real(outputs->dtype) ||
         shape_count(&outputs->shape) > MOST_FOLLOWED)
@@ -430,6 +440,8 @@ frl_status probe_node(struct inference *inference, const struct node *node)
 
     probe->inference = inference;
     probe->node = node;
+    probe->has_passed = false;
+    probe->refusal = FRL_OK;
     for (size_t i = 0; i < node->input_count; i++) {
         const struct value_type *type = input_type(probe, i);
 
@@ -439,5 +451,11 @@ frl_status probe_node(struct inference *inference, const struct node *node)
     }
     FRL_TRY(unranked ? probe_unranked(probe, unranked) : probe_ranked(probe));
     FRL_CHECK(!probe->lacks_memory, FRL_OUT_OF_MEMORY, "memory ran out while shapes were inferred");
+    const bool is_certain = probe->refusal == FRL_UNSUPPORTED ||
+                            (probe->refusal != FRL_OK && !unranked && probe->symbol_count == 0 &&
+                             !inference->is_past_control);
+
+    FRL_CHECK(!inference->validates || probe->has_passed || !is_certain, probe->refusal, "%s",
+              probe->words);
     return FRL_OK;
 }

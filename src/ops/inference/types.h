@@ -32,6 +32,10 @@ struct inference {
     struct value_type *types; /* by value id, of the graph at hand */
     uint32_t symbol_count;
     struct probe *probe; /* probe_node's memory */
+    bool validates;
+    /* Control flow has been met. A branch may never be taken, and its declared shapes may be wrong.
+     */
+    bool is_past_control;
 };
 
 static inline struct quantity new_symbol(struct inference *inference)
@@ -39,7 +43,8 @@ static inline struct quantity new_symbol(struct inference *inference)
     return (struct quantity){.symbol = ++inference->symbol_count};
 }
 
-/* Types the outputs of a node that has a shape rule, as far as that tells. */
+/* Types the outputs of a node that has a shape rule, as far as that tells. If it `validates`,
+ * it fails where the rule refuses whatever the symbols stand for. */
 frl_status probe_node(struct inference *inference, const struct node *node);
 
 /* The same by a table, for a node that has no shape rule, or whose rule would not answer. */

@@ -152,7 +152,8 @@ static frl_status read_listing(struct version *version, struct port *port, bool 
     FRL_TRY(check_type(port->listing, &own));
     if (dims || reshape)
         FRL_TRY(sample_shape(dims, rows, &version->region, &port->info));
-    if (reshape) {
+    /* Triton's dims cannot be empty, so a scalar is listed as [1]. */
+    if (reshape || (own.rank == 0 && port->info.rank == 1 && port->info.shape[0] == 1)) {
         FRL_TRY(REGION_NEW(&version->region, seen, 1));
         FRL_TRY(sample_shape(json_object_get(reshape, "shape"), rows, &version->region, seen));
         port->reshape = seen;

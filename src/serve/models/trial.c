@@ -41,17 +41,19 @@ static bool is_set(void *flag)
     return *(_Atomic bool *)flag;
 }
 
-static frl_status run(const struct loading *loading, struct trial *trial, double seconds)
+/* One that `starts` begins a sequence anew. */
+static frl_status run(const struct loading *loading, struct trial *trial, bool starts,
+                      double seconds)
 {
     struct version *version = trial->version;
 
-    if (version->ties.count > 0)
+    if (version->ties.count > 0 && starts)
         FRL_TRY(trial->predictor.id ? frl_predictor_reset(trial->predictor)
                                     : version_begin_sequence(version, &trial->predictor));
     SCOPED_JOB job = {trial->inputs,
                       NULL,
                       version->signature.outputs.count,
-                      &(struct sequence_mark){"1", .starts = true},
+                      &(struct sequence_mark){"1", .starts = starts},
                       trial->predictor,
                       {.timeout_seconds = fmax(seconds, 1e-9),
                        .should_stop = is_set,
@@ -59,7 +61,11 @@ static frl_status run(const struct loading *loading, struct trial *trial, double
     const frl_status status = version_run(version, &job);
 
     FRL_CHECK(!*loading->is_cancelled, FRL_CANCELLED, "it was cancelled");
-    return status;
+    FRL_TRY(status);
+    const frl_status fit = version_check_state(version, trial->predictor);
+
+    version->has_passed = version->has_passed && fit == FRL_OK;
+    return fit;
 }
 
 static const struct port *namesake(const struct ports *ports, const struct port *port)
@@ -91,10 +97,16 @@ static frl_status run_on_guess(const struct loading *loading, struct version *ve
         const struct array like = last_shape(loading->elder, port);
         struct sample sample = {.kind = kind};
 
+        if (port->info.optional) {
+            FRL_TRY(frl_tensor_create_absent(&trial.inputs[i]));
+            continue;
+        }
         FRL_TRY(sample_fit(&port->info, &like, kind == ZEROS ? 1 : LARGER_GUESS, &sample.array));
         FRL_TRY(sample_make(&sample, &trial.region, &trial.inputs[i]));
     }
-    return run(loading, &trial, fmin(seconds, loading->settings->limits.timeout));
+    seconds = fmin(seconds, loading->settings->limits.timeout);
+    FRL_TRY(run(loading, &trial, true, seconds));
+    return version->ties.count > 0 ? run(loading, &trial, false, seconds) : FRL_OK;
 }
 
 static frl_status make_warm_input(struct trial *trial, const struct port *port, const json_t *given,
@@ -136,11 +148,11 @@ static frl_status run_on_sample(const struct loading *loading, struct version *v
         FRL_TRY(make_warm_input(&trial, port, given, rows, &trial.inputs[i]), "input \"%s\"",
                 port->info.name);
     }
-    FRL_TRY(run(loading, &trial, (double)(deadline - clock_now()) * 1e-9));
+    FRL_TRY(run(loading, &trial, true, (double)(deadline - clock_now()) * 1e-9));
     /* Repeats only warm it, and stop when half of the time is gone. */
     for (int64_t left = json_integer_value(json_object_get(sample, "count"));
          left > 1 && deadline_after(WARM_UP_SECONDS / 2.0) < deadline; left--)
-        FRL_TRY(run(loading, &trial, (double)(deadline - clock_now()) * 1e-9));
+        FRL_TRY(run(loading, &trial, true, (double)(deadline - clock_now()) * 1e-9));
     return FRL_OK;
 }
 
@@ -149,6 +161,15 @@ static bool is_beside_the_model(frl_status status)
 {
     return status == FRL_OUT_OF_MEMORY || status == FRL_DEVICE_UNAVAILABLE ||
            status == FRL_CANCELLED;
+}
+
+static bool may_fit_alone(const struct loading *loading)
+{
+    const struct refusal refusal = memory_take_refusal();
+
+    return refusal.limit == 0 ||
+           (refusal.bytes <= refusal.limit &&
+            refusal.limit != (uint64_t)loading->settings->limits.memory_mebibytes << 20);
 }
 
 frl_status trial_begin(const struct loading *loading, struct version *version)
@@ -167,8 +188,8 @@ frl_status trial_begin(const struct loading *loading, struct version *version)
         return FRL_OK;
     afresh.elder = NULL;
     version->first_run = run_on_guess(loading, version, ZEROS, TRIAL_SECONDS);
-    /* One large request must not keep an update out. */
-    if (version->first_run == FRL_OUT_OF_MEMORY && loading->elder)
+    /* One large request must not keep an update out for memory that the elder will give back. */
+    if (version->first_run == FRL_OUT_OF_MEMORY && loading->elder && may_fit_alone(loading))
         version->first_run = run_on_guess(&afresh, version, ZEROS, TRIAL_SECONDS);
     FRL_TRY(is_beside_the_model(version->first_run) ? version->first_run : FRL_OK, "its first run");
     return FRL_OK;
@@ -221,7 +242,8 @@ frl_status trial_check_ports(const struct version *elder, const struct version *
 }
 
 /* With other inputs than the elder's, zeros may suit only one of the two, and it gets both guesses.
- * Two versions that both run out of time are alike. */
+ * The elder has twice its last run's time more. Two versions that both run out of time are alike.
+ */
 frl_status trial_compare(const struct loading *loading, struct version *next)
 {
     struct version *elder = loading->elder;
@@ -231,7 +253,8 @@ frl_status trial_compare(const struct loading *loading, struct version *next)
 
     for (enum filling_kind kind = ZEROS; elder && kind <= ONES; kind++) {
         const int64_t start = clock_now();
-        const frl_status old = run_on_guess(loading, elder, kind, TRIAL_SECONDS);
+        const frl_status old = run_on_guess(
+            loading, elder, kind, TRIAL_SECONDS + 2 * (double)elder->last_run_nanoseconds * 1e-9);
         const double seconds = (double)(clock_now() - start) * 1e-9;
 
         if (is_beside_the_model(old) && (kind == ZEROS || old != FRL_OUT_OF_MEMORY))

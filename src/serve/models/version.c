@@ -16,6 +16,7 @@ static void version_destroy(struct object *object)
         frl_tensor_release(version->ties.items[i].initial);
     frl_model_release(version->model);
     object_drop(version->settings);
+    object_drop(version->fallback);
     region_free(&version->region);
     memory_free(version);
 }
@@ -44,12 +45,59 @@ static frl_status describe(struct version *version)
     return describe_ports(version, info.output_count, frl_model_get_output, &version->own.outputs);
 }
 
+static bool is_optional(const json_t *listed, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(listed); i++) {
+        const json_t *entry = json_array_get(listed, i);
+
+        if (json_is_true(json_object_get(entry, "optional")) &&
+            (!name || json_token_is(json_text(json_object_get(entry, "name")), name)))
+            return true;
+    }
+    return false;
+}
+
+static void release_model(const frl_model *model)
+{
+    frl_model_release(*model);
+}
+
+/* An input for which the file has a value becomes one that requests may give, if it is listed as
+ * optional. */
+static frl_status find_overridden(const json_t *listed, const char *path, struct region *region,
+                                  frl_model_options *out)
+{
+    __attribute__((cleanup(release_model))) frl_model outline = {0};
+    frl_model_info info = FRL_SIZED(frl_model_info);
+    const char **names = NULL;
+
+    if (!is_optional(listed, NULL))
+        return FRL_OK;
+    FRL_TRY(frl_model_load((frl_device){0}, path,
+                           &(frl_model_options){sizeof *out, .describe_only = true}, &outline));
+    FRL_TRY(frl_model_get_info(outline, &info));
+    FRL_TRY(REGION_NEW(region, names, info.default_count));
+    out->overridden = names;
+    for (size_t i = 0; i < info.default_count; i++) {
+        frl_value_info value = FRL_SIZED(frl_value_info);
+
+        FRL_TRY(frl_model_get_default(outline, i, &value));
+        if (is_optional(listed, value.name))
+            FRL_TRY(region_string(region, value.name, strlen(value.name),
+                                  &names[out->overridden_count++]));
+    }
+    return FRL_OK;
+}
+
 static frl_status load_model(const struct loading *loading, const char *path, frl_model *out)
 {
-    const frl_model_options options = {sizeof options, .precision = loading->precision};
+    frl_model_options options = *loading->options;
     const uint64_t limit = (uint64_t)loading->settings->limits.memory_mebibytes << 20;
     frl_device part = {0};
+    REGION_SCOPE(names);
 
+    FRL_TRY(
+        find_overridden(json_object_get(loading->settings->tree, "input"), path, &names, &options));
     if (limit == 0)
         return frl_model_load(loading->device, path, &options, out);
     FRL_TRY(device_open_part(loading->device, limit, &part));
@@ -89,6 +137,24 @@ frl_status version_begin_sequence(const struct version *version, frl_predictor *
     else
         frl_predictor_release(predictor);
     return status;
+}
+
+frl_status version_check_state(const struct version *version, frl_predictor predictor)
+{
+    for (size_t i = 0; i < version->ties.count; i++) {
+        const frl_value_info *port = &version->own.inputs.items[version->ties.items[i].input].info;
+        SCOPED_TENSOR state = {0};
+        struct array array;
+
+        FRL_CHECK(strcmp(version->platform, "paddle") == 0 ||
+                      frl_predictor_get_state(predictor, version->ties.items[i].input, &state) !=
+                          FRL_OK ||
+                      array_of_tensor(state, &array) != FRL_OK ||
+                      shape_check_fits(port, &array) == FRL_OK,
+                  FRL_BAD_MODEL, "the state that it gives does not fit its input \"%s\": %s",
+                  port->name, frl_last_error());
+    }
+    return FRL_OK;
 }
 
 static frl_status make_control(const struct control *control, const struct sequence_mark *mark,
@@ -224,13 +290,18 @@ frl_status version_run(struct version *version, struct job *job)
     options.output_indices = indices;
     if (!job->predictor.id)
         FRL_TRY(predictor_pool_take(&version->predictors, version->model, &predictor));
+    const int64_t start = clock_now();
     frl_status status = frl_predictor_run_with(predictor, inputs, input_count,
                                                job->tensors + input_count, result_count, &options);
 
     if (!job->predictor.id)
         predictor_pool_give(&version->predictors, predictor);
+    if (status == FRL_INVALID_ARGUMENT && job->predictor.id)
+        FRL_TRY(version_check_state(version, predictor));
     FRL_TRY(status);
     job->has_run = true;
+    atomic_store_explicit(&version->last_run_nanoseconds, clock_now() - start,
+                          memory_order_relaxed);
     remember_shapes(version, job->inputs);
     status = arrange_outputs(version, job, job->tensors + input_count, result_count);
     if (status != FRL_BAD_MODEL && !version->has_passed)

@@ -77,6 +77,12 @@ struct version {
     _Atomic bool takes_padding; /* its settings say how, and no batch has shown them wrong */
     _Atomic uint64_t padded_batches;
     int64_t waiting; /* under the queue's lock */
+    _Atomic int64_t last_run_nanoseconds;
+    _Atomic uint64_t runs_begun, runs_ended;
+    /* Under the repository's lock: the version that it replaced, until this one has passed a run.
+     */
+    struct version *fallback;
+    _Atomic bool is_disproved; /* that one has answered a request on which this failed */
     struct pace pace;
     struct version_figures figures;
     struct predictor_pool predictors;
@@ -87,7 +93,7 @@ struct version {
 
 struct loading {
     frl_device device;
-    frl_precision precision;
+    const frl_model_options *options;
     struct settings *settings;
     struct version *elder;      /* whose place it would take, or NULL */
     _Atomic bool *is_cancelled; /* it then fails with FRL_CANCELLED */
@@ -98,6 +104,9 @@ frl_status version_load(const struct loading *loading, const char *path, struct 
 
 /* A predictor with the version's state. */
 frl_status version_begin_sequence(const struct version *version, frl_predictor *out);
+
+/* FRL_BAD_MODEL if the model has given a state that it does not take. */
+frl_status version_check_state(const struct version *version, frl_predictor predictor);
 
 /* One run. Its caller sets the first group, and the rest are zeros. */
 struct job {

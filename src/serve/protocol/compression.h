@@ -2,7 +2,7 @@
 #ifndef FRL_SERVE_COMPRESSION_H
 #define FRL_SERVE_COMPRESSION_H
 
-#include "serve/protocol/buffer.h"
+#include "extension/extension.h"
 
 enum encoding {
     IDENTITY,

@@ -2,7 +2,7 @@
 #ifndef FRL_SERVE_PROTOBUF_H
 #define FRL_SERVE_PROTOBUF_H
 
-#include "serve/protocol/buffer.h"
+#include "extension/extension.h"
 
 enum wire_type {
     WIRE_VARINT = 0,

@@ -3,8 +3,8 @@
 #ifndef FRL_SERVE_PROTOCOL_H
 #define FRL_SERVE_PROTOCOL_H
 
+#include "extension/extension.h"
 #include "extension/text_file.h"
-#include "serve/protocol/buffer.h"
 #include "serve/protocol/json.h"
 
 enum {

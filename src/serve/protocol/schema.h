@@ -3,7 +3,7 @@
 #ifndef FRL_SERVE_SCHEMA_H
 #define FRL_SERVE_SCHEMA_H
 
-#include "serve/protocol/buffer.h"
+#include "extension/extension.h"
 #include "serve/protocol/json.h"
 
 /* A message is an array of these, ended by one with no name. */

@@ -113,3 +113,12 @@ def test_settings_that_would_change_an_answer_turn_padding_off(padding, output):
     with serve(publish("m.onnx", parse(MASKED))) as server:
         ragged(server)
         assert f'm is not padded: its output "{output}"' in server.log
+
+
+def test_a_wait_ends_within_the_time_of_a_request_that_joins_later():
+    publish("m.pbtxt", PATIENT)
+    with serve(publish("m.onnx", lookup(0, 1))) as server, server.socket(post(ids(1))) as first:
+        until(lambda: server.metric("busy_workers") == 1)
+        # A machine that holds it up for the other half of its time gives 504.
+        assert server.infer(ids(2, parameters={"timeout": 200_000}))[0] in (200, 504)
+        assert b"200 OK" in first.recv(100)

@@ -267,12 +267,12 @@ def test_sigterm_finishes_what_has_begun_and_ends_idle_streams():
         assert next(idle)
         # Its replies are more than flow control lets through before they are read.
         unread = channel.stream_stream(SERVICE + "ModelStreamInfer")(
-            iter([message("wide", int64=[1 << 20])] * 8)
+            iter([message("wide", int64=[1 << 22])] * 2)
         )
         endless = channel.unary_unary(SERVICE + "ModelInfer").future(message(int64=[ENDLESS]))
         until(
             lambda: (
-                server.metric('requests_total{model="wide",code="200"}') == 8
+                server.metric('requests_total{model="wide",code="200"}') == 2
                 and server.metric("busy_workers") == 1
             )
         )
@@ -282,9 +282,22 @@ def test_sigterm_finishes_what_has_begun_and_ends_idle_streams():
         with server.grpc() as late:
             assert late.is_server_live() and not late.is_server_ready()
             assert failure(late.get_server_metadata)[0] == "UNAVAILABLE"
-        assert [len(reply) >> 20 for reply in unread] == [4] * 8 and not endless.done()
+        assert [len(reply) >> 20 for reply in unread] == [16] * 2 and not endless.done()
         server.process.terminate()
         assert failure(endless.result)[0] == "UNAVAILABLE" and server.process.wait(PATIENCE) == 0
+
+
+def test_a_stream_that_is_not_read_holds_few_replies():
+    with (
+        serve(publish("m.onnx", expander()), "--grpc-port 0 --max-buffered 20") as server,
+        grpc.insecure_channel(server.grpc_address, CHANNEL) as channel,
+    ):
+        unread = channel.stream_stream(SERVICE + "ModelStreamInfer")(
+            iter([message(int64=[1 << 20])] * 20)
+        )
+        until(lambda: server.metric('requests_total{model="m",code="200"}') >= 2)
+        assert server.infer(ids(1 << 20, parameters={"binary_data_output": True}))[0] == 200
+        assert [len(reply) >> 20 for reply in unread] == [4] * 20
 
 
 def frame(kind, flags, stream, payload=b""):

@@ -39,10 +39,11 @@ def test_a_version_that_cannot_run_is_kept_out_also_at_a_restart(name):
         assert "Reshape" in server.log and "The old version serves on" in server.log
         assert server.ask("/v2/repository/models/m/load", b"")[0] == 400
         assert value_of(server) == ("1", 1) and server.loads() == [1, 1]
+    publish("models/m/3/model.onnx", broken(name))
     with serve("models") as server:
-        assert value_of(server) == ("1", 1) and "m/2/model.onnx" in reason(server)
-        publish("models/m/3/model.onnx", lookup(3))
-        until(lambda: value_of(server) == ("3", 3) and not reason(server))
+        assert value_of(server) == ("1", 1) and "m/3/model.onnx" in reason(server)
+        publish("models/m/4/model.onnx", lookup(4))
+        until(lambda: value_of(server) == ("4", 4) and not reason(server))
 
 
 def test_the_trial_takes_the_shapes_of_the_last_request():
@@ -53,6 +54,30 @@ def test_the_trial_takes_the_shapes_of_the_last_request():
         assert "fails on zeros, which version 1 takes" in until(lambda: reason(server))
         publish("models/m/3/model.onnx", divider(9))
         until(lambda: versions(server) == ["3"])
+
+
+@pytest.mark.parametrize("path", ["models/m/{}/model.onnx", "models/m.onnx"])
+def test_a_version_that_no_trial_can_settle_is_judged_by_its_first_request(path):
+    def fussy(entries):
+        """It takes indices from 1000 on, which neither zeros nor ones are."""
+        return parse(f"""(int64[n] input0) => (float[n] y) <int64 k = {{1000}},
+            float[{entries}] table = {{{", ".join([str(entries)] * entries)}}}>
+            {{ i = Sub(input0, k) y = Gather(table, i) }}""")
+
+    def answer(index):
+        status, reply = server.infer(ids(index))
+        return reply["outputs"][0]["data"][0] if status == 200 else status
+
+    publish(path.format(1), fussy(5))
+    with serve("models") as server:
+        assert answer(1004) == 5
+        publish(path.format(2), fussy(2))
+        until(lambda: reason(server) == "it has passed no run yet")
+        assert [answer(2000), answer(1004)] == [400, 5]
+        until(lambda: "failed a request" in reason(server))
+        assert versions(server) == ["1"] and answer(1000) == 5
+        publish(path.format(3), fussy(7))
+        until(lambda: answer(1004) == 7)
 
 
 def test_a_model_that_has_never_run_is_blamed_for_a_request_that_fits_it():

@@ -1,6 +1,7 @@
 """Sequences as Triton's clients send them: their state, order, version and bounds."""
 
 import queue
+import shutil
 
 import numpy as np
 import pytest
@@ -40,6 +41,7 @@ def test_each_sequence_has_its_state_and_a_failed_request_leaves_it():
         assert [step(server, id, 1, start=True) for id in (7, "seven", 2**64 - 1)] == [1, 1, 1]
         assert [step(server, 7, x) for x in (2, 99, 3)] == [12, 400, 123]
         assert [step(server, 2**64 - 1, x, end=True) for x in (99, 5, 6)] == [400, 15, 400]
+        assert [step(server, 7, 99, start=True), step(server, 7, 4)] == [400, 1234]
         assert step(server, 7, 4, start=True) == 4
         assert [step(server, 8, 99, start=True), step(server, 8, 1)] == [400, 400]
         assert [step(server, id, 1, start=True) for id in (0, None, "x" * 129, -1)] == [400] * 4
@@ -89,7 +91,36 @@ def test_a_sequence_finishes_on_the_version_that_it_began_with():
         body = request({"sequence_id": 1}, x=np.int64([[3]]))
         assert "began on version 1" in server.ask("/v2/models/m/versions/2/infer", body)[1]["error"]
         assert server.ask("/v2/models/m/versions/1/infer", body)[1]["model_version"] == "1"
+        shutil.rmtree("models/m")
+        until(lambda: step(server, 3, 1, start=True, end=True) == 503)
         assert step(server, 1, 4, end=True) == 1234
+
+
+def test_a_version_that_cannot_take_its_own_state_is_kept_out_or_blamed():
+    doubling = parse("""(int64[n, 1] before, int64[n, 1] x) => (int64[n, 2] after, int64[n, 1] y)
+        { after = Concat<axis = 1>(before, x) y = Identity(x) }""")
+    publish("models/m/config.pbtxt", config())
+    publish("models/m/1/model.onnx", horner(10))
+    with serve("models") as server:
+        publish("models/m/2/model.onnx", doubling)
+        until(lambda: "does not fit its input" in server.log and server.loads() == [1, 1])
+    shutil.rmtree("models/m/1")
+    with serve("models") as server:
+        assert [step(server, 1, 1, start=True), step(server, 1, 1)] == [1, 500]
+
+
+def test_working_memory_is_not_kept_past_the_limit_after_a_failed_run_either():
+    graph = """(float[1] s, int64[2] x) => (float[1] t, float[1] y)
+        <int64[1] a = {0}, int64[1] b = {1}>
+        { n = Gather(x, a) i = Gather(x, b) wide = Expand(s, n) sums = CumSum(wide, a)
+          y = Gather(sums, i) t = Identity(s) }"""
+    publish(
+        "m.pbtxt", f"sequence_batching {{{FOR_EVER} state {{input_name: 's' output_name: 't'}}}}"
+    )
+    with serve(publish("m.onnx", parse(graph)), "--sequence-memory 8") as server:
+        assert {step(server, id, np.int64([1, 0]), start=True) for id in range(1, 9)} == {0}
+        assert {step(server, id, np.int64([1 << 19, 1 << 20])) for id in range(1, 9)} == {400}
+        assert server.metric("host_memory_bytes") < 9 << 20
 
 
 def test_their_number_and_their_idle_time_are_bounded():

@@ -205,3 +205,18 @@ def test_a_model_has_its_own_limits_on_time_and_on_its_queue():
             with server.socket(post(ids(1), "short")):
                 until(lambda: server.metric("queued_requests") == 1)
                 assert "max_queue_size" in server.infer(ids(1), "short")[1]["error"]
+
+
+def test_a_scalar_is_listed_as_one_element_and_a_default_as_optional():
+    publish(
+        "m.onnx", parse("(float x, float[1] k = {5}) => (float y) { z = Add(x, k) y = Squeeze(z) }")
+    )
+    publish(
+        "m.pbtxt",
+        """input [{name: "x" dims: 1}, {name: "k" dims: 1 optional: true}]
+        output {name: "y" dims: 1}""",
+    )
+    with serve("m.onnx") as server:
+        for more, expected in [({}, 6), ({"k": np.float32([2])}, 3)]:
+            (output,) = server.infer(request(x=np.float32([1]), **more))[1]["outputs"]
+            assert (output["shape"], output["data"]) == ([1], [expected])

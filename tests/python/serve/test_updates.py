@@ -225,17 +225,17 @@ def test_an_update_that_lacked_memory_is_tried_again():
         until(lambda: value_of(server) == ("2", 2))
 
 
-def test_a_large_request_does_not_keep_an_update_out():
-    def summed(value, width):
+def test_a_large_request_keeps_out_only_an_update_that_could_never_answer_it():
+    def table(rows, width):
         g = Builder()
-        table = np.full((64, width), value, np.float32)
-        return g.model(g.Gather(table, g.input(np.int64(0), ["n"])))
+        return g.model(g.Gather(np.ones((rows, width), np.float32), g.input(np.int64(0), ["n"])))
 
-    with serve(publish("m.onnx", summed(1, 1)), "--memory-limit 16") as server:
-        assert server.infer(ids(*[0] * 5000))[0] == 200
-        publish("m.onnx", summed(2, 4096))
-        until(lambda: sum(server.loads()) == 2)
-        assert server.loads() == [2, 0]
+    with serve(publish("m.onnx", table(1 << 13, 256)), "--memory-limit 20") as server:
+        assert server.infer(ids(*[0] * 5000, parameters={"binary_data_output": True}))[0] == 200
+        publish("m.onnx", table(1, 4096))
+        until(lambda: server.loads() == [1, 1])
+        publish("m.onnx", table(1, 800))
+        until(lambda: server.loads()[0] == 2)
 
 
 def test_a_lack_of_descriptors_loses_no_model_and_no_update():

@@ -68,6 +68,7 @@ struct call {
     struct stream *stream; /* NULL once that has closed */
     _Atomic bool has_gone;
     bool is_extra;
+    struct buffer id; /* on a stream of messages, up to 16 KiB, for an error to repeat */
     enum {
         RECEIVING,
         SUSPENDED,
@@ -98,6 +99,7 @@ struct stream {
     int64_t call_count;
     size_t sent; /* of the first's reply, with its prefix */
     bool has_headers_out;
+    size_t last_reply_bytes; /* 0 before the first */
     struct stream *next, **link;
 };
 
@@ -117,11 +119,11 @@ struct method {
 const struct method *method_find(const char *path);
 
 /* With the whole message in hand: takes what the route needs of it. */
-void method_read(const struct method *method, struct exchange *exchange);
+void method_read(const struct method *method, struct call *call);
 
 /* Turns the reply of a concluded exchange into the method's message, if the method has one for it.
  */
-void method_write(const struct method *method, struct exchange *exchange);
+void method_write(const struct method *method, struct call *call);
 
 int grpc_status_of(unsigned http_status);
 

@@ -56,8 +56,9 @@ static frl_status copy_name(const struct protobuf_field *field, char *out)
     return FRL_OK;
 }
 
-static frl_status read_fields(const struct method *method, struct exchange *exchange)
+static frl_status read_fields(const struct method *method, struct call *call)
 {
+    struct exchange *exchange = &call->exchange;
     const bool infers = route_has(exchange->route, ROUTE_INFERS);
     frl_string message = {exchange->body.data, exchange->body.size};
     struct protobuf_field field;
@@ -76,15 +77,19 @@ static frl_status read_fields(const struct method *method, struct exchange *exch
         exchange->has_parameters |= field.number == (uint64_t)method->parameters;
         if (infers && field.number == ID_FIELD)
             exchange_set_id(exchange, field.bytes);
+        if (method->streams && field.number == ID_FIELD && !call->id.data)
+            buffer_add(&call->id, field.bytes.data,
+                       (size_t)min64((int64_t)field.bytes.length, SMALL_BODY_BYTES));
         if (infers && field.number == RAW_INPUTS_FIELD)
             exchange->parsed_bytes -= field.bytes.length;
     }
     return FRL_OK;
 }
 
-void method_read(const struct method *method, struct exchange *exchange)
+void method_read(const struct method *method, struct call *call)
 {
-    const frl_status status = read_fields(method, exchange);
+    struct exchange *exchange = &call->exchange;
+    const frl_status status = read_fields(method, call);
 
     if (status != FRL_OK)
         reply_failure(exchange, status);
@@ -109,15 +114,16 @@ static frl_status translate(const struct method *method, const struct buffer *js
     return FRL_OK;
 }
 
-void method_write(const struct method *method, struct exchange *exchange)
+void method_write(const struct method *method, struct call *call)
 {
+    struct exchange *exchange = &call->exchange;
     struct reply *reply = &exchange->reply;
     const bool is_good = reply->status == HTTP_OK;
     struct buffer message = {0};
 
     if (method->streams && !is_good) {
         message_write_streamed_error(reply_message(reply),
-                                     (frl_string){exchange->id, strlen(exchange->id)}, &message);
+                                     (frl_string){call->id.data, call->id.size}, &message);
     } else if (route_has(exchange->route, ROUTE_IS_PROBE)) {
         protobuf_add_integer(&message, 1, is_good ? 1 : method->refusal);
     } else if (method->schema && is_good) {

@@ -6,6 +6,9 @@
 #include "serve/fronts/grpc/grpc.h"
 
 enum {
+    /* A stream has as many calls as replies like its last would fit in so many bytes. */
+    REPLY_BYTES_OF_A_STREAM = 4 << 20,
+    FIRST_CALLS_OF_A_STREAM = 2,
     MOST_CALLS_OF_A_STREAM = 32,
     /* A small call's memory is outside the budget, as a connection's is, so their number is
      * bounded.
@@ -41,6 +44,7 @@ static struct call *receiving_call(const struct stream *stream)
 void call_free(struct call *call)
 {
     exchange_end(&call->exchange);
+    buffer_free(&call->id);
     call->loop->grpc->extra_calls -= call->is_extra;
     memory_free(call);
 }
@@ -104,17 +108,24 @@ static void fail(struct stream *stream, unsigned status, const char *message)
         end_if_failed(call);
 }
 
+/* There was no room for the message just now, so the rest of it is dropped and the stream goes on.
+ */
+static bool has_passing_failure(const struct stream *stream, const struct exchange *exchange)
+{
+    return streams(stream) && exchange->reply.status == HTTP_UNAVAILABLE;
+}
+
 static void dispatch(struct stream *stream, struct call *call)
 {
     struct exchange *exchange = &call->exchange;
 
     exchange_end_body(exchange);
     if (!exchange->reply.status)
-        method_read(stream->method, exchange);
+        method_read(stream->method, call);
     /* A reply is compressed if its request was. */
     if (route_has(exchange->route, ROUTE_INFERS))
         exchange->accepted_encoding = exchange->encoding;
-    if (exchange->reply.status)
+    if (exchange->reply.status && !has_passing_failure(stream, exchange))
         end_if_failed(call);
     else if (exchange_answer(exchange))
         call_answer(call, false);
@@ -151,7 +162,8 @@ static size_t feed_call(struct stream *stream, struct call *call, const char *da
         patience_credit(&stream->patience, stream->connection->server, taken);
         stream->missing -= taken;
     }
-    end_if_failed(call);
+    if (!has_passing_failure(stream, &call->exchange))
+        end_if_failed(call);
     if (stream->is_deaf || stream->prefix_size < PREFIX_BYTES || stream->missing > 0)
         return taken;
     stream->prefix_size = 0;
@@ -165,8 +177,12 @@ static size_t feed_call(struct stream *stream, struct call *call, const char *da
 static bool is_held_back(const struct stream *stream)
 {
     const struct server *server = stream->connection->server;
+    const int64_t most = stream->last_reply_bytes
+                             ? clamp64(REPLY_BYTES_OF_A_STREAM / (int64_t)stream->last_reply_bytes,
+                                       1, MOST_CALLS_OF_A_STREAM)
+                             : FIRST_CALLS_OF_A_STREAM;
 
-    return stream->call_count >= MOST_CALLS_OF_A_STREAM ||
+    return stream->call_count >= most ||
            (stream->call_count > 0 &&
             (server->queue.length >= server->options.queue / 2 ||
              stream->connection->loop->grpc->extra_calls >= MOST_EXTRA_CALLS / 2 ||

@@ -148,7 +148,8 @@ void call_answer(struct call *call, bool ends_stream)
     struct stream *stream = call->stream;
 
     if (!ends_stream)
-        method_write(stream->method, &call->exchange);
+        method_write(stream->method, call);
+    stream->last_reply_bytes = call->exchange.reply.body.size + 1;
     call->stage = call->exchange.reply.status == HTTP_OK ? ANSWERED : ENDS_STREAM;
     stream->is_deaf |= call->stage == ENDS_STREAM;
     if (call == stream->first)

@@ -1,10 +1,12 @@
-/* A reply is mostly numbers, so those do not go through printf. */
-#include "serve/protocol/buffer.h"
+/* A server's reply is mostly numbers, so those do not go through printf. */
+#include "base/buffer.h"
 
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "base/text.h"
 
 enum {
     FIRST_CAPACITY = 512,

@@ -1,12 +1,12 @@
 /* Growing bytes, and JSON written into them. */
-#ifndef FRL_SERVE_BUFFER_H
-#define FRL_SERVE_BUFFER_H
+#ifndef FRL_BASE_BUFFER_H
+#define FRL_BASE_BUFFER_H
 
-#include "extension/extension.h"
+#include "base/memory.h"
 
 enum {
-    /* No budget pays for a buffer up to this size, so that errors, health and small requests get
-     * through when the budget is used up. The number of connections bounds them. */
+    /* No budget pays for a buffer up to this size, so that a server's errors, health and small
+     * requests get through when its budget is used up. The number of connections bounds them. */
     SMALL_BUFFER_BYTES = 32 << 10
 };
 
