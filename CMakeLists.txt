@@ -37,7 +37,7 @@ if(FERRULE_COMPAT)
   include(cmake/compat_onnxruntime.cmake)
 endif()
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(ferrule_cli ${cli_sources})
 target_link_libraries(ferrule_cli PRIVATE ferrule ferrule_extension m)
 set_target_properties(ferrule_cli PROPERTIES OUTPUT_NAME ferrule)

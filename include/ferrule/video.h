@@ -28,8 +28,9 @@ typedef struct frl_video_picture {
 
 typedef enum frl_image_fit {
     FRL_FIT_STRETCH = 0,
-    FRL_FIT_CROP = 1,     /* fills the tensor with the picture's middle */
-    FRL_FIT_LETTERBOX = 2 /* puts all of it in the middle, on `background` */
+    FRL_FIT_CROP = 1,      /* fills the tensor with the picture's middle */
+    FRL_FIT_LETTERBOX = 2, /* puts all of it in the middle, on `background` */
+    FRL_FIT_LETTERBOX_TOP_LEFT = 3
 } frl_image_fit;
 
 typedef enum frl_image_channels {
@@ -53,10 +54,16 @@ typedef struct frl_image_format {
     float mean[3], deviation[3];
     bool channels_last;
     bool no_batch_axis;
+    /* With no size, the picture keeps its shape: its shorter side gets the first length, unless the
+     * longer would then pass the second. Either may be 0. With a size and FRL_FIT_CROP,
+     * `shorter_side` is the length before the crop, in place of `crop_fraction`. */
+    int64_t shorter_side, longer_side;
+    /* With no size, a letterbox pads each side to a multiple of this; other fits stretch it. */
+    int64_t side_multiple;
 } frl_image_format;
 
-/* Sets `*out` to "unit" (0 to 1), "signed" (-1 to 1), "raw" (0 to 255), "imagenet", "clip" or
- * "yolo". */
+/* Sets `*out` to "unit" (0 to 1), "signed" (-1 to 1), "raw" (0 to 255), "imagenet", "clip",
+ * "yolo", "yolox", "detr" or "rt-detr". */
 FRL_API frl_status frl_image_format_named(const char *name, frl_image_format *out);
 
 /* Takes into `*format` the type, the layout and any fixed size that the model's input declares. */
@@ -111,6 +118,19 @@ typedef struct frl_video_info {
 
 FRL_API frl_status frl_video_reader_get_info(frl_video_reader reader, frl_video_info *out);
 
+/* A rectangle in pixels, whose first pixel covers 0 to 1. */
+typedef struct frl_image_area {
+    double left, top, width, height;
+} frl_image_area;
+
+/* A box in the pixels of the upright picture. ferrule/detector.h finds them. */
+typedef struct frl_detection {
+    float left, top, right, bottom;
+    float score;
+    int32_t index;     /* of the class */
+    const char *label; /* NULL if the class has no name */
+} frl_detection;
+
 typedef struct frl_video_frame {
     size_t size;
     int64_t index;         /* from 0; or -1 when there are no more frames */
@@ -118,6 +138,10 @@ typedef struct frl_video_frame {
     int64_t width, height; /* of the picture, upright */
     frl_tensor tensor;
     frl_video_picture picture;
+    frl_image_area area; /* that the whole picture takes in the tensor; larger, after a crop */
+    /* A reader gives none. A writer draws them. */
+    const frl_detection *detections;
+    size_t detection_count;
 } frl_video_frame;
 
 /* Gives the next frame, whose handles are the caller's to release. Damage is no failure: the good
@@ -134,7 +158,7 @@ typedef struct frl_video_writer_options {
     const char *codec; /* a codec, as "h264", or an encoder, as "libx264". NULL: by the suffix */
     const char *codec_options; /* the encoder's, as "crf=20:preset=fast" */
     const char *hwaccel;
-    const char *font;               /* a file, for captions. NULL: the system's sans serif */
+    const char *font;               /* a file, for text. NULL: the system's sans serif */
     const frl_image_format *format; /* the channels, mean and deviation of the tensors to come */
     int64_t width, height;          /* needed if there is no source */
     double frame_rate;              /* 0: the source's, or 25 */
@@ -152,7 +176,8 @@ FRL_API frl_status frl_video_writer_create(const char *path,
 
 /* Queues the frame's picture, or else a copy of its tensor, which has 1 or 3 channels, first or
  * last. It is scaled to the writer's size. A time that is not after the previous frame's means one
- * frame later. `caption`, unless NULL, is drawn on it. An error may be an earlier frame's. */
+ * frame later. Its detections are drawn on it, and `caption` unless NULL. An error may be an
+ * earlier frame's. */
 FRL_API frl_status frl_video_writer_write(frl_video_writer writer, const frl_video_frame *frame,
                                           const char *caption);
 

@@ -142,6 +142,7 @@ PyMODINIT_FUNC PyInit__core(void)
     predictor_type = tensor_type ? add_type(module, &predictor_spec) : NULL;
     model_type = predictor_type ? add_type(module, &model_spec) : NULL;
     if (!model_type || PyModule_AddFunctions(module, video_functions) != 0 ||
+        PyModule_AddFunctions(module, detector_functions) != 0 ||
         PyModule_AddFunctions(module, conversion_functions) != 0 ||
         PyModule_AddFunctions(module, binding_functions) != 0 ||
         PyModule_AddFunctions(module, comm_functions) != 0 ||

@@ -247,7 +247,7 @@ extern PyMethodDef binding_functions[];
 
 /* ---- comm.c, video.c ---- */
 
-extern PyMethodDef comm_functions[], video_functions[];
+extern PyMethodDef comm_functions[], video_functions[], detector_functions[];
 
 /* ---- describe.c ---- */
 

@@ -1,9 +1,7 @@
 /* The functions under ferrule.video, which keeps the handles as integers. */
-#include "module.h"
+#include "video.h"
 
 #include <string.h>
-
-#include "extension/video_loader.h"
 
 /* The fields of ferrule.video.ImageFormat, in order. */
 static int read_format(PyObject *fields, void *out)
@@ -13,10 +11,10 @@ static int read_format(PyObject *fields, void *out)
     int last = 0, batch = 0;
 
     *f = (frl_image_format)FRL_SIZED(frl_image_format);
-    if (!PyArg_Parse(fields, "((LL)iisff(fff)(fff)pp)", &f->width, &f->height, &f->fit,
+    if (!PyArg_Parse(fields, "((LL)iisff(fff)(fff)ppLLL)", &f->width, &f->height, &f->fit,
                      &f->channels, &dtype, &f->crop_fraction, &f->background, &f->mean[0],
                      &f->mean[1], &f->mean[2], &f->deviation[0], &f->deviation[1], &f->deviation[2],
-                     &last, &batch))
+                     &last, &batch, &f->shorter_side, &f->longer_side, &f->side_multiple))
         return false;
     f->dtype = dtype_named(dtype);
     f->channels_last = last;
@@ -24,22 +22,14 @@ static int read_format(PyObject *fields, void *out)
     return f->dtype != FRL_UNDEFINED;
 }
 
-static PyObject *format_fields(const frl_image_format *f)
+PyObject *image_format_fields(const frl_image_format *f)
 {
-    return Py_BuildValue("((LL)iisff(fff)(fff)ii)", f->width, f->height, f->fit, f->channels,
+    return Py_BuildValue("((LL)iisff(fff)(fff)iiLLL)", f->width, f->height, f->fit, f->channels,
                          frl_dtype_name(f->dtype ? f->dtype : FRL_FLOAT32), f->crop_fraction,
                          f->background, f->mean[0], f->mean[1], f->mean[2], f->deviation[0],
-                         f->deviation[1], f->deviation[2], f->channels_last, !f->no_batch_axis);
+                         f->deviation[1], f->deviation[2], f->channels_last, !f->no_batch_axis,
+                         f->shorter_side, f->longer_side, f->side_multiple);
 }
-
-/* Tells whether `call` failed. The library must have been loaded. */
-#define FAILED_WAITING(call)                                   \
-    __extension__({                                            \
-        PyThreadState *state_ = waiting = PyEval_SaveThread(); \
-        const frl_status status_ = (call);                     \
-        PyEval_RestoreThread(state_);                          \
-        failed(status_);                                       \
-    })
 
 static PyObject *format_named(PyObject *module, PyObject *arguments)
 {
@@ -49,7 +39,7 @@ static PyObject *format_named(PyObject *module, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "s", &name) || failed(video_load()) ||
         failed(video.frl_image_format_named(name, &format)))
         return NULL;
-    return format_fields(&format);
+    return image_format_fields(&format);
 }
 
 static PyObject *format_for_model(PyObject *module, PyObject *arguments)
@@ -62,7 +52,7 @@ static PyObject *format_for_model(PyObject *module, PyObject *arguments)
         failed(video_load()) ||
         failed(video.frl_image_format_for_model(model_handle_of(model), (size_t)index, &format)))
         return NULL;
-    return format_fields(&format);
+    return image_format_fields(&format);
 }
 
 static PyObject *open_reader(PyObject *module, PyObject *arguments)
@@ -106,8 +96,9 @@ static PyObject *read_frame(PyObject *module, PyObject *arguments)
     if (frame.index < 0)
         return Py_NewRef(Py_None);
     OWNED tensor = frame.tensor.id ? tensor_adopt(frame.tensor) : Py_NewRef(Py_None);
-    PyObject *fields = Py_BuildValue("LdLLOK", frame.index, frame.time, frame.width, frame.height,
-                                     tensor, frame.picture.id);
+    PyObject *fields = Py_BuildValue("LdLLOK(dddd)", frame.index, frame.time, frame.width,
+                                     frame.height, tensor, frame.picture.id, frame.area.left,
+                                     frame.area.top, frame.area.width, frame.area.height);
 
     if (!fields)
         video.frl_video_picture_release(frame.picture);
@@ -140,13 +131,26 @@ static PyObject *write_frame(PyObject *module, PyObject *arguments)
 {
     frl_video_frame frame = FRL_SIZED(frl_video_frame);
     frl_video_writer writer = {0};
-    PyObject *tensor = NULL;
+    PyObject *tensor = NULL, *rows = NULL;
     const char *caption = NULL;
 
-    if (!PyArg_ParseTuple(arguments, "KKOdz", &writer.id, &frame.picture.id, &tensor, &frame.time,
-                          &caption) ||
+    if (!PyArg_ParseTuple(arguments, "KKOdz(LL)O!", &writer.id, &frame.picture.id, &tensor,
+                          &frame.time, &caption, &frame.width, &frame.height, &PyTuple_Type,
+                          &rows) ||
         failed(video_load()))
         return NULL;
+    const Py_ssize_t count = PyTuple_Size(rows);
+    OWNED_BLOCK frl_detection *boxes = PyMem_Calloc((size_t)count + 1, sizeof *boxes);
+
+    if (!boxes)
+        return PyErr_NoMemory();
+    for (frl_detection *box = boxes; box < boxes + count; box++) {
+        if (!PyArg_Parse(PyTuple_GetItem(rows, box - boxes), "((ffff)fiz)", &box->left, &box->top,
+                         &box->right, &box->bottom, &box->score, &box->index, &box->label))
+            return NULL;
+    }
+    frame.detections = boxes;
+    frame.detection_count = (size_t)count;
     if (is_tensor(tensor))
         frame.tensor = handle_of(tensor);
     return FAILED_WAITING(video.frl_video_writer_write(writer, &frame, caption))
@@ -193,6 +197,8 @@ static PyObject *release(PyObject *module, PyObject *arguments)
         video.frl_video_picture_release((frl_video_picture){id});
     else if (id && strcmp(kind, "reader") == 0)
         video.frl_video_reader_release((frl_video_reader){id});
+    else if (id && strcmp(kind, "detector") == 0)
+        video.frl_detector_release((frl_detector){id});
     else if (id)
         video.frl_video_writer_release((frl_video_writer){id});
     PyEval_RestoreThread(state);

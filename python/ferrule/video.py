@@ -13,6 +13,7 @@ import functools
 import math
 import os
 import warnings
+from collections.abc import Iterable, Mapping
 from typing import Any, Final, Literal, Self
 
 from . import _core, tensor
@@ -21,6 +22,8 @@ from ._errors import ClosedError, InvalidArgumentError
 
 __all__ = [
     "Codec",
+    "Detection",
+    "Detector",
     "Frame",
     "ImageFormat",
     "Info",
@@ -29,11 +32,12 @@ __all__ = [
     "VideoWarning",
     "Writer",
     "codecs",
+    "load_frame",
     "load_image",
 ]
 
 Path = str | bytes | os.PathLike[str]
-_FITS: Final = "stretch", "crop", "letterbox"
+_FITS: Final = "stretch", "crop", "letterbox", "letterbox-top-left"
 _CHANNELS: Final = "rgb", "bgr", "grey"
 
 
@@ -52,10 +56,14 @@ class ImageFormat:
     """How a picture becomes a tensor: by default float32 [1, 3, height, width], from 0 to 1.
 
     An element is (value - mean) / deviation. uint8 is 0 to 255, and is not normalized.
+
+    With no `size`, the picture keeps its shape: its shorter side becomes `shorter_side`, unless the
+    longer would then pass `longer_side`, and both are rounded up to `side_multiple`. With a size
+    and the fit "crop", `shorter_side` is the length before the crop.
     """
 
     size: tuple[int, int] | None = None  # width and height; by default the picture's own
-    fit: Literal["stretch", "crop", "letterbox"] = "stretch"
+    fit: Literal["stretch", "crop", "letterbox", "letterbox-top-left"] = "stretch"
     channels: Literal["rgb", "bgr", "grey"] = "rgb"
     dtype: str = "float32"
     crop_fraction: float = 1.0
@@ -64,10 +72,13 @@ class ImageFormat:
     deviation: tuple[float, float, float] = (1.0, 1.0, 1.0)
     channels_last: bool = False
     batch_axis: bool = True
+    shorter_side: int = 0
+    longer_side: int = 0
+    side_multiple: int = 0
 
     @classmethod
     def named(cls, name: str) -> Self:
-        """One of "unit", "signed", "raw", "imagenet", "clip" and "yolo"."""
+        """Takes "unit", "signed", "raw", "imagenet", "clip", "yolo", "yolox", "detr", "rt-detr"."""
         return cls._from_fields(*_core._image_format_named(name))
 
     def for_model(self, model: Model, input: int = 0) -> Self:
@@ -80,7 +91,8 @@ class ImageFormat:
 
     @classmethod
     def _from_fields(cls, *fields: Any) -> Self:
-        size, fit, channels, dtype, fraction, background, mean, deviation, last, batch = fields
+        size, fit, channels, dtype, fraction, background, mean, deviation, last, batch = fields[:10]
+        shorter, longer, multiple = fields[10:]
         return cls(
             size=size if any(size) else None,
             fit=_FITS[fit],
@@ -92,6 +104,9 @@ class ImageFormat:
             deviation=(deviation[0] or 1.0, deviation[1] or 1.0, deviation[2] or 1.0),
             channels_last=bool(last),
             batch_axis=bool(batch),
+            shorter_side=shorter,
+            longer_side=longer,
+            side_multiple=multiple,
         )
 
 
@@ -151,6 +166,18 @@ class Frame:
     height: int
     tensor: Tensor | None
     picture: Picture | None
+    # The left, top, width and height that the whole picture takes in the tensor.
+    area: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Detection:
+    """`box` is left, top, right and bottom, in the pixels of the upright picture."""
+
+    box: tuple[float, float, float, float]
+    score: float
+    index: int  # of the class
+    label: str | None = None
 
 
 class _Worker(_Handle):
@@ -221,7 +248,12 @@ class Reader(_Worker):
 
     def __next__(self) -> Frame:
         fields = _core._video_read(self._handle)
-        frame = fields and Frame(*fields[:5], Picture(fields[5]) if fields[5] else None)
+        frame = None
+        if fields:
+            index, time, width, height, pixels, picture, area = fields
+            frame = Frame(
+                index, time, width, height, pixels, Picture(picture) if picture else None, area
+            )
         self._warn()
         if not frame:
             raise StopIteration
@@ -287,11 +319,21 @@ class Writer(_Worker):
             return shape[-2], shape[-3]
         return shape[-1], shape[-2]
 
-    def write(self, frame: Any, time: float | None = None, caption: str | None = None) -> None:
-        """Queues a Frame, or an array with 1 or 3 channels; by default one frame after the last."""
-        picture, own_time = None, 0.0
+    def write(
+        self,
+        frame: Any,
+        time: float | None = None,
+        caption: str | None = None,
+        detections: Iterable[Detection] = (),
+    ) -> None:
+        """Queues a Frame, or an array with 1 or 3 channels; by default one frame after the last.
+
+        `caption` and `detections` are drawn on it.
+        """
+        picture, own_time, size = None, 0.0, (0, 0)
         if isinstance(frame, Frame):
             picture, own_time, data = frame.picture, frame.time, frame.tensor
+            size = frame.width, frame.height
         else:
             data = tensor(frame)
         if not self._handle:
@@ -301,7 +343,10 @@ class Writer(_Worker):
                 else self._size_of(tuple(data.shape))
             )
         time = own_time if time is None else time
-        _core._video_write(self._handle, picture._handle if picture else 0, data, time, caption)
+        rows = tuple((tuple(each.box), each.score, each.index, each.label) for each in detections)
+        _core._video_write(
+            self._handle, picture._handle if picture else 0, data, time, caption, size, rows
+        )
         self._warn()
 
     def close(self) -> None:
@@ -325,12 +370,92 @@ class Writer(_Worker):
         (self.discard if kind else self.close)()
 
 
+class Detector(_Handle):
+    """Finds boxes with a model of a known form, such as YOLO's or DETR's. Threads may share one.
+
+    `labels` is a list, a file with one a line, or a config.json; by default the model's metadata
+    names the classes. Boxes need a score of `confidence`, and one that overlaps a better box of its
+    class by more than `iou` is dropped. Both, and the `format` of pictures, default to what is
+    usual for the form.
+    """
+
+    _kind = "detector"
+
+    def __init__(
+        self,
+        model: Model,
+        format: ImageFormat | None = None,
+        *,
+        labels: Iterable[str] | Path = (),
+        confidence: float | None = None,
+        iou: float | None = None,
+        top: int = 300,
+        form: str | None = None,
+    ) -> None:
+        if top < 1:
+            raise InvalidArgumentError(f"top cannot be {top}")
+        names, file = (
+            ((), labels) if isinstance(labels, str | bytes | os.PathLike) else (tuple(labels), None)
+        )
+        # To the library, 0 is the default.
+        least, most = (0 if each is None else each or 1e-30 for each in (confidence, iou))
+        self._handle = _core._detector_create(model, form, least, most, names, file)
+        index, self._form, usual = _core._detector_describe(self._handle)
+        self._format = (
+            format.for_model(model, index) if format else ImageFormat._from_fields(*usual)
+        )
+        self._model, self._top = model, top
+        self._input_names = [each.name for each in model.inputs]
+        self._output_names = [each.name for each in model.outputs]
+
+    @property
+    def form(self) -> str:
+        """Of the model's outputs, such as "yolov8" or "detr"."""
+        return self._form
+
+    @property
+    def format(self) -> ImageFormat:
+        """For the Reader whose frames it is to get."""
+        return self._format
+
+    def detect(self, picture: Frame | Path) -> list[Detection]:
+        """Runs the model on a frame or a picture file. The best detection comes first."""
+        frame = picture if isinstance(picture, Frame) else load_frame(picture, self._format)
+        inputs = _core._detector_inputs(self._handle, _tensor_of(frame), len(self._input_names))
+        return self.decode(
+            frame, self._model.run(dict(zip(self._input_names, inputs, strict=True)))
+        )
+
+    def decode(self, frame: Frame, outputs: Mapping[str, Any]) -> list[Detection]:
+        """The same from the model's outputs for that frame, for a caller who has run it."""
+        tensors = tuple(tensor(outputs[name]) for name in self._output_names)
+        rows = _core._detector_decode(
+            self._handle,
+            _tensor_of(frame),
+            frame.width,
+            frame.height,
+            frame.area,
+            tensors,
+            self._top,
+        )
+        return [Detection(*row) for row in rows]
+
+
+def _tensor_of(frame: Frame) -> Tensor:
+    if frame.tensor is None:
+        raise InvalidArgumentError("the frame has no tensor, since its reader has tensors=False")
+    return frame.tensor
+
+
+def load_frame(path: Path, format: ImageFormat | None = None) -> Frame:
+    """A picture file, or a video's first frame, with its size and the picture for a Writer."""
+    with Reader(path, format, threads=1, pictures=True) as reader:
+        return next(reader)
+
+
 def load_image(path: Path, format: ImageFormat | None = None) -> Tensor:
     """A picture file, or a video's first frame."""
-    with Reader(path, format, threads=1) as reader:
-        result = next(reader).tensor
-    assert result is not None
-    return result
+    return _tensor_of(load_frame(path, format))
 
 
 def codecs() -> list[Codec]:

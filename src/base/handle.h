@@ -26,6 +26,7 @@ enum handle_tag {
     TAG_VIDEO_READER,
     TAG_VIDEO_WRITER,
     TAG_VIDEO_PICTURE,
+    TAG_DETECTOR,
     /* The drop-in libraries number theirs from here. */
     TAG_FIRST_COMPAT
 };

@@ -1,5 +1,6 @@
 /* The options, and their help. */
 #include <getopt.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,12 +10,13 @@ struct option_row;
 typedef int parser(const struct option_row *row, const char *text, void *field);
 
 static parser take_text, take_word, take_switch, take_count, take_seconds, take_timeout, take_size,
-    take_choice;
+    take_choice, take_fraction, take_channels;
 
 #define FIELD(name) offsetof(struct arguments, name)
 
 enum {
     MANY = 10000000,
+    LARGEST_SIDE = 1 << 15,
     FIRST_LONG_OPTION = 256
 };
 
@@ -30,8 +32,14 @@ static const struct option_row {
 } rows[] = {
     {"input", "[NAME=]FILE", take_word, FIELD(inputs), "an input; a lone one needs no name",
      .letter = 'i'},
-    {"output", "DIR", take_text, FIELD(output), "write each output there, as a .npy file",
+    {"input:pictures", "[NAME=]FILE", take_word, FIELD(inputs),
+     "an input; or a folder of pictures, or a list of them in a .txt file", .letter = 'i'},
+    {"output:pictures", "DIR", take_text, FIELD(output),
+     "write each output there, as a .npy file; with --detect, the pictures with their boxes",
      .letter = 'o'},
+    {"results:pictures", "FILE", take_text, FIELD(video.results),
+     "write the JSON line of each picture there (default: stdout)"},
+
     {"output:video", "FILE", take_text, FIELD(output), "encode the frames, or the model's pictures",
      .letter = 'o'},
     {"shape", "[NAME=]1x3x8", take_word, FIELD(shapes),
@@ -43,22 +51,41 @@ static const struct option_row {
     {"ranks", "N", take_count, FIELD(ranks), "split the rows among N processes on this machine",
      MOST_RANKS},
     {"batch-size", "N", take_count, FIELD(batch_size),
-     "rows in one run (default: 32, or as many as the model fixes)", MANY},
+     "in one run (default: 32 rows, or what the model fixes; 16 pictures on a GPU)", MANY},
 
     {"model", "FILE", take_text, FIELD(model), "run this model on each frame"},
     {"results", "FILE", take_text, FIELD(video.results),
      "write a JSON line for each frame (default: stdout, unless there is -o)"},
     {"preprocess", "NAME", take_text, FIELD(image.preprocess),
-     "unit (0 to 1; the default), signed, raw, imagenet, clip or yolo"},
-    {"fit", "stretch|crop|letterbox", take_choice, FIELD(image.fit),
+     "unit (0 to 1; the default), signed, raw, imagenet, clip, yolo, yolox, detr or rt-detr"},
+    {"fit", "stretch|crop|letterbox|letterbox-top-left", take_choice, FIELD(image.fit),
      "how a picture gets the model's size"},
     {"input-size", "WxH", take_size, FIELD(image.size), "for a model that does not fix it"},
+    {"shorter-side", "N", take_count, FIELD(image.shorter_side),
+     "resize to this, keeping the shape; then crop, if the size is fixed", LARGEST_SIDE},
+    {"longer-side", "N", take_count, FIELD(image.longer_side),
+     "the same; or a limit, with --shorter-side", LARGEST_SIDE},
+    {"side-multiple", "N", take_count, FIELD(image.side_multiple),
+     "round both sides up to a multiple of N", LARGEST_SIDE},
+    {"mean", "A,B,C", take_channels, FIELD(image.mean),
+     "subtract it from pixels of 0 to 1; or of 0 to 255, if a number is above 1"},
+    {"deviation", "A,B,C", take_channels, FIELD(image.deviation), "and divide by this"},
     {"bgr", NULL, take_switch, FIELD(image.bgr), "the model's channels are blue, green, red"},
-    {"labels", "FILE", take_text, FIELD(labels), "the names of the classes, one a line"},
-    {"top", "N", take_count, FIELD(top), "give the N best classes (default, with --labels: 5)",
-     MANY},
+    {"labels", "FILE", take_text, FIELD(labels),
+     "the names of the classes, one a line; with --detect, also a config.json"},
+    {"top", "N", take_count, FIELD(top),
+     "give the N best classes (default, with --labels: 5) or boxes (300)", MANY},
+    {"detect", NULL, take_switch, FIELD(detection.is_wanted),
+     "give a detector's boxes in the picture's pixels, and with -o draw them"},
+    {"confidence", "SCORE", take_fraction, FIELD(detection.confidence),
+     "the least that a box needs (default: 0.25 for YOLO, and otherwise 0.5)"},
+    {"iou", "PART", take_fraction, FIELD(detection.iou),
+     "drop a box that overlaps a better one by more (default: by the form)"},
+    {"form", "NAME", take_text, FIELD(detection.form),
+     "of the detector's outputs, such as yolov8 or detr (default: as they show)"},
     {"draw", NULL, take_switch, FIELD(video.draw), "draw the best labels on the video"},
-    {"font", "FILE", take_text, FIELD(video.font), "for --draw (default: the system's sans serif)"},
+    {"font", "FILE", take_text, FIELD(video.font),
+     "for what is drawn (default: the system's sans serif)"},
     {"size", "WxH", take_size, FIELD(video.size), "of the output"},
     {"codec", "NAME", take_text, FIELD(video.codec),
      "a codec, as h264, or an encoder, as h264_nvenc (default: by the suffix)"},
@@ -201,6 +228,37 @@ static int take_timeout(const struct option_row *row, const char *text, void *fi
                                   : refuse(row, "a number of seconds above 0, or none", text);
 }
 
+static int take_fraction(const struct option_row *row, const char *text, void *field)
+{
+    char *end = NULL;
+    const double number = strtod(text, &end);
+
+    /* To the library, 0 is the default. */
+    *(double *)field = number == 0 ? 1e-30 : number;
+    return end != text && !*end && number >= 0 && number <= 1
+               ? 0
+               : refuse(row, "a number from 0 to 1", text);
+}
+
+/* Brackets and spaces are allowed, as the numbers are often pasted. */
+static int take_channels(const struct option_row *row, const char *text, void *field)
+{
+    struct channel_numbers *out = field;
+    const char *next = text + strspn(text, "[( ");
+    int count = 0;
+
+    for (char *end = NULL; count < 3; count++, next = end + strspn(end, ", ")) {
+        const float number = strtof(next, &end);
+
+        if (end == next || !isfinite(number))
+            break;
+        for (int c = count; c < 3; c++)
+            out->values[c] = number;
+    }
+    out->is_given = (count == 1 || count == 3) && !next[strspn(next, "]) ")];
+    return out->is_given ? 0 : refuse(row, "one number, or three such as 0.485,0.456,0.406", text);
+}
+
 static int take_size(const struct option_row *row, const char *text, void *field)
 {
     static const char *const separators[] = {"x", "X", "*", ":", ",", "\u00D7"};
@@ -247,7 +305,7 @@ void print_command_help(const struct command *command)
     printf("Usage: ferrule %s %s\n\n%s.\n\nOptions:\n", command->name, command->usage,
            command->summary);
     for (const struct option_row *row = rows; row < rows + ROW_COUNT; row++) {
-        char spelling[64];
+        char spelling[80];
 
         if (!takes(command, row))
             continue;
@@ -261,6 +319,10 @@ void print_command_help(const struct command *command)
 
 static int take_operand(const struct command *command, const char *word, struct arguments *out)
 {
+    /* As a shell spells out a pattern after -i. */
+    if (out->operand && find_word(command->options, ' ', "input:pictures") >= 0 &&
+        looks_like_picture(word))
+        return take_word(NULL, word, &out->inputs);
     if (!command->operand || out->operand)
         return misuse("unexpected argument \"%s\". See `ferrule %s --help`", word, command->name);
     out->operand = word;
@@ -313,5 +375,8 @@ int arguments_parse(const struct command *command, int count, char **words, stru
     if (command->operand && !out->operand && !out->help)
         return misuse("no %s was given. Usage: ferrule %s %s", command->operand, command->name,
                       command->usage);
+    if (!out->detection.is_wanted &&
+        (out->detection.form || out->detection.confidence > 0 || out->detection.iou > 0))
+        return misuse("--confidence, --iou and --form need --detect");
     return 0;
 }

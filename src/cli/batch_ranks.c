@@ -109,11 +109,21 @@ int command_batch(const struct arguments *arguments)
 {
     frl_comm_info info = FRL_SIZED(frl_comm_info);
     frl_comm comm = {0};
+    const bool has_pictures = wants_picture_job(arguments, false);
 
-    if (!arguments->output)
+    if (!has_pictures && (arguments->labels || arguments->top || names_pixel_values(arguments)))
+        return misuse("--labels, --top and the preprocessing are for pictures, and -i names none");
+    if (!has_pictures && !arguments->output)
         return misuse("batch needs a folder for its results: -o DIR");
     TRY_FRL(frl_comm_join_world(&patient, &comm));
     frl_comm_get_info(comm, &info);
+    if (has_pictures) {
+        frl_comm_release(comm);
+        return arguments->ranks > 1 || info.rank_count > 1
+                   ? misuse("pictures go through one process, which uses every core. Leave out "
+                            "--ranks or mpirun")
+                   : run_picture_job(arguments, false);
+    }
     if (arguments->ranks <= 1)
         return work_in(arguments, comm, arguments->threads);
     frl_comm_release(comm);

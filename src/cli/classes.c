@@ -82,7 +82,8 @@ int classes_rank(struct classes *classes, frl_tensor output)
         long_axes += info.shape[axis] != 1;
     if (long_axes > 1 || info.count == 0)
         return fail(
-            "the model's first output is not one list of scores, so it has no best classes");
+            "the model's first output is not one list of scores, so it has no best classes. "
+            "For a detector, use --detect");
     TRY(match_labels(classes, info.count));
     classes->best =
         classes->best ? classes->best : calloc(classes->wanted + 1, sizeof *classes->best);
@@ -97,20 +98,24 @@ int classes_rank(struct classes *classes, frl_tensor output)
     return 0;
 }
 
+void class_write_json(FILE *stream, const struct class_score *class)
+{
+    fprintf(stream, "\"index\":%zu,", class->index);
+    if (class->label) {
+        fputs("\"label\":", stream);
+        write_json_text(stream, class->label, strlen(class->label));
+        fputc(',', stream);
+    }
+    fputs("\"score\":", stream);
+    write_json_number(stream, class->score);
+}
+
 void classes_write_json(FILE *stream, const struct classes *classes)
 {
     fputs("\"top\":[", stream);
     for (size_t i = 0; i < classes->count; i++) {
-        const struct class_score *class = &classes->best[i];
-
-        fprintf(stream, "%s{\"index\":%zu,", i ? "," : "", class->index);
-        if (class->label) {
-            fputs("\"label\":", stream);
-            write_json_text(stream, class->label, strlen(class->label));
-            fputc(',', stream);
-        }
-        fputs("\"score\":", stream);
-        write_json_number(stream, class->score);
+        fputs(i ? ",{" : "{", stream);
+        class_write_json(stream, &classes->best[i]);
         fputc('}', stream);
     }
     fputc(']', stream);

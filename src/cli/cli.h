@@ -48,11 +48,24 @@ struct size {
     int64_t width, height;
 };
 
+struct channel_numbers {
+    float values[3];
+    bool is_given;
+};
+
 struct image_arguments {
     const char *preprocess;
     int fit; /* -1 unless given */
     struct size size;
+    int64_t shorter_side, longer_side, side_multiple;
+    struct channel_numbers mean, deviation;
     bool bgr;
+};
+
+struct detection_arguments {
+    bool is_wanted;
+    const char *form;
+    double confidence, iou;
 };
 
 struct video_arguments {
@@ -80,6 +93,7 @@ struct arguments {
     bool profile;
     bool help;
     struct image_arguments image;
+    struct detection_arguments detection;
     struct video_arguments video;
     struct serve_options serve;
     int log_format;
@@ -147,10 +161,25 @@ void print_output_file(const char *name, const char *path, bool is_first, bool j
 
 /* ---- pictures.c ---- */
 
-/* By its first bytes; with --preprocess, whatever is not a .npy file. */
+/* `suffixes` are parted by spaces, and have no dot. Their case does not count. */
+bool has_suffix(const char *path, const char *suffixes);
+bool has_picture_suffix(const char *path);
+bool is_npy_file(const char *path);
+
+/* By its suffix or its first bytes. */
+bool looks_like_picture(const char *path);
+
+/* For a file that the user has named. With --preprocess, that is whatever is not a .npy file. */
 bool is_picture_file(const struct arguments *arguments, const char *path);
 
-/* It also loads the video library. */
+bool names_pixel_values(const struct arguments *arguments);
+
+/* Applies the arguments to a detector's usual format, or with NULL to the default one. It also
+ * loads the video library. */
+int adjust_image_format(const struct session *session, const struct arguments *arguments,
+                        size_t input, const frl_image_format *detectors, frl_image_format *out);
+
+/* The same for a model that is no detector, with a notice of what has been assumed. */
 int choose_image_format(const struct session *session, const struct arguments *arguments,
                         size_t input, frl_image_format *out);
 
@@ -178,32 +207,21 @@ void classes_close(struct classes *classes);
 /* Scores that are not all from 0 to 1 go through a softmax. */
 int classes_rank(struct classes *classes, frl_tensor output);
 
+/* As members of a JSON object. */
+void class_write_json(FILE *stream, const struct class_score *class);
+
 /* As the member "top" of a JSON object; or as lines. */
 void classes_write_json(FILE *stream, const struct classes *classes);
 void classes_print(const struct classes *classes);
 
-/* ---- frame_results.c ---- */
+/* ---- vision/ ---- */
 
-int write_frame_results(FILE *stream, const frl_video_frame *frame, const struct session *session,
-                        const struct classes *classes);
+/* Whether the arguments are for run_picture_job. With `takes_one_picture`, the command itself can
+ * give a picture to each of the model's inputs. */
+bool wants_picture_job(const struct arguments *arguments, bool takes_one_picture);
 
-/* ---- lanes.c ---- */
-
-/* All zeros is closed. Frames finish in the order in which they began. */
-struct lanes {
-    struct lane *items;
-    int64_t count, begun, finished;
-};
-
-/* With a session that is closed, frames just pass through. */
-int lanes_open(struct lanes *lanes, const struct session *session, int64_t count, bool share_cores);
-void lanes_close(struct lanes *lanes);
-
-/* Takes over the frame. Fewer than `count` must be unfinished. */
-int lanes_begin(struct lanes *lanes, const frl_video_frame *frame);
-
-/* Lends the oldest frame until the next call, and puts its results in the session's outputs. */
-int lanes_finish(struct lanes *lanes, const frl_video_frame **frame, struct session *session);
+/* With `may_print`, a lone picture's detections are printed for people. */
+int run_picture_job(const struct arguments *arguments, bool may_print);
 
 /* ---- codecs.c ---- */
 

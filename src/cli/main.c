@@ -7,24 +7,30 @@
 #include "cli.h"
 
 #define ENGINE "device threads precision memory-limit json help"
-#define PICTURES "preprocess fit input-size bgr labels top "
+#define PICTURES                                                                                  \
+    "preprocess fit input-size shorter-side longer-side side-multiple mean deviation bgr labels " \
+    "top "                                                                                        \
+    "detect confidence iou form font "
+#define FILES "input:pictures output:pictures results:pictures batch-size "
 
 static const struct command commands[] = {
-    {"run", "MODEL -i [NAME=]FILE... [-o DIR]",
+    {"run", "MODEL -i [NAME=]FILE... [--detect] [-o DIR]",
      "Run a model once, on .npy files or pictures, and print a summary or write DIR/<output>.npy",
-     "input output " PICTURES ENGINE, "model", command_run},
+     FILES PICTURES ENGINE, "model", command_run},
     {"inspect", "MODEL",
      "List a model's inputs, outputs, operators and size, and anything unsupported",
      "shape " ENGINE, "model", command_inspect},
     {"bench", "MODEL [--shape NAME=1x3x224x224]... [--profile]", "Measure a model's latency",
      "shape input runs profile " ENGINE, "model", command_bench},
-    {"batch", "MODEL -i [NAME=]FILE.npy... -o DIR [--ranks N]",
-     "Run the rows of large inputs in batches, among local ranks or under mpirun",
-     "input output ranks batch-size " ENGINE, "model", command_batch},
+    {"batch",
+     "MODEL -i [NAME=]FILE.npy... -o DIR [--ranks N], or MODEL -i FOLDER|LIST.txt [--detect]",
+     "Run many pictures; or the rows of large inputs, among local ranks or under mpirun",
+     FILES "ranks " PICTURES ENGINE, "model", command_batch},
     {"video",
-     "INPUT [--model M --results F.jsonl] [--size WxH] [--hwaccel H] [--codec C] [-o FILE]",
+     "INPUT [--model M [--detect] --results F.jsonl] [--size WxH] [--hwaccel H] [--codec C] [-o "
+     "FILE]",
      "Decode a file or a stream, run a model on each frame, and encode",
-     "output:video model results draw font size codec codec-options hwaccel hwaccel-decode "
+     "output:video model results draw size codec codec-options hwaccel hwaccel-decode "
      "hwaccel-encode no-audio timeout:video reconnects ca-file insecure " PICTURES ENGINE,
      "input", command_video},
     {"serve", "PATH [--host H] [--port P] [--grpc-port P]",

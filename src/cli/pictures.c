@@ -1,60 +1,196 @@
 /* Pictures as a model's input. */
+#include <math.h>
 #include <string.h>
 
 #include "cli.h"
 
-bool is_picture_file(const struct arguments *arguments, const char *path)
-{
-    static const char *const magics[] = {"\xFF\xD8\xFF", "\x89PNG", "GIF8", "RIFF",
-                                         "BM",           "II*",     "MM"};
-    FILE *file = is_regular_file(path) ? fopen(path, "rbe") : NULL;
-    char head[8] = "";
-    bool is_picture = false;
+enum {
+    HEAD_BYTES = 16,
+    LARGEST_STRIDE = 32, /* of the detectors that take letterboxes */
+    WHITE = 255
+};
 
-    if (!file)
-        return false;
-    if (fread(head, 1, sizeof head - 1, file) > 0)
-        is_picture = arguments->image.preprocess && !strstr(head, "NUMPY");
-    fclose(file);
-    for (size_t i = 0; i < sizeof magics / sizeof *magics; i++)
-        is_picture |= strncmp(head, magics[i], strlen(magics[i])) == 0;
-    return is_picture;
+bool has_suffix(const char *path, const char *suffixes)
+{
+    const char *dot = strrchr(path, '.');
+
+    for (size_t length = 0; dot && *suffixes; suffixes += length + (suffixes[length] != '\0')) {
+        length = strcspn(suffixes, " ");
+        if (strlen(dot + 1) == length && strncasecmp(dot + 1, suffixes, length) == 0)
+            return true;
+    }
+    return false;
 }
 
-int choose_image_format(const struct session *session, const struct arguments *arguments,
-                        size_t input, frl_image_format *out)
+bool has_picture_suffix(const char *path)
+{
+    return has_suffix(path, "jpg jpeg jpe jfif png gif webp bmp tif tiff avif heic heif jxl jp2 "
+                            "ppm pgm pbm pnm tga");
+}
+
+/* Whether the file begins as any of the patterns, where '?' is any byte and '_' a zero. */
+static bool begins_as(const char *path, const char *const *patterns, size_t count)
+{
+    FILE *file = is_regular_file(path) ? fopen(path, "rbe") : NULL;
+    char head[HEAD_BYTES];
+    const size_t length = file ? fread(head, 1, sizeof head, file) : 0;
+
+    if (file)
+        fclose(file);
+    for (size_t i = 0; i < count; i++) {
+        const char *pattern = patterns[i];
+        size_t at = 0;
+
+        while (at < length && pattern[at] &&
+               (pattern[at] == '?' || head[at] == (pattern[at] == '_' ? '\0' : pattern[at])))
+            at++;
+        if (!pattern[at])
+            return true;
+    }
+    return false;
+}
+
+bool is_npy_file(const char *path)
+{
+    return begins_as(path, (const char *[]){"?NUMPY"}, 1);
+}
+
+bool looks_like_picture(const char *path)
+{
+    static const char *const magics[] = {"\xFF\xD8\xFF", "\x89PNG",      "GIF8",
+                                         "RIFF????WEBP", "BM????____",   "II*_",
+                                         "MM_*",         "????ftypavif", "????ftypheic"};
+
+    return (has_picture_suffix(path) && !is_npy_file(path)) ||
+           begins_as(path, magics, COUNT_OF(magics));
+}
+
+bool is_picture_file(const struct arguments *arguments, const char *path)
+{
+    return looks_like_picture(path) ||
+           begins_as(path, (const char *[]){"RIFF????AVI", "BM", "MM"}, 3) ||
+           (arguments->image.preprocess && is_regular_file(path) && !is_npy_file(path));
+}
+
+bool names_pixel_values(const struct arguments *arguments)
+{
+    return arguments->image.preprocess || arguments->image.mean.is_given ||
+           arguments->image.deviation.is_given;
+}
+
+/* A detector must see all of the picture, at a size that suits it. So of a preset that crops, or
+ * has no size, it takes the values alone. */
+static int take_preset(const char *name, const frl_image_format *detectors, frl_image_format *out)
+{
+    frl_image_format preset = FRL_SIZED(frl_image_format);
+
+    *out = detectors ? *detectors : preset;
+    if (!name)
+        return 0;
+    if (video.frl_image_format_named(name, &preset) != FRL_OK)
+        return misuse("%s", frl_last_error());
+    if (!detectors || (preset.fit != FRL_FIT_CROP && (preset.width || preset.shorter_side)))
+        *out = preset;
+    out->channels = preset.channels;
+    memcpy(out->mean, preset.mean, sizeof preset.mean);
+    memcpy(out->deviation, preset.deviation, sizeof preset.deviation);
+    return 0;
+}
+
+static int take_values(const struct image_arguments *wanted, frl_image_format *out)
+{
+    const frl_image_format before = *out;
+    const bool swaps = wanted->bgr && out->channels != FRL_CHANNELS_BGR;
+    float scale = 1;
+
+    for (int c = 0; c < 3; c++)
+        scale = fmaxf(wanted->mean.values[c], wanted->deviation.values[c]) > 1 ? WHITE : scale;
+    out->channels = swaps ? FRL_CHANNELS_BGR : out->channels;
+    for (int c = 0; c < 3; c++) {
+        const float deviation = before.deviation[swaps ? 2 - c : c];
+
+        if (wanted->deviation.is_given && wanted->deviation.values[c] <= 0)
+            return misuse("--deviation must be above 0");
+        out->mean[c] =
+            wanted->mean.is_given ? wanted->mean.values[c] / scale : before.mean[swaps ? 2 - c : c];
+        out->deviation[c] = wanted->deviation.is_given ? wanted->deviation.values[c] / scale
+                            : deviation != 0           ? deviation
+                                                       : 1 / scale;
+    }
+    return 0;
+}
+
+static void take_sizes(const struct image_arguments *wanted, frl_image_format *out)
+{
+    out->fit = wanted->fit >= 0 ? (frl_image_fit)wanted->fit : out->fit;
+    if ((wanted->shorter_side || wanted->longer_side) && out->fit != FRL_FIT_CROP) {
+        out->width = out->height = 0;
+        out->side_multiple = out->fit >= FRL_FIT_LETTERBOX ? LARGEST_STRIDE : 0;
+    }
+    out->width = wanted->size.width ? wanted->size.width : out->width;
+    out->height = wanted->size.height ? wanted->size.height : out->height;
+    out->shorter_side = wanted->shorter_side ? wanted->shorter_side : out->shorter_side;
+    out->longer_side = wanted->longer_side ? wanted->longer_side : out->longer_side;
+    out->side_multiple = wanted->side_multiple ? wanted->side_multiple : out->side_multiple;
+}
+
+/* No option is passed over in silence. */
+static int check_use(const struct image_arguments *wanted, const frl_image_format *format)
+{
+    if (wanted->size.width &&
+        (wanted->size.width != format->width || wanted->size.height != format->height))
+        return misuse("the model fixes its pictures at %" PRId64 "x%" PRId64
+                      ", so leave --input-size out",
+                      format->width, format->height);
+    if (format->width && (wanted->longer_side || wanted->side_multiple ||
+                          (wanted->shorter_side && format->fit != FRL_FIT_CROP)))
+        return misuse("the pictures are %" PRId64 "x%" PRId64 ", so --longer-side and "
+                      "--side-multiple have no use, and --shorter-side needs --fit crop",
+                      format->width, format->height);
+    if (wanted->shorter_side && wanted->shorter_side < min64(format->width, format->height))
+        return misuse("--shorter-side is too short for a crop of %" PRId64 "x%" PRId64,
+                      format->width, format->height);
+    if (format->dtype == FRL_UINT8 && (wanted->mean.is_given || wanted->deviation.is_given))
+        return misuse("the model takes uint8, so --mean and --deviation have no use");
+    return 0;
+}
+
+int adjust_image_format(const struct session *session, const struct arguments *arguments,
+                        size_t input, const frl_image_format *detectors, frl_image_format *out)
 {
     const struct image_arguments *wanted = &arguments->image;
 
-    *out = (frl_image_format)FRL_SIZED(frl_image_format);
     TRY_FRL(video_load());
-    if (wanted->preprocess && video.frl_image_format_named(wanted->preprocess, out) != FRL_OK)
-        return misuse("%s", frl_last_error());
-    out->fit = wanted->fit >= 0 ? (frl_image_fit)wanted->fit : out->fit;
-    out->width = wanted->size.width ? wanted->size.width : out->width;
-    out->height = wanted->size.height ? wanted->size.height : out->height;
-    if (wanted->bgr) {
-        const frl_image_format rgb = *out;
-
-        out->channels = FRL_CHANNELS_BGR;
-        for (int c = 0; c < 3; c++) {
-            out->mean[c] = rgb.mean[2 - c];
-            out->deviation[c] = rgb.deviation[2 - c];
-        }
-    }
+    TRY(take_preset(wanted->preprocess, detectors, out));
+    TRY(take_values(wanted, out));
+    take_sizes(wanted, out);
     TRY_FRL(video.frl_image_format_for_model(session->model, input, out));
     /* Its declared sizes are only those of its export. */
     if (wanted->size.width && strcmp(session->info.format, "paddle") == 0) {
         out->width = wanted->size.width;
         out->height = wanted->size.height;
     }
-    if (wanted->size.width &&
-        (wanted->size.width != out->width || wanted->size.height != out->height))
-        return misuse("the model fixes its pictures at %" PRId64 "x%" PRId64
-                      ", so leave --input-size out",
-                      out->width, out->height);
-    if (!wanted->preprocess && out->dtype != FRL_UINT8)
+    if (!detectors && wanted->fit < 0 && wanted->shorter_side && out->width)
+        out->fit = FRL_FIT_CROP;
+    if (out->fit == FRL_FIT_CROP && out->width)
+        out->shorter_side = wanted->shorter_side;
+    return check_use(wanted, out);
+}
+
+int choose_image_format(const struct session *session, const struct arguments *arguments,
+                        size_t input, frl_image_format *out)
+{
+    const frl_value_info declared = session_input(session, input);
+
+    TRY(adjust_image_format(session, arguments, input, NULL, out));
+    if (!names_pixel_values(arguments) && out->dtype != FRL_UINT8)
         notice(
             "pixels are scaled from 0 to 1. If the model wants them otherwise, use --preprocess");
+    /* The second axis from the end is a side, wherever the channels are. */
+    if (out->fit == FRL_FIT_CROP && out->width && !arguments->image.size.width &&
+        arguments->image.fit < 0 && (declared.rank < 2 || declared.shape[declared.rank - 2] < 0))
+        notice("the model takes any size, and --preprocess %s crops each picture to %" PRId64
+               "x%" PRId64 ". For all of it use --detect, or --fit stretch --shorter-side N",
+               arguments->image.preprocess, out->width, out->height);
     return 0;
 }

@@ -65,6 +65,8 @@ int command_run(const struct arguments *arguments)
     __attribute__((cleanup(classes_close))) struct classes classes = {0};
     SESSION(session);
 
+    if (wants_picture_job(arguments, true))
+        return run_picture_job(arguments, true);
     TRY(classes_open(arguments, &classes));
     TRY(session_open(arguments, false, &session));
     TRY(session_fill_inputs(&session, arguments, false));

@@ -2,7 +2,7 @@
 #ifndef FRL_EXTENSION_VIDEO_LOADER_H
 #define FRL_EXTENSION_VIDEO_LOADER_H
 
-#include <ferrule/video.h>
+#include <ferrule/detector.h>
 
 /* clang-format off */
 #define VIDEO_FUNCTIONS(ROW) \
@@ -10,7 +10,9 @@
     ROW(frl_video_reader_open) ROW(frl_video_reader_release) ROW(frl_video_reader_get_info) \
     ROW(frl_video_reader_read) ROW(frl_video_picture_release) ROW(frl_video_writer_create) \
     ROW(frl_video_writer_write) ROW(frl_video_writer_finish) ROW(frl_video_writer_get_info) \
-    ROW(frl_video_writer_release) ROW(frl_video_list_codecs)
+    ROW(frl_video_writer_release) ROW(frl_video_list_codecs) ROW(frl_detector_create) \
+    ROW(frl_detector_release) ROW(frl_detector_get_info) ROW(frl_detector_get_format) \
+    ROW(frl_detector_make_inputs) ROW(frl_detector_decode)
 /* clang-format on */
 
 #define VIDEO_FIELD(name) __typeof__(name) *name; /* NOLINT: a declarator */

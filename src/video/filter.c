@@ -41,3 +41,30 @@ frl_status filter_add(struct filter *filter, const char *name, const char *setti
     AV_TRY(av_dict_parse_string(&parsed, text, "=", ":", 0), "setting up the filter %s", name);
     return filter_add_with(filter, name, &parsed);
 }
+
+frl_status filter_add_source(struct filter *filter, const AVFrame *frame)
+{
+    char colours[64] = "";
+
+#if LIBAVFILTER_VERSION_MAJOR >= 10
+    text_append(colours, sizeof colours, ":colorspace=%d:range=%d", frame->colorspace,
+                frame->color_range);
+#endif
+    return filter_add(filter, "buffer",
+                      "video_size=%dx%d:pix_fmt=%d:time_base=1/1:pixel_aspect=%d/%d%s",
+                      frame->width, frame->height, frame->format, frame->sample_aspect_ratio.num,
+                      frame->sample_aspect_ratio.den, colours);
+}
+
+frl_status filter_add_text(struct filter *filter, const char *settings, const char *font,
+                           enum AVPixelFormat format)
+{
+    SCOPED_DICTIONARY parsed = NULL;
+
+    AV_TRY(av_dict_parse_string(&parsed, settings, "=", ";", 0), "setting up text");
+    AV_TRY(av_dict_set(&parsed, "fontfile", font, 0), "setting up text");
+    FRL_TRY(
+        filter_add_with(filter, "drawtext", &parsed),
+        "captions and labels need a font, such as fonts-dejavu-core, and an FFmpeg with FreeType");
+    return filter_add(filter, "format", "pix_fmts=%s", av_get_pix_fmt_name(format));
+}

@@ -4,9 +4,7 @@
 
 #include "video/picture.h"
 
-enum {
-    LARGEST_SIDE = 1 << 15
-};
+#define IMAGENET_VALUES .mean = {0.485F, 0.456F, 0.406F}, .deviation = {0.229F, 0.224F, 0.225F}
 
 static const struct preset {
     const char *name;
@@ -20,8 +18,7 @@ static const struct preset {
       .height = 224,
       .fit = FRL_FIT_CROP,
       .crop_fraction = 224 / 256.F,
-      .mean = {0.485F, 0.456F, 0.406F},
-      .deviation = {0.229F, 0.224F, 0.225F}}},
+      IMAGENET_VALUES}},
     {"clip",
      {.width = 224,
       .height = 224,
@@ -29,6 +26,15 @@ static const struct preset {
       .mean = {0.48145466F, 0.4578275F, 0.40821073F},
       .deviation = {0.26862954F, 0.26130258F, 0.27577711F}}},
     {"yolo", {.width = 640, .height = 640, .fit = FRL_FIT_LETTERBOX, .background = 114 / 255.F}},
+    {"yolox",
+     {.width = 640,
+      .height = 640,
+      .fit = FRL_FIT_LETTERBOX_TOP_LEFT,
+      .channels = FRL_CHANNELS_BGR,
+      .background = 114 / 255.F,
+      .deviation = {1 / 255.F, 1 / 255.F, 1 / 255.F}}},
+    {"detr", {.shorter_side = 800, .longer_side = 1333, IMAGENET_VALUES}},
+    {"rt-detr", {.width = 640, .height = 640}},
 };
 
 frl_status frl_image_format_named(const char *name, frl_image_format *out)
@@ -56,7 +62,13 @@ frl_status image_format_read(const frl_image_format *callers, frl_image_format *
               FRL_INVALID_ARGUMENT,
               "an image cannot be %" PRId64 "x%" PRId64 ". Each side is from 1 to %d", out->width,
               out->height, LARGEST_SIDE);
-    FRL_CHECK((unsigned)out->fit <= FRL_FIT_LETTERBOX &&
+    FRL_CHECK(min64(min64(out->shorter_side, out->longer_side), out->side_multiple) >= 0 &&
+                  max64(max64(out->shorter_side, out->longer_side), out->side_multiple) <=
+                      LARGEST_SIDE,
+              FRL_INVALID_ARGUMENT,
+              "an image's `shorter_side`, `longer_side` and `side_multiple` are from 0 to %d",
+              LARGEST_SIDE);
+    FRL_CHECK((unsigned)out->fit <= FRL_FIT_LETTERBOX_TOP_LEFT &&
                   (unsigned)out->channels <= FRL_CHANNELS_GREY,
               FRL_INVALID_ARGUMENT, "an image's `fit` or `channels` is not one of its constants");
     FRL_CHECK(out->dtype == FRL_FLOAT32 || out->dtype == FRL_FLOAT16 || out->dtype == FRL_UINT8,

@@ -4,6 +4,10 @@
 
 #include "video/journal.h"
 
+enum {
+    LARGEST_SIDE = 1 << 15
+};
+
 /* From the stored picture to the upright one: first the transposition, and then the flips. */
 struct orientation {
     bool transposed, flips_x, flips_y;
@@ -63,6 +67,7 @@ struct pixels {
     void *data;
     int64_t shape[4];
     size_t rank;
+    frl_image_area area; /* as in a frame */
 };
 
 frl_status picture_to_pixels(const struct picture *picture, const frl_image_format *format,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "video/filter.h"
+#include "video/frame.h"
 
 #define CAPTION_KEY "caption"
 
@@ -27,17 +28,7 @@ static const char *range_name(enum AVColorRange range)
 
 static frl_status add_source(struct filter *filter, const struct picture *picture)
 {
-    const AVFrame *frame = picture->frame;
-    char colours[64] = "";
-
-#if LIBAVFILTER_VERSION_MAJOR >= 10
-    text_append(colours, sizeof colours, ":colorspace=%d:range=%d", frame->colorspace,
-                frame->color_range);
-#endif
-    FRL_TRY(filter_add(filter, "buffer",
-                       "video_size=%dx%d:pix_fmt=%d:time_base=1/1:pixel_aspect=%d/%d%s",
-                       frame->width, frame->height, frame->format, frame->sample_aspect_ratio.num,
-                       frame->sample_aspect_ratio.den, colours));
+    FRL_TRY(filter_add_source(filter, picture->frame));
     if (picture->orientation.transposed)
         FRL_TRY(filter_add(filter, "transpose", "dir=cclock_flip"));
     if (picture->orientation.flips_x)
@@ -56,6 +47,8 @@ static frl_status add_scaling(struct picture_filter *own, const struct picture *
     const int height =
         has_bars ? (int)fmax(target->height / fmax(excess, 1), 2) & ~1 : target->height;
 
+    own->shown =
+        (struct area){(target->width - width) / 2, (target->height - height) / 2, width, height};
     if (width != picture_width(picture) || height != picture_height(picture) ||
         frame->format != own->form.target_format || strcmp(from, to) != 0 ||
         frame->color_range != target->color_range)
@@ -72,29 +65,28 @@ static frl_status add_scaling(struct picture_filter *own, const struct picture *
                       target->height);
 }
 
-/* The text goes in as a frame's metadata, whose value the filter does not interpret. */
 static frl_status add_caption(struct picture_filter *own, int height)
 {
-    SCOPED_DICTIONARY settings = NULL;
     const int64_t size = max64(height / LINES_OF_TEXT, SMALLEST_FONT);
     char text[192] = "";
 
     text_append(text, sizeof text,
-                "fontcolor=white,box=1,boxcolor=black@0.6,text=%%{metadata:" CAPTION_KEY "},"
-                "fontsize=%" PRId64 ",x=%" PRId64 ",y=%" PRId64 ",boxborderw=%" PRId64,
+                "fontcolor=white;box=1;boxcolor=black@0.6;text=%%{metadata:" CAPTION_KEY "};"
+                "fontsize=%" PRId64 ";x=%" PRId64 ";y=%" PRId64 ";boxborderw=%" PRId64,
                 size, size / 2, size / 2, size / 4);
-    AV_TRY(av_dict_parse_string(&settings, text, "=", ",", 0), "setting up captions");
-    AV_TRY(av_dict_set(&settings, "fontfile", own->font, 0), "setting up captions");
-    FRL_TRY(filter_add_with(&own->filter, "drawtext", &settings),
-            "captions need a font, such as fonts-dejavu-core, and an FFmpeg with FreeType");
-    return filter_add(&own->filter, "format", "pix_fmts=%s",
-                      av_get_pix_fmt_name(own->form.target_format));
+    return filter_add_text(&own->filter, text, own->font, own->form.target_format);
+}
+
+void picture_filter_close(struct picture_filter *own)
+{
+    filter_close(&own->filter);
+    filter_close(&own->annotator.filter);
 }
 
 static frl_status build(struct picture_filter *own, const struct picture *picture,
                         const AVCodecContext *target)
 {
-    filter_close(&own->filter);
+    picture_filter_close(own);
     FRL_TRY(add_source(&own->filter, picture));
     FRL_TRY(add_scaling(own, picture, target));
     if (own->form.has_caption)
@@ -103,7 +95,7 @@ static frl_status build(struct picture_filter *own, const struct picture *pictur
 }
 
 frl_status picture_filter_run(struct picture_filter *own, const struct picture *picture,
-                              const char *caption, const AVCodecContext *target,
+                              const char *caption, struct marks marks, const AVCodecContext *target,
                               enum AVPixelFormat target_format, AVFrame *out)
 {
     const AVFrame *frame = picture->frame;
@@ -115,7 +107,8 @@ frl_status picture_filter_run(struct picture_filter *own, const struct picture *
                                       (int)frame->color_range,
                                       turn.transposed << 2 | turn.flips_x << 1 | turn.flips_y,
                                       *caption != '\0',
-                                      target_format,
+                                      marks.count ? annotation_format(target_format)
+                                                  : target_format,
                                       frame->sample_aspect_ratio};
 
     if (memcmp(&form, &own->form, sizeof form) != 0) {
@@ -131,5 +124,13 @@ frl_status picture_filter_run(struct picture_filter *own, const struct picture *
     out->sample_aspect_ratio = target->sample_aspect_ratio;
     out->colorspace = target->colorspace;
     out->color_range = target->color_range;
-    return FRL_OK;
+    if (marks.count > 0)
+        FRL_TRY(annotate(&own->annotator, own->font, marks, own->shown, out));
+    if (out->format == target_format)
+        return FRL_OK;
+    SCOPED_FRAME drawn = NULL;
+
+    AV_NEW(drawn, av_frame_alloc());
+    av_frame_move_ref(drawn, out);
+    return frame_convert(drawn, target_format, out);
 }

@@ -185,6 +185,7 @@ static frl_status deliver(struct reader *reader, struct picture *picture)
     arrival->picture = reader->options.pictures ? object_retain(picture) : NULL;
     if (!reader->options.no_tensors)
         FRL_TRY(picture_to_pixels(picture, &reader->format, &arrival->pixels));
+    arrival->frame.area = arrival->pixels.area;
     report_fallback(reader);
     if (reader->frames++ == 0) {
         note_first_picture(reader, picture);

@@ -143,27 +143,85 @@ static void describe_channels(const AVFrame *frame, const frl_image_format *form
     }
 }
 
-/* Sets the upright axes: what of the picture is taken, and how much of the tensor that fills. */
-static void fit(const struct picture *picture, const frl_image_format *format, struct axis *x,
-                struct axis *y)
+/* Along the upright axes: what of the picture is taken, and where in the tensor it goes. */
+struct placement {
+    struct axis x, y;
+    int64_t width, height, left, top;
+};
+
+/* For a format with no size. */
+static frl_status follow_picture(const frl_image_format *format, double aspect, struct placement *p)
 {
-    *x = (struct axis){picture_width(picture), (int)format->width, picture_width(picture)};
-    *y = (struct axis){picture_height(picture), (int)format->height, picture_height(picture)};
-    if (format->width == 0) {
-        x->outputs = x->size;
-        y->outputs = y->size;
-        return;
+    const double ratio = fmax(aspect, 1 / aspect);
+    const double shorter =
+        fmin(format->shorter_side ? (double)format->shorter_side : INFINITY,
+             format->longer_side ? (double)format->longer_side / ratio : INFINITY);
+    const int64_t multiple = max64(format->side_multiple, 1);
+    struct axis *axes[] = {&p->x, &p->y};
+    int64_t *sides[] = {&p->width, &p->height};
+
+    FRL_CHECK(isinf(shorter) || shorter * ratio <= LARGEST_SIDE, FRL_INVALID_ARGUMENT,
+              "with a shorter side of %.0f, its longer one would pass %d. Limit that too", shorter,
+              LARGEST_SIDE);
+    for (int i = 0; i < 2; i++) {
+        const double side = shorter * ((aspect > 1) == (i == 0) ? ratio : 1);
+
+        axes[i]->outputs = isinf(side) ? axes[i]->size : (int)fmax(round(side), 1);
+        *sides[i] = round_up(axes[i]->outputs, multiple);
+        if (format->fit < FRL_FIT_LETTERBOX)
+            axes[i]->outputs = (int)*sides[i];
     }
+    return FRL_OK;
+}
+
+static void fit_size(const frl_image_format *format, double aspect, struct placement *p)
+{
+    struct axis *x = &p->x, *y = &p->y;
     /* Above 1 if the picture is wider than the tensor. */
-    const double excess = av_q2d(picture_aspect(picture)) * y->outputs / x->outputs;
+    const double excess = aspect * y->outputs / x->outputs;
 
     if (format->fit == FRL_FIT_CROP) {
-        x->extent *= format->crop_fraction / fmax(excess, 1);
-        y->extent *= format->crop_fraction * fmin(excess, 1);
-    } else if (format->fit == FRL_FIT_LETTERBOX) {
+        /* The shorter side at which the picture would just fill the tensor. */
+        const double filling = y->outputs / fmin(excess, 1) * fmin(aspect, 1);
+        const double fraction = format->shorter_side
+                                    ? fmin(filling / (double)format->shorter_side, 1)
+                                    : format->crop_fraction;
+
+        x->extent *= fraction / fmax(excess, 1);
+        y->extent *= fraction * fmin(excess, 1);
+    } else if (format->fit >= FRL_FIT_LETTERBOX) {
         x->outputs = (int)fmax(round(x->outputs * fmin(excess, 1)), 1);
         y->outputs = (int)fmax(round(y->outputs / fmax(excess, 1)), 1);
     }
+}
+
+static frl_status place(const struct picture *picture, const frl_image_format *format,
+                        struct placement *p)
+{
+    const double aspect = av_q2d(picture_aspect(picture));
+
+    *p = (struct placement){{picture_width(picture), (int)format->width, picture_width(picture)},
+                            {picture_height(picture), (int)format->height, picture_height(picture)},
+                            format->width,
+                            format->height};
+    if (format->width == 0)
+        FRL_TRY(follow_picture(format, aspect, p));
+    else
+        fit_size(format, aspect, p);
+    if (format->fit != FRL_FIT_LETTERBOX_TOP_LEFT) {
+        p->left = (p->width - p->x.outputs) / 2;
+        p->top = (p->height - p->y.outputs) / 2;
+    }
+    return FRL_OK;
+}
+
+static frl_image_area area_of(const struct placement *p)
+{
+    const double width = p->x.outputs * (p->x.size / p->x.extent);
+    const double height = p->y.outputs * (p->y.size / p->y.extent);
+
+    return (frl_image_area){(double)p->left - (width - p->x.outputs) / 2,
+                            (double)p->top - (height - p->y.outputs) / 2, width, height};
 }
 
 static void fill_background(const struct resampling *job, float background, int64_t pixels)
@@ -201,13 +259,15 @@ frl_status picture_to_pixels(const struct picture *picture, const frl_image_form
 {
     REGION_SCOPE(scratch);
     SCOPED_FRAME plain = NULL;
-    const int64_t channels = image_channel_count(format);
-    const int64_t width = format->width ? format->width : picture_width(picture);
-    const int64_t height = format->height ? format->height : picture_height(picture);
+    struct placement placed;
+
+    FRL_TRY(place(picture, format, &placed));
+    const int64_t channels = image_channel_count(format), width = placed.width,
+                  height = placed.height;
     const bool last = format->channels_last, transposed = picture->orientation.transposed;
     const int64_t shape[] = {1, last ? height : channels, last ? width : height,
                              last ? channels : width};
-    struct axis x, y;
+    const struct axis x = placed.x, y = placed.y;
 
     if (!frame_is_plain(picture->frame)) {
         AV_NEW(plain, av_frame_alloc());
@@ -215,7 +275,6 @@ frl_status picture_to_pixels(const struct picture *picture, const frl_image_form
     }
     const AVFrame *frame = plain ? plain : picture->frame;
 
-    fit(picture, format, &x, &y);
     struct resampling job = {.width = x.outputs,
                              .height = y.outputs,
                              .channel_count = (int)channels,
@@ -230,11 +289,12 @@ frl_status picture_to_pixels(const struct picture *picture, const frl_image_form
                                                (job.out_is_bytes ? 1 : sizeof(float)));
     if (!out->data)
         return FRL_OUT_OF_MEMORY;
+    out->area = area_of(&placed);
     out->rank = COUNT_OF(shape) - format->no_batch_axis;
     memcpy(out->shape, shape + format->no_batch_axis, out->rank * sizeof *shape);
     if (x.outputs < width || y.outputs < height)
         fill_background(&job, format->background, width * height);
-    turn(&job, picture->orientation, (width - x.outputs) / 2, (height - y.outputs) / 2);
+    turn(&job, picture->orientation, placed.left, placed.top);
     resample(&job);
     return FRL_OK;
 }

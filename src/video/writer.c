@@ -8,7 +8,6 @@
 #include "video/encoder.h"
 
 enum {
-    LARGEST_SIDE = 1 << 15,
     MOST_CODEC_THREADS = 64,
     LARGEST_RATE = 100000,
     FINE_TICKS = 90000 /* in a second */
@@ -17,6 +16,7 @@ enum {
 struct job {
     struct object object;
     struct picture *picture;
+    struct marks marks;
     double time;
     int64_t pts;
     struct job *next;
@@ -52,6 +52,7 @@ static const struct handle_kind writer_kind = {
 static void job_destroy(struct object *object)
 {
     object_drop(((struct job *)object)->picture);
+    memory_free(((struct job *)object)->marks.items);
     memory_free(object);
 }
 
@@ -205,7 +206,7 @@ static frl_status encode(struct writer *writer, const struct job *job)
     AV_NEW(packet, av_packet_alloc());
     if (job) {
         AV_NEW(frame, av_frame_alloc());
-        FRL_TRY(picture_filter_run(&writer->filter, job->picture, job->caption,
+        FRL_TRY(picture_filter_run(&writer->filter, job->picture, job->caption, job->marks,
                                    writer->encoder.context, writer->encoder.format, frame));
         frame->pts = job->pts;
     }
@@ -301,7 +302,7 @@ static frl_status work(struct worker *worker)
     forget_all_jobs(&writer->in_flight);
     for (int i = 0; i < writer->track_count; i++)
         audio_close(&writer->tracks[i]);
-    filter_close(&writer->filter.filter);
+    picture_filter_close(&writer->filter);
     encoder_close(&writer->encoder);
     output_close(&writer->output);
     text_hide_secrets(writer->path, name, sizeof name);
@@ -434,6 +435,7 @@ frl_status frl_video_writer_write(frl_video_writer handle, const frl_video_frame
     memcpy(job->caption, caption ? caption : "", caption_bytes);
     FRL_TRY(own.picture.id ? handle_retain(&picture_kind, own.picture.id, &job->picture)
                            : picture_from_tensor(own.tensor, &writer->format, &job->picture));
+    FRL_TRY(marks_make(&own, job->picture, &job->marks));
     return worker_give(&writer->worker, job);
 }
 

@@ -1,25 +1,19 @@
 /* ferrule video. The reader and the writer have their own threads, so this loop overlaps them. */
-#include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cli.h"
+#include "vision.h"
 
 enum {
     EXIT_BY_SIGNAL = 128,
-    MOST_DRAWN_LABELS = 5,
-    /* Each lane has its own working memory, and a larger picture keeps all cores busy alone. */
-    MOST_LANES = 16,
-    MOST_PIXELS_FOR_LANES = 1 << 20
+    MOST_DRAWN_LABELS = 5
 };
 
 struct pipeline {
     const struct arguments *arguments;
-    struct session session;
+    struct analysis analysis;
     struct lanes lanes;
-    struct classes classes;
-    frl_image_format format;
     frl_video_reader reader;
     frl_video_writer writer;
     frl_video_info opened; /* the reader's */
@@ -51,8 +45,7 @@ static void pipeline_close(struct pipeline *p)
     }
     if (p->results && p->results != stdout)
         fclose(p->results);
-    classes_close(&p->classes);
-    session_close(&p->session);
+    analysis_close(&p->analysis);
 }
 
 static int check_usage(const struct arguments *a)
@@ -64,8 +57,9 @@ static int check_usage(const struct arguments *a)
 
     if (!a->model && !a->output && !a->video.results)
         return misuse("there is nothing to do. Give --model, or -o FILE");
-    if (!a->model && (a->labels || a->top || a->video.draw || a->image.preprocess))
-        return misuse("--labels, --top, --draw and --preprocess need a --model");
+    if (!a->model &&
+        (a->labels || a->top || a->video.draw || a->detection.is_wanted || names_pixel_values(a)))
+        return misuse("--labels, --top, --draw, --detect and --preprocess need a --model");
     if (!a->output &&
         (a->video.draw || a->video.codec || a->video.codec_options || a->video.size.width))
         return misuse("--size, --codec and --draw are for the output, so they need -o FILE");
@@ -82,21 +76,11 @@ static int check_usage(const struct arguments *a)
     return 0;
 }
 
-static int open_model(struct pipeline *p)
-{
-    TRY(session_open(p->arguments, false, &p->session));
-    if (p->session.info.input_count != 1)
-        return fail("a model for video has one input, and %s has %zu", p->arguments->model,
-                    p->session.info.input_count);
-    TRY(classes_open(p->arguments, &p->classes));
-    return choose_image_format(&p->session, p->arguments, 0, &p->format);
-}
-
 static int open_reader(struct pipeline *p)
 {
     const struct arguments *a = p->arguments;
     const frl_video_reader_options options = {sizeof options,
-                                              a->model ? &p->format : NULL,
+                                              a->model ? &p->analysis.format : NULL,
                                               a->video.hwaccel_decode ? a->video.hwaccel_decode
                                                                       : a->video.hwaccel,
                                               a->threads,
@@ -117,32 +101,15 @@ static int open_reader(struct pipeline *p)
     return 0;
 }
 
-/* A file's frames may wait for later ones. A live input's must not. */
-static int open_lanes(struct pipeline *p)
-{
-    frl_device_info device = FRL_SIZED(frl_device_info);
-    const int64_t pixels =
-        p->format.width ? p->format.width * p->format.height : p->opened.width * p->opened.height;
-
-    if (!p->arguments->model || !is_regular_file(p->arguments->operand) ||
-        p->opened.frame_count == 1 || pixels > MOST_PIXELS_FOR_LANES)
-        return lanes_open(&p->lanes, &p->session, 1, true);
-    TRY_FRL(frl_device_get_info(p->session.device, &device));
-    const int64_t count = device.type == FRL_DEVICE_CPU ? device.threads : 1;
-
-    return lanes_open(&p->lanes, &p->session, count < MOST_LANES ? count : MOST_LANES,
-                      count == 1 || count > MOST_LANES);
-}
-
 /* The size of the first output, if that is a picture; else zeros. */
-static struct size output_picture_size(const struct pipeline *p)
+static struct size output_picture_size(const struct pipeline *p, const struct item *item)
 {
     const int64_t smallest_side = 8;
     frl_tensor_info info = FRL_SIZED(frl_tensor_info);
 
-    if (!p->arguments->model || p->classes.wanted ||
-        frl_tensor_get_info(p->session.outputs[0], &info) != FRL_OK ||
-        (info.rank != 4 && !(info.rank == 3 && p->format.no_batch_axis)))
+    if (!p->arguments->model || p->analysis.classes.wanted || p->analysis.detector.id ||
+        frl_tensor_get_info(item->outputs[0], &info) != FRL_OK ||
+        (info.rank != 4 && !(info.rank == 3 && p->analysis.format.no_batch_axis)))
         return (struct size){0};
     const int64_t *dims = info.shape + info.rank - 3;
     const bool is_first = dims[0] == 1 || dims[0] == 3;
@@ -154,10 +121,10 @@ static struct size output_picture_size(const struct pipeline *p)
                : (struct size){0};
 }
 
-static int open_writer(struct pipeline *p)
+static int open_writer(struct pipeline *p, const struct item *item)
 {
     const struct arguments *a = p->arguments;
-    const struct size own = output_picture_size(p),
+    const struct size own = output_picture_size(p, item),
                       size = a->video.size.width ? a->video.size : own;
     const frl_video_writer_options options = {sizeof options,
                                               p->reader,
@@ -166,37 +133,36 @@ static int open_writer(struct pipeline *p)
                                               a->video.hwaccel_encode ? a->video.hwaccel_encode
                                                                       : a->video.hwaccel,
                                               a->video.font,
-                                              own.width > 0 ? &p->format : NULL,
+                                              own.width > 0 ? &p->analysis.format : NULL,
                                               size.width,
                                               size.height,
                                               .threads = a->threads};
 
     p->encodes_outputs = own.width > 0;
-    if (a->model && !p->encodes_outputs && !a->video.draw && !a->video.results)
+    if (a->model && !p->encodes_outputs && !a->video.draw && !a->detection.is_wanted &&
+        !a->video.results)
         return misuse("the model makes no pictures, so its results would be lost. Give --results "
-                      "FILE, or --draw");
+                      "FILE, --draw or --detect");
     TRY_FRL(video.frl_video_writer_create(a->output, &options, &p->writer));
     return 0;
 }
 
 /* After the first frame has been run, so that whatever can fail early does so with nothing written.
  * What the reader and the writer have to say is then one notice. */
-static int open_outputs(struct pipeline *p)
+static int open_outputs(struct pipeline *p, const struct item *item)
 {
     const char *path = p->arguments->video.results;
     frl_video_info writing = FRL_SIZED(frl_video_info);
 
     if (p->arguments->output) {
-        TRY(open_writer(p));
+        TRY(open_writer(p, item));
         TRY_FRL(video.frl_video_writer_get_info(p->writer, &writing));
     }
     if (*p->opened.notice || *writing.notice)
         notice("%s%s%s", p->opened.notice, *p->opened.notice && *writing.notice ? ", and " : "",
                writing.notice);
     if (path || !p->arguments->output)
-        p->results = path && strcmp(path, "-") != 0 ? fopen(path, "we") : stdout;
-    if (path && !p->results)
-        return fail("cannot write %s: %s", path, strerror(errno));
+        TRY(results_open(path, &p->results));
     if (p->results != stdout || !isatty(STDOUT_FILENO))
         p->progress = progress_start("frames", p->opened.frame_count);
     return 0;
@@ -215,31 +181,42 @@ static void write_caption(const struct classes *classes, char *text, size_t capa
     }
 }
 
-static int take_frame(struct pipeline *p)
+static int take_frame(void *context, struct item *item)
 {
-    const frl_video_frame *frame = NULL;
+    struct pipeline *p = context;
+    const frl_video_frame *frame = &item->frame;
+    frl_video_frame shown = *frame;
     char caption[4096] = "";
 
-    TRY(lanes_finish(&p->lanes, &frame, &p->session));
-    frl_video_frame shown = *frame;
-
-    if (p->classes.wanted)
-        TRY(classes_rank(&p->classes, p->session.outputs[0]));
+    if (*item->error)
+        return fail("frame %" PRId64 ": %s", frame->index, item->error);
+    if (p->analysis.classes.wanted)
+        TRY(classes_rank(&p->analysis.classes, item->outputs[0]));
     if (p->frames++ == 0)
-        TRY(open_outputs(p));
-    if (p->results)
-        TRY(write_frame_results(p->results, frame, &p->session, &p->classes));
-    if (p->results && fflush(p->results) != 0)
-        return fail("cannot write the results: %s", strerror(errno));
+        TRY(open_outputs(p, item));
+    if (p->results) {
+        fprintf(p->results, "{\"frame\":%" PRId64 ",\"time\":%.6f", frame->index, frame->time);
+        TRY(results_write(p->results, &p->analysis, item));
+        TRY(results_end_line(p->results));
+    }
     if (p->arguments->video.draw)
-        write_caption(&p->classes, caption, sizeof caption);
+        write_caption(&p->analysis.classes, caption, sizeof caption);
     if (p->encodes_outputs)
-        shown =
-            (frl_video_frame){sizeof shown, .time = frame->time, .tensor = p->session.outputs[0]};
+        shown = (frl_video_frame){sizeof shown, .time = frame->time, .tensor = item->outputs[0]};
     if (p->writer.id)
         TRY_FRL(video.frl_video_writer_write(p->writer, &shown, caption));
     progress_show(&p->progress, p->frames);
     return 0;
+}
+
+/* A file's frames may wait for later ones. A live input's must not. */
+static int open_lanes(struct pipeline *p)
+{
+    struct lane_plan plan = {1, 1, true, p, .deliver = take_frame};
+
+    if (p->arguments->model && is_regular_file(p->arguments->operand) && p->opened.frame_count != 1)
+        TRY(lanes_plan(&p->analysis, p->opened.width * p->opened.height, &plan));
+    return lanes_open(&p->lanes, &p->analysis, &plan);
 }
 
 /* `*input_failed` tells a failure of the input, after which the frames so far are worth keeping. */
@@ -254,13 +231,9 @@ static int take_frames(struct pipeline *p, bool *input_failed)
             notice("%s", frl_last_error());
         if (status != FRL_OK || frame.index < 0)
             break;
-        TRY(lanes_begin(&p->lanes, &frame));
-        if (p->lanes.begun - p->lanes.finished == p->lanes.count)
-            TRY(take_frame(p));
+        TRY(lanes_add(&p->lanes, &frame, NULL));
     }
-    while (p->lanes.finished < p->lanes.begun)
-        TRY(take_frame(p));
-    return 0;
+    return lanes_drain(&p->lanes);
 }
 
 static void print_report(const struct pipeline *p)
@@ -290,7 +263,7 @@ int command_video(const struct arguments *arguments)
     TRY(check_usage(arguments));
     TRY_FRL(video_load());
     if (arguments->model)
-        TRY(open_model(&p));
+        TRY(analysis_open(arguments, &p.analysis));
     sigaction(SIGINT, &once, NULL);
     sigaction(SIGTERM, &once, NULL);
     const int status = open_reader(&p);
