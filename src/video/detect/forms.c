@@ -300,6 +300,26 @@ static void read_vector(const struct output *output, struct rows *out)
         out->classes = column;
 }
 
+/* A network's bare heads have the same shapes, but give offsets from anchors that only its own code
+ * knows. Those, and centres with sizes, make many boxes that end before they begin. */
+static bool check_boxes(struct rows *rows)
+{
+    const int64_t fewest_to_judge = 16;
+    int64_t inverted = 0;
+
+    if (rows->score_coding != SCORE_PLAIN)
+        return rows->class_count > 0 && are_probabilities(range_of(rows->boxes, rows->count, BOX));
+    for (int64_t row = 0; row < rows->count; row++)
+        inverted += column_at(rows->boxes, row, 2) < column_at(rows->boxes, row, 0) ||
+                    column_at(rows->boxes, row, 3) < column_at(rows->boxes, row, 1);
+    if (rows->count < fewest_to_judge || inverted < rows->count / 4)
+        return true;
+    rows->box_coding = BOX_CENTRE;
+    const struct columns sizes = from_column((struct matrix){rows->boxes}, 2);
+
+    return rows->class_count > 0 && range_of(sizes, rows->count, 2).least >= 0;
+}
+
 static bool read_several(const struct hints *hints, const struct output *outputs, size_t count,
                          struct rows *out)
 {
@@ -313,8 +333,10 @@ static bool read_several(const struct hints *hints, const struct output *outputs
         return false;
     *out = (struct rows){&forms[BOXES], height, corners.columns,
                          .scores = from_column(corners, corners.width > BOX ? BOX : NONE),
-                         .box_coding =
-                             is_named(boxes, "detection_boxes") ? BOX_TRANSPOSED : BOX_CORNERS};
+                         .box_coding = is_named(boxes, "detection_boxes") ||
+                                               is_named(boxes, "TFLite_Detection")
+                                           ? BOX_TRANSPOSED
+                                           : BOX_CORNERS};
     for (const struct output *each = outputs; each < outputs + count; each++) {
         const struct matrix m = matrix_of(each);
 
@@ -334,7 +356,7 @@ static bool read_several(const struct hints *hints, const struct output *outputs
         read_class_scores(hints, table, scores, out);
     }
     out->count = min64(height, (int64_t)valid);
-    return out->scores.data && (out->score_coding == SCORE_PLAIN || out->class_count > 0) &&
+    return out->scores.data && check_boxes(out) &&
            (!hints->form || strcmp(hints->form, out->form->name) == 0);
 }
 
@@ -351,7 +373,7 @@ static frl_status refuse(const struct hints *hints, const struct output *outputs
     list_forms(known, sizeof known);
     return FRL_FAIL(FRL_UNSUPPORTED,
                     "the model gives %s, which is not a detector's output in %s%s. For N boxes and "
-                    "C classes, with scores from 0 to 1, the known forms are: %s",
+                    "C classes, with boxes decoded and scores from 0 to 1, the known forms are: %s",
                     shapes, hints->form ? "the form " : "any known form",
                     hints->form ? hints->form : "", known);
 }
