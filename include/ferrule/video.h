@@ -148,6 +148,11 @@ typedef struct frl_video_frame {
  * frames come, with a notice. A failure comes after the frames before it. */
 FRL_API frl_status frl_video_reader_read(frl_video_reader reader, frl_video_frame *out);
 
+/* A frame of pixels in memory, with both of its handles. `rgb` has 1 or 3 channels, last or first:
+ * uint8, or from 0 to 1. */
+FRL_API frl_status frl_video_frame_from_tensor(frl_tensor rgb, const frl_image_format *format,
+                                               frl_video_frame *out);
+
 FRL_API frl_status frl_video_picture_release(frl_video_picture picture);
 
 typedef struct frl_video_writer_options {

@@ -85,16 +85,9 @@ static PyObject *open_reader(PyObject *module, PyObject *arguments)
                : PyLong_FromUnsignedLongLong(reader.id);
 }
 
-static PyObject *read_frame(PyObject *module, PyObject *arguments)
+/* Takes over the frame's handles. */
+static PyObject *frame_fields(frl_video_frame frame)
 {
-    frl_video_frame frame = FRL_SIZED(frl_video_frame);
-    frl_video_reader reader = {0};
-
-    if (!PyArg_ParseTuple(arguments, "K", &reader.id) || failed(video_load()) ||
-        FAILED_WAITING(video.frl_video_reader_read(reader, &frame)))
-        return NULL;
-    if (frame.index < 0)
-        return Py_NewRef(Py_None);
     OWNED tensor = frame.tensor.id ? tensor_adopt(frame.tensor) : Py_NewRef(Py_None);
     PyObject *fields = Py_BuildValue("LdLLOK(dddd)", frame.index, frame.time, frame.width,
                                      frame.height, tensor, frame.picture.id, frame.area.left,
@@ -103,6 +96,33 @@ static PyObject *read_frame(PyObject *module, PyObject *arguments)
     if (!fields)
         video.frl_video_picture_release(frame.picture);
     return fields;
+}
+
+static PyObject *read_frame(PyObject *module, PyObject *arguments)
+{
+    frl_video_frame frame = FRL_SIZED(frl_video_frame);
+    frl_video_reader reader = {0};
+
+    if (!PyArg_ParseTuple(arguments, "K", &reader.id) || failed(video_load()) ||
+        FAILED_WAITING(video.frl_video_reader_read(reader, &frame)))
+        return NULL;
+    return frame.index < 0 ? Py_NewRef(Py_None) : frame_fields(frame);
+}
+
+static PyObject *make_frame(PyObject *module, PyObject *arguments)
+{
+    frl_video_frame frame = FRL_SIZED(frl_video_frame);
+    frl_image_format format;
+    PyObject *rgb = NULL;
+
+    if (!PyArg_ParseTuple(arguments, "O!O&", tensor_type, &rgb, read_format, &format) ||
+        failed(video_load()))
+        return NULL;
+    const frl_tensor pixels = handle_of(rgb);
+
+    return FAILED_WAITING(video.frl_video_frame_from_tensor(pixels, &format, &frame))
+               ? NULL
+               : frame_fields(frame);
 }
 
 static PyObject *create_writer(PyObject *module, PyObject *arguments)
@@ -229,6 +249,7 @@ PyMethodDef video_functions[] = {{"_image_format_named", format_named, METH_VARA
                                  {"_image_format_for_model", format_for_model, METH_VARARGS},
                                  {"_video_open", open_reader, METH_VARARGS},
                                  {"_video_read", read_frame, METH_VARARGS},
+                                 {"_video_frame", make_frame, METH_VARARGS},
                                  {"_video_create", create_writer, METH_VARARGS},
                                  {"_video_write", write_frame, METH_VARARGS},
                                  {"_video_finish", finish, METH_VARARGS},

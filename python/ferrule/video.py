@@ -180,6 +180,11 @@ class Detection:
     label: str | None = None
 
 
+def _frame_of(*fields: Any) -> Frame:
+    index, time, width, height, pixels, picture, area = fields
+    return Frame(index, time, width, height, pixels, Picture(picture) if picture else None, area)
+
+
 class _Worker(_Handle):
     _notice = ""
 
@@ -248,12 +253,7 @@ class Reader(_Worker):
 
     def __next__(self) -> Frame:
         fields = _core._video_read(self._handle)
-        frame = None
-        if fields:
-            index, time, width, height, pixels, picture, area = fields
-            frame = Frame(
-                index, time, width, height, pixels, Picture(picture) if picture else None, area
-            )
+        frame = fields and _frame_of(*fields)
         self._warn()
         if not frame:
             raise StopIteration
@@ -418,8 +418,8 @@ class Detector(_Handle):
         """For the Reader whose frames it is to get."""
         return self._format
 
-    def detect(self, picture: Frame | Path) -> list[Detection]:
-        """Runs the model on a frame or a picture file. The best detection comes first."""
+    def detect(self, picture: Any) -> list[Detection]:
+        """Runs the model on a Frame, or on what load_frame takes. The best comes first."""
         frame = picture if isinstance(picture, Frame) else load_frame(picture, self._format)
         inputs = _core._detector_inputs(self._handle, _tensor_of(frame), len(self._input_names))
         return self.decode(
@@ -447,9 +447,18 @@ def _tensor_of(frame: Frame) -> Tensor:
     return frame.tensor
 
 
-def load_frame(path: Path, format: ImageFormat | None = None) -> Frame:
-    """A picture file, or a video's first frame, with its size and the picture for a Writer."""
-    with Reader(path, format, threads=1, pictures=True) as reader:
+def load_frame(source: Any, format: ImageFormat | None = None) -> Frame:
+    """A picture with its tensor, its size, and what a Writer needs to draw on it.
+
+    `source` is a picture file, a video for its first frame, a Pillow image, or an array in RGB:
+    uint8, or from 0 to 1.
+    """
+    if not isinstance(source, str | bytes | os.PathLike):
+        if hasattr(source, "getbands"):
+            rgb = source.convert("RGB")
+            source = memoryview(rgb.tobytes()).cast("B", (rgb.height, rgb.width, 3))
+        return _frame_of(*_core._video_frame(tensor(source), (format or ImageFormat())._fields()))
+    with Reader(source, format, threads=1, pictures=True) as reader:
         return next(reader)
 
 

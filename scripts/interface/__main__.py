@@ -29,7 +29,7 @@ def current_lists(build: Path) -> dict[str, list[str]]:
     sys.path.insert(0, str(build / "python"))
     include = ROOT / "include"
     return {
-        "c": c_facts(include, ["ferrule/ferrule.h", "ferrule/video.h"]),
+        "c": c_facts(include, ["ferrule/ferrule.h", "ferrule/video.h", "ferrule/detector.h"]),
         "compat": c_facts(include, COMPAT_HEADERS)
         + cpp_facts(include / "ferrule/compat/paddle_api.h", "paddle"),
         "exports": [fact for name in LIBRARIES for fact in exports(build / f"lib{name}.so")]

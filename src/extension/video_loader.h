@@ -12,7 +12,7 @@
     ROW(frl_video_writer_write) ROW(frl_video_writer_finish) ROW(frl_video_writer_get_info) \
     ROW(frl_video_writer_release) ROW(frl_video_list_codecs) ROW(frl_detector_create) \
     ROW(frl_detector_release) ROW(frl_detector_get_info) ROW(frl_detector_get_format) \
-    ROW(frl_detector_make_inputs) ROW(frl_detector_decode)
+    ROW(frl_detector_make_inputs) ROW(frl_detector_decode) ROW(frl_video_frame_from_tensor)
 /* clang-format on */
 
 #define VIDEO_FIELD(name) __typeof__(name) *name; /* NOLINT: a declarator */

@@ -75,3 +75,35 @@ frl_status picture_from_tensor(frl_tensor tensor, const frl_image_format *format
     picture_settle(*out, NULL, NULL);
     return FRL_OK;
 }
+
+static void pixels_free(struct pixels *pixels)
+{
+    memory_free(pixels->data);
+}
+
+frl_status frl_video_frame_from_tensor(frl_tensor rgb, const frl_image_format *format,
+                                       frl_video_frame *out)
+{
+    const frl_image_format plain = {.deviation = {1, 1, 1}, .channels_last = true};
+    __attribute__((cleanup(pixels_free))) struct pixels pixels = {0};
+    FRL_AUTO(picture) *picture = NULL;
+    SCOPED_TENSOR tensor = {0};
+    struct journal journal = {0};
+    JOURNAL_SCOPE(&journal);
+    frl_image_format own;
+    frl_video_frame frame;
+
+    FRL_REQUIRE(out);
+    FRL_TRY(sized_read(out, &frame, sizeof frame));
+    FRL_TRY(image_format_read(format, &own));
+    FRL_TRY(picture_from_tensor(rgb, &plain, &picture));
+    FRL_TRY(picture_to_pixels(picture, &own, &pixels));
+    FRL_TRY(pixels_to_tensor(&pixels, own.dtype, &tensor));
+    frame = (frl_video_frame){.width = picture_width(picture),
+                              .height = picture_height(picture),
+                              .tensor = tensor,
+                              .area = pixels.area};
+    FRL_TRY(handle_create(&picture_kind, picture, &frame.picture.id));
+    tensor.id = 0;
+    return sized_write(&frame, sizeof frame, out);
+}

@@ -73,6 +73,9 @@ struct pixels {
 frl_status picture_to_pixels(const struct picture *picture, const frl_image_format *format,
                              struct pixels *out);
 
+/* The tensor takes over the block. */
+frl_status pixels_to_tensor(struct pixels *pixels, frl_dtype dtype, frl_tensor *out);
+
 /* ---- from_tensor.c ---- */
 
 frl_status picture_from_tensor(frl_tensor tensor, const frl_image_format *format,

@@ -416,18 +416,6 @@ frl_status frl_video_reader_open(const char *input, const frl_video_reader_optio
     return handle_create(&reader_kind, reader, &out->id);
 }
 
-static frl_status make_tensor(struct pixels *pixels, frl_dtype dtype, frl_tensor *out)
-{
-    const frl_import_options import = {sizeof import, .release = memory_free,
-                                       .release_context = pixels->data};
-    SCOPED_TENSOR single = {0};
-
-    FRL_TRY(frl_tensor_import(dtype == FRL_UINT8 ? dtype : FRL_FLOAT32, pixels->shape, pixels->rank,
-                              pixels->data, &import, dtype == FRL_FLOAT16 ? &single : out));
-    pixels->data = NULL;
-    return single.id ? frl_tensor_convert(single, dtype, out) : FRL_OK;
-}
-
 frl_status frl_video_reader_read(frl_video_reader handle, frl_video_frame *out)
 {
     FRL_PINNED(reader) *reader = NULL;
@@ -441,7 +429,7 @@ frl_status frl_video_reader_read(frl_video_reader handle, frl_video_frame *out)
     if (!arrival)
         return FRL_OK;
     if (arrival->pixels.data)
-        FRL_TRY(make_tensor(&arrival->pixels, reader->format.dtype, &tensor));
+        FRL_TRY(pixels_to_tensor(&arrival->pixels, reader->format.dtype, &tensor));
     if (arrival->picture)
         FRL_TRY(handle_create(&picture_kind, arrival->picture, &arrival->frame.picture.id));
     arrival->frame.tensor = tensor;

@@ -164,9 +164,11 @@ static frl_status follow_picture(const frl_image_format *format, double aspect, 
               "with a shorter side of %.0f, its longer one would pass %d. Limit that too", shorter,
               LARGEST_SIDE);
     for (int i = 0; i < 2; i++) {
-        const double side = shorter * ((aspect > 1) == (i == 0) ? ratio : 1);
+        /* As torchvision and Transformers round; the margin keeps a whole number whole. */
+        const double side =
+            (aspect > 1) == (i == 0) ? floor(shorter * ratio + 1e-6) : round(shorter);
 
-        axes[i]->outputs = isinf(side) ? axes[i]->size : (int)fmax(round(side), 1);
+        axes[i]->outputs = isinf(side) ? axes[i]->size : (int)fmax(side, 1);
         *sides[i] = round_up(axes[i]->outputs, multiple);
         if (format->fit < FRL_FIT_LETTERBOX)
             axes[i]->outputs = (int)*sides[i];
@@ -297,4 +299,16 @@ frl_status picture_to_pixels(const struct picture *picture, const frl_image_form
     turn(&job, picture->orientation, placed.left, placed.top);
     resample(&job);
     return FRL_OK;
+}
+
+frl_status pixels_to_tensor(struct pixels *pixels, frl_dtype dtype, frl_tensor *out)
+{
+    const frl_import_options import = {sizeof import, .release = memory_free,
+                                       .release_context = pixels->data};
+    SCOPED_TENSOR single = {0};
+
+    FRL_TRY(frl_tensor_import(dtype == FRL_UINT8 ? dtype : FRL_FLOAT32, pixels->shape, pixels->rank,
+                              pixels->data, &import, dtype == FRL_FLOAT16 ? &single : out));
+    pixels->data = NULL;
+    return single.id ? frl_tensor_convert(single, dtype, out) : FRL_OK;
 }

@@ -1,12 +1,15 @@
-/* Readers and writers: every step failed in turn, every order of release, fork and exit. */
+/* Readers, writers and detectors: every step failed in turn, every order of release, fork and exit.
+ */
 #include <fcntl.h>
-#include <ferrule/video.h>
+#include <ferrule/detector.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "support/harness.h"
+#include "support/fault_sweep.h"
+#include "support/models.h"
 #include "support/process.h"
 
 enum {
@@ -60,6 +63,8 @@ static frl_status transcode(int frames)
         frl_video_frame shown = frame;
 
         shown.picture.id = i % 2 ? 0 : frame.picture.id;
+        shown.detections = &(frl_detection){8, 8, 40, 40, 0.5F, 0, "a label"};
+        shown.detection_count = i % 2 != 0;
         STEP(frl_video_writer_write(writer, &shown, NULL));
         release_frame();
     }
@@ -216,7 +221,82 @@ static void exit_with_both_at_work_leaves_no_file(void)
     CHECK(folder_entries(".") == 1);
 }
 
-RUN_CASES(CASE(a_failure_at_any_step_leaves_nothing), CASE(every_order_of_release_is_right),
+struct detecting {
+    frl_model model;
+    frl_predictor predictor;
+    frl_detector detector;
+    frl_detection found[2];
+    size_t count;
+};
+
+/* It takes the picture's size too, and gives one box of the second class, in float64. */
+static void load_detector(void *context)
+{
+    struct detecting *d = context;
+    struct onnx graph = {0};
+
+    onnx_input(&graph, "images", FRL_FLOAT32, "1,3,32,32");
+    onnx_input(&graph, "orig_target_sizes", FRL_INT64, "1,2");
+    onnx_weight(&graph, "rows", FRL_FLOAT64, "1,1,6", (double[]){4, 8, 16, 24, 0.75, 1});
+    onnx_node(&graph, "y = Identity rows");
+    onnx_output(&graph, "y", FRL_FLOAT64, "1,1,6");
+    *d = (struct detecting){load_model((frl_device){0}, onnx_finish(&graph))};
+    CHECK_OK(frl_predictor_create(d->model, &d->predictor));
+}
+
+static void forget_detector(void *context)
+{
+    struct detecting *d = context;
+
+    release_frame();
+    CHECK_OK(frl_detector_release(d->detector));
+    d->detector.id = 0;
+}
+
+static frl_status detect(void *context)
+{
+    static uint8_t rgb[64][64][3];
+    const frl_detector_options options = {sizeof options, .labels_file = "labels.json"};
+    frl_image_format format = FRL_SIZED(frl_image_format);
+    struct detecting *d = context;
+    frl_tensor pixels = {0};
+
+    STEP(frl_detector_create(d->model, &options, &d->detector));
+    STEP(frl_detector_get_format(d->detector, &format));
+    STEP(frl_tensor_wrap(FRL_UINT8, (int64_t[]){64, 64, 3}, 3, rgb, &pixels));
+    const frl_status status = frl_video_frame_from_tensor(pixels, &format, &frame);
+
+    CHECK_OK(frl_tensor_release(pixels));
+    STEP(status);
+    return frl_detector_run(d->detector, d->predictor, &frame, d->found, 2, &d->count);
+}
+
+static void check_detection(void *context)
+{
+    struct detecting *d = context;
+    const frl_detector detector = d->detector;
+
+    CHECK(!frl_model_release(d->model) && !frl_predictor_release(d->predictor));
+    CHECK(d->count == 1 && d->found->left == 8 && d->found->bottom == 48 &&
+          d->found->score == 0.75F);
+    CHECK(strcmp(d->found->label, "dog") == 0);
+    forget_detector(d);
+    CHECK_STATUS(frl_detector_release(detector), FRL_STALE_HANDLE);
+}
+
+static void a_detector_that_fails_at_any_step_leaves_nothing(void)
+{
+    FILE *labels = fopen("labels.json", "we");
+    struct detecting detecting;
+    const struct fault_trial trial = {load_detector, detect, forget_detector, check_detection,
+                                      &detecting};
+
+    CHECK(labels && fputs("[\"cat\", \"dog\"]", labels) >= 0 && fclose(labels) == 0);
+    CHECK(sweep_faults(&trial, FAULT_ALLOCATION) > 20);
+}
+
+RUN_CASES(CASE(a_detector_that_fails_at_any_step_leaves_nothing),
+          CASE(a_failure_at_any_step_leaves_nothing), CASE(every_order_of_release_is_right),
           CASE(threads_may_share_them_and_release_them_under_each_other),
           CASE(a_silent_pipe_can_be_given_up), CASE(a_forked_child_is_told_and_harms_nothing),
           CASE(exit_with_both_at_work_leaves_no_file))

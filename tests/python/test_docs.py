@@ -14,6 +14,7 @@ import pytest
 from capi import BUILD, ROOT
 from clips import clip
 from decoders import Decoder
+from detectors import finder
 from graphs import Builder
 from servers import publish, serve
 
@@ -68,6 +69,9 @@ def stand_ins(tmp_path_factory):
     (folder / "labels.txt").write_text("\n".join("abcdefghij"))
     clip(folder / "in.mp4", frames=3, sound="aac")
     clip(folder / "photo.jpg", frames=1)
+    finder(folder / "detector.onnx")
+    (folder / "photos").mkdir()
+    shutil.copy(folder / "photo.jpg", folder / "photos")
     return folder
 
 

@@ -280,3 +280,14 @@ def test_a_caller_may_run_the_model_itself():
         name: value.numpy().astype(np.float64) for name, value in model.run(frame.tensor).items()
     }
     assert detector.decode(frame, outputs) == detector.detect(frame) != []
+
+
+def test_pixels_in_memory_are_detected_as_their_file_is():
+    detector, array = Detector(Model(finder())), scene(BOX)
+    Image.fromarray(array).save("a.png")
+    expected = detector.detect("a.png")
+    opencvs = array[..., ::-1].copy()
+    for source in (array, array / 255, opencvs[..., ::-1], Image.fromarray(array).convert("RGBA")):
+        assert detector.detect(source) == expected != []
+    with pytest.raises(InvalidArgumentError, match="not a picture"):
+        detector.detect(np.zeros((9, 9, 5)))
