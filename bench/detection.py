@@ -103,7 +103,8 @@ def main() -> None:
         "whole-yolo", lambda path: deployed_models.seeded(whole_yolo, path, feeds)
     )
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        clip("in.mp4", "-preset veryfast", "1920x1080", FRAMES)
+        # Tagged, since OpenCV and players guess different colours for untagged video.
+        clip("in.mp4", "-preset veryfast -colorspace smpte170m", "1920x1080", FRAMES)
         Path("photos").mkdir()
         ffmpeg("-i in.mp4 -q:v 2 photos/%03d.jpg")
         # The weights are seeded, so this lets as many cells through as a busy scene would.

@@ -74,7 +74,6 @@ def test_detr_gives_the_boxes_of_transformers(photos):
         assert (pixels - theirs).abs().mean() * max(format.deviation) * 255 < 1
         expected = reference(theirs, image.size)
         overlaps = torchvision.ops.box_iou(torch.tensor(boxes), expected[2]).max(1).values
-        print(overlaps)
         assert sorted(labels) == sorted(expected[0]) and overlaps.min() > 0.95
 
 

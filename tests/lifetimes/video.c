@@ -63,11 +63,28 @@ static frl_status transcode(int frames)
         frl_video_frame shown = frame;
 
         shown.picture.id = i % 2 ? 0 : frame.picture.id;
-        shown.detections = &(frl_detection){8, 8, 40, 40, 0.5F, 0, "a label"};
-        shown.detection_count = i % 2 != 0;
         STEP(frl_video_writer_write(writer, &shown, NULL));
         release_frame();
     }
+    return frl_video_writer_finish(writer);
+}
+
+static frl_status transcode_two(void)
+{
+    return transcode(2);
+}
+
+static frl_status draw_a_box(void)
+{
+    static uint8_t grey[48][64];
+    const frl_video_writer_options options = {sizeof options, .codec = "mpeg4", .width = 64,
+                                              .height = 48, .threads = 1};
+
+    STEP(frl_tensor_wrap(FRL_UINT8, (int64_t[]){48, 64}, 2, grey, &frame.tensor));
+    STEP(frl_video_writer_create("out.mp4", &options, &writer));
+    frame.detections = &(frl_detection){8, 8, 40, 40, 0.5F, 0, "a label"};
+    frame.detection_count = 1;
+    STEP(frl_video_writer_write(writer, &frame, NULL));
     return frl_video_writer_finish(writer);
 }
 
@@ -79,13 +96,13 @@ static void close_all(void)
 }
 
 /* Returns the number of places. The threads race, so a fault may hit a frame that nobody reads. */
-static int sweep(enum fault_kind kind, double *slowest_close)
+static int sweep(frl_status (*work)(void), enum fault_kind kind, double *slowest_close)
 {
     const int descriptors = folder_entries("/proc/self/fd");
 
     for (int place = 0;; place++) {
         probe_arm(kind, place, false);
-        const frl_status status = transcode(2);
+        const frl_status status = work();
 
         CHECK(status == FRL_OK || *frl_last_error());
         const double start = clock_seconds();
@@ -109,10 +126,19 @@ static void a_failure_at_any_step_leaves_nothing(void)
     double slowest_close = 0;
 
     make_clip();
-    CHECK(sweep(FAULT_LIBRARY_CALL, &slowest_close) > 50);
-    CHECK(sweep(FAULT_ALLOCATION, &slowest_close) > 50);
-    CHECK(sweep(FAULT_THREAD_START, &slowest_close) == 2);
+    CHECK(sweep(transcode_two, FAULT_LIBRARY_CALL, &slowest_close) > 50);
+    CHECK(sweep(transcode_two, FAULT_ALLOCATION, &slowest_close) > 50);
+    CHECK(sweep(transcode_two, FAULT_THREAD_START, &slowest_close) == 2);
     printf("slowest close: %.1f ms\n", slowest_close * 1e3);
+}
+
+static void a_failure_in_drawing_leaves_nothing(void)
+{
+    double slowest_close = 0;
+
+    make_clip();
+    CHECK(sweep(draw_a_box, FAULT_LIBRARY_CALL, &slowest_close) > 30);
+    CHECK(sweep(draw_a_box, FAULT_ALLOCATION, &slowest_close) > 15);
 }
 
 static void every_order_of_release_is_right(void)
@@ -295,7 +321,8 @@ static void a_detector_that_fails_at_any_step_leaves_nothing(void)
     CHECK(sweep_faults(&trial, FAULT_ALLOCATION) > 20);
 }
 
-RUN_CASES(CASE(a_detector_that_fails_at_any_step_leaves_nothing),
+RUN_CASES(CASE(a_failure_in_drawing_leaves_nothing),
+          CASE(a_detector_that_fails_at_any_step_leaves_nothing),
           CASE(a_failure_at_any_step_leaves_nothing), CASE(every_order_of_release_is_right),
           CASE(threads_may_share_them_and_release_them_under_each_other),
           CASE(a_silent_pipe_can_be_given_up), CASE(a_forked_child_is_told_and_harms_nothing),
