@@ -46,8 +46,11 @@ static frl_status build(struct annotator *own, const char *font, const AVFrame *
     char settings[384];
 
     FRL_TRY(filter_add_source(&own->filter, frame));
-    FRL_TRY(filter_add(&own->filter, "drawbox", "t=%d", (int)max64(size / 6, 2)));
-    own->box = own->filter.last;
+    /* The filter visits every pixel of a hollow box too, so each edge is a filled one. */
+    for (size_t i = 0; i < COUNT_OF(own->edges); i++) {
+        FRL_TRY(filter_add(&own->filter, "drawbox", "t=fill"));
+        own->edges[i] = own->filter.last;
+    }
     snprintf(settings, sizeof settings,
              "text=%%{metadata:" LABEL_KEY "};fontcolor_expr=%%{metadata:" COLOUR_KEY "};"
              "box=1;boxcolor=black@0.75;fontsize=%d;boxborderw=%d;"
@@ -58,19 +61,28 @@ static frl_status build(struct annotator *own, const char *font, const AVFrame *
     return filter_add_with(&own->filter, "buffersink", NULL);
 }
 
-static frl_status place_box(AVFilterContext *box, struct area area, const char *colour)
+static frl_status place_box(const struct annotator *own, struct area box, int thickness,
+                            const char *colour)
 {
     static const char *const keys[] = {"x", "y", "w", "h"};
-    const int values[] = {area.left, area.top, area.width, area.height};
+    const int across = (int)min64(thickness, box.width), down = (int)min64(thickness, box.height);
+    const int edges[][COUNT_OF(keys)] = {
+        {box.left, box.top, box.width, down},
+        {box.left, box.top + box.height - down, box.width, down},
+        {box.left, box.top, across, box.height},
+        {box.left + box.width - across, box.top, across, box.height}};
 
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        char number[16];
+    for (size_t edge = 0; edge < COUNT_OF(edges); edge++) {
+        for (size_t i = 0; i < COUNT_OF(keys); i++) {
+            char number[16];
 
-        snprintf(number, sizeof number, "%d", values[i]);
-        AV_TRY(avfilter_graph_send_command(box->graph, "drawbox", keys[i], number, NULL, 0, 0),
-               "placing a box");
+            snprintf(number, sizeof number, "%d", edges[edge][i]);
+            AV_TRY(av_opt_set(own->edges[edge], keys[i], number, AV_OPT_SEARCH_CHILDREN),
+                   "placing a box");
+        }
     }
-    AV_TRY(avfilter_graph_send_command(box->graph, "drawbox", "color", colour, NULL, 0, 0),
+    /* At any command, the filters read all their settings again. */
+    AV_TRY(avfilter_graph_send_command(own->filter.graph, "drawbox", "color", colour, NULL, 0, 0),
            "colouring a box");
     return FRL_OK;
 }
@@ -91,7 +103,7 @@ static frl_status draw(struct annotator *own, const struct mark *mark, struct ar
                               (int)max64(to_pixel(mark->right, shown.left, shown.width) - left, 1),
                               (int)max64(to_pixel(mark->bottom, shown.top, shown.height) - top, 1)};
 
-    FRL_TRY(place_box(own->box, area, colour));
+    FRL_TRY(place_box(own, area, (int)max64(font_size(frame) / 6, 2), colour));
     frame->pts = (int64_t)top * TICKS_PER_ROW + left;
     AV_TRY(av_dict_set(&frame->metadata, LABEL_KEY, mark->text, 0), "drawing a label");
     AV_TRY(av_dict_set(&frame->metadata, COLOUR_KEY, colour, 0), "drawing a label");

@@ -47,7 +47,7 @@ frl_status marks_make(const frl_video_frame *frame, const struct picture *pictur
 /* For frames of one size and format. */
 struct annotator {
     struct filter filter;
-    AVFilterContext *box;
+    AVFilterContext *edges[4];
 };
 
 /* The nearest format that the filters draw on. */
