@@ -111,7 +111,7 @@ int command_batch(const struct arguments *arguments)
     frl_comm comm = {0};
     const bool has_pictures = wants_picture_job(arguments, false);
 
-    if (!has_pictures && (arguments->labels || arguments->top || names_pixel_values(arguments)))
+    if (!has_pictures && has_picture_options(arguments))
         return misuse("--labels, --top and the preprocessing are for pictures, and -i names none");
     if (!has_pictures && !arguments->output)
         return misuse("batch needs a folder for its results: -o DIR");

@@ -173,6 +173,7 @@ bool looks_like_picture(const char *path);
 bool is_picture_file(const struct arguments *arguments, const char *path);
 
 bool names_pixel_values(const struct arguments *arguments);
+bool has_picture_options(const struct arguments *arguments);
 
 /* Applies the arguments to a detector's usual format, or with NULL to the default one. It also
  * loads the video library. */

@@ -78,6 +78,12 @@ bool names_pixel_values(const struct arguments *arguments)
            arguments->image.deviation.is_given;
 }
 
+bool has_picture_options(const struct arguments *arguments)
+{
+    return arguments->labels || arguments->top || arguments->detection.is_wanted ||
+           names_pixel_values(arguments);
+}
+
 /* A detector must see all of the picture, at a size that suits it. So of a preset that crops, or
  * has no size, it takes the values alone. */
 static int take_preset(const char *name, const frl_image_format *detectors, frl_image_format *out)

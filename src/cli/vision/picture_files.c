@@ -36,11 +36,15 @@ bool wants_picture_job(const struct arguments *arguments, bool takes_one_picture
         return true;
     for (size_t i = 0; i < arguments->inputs.count; i++) {
         const char *path = likely_path(arguments->inputs.items[i]);
+        const bool is_unnamed = path == arguments->inputs.items[i];
 
-        if (is_folder(path) || (is_list(path) && !is_npy_file(path)))
+        if (is_npy_file(path))
+            continue;
+        if (is_folder(path) || (is_list(path) && (is_unnamed || is_regular_file(path))))
             return true;
-        pictures += looks_like_picture(path);
-        unnamed += path == arguments->inputs.items[i];
+        pictures +=
+            looks_like_picture(path) || (!takes_one_picture && has_picture_options(arguments));
+        unnamed += is_unnamed;
     }
     return pictures > 0 && (!takes_one_picture || unnamed > 1);
 }

@@ -46,6 +46,9 @@ static frl_status load(const void *context, struct item *item)
 
     video.frl_video_reader_get_info(reader, &info);
     video.frl_video_reader_release(reader);
+    if (info.frame_count > 1)
+        notice("%s is a video, and only its first frame is taken. For all, use `ferrule video`",
+               item->file->path);
     item->is_damaged = info.damaged;
     return status;
 }
@@ -193,6 +196,8 @@ static int open_outputs(struct job *job, bool may_print)
     const struct arguments *a = job->arguments;
     const bool detects = job->analysis.detector.id;
 
+    if (a->output && has_suffix(a->output, "mp4 mkv mov avi webm"))
+        return misuse("-o names a video. For that, use `ferrule video INPUT --model MODEL`");
     job->names_output_file = a->output && detects && has_picture_suffix(a->output);
     if (job->names_output_file && job->files.list.count > 1)
         return misuse("-o names one picture, but there are %zu. Give a folder",

@@ -57,8 +57,7 @@ static int check_usage(const struct arguments *a)
 
     if (!a->model && !a->output && !a->video.results)
         return misuse("there is nothing to do. Give --model, or -o FILE");
-    if (!a->model &&
-        (a->labels || a->top || a->video.draw || a->detection.is_wanted || names_pixel_values(a)))
+    if (!a->model && (a->video.draw || has_picture_options(a)))
         return misuse("--labels, --top, --draw, --detect and --preprocess need a --model");
     if (!a->output &&
         (a->video.draw || a->video.codec || a->video.codec_options || a->video.size.width))

@@ -10,6 +10,7 @@ enum {
     MASK_COLUMNS = 32,            /* after the scores of a YOLO that segments */
     ANCHORS = 3,                  /* in each cell, for YOLOv5 */
     FEWEST_SIGMOID_QUERIES = 300, /* those with a softmax have about 100 */
+    MOST_FINAL_BOXES = 300,       /* a count that some sizes of grid have too */
     NONE = -1
 };
 
@@ -166,6 +167,10 @@ static int guess_form(const struct hints *hints, struct matrix m, size_t rank, s
         return rank == 2 ? YOLOV7_NMS : SSD;
     if (m.width <= BOX)
         return NONE;
+    if ((m.width == 6 || (m.width > 6 && hints->own_class_count)) &&
+        (m.height <= MOST_FINAL_BOXES || !(has_anchors || is_grid(m.height, size))) &&
+        range_of(from_column(m, 5), m.height, 1).is_whole && !is_grid(m.width, size))
+        return END_TO_END;
     if (is_grid(m.height, size) && !hints->is_transformer)
         return labels == m.width - BOX || m.width == BOX + 1 ? YOLOV8
                : is_in_cells(m, size)                        ? YOLOX
@@ -173,9 +178,6 @@ static int guess_form(const struct hints *hints, struct matrix m, size_t rank, s
     if (is_grid(m.width, size) && m.height > BOX && !has_anchors && !hints->is_transformer &&
         m.width > 6)
         return YOLOV8;
-    if (!has_anchors && (m.width == 6 || (m.width > 6 && hints->own_class_count)) &&
-        range_of(from_column(m, 5), m.height, 1).is_whole)
-        return END_TO_END;
     if (hints->is_transformer)
         return RT_DETR;
     if (has_anchors || labels == m.width - BOX - 1)

@@ -192,6 +192,10 @@ def test_names_that_make_no_sense_leave_the_classes_unnamed(names):
     assert printed.split()[:3] == ["0.9000", "2", "from"]
 
 
+def test_300_final_boxes_are_not_taken_for_a_grid_of_300_cells():
+    assert Detector(Model(save(FORMS["yolov10"][1], shape=(1, 3, 192, 320)))).form == "end-to-end"
+
+
 def test_imgsz_gives_the_size_of_a_model_that_leaves_it_open():
     path = save(FORMS["yolov10"][1], shape=("n", 3, "h", "w"), imgsz="[320, 480]")
     assert Detector(Model(path)).format.size == (480, 320)

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pytest
 from capi import PROGRAM
+from clips import clip
 from clips import ferrule as command
 from detectors import finder, scene
 from graphs import Builder
@@ -142,3 +143,9 @@ def test_a_classifier_gives_its_best_classes_or_its_outputs():
     Path("empty").mkdir()
     assert "has no pictures" in command("run m.onnx -i empty", status=1)[1]
     assert "one process" in command("batch m.onnx -i in --ranks 2", status=2)[1]
+
+
+def test_a_video_is_sent_to_its_own_command():
+    words = f"run {finder()} --detect -i {clip('in.avi', frames=3)}"
+    assert "only its first frame" in command(words)[1]
+    assert "ferrule video" in command(f"{words} -o out.mp4", status=2)[1]
