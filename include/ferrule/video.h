@@ -60,6 +60,7 @@ typedef struct frl_image_format {
     int64_t shorter_side, longer_side;
     /* With no size, a letterbox pads each side to a multiple of this; other fits stretch it. */
     int64_t side_multiple;
+    bool no_antialiasing; /* shrinks from the nearest four pixels alone, as OpenCV does */
 } frl_image_format;
 
 /* Sets `*out` to "unit" (0 to 1), "signed" (-1 to 1), "raw" (0 to 255), "imagenet", "clip",

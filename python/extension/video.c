@@ -8,27 +8,29 @@ static int read_format(PyObject *fields, void *out)
 {
     frl_image_format *f = out;
     const char *dtype = NULL;
-    int last = 0, batch = 0;
+    int last = 0, batch = 0, antialias = 0;
 
     *f = (frl_image_format)FRL_SIZED(frl_image_format);
-    if (!PyArg_Parse(fields, "((LL)iisff(fff)(fff)ppLLL)", &f->width, &f->height, &f->fit,
+    if (!PyArg_Parse(fields, "((LL)iisff(fff)(fff)ppLLLp)", &f->width, &f->height, &f->fit,
                      &f->channels, &dtype, &f->crop_fraction, &f->background, &f->mean[0],
                      &f->mean[1], &f->mean[2], &f->deviation[0], &f->deviation[1], &f->deviation[2],
-                     &last, &batch, &f->shorter_side, &f->longer_side, &f->side_multiple))
+                     &last, &batch, &f->shorter_side, &f->longer_side, &f->side_multiple,
+                     &antialias))
         return false;
     f->dtype = dtype_named(dtype);
     f->channels_last = last;
     f->no_batch_axis = !batch;
+    f->no_antialiasing = !antialias;
     return f->dtype != FRL_UNDEFINED;
 }
 
 PyObject *image_format_fields(const frl_image_format *f)
 {
-    return Py_BuildValue("((LL)iisff(fff)(fff)iiLLL)", f->width, f->height, f->fit, f->channels,
+    return Py_BuildValue("((LL)iisff(fff)(fff)iiLLLi)", f->width, f->height, f->fit, f->channels,
                          frl_dtype_name(f->dtype ? f->dtype : FRL_FLOAT32), f->crop_fraction,
                          f->background, f->mean[0], f->mean[1], f->mean[2], f->deviation[0],
                          f->deviation[1], f->deviation[2], f->channels_last, !f->no_batch_axis,
-                         f->shorter_side, f->longer_side, f->side_multiple);
+                         f->shorter_side, f->longer_side, f->side_multiple, !f->no_antialiasing);
 }
 
 static PyObject *format_named(PyObject *module, PyObject *arguments)

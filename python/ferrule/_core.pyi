@@ -260,13 +260,37 @@ def _video_create(
     /,
 ) -> int: ...
 def _video_write(
-    writer: int, picture: int, tensor: Tensor | None, time: float, caption: str | None, size: tuple[int, int], detections: tuple[Any, ...], /
+    writer: int,
+    picture: int,
+    tensor: Tensor | None,
+    time: float,
+    caption: str | None,
+    size: tuple[int, int],
+    detections: tuple[Any, ...],
+    /,
 ) -> None: ...
 def _video_finish(writer: int, /) -> None: ...
 def _video_info(kind: str, handle: int, /) -> tuple[Any, ...]: ...
 def _video_release(kind: str, handle: int, /) -> None: ...
 def _video_codecs() -> list[tuple[str, str, str, bool, str | None]]: ...
-def _detector_create(model: Model, form: str | None, confidence: float, iou: float, labels: tuple[str, ...], labels_file: object, /) -> int: ...
+def _detector_create(
+    model: Model,
+    form: str | None,
+    confidence: float,
+    iou: float,
+    labels: tuple[str, ...],
+    labels_file: object,
+    /,
+) -> int: ...
 def _detector_describe(detector: int, /) -> tuple[int, str, tuple[Any, ...]]: ...
 def _detector_inputs(detector: int, pixels: Tensor, count: int, /) -> list[Tensor]: ...
-def _detector_decode(detector: int, pixels: Tensor, width: int, height: int, area: tuple[float, ...], outputs: tuple[Tensor, ...], capacity: int, /) -> list[tuple[Any, ...]]: ...
+def _detector_decode(
+    detector: int,
+    pixels: Tensor,
+    width: int,
+    height: int,
+    area: tuple[float, ...],
+    outputs: tuple[Tensor, ...],
+    capacity: int,
+    /,
+) -> list[tuple[Any, ...]]: ...

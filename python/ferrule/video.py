@@ -75,6 +75,7 @@ class ImageFormat:
     shorter_side: int = 0
     longer_side: int = 0
     side_multiple: int = 0
+    antialias: bool = True  # as Pillow; or else as OpenCV
 
     @classmethod
     def named(cls, name: str) -> Self:
@@ -92,7 +93,7 @@ class ImageFormat:
     @classmethod
     def _from_fields(cls, *fields: Any) -> Self:
         size, fit, channels, dtype, fraction, background, mean, deviation, last, batch = fields[:10]
-        shorter, longer, multiple = fields[10:]
+        shorter, longer, multiple, antialias = fields[10:]
         return cls(
             size=size if any(size) else None,
             fit=_FITS[fit],
@@ -107,6 +108,7 @@ class ImageFormat:
             shorter_side=shorter,
             longer_side=longer,
             side_multiple=multiple,
+            antialias=bool(antialias),
         )
 
 

@@ -67,6 +67,8 @@ static const struct option_row {
      "the same; or a limit, with --shorter-side", LARGEST_SIDE},
     {"side-multiple", "N", take_count, FIELD(image.side_multiple),
      "round both sides up to a multiple of N", LARGEST_SIDE},
+    {"antialias", "off|on", take_choice, FIELD(image.antialias),
+     "shrink as OpenCV does, or as Pillow (default: on, but for a YOLO with --detect)"},
     {"mean", "A,B,C", take_channels, FIELD(image.mean),
      "subtract it from pixels of 0 to 1; or of 0 to 255, if a number is above 1"},
     {"deviation", "A,B,C", take_channels, FIELD(image.deviation), "and divide by this"},

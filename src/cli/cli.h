@@ -55,7 +55,7 @@ struct channel_numbers {
 
 struct image_arguments {
     const char *preprocess;
-    int fit; /* -1 unless given */
+    int fit, antialias; /* -1 unless given */
     struct size size;
     int64_t shorter_side, longer_side, side_multiple;
     struct channel_numbers mean, deviation;

@@ -10,7 +10,7 @@
 #define PICTURES                                                                                  \
     "preprocess fit input-size shorter-side longer-side side-multiple mean deviation bgr labels " \
     "top "                                                                                        \
-    "detect confidence iou form font "
+    "antialias detect confidence iou form font "
 #define FILES "input:pictures output:pictures results:pictures batch-size "
 
 static const struct command commands[] = {
@@ -69,6 +69,7 @@ static int run_command(const struct command *command, int count, char **words)
                                   .inputs = {lists, 0},
                                   .shapes = {lists + count, 0},
                                   .image.fit = -1,
+                                  .image.antialias = -1,
                                   .video.reconnects = -1,
                                   .serve.port = 8000,
                                   .serve.grpc_port = -1};

@@ -97,6 +97,7 @@ static int take_preset(const char *name, const frl_image_format *detectors, frl_
         return misuse("%s", frl_last_error());
     if (!detectors || (preset.fit != FRL_FIT_CROP && (preset.width || preset.shorter_side)))
         *out = preset;
+    out->no_antialiasing = detectors && detectors->no_antialiasing;
     out->channels = preset.channels;
     memcpy(out->mean, preset.mean, sizeof preset.mean);
     memcpy(out->deviation, preset.deviation, sizeof preset.deviation);
@@ -129,6 +130,7 @@ static int take_values(const struct image_arguments *wanted, frl_image_format *o
 static void take_sizes(const struct image_arguments *wanted, frl_image_format *out)
 {
     out->fit = wanted->fit >= 0 ? (frl_image_fit)wanted->fit : out->fit;
+    out->no_antialiasing = wanted->antialias >= 0 ? !wanted->antialias : out->no_antialiasing;
     if ((wanted->shorter_side || wanted->longer_side) && out->fit != FRL_FIT_CROP) {
         out->width = out->height = 0;
         out->side_multiple = out->fit >= FRL_FIT_LETTERBOX ? LARGEST_STRIDE : 0;

@@ -10,6 +10,7 @@
 struct axis {
     int size, outputs;
     double extent;
+    bool is_aliased;
 };
 
 /* A triangle as wide as two output pixels, or two samples. A sample stands for 2^`shift` pixels,
@@ -20,7 +21,7 @@ static frl_status make_taps(struct region *scratch, struct axis axis, int shift,
     const int size = AV_CEIL_RSHIFT(axis.size, shift);
     const double pixel = 1.0 / (1 << shift), step = axis.extent / axis.outputs * pixel;
     const double start = (axis.size - axis.extent) / 2 * pixel + (is_centred ? 0 : (1 - pixel) / 2);
-    const double radius = fmax(step, 1);
+    const double radius = axis.is_aliased ? 1 : fmax(step, 1);
     const int count = (int)fmin(ceil(2 * radius), size);
     float *weights = NULL;
     int *first = NULL;
@@ -206,6 +207,7 @@ static frl_status place(const struct picture *picture, const frl_image_format *f
                             {picture_height(picture), (int)format->height, picture_height(picture)},
                             format->width,
                             format->height};
+    p->x.is_aliased = p->y.is_aliased = format->no_antialiasing;
     if (format->width == 0)
         FRL_TRY(follow_picture(format, aspect, p));
     else

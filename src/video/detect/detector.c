@@ -257,6 +257,8 @@ static frl_status choose_format(struct detector *detector, frl_model model, cons
     const int64_t width = strtoll(end + strspn(end, ", "), NULL, 10);
 
     FRL_TRY(frl_image_format_named(detector->info.preprocess, format));
+    /* The YOLOs are run with OpenCV, and their scores would move with smoother pixels. */
+    format->no_antialiasing = format->fit >= FRL_FIT_LETTERBOX;
     if (width > 0 && height > 0) {
         format->width = width;
         format->height = height;

@@ -288,17 +288,14 @@ static void read_class_scores(const struct hints *hints, const struct output *ou
 static void read_vector(const struct output *output, struct rows *out)
 {
     const struct columns column = {output->data, 1};
-    const bool is_score = is_named(output, "score") || is_named(output, "conf");
-    const bool is_class = is_named(output, "label") || is_named(output, "class");
+    const bool says_score = is_named(output, "score") || is_named(output, "conf");
+    const bool says_class = is_named(output, "label") || is_named(output, "class");
+    const struct range range = range_of(column, out->count, 1);
 
-    if (is_score && !output->is_integer)
+    if (!output->is_integer &&
+        (says_score || (!says_class && !out->scores.data && are_probabilities(range))))
         out->scores = column;
-    else if (is_class || (output->is_integer && !out->classes.data))
-        out->classes = column;
-    else if (!output->is_integer && !out->scores.data &&
-             are_probabilities(range_of(column, out->count, 1)))
-        out->scores = column;
-    else if (!out->classes.data && range_of(column, out->count, 1).is_whole)
+    else if (says_class || (!out->classes.data && range.is_whole))
         out->classes = column;
 }
 

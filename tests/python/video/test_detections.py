@@ -116,6 +116,13 @@ def test_resizing_by_the_sides_is_pillows(own, expected):
         load_frame(blank(900, 1), dataclasses.replace(format, longer_side=0))
 
 
+def test_a_yolos_pictures_are_shrunk_from_the_nearest_four_pixels():
+    array = np.random.default_rng(0).integers(0, 256, (4 * HEIGHT, 4 * WIDTH, 3), np.uint8)
+    middles = array.reshape(HEIGHT, 4, WIDTH, 4, 3)[:, 1:3, :, 1:3].mean((1, 3))
+    pixels = load_frame(array, Detector(Model(save(FORMS["yolov8"][1]))).format).tensor.numpy()
+    np.testing.assert_allclose(pixels[0].transpose(1, 2, 0) * 255, middles, atol=1e-3)
+
+
 def pixels_of(options, shape=(1, 3, "h", "w"), status=0):
     g = Builder()
     onnx.save(g.model(g.Identity(g.input(np.float32(0), shape))), "same.onnx")
@@ -129,7 +136,11 @@ def pixels_of(options, shape=(1, 3, "h", "w"), status=0):
     [
         ("--mean 0.5 --deviation 0.25,0.5,1", (100, 200), [2, -0.2, -0.3]),
         ("--mean [1,2,5] --bgr", (100, 200), [50, 100, 250]),
-        ("--mean 127.5 --deviation 127.5 --shorter-side 30", (30, 60), [1, -0.2, -0.6]),
+        (
+            "--mean 127.5 --deviation 127.5 --shorter-side 30 --antialias off",
+            (30, 60),
+            [1, -0.2, -0.6],
+        ),
         ("--preprocess yolo --longer-side 100", (64, 128), [114 / 255] * 3),
         ("--preprocess yolox --bgr --input-size 64x64", (64, 64), [51, 102, 255]),
         ("--preprocess detr --longer-side 80", (40, 80), [2.249, -0.25, -0.916]),
