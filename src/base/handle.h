@@ -27,6 +27,7 @@ enum handle_tag {
     TAG_VIDEO_WRITER,
     TAG_VIDEO_PICTURE,
     TAG_PROFILER,
+    TAG_DETECTOR,
     /* The drop-in libraries number theirs from here. */
     TAG_FIRST_COMPAT
 };
