@@ -65,3 +65,13 @@ elseif(FERRULE_SERVE)
   message(STATUS "No server: it needs pkg-config, libmicrohttpd-dev, libjansson-dev, "
                  "libgnutls28-dev and zlib1g-dev")
 endif()
+
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(ZIP QUIET IMPORTED_TARGET libzip)
+endif()
+if(ZIP_FOUND)
+  add_part(npz MODULE npz PkgConfig::ZIP)
+  list(APPEND plugins ferrule_npz)
+else()
+  message(STATUS "No reader of .npz files in the command: it needs pkg-config and libzip-dev")
+endif()

@@ -9,3 +9,7 @@ add_executable(small_model search/small_model.c $<TARGET_OBJECTS:onnx_writer>)
 foreach(example hello hot_swap search small_model)
   target_link_libraries(${example} PRIVATE ferrule Threads::Threads m)
 endforeach()
+
+add_library(snake MODULE snake.c)
+target_include_directories(snake PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(snake PRIVATE m)

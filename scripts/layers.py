@@ -13,7 +13,7 @@ from pathlib import Path
 # From the top. A folder includes its own files, and those of the rows below its own.
 ROWS = [
     ["python", "src/cli"],
-    ["src/serve", "src/video", "src/compat"],
+    ["src/serve", "src/video", "src/npz", "src/compat"],
     ["src/extension"],
     ["src/eager", "src/comm"],
     ["src/api"],
@@ -30,7 +30,7 @@ ROWS = [
 ]
 # The rows above src/extension see only these of what is below them.
 OUTER_ROWS = ROWS.index(["src/extension"])
-DOORS = ("include/", "src/extension/", "src/serve/serve.h")
+DOORS = ("include/", "src/extension/", "src/serve/serve.h", "src/npz/npz.h")
 SEARCH_PATH = ["src", "include", "include/ferrule/compat"]
 SUFFIXES = {".c", ".h", ".cu", ".cuh"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])(.+?)[">]', re.M)

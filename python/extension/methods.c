@@ -78,7 +78,7 @@ static PyObject *reduce(frl_operation code, PyObject *self, PyObject *arguments,
         return NULL;
     for (; axes == Py_None && operation.count < info.rank; operation.count++)
         operation.arguments[operation.count] = (int64_t)operation.count;
-    bool flat = code == FRL_OP_ARGMAX && axes == Py_None;
+    bool flat = (code == FRL_OP_ARGMAX || code == FRL_OP_ARGMIN) && axes == Py_None;
     OWNED input = flat ? apply_reshape(self, (int64_t[]){-1}, 1) : Py_NewRef(self);
     OWNED result =
         input ? apply(flat ? &(struct operation){code, .count = 1} : &operation, &input, 1) : NULL;
@@ -98,7 +98,9 @@ static PyObject *reduce(frl_operation code, PyObject *self, PyObject *arguments,
 REDUCTION(tensor_sum, FRL_OP_SUM)
 REDUCTION(tensor_mean, FRL_OP_MEAN)
 REDUCTION(tensor_max, FRL_OP_MAX)
+REDUCTION(tensor_min, FRL_OP_MIN)
 REDUCTION(tensor_argmax, FRL_OP_ARGMAX)
+REDUCTION(tensor_argmin, FRL_OP_ARGMIN)
 
 static PyObject *tensor_softmax(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
@@ -214,6 +216,10 @@ PyMethodDef eager_methods[] = {
                   "The largest over one axis, several, or all. Ties share the gradient."),
     WITH_KEYWORDS(argmax, OVER_AXES,
                   "The place of the largest along an axis, or in the flat tensor."),
+    WITH_KEYWORDS(min, OVER_AXES,
+                  "The smallest over one axis, several, or all. Ties share the gradient."),
+    WITH_KEYWORDS(argmin, OVER_AXES,
+                  "The place of the smallest along an axis, or in the flat tensor."),
     WITH_KEYWORDS(softmax, "axis=-1", "Probabilities along an axis."),
     WITH_KEYWORDS(layer_norm, "weight=None, bias=None, epsilon=1e-05",
                   "Normalizes along the last axis."),

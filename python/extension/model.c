@@ -94,19 +94,34 @@ static const char *kept_name(PyObject *name, PyObject *keep)
                : NULL;
 }
 
-static bool read_overridden(PyObject *given, PyObject *keep, frl_model_options *options)
+static const char *kept_path(PyObject *path, PyObject *keep)
 {
-    OWNED names = PyUnicode_Check(given) ? PyTuple_Pack(1, given) : PySequence_Tuple(given);
-    const size_t count = names ? (size_t)PyTuple_Size(names) : 0;
-    const char **texts = names ? kept_block(keep, count * sizeof *texts) : NULL;
+    OWNED bytes = NULL;
 
-    for (size_t i = 0; texts && i < count; i++) {
-        texts[i] = kept_name(PyTuple_GetItem(names, (Py_ssize_t)i), keep);
+    return PyUnicode_FSConverter(path, &bytes) && PyList_Append(keep, bytes) == 0
+               ? PyBytes_AsString(bytes)
+               : NULL;
+}
+
+/* From one of them, or several, or NULL. */
+static bool read_texts(PyObject *given, const char *(*convert)(PyObject *, PyObject *),
+                       PyObject *keep, const char *const **out, size_t *count)
+{
+    if (!given)
+        return true;
+    OWNED items = PyUnicode_Check(given) || PyObject_HasAttrString(given, "__fspath__")
+                      ? PyTuple_Pack(1, given)
+                      : PySequence_Tuple(given);
+
+    *count = items ? (size_t)PyTuple_Size(items) : 0;
+    const char **texts = items ? kept_block(keep, *count * sizeof *texts) : NULL;
+
+    for (size_t i = 0; texts && i < *count; i++) {
+        texts[i] = convert(PyTuple_GetItem(items, (Py_ssize_t)i), keep);
         if (!texts[i])
             return false;
     }
-    options->overridden = texts;
-    options->overridden_count = count;
+    *out = texts;
     return texts != NULL;
 }
 
@@ -139,16 +154,22 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     PyObject *source = NULL, *given_folder = Py_None, *overridden = NULL, *weights = Py_None;
     OWNED folder = NULL;
     OWNED keep = PyList_New(0);
-    int infer_outputs = false;
+    PyObject *values = NULL, *libraries = NULL;
+    int infer_outputs = false, reference = false, validate = false, checkable = false;
 
     if (!keep ||
         !PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "O|sO&s$O&OOOp:Model",
+            arguments, keywords, "O|sO&s$O&OOOpOOppp:Model",
             KEYWORDS("source", "device", "threads", "precision", "memory_limit", "data_folder",
-                     "overridden", "weights", "infer_outputs"),
+                     "overridden", "weights", "infer_outputs", "inner_values", "operator_libraries",
+                     "reference", "validate", "_checkable"),
             &source, &device, read_count, &device_options.threads, &precision, read_count,
-            &device_options.memory_limit, &given_folder, &overridden, &weights, &infer_outputs) ||
-        (overridden && !read_overridden(overridden, keep, &options)) ||
+            &device_options.memory_limit, &given_folder, &overridden, &weights, &infer_outputs,
+            &values, &libraries, &reference, &validate, &checkable) ||
+        !read_texts(overridden, kept_name, keep, &options.overridden, &options.overridden_count) ||
+        !read_texts(values, kept_name, keep, &options.inner_values, &options.inner_value_count) ||
+        !read_texts(libraries, kept_path, keep, &options.operator_libraries,
+                    &options.operator_library_count) ||
         (weights != Py_None && !read_weights(weights, keep, &options)) ||
         !read_precision(precision, &options.precision) ||
         (given_folder != Py_None && !PyUnicode_FSConverter(given_folder, &folder)))
@@ -156,6 +177,9 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     OWNED self = PyType_GenericAlloc(type, 0);
 
     options.infer_outputs = infer_outputs;
+    options.reference = reference;
+    options.validate = validate;
+    options.checkable = checkable;
     options.data_folder = folder ? PyBytes_AsString(folder) : NULL;
     return self && choose_device(device, &device_options, &own(self)->device) &&
                    load(own(self), source, &options) &&
@@ -304,12 +328,19 @@ PyType_Spec model_spec = {
     (PyType_Slot[]){
         {Py_tp_doc,
          "Model(source, device='cpu', threads=None, precision='fp32', *, memory_limit=None, "
-         "data_folder=None, overridden=(), weights=None, infer_outputs=False)\n--\n\n"
+         "data_folder=None, overridden=(), weights=None, infer_outputs=False, inner_values=(), "
+         "operator_libraries=(), reference=False, validate=False)\n--\n\n"
          "A network from a path or from bytes. It serves many threads at once.\n\n"
          "`device` is cpu, cuda, cuda:N or auto. `memory_limit` is in bytes. `data_folder` holds\n"
          "the external data of a model given as bytes. `overridden` names the defaults that runs\n"
          "may feed. `weights` maps names to arrays, which replace the file's. `infer_outputs`\n"
-         "completes the types and shapes in `outputs`."},
+         "completes the types and shapes in `outputs`. `inner_values` names values of the file "
+         "that\n"
+         "become outputs too. `operator_libraries` are shared libraries with operators of your "
+         "own.\n"
+         "`reference` runs every node as written, on the slow reference kernels. `validate` raises "
+         "at\n"
+         "once what is sure to fail a run."},
         {Py_tp_new, model_new},
         {Py_tp_dealloc, model_dealloc},
         {Py_tp_methods, methods},

@@ -1,6 +1,7 @@
 /* The module, and its errors. */
 #include "module.h"
 
+#include <errno.h>
 #include <string.h>
 
 /* That of the CUDA plug-in, if one was built. */
@@ -9,6 +10,7 @@
 #endif
 
 static PyObject *error_types; /* by status */
+static PyObject *missing_file_type;
 
 static PyObject *error_type(frl_status status)
 {
@@ -20,7 +22,9 @@ bool failed(frl_status status)
 {
     /* A signal handler's exception is the cause, and the status only its effect. */
     if (status != FRL_OK && !PyErr_Occurred())
-        PyErr_SetString(error_type(status), frl_last_error());
+        PyErr_SetString(status == FRL_IO_ERROR && frl_last_errno() == ENOENT ? missing_file_type
+                                                                             : error_type(status),
+                        frl_last_error());
     return status != FRL_OK;
 }
 
@@ -137,7 +141,8 @@ PyMODINIT_FUNC PyInit__core(void)
     OWNED errors = PyImport_ImportModule("ferrule._errors");
     OWNED module = errors ? PyModule_Create(&definition) : NULL;
 
-    error_types = module ? PyObject_GetAttrString(errors, "BY_STATUS") : NULL;
+    missing_file_type = module ? PyObject_GetAttrString(errors, "MissingFileError") : NULL;
+    error_types = missing_file_type ? PyObject_GetAttrString(errors, "BY_STATUS") : NULL;
     tensor_type = error_types ? add_type(module, tensor_complete_spec()) : NULL;
     predictor_type = tensor_type ? add_type(module, &predictor_spec) : NULL;
     model_type = predictor_type ? add_type(module, &model_spec) : NULL;
@@ -145,6 +150,7 @@ PyMODINIT_FUNC PyInit__core(void)
         PyModule_AddFunctions(module, detector_functions) != 0 ||
         PyModule_AddFunctions(module, conversion_functions) != 0 ||
         PyModule_AddFunctions(module, binding_functions) != 0 ||
+        PyModule_AddFunctions(module, inspection_functions) != 0 ||
         PyModule_AddFunctions(module, comm_functions) != 0 ||
         PyModule_AddFunctions(module, eager_functions) != 0 ||
         PyModule_AddIntConstant(module, "_cublas_major", CUBLAS_MAJOR) != 0 ||

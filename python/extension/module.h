@@ -237,6 +237,7 @@ struct watcher {
     PyThreadState *state; /* what PyEval_SaveThread gave */
     PyObject *stop;       /* a callable that ends the run by answering true, or None */
     PyObject *steps;      /* a list that gets a tuple for each kernel, or None */
+    PyObject *values;     /* the same for each value of a checked run */
     bool has_raised;
 };
 
@@ -248,6 +249,12 @@ extern PyMethodDef binding_functions[];
 /* ---- comm.c, video.c ---- */
 
 extern PyMethodDef comm_functions[], video_functions[], detector_functions[];
+
+/* ---- inspection.c ---- */
+
+void watcher_note_value(void *watcher, const frl_checked_value *value);
+
+extern PyMethodDef inspection_functions[];
 
 /* ---- describe.c ---- */
 

@@ -231,16 +231,18 @@ PyObject *run_with(frl_predictor predictor, const struct signature *signature, P
                    PyObject *keywords, uint64_t *version)
 {
     PyObject *given = NULL, *wanted = Py_None, *timeout = Py_None, *into = NULL;
-    struct watcher watcher = {.stop = Py_None, .steps = Py_None};
+    struct watcher watcher = {.stop = Py_None, .steps = Py_None, .values = Py_None};
+    unsigned long long profiler = 0;
     frl_run_options options = {sizeof options, .version = version, .profile_context = &watcher,
                                .should_stop = watcher_should_stop, .should_stop_context = &watcher};
     int outputs_on_device = false;
 
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$OpO!OO:run",
-                                     KEYWORDS("inputs", "outputs", "timeout", "outputs_on_device",
-                                              "_into", "_stop", "_steps"),
-                                     &given, &wanted, &timeout, &outputs_on_device, &PyDict_Type,
-                                     &into, &watcher.stop, &watcher.steps) ||
+    if (!PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "O|O$OpO!OOOdK:run",
+            KEYWORDS("inputs", "outputs", "timeout", "outputs_on_device", "_into", "_stop",
+                     "_steps", "_values", "_tolerance", "_profiler"),
+            &given, &wanted, &timeout, &outputs_on_device, &PyDict_Type, &into, &watcher.stop,
+            &watcher.steps, &watcher.values, &options.check_tolerance, &profiler) ||
         !read_timeout(timeout, &options.timeout_seconds))
         return NULL;
     OWNED names = wanted == Py_None         ? Py_NewRef(signature->outputs)
@@ -261,6 +263,9 @@ PyObject *run_with(frl_predictor predictor, const struct signature *signature, P
     options.output_indices = wanted == Py_None ? NULL : indices;
     options.outputs_on_device = outputs_on_device;
     options.profile = watcher.steps == Py_None ? NULL : watcher_note_step;
+    options.check = watcher.values == Py_None ? NULL : watcher_note_value;
+    options.check_context = &watcher;
+    options.profiler.id = profiler;
     watcher.state = PyEval_SaveThread();
     frl_status status = frl_predictor_run_with(predictor, handles, input_count,
                                                handles + input_count, count, &options);

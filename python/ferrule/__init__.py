@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _core
+from ._checking import CheckedValue, CheckReport, Comparison, check
 from ._core import Model, Predictor, Tensor, __version__, concat, live_handles
 from ._errors import (
     BadModelError,
@@ -25,31 +26,40 @@ from ._errors import (
     Error,
     FileError,
     InvalidArgumentError,
+    MissingFileError,
     OutOfMemoryError,
     PeerError,
     UnsupportedError,
 )
+from ._profiling import Profile, ProfileRow, profile
 from ._records import Metadata, ValueInfo
 
 __all__ = [
     "BadModelError",
     "BusyError",
     "CancelledError",
+    "CheckReport",
+    "CheckedValue",
     "ClosedError",
+    "Comparison",
     "DeadlineError",
     "DeviceError",
     "Error",
     "FileError",
     "InvalidArgumentError",
     "Metadata",
+    "MissingFileError",
     "Model",
     "OutOfMemoryError",
     "PeerError",
     "Predictor",
+    "Profile",
+    "ProfileRow",
     "Tensor",
     "UnsupportedError",
     "ValueInfo",
     "__version__",
+    "check",
     "concat",
     "cross_entropy",
     "exp",
@@ -60,6 +70,7 @@ __all__ = [
     "log",
     "matmul",
     "no_grad",
+    "profile",
     "relu",
     "sigmoid",
     "softmax",

@@ -1,5 +1,7 @@
 """The exceptions. Each carries the C library's message."""
 
+from errno import ENOENT
+
 
 class Error(RuntimeError):
     """The base of Ferrule's exceptions."""
@@ -43,6 +45,12 @@ class DeviceError(Error):
 
 class FileError(OSError, Error):
     """A file cannot be read, or changed while it was."""
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """A file does not exist."""
+
+    errno = ENOENT
 
 
 class PeerError(Error):

@@ -183,7 +183,7 @@ int batch_work(const struct arguments *arguments, const struct rank *rank)
     struct arguments own = *arguments;
 
     own.threads = rank->threads;
-    TRY(session_open(&own, false, &job.session));
+    TRY(session_open(&own, &job.session));
     TRY(table_open(arguments, &job.session, &job.table));
     TRY(open_results(&job, arguments));
     const int64_t total = job.table.rows;

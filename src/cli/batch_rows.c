@@ -10,6 +10,10 @@ static int open_input(struct table *table, struct session *session, const char *
     const char *file = NULL;
     size_t index = 0;
 
+    if (is_npz_file(argument))
+        return fail("%s is an archive, and rows are read from .npy files. Unzip it, and give each "
+                    "file as -i NAME=FILE.npy",
+                    argument);
     TRY(split_input_argument(session, argument, &index, &file));
     const frl_value_info declared = session_input(session, index);
     frl_npy_reader *reader = &table->readers[index];

@@ -28,7 +28,7 @@ static int measure(struct session *session, const struct arguments *arguments,
 {
     double start = seconds_now();
 
-    TRY(session_open(arguments, false, session));
+    TRY(session_open(arguments, session));
     timings->load = seconds_now() - start;
     TRY(session_fill_inputs(session, arguments, true));
     start = seconds_now();
@@ -71,12 +71,10 @@ static int report(struct session *session, const struct arguments *arguments,
         printf(json ? ",\"%s_ms\":%.6g" : "  %s %.4g", points[i].name,
                timings->runs[rank ? rank - 1 : 0] * 1e3);
     }
-    if (arguments->profile) {
-        fputs(json ? ",\"steps\":" : "\n\n", stdout);
-        TRY(print_profile(session, timings->count < PROFILED_RUNS ? timings->count : PROFILED_RUNS,
-                          json));
-    }
-    fputs(json ? "}\n" : arguments->profile ? "" : "\n", stdout);
+    fputs(json ? "" : "\n", stdout);
+    if (arguments->profile || arguments->trace || arguments->lists_steps || arguments->top)
+        TRY(print_profile(session, arguments, min64(timings->count, PROFILED_RUNS)));
+    fputs(json ? "}\n" : "", stdout);
     return 0;
 }
 

@@ -86,6 +86,10 @@ struct arguments {
     const char *labels, *token_file;
     struct word_list inputs; /* NAME=FILE */
     struct word_list shapes; /* NAME=1x3x224x224 */
+    struct word_list values, expected, operator_libraries;
+    const char *trace;
+    double tolerance;
+    bool reference, is_checked, lists_steps;
     int64_t threads, runs, ranks, batch_size, top;
     int64_t memory_limit; /* in MiB */
     int precision;
@@ -108,7 +112,7 @@ struct command {
     int (*run)(const struct arguments *arguments);
 };
 
-/* The caller gives both lists room for `count` words. */
+/* The caller gives each list room for `count` words. */
 int arguments_parse(const struct command *command, int count, char **words, struct arguments *out);
 void print_command_help(const struct command *command);
 
@@ -125,7 +129,10 @@ struct session {
 };
 
 int session_open_device(const struct arguments *arguments, struct session *session);
-int session_open(const struct arguments *arguments, bool describe_only, struct session *session);
+frl_model_options model_options_of(const struct arguments *arguments);
+int session_open(const struct arguments *arguments, struct session *session);
+/* One that cannot run, and has read no weights. */
+int session_describe(const struct arguments *arguments, bool validates, struct session *session);
 /* For a session that has only its `info`. The model stays the caller's. */
 int session_add_predictor(struct session *session, frl_model model);
 void session_close(struct session *session);
@@ -135,6 +142,32 @@ frl_value_info session_input(const struct session *session, size_t index);
 frl_value_info session_output(const struct session *session, size_t index);
 
 #define SESSION(name) __attribute__((cleanup(session_close))) struct session name = {0}
+
+/* ---- arrays.c ---- */
+
+/* All zeros is closed. */
+struct arrays {
+    struct region region;
+    LIST(struct named_array {
+        const char *name;
+        frl_tensor tensor;
+    }) list;
+};
+
+void arrays_close(struct arrays *arrays);
+
+/* It takes over the tensor, also when it fails. `context` is the arrays. */
+frl_status arrays_add(void *context, const char *name, frl_tensor tensor);
+
+bool is_npz_file(const char *path);
+int arrays_read_npz(struct arrays *arrays, const char *path);
+
+/* The N of arr_N, as NumPy calls arrays that were given no name; else SIZE_MAX. */
+size_t unnamed_place(const char *name);
+
+/* From a number, a list of them, or for an input of strings any text. */
+bool looks_like_numbers(const char *text);
+int array_from_words(const frl_value_info *input, const char *text, frl_tensor *out);
 
 /* ---- inputs.c ---- */
 
@@ -245,8 +278,9 @@ void progress_end(struct progress *progress);
 
 /* ---- profile.c ---- */
 
-/* Runs the model `runs` times, and prints each step's mean time: as a table, or as a JSON array. */
-int print_profile(struct session *session, int64_t runs, bool json);
+/* Runs the model `runs` times, and prints the mean times: as tables, or as more members of a
+ * JSON object. It also writes any trace. */
+int print_profile(struct session *session, const struct arguments *arguments, int64_t runs);
 
 /* ---- summary.c ---- */
 
@@ -279,6 +313,7 @@ void print_shape(const int64_t *shape, size_t rank);
 
 int command_run(const struct arguments *arguments);
 int command_inspect(const struct arguments *arguments);
+int command_check(const struct arguments *arguments);
 int command_bench(const struct arguments *arguments);
 int command_batch(const struct arguments *arguments);
 int command_video(const struct arguments *arguments);

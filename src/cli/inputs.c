@@ -130,11 +130,59 @@ static int claim_input(const struct session *session, const char *argument, size
     return 0;
 }
 
+/* Where an archive's array goes: by its name, or else by its place; SIZE_MAX if nowhere. */
+static size_t input_for(const struct session *session, const char *name)
+{
+    size_t index = unnamed_place(name);
+
+    frl_model_find_input(session->model, name, &index);
+    return index < session->info.input_count ? index : SIZE_MAX;
+}
+
+/* For one input, or with SIZE_MAX for all that it has. A lone array needs no name. */
+static int load_npz(struct session *session, const char *path, size_t only)
+{
+    __attribute__((cleanup(arrays_close))) struct arrays arrays = {0};
+    char names[512] = "";
+    size_t taken = 0;
+
+    TRY(arrays_read_npz(&arrays, path));
+    const size_t lone = only != SIZE_MAX ? only : session->info.input_count == 1 ? 0 : SIZE_MAX;
+
+    for (size_t i = 0; i < arrays.list.count; i++) {
+        struct named_array *array = &arrays.list.items[i];
+        const size_t index =
+            arrays.list.count == 1 && lone != SIZE_MAX ? lone : input_for(session, array->name);
+
+        text_append(names, sizeof names, "%s\"%s\"", i ? ", " : "", array->name);
+        if (index == SIZE_MAX || (only != SIZE_MAX && index != only))
+            continue;
+        if (session->inputs[index].id != 0)
+            return misuse("the input \"%s\" is given twice", session_input(session, index).name);
+        session->inputs[index] = array->tensor;
+        array->tensor.id = 0;
+        taken++;
+    }
+    if (taken > 0 || session->info.input_count == 0)
+        return 0;
+    return fail("%s has no array for the input \"%s\". It has %s", path,
+                session_input(session, only == SIZE_MAX ? 0 : only).name, names);
+}
+
 static int load_input(struct session *session, const struct arguments *arguments, size_t index,
                       const char *path)
 {
+    const frl_value_info input = session_input(session, index);
+    const char *suffix = strrchr(path, '.');
     frl_image_format format;
 
+    /* A file's name that is mistyped must not be taken for a string. */
+    if (access(path, F_OK) != 0 &&
+        (input.dtype == FRL_STRING ? !suffix || strncmp(suffix, ".np", strlen(".np")) != 0
+                                   : looks_like_numbers(path)))
+        return array_from_words(&input, path, &session->inputs[index]);
+    if (is_npz_file(path))
+        return load_npz(session, path, index);
     if (!is_picture_file(arguments, path)) {
         TRY_FRL(frl_tensor_load_npy(path, &session->inputs[index]));
         return 0;
@@ -151,7 +199,13 @@ int session_fill_inputs(struct session *session, const struct arguments *argumen
     size_t index = 0;
 
     for (size_t i = 0; i < arguments->inputs.count; i++) {
-        TRY(claim_input(session, arguments->inputs.items[i], &index, &rest));
+        const char *argument = arguments->inputs.items[i];
+
+        if (is_npz_file(argument)) {
+            TRY(load_npz(session, argument, SIZE_MAX));
+            continue;
+        }
+        TRY(claim_input(session, argument, &index, &rest));
         TRY(load_input(session, arguments, index, rest));
     }
     for (size_t i = 0; i < arguments->shapes.count; i++) {

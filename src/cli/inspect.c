@@ -82,23 +82,24 @@ static size_t print_operators(const struct session *session, bool json)
 /* Where a node runs depends on the shapes, so this takes a run. */
 static int print_placement(const struct arguments *arguments)
 {
+    struct arguments own = *arguments;
     SESSION(session);
 
-    TRY(session_open(arguments, false, &session));
+    TRY(session_open(arguments, &session));
     TRY(session_fill_inputs(&session, arguments, true));
     TRY(session_run(&session, NULL));
-    fputs(arguments->json ? ",\"steps\":" : "steps:\n", stdout);
-    return print_profile(&session, 1, arguments->json);
+    own.lists_steps = true;
+    return print_profile(&session, &own, 1);
 }
 
 int command_inspect(const struct arguments *arguments)
 {
     SESSION(session);
+    SESSION(validated);
     const frl_model_info *info = &session.info;
-    struct arguments on_cpu = {.model = arguments->model, .device = "cpu"};
     bool json = arguments->json;
 
-    TRY(session_open(&on_cpu, true, &session));
+    TRY(session_describe(arguments, false, &session));
     printf(json ? "{\"format\":\"%s\"," : "format: %s\n", info->format);
     if (json) {
         print_json_field("\"producer\":", info->producer);
@@ -119,8 +120,12 @@ int command_inspect(const struct arguments *arguments)
 
     size_t unsupported = print_operators(&session, json);
     bool places = arguments->shapes.count > 0 || strcmp(arguments->device, "cpu") != 0;
-    int status = places && !unsupported ? print_placement(arguments) : 0;
+    int status = unsupported ? 1 : session_describe(arguments, true, &validated);
 
+    if (json && status != 0 && !unsupported)
+        print_json_field(",\"error\":", frl_last_error());
+    if (status == 0 && places)
+        status = print_placement(arguments);
     fputs(json ? "}\n" : "", stdout);
     return unsupported ? fail("%s cannot run: %zu of its operators are not supported",
                               arguments->model, unsupported)

@@ -6,7 +6,7 @@
 
 #include "cli.h"
 
-#define ENGINE "device threads precision memory-limit json help"
+#define ENGINE "device threads precision memory-limit operators json help"
 #define PICTURES                                                                                  \
     "preprocess fit input-size shorter-side longer-side side-multiple mean deviation bgr labels " \
     "top "                                                                                        \
@@ -16,12 +16,16 @@
 static const struct command commands[] = {
     {"run", "MODEL -i [NAME=]FILE... [--detect] [-o DIR]",
      "Run a model once, on .npy files or pictures, and print a summary or write DIR/<output>.npy",
-     FILES PICTURES ENGINE, "model", command_run},
+     FILES "value reference " PICTURES ENGINE, "model", command_run},
     {"inspect", "MODEL",
      "List a model's inputs, outputs, operators and size, and anything unsupported",
      "shape " ENGINE, "model", command_inspect},
-    {"bench", "MODEL [--shape NAME=1x3x224x224]... [--profile]", "Measure a model's latency",
-     "shape input runs profile " ENGINE, "model", command_bench},
+    {"check", "MODEL [-i [NAME=]FILE]... [--expect FILE]",
+     "Find the first step that differs from the reference kernels, and the first NaN or infinity",
+     "input shape expect tolerance " ENGINE, "model", command_check},
+    {"bench", "MODEL [--shape NAME=1x3x224x224]... [--profile] [--trace FILE]",
+     "Measure a model's latency",
+     "shape input runs profile top:profile steps trace reference " ENGINE, "model", command_bench},
     {"batch",
      "MODEL -i [NAME=]FILE.npy... -o DIR [--ranks N], or MODEL -i FOLDER|LIST.txt [--detect]",
      "Run many pictures; or the rows of large inputs, among local ranks or under mpirun",
@@ -44,7 +48,8 @@ static const struct command commands[] = {
 };
 
 enum {
-    COMMAND_COUNT = sizeof commands / sizeof *commands
+    COMMAND_COUNT = sizeof commands / sizeof *commands,
+    LISTS = 5
 };
 
 static void print_help(FILE *stream)
@@ -61,13 +66,16 @@ static void print_help(FILE *stream)
 
 static int run_command(const struct command *command, int count, char **words)
 {
-    const char **lists = calloc(2 * (size_t)count, sizeof *lists);
+    const char **lists = calloc(LISTS * (size_t)count, sizeof *lists);
 
     if (!lists)
         return fail("out of memory");
     struct arguments arguments = {.device = "cpu",
                                   .inputs = {lists, 0},
                                   .shapes = {lists + count, 0},
+                                  .values = {lists + 2 * (size_t)count, 0},
+                                  .expected = {lists + 3 * (size_t)count, 0},
+                                  .operator_libraries = {lists + 4 * (size_t)count, 0},
                                   .image.fit = -1,
                                   .image.antialias = -1,
                                   .video.reconnects = -1,

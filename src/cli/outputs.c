@@ -63,10 +63,11 @@ static int check_not_an_input(const struct session *session, const struct argume
                               const char *path)
 {
     for (size_t i = 0; i < arguments->inputs.count; i++) {
-        const char *file = NULL;
+        const char *file = arguments->inputs.items[i];
         size_t index = 0;
 
-        TRY(split_input_argument(session, arguments->inputs.items[i], &index, &file));
+        if (!is_npz_file(file))
+            TRY(split_input_argument(session, arguments->inputs.items[i], &index, &file));
         if (is_same_file(file, path))
             return fail("%s is an input, and would be overwritten. Choose another folder with -o",
                         path);

@@ -1,148 +1,147 @@
-/* Time by step. A node that runs many times, in a loop, is one row. */
-#include <stdlib.h>
+/* Where a model's time goes: by operator, by kernel and by node. */
 #include <string.h>
 
 #include "cli.h"
 
-struct row {
-    char node[160], op[48], kernel[32], shape[256];
-    frl_device_type device;
-    double seconds, serial_seconds, flops;
-    int64_t pieces;
+enum {
+    USUAL_NODES = 15
 };
 
-struct profile {
-    struct row *rows;
-    size_t count, capacity;
-    size_t next; /* where the next step is expected */
-    bool out_of_memory;
+struct table {
+    frl_profile_grouping grouping;
+    bool json;
+    double runs;
+    size_t most, count; /* of rows */
+    /* Of all steps. */
+    double seconds, serial_seconds, portable_seconds, copy_seconds;
 };
 
-static struct row *find_row(struct profile *profile, const struct row *wanted)
+static void add_up(void *context, const frl_profile_step *total)
 {
-    for (size_t i = 0; i < profile->count; i++) {
-        struct row *row = &profile->rows[(profile->next + i) % profile->count];
+    struct table *table = context;
 
-        if (memcmp(row, wanted, offsetof(struct row, device)) == 0)
-            return row;
-    }
-    if (profile->count == profile->capacity) {
-        struct row *grown = reallocarray(profile->rows, 2 * profile->capacity + 1, sizeof *grown);
-
-        if (!grown)
-            return NULL;
-        profile->rows = grown;
-        profile->capacity = 2 * profile->capacity + 1;
-    }
-    profile->rows[profile->count] = *wanted;
-    return &profile->rows[profile->count++];
+    table->seconds += total->seconds;
+    table->serial_seconds += total->serial_seconds;
+    table->portable_seconds += strcmp(total->kernel, "portable") == 0 ? total->seconds : 0;
+    table->copy_seconds += strcmp(total->kernel, "copy") == 0 ? total->seconds : 0;
 }
 
-static void record(void *context, const frl_profile_step *step)
+static double share_of(const struct table *table, double seconds)
 {
-    struct profile *profile = context;
-    struct row wanted = {.device = step->device_type};
-
-    snprintf(wanted.node, sizeof wanted.node, "%s", step->node);
-    snprintf(wanted.op, sizeof wanted.op, "%s", step->op);
-    snprintf(wanted.kernel, sizeof wanted.kernel, "%s", step->kernel);
-    snprintf(wanted.shape, sizeof wanted.shape, "%s", step->shape);
-    struct row *row = find_row(profile, &wanted);
-    profile->out_of_memory |= !row;
-    if (row) {
-        row->seconds += step->seconds;
-        row->serial_seconds += step->serial_seconds;
-        row->flops += step->flops;
-        row->pieces = step->pieces;
-        profile->next = (size_t)(row - profile->rows) + 1;
-    }
+    return table->seconds > 0 ? seconds / table->seconds : 0;
 }
 
-static void print_row(const struct row *row, double runs, double total_seconds, bool json)
+static void print_json_row(const struct table *table, const frl_profile_step *total, double gflops)
 {
-    const char *device = row->device == FRL_DEVICE_CPU ? "cpu" : "cuda";
-    double milliseconds = row->seconds / runs * 1e3;
-    double gflops = row->seconds > 0 ? row->flops / row->seconds * 1e-9 : 0;
+    print_json_field(table->count > 1 ? ",{\"node\":" : "{\"node\":", total->node);
+    print_json_field(",\"op\":", total->op);
+    print_json_field(",\"kernel\":", total->kernel);
+    printf(",\"shape\":%s,\"device\":\"%s\",\"ms\":%.6g,\"gflops\":%.6g",
+           *total->shape ? total->shape : "null",
+           total->device_type == FRL_DEVICE_CPU ? "cpu" : "cuda",
+           total->seconds / table->runs * 1e3, gflops);
+    printf(",\"pieces\":%" PRId64 ",\"serial_ms\":%.6g,\"calls\":%.6g}", total->pieces,
+           total->serial_seconds / table->runs * 1e3, (double)total->calls / table->runs);
+}
+
+static void print_row(void *context, const frl_profile_step *total)
+{
+    struct table *table = context;
+    const double gflops = total->seconds > 0 ? total->flops / total->seconds * 1e-9 : 0;
     char rate[32] = "-";
 
-    if (json) {
-        print_json_field("{\"node\":", row->node);
-        printf(",\"shape\":%s", row->shape);
-        printf(",\"op\":\"%s\",\"kernel\":\"%s\",\"device\":\"%s\",\"ms\":%.6g,\"gflops\":%.6g",
-               row->op, row->kernel, device, milliseconds, gflops);
-        printf(",\"pieces\":%" PRId64 ",\"serial_ms\":%.6g}", row->pieces,
-               row->serial_seconds / runs * 1e3);
+    if (table->count++ >= table->most)
+        return;
+    if (table->json) {
+        print_json_row(table, total, gflops);
         return;
     }
     if (gflops > 0)
         snprintf(rate, sizeof rate, "%.1f", gflops);
-    printf("%9.4f %5.1f%% %8s %6" PRId64 "  %-6s %-18s %-14s %-20s ", milliseconds,
-           100 * row->seconds / total_seconds, rate, row->pieces, device, row->op, row->kernel,
-           row->shape);
-    print_name(row->node, 0);
+    printf("%9.4f %5.1f%% %8s %6.4g  ", total->seconds / table->runs * 1e3,
+           100 * share_of(table, total->seconds), rate, (double)total->calls / table->runs);
+    if (table->grouping >= FRL_BY_OPERATOR) {
+        print_name(table->grouping == FRL_BY_OPERATOR ? total->op : total->kernel, 0);
+    } else {
+        printf("%6" PRId64 "  %-6s ", total->pieces,
+               total->device_type == FRL_DEVICE_CPU ? "cpu" : "cuda");
+        print_name(total->op, 18);
+        printf(" %-14s %-20s ", total->kernel, total->shape);
+        print_name(total->node, 0);
+    }
     putchar('\n');
 }
 
-/* What tells where a model loses time, as shares of it. */
-static void print_shares(const struct profile *profile, double total_seconds, bool json)
+static int print_table(frl_profiler profiler, struct table table, frl_profile_grouping grouping,
+                       size_t most)
 {
-    struct {
-        const char *name, *meaning;
-        double seconds;
-    } shares[] = {{"serial", "in which one thread worked alone"},
-                  {"portable", "in operators that had no tuned kernel"},
-                  {"copy", "in copies from one layout or storage to another"}};
+    static const char *const keys[] = {[FRL_BY_STEP] = "steps",
+                                       [FRL_BY_NODE] = "by_node",
+                                       [FRL_BY_OPERATOR] = "by_operator",
+                                       [FRL_BY_KERNEL] = "by_kernel"};
 
-    for (size_t i = 0; i < profile->count; i++) {
-        const struct row *row = &profile->rows[i];
-
-        shares[0].seconds += row->serial_seconds;
-        for (size_t k = 1; k < sizeof shares / sizeof *shares; k++)
-            shares[k].seconds += strcmp(row->kernel, shares[k].name) == 0 ? row->seconds : 0;
-    }
-    for (size_t k = 0; k < sizeof shares / sizeof *shares; k++) {
-        const double share = total_seconds > 0 ? shares[k].seconds / total_seconds : 0;
-
-        if (json)
-            printf(",\"%s_share\":%.6g", shares[k].name, share);
-        else
-            printf("%s: %.1f%% of the time, %s\n", shares[k].name, 100 * share, shares[k].meaning);
-    }
-}
-
-static int collect_and_print(struct session *session, int64_t runs, bool json,
-                             struct profile *profile)
-{
-    frl_run_options options = FRL_SIZED(frl_run_options);
-    double total_seconds = 0;
-
-    options.profile = record;
-    options.profile_context = profile;
-    for (int64_t i = 0; i < runs; i++)
-        TRY(session_run(session, &options));
-    if (profile->out_of_memory)
-        return fail("out of memory");
-    for (size_t i = 0; i < profile->count; i++)
-        total_seconds += profile->rows[i].seconds;
-    if (json)
-        putchar('[');
+    table.grouping = grouping;
+    table.most = most;
+    if (table.json)
+        printf(",\"%s\":[", keys[grouping]);
     else
-        printf("%9s %6s %8s %6s  %-6s %-18s %-14s %-20s %s\n", "ms", "share", "GFLOP/s", "pieces",
-               "device", "operator", "kernel", "output", "node");
-    for (size_t i = 0; i < profile->count; i++) {
-        fputs(json && i ? "," : "", stdout);
-        print_row(&profile->rows[i], (double)runs, total_seconds, json);
-    }
-    putchar(json ? ']' : '\n');
-    print_shares(profile, total_seconds, json);
+        printf("\n%9s %6s %8s %6s  %s\n", "ms", "share", "GFLOP/s", "calls",
+               grouping == FRL_BY_OPERATOR ? "operator"
+               : grouping == FRL_BY_KERNEL
+                   ? "kernel"
+                   : "pieces  device operator           kernel         output               node");
+    TRY_FRL(frl_profiler_totals(profiler, grouping, print_row, &table));
+    if (table.json)
+        putchar(']');
+    else if (table.count > most)
+        printf("and %zu more nodes. --top N lists more, and --steps every step in its order\n",
+               table.count - most);
     return 0;
 }
 
-int print_profile(struct session *session, int64_t runs, bool json)
+static void print_shares(const struct table *table)
 {
-    struct profile profile = {0};
-    int status = collect_and_print(session, runs, json, &profile);
+    const struct {
+        const char *name, *meaning;
+        double seconds;
+    } shares[] = {{"serial", "in which one thread worked alone", table->serial_seconds},
+                  {"portable", "in operators that had no tuned kernel", table->portable_seconds},
+                  {"copy", "in copies from one layout or storage to another", table->copy_seconds}};
 
-    free(profile.rows);
-    return status;
+    for (size_t i = 0; i < COUNT_OF(shares); i++) {
+        const double share = share_of(table, shares[i].seconds);
+
+        if (table->json)
+            printf(",\"%s_share\":%.6g", shares[i].name, share);
+        else
+            printf("%s%s: %.1f%% of the time, %s\n", i ? "" : "\n", shares[i].name, 100 * share,
+                   shares[i].meaning);
+    }
+}
+
+static void release_profiler(const frl_profiler *profiler)
+{
+    frl_profiler_release(*profiler);
+}
+
+int print_profile(struct session *session, const struct arguments *arguments, int64_t runs)
+{
+    __attribute__((cleanup(release_profiler))) frl_profiler profiler = {0};
+    struct table table = {.json = arguments->json, .runs = (double)runs};
+
+    TRY_FRL(frl_profiler_create(&profiler));
+    for (int64_t i = 0; i < runs; i++)
+        TRY(session_run(session,
+                        &(frl_run_options){sizeof(frl_run_options), .profiler = profiler}));
+    if (arguments->trace)
+        TRY_FRL(frl_profiler_save_trace(profiler, arguments->trace));
+    TRY_FRL(frl_profiler_totals(profiler, FRL_BY_STEP, add_up, &table));
+    TRY(print_table(profiler, table, FRL_BY_OPERATOR, SIZE_MAX));
+    TRY(print_table(profiler, table, FRL_BY_KERNEL, SIZE_MAX));
+    TRY(print_table(profiler, table, FRL_BY_NODE,
+                    arguments->top ? (size_t)arguments->top : USUAL_NODES));
+    if (arguments->json || arguments->lists_steps)
+        TRY(print_table(profiler, table, FRL_BY_STEP, SIZE_MAX));
+    print_shares(&table);
+    return 0;
 }

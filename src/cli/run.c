@@ -68,7 +68,7 @@ int command_run(const struct arguments *arguments)
     if (wants_picture_job(arguments, true))
         return run_picture_job(arguments, true);
     TRY(classes_open(arguments, &classes));
-    TRY(session_open(arguments, false, &session));
+    TRY(session_open(arguments, &session));
     TRY(session_fill_inputs(&session, arguments, false));
     TRY(session_run(&session, NULL));
     if (classes.wanted)

@@ -61,8 +61,7 @@ int command_serve(const struct arguments *arguments)
     TRY(session_open_device(arguments, &session));
     options.path = arguments->operand;
     options.device = session.device;
-    options.model =
-        (frl_model_options){sizeof options.model, .precision = (frl_precision)arguments->precision};
+    options.model = model_options_of(arguments);
     options.logs_json = arguments->log_format == 1;
     options.listening = print_addresses;
     options.context = (void *)arguments;

@@ -30,18 +30,45 @@ int session_add_predictor(struct session *session, frl_model model)
     return make_tensor_slots(session);
 }
 
-int session_open(const struct arguments *arguments, bool describe_only, struct session *session)
+frl_model_options model_options_of(const struct arguments *arguments)
 {
-    frl_model_options model_options = FRL_SIZED(frl_model_options);
+    return (frl_model_options){.size = sizeof(frl_model_options),
+                               .precision = (frl_precision)arguments->precision,
+                               .reference = arguments->reference,
+                               .inner_values = arguments->values.items,
+                               .inner_value_count = arguments->values.count,
+                               .operator_libraries = arguments->operator_libraries.items,
+                               .operator_library_count = arguments->operator_libraries.count,
+                               .checkable = arguments->is_checked};
+}
 
-    model_options.precision = (frl_precision)arguments->precision;
-    model_options.describe_only = describe_only;
-    TRY(session_open_device(arguments, session));
-    TRY_FRL(frl_model_load(session->device, arguments->model, &model_options, &session->model));
+static int load(const struct arguments *arguments, const frl_model_options *options,
+                struct session *session)
+{
+    TRY_FRL(frl_model_load(session->device, arguments->model, options, &session->model));
     session->info.size = sizeof session->info;
     TRY_FRL(frl_model_get_info(session->model, &session->info));
-    return describe_only ? make_tensor_slots(session)
-                         : session_add_predictor(session, session->model);
+    return 0;
+}
+
+int session_open(const struct arguments *arguments, struct session *session)
+{
+    const frl_model_options options = model_options_of(arguments);
+
+    TRY(session_open_device(arguments, session));
+    TRY(load(arguments, &options, session));
+    return session_add_predictor(session, session->model);
+}
+
+int session_describe(const struct arguments *arguments, bool validates, struct session *session)
+{
+    frl_model_options options = model_options_of(arguments);
+
+    options.precision = FRL_PRECISION_FP32;
+    options.describe_only = true;
+    options.validate = validates;
+    TRY(load(arguments, &options, session));
+    return make_tensor_slots(session);
 }
 
 void session_close(struct session *session)

@@ -63,10 +63,15 @@ static frl_tensor invent(frl_device device, const frl_value_info *value, uint64_
     return container;
 }
 
-static void run(frl_device device, frl_model model, uint64_t seed)
+static void ignore(void *context, const frl_checked_value *value)
+{
+}
+
+static void run(frl_device device, frl_model model, bool is_checked, uint64_t seed)
 {
     frl_model_info info = FRL_SIZED(frl_model_info);
-    frl_run_options options = {sizeof options, .timeout_seconds = 0.05};
+    frl_run_options options = {sizeof options, .timeout_seconds = 0.05,
+                               .check = is_checked ? ignore : NULL};
     frl_tensor tensors[2 * MOST_VALUES] = {0};
     frl_predictor predictor = {0};
 
@@ -96,7 +101,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         sizeof parts, .graph = data, .graph_size = end ? (size_t)(end - data) : size,
         .weights = end ? end + strlen(marker) : NULL,
         .weights_size = end ? (size_t)(data + size - end) - strlen(marker) : 0};
-    const frl_model_options options = {sizeof options, .infer_outputs = true};
+    const frl_model_options options = {sizeof options, .infer_outputs = true,
+                                       .checkable = size % 4 == 0, .validate = size % 4 == 1};
     frl_model model = {0};
 
     if (device.id == 0 &&
@@ -105,7 +111,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     int64_t blocks = memory_live_blocks();
     if (works(frl_model_load_parts(device, &parts, &options, &model))) {
-        run(device, model, (size + 1) * 0x9E3779B97F4A7C15U);
+        run(device, model, options.checkable, (size + 1) * 0x9E3779B97F4A7C15U);
         frl_model_release(model);
     }
     if (memory_live_blocks() != blocks)

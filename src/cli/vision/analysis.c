@@ -30,7 +30,7 @@ static int open_detector(const struct arguments *arguments, struct analysis *ana
 
 int analysis_open(const struct arguments *arguments, struct analysis *analysis)
 {
-    TRY(session_open(arguments, false, &analysis->session));
+    TRY(session_open(arguments, &analysis->session));
     if (arguments->detection.is_wanted)
         return open_detector(arguments, analysis);
     if (analysis->session.info.input_count != 1)

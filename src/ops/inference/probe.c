@@ -449,6 +449,9 @@ frl_status probe_node(struct inference *inference, const struct node *node)
             return FRL_OK;
         unranked |= (uint64_t)(type && type->rank == UNRANKED) << i;
     }
+    /* An expansion's own operators rely on the ranks that the nodes before them give. */
+    if (unranked && !op_find(node->domain, node->type, node->opset))
+        return FRL_OK;
     FRL_TRY(unranked ? probe_unranked(probe, unranked) : probe_ranked(probe));
     FRL_CHECK(!probe->lacks_memory, FRL_OUT_OF_MEMORY, "memory ran out while shapes were inferred");
     const bool is_certain = probe->refusal == FRL_UNSUPPORTED ||
