@@ -167,9 +167,9 @@ static int guess_form(const struct hints *hints, struct matrix m, size_t rank, s
         return rank == 2 ? YOLOV7_NMS : SSD;
     if (m.width <= BOX)
         return NONE;
-    if ((m.width == 6 || (m.width > 6 && hints->own_class_count)) &&
+    if ((m.width == 6 || (m.width > 6 && hints->own_class_count && !is_grid(m.width, size))) &&
         (m.height <= MOST_FINAL_BOXES || !(has_anchors || is_grid(m.height, size))) &&
-        range_of(from_column(m, 5), m.height, 1).is_whole && !is_grid(m.width, size))
+        range_of(from_column(m, 5), m.height, 1).is_whole)
         return END_TO_END;
     if (is_grid(m.height, size) && !hints->is_transformer)
         return labels == m.width - BOX || m.width == BOX + 1 ? YOLOV8
