@@ -140,6 +140,7 @@ bench: build-release $(VENV)/full.stamp
 	build/release/bench_operators
 	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/python_call.py
 	PYTHONPATH=tests/python:tests/python/video $(PYTHON) bench/video.py
+	PYTHONPATH=tests/python:tests/python/video $(PYTHON) bench/detection.py
 	PYTHONPATH=tests/python:tests/python/serve $(PYTHON) bench/serving.py
 	PYTHONPATH=$(VENV)/paddle2:tests/python $(PYTHON) bench/paddle_models.py
 

@@ -30,8 +30,9 @@ class Comparison:
         if not self.differs:
             return f"agrees, to {self.error:.2g} of its largest element"
         return (
-            f"differs in {self.differing_count} of {self.count} elements. Element "
-            f"{self.worst_index} is {self.worst_actual:.7g}, where {self.worst_expected:.7g} is expected"
+            f"differs in {self.differing_count} of {self.count} elements. "
+            f"Element {self.worst_index} is {self.worst_actual:.7g}, "
+            f"where {self.worst_expected:.7g} is expected"
         )
 
 

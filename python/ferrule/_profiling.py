@@ -40,14 +40,12 @@ class Profile:
         weakref.finalize(self, _core._profiler_release, self._handle)
 
     def _rows(self, grouping: int) -> list[ProfileRow]:
-        n = self.runs
+        n, totals = self.runs, _core._profiler_totals(self._handle, grouping)
         return [
             ProfileRow(
                 node, op, kernel, shape, device, time / n, serial / n, flops / n, pieces, calls / n
             )
-            for node, op, kernel, shape, device, time, serial, flops, pieces, calls in _core._profiler_totals(
-                self._handle, grouping
-            )
+            for node, op, kernel, shape, device, time, serial, flops, pieces, calls in totals
         ]
 
     @property
@@ -84,7 +82,8 @@ class Profile:
         ]:
             lines += ["", f"{'ms':>9} {'share':>6} {'calls':>6}  {title}"]
             lines += [
-                f"{row.seconds * 1e3:9.4f} {row.seconds / total:6.1%} {row.calls:6.4g}  {name.format(row)}"
+                f"{row.seconds * 1e3:9.4f} {row.seconds / total:6.1%} {row.calls:6.4g}  "
+                + name.format(row)
                 for row in rows
             ]
         return "\n".join(lines[1:])

@@ -8,19 +8,11 @@ import numpy as np
 import onnx
 import pytest
 from capi import BUILD
+from command import ferrule
 from graphs import Builder
 from onnx import TensorProto, helper
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
-
-
-def ferrule(*words, status=0, **environment):
-    """Returns stdout; or stderr, if it is meant to fail."""
-    result = subprocess.run(
-        [BUILD / "ferrule", *words], capture_output=True, env=os.environ | environment, timeout=60
-    )
-    assert result.returncode == status, result.stderr
-    return (result.stderr if status else result.stdout).decode()
 
 
 def save_model(op="Relu", inputs=("x",), outputs=("y",), dtype=TensorProto.FLOAT, shape=("n", 3)):

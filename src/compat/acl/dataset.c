@@ -9,7 +9,7 @@ struct contents {
     bool is_in_block;
 };
 
-struct buffer {
+struct data_buffer {
     struct object object;
     struct contents contents; /* under the lock of the buffer's address */
 };
@@ -33,7 +33,7 @@ static bool is_in_block(const void *data)
 
 aclDataBuffer *aclCreateDataBuffer(void *data, size_t size)
 {
-    FRL_AUTO(buffer) *buffer = NULL;
+    FRL_AUTO(data_buffer) *buffer = NULL;
     uint64_t id = 0;
 
     if (acl_from(MEMORY_NEW(buffer, 1)))
@@ -51,7 +51,7 @@ aclError aclDestroyDataBuffer(const aclDataBuffer *buffer)
 
 aclError aclUpdateDataBuffer(aclDataBuffer *buffer, void *data, size_t size)
 {
-    FRL_PINNED(buffer) *own = NULL;
+    FRL_PINNED(data_buffer) *own = NULL;
     const struct contents contents = {data, size, is_in_block(data)};
 
     ACL_TRY(acl_pin(&buffer_kind, buffer, &own));
@@ -62,7 +62,7 @@ aclError aclUpdateDataBuffer(aclDataBuffer *buffer, void *data, size_t size)
 
 static aclError read_contents(const aclDataBuffer *buffer, struct contents *out)
 {
-    FRL_PINNED(buffer) *own = NULL;
+    FRL_PINNED(data_buffer) *own = NULL;
 
     ACL_TRY(acl_pin(&buffer_kind, buffer, &own));
     LOCK_SCOPE(own);
@@ -137,7 +137,7 @@ aclError aclmdlDestroyDataset(const aclmdlDataset *dataset)
 aclError aclmdlAddDatasetBuffer(aclmdlDataset *dataset, aclDataBuffer *buffer)
 {
     FRL_PINNED(dataset) *own = NULL;
-    FRL_PINNED(buffer) *checked = NULL;
+    FRL_PINNED(data_buffer) *checked = NULL;
 
     ACL_TRY(acl_pin(&dataset_kind, dataset, &own));
     ACL_TRY(acl_pin(&buffer_kind, buffer, &checked));

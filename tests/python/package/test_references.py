@@ -11,6 +11,7 @@ from pathlib import Path
 import ferrule
 import numpy as np
 import pytest
+from detectors import finder
 from ferrule import Model, Predictor, Tensor, _core, video
 from graphs import Builder
 from samples import scaling
@@ -46,6 +47,12 @@ READER = video.Reader(PICTURE)
 
 
 FOUR, SCALING = np.int64(4).tobytes(), Model(MODEL)
+PROFILE, RGB = ferrule.profile(SCALING, FEEDS, 1), ferrule.tensor(np.zeros((8, 8, 3), np.uint8))
+finder(PICTURE.with_name("finder.onnx"))
+FINDER = Model(PICTURE.with_name("finder.onnx"), threads=1)
+DETECTOR = video.Detector(FINDER)
+FEWER_CALLS |= dict.fromkeys(["_compare", "_profiler_save", "_video_frame"], 300)
+FEWER_CALLS |= dict.fromkeys([f"_detector_{verb}" for verb in ("create", "inputs", "decode")], 3000)
 
 
 def run_in_place(*_):
@@ -134,7 +141,7 @@ ENTRIES = {
             if side + name != "imatmul"
         },
         **each("__lt__ __le__ __gt__ __ge__ __eq__ __ne__", WITH_OPERAND),
-        **each("sum mean max argmax", (call(0, keepdim=True), call([0, 7]))),
+        **each("sum mean max min argmax argmin", (call(0, keepdim=True), call([0, 7]))),
         **each("clear_grad clear_gradient", plain(True)),
         "softmax": (call(0), call(2)),
         "layer_norm": (call(OTHER, ARRAY), call(WRONG)),
@@ -204,6 +211,28 @@ ENTRIES = {
         "_video_info": (call("reader", READER._handle), call("writer", READER._handle)),
         "_video_release": plain("picture", 0),
         "_video_codecs": plain(),
+        "_video_frame": (lambda *_: video.load_frame(RGB.numpy()), call(WORDS, FORMAT)),
+        "_detector_create": (
+            lambda *_: video.Detector(FINDER),
+            lambda *_: video.Detector(PICTURE_MODEL),
+        ),
+        "_detector_describe": (call(DETECTOR._handle), call(0)),
+        "_detector_inputs": (lambda *_: DETECTOR.detect(RGB.numpy()), call(0, OTHER, 1)),
+        "_detector_decode": (
+            lambda *_: DETECTOR.detect(RGB.numpy()),
+            call(DETECTOR._handle, OTHER, 2, 2, (0.0,) * 4, (OTHER, JUNK), 1),
+        ),
+        "_compare": (
+            lambda *_: ferrule.check(MODEL, FEEDS, {"z": ARRAY}, threads=1),
+            call(OTHER, WRONG, 0),
+        ),
+        "_profiler_create": (lambda *_: ferrule.profile(SCALING, FEEDS, 1), call(JUNK)),
+        "_profiler_release": plain(0),
+        "_profiler_totals": (call(PROFILE._handle, 1), call(PROFILE._handle, 9)),
+        "_profiler_save": (
+            call(PROFILE._handle, PICTURE.with_name("trace")),
+            call(PROFILE._handle, PICTURE / "trace"),
+        ),
         "_comm_create_id": plain(),
         "_comm_join": (lambda *_: ferrule.comm.world(), call(b"a", 0, 1, "cpu", 1, 1)),
         "_comm_release": plain(0, 0),
@@ -278,8 +307,13 @@ def test_calls_leave_references_handles_and_memory_as_they_were(owner, name):
 def test_every_member_has_a_stub_and_a_docstring(owner):
     stubs = ast.parse(Path(ferrule.__file__).with_name("_core.pyi").read_text())
     (stub,) = (node for node in stubs.body if getattr(node, "name", "") == owner.__name__)
-    declared = {getattr(node, "name", None) or node.target.id for node in stub.body}
+    assert ast.get_docstring(stub)
+    declared = {getattr(node, "name", None) or node.target.id for node in stub.body[1:]}
     assert declared == set(members(owner)) - {"__delitem__", "__repr__", "__reduce__"}
     assert [
         name for name, member in vars(owner).items() if name[0] != "_" and not member.__doc__
     ] == []
+    for node in stub.body:
+        if isinstance(node, ast.FunctionDef) and node.name[0] != "_":
+            written = inspect.getdoc(getattr(owner, node.name))
+            assert (ast.get_docstring(node) or "").split() == written.split(), node.name
