@@ -1,12 +1,15 @@
 # The front door. CMake does the building: see CONTRIBUTING.md.
 JOBS ?= $(shell nproc)
+# Tests of servers, streams and ranks often wait, so one more of them keeps the cores busy.
+WAITING_JOBS = $(shell expr $(JOBS) + 1)
 VENV := .venv
 PREFIX ?= /usr/local
 PYTHON := $(VENV)/bin/python
 REPORTS := $(CURDIR)/build/reports
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
 TYPED_PYTHON := python/ferrule examples bench scripts
-SANITIZED := tests/python/serve tests/python/video $(wildcard tests/python/test_compat*.py)
+SERVER_AND_VIDEO := tests/python/serve tests/python/video
+DROP_INS := $(wildcard tests/python/test_compat*.py)
 # The stand-in is built where nvcc is.
 STAND_IN_GPU := $(CURDIR)/build/release/stand-in-gpu
 ON_STAND_IN := $(addprefix tests/python/,ops test_attention.py test_in_place.py test_layers.py \
@@ -27,6 +30,9 @@ MAKEFLAGS += --no-print-directory
 ctest = ctest --test-dir build/$(1) -j $(JOBS) --output-on-failure --no-tests=error \
 	--output-junit $(REPORTS)/c-$(1).xml
 pytest = $(PYTHON) -m pytest -q --junitxml $(REPORTS)/$(1).xml $(2)
+# $(call programs,PRESET,NAME,FILES) runs the tests that are marked for it on sanitized programs.
+programs = TSAN_OPTIONS=$(FFMPEG_UNDER_TSAN) FERRULE_PROGRAM=build/$(1)/ferrule \
+	$(call pytest,$(2)-$(1),-n $(WAITING_JOBS) -m sanitized $(3))
 OPERATORS_UNDER_ASAN = $(UNDER_ASAN) \
 	$(call pytest,operators-asan,-n $(JOBS) --capture=sys tests/python $(NOT_OF_OPERATORS))
 
@@ -80,7 +86,7 @@ test:
 	@$(MAKE) $(PARALLEL) build-release build-tsan build-aarch64 build-asan
 	@status=0; \
 	$(call ctest,release) || status=1; \
-	$(call pytest,python,-n $(JOBS) tests/python) || status=1; \
+	$(call pytest,python,-n $(WAITING_JOBS) tests/python) || status=1; \
 	if [ -d $(STAND_IN_GPU) ]; then \
 		FERRULE_TEST_DEVICE=cuda LD_LIBRARY_PATH=$(STAND_IN_GPU) \
 			$(call pytest,stand-in-gpu,-n $(JOBS) $(ON_STAND_IN) -k "not tf32 and not bf16") || status=1; \
@@ -88,14 +94,13 @@ test:
 	$(call ctest,asan) || status=1; \
 	FERRULE_TEST_ONE_SET=1 $(OPERATORS_UNDER_ASAN) || status=1; \
 	$(call ctest,tsan) || status=1; \
-	for kind in asan tsan; do \
-		TSAN_OPTIONS=$(FFMPEG_UNDER_TSAN) FERRULE_PROGRAM=build/$$kind/ferrule \
-			$(call pytest,programs-$$kind,-n $(JOBS) -m sanitized $(SANITIZED)) || status=1; \
-	done; \
+	$(call programs,asan,programs,$(SERVER_AND_VIDEO) $(DROP_INS)) || status=1; \
+	$(call programs,tsan,programs,$(SERVER_AND_VIDEO)) || status=1; \
 	$(PYTHON) scripts/count_results.py $(REPORTS) && exit $$status
 
 test-full: test $(VENV)/full.stamp
 	$(OPERATORS_UNDER_ASAN)
+	$(call programs,tsan,drop-ins,$(DROP_INS))
 	$(call pytest,full,tests/full)
 	@$(PYTHON) scripts/count_results.py $(REPORTS)
 

@@ -297,8 +297,10 @@ class Model:
 
 def concat(tensors: Iterable[Any], axis: int = 0) -> Tensor:
     """Joins tensors along an axis that they have."""
+
 def live_handles() -> int:
     """How many objects of the C library are alive: for leak tests."""
+
 def _from_capsule(capsule: object, /) -> Tensor: ...
 def _pause_recording(change: int, /) -> int: ...
 def _share_buffer(exporter: object, /) -> Tensor | None: ...

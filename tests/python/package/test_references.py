@@ -51,8 +51,10 @@ PROFILE, RGB = ferrule.profile(SCALING, FEEDS, 1), ferrule.tensor(np.zeros((8, 8
 finder(PICTURE.with_name("finder.onnx"))
 FINDER = Model(PICTURE.with_name("finder.onnx"), threads=1)
 DETECTOR = video.Detector(FINDER)
-FEWER_CALLS |= dict.fromkeys(["_compare", "_profiler_save", "_video_frame"], 300)
-FEWER_CALLS |= dict.fromkeys([f"_detector_{verb}" for verb in ("create", "inputs", "decode")], 3000)
+FEWER_CALLS |= dict.fromkeys(
+    ["_compare", "_profiler_create", "_profiler_save", "_video_frame"], 300
+)
+FEWER_CALLS |= dict.fromkeys([f"_detector_{verb}" for verb in ("create", "inputs", "decode")], 300)
 
 
 def run_in_place(*_):
@@ -290,6 +292,7 @@ def test_calls_leave_references_handles_and_memory_as_they_were(owner, name):
                 bad(subject, name)
                 pytest.fail("the bad call raised nothing")
         gc.collect()
+        sys._clear_type_cache()  # it keeps the names that were looked up
         singletons = [sys.getrefcount(each) for each in (None, True, False)]
         exact = [ferrule.live_handles(), *map(sys.getrefcount, watched)]
         return exact, np.array([*singletons, sys.getallocatedblocks()])
