@@ -26,7 +26,7 @@ import zoo
 from servers import CHANNEL, request, serve, tls_options
 from tritonclient.grpc import service_pb2
 
-ROUNDS, SECONDS, CONNECTIONS = 5, 3, 32
+ROUNDS, SECONDS, CONNECTIONS = 3, 2, 32
 CORES = len(os.sched_getaffinity(0))
 SCRIPT = """wrk.method, wrk.body = "POST", io.open("%s", "rb"):read("*a")
 wrk.headers["Inference-Header-Content-Length"] = "%d"
