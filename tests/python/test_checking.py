@@ -119,6 +119,17 @@ def test_inspect_fails_for_what_no_run_could_pass(wrong):
     assert g.nodes[-1].name in command("inspect", "m.onnx", status=1)
 
 
+@pytest.mark.parametrize("equation", ["bij,bjk->bik", "...ij,...jk", "iijjkk,k", "bij, bj\0 bik"])
+@pytest.mark.parametrize("shape", [None, [5, 98, 3]])
+def test_ranks_that_are_not_known_are_not_forced_on_an_equation(equation, shape):
+    g = Builder()
+    model = g.model(g.Einsum(g.input(X, shape), g.input(X), equation=equation)).SerializeToString()
+    try:
+        ferrule.Model(model, validate=True, infer_outputs=True)
+    except ferrule.Error as error:
+        assert "Einsum" in str(error) and equation not in ("bij,bjk->bik", "...ij,...jk")
+
+
 def test_inputs_come_from_npz_files_and_as_numbers():
     g = Builder()
     x, rate = g.input(X, X.shape), g.input(np.int64(0), [])
