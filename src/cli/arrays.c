@@ -125,8 +125,29 @@ static int convert_exactly(frl_tensor wide, const frl_value_info *input, bool is
                : 0;
 }
 
+/* It borrows the text, which is an argument of the command. */
+static int array_from_text(const frl_value_info *input, const char *text, frl_tensor *out)
+{
+    int64_t shape[FRL_OPERAND_MAX_RANK];
+    size_t rank = 0;
+
+    TRY(fit_shape(input, 1, false, shape, &rank));
+    frl_string *string = malloc(sizeof *string);
+    const frl_import_options options = {sizeof options, .release = free, .release_context = string};
+
+    if (!string)
+        return fail("out of memory");
+    *string = (frl_string){text, strlen(text)};
+    if (frl_tensor_import(FRL_STRING, shape, rank, string, &options, out) == FRL_OK)
+        return 0;
+    free(string);
+    return fail("%s", frl_last_error());
+}
+
 int array_from_words(const frl_value_info *input, const char *text, frl_tensor *out)
 {
+    if (input->dtype == FRL_STRING)
+        return array_from_text(input, text, out);
     const bool is_real = strstr(frl_dtype_name(input->dtype), "float") != NULL;
     FREED int64_t *numbers = calloc(strlen(text) + 1, sizeof *numbers); /* or doubles */
     SCOPED_TENSOR wide = {0};
@@ -135,12 +156,6 @@ int array_from_words(const frl_value_info *input, const char *text, frl_tensor *
 
     if (!numbers)
         return fail("out of memory");
-    if (input->dtype == FRL_STRING) {
-        TRY(fit_shape(input, 1, false, shape, &rank));
-        TRY_FRL(frl_tensor_wrap(FRL_STRING, shape, rank, &(frl_string){text, strlen(text)}, &wide));
-        TRY_FRL(frl_tensor_convert(wide, FRL_STRING, out));
-        return 0;
-    }
     for (const char *next = skip_marks(text); *next; next = skip_marks(next)) {
         next = read_number(next, is_real, &numbers[count++]);
         if (!next)

@@ -29,6 +29,7 @@ static void *worker_main(void *argument)
     /* No caller reads these before it has seen `has_ended`. */
     worker->status = worker->work(worker);
     snprintf(worker->error, sizeof worker->error, "%s", frl_last_error());
+    worker->error_number = frl_last_errno();
     set_flag(worker, &worker->has_ended);
     return NULL;
 }
@@ -95,6 +96,12 @@ static frl_status wait_for(struct worker *worker, attempt try, void **item, bool
 
 static frl_status result_of(const struct worker *worker)
 {
+    const char *cause = strrchr(worker->error, ':');
+
+    /* The words for the number end the message, and come back with it. */
+    if (worker->status == FRL_IO_ERROR && worker->error_number && cause)
+        return error_from_errno(worker->error_number, "%.*s", (int)(cause - worker->error),
+                                worker->error);
     return worker->status == FRL_OK ? FRL_OK : FRL_FAIL(worker->status, "%s", worker->error);
 }
 

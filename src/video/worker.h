@@ -29,6 +29,7 @@ struct worker {
     bool is_open, is_closed, has_ended, has_news;
     frl_status status;
     char error[ERROR_CAPACITY];
+    int error_number; /* errno, if a system call was the cause */
     frl_video_info info;
 };
 

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from command import ferrule as command
+from ferrule import video
 from graphs import Builder, assert_close
 from test_random_graphs import random_graph
 
@@ -146,9 +147,18 @@ def test_inputs_come_from_npz_files_and_as_numbers():
     assert "one.npz" in command("run", "m.onnx", "-i", "one.npz", status=1)
 
 
-def test_a_missing_file_is_also_pythons_own_error():
+def test_a_string_input_may_be_typed():
+    g = Builder()
+    text = g.input(np.array(["a"], object), [1])
+    onnx.save(g.model(g.Identity(text)), "m.onnx")
+    (output,) = json.loads(command("run", "m.onnx", "-i", f"{text}=é, 1", "--json"))["outputs"]
+    assert output["first"] == ["é, 1"]
+
+
+@pytest.mark.parametrize("read", [ferrule.Model, video.Reader, video.load_image])
+def test_a_missing_file_is_also_pythons_own_error(read):
     with pytest.raises(FileNotFoundError, match="absent") as caught:
-        ferrule.Model("absent.onnx")
+        read("absent")
     assert isinstance(caught.value, ferrule.Error)
 
 
