@@ -9,6 +9,7 @@ project(ferrule VERSION ${version} LANGUAGES C
 option(FERRULE_CUDA "Build the CUDA plug-in, if the toolkit is there" ON)
 option(FERRULE_MPI "Build the MPI plug-in, if MPI is there" ON)
 option(FERRULE_JSON "Read Paddle 3 programs, if Jansson is there" ON)
+option(FERRULE_NPZ "Read .npz files in the command, if libzip is there" ON)
 option(FERRULE_VIDEO "Build the video library, if FFmpeg is there" ON)
 option(FERRULE_SERVE "Build the server, if libmicrohttpd, Jansson, GnuTLS and zlib are there" ON)
 option(FERRULE_COMPAT "Build the drop-in libraries for ONNX Runtime, AscendCL, HCCL and Paddle Inference" ON)
