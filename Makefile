@@ -20,7 +20,7 @@ FFMPEG_UNDER_TSAN := ignore_noninstrumented_modules=1:atexit_sleep_ms=0
 NOT_OF_OPERATORS := '--ignore-glob=*/test_compat*' $(addprefix --ignore=tests/python/,comm package serve video $(patsubst %,test_%.py,\
 	aarch64 cli docs includes install interface without_gpu))
 # Python frees nothing at exit. ASan must come first, and finds C++'s exceptions only if it is there.
-UNDER_ASAN = FERRULE_BUILD=build/asan ASAN_OPTIONS=detect_leaks=0:detect_odr_violation=1 \
+UNDER_ASAN = FERRULE_BUILD=$(CURDIR)/build/asan ASAN_OPTIONS=detect_leaks=0:detect_odr_violation=1 \
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)"
 # A make that runs jobs side by side shares its slots with the builds below it.
 PARALLEL = $(if $(findstring jobserver,$(MAKEFLAGS)),,-j $(JOBS))

@@ -20,6 +20,7 @@ enum kind {
     COMM,
     READER,
     WRITER,
+    PROFILER,
     KIND_COUNT
 };
 
@@ -65,6 +66,7 @@ static uint64_t pick(enum kind kind)
 #define ANY_COMM ((frl_comm){pick(COMM)})
 #define ANY_READER ((frl_npy_reader){pick(READER)})
 #define ANY_WRITER ((frl_npy_writer){pick(WRITER)})
+#define ANY_PROFILER ((frl_profiler){pick(PROFILER)})
 #define OR_NULL(pointer) (draw(32) ? (pointer) : NULL)
 #define CALL(call) (forged = false, judge(call, __LINE__))
 
@@ -88,6 +90,7 @@ static frl_status release(enum kind kind, uint64_t id)
            : kind == STREAM    ? frl_stream_release((frl_stream){id})
            : kind == EVENT     ? frl_event_release((frl_event){id})
            : kind == COMM      ? frl_comm_release((frl_comm){id})
+           : kind == PROFILER  ? frl_profiler_release((frl_profiler){id})
            : kind == READER    ? frl_npy_reader_release((frl_npy_reader){id})
            : kind == WRITER    ? frl_npy_writer_release((frl_npy_writer){id})
                                : frl_variable_release((frl_variable){id});

@@ -10,7 +10,7 @@ import numpy as np
 from onnx import helper
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("FERRULE_BUILD", ROOT / "build/release"))
+BUILD = Path(os.environ.get("FERRULE_BUILD", ROOT / "build/release")).absolute()
 PROGRAM = Path(os.environ.get("FERRULE_PROGRAM", BUILD / "ferrule")).resolve()
 sys.path.insert(0, str(BUILD.resolve() / "python"))  # the package, as it was built
 lib = C.CDLL(str(BUILD / "libferrule.so"))

@@ -16,7 +16,7 @@ HELLO = ROOT / "examples/hello.c"
 PUBLIC_FUNCTIONS = {
     name
     for header in (ROOT / "include/ferrule").glob("*.h")
-    if header.name != "video.h"
+    if header.name not in ("video.h", "detector.h")  # of the video library
     for name in re.findall(r"^FRL_API [^(]*?(frl_\w+)\(", header.read_text(), re.M)
 }
 

@@ -97,8 +97,19 @@ class _OutOfMemory(Fail, RuntimeException, ferrule.OutOfMemoryError): ...
 class _DeviceFailed(EPFail, Fail): ...
 
 
+class _MissingFile(NoSuchFile, ferrule.MissingFileError): ...
+
+
 # Programs that do not want to import the classes compare their names.
-for _joined in _NodeFailed, _BadFile, _Unsupported, _Terminated, _OutOfMemory, _DeviceFailed:
+for _joined in (
+    _NodeFailed,
+    _BadFile,
+    _Unsupported,
+    _Terminated,
+    _OutOfMemory,
+    _DeviceFailed,
+    _MissingFile,
+):
     _joined.__name__ = _joined.__bases__[0].__name__
 
 _CLASSES: dict[type[ferrule.Error], type[ferrule.Error]] = {
@@ -109,6 +120,7 @@ _CLASSES: dict[type[ferrule.Error], type[ferrule.Error]] = {
     ferrule.CancelledError: _Terminated,
     ferrule.DeviceError: _DeviceFailed,
     ferrule.FileError: NoSuchFile,
+    ferrule.MissingFileError: _MissingFile,
     ferrule.Error: Fail,
 }
 _CODES = {
