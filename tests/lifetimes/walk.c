@@ -28,7 +28,7 @@ enum {
     WALKERS = 4,
     STEPS = 15000,
     POOL_SIZE = 3,
-    MOST_LINES = 500
+    MOST_LINES = 600
 };
 
 static _Atomic uint64_t pool[KIND_COUNT][POOL_SIZE];
@@ -421,13 +421,42 @@ static void use_files(void)
         CALL(frl_npy_writer_finish(ANY_WRITER));
 }
 
+static void check_total(void *unused, const frl_profile_step *total)
+{
+    CHECK(total->calls > 0);
+}
+
+static void use_diagnostics(void)
+{
+    static const char npy[] = "\x93NUMPY\1\0\x3a\0"
+                              "{'descr': '|u1', 'fortran_order': False, 'shape': (1,), }\n\7";
+    frl_comparison comparison = FRL_SIZED(frl_comparison);
+    frl_profiler profiler = {0};
+    frl_tensor x = ones(2), y = {0}, loaded = {0};
+
+    if (draw(8) == 0)
+        CALL(frl_profiler_create(OR_NULL(&profiler)));
+    share(PROFILER, profiler.id);
+    CALL(
+        frl_predictor_run_with(ANY_PREDICTOR, &x, 1, &y, 1, RUN_OPTIONS(.profiler = ANY_PROFILER)));
+    CALL(frl_profiler_totals(ANY_PROFILER, (frl_profile_grouping)draw(5), check_total, NULL));
+    if (draw(32) == 0)
+        CALL(frl_profiler_save_trace(ANY_PROFILER, OR_NULL("trace.json")));
+    CALL(frl_tensor_compare(ANY_TENSOR, ANY_TENSOR, 0, OR_NULL(&comparison)));
+    CALL(frl_tensor_load_npy_memory(OR_NULL(npy), sizeof npy - 1 - draw(2), OR_NULL(&loaded)));
+    CHECK(frl_last_errno() >= 0);
+    release(TENSOR, x.id);
+    release(TENSOR, y.id);
+    release(TENSOR, loaded.id);
+}
+
 static void step(void)
 {
     static void (*const moves[])(void) = {
-        release_one,     use_library,     use_devices,    load_models,
-        describe_models, make_predictors, run_predictors, make_tensors,
-        use_tensors,     use_streams,     use_events,     apply_operations,
-        use_gradients,   use_collectives, use_files,      use_state};
+        release_one,     use_library,      use_devices,   load_models,     describe_models,
+        make_predictors, run_predictors,   make_tensors,  use_tensors,     use_streams,
+        use_events,      apply_operations, use_gradients, use_collectives, use_files,
+        use_state,       use_diagnostics};
 
     moves[draw(COUNT_OF(moves))]();
 }
