@@ -57,6 +57,8 @@ class Loader:
     def _read(self) -> bytes:
         try:
             return Path(self.path).read_bytes() if self.content is None else self.content
+        except FileNotFoundError as error:
+            raise ferrule.MissingFileError(str(error)) from None
         except OSError as error:
             raise ferrule.FileError(str(error)) from None
 
