@@ -77,8 +77,8 @@ def measure(case: Case, threads: int, rounds: int, peak: float) -> tuple[list[fl
 def control(threads: int, rounds: int) -> str:
     """A peer against itself, which shows how far the method can be trusted."""
     model, feeds = zoo.model_path("resnet18"), zoo.feeds("resnet18", 1, 224)
-    twins = {name: engines.onnx_runtime(model, feeds, threads).call for name in "ab"}
-    return timing.ratio_text(*timing.interleave(twins, 3 * rounds).values())
+    copies = {name: engines.onnx_runtime(model, feeds, threads).call for name in "ab"}
+    return timing.ratio_text(*timing.interleave(copies, 3 * rounds).values())
 
 
 def draw_chart(results: dict[int, dict[str, list[float]]], path: str) -> None:

@@ -96,7 +96,7 @@ FRL_API frl_status frl_model_load_parts(frl_device device, const frl_model_parts
 
 /* Makes the model at `path` current, for all predictors. Runs in flight finish on the old version;
  * on failure the old version serves on. The names and types of inputs and outputs must stay, and
- * their order stays that of the first version. Reloads of one model take turns. The errors are
+ * their order stays that of the first version. Reloads of one model are serialized. The errors are
  * those of a load. */
 FRL_API frl_status frl_model_reload(frl_model model, const char *path);
 FRL_API frl_status frl_model_reload_memory(frl_model model, const void *data, size_t size);

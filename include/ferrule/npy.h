@@ -44,7 +44,7 @@ typedef struct frl_npy_writer {
 FRL_API frl_status frl_npy_writer_create(const char *path, frl_npy_writer *out);
 
 /* The first tensor sets the type and the shape of a row. Not for strings. After a failure to write,
- * the writer refuses everything. Calls from several threads take turns. */
+ * the writer refuses everything. Calls from several threads are serialized. */
 FRL_API frl_status frl_npy_writer_write(frl_npy_writer writer, frl_tensor rows);
 
 /* Puts the file in its place. It needs one write, if only of no rows; none can follow. */

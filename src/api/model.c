@@ -141,7 +141,7 @@ frl_status model_adopt(struct model *model, struct module *module, struct module
 static frl_status load_version(struct model *model, const frl_model_parts *given)
 {
     BUDGET_SCOPE(model->device->budget);
-    TURN_SCOPE(&model->reloading);
+    MUTEX_SCOPE(&model->reloading);
     FRL_AUTO(module) *module = NULL;
     FRL_AUTO(module) *reference = NULL;
     frl_model_parts parts;

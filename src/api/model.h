@@ -19,7 +19,7 @@ struct model {
     bool has_loaded;
     const struct description *first_description;
     struct description_store descriptions;
-    struct turn reloading;
+    struct mutex reloading;
     /* It changes, and is retained, under the lock of the model's address. */
     struct program *_Atomic program;
     /* References to it that runs have left for the next on their CPU, so that clones write nothing

@@ -110,7 +110,7 @@ frl_status frl_npy_reader_release(frl_npy_reader reader)
 
 struct writer {
     struct object object;
-    struct turn turn;
+    struct mutex mutex;
     struct draft_file *file; /* NULL once it is finished, or has failed */
     struct view written;     /* without data; of rank 0 before the first rows */
     frl_dtype given;
@@ -160,7 +160,7 @@ frl_status frl_npy_writer_write(frl_npy_writer handle, frl_tensor rows)
 
     FRL_TRY(handle_pin(&writer_kind, handle.id, &writer));
     FRL_TRY(handle_pin(&tensor_kind, rows.id, &given));
-    TURN_SCOPE(&writer->turn);
+    MUTEX_SCOPE(&writer->mutex);
     FRL_TRY(check_rows(writer, given));
     FRL_TRY(npy_storable(given, &stored));
     const int64_t earlier = writer->written.shape.dims[0];
@@ -183,7 +183,7 @@ frl_status frl_npy_writer_finish(frl_npy_writer handle)
     char header[NPY_LONGEST_HEADER];
 
     FRL_TRY(handle_pin(&writer_kind, handle.id, &writer));
-    TURN_SCOPE(&writer->turn);
+    MUTEX_SCOPE(&writer->mutex);
     FRL_CHECK(writer->file, FRL_INVALID_ARGUMENT,
               "the .npy writer has been finished, or has failed");
     FRL_CHECK(writer->written.shape.rank > 0, FRL_INVALID_ARGUMENT,

@@ -244,7 +244,7 @@ static frl_status serve(const struct request *request, struct program *program,
     FRL_TRY(run_check(&run));
     FRL_TRY(request->options.check
                 ? run_checked(&run, &request->options, inputs, deliveries, results.items)
-                : run_routine(&run, program->routine, inputs, 0, deliveries, results.items));
+                : run_partition(&run, program->partition, inputs, 0, deliveries, results.items));
     if (state)
         FRL_TRY(state_check_results(state, program, results.items));
     FRL_TRY(hand_over(request, program, deliveries, results.items));

@@ -18,7 +18,7 @@ enum {
 #define CORE_SERVICES(ROW) \
     ROW(error_record) ROW(error_prefix) ROW(memory_alloc) ROW(memory_zeroed) ROW(memory_free) \
     ROW(budget_open) ROW(budget_close) ROW(budget_charge) ROW(budget_refund) ROW(fault_fires) \
-    ROW(process_generation) ROW(turn_take) ROW(turn_give) ROW(pool_for) ROW(pool_threads) \
+    ROW(process_generation) ROW(mutex_lock) ROW(mutex_unlock) ROW(pool_for) ROW(pool_threads) \
     ROW(thread_start) ROW(tensor_create_in)
 /* clang-format on */
 

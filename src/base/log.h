@@ -4,7 +4,7 @@
 
 #include "base/status.h"
 
-/* Calls out to the host, so no lock or turn may be held. */
+/* Calls out to the host, so no lock or mutex may be held. */
 void log_notice(frl_log_level level, const char *format, ...) FRL_PRINTF(2, 3);
 
 #endif

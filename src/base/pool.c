@@ -63,7 +63,7 @@ struct crew {
 struct pool {
     struct object object;
     int threads;
-    struct turn starting;
+    struct mutex starting;
     struct crew *crew;
     /* The generation for which `crew` is good. */
     _Atomic uint32_t started_generation;
@@ -200,7 +200,7 @@ frl_status pool_start(struct pool *pool)
 {
     if (pool->threads == 1 || is_started(pool))
         return FRL_OK;
-    TURN_SCOPE(&pool->starting);
+    MUTEX_SCOPE(&pool->starting);
     if (is_started(pool))
         return FRL_OK;
     crew_dismiss(&pool->crew);

@@ -96,25 +96,25 @@ void word_wake_all(_Atomic uint32_t *word)
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-struct turn *turn_take(struct turn *turn)
+struct mutex *mutex_lock(struct mutex *mutex)
 {
     for (;;) {
-        uint32_t state = turn->state;
+        uint32_t state = mutex->state;
         const uint32_t ours = process_generation() << 1;
 
         if (state >> 1 != ours >> 1) {
-            if (atomic_compare_exchange_weak(&turn->state, &state, ours))
-                return turn;
-        } else if (atomic_compare_exchange_weak(&turn->state, &state, ours | 1)) {
-            word_wait(&turn->state, ours | 1, NO_DEADLINE);
+            if (atomic_compare_exchange_weak(&mutex->state, &state, ours))
+                return mutex;
+        } else if (atomic_compare_exchange_weak(&mutex->state, &state, ours | 1)) {
+            word_wait(&mutex->state, ours | 1, NO_DEADLINE);
         }
     }
 }
 
-void turn_give(struct turn **turn)
+void mutex_unlock(struct mutex **mutex)
 {
-    if (atomic_exchange(&(*turn)->state, 0) & 1)
-        word_wake_all(&(*turn)->state);
+    if (atomic_exchange(&(*mutex)->state, 0) & 1)
+        word_wake_all(&(*mutex)->state);
 }
 
 frl_status thread_start(const char *name, void *(*body)(void *), void *argument, pthread_t *out)

@@ -7,9 +7,9 @@
 
 #include "base/status.h"
 
-/* Objects own no mutex: they borrow one of a fixed set, chosen by address, so that fork can take
- * them all. Two objects may share one. So under a lock never take another, drop a reference, block,
- * call out, or allocate on a device's budget. */
+/* Striped locks, for short sections: an object borrows one of a fixed set, chosen by address, so
+ * that fork can take them all. Two objects may share one. So under a lock never take another, drop
+ * a reference, block, call out, or allocate on a device's budget. */
 pthread_mutex_t *lock_acquire(const void *address);
 
 static inline void lock_release(pthread_mutex_t **lock)
@@ -54,16 +54,17 @@ static inline void cpu_relax(void)
 #endif
 }
 
-/* A lock that may be held for long. A child does not inherit its holder. All zeros is free. */
-struct turn {
+/* A mutex that may be held for long. In a forked child it is free, whoever held it. All zeros is
+ * free. */
+struct mutex {
     _Atomic uint32_t state; /* twice the holder's generation, plus 1 if another waits */
 };
 
-struct turn *turn_take(struct turn *turn);
-void turn_give(struct turn **turn);
+struct mutex *mutex_lock(struct mutex *mutex);
+void mutex_unlock(struct mutex **mutex);
 
-#define TURN_SCOPE(turn_address) \
-    __attribute__((cleanup(turn_give), unused)) struct turn *turn_ = turn_take(turn_address)
+#define MUTEX_SCOPE(mutex_address) \
+    __attribute__((cleanup(mutex_unlock), unused)) struct mutex *mutex_ = mutex_lock(mutex_address)
 
 /* Starts a thread that leaves asynchronous signals to the host's threads. */
 frl_status thread_start(const char *name, void *(*body)(void *), void *argument, pthread_t *out);

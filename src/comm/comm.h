@@ -64,7 +64,7 @@ frl_status comm_break(struct comm *comm, frl_status status);
 
 /* The state of one wait. All zeros starts it. */
 struct patience {
-    int64_t turns, since, checked;
+    int64_t polls, since, checked;
 };
 
 /* Fails if waiting should end: the handle is released, time is up, the caller stops, or a rank is

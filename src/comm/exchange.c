@@ -216,12 +216,12 @@ frl_status comm_await_link(struct comm *comm)
     const struct device_link_calls *links = comm->device->accelerator->links;
     struct patience patience = {0};
 
-    for (bool done = false;; patience.turns++) {
+    for (bool done = false;; patience.polls++) {
         frl_status status = links->poll(comm->link, &done);
 
         if (status == FRL_OK && done)
             return FRL_OK;
-        if (status == FRL_OK && patience.turns > QUICK_POLLS) {
+        if (status == FRL_OK && patience.polls > QUICK_POLLS) {
             status = comm_check(comm, -1, &patience);
             nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
         }

@@ -65,7 +65,7 @@ static void *look(struct transport *transport, int peer, enum awaited awaited)
 static void *spin_for(struct transport *transport, int peer, enum awaited awaited)
 {
     for (int64_t end = 0;;) {
-        for (int turn = 0; turn < (transport->is_crowded ? 1 : SPINS_PER_CLOCK_READ); turn++) {
+        for (int spin = 0; spin < (transport->is_crowded ? 1 : SPINS_PER_CLOCK_READ); spin++) {
             void *found = look(transport, peer, awaited);
 
             if (found)

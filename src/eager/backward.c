@@ -125,7 +125,7 @@ static frl_status pass_on(struct pass *pass, struct visit *visit)
 /* In place, so that a gradient which the user holds stays current. */
 static frl_status accumulate(struct pass *pass, struct visit *visit)
 {
-    TURN_SCOPE(&visit->node->accumulating);
+    MUTEX_SCOPE(&visit->node->accumulating);
     FRL_AUTO(tensor) *so_far = tape_gradient(visit->node);
 
     if (so_far) {

@@ -125,7 +125,7 @@ frl_status formula_run(struct formula_cache *cache, const struct formula_key *fo
     }
     struct run run = {program, &workspace, &never_cancelled, .deadline = NO_DEADLINE};
     frl_status status =
-        run_routine(&run, program->routine, inputs, 0, &(struct delivery){PLACE_ON_HOST}, out);
+        run_partition(&run, program->partition, inputs, 0, &(struct delivery){PLACE_ON_HOST}, out);
 
     workspace_clear(&workspace, cache->device);
     return status;

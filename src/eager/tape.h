@@ -31,7 +31,7 @@ struct tape_node {
 
     _Atomic bool keeps_gradient;
     _Atomic bool stopped; /* its variable has had stop_gradient set since */
-    struct turn accumulating;
+    struct mutex accumulating;
     size_t count;
     struct edge edges[];
 };

@@ -299,7 +299,7 @@ frl_status frl_variable_clear_grad(frl_variable variable, bool set_to_zero)
     FRL_AUTO(tape_node) *node = node_of(own, false);
     if (!node)
         return FRL_OK;
-    TURN_SCOPE(&node->accumulating);
+    MUTEX_SCOPE(&node->accumulating);
     FRL_AUTO(tensor) *gradient = tape_gradient(node);
     if (gradient && set_to_zero)
         memset(gradient->view.data, 0, view_bytes(&gradient->view));

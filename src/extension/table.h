@@ -31,8 +31,8 @@
     ROW(int64_t, deadline_after, (double a), (a)) \
     ROW(bool, word_wait, (_Atomic uint32_t *a, uint32_t b, int64_t c), (a, b, c)) \
     ROW(void, word_wake_all, (_Atomic uint32_t *a), (a)) \
-    ROW(struct turn *, turn_take, (struct turn *a), (a)) \
-    ROW(void, turn_give, (struct turn **a), (a)) \
+    ROW(struct mutex *, mutex_lock, (struct mutex *a), (a)) \
+    ROW(void, mutex_unlock, (struct mutex **a), (a)) \
     ROW(frl_status, thread_start, (const char *a, void *(*b)(void *), void *c, pthread_t *d), (a, b, c, d)) \
     ROW(bool, fault_fires, (enum fault_kind a), (a)) \
     ROW(frl_status, model_from_formula, (frl_device a, const struct formula *b, frl_model *c), (a, b, c)) \

@@ -1,5 +1,6 @@
 /* Making a value of the file an output of the model. One in a subgraph is handed out through each
- * node around it: an If gives an absent value from its other branch, and a loop stacks its turns.
+ * node around it: an If gives an absent value from its other branch, and a loop stacks its
+ * iterations.
  */
 #include <string.h>
 

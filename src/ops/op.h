@@ -36,7 +36,7 @@ enum op_flags {
     OP_WIDENS_HALF = 1 << 0,
     /* Output 0 is input 0 under another shape. It needs no kernel. */
     OP_RESHAPES = 1 << 1,
-    /* Its results vary between calls, so it is never folded or merged with its twin. */
+    /* Its results vary between calls, so it is never folded or merged with an equal node. */
     OP_RANDOM = 1 << 2,
     /* `evaluate` also takes sequences and absent values. */
     OP_ANY_KIND = 1 << 3,

@@ -1,5 +1,5 @@
-/* A Loop that only appends to a tensor would copy all of it, and plan anew, in each turn. So it
- * collects the parts in a sequence instead, and they are joined once, after it. */
+/* A Loop that only appends to a tensor would copy all of it, and plan anew, in each iteration. So
+ * it collects the parts in a sequence instead, and they are joined once, after it. */
 #include "ops/core/control.h"
 #include "ops/table.h"
 #include "passes/rewrite.h"
@@ -49,7 +49,7 @@ static struct node *appender_of(const struct graph *body, size_t carried)
     return concat;
 }
 
-/* The insertions go last, so that they do not cut the body into more stages than they must. */
+/* The insertions go last, so that they do not cut the body into more segments than they must. */
 static frl_status collect_parts(struct graph *body, struct node *concat, size_t carried)
 {
     struct value *parts = concat->inputs[0];

@@ -4,7 +4,8 @@
 
 #include "ops/fused/fused.h"
 
-/* Removes identities and dead nodes. With `optimize`, folds constants and merges twins too. */
+/* Removes identities and dead nodes. With `optimize`, it also folds constants and
+ * eliminates common subexpressions. */
 frl_status simplify(struct graph *graph, bool optimize);
 
 /* Rewrites, each tried at every node in turn. They may change the graph anywhere around it. */

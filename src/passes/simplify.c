@@ -1,4 +1,5 @@
-/* One sweep that removes identities, folds constants and merges twins; then dead nodes go. */
+/* One sweep that removes identities, folds constants and eliminates common subexpressions; then
+ * dead nodes go. */
 #include "passes/key.h"
 #include "passes/rewrite.h"
 
@@ -9,7 +10,7 @@ struct simplifier {
     struct map nodes;     /* key -> node */
 };
 
-/* Equal small constants become one value, so that the nodes which read them can be twins. */
+/* Equal small constants become one value, so that the nodes which read them can be merged. */
 static frl_status canonicalize(struct simplifier *simplifier, struct value **value)
 {
     KEY(key);
@@ -26,7 +27,7 @@ static frl_status canonicalize(struct simplifier *simplifier, struct value **val
     return FRL_OK;
 }
 
-static frl_status find_twin(struct simplifier *simplifier, struct node *node, void **out)
+static frl_status find_equal_node(struct simplifier *simplifier, struct node *node, void **out)
 {
     KEY(key);
 
@@ -46,7 +47,7 @@ static bool is_identity(const struct node *node, bool optimize)
 static frl_status simplify_node(struct simplifier *simplifier, struct node *node, bool optimize,
                                 bool *gone)
 {
-    void *twin = NULL;
+    void *equal = NULL;
 
     for (size_t i = 0; i < node->input_count; i++)
         FRL_TRY(canonicalize(simplifier, &node->inputs[i]));
@@ -55,10 +56,10 @@ static frl_status simplify_node(struct simplifier *simplifier, struct node *node
         node->outputs[0]->replacement = node->inputs[0];
     if (*gone || !optimize || (node->op->flags & OP_RANDOM))
         return FRL_OK;
-    FRL_TRY(find_twin(simplifier, node, &twin));
-    *gone = twin != node;
+    FRL_TRY(find_equal_node(simplifier, node, &equal));
+    *gone = equal != node;
     for (size_t i = 0; *gone && i < node->output_count; i++)
-        node->outputs[i]->replacement = ((struct node *)twin)->outputs[i];
+        node->outputs[i]->replacement = ((struct node *)equal)->outputs[i];
     return *gone ? FRL_OK : fold_node(simplifier->graph->module, node, gone);
 }
 

@@ -7,7 +7,7 @@
 
 static frl_status bind_key(struct planner *planner, const struct plan_key *key, size_t index)
 {
-    const struct stage_input *input = &key->stage->inputs.items[index];
+    const struct segment_input *input = &key->segment->inputs.items[index];
     struct form **form = forms_entry(planner, input->value);
     struct view view = key->inputs[index]->view;
 
@@ -31,7 +31,7 @@ static frl_status bind_input(struct planner *planner, const struct plan_key *key
                              bool is_overwritten)
 {
     const struct tensor *tensor = key->inputs[index];
-    struct form **form = forms_entry(planner, key->stage->inputs.items[index].value);
+    struct form **form = forms_entry(planner, key->segment->inputs.items[index].value);
 
     FRL_TRY(
         form_create(planner, &tensor->view,
@@ -52,22 +52,23 @@ static frl_status bind_input(struct planner *planner, const struct plan_key *key
 
 frl_status planner_bind_inputs(struct planner *planner, const struct plan_key *key)
 {
-    const struct stage *stage = key->stage;
+    const struct segment *segment = key->segment;
     bool *is_overwritten = NULL;
 
-    FRL_TRY(REGION_NEW(planner->scratch, is_overwritten, stage->inputs.count + 1));
-    for (size_t i = 0; i < stage->outputs.count; i++)
+    FRL_TRY(REGION_NEW(planner->scratch, is_overwritten, segment->inputs.count + 1));
+    for (size_t i = 0; i < segment->outputs.count; i++)
         is_overwritten[key->wishes[i].overwritten] = true;
-    planner->node = stage->first;
-    for (size_t i = 0; i < stage->inputs.count; i++)
-        FRL_TRY(stage->inputs.items[i].keyed ? bind_key(planner, key, i)
-                                             : bind_input(planner, key, i, is_overwritten[i + 1]));
-    for (size_t i = 0; i < stage->outputs.count; i++) {
+    planner->node = segment->first;
+    for (size_t i = 0; i < segment->inputs.count; i++)
+        FRL_TRY(segment->inputs.items[i].keyed
+                    ? bind_key(planner, key, i)
+                    : bind_input(planner, key, i, is_overwritten[i + 1]));
+    for (size_t i = 0; i < segment->outputs.count; i++) {
         const uint32_t input = key->wishes[i].overwritten;
 
         if (input == 0 || !key->inputs[input - 1]->room_axis)
             continue;
-        const struct form *form = *forms_entry(planner, stage->inputs.items[input - 1].value);
+        const struct form *form = *forms_entry(planner, segment->inputs.items[input - 1].value);
 
         form->buffer->roomy = form;
         form->buffer->room_axis = key->inputs[input - 1]->room_axis - 1;
@@ -152,7 +153,7 @@ static bool can_be_in_place(const struct plan_key *key, const struct form *form,
 
 static frl_status bind_output(struct planner *planner, const struct plan_key *key, size_t index)
 {
-    const struct value *value = key->stage->outputs.items[index].value;
+    const struct value *value = key->segment->outputs.items[index].value;
     const enum placement placement = key->wishes[index].placement;
     struct plan_output *output = &planner->plan->outputs[index];
     struct form *form = *forms_entry(planner, value);
@@ -180,7 +181,7 @@ static frl_status bind_output(struct planner *planner, const struct plan_key *ke
     for (struct buffer *buffer = form->buffer, *earlier; buffer && buffer_in_arena(buffer);
          buffer = earlier) {
         earlier = predecessor(buffer);
-        buffer->base = BASE_FIRST_INPUT + key->stage->inputs.count + index;
+        buffer->base = BASE_FIRST_INPUT + key->segment->inputs.count + index;
         buffer->steady = output->in_place;
     }
     return FRL_OK;
@@ -188,16 +189,16 @@ static frl_status bind_output(struct planner *planner, const struct plan_key *ke
 
 frl_status planner_bind_outputs(struct planner *planner, const struct plan_key *key)
 {
-    const struct stage *stage = key->stage;
+    const struct segment *segment = key->segment;
 
     /* An output is read after every step, in any of its forms. */
-    for (size_t i = 0; i < stage->outputs.count; i++) {
-        const struct form *form = *forms_entry(planner, stage->outputs.items[i].value);
+    for (size_t i = 0; i < segment->outputs.count; i++) {
+        const struct form *form = *forms_entry(planner, segment->outputs.items[i].value);
 
         for (; form && key->wishes[i].placement != PLACE_NOWHERE; form = form->next)
             form->buffer->last_step = planner->drafts.count;
     }
-    for (size_t i = 0; i < stage->outputs.count; i++)
+    for (size_t i = 0; i < segment->outputs.count; i++)
         FRL_TRY(bind_output(planner, key, i));
     return FRL_OK;
 }

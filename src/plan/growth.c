@@ -287,7 +287,7 @@ static frl_status join_sides(struct planner *sides)
     SUITS_IF(sides[0].drafts.count == sides[1].drafts.count);
     for (size_t i = 0; i < sides->drafts.count; i++)
         FRL_TRY(join_drafts(plan, sides[0].drafts.items[i], sides[1].drafts.items[i]));
-    for (size_t i = 0; i < plan->stage->outputs.count; i++) {
+    for (size_t i = 0; i < plan->segment->outputs.count; i++) {
         const struct plan_output *a = &plan->outputs[i], *b = &later->outputs[i];
 
         SUITS_IF(a->in_place == b->in_place && a->is_channels_last == b->is_channels_last &&
@@ -304,7 +304,7 @@ static frl_status join_sides(struct planner *sides)
 
 frl_status plan_growth(struct planner *sides, const struct plan_key *keys)
 {
-    const struct stage *stage = keys->stage;
+    const struct segment *segment = keys->segment;
     struct cached_plan *cached = &sides->plan->cached;
 
     while (keys[0].words[cached->clock] == keys[1].words[cached->clock])
@@ -312,8 +312,8 @@ frl_status plan_growth(struct planner *sides, const struct plan_key *keys)
     cached->most_growth = clamp64(keys->words[cached->clock], least_reach, most_reach);
     cached->least_growth = -keys->words[cached->clock];
     ON_BOTH_SIDES(FRL_TRY(planner_bind_inputs(planner, &keys[side])))
-    for (size_t i = 0; i < stage->inputs.count; i++) {
-        const struct value *value = stage->inputs.items[i].value;
+    for (size_t i = 0; i < segment->inputs.count; i++) {
+        const struct value *value = segment->inputs.items[i].value;
 
         /* An accelerator's copy comes first. What grows stays with the host's. */
         if (!shape_equal(&keys[0].inputs[i]->view.shape, &keys[1].inputs[i]->view.shape) &&
@@ -321,7 +321,7 @@ frl_status plan_growth(struct planner *sides, const struct plan_key *keys)
             ON_BOTH_SIDES(*forms_entry(planner, value) = (*forms_entry(planner, value))->next)
         FRL_TRY(compare_value(sides, value));
     }
-    FRL_TRY(plan_in_step(sides, stage->first, stage->end));
+    FRL_TRY(plan_in_step(sides, segment->first, segment->end));
     ON_BOTH_SIDES(FRL_TRY(planner_bind_outputs(planner, &keys[side])))
     return join_sides(sides);
 }

@@ -10,18 +10,18 @@ enum {
     RETRY_INTERVAL = 64
 };
 
-static size_t value_words(const struct stage_input *input, const struct tensor *tensor)
+static size_t value_words(const struct segment_input *input, const struct tensor *tensor)
 {
     return input->keyed ? (size_t)ceil_div((int64_t)view_bytes(&tensor->view), sizeof(int64_t)) : 0;
 }
 
-static size_t key_length(const struct stage *stage, struct tensor *const *inputs)
+static size_t key_length(const struct segment *segment, struct tensor *const *inputs)
 {
-    size_t length = stage->outputs.count;
+    size_t length = segment->outputs.count;
 
-    for (size_t i = 0; i < stage->inputs.count; i++)
+    for (size_t i = 0; i < segment->inputs.count; i++)
         length += 1 + (size_t)inputs[i]->view.shape.rank * (inputs[i]->plain ? 1 : 2) +
-                  value_words(&stage->inputs.items[i], inputs[i]);
+                  value_words(&segment->inputs.items[i], inputs[i]);
     return length;
 }
 
@@ -29,12 +29,12 @@ static size_t key_length(const struct stage *stage, struct tensor *const *inputs
  * keyed; then a word for each output. */
 static void write_key(const struct plan_key *key, int64_t *next)
 {
-    const struct stage *stage = key->stage;
+    const struct segment *segment = key->segment;
 
-    for (size_t i = 0; i < stage->inputs.count; i++) {
+    for (size_t i = 0; i < segment->inputs.count; i++) {
         const struct tensor *tensor = key->inputs[i];
         const struct view *view = &tensor->view;
-        size_t words = value_words(&stage->inputs.items[i], tensor);
+        size_t words = value_words(&segment->inputs.items[i], tensor);
 
         *next++ = (int64_t)tensor->room_axis << 24 | view->dtype << 16 | view->shape.rank << 8 |
                   !tensor->plain << 1 | (tensor->space != NULL);
@@ -48,7 +48,7 @@ static void write_key(const struct plan_key *key, int64_t *next)
             next += words;
         }
     }
-    for (size_t i = 0; i < stage->outputs.count; i++)
+    for (size_t i = 0; i < segment->outputs.count; i++)
         *next++ = (int64_t)key->wishes[i].overwritten << 8 | key->wishes[i].placement;
 }
 
@@ -78,14 +78,14 @@ static bool find_growth(const struct plan_key *key, const struct cached_plan *ea
 static frl_status grow_inputs(const struct plan_key *key, int64_t *words, struct region *scratch,
                               struct tensor ***out)
 {
-    const struct stage *stage = key->stage;
+    const struct segment *segment = key->segment;
     struct tensor *tensors = NULL;
 
-    FRL_TRY(REGION_NEW(scratch, *out, stage->inputs.count));
-    FRL_TRY(REGION_NEW(scratch, tensors, stage->inputs.count));
-    for (size_t i = 0; i < stage->inputs.count; i++) {
+    FRL_TRY(REGION_NEW(scratch, *out, segment->inputs.count));
+    FRL_TRY(REGION_NEW(scratch, tensors, segment->inputs.count));
+    for (size_t i = 0; i < segment->inputs.count; i++) {
         const struct tensor *given = key->inputs[i];
-        const bool is_keyed = stage->inputs.items[i].keyed;
+        const bool is_keyed = segment->inputs.items[i].keyed;
         struct view *view = &tensors[i].view;
 
         tensors[i] = (struct tensor){.view = given->view,
@@ -101,7 +101,7 @@ static frl_status grow_inputs(const struct plan_key *key, int64_t *words, struct
         words += (size_t)view->shape.rank * (given->plain ? 1 : 2);
         if (is_keyed && dtype_in(view->dtype, DTYPES_INDEX) && shape_count(&view->shape) == 1)
             view->data = words;
-        words += value_words(&stage->inputs.items[i], given);
+        words += value_words(&segment->inputs.items[i], given);
         (*out)[i] = &tensors[i];
     }
     return FRL_OK;
@@ -147,8 +147,9 @@ static frl_status add_plan(const struct program *program, const struct plan_key 
                            const struct plan *own, struct plan **out)
 {
     const bool may_grow =
-        key->stage->attends && !program->options.reference && !program->options.checkable;
-    FRL_AUTO(plan) *newest = may_grow ? (struct plan *)plan_cache_newest(key->stage->plans) : NULL;
+        key->segment->attends && !program->options.reference && !program->options.checkable;
+    FRL_AUTO(plan) *newest =
+        may_grow ? (struct plan *)plan_cache_newest(key->segment->plans) : NULL;
     struct growth_refusals refusals = {0};
 
     if (may_grow && own)
@@ -159,7 +160,7 @@ static frl_status add_plan(const struct program *program, const struct plan_key 
         FRL_TRY(plan_create(program, key, 1, out));
         (*out)->refusals = refusals;
     }
-    object_drop(plan_cache_insert(key->stage->plans, &(*out)->cached));
+    object_drop(plan_cache_insert(key->segment->plans, &(*out)->cached));
     return FRL_OK;
 }
 
@@ -169,26 +170,27 @@ static bool serves(const struct plan *plan, const struct plan_key *key, int64_t 
            plan_guards_hold(plan, *growth);
 }
 
-frl_status plan_for_inputs(const struct program *program, const struct stage *stage,
+frl_status plan_for_inputs(const struct program *program, const struct segment *segment,
                            struct tensor *const *inputs, const struct output_wish *wishes,
                            struct plan **out, int64_t *growth)
 {
     FRL_BUFFER(int64_t) *long_key = NULL;
     int64_t short_key[SHORT_KEY_WORDS];
-    struct plan_key key = {stage, inputs, wishes, short_key, key_length(stage, inputs)};
+    struct plan_key key = {segment, inputs, wishes, short_key, key_length(segment, inputs)};
 
     if (key.length > SHORT_KEY_WORDS) {
         FRL_TRY(MEMORY_NEW(long_key, key.length));
         key.words = long_key;
     }
     write_key(&key, long_key ? long_key : short_key);
-    const bool is_own = *out && (*out)->program_serial == program->serial && (*out)->stage == stage;
+    const bool is_own =
+        *out && (*out)->program_serial == program->serial && (*out)->segment == segment;
 
     if (is_own && serves(*out, &key, growth))
         return FRL_OK;
     FRL_AUTO(plan) *last = FRL_MOVE(*out);
 
-    *out = (struct plan *)plan_cache_find(stage->plans, key.words, key.length);
+    *out = (struct plan *)plan_cache_find(segment->plans, key.words, key.length);
     if (*out && serves(*out, &key, growth))
         return FRL_OK;
     object_drop(FRL_MOVE(*out));

@@ -28,13 +28,13 @@ static size_t count_operands(const struct node *first, const struct node *end)
 }
 
 /* The table is sized by the segment, so that a graph of very many is planned in linear time. */
-static frl_status make_value_table(struct planner *planner, const struct stage *stage)
+static frl_status make_value_table(struct planner *planner, const struct segment *segment)
 {
-    size_t wanted = stage->routine->graph->value_count, size = 1;
+    size_t wanted = segment->partition->graph->value_count, size = 1;
 
-    if (stage->routine->stages.count > 1)
-        wanted =
-            (size_t)min64((int64_t)wanted, 2 * (int64_t)count_operands(stage->first, stage->end));
+    if (segment->partition->segments.count > 1)
+        wanted = (size_t)min64((int64_t)wanted,
+                               2 * (int64_t)count_operands(segment->first, segment->end));
     while (size < wanted)
         size *= 2;
     planner->value_mask = size - 1;
@@ -44,7 +44,7 @@ static frl_status make_value_table(struct planner *planner, const struct stage *
 static frl_status begin(struct planner *planner, const struct plan_key *key, struct plan **out)
 {
     static _Atomic uint64_t serial;
-    const struct stage *stage = key->stage;
+    const struct segment *segment = key->segment;
     int64_t *words = NULL;
 
     FRL_TRY(MEMORY_NEW(*out, 1));
@@ -52,21 +52,22 @@ static frl_status begin(struct planner *planner, const struct plan_key *key, str
 
     object_init(&plan->cached.object, plan_destroy);
     FRL_TRY(REGION_NEW(&plan->region, words, key->length));
-    FRL_TRY(REGION_NEW(&plan->region, plan->outputs, stage->outputs.count));
+    FRL_TRY(REGION_NEW(&plan->region, plan->outputs, segment->outputs.count));
     plan->later_outputs = plan->outputs;
     plan->serial = ++serial;
     plan->program_serial = planner->program->serial;
-    plan->stage = stage;
+    plan->segment = segment;
     plan->cached.key = memcpy(words, key->words, key->length * sizeof *words);
     plan->cached.key_length = key->length;
-    plan->base_count = BASE_FIRST_INPUT + stage->inputs.count + stage->outputs.count;
-    return make_value_table(planner, stage);
+    plan->base_count = BASE_FIRST_INPUT + segment->inputs.count + segment->outputs.count;
+    return make_value_table(planner, segment);
 }
 
 static frl_status plan_exactly(struct planner *planner, const struct plan_key *key)
 {
     FRL_TRY(planner_bind_inputs(planner, key));
-    for (const struct node *node = key->stage->first; node != key->stage->end; node = node->next)
+    for (const struct node *node = key->segment->first; node != key->segment->end;
+         node = node->next)
         FRL_TRY(plan_node(planner, node));
     return planner_bind_outputs(planner, key);
 }
@@ -83,7 +84,7 @@ static frl_status plan_for(const struct program *program, const struct plan_key 
     scratch = (struct region){.next = room, .available = sizeof room};
     for (int side = 0; side < key_count; side++) {
         sides[side] = (struct planner){.program = program,
-                                       .routine = keys->stage->routine,
+                                       .partition = keys->segment->partition,
                                        .threads = threads,
                                        .scratch = &scratch};
         FRL_TRY(begin(&sides[side], &keys[side], side ? &later : &plan));

@@ -57,7 +57,7 @@ enum placement {
     PLACE_NOWHERE,
     PLACE_ON_HOST,
     PLACE_ON_DEVICE,
-    PLACE_WHERE_MADE /* for a later stage, which also takes it channels-last */
+    PLACE_WHERE_MADE /* for a later segment, which also takes it channels-last */
 };
 
 struct output_wish {
@@ -88,7 +88,7 @@ struct plan {
     struct region region;
     uint64_t serial; /* unique in the process */
     uint64_t program_serial;
-    const struct stage *stage;
+    const struct segment *segment;
 
     struct step *steps;
     size_t step_count;
@@ -122,7 +122,7 @@ static inline struct view plan_output_at(const struct plan *plan, size_t index, 
 }
 
 struct plan_key {
-    const struct stage *stage;
+    const struct segment *segment;
     /* Plain, channels-last or with room; plain and on the host if they are keyed. */
     struct tensor *const *inputs;
     const struct output_wish *wishes;
@@ -140,7 +140,7 @@ bool plan_guards_hold(const struct plan *plan, int64_t growth);
 /* Leaves in `*out` a reference to the plan for the segment's inputs and placements, made now if
  * need be. `*out` may hold one to an earlier plan of any program, which is tried first. `*growth`
  * is how much longer the inputs are than those that the plan was made for. */
-frl_status plan_for_inputs(const struct program *program, const struct stage *stage,
+frl_status plan_for_inputs(const struct program *program, const struct segment *segment,
                            struct tensor *const *inputs, const struct output_wish *wishes,
                            struct plan **out, int64_t *growth);
 

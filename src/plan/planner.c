@@ -73,7 +73,7 @@ static bool should_compute_now(const struct visit *visit, const struct node *nod
             return false;
     }
     for (size_t i = 0; i < call->output_count; i++) {
-        needed |= visit->planner->routine->needed_by_shapes[node->outputs[i]->id];
+        needed |= visit->planner->partition->needed_by_shapes[node->outputs[i]->id];
         small &=
             shape_count(&call->outputs[i].shape) <= most && call->outputs[i].dtype != FRL_STRING;
     }

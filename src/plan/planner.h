@@ -54,7 +54,7 @@ struct value_entry {
 
 struct planner {
     const struct program *program;
-    const struct routine *routine;
+    const struct partition *partition;
     struct plan *plan;
     int threads; /* that its steps are cut for */
     struct region *scratch;

@@ -2,7 +2,7 @@
 #include "program/branches.h"
 
 #include "ops/table.h"
-#include "program/routine.h"
+#include "program/partition.h"
 
 /* What is sure of a value without running anything. */
 struct facts {
@@ -122,7 +122,7 @@ static frl_status survey_control(struct graph *graph, struct node *node, const s
 static bool survey_node(const struct node *node, struct facts *facts)
 {
     const struct control_params *control = node_has_branches(node) ? node->params : NULL;
-    const bool in_segment = stage_kind_of(node) == STAGE_SEGMENT;
+    const bool in_segment = segment_kind_of(node) == SEGMENT_PLANNED;
     bool plannable = in_segment && !(node->op->flags & OP_RANDOM);
     bool has_keys = true;
 
@@ -142,7 +142,7 @@ static bool survey_node(const struct node *node, struct facts *facts)
 }
 
 /* Takes the facts of the graph's captures, and gives those of its outputs. Clears `*is_segment` if
- * it would be cut into stages. */
+ * it would be cut into segments. */
 static frl_status survey(struct graph *graph, const struct facts *given, struct facts *results,
                          bool *is_segment)
 {

@@ -1,4 +1,4 @@
-/* An If whose branches have no size that depends on data needs no stage of its own. It gets their
+/* An If whose branches have no size that depends on data needs no segment of its own. It gets their
  * nodes as its body, and its segment is planned for the branch that the condition picks. So values
  * keep their buffers and layouts across it, and a condition that follows from shapes costs a run
  * nothing. */

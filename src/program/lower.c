@@ -140,7 +140,7 @@ static frl_status offer(struct lowering *lowering, const struct backend *backend
     return FRL_OK;
 }
 
-static frl_status lower_node(struct lowerer *lowerer, const struct routine *routine,
+static frl_status lower_node(struct lowerer *lowerer, const struct partition *partition,
                              const struct node *node)
 {
     const struct program *program = lowerer->program;
@@ -149,7 +149,7 @@ static frl_status lower_node(struct lowerer *lowerer, const struct routine *rout
     bool runs_as_step = node->op->shape && !program->options.reference;
 
     for (size_t i = 0; i < node->output_count; i++)
-        runs_as_step &= !routine->needed_by_shapes[node->outputs[i]->id];
+        runs_as_step &= !partition->needed_by_shapes[node->outputs[i]->id];
     if (runs_as_step)
         FRL_TRY(offer(&lowerer->lowering, device->accelerator, node, &tail));
     /* A body whose parts the accelerator may take is better than the whole on the CPU. */
@@ -160,23 +160,23 @@ static frl_status lower_node(struct lowerer *lowerer, const struct routine *rout
     if (!tail && node->op->expand)
         return FRL_OK;
     NODE_LIST_FOR_EACH (member, node->body)
-        FRL_TRY(lower_node(lowerer, routine, member));
+        FRL_TRY(lower_node(lowerer, partition, member));
     return FRL_OK;
 }
 
-static frl_status lower_routine(struct lowerer *lowerer, const struct routine *routine)
+static frl_status lower_partition(struct lowerer *lowerer, const struct partition *partition)
 {
-    const struct graph *graph = routine->graph;
+    const struct graph *graph = partition->graph;
 
     NODE_LIST_FOR_EACH (node, graph->nodes)
-        FRL_TRY(lower_node(lowerer, routine, node), "%s", node_format(node).text);
+        FRL_TRY(lower_node(lowerer, partition, node), "%s", node_format(node).text);
     for (size_t i = 0; i < graph->outputs.count; i++) {
         if (graph->outputs.items[i]->constant)
             FRL_TRY(keep_on_host(graph->outputs.items[i]->constant));
     }
-    for (size_t i = 0; i < routine->stages.count; i++) {
-        for (size_t j = 0; j < MAX_SUBGRAPHS && routine->stages.items[i].subroutines[j]; j++)
-            FRL_TRY(lower_routine(lowerer, routine->stages.items[i].subroutines[j]));
+    for (size_t i = 0; i < partition->segments.count; i++) {
+        for (size_t j = 0; j < MAX_SUBGRAPHS && partition->segments.items[i].subpartitions[j]; j++)
+            FRL_TRY(lower_partition(lowerer, partition->segments.items[i].subpartitions[j]));
     }
     return FRL_OK;
 }
@@ -195,7 +195,7 @@ frl_status program_lower(struct program *program)
     };
 
     FRL_TRY(REGION_NEW(&module->region, program->claims, module->node_count));
-    FRL_TRY(lower_routine(&lowerer, program->routine));
+    FRL_TRY(lower_partition(&lowerer, program->partition));
     for (struct constant *constant = module->constants; constant; constant = constant->next) {
         if (!constant->wanted_on_host && shape_count(&constant->view.shape) > SMALL_CONSTANT)
             constant_evict(constant);

@@ -34,20 +34,20 @@ void program_trim(const struct program *program)
         plan_cache_clear(program->caches.items[i]);
 }
 
-static frl_status add_caches(struct program *program, const struct routine *routine)
+static frl_status add_caches(struct program *program, const struct partition *partition)
 {
     struct region *region = &program->module->region;
 
-    for (size_t i = 0; routine && i < routine->stages.count; i++) {
-        struct stage *stage = &routine->stages.items[i];
+    for (size_t i = 0; partition && i < partition->segments.count; i++) {
+        struct segment *segment = &partition->segments.items[i];
 
         for (size_t j = 0; j < MAX_SUBGRAPHS; j++)
-            FRL_TRY(add_caches(program, stage->subroutines[j]));
-        if (stage->kind != STAGE_SEGMENT)
+            FRL_TRY(add_caches(program, segment->subpartitions[j]));
+        if (segment->kind != SEGMENT_PLANNED)
             continue;
-        stage->number = program->caches.count;
-        FRL_TRY(plan_cache_create(region, program->options.plan_cache_size, &stage->plans));
-        FRL_TRY(LIST_PUSH(region, program->caches, stage->plans));
+        segment->number = program->caches.count;
+        FRL_TRY(plan_cache_create(region, program->options.plan_cache_size, &segment->plans));
+        FRL_TRY(LIST_PUSH(region, program->caches, segment->plans));
     }
     return FRL_OK;
 }
@@ -57,7 +57,7 @@ static frl_status compile(struct program *program, struct pool *helpers)
     FLOAT_STATE_SCOPE;
     SPARE_BLOCKS_SCOPE;
     LOAD_POOL_SCOPE(helpers);
-    struct routine *routine = NULL;
+    struct partition *partition = NULL;
 
     if (helpers)
         FRL_TRY(pool_start(helpers));
@@ -75,9 +75,9 @@ static frl_status compile(struct program *program, struct pool *helpers)
         FRL_TRY(graph_infer_outputs(program->module->graph));
     if (!program->options.reference)
         FRL_TRY(graph_inline_branches(program->module->graph));
-    FRL_TRY(routine_build(program->module->graph, &routine));
-    program->routine = routine;
-    FRL_TRY(add_caches(program, routine));
+    FRL_TRY(partition_build(program->module->graph, &partition));
+    program->partition = partition;
+    FRL_TRY(add_caches(program, partition));
     return program_lower(program);
 }
 

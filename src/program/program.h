@@ -4,7 +4,7 @@
 
 #include "program/counterparts.h"
 #include "program/device.h"
-#include "program/routine.h"
+#include "program/partition.h"
 
 /* A back end's claim on a node. */
 struct claim {
@@ -20,8 +20,8 @@ struct program {
     struct device *device;
     struct module *module;
     frl_model_options options;
-    const struct routine *routine; /* NULL if the model was only described */
-    struct claim **claims;         /* by node id */
+    const struct partition *partition; /* NULL if the model was only described */
+    struct claim **claims;             /* by node id */
     LIST(struct tensor *) packed_weights;
     LIST(struct derived_weight *) derived_weights;
     LIST(struct plan_cache *) caches;

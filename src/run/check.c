@@ -10,7 +10,8 @@
 enum doubt {
     ROUNDED = 1 << 0, /* arithmetic */
     COARSE = 1 << 1,  /* few bits */
-    JUMPS = 1 << 2, /* a node that can turn a rounding into a step, as Floor or a comparison can */
+    JUMPS =
+        1 << 2, /* a node that can iteration a rounding into a step, as Floor or a comparison can */
     RANDOM = 1 << 3
 };
 
@@ -19,11 +20,11 @@ enum {
     JUMP_INTERVAL = 1000
 };
 
-/* A value as the tuned run had it, in one turn of its loop. */
+/* A value as the tuned run had it, in one iteration of its loop. */
 struct sighting {
     struct tensor *tensor;
     const char *step, *kernel;
-    int64_t turn;
+    int64_t iteration;
     struct sighting *next, *next_of_all;
 };
 
@@ -36,8 +37,8 @@ struct checker {
         struct sighting *first, *last;
     } * trails; /* by tuned_number */
     struct sighting *all;
-    int64_t *turns;    /* by loop */
-    struct map doubts; /* by the address of a reference value */
+    int64_t *iterations; /* by loop */
+    struct map doubts;   /* by the address of a reference value */
 };
 
 static void checker_free(struct checker *checker)
@@ -47,11 +48,11 @@ static void checker_free(struct checker *checker)
     region_free(&checker->region);
 }
 
-void checker_enter(struct checker *checker, const struct routine *routine)
+void checker_enter(struct checker *checker, const struct partition *partition)
 {
-    const size_t loop = inventory_loop(checker->inventory, routine->graph);
+    const size_t loop = inventory_loop(checker->inventory, partition->graph);
 
-    checker->turns[loop] += loop > 0;
+    checker->iterations[loop] += loop > 0;
 }
 
 /* Sets `*out` to where the caller is to put the tensor. */
@@ -63,7 +64,7 @@ static frl_status add_sighting(struct checker *checker, const struct file_value 
 
     FRL_TRY(REGION_NEW(&checker->region, sighting, 1));
     *sighting =
-        (struct sighting){NULL, step, kernel, checker->turns[value->loop], NULL, checker->all};
+        (struct sighting){NULL, step, kernel, checker->iterations[value->loop], NULL, checker->all};
     *(trail->last ? &trail->last->next : &trail->first) = sighting;
     checker->all = trail->last = sighting;
     *out = &sighting->tensor;
@@ -105,16 +106,17 @@ frl_status checker_see_step(struct checker *checker, const struct step *step, vo
     return FRL_OK;
 }
 
-/* NULL if the tuned run did not have the value in this turn. Earlier turns' are freed. */
+/* NULL if the tuned run did not have the value in this iteration. Earlier iterations' are freed. */
 static const struct sighting *find_sighting(struct checker *checker, const struct file_value *value,
                                             const struct tensor *own)
 {
     struct sighting **first = &checker->trails[value->tuned_number].first;
-    const int64_t turn = checker->turns[value->loop];
+    const int64_t iteration = checker->iterations[value->loop];
 
-    for (; *first && (*first)->turn < turn; *first = (*first)->next)
+    for (; *first && (*first)->iteration < iteration; *first = (*first)->next)
         object_drop(FRL_MOVE((*first)->tensor));
-    const struct tensor *tensor = *first && (*first)->turn == turn ? (*first)->tensor : NULL;
+    const struct tensor *tensor =
+        *first && (*first)->iteration == iteration ? (*first)->tensor : NULL;
 
     return tensor && tensor->view.dtype == own->view.dtype &&
                    shape_equal(&tensor->view.shape, &own->view.shape)
@@ -238,7 +240,7 @@ frl_status checker_see_node(struct checker *checker, const struct node *node,
 /* A result may be a view, or known from the shapes, and then no step has written it. */
 static frl_status see_results(struct checker *checker, struct tensor *const *results)
 {
-    const struct graph *graph = checker->run->program->routine->graph;
+    const struct graph *graph = checker->run->program->partition->graph;
 
     for (size_t i = 0; i < graph->outputs.count; i++) {
         const struct file_value *value =
@@ -258,19 +260,20 @@ static frl_status see_results(struct checker *checker, struct tensor *const *res
 
 static frl_status run_reference(struct checker *checker, struct run run, struct tensor **inputs)
 {
-    const struct graph *graph = run.program->routine->graph;
+    const struct graph *graph = run.program->partition->graph;
     FRL_BUFFER(struct delivery) *deliveries = NULL;
     TENSOR_LIST(results);
 
     checker->inventory = &run.program->inventory;
-    memset(checker->turns, 0, (checker->inventory->loops.count + 1) * sizeof *checker->turns);
+    memset(checker->iterations, 0,
+           (checker->inventory->loops.count + 1) * sizeof *checker->iterations);
     for (size_t i = 0; i < graph->inputs.count; i++) {
         if (tensor_is_dense(inputs[i]))
             report(checker, &checker->inventory->values.items[i], NULL, inputs[i], 0);
     }
     FRL_TRY(tensor_list_reserve(&results, graph->outputs.count));
     FRL_TRY(MEMORY_NEW(deliveries, graph->outputs.count));
-    FRL_TRY(run_routine(&run, run.program->routine, inputs, 0, deliveries, results.items),
+    FRL_TRY(run_partition(&run, run.program->partition, inputs, 0, deliveries, results.items),
             "the reference kernels");
     return FRL_OK;
 }
@@ -289,13 +292,13 @@ frl_status run_checked(const struct run *run, const frl_run_options *options,
               "a run can be checked only if its model was loaded with `checkable`");
     FRL_CHECK(options->check_tolerance >= 0, FRL_INVALID_ARGUMENT, "a tolerance must be 0 or more");
     FRL_TRY(REGION_NEW(&checker.region, checker.trails, program->inventory.values.count));
-    FRL_TRY(REGION_NEW(&checker.region, checker.turns, program->inventory.loops.count + 1));
+    FRL_TRY(REGION_NEW(&checker.region, checker.iterations, program->inventory.loops.count + 1));
     /* The run may update an input where it lies. */
-    FRL_TRY(tensor_list_reserve(&copies, program->routine->graph->inputs.count));
+    FRL_TRY(tensor_list_reserve(&copies, program->partition->graph->inputs.count));
     for (size_t i = 0; i < copies.count; i++)
         FRL_TRY(tensor_clone(inputs[i], NULL, &copies.items[i]));
     watched.checker = &checker;
-    FRL_TRY(run_routine(&watched, program->routine, inputs, 0, deliveries, outputs));
+    FRL_TRY(run_partition(&watched, program->partition, inputs, 0, deliveries, outputs));
     FRL_TRY(see_results(&checker, outputs));
     watched.program = program->reference;
     watched.timing = NULL;

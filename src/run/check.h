@@ -7,13 +7,13 @@
 
 #include "run/run.h"
 
-/* As run_routine on the program's own, which takes none of its inputs. */
+/* As run_partition on the program's own, which takes none of its inputs. */
 frl_status run_checked(const struct run *run, const frl_run_options *options,
                        struct tensor **inputs, const struct delivery *deliveries,
                        struct tensor **outputs);
 
 /* The runtime's calls, in a run that has a checker. `outputs` are a step's addresses. */
-void checker_enter(struct checker *checker, const struct routine *routine);
+void checker_enter(struct checker *checker, const struct partition *partition);
 frl_status checker_see_step(struct checker *checker, const struct step *step, void *const *outputs);
 frl_status checker_see_node(struct checker *checker, const struct node *node,
                             struct tensor **outputs);

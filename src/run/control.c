@@ -18,19 +18,20 @@ static frl_status read_scalar(struct tensor *tensor, const char *what, int64_t *
     return argument_int(on_host ? &on_host->view : &tensor->view, what, out);
 }
 
-static frl_status run_if(const struct run *run, const struct stage *stage, struct tensor **inputs,
-                         const struct delivery *deliveries, struct tensor **outputs)
+static frl_status run_if(const struct run *run, const struct segment *segment,
+                         struct tensor **inputs, const struct delivery *deliveries,
+                         struct tensor **outputs)
 {
     int64_t condition = 0;
 
     FRL_TRY(read_scalar(inputs[0], "the condition", &condition));
-    const struct routine *branch = stage->subroutines[!condition];
-    const struct graph *other = stage->subroutines[!!condition]->graph;
+    const struct partition *branch = segment->subpartitions[!condition];
+    const struct graph *other = segment->subpartitions[!!condition]->graph;
 
     for (size_t i = 0; i < other->capture_count; i++)
         object_drop(FRL_MOVE(inputs[other->first_capture + i]));
-    return run_routine(run, branch, inputs + branch->graph->first_capture,
-                       branch->graph->capture_count, deliveries, outputs);
+    return run_partition(run, branch, inputs + branch->graph->first_capture,
+                         branch->graph->capture_count, deliveries, outputs);
 }
 
 /* It makes a new tensor only if the old one is in use. */
@@ -46,7 +47,7 @@ static frl_status set_scalar(struct tensor **place, frl_dtype dtype, int64_t val
 
 struct loop {
     const struct run *run;
-    const struct routine *body;
+    const struct partition *body;
     size_t carried_count;
     /* The iteration, the condition, the carried values and the captures. */
     struct tensor **arguments;
@@ -63,8 +64,8 @@ static frl_status iterate(const struct loop *loop, int64_t iteration)
 
     FRL_TRY(run_check(loop->run));
     FRL_TRY(tensor_list_reserve(&results, loop->body->graph->outputs.count));
-    FRL_TRY(run_routine(loop->run, loop->body, loop->arguments, first_item + 1, loop->deliveries,
-                        results.items));
+    FRL_TRY(run_partition(loop->run, loop->body, loop->arguments, first_item + 1, loop->deliveries,
+                          results.items));
     for (size_t i = 0; i < first_item; i++)
         loop->arguments[i + 1] = FRL_MOVE(results.items[i]);
     FRL_TRY(tensors_make_plain(results.items + first_item, results.count - first_item));
@@ -75,14 +76,14 @@ static frl_status iterate(const struct loop *loop, int64_t iteration)
 }
 
 /* The node's inputs are the body's, with the trip count in the iteration's place. */
-static frl_status run_loop(const struct run *run, const struct stage *stage, struct tensor **inputs,
-                           struct tensor **outputs)
+static frl_status run_loop(const struct run *run, const struct segment *segment,
+                           struct tensor **inputs, struct tensor **outputs)
 {
     REGION_SCOPE(characters);
     FRL_BUFFER(struct delivery) *deliveries = NULL;
     FRL_AUTO(tensor) *counter = NULL;
-    const struct routine *body = stage->subroutines[0];
-    const size_t carried = ((const struct control_params *)stage->first->params)->carried_count;
+    const struct partition *body = segment->subpartitions[0];
+    const size_t carried = ((const struct control_params *)segment->first->params)->carried_count;
     int64_t trip_count = INT64_MAX, goes_on = 1, iteration = 0;
 
     FRL_TRY(read_scalar(inputs[0], "the trip count", &trip_count));
@@ -103,13 +104,13 @@ static frl_status run_loop(const struct run *run, const struct stage *stage, str
     }
     for (size_t i = 0; i < carried; i++)
         outputs[i] = FRL_MOVE(inputs[i + 2]);
-    for (size_t i = carried; i < stage->first->output_count; i++)
+    for (size_t i = carried; i < segment->first->output_count; i++)
         FRL_TRY(stack_finish(&outputs[i], iteration, &body->graph->output_ports.items[i + 1]));
     return FRL_OK;
 }
 
 /* The body takes an item of each sequence, and the other inputs and the captures whole. */
-static frl_status map_item(const struct run *run, const struct routine *body, size_t index,
+static frl_status map_item(const struct run *run, const struct partition *body, size_t index,
                            struct tensor *const *inputs, const struct delivery *deliveries,
                            struct tensor **outputs)
 {
@@ -126,7 +127,7 @@ static frl_status map_item(const struct run *run, const struct routine *body, si
         FRL_TRY(tensor_make_plain(mapped ? inputs[i]->items[index] : inputs[i], NULL,
                                   &arguments.items[i]));
     }
-    FRL_TRY(run_routine(run, body, arguments.items, 0, deliveries, results.items));
+    FRL_TRY(run_partition(run, body, arguments.items, 0, deliveries, results.items));
     FRL_TRY(tensors_make_plain(results.items, results.count));
     for (size_t i = 0; i < results.count; i++) {
         const struct tensor *item = results.items[i];
@@ -140,11 +141,11 @@ static frl_status map_item(const struct run *run, const struct routine *body, si
     return FRL_OK;
 }
 
-static frl_status run_sequence_map(const struct run *run, const struct stage *stage,
+static frl_status run_sequence_map(const struct run *run, const struct segment *segment,
                                    struct tensor *const *inputs, struct tensor **outputs)
 {
     FRL_BUFFER(struct delivery) *deliveries = NULL;
-    const struct graph *body = stage->subroutines[0]->graph;
+    const struct graph *body = segment->subpartitions[0]->graph;
     size_t count = inputs[0]->item_count;
 
     OP_CHECK(inputs[0]->kind == FRL_KIND_SEQUENCE, "input 0 must be a sequence, not %s",
@@ -161,18 +162,18 @@ static frl_status run_sequence_map(const struct run *run, const struct stage *st
     }
     FRL_TRY(stack_deliveries(body, 0, &deliveries));
     for (size_t index = 0; index < count; index++)
-        FRL_TRY(map_item(run, stage->subroutines[0], index, inputs, deliveries, outputs));
+        FRL_TRY(map_item(run, segment->subpartitions[0], index, inputs, deliveries, outputs));
     return FRL_OK;
 }
 
-frl_status run_control(const struct run *run, const struct stage *stage, struct tensor **inputs,
+frl_status run_control(const struct run *run, const struct segment *segment, struct tensor **inputs,
                        const struct delivery *deliveries, struct tensor **outputs)
 {
-    if (node_is(stage->first, "If"))
-        return run_if(run, stage, inputs, deliveries, outputs);
-    if (node_is(stage->first, "Loop"))
-        return run_loop(run, stage, inputs, outputs);
-    if (node_is(stage->first, "Scan"))
-        return run_scan(run, stage, inputs, outputs);
-    return run_sequence_map(run, stage, inputs, outputs);
+    if (node_is(segment->first, "If"))
+        return run_if(run, segment, inputs, deliveries, outputs);
+    if (node_is(segment->first, "Loop"))
+        return run_loop(run, segment, inputs, outputs);
+    if (node_is(segment->first, "Scan"))
+        return run_scan(run, segment, inputs, outputs);
+    return run_sequence_map(run, segment, inputs, outputs);
 }

@@ -1,4 +1,4 @@
-/* Going through a program's stages with shapes alone. */
+/* Going through a program's segments with shapes alone. */
 #ifndef FRL_RUN_INFER_H
 #define FRL_RUN_INFER_H
 

@@ -79,7 +79,7 @@ static frl_status record(struct profiler *profiler, const frl_profile_step *step
 void profiler_record(struct profiler *profiler, const frl_profile_step *step,
                      const struct pool_span *spans, int threads)
 {
-    TURN_SCOPE(&profiler->turn);
+    MUTEX_SCOPE(&profiler->mutex);
 
     profiler->lacked_memory |= record(profiler, step, spans, threads) != FRL_OK;
 }
@@ -100,7 +100,7 @@ frl_status profiler_sum(struct profiler *profiler, frl_profile_grouping grouping
                         struct region *region, frl_profile_step **out, size_t *count)
 {
     struct map groups = {0};
-    TURN_SCOPE(&profiler->turn);
+    MUTEX_SCOPE(&profiler->mutex);
 
     FRL_TRY(profiler_check_whole(profiler));
     FRL_TRY(REGION_NEW(region, *out, profiler->steps.count));

@@ -19,7 +19,7 @@ struct profile_event {
 /* Reference-counted. Its strings and steps stay where they are. */
 struct profiler {
     struct object object;
-    struct turn turn; /* for all below */
+    struct mutex mutex; /* for all below */
     struct region region;
     struct map by_names;
     LIST(frl_profile_step *) steps;

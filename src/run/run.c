@@ -1,4 +1,4 @@
-/* Running a routine's stages over its slots. */
+/* Running a partition's segments over its slots. */
 #include "run/run.h"
 
 #include "run/check.h"
@@ -7,14 +7,14 @@
 
 struct frame {
     const struct run *run;
-    const struct routine *routine;
+    const struct partition *partition;
     const struct delivery *deliveries;
     struct tensor_list *slots;
 };
 
 static struct tensor **slot(const struct frame *frame, const struct value *value)
 {
-    return &frame->slots->items[frame->routine->slot_of[value->id]];
+    return &frame->slots->items[frame->partition->slot_of[value->id]];
 }
 
 static struct tensor *tensor_of(const struct frame *frame, const struct value *value)
@@ -22,20 +22,20 @@ static struct tensor *tensor_of(const struct frame *frame, const struct value *v
     return value->constant ? value->constant->tensor : *slot(frame, value);
 }
 
-static struct delivery delivery_of(const struct frame *frame, const struct stage_output *output)
+static struct delivery delivery_of(const struct frame *frame, const struct segment_output *output)
 {
     if (output->graph_output == NOT_AN_OUTPUT)
         return (struct delivery){output->wanted_on_host ? PLACE_ON_HOST : PLACE_WHERE_MADE};
     return frame->deliveries[output->graph_output];
 }
 
-/* The number, plus 1, of the input that the caller lets the stage overwrite with an output; or 0.
+/* The number, plus 1, of the input that the caller lets the segment overwrite with an output; or 0.
  */
-static uint32_t offered_input(const struct frame *frame, const struct stage *stage,
+static uint32_t offered_input(const struct frame *frame, const struct segment *segment,
                               struct delivery delivery)
 {
-    for (uint32_t i = 0; delivery.overwritten && i < stage->inputs.count; i++) {
-        const struct stage_input *input = &stage->inputs.items[i];
+    for (uint32_t i = 0; delivery.overwritten && i < segment->inputs.count; i++) {
+        const struct segment_input *input = &segment->inputs.items[i];
 
         if ((input->exclusive || (delivery.overwritten->room_axis && !input->keyed)) &&
             *slot(frame, input->value) == delivery.overwritten &&
@@ -45,25 +45,25 @@ static uint32_t offered_input(const struct frame *frame, const struct stage *sta
     return 0;
 }
 
-/* Whether the input is the run's own, on the host, and of no use after the stage. */
-static bool is_spent(const struct frame *frame, const struct stage_input *input)
+/* Whether the input is the run's own, on the host, and of no use after the segment. */
+static bool is_spent(const struct frame *frame, const struct segment_input *input)
 {
     const struct tensor *tensor = *slot(frame, input->value);
 
     return input->ends &&
-           tensor_list_owns(frame->slots, frame->routine->slot_of[input->value->id]) &&
+           tensor_list_owns(frame->slots, frame->partition->slot_of[input->value->id]) &&
            !tensor->space && tensor_is_fresh(tensor);
 }
 
-static struct output_wish wish_of(const struct frame *frame, const struct stage *stage,
-                                  const struct stage_output *output)
+static struct output_wish wish_of(const struct frame *frame, const struct segment *segment,
+                                  const struct segment_output *output)
 {
     const struct delivery delivery = delivery_of(frame, output);
 
     if (delivery.destination || delivery.overwritten)
-        return (struct output_wish){delivery.placement, offered_input(frame, stage, delivery)};
+        return (struct output_wish){delivery.placement, offered_input(frame, segment, delivery)};
     const bool reuses =
-        output->updates > 0 && is_spent(frame, &stage->inputs.items[output->updates - 1]);
+        output->updates > 0 && is_spent(frame, &segment->inputs.items[output->updates - 1]);
 
     return (struct output_wish){delivery.placement, reuses ? output->updates : 0};
 }
@@ -72,7 +72,7 @@ static struct output_wish wish_of(const struct frame *frame, const struct stage 
 static frl_status prepare_output(const struct frame *frame, const struct plan *plan, size_t index,
                                  int64_t growth, struct tensor *overwritten, struct tensor **out)
 {
-    const struct delivery delivery = delivery_of(frame, &plan->stage->outputs.items[index]);
+    const struct delivery delivery = delivery_of(frame, &plan->segment->outputs.items[index]);
     const struct plan_output *later = &plan->later_outputs[index], *output = &plan->outputs[index];
     const bool grows = later != output && !shape_equal(&later->view.shape, &output->view.shape);
     const struct tensor *destination = delivery.destination;
@@ -96,7 +96,7 @@ static frl_status prepare_output(const struct frame *frame, const struct plan *p
     if (output->on_device)
         return tensor_create_in(device_space(frame->run->program->device), type->dtype,
                                 &type->shape, out);
-    FRL_TRY(grows ? loans_lend(&frame->run->workspace->loans, index, plan->stage->outputs.count,
+    FRL_TRY(grows ? loans_lend(&frame->run->workspace->loans, index, plan->segment->outputs.count,
                                type, out)
                   : tensor_create_passing(type->dtype, &type->shape, out));
     if (output->is_channels_last) {
@@ -113,14 +113,14 @@ static bool suits_plans(const struct tensor *tensor)
 }
 
 /* The plan for a segment's operands, once the inputs that it makes longer have room for that. */
-static frl_status find_plan(const struct frame *frame, const struct stage *stage,
+static frl_status find_plan(const struct frame *frame, const struct segment *segment,
                             struct tensor *const *inputs, const struct output_wish *wishes,
                             struct plan **plan, int64_t *growth)
 {
     for (bool moved = true; moved;) {
-        FRL_TRY(plan_for_inputs(frame->run->program, stage, inputs, wishes, plan, growth));
+        FRL_TRY(plan_for_inputs(frame->run->program, segment, inputs, wishes, plan, growth));
         moved = false;
-        for (size_t i = 0; i < stage->outputs.count; i++) {
+        for (size_t i = 0; i < segment->outputs.count; i++) {
             const int64_t room = (*plan)->outputs[i].room;
 
             if (room > 0)
@@ -132,22 +132,22 @@ static frl_status find_plan(const struct frame *frame, const struct stage *stage
     return FRL_OK;
 }
 
-static frl_status run_segment(const struct frame *frame, const struct stage *stage)
+static frl_status run_planned(const struct frame *frame, const struct segment *segment)
 {
     TENSOR_LIST(operands);
     FRL_BUFFER(struct output_wish) *many_wishes = NULL;
     struct output_wish few_wishes[SHORT_LIST];
-    struct plan **recent = &frame->run->workspace->plans[stage->number % RECENT_PLANS];
+    struct plan **recent = &frame->run->workspace->plans[segment->number % RECENT_PLANS];
     int64_t growth = 0;
 
-    FRL_TRY(tensor_list_reserve(&operands, stage->inputs.count + stage->outputs.count));
-    if (stage->outputs.count > SHORT_LIST)
-        FRL_TRY(MEMORY_NEW(many_wishes, stage->outputs.count));
+    FRL_TRY(tensor_list_reserve(&operands, segment->inputs.count + segment->outputs.count));
+    if (segment->outputs.count > SHORT_LIST)
+        FRL_TRY(MEMORY_NEW(many_wishes, segment->outputs.count));
     struct output_wish *wishes = many_wishes ? many_wishes : few_wishes;
-    struct tensor **outputs = operands.items + stage->inputs.count;
+    struct tensor **outputs = operands.items + segment->inputs.count;
 
-    for (size_t i = 0; i < stage->inputs.count; i++) {
-        const struct stage_input *input = &stage->inputs.items[i];
+    for (size_t i = 0; i < segment->inputs.count; i++) {
+        const struct segment_input *input = &segment->inputs.items[i];
         struct tensor *tensor = *slot(frame, input->value);
 
         FRL_CHECK(tensor_is_dense(tensor), FRL_INVALID_ARGUMENT, "\"%s\" must be a tensor, not %s",
@@ -157,18 +157,18 @@ static frl_status run_segment(const struct frame *frame, const struct stage *sta
         else
             FRL_TRY(tensor_clone(tensor, input->keyed ? NULL : tensor->space, &operands.items[i]));
     }
-    for (size_t i = 0; i < stage->outputs.count; i++)
-        wishes[i] = wish_of(frame, stage, &stage->outputs.items[i]);
-    FRL_TRY(find_plan(frame, stage, operands.items, wishes, recent, &growth));
-    for (size_t i = 0; i < stage->outputs.count; i++)
+    for (size_t i = 0; i < segment->outputs.count; i++)
+        wishes[i] = wish_of(frame, segment, &segment->outputs.items[i]);
+    FRL_TRY(find_plan(frame, segment, operands.items, wishes, recent, &growth));
+    for (size_t i = 0; i < segment->outputs.count; i++)
         FRL_TRY(prepare_output(
             frame, *recent, i, growth,
             wishes[i].overwritten ? operands.items[wishes[i].overwritten - 1] : NULL, &outputs[i]));
     FRL_TRY(run_plan(frame->run, *recent, growth, operands.items));
-    for (size_t i = 0; i < stage->outputs.count; i++) {
+    for (size_t i = 0; i < segment->outputs.count; i++) {
         if (outputs[i])
             FRL_TRY(tensor_own_strings(outputs[i]));
-        *slot(frame, stage->outputs.items[i].value) = FRL_MOVE(outputs[i]);
+        *slot(frame, segment->outputs.items[i].value) = FRL_MOVE(outputs[i]);
     }
     return FRL_OK;
 }
@@ -197,33 +197,33 @@ static frl_status evaluate(const struct run *run, const struct node *node,
                : status;
 }
 
-static void finish_slots(const struct frame *frame, const struct stage *stage)
+static void finish_slots(const struct frame *frame, const struct segment *segment)
 {
-    for (size_t i = 0; i < stage->finished_slots.count; i++)
-        tensor_list_clear(frame->slots, stage->finished_slots.items[i]);
+    for (size_t i = 0; i < segment->finished_slots.count; i++)
+        tensor_list_clear(frame->slots, segment->finished_slots.items[i]);
 }
 
 /* For a subgraph, which cannot tell whether an input has readers outside it. */
-static frl_status pass_on_deliveries(const struct frame *frame, const struct stage *stage,
+static frl_status pass_on_deliveries(const struct frame *frame, const struct segment *segment,
                                      struct delivery **out)
 {
-    FRL_TRY(MEMORY_NEW(*out, stage->outputs.count));
-    for (size_t i = 0; i < stage->outputs.count; i++) {
-        const struct delivery own = delivery_of(frame, &stage->outputs.items[i]);
+    FRL_TRY(MEMORY_NEW(*out, segment->outputs.count));
+    for (size_t i = 0; i < segment->outputs.count; i++) {
+        const struct delivery own = delivery_of(frame, &segment->outputs.items[i]);
 
-        (*out)[i] = own.overwritten && !offered_input(frame, stage, own)
+        (*out)[i] = own.overwritten && !offered_input(frame, segment, own)
                         ? (struct delivery){own.placement}
                         : own;
     }
     return FRL_OK;
 }
 
-static frl_status run_node(const struct frame *frame, const struct stage *stage)
+static frl_status run_node(const struct frame *frame, const struct segment *segment)
 {
     TENSOR_LIST(operands);
     FRL_BUFFER(struct delivery) *deliveries = NULL;
-    const struct node *node = stage->first;
-    const bool passes_on = stage->kind == STAGE_CONTROL && stage_passes_on(node);
+    const struct node *node = segment->first;
+    const bool passes_on = segment->kind == SEGMENT_CONTROL && segment_passes_on(node);
 
     FRL_TRY(run_check(frame->run));
     FRL_TRY(tensor_list_reserve(&operands, node->input_count + node->output_count));
@@ -239,11 +239,11 @@ static frl_status run_node(const struct frame *frame, const struct stage *stage)
                 tensor_make_plain(tensor, passes_on ? tensor->space : NULL, &operands.items[i]));
     }
     if (passes_on)
-        FRL_TRY(pass_on_deliveries(frame, stage, &deliveries));
+        FRL_TRY(pass_on_deliveries(frame, segment, &deliveries));
     /* Already, so that the node has the only reference to an input that it is the last to read. */
-    finish_slots(frame, stage);
-    FRL_TRY(stage->kind == STAGE_CONTROL
-                ? run_control(frame->run, stage, operands.items, deliveries, outputs)
+    finish_slots(frame, segment);
+    FRL_TRY(segment->kind == SEGMENT_CONTROL
+                ? run_control(frame->run, segment, operands.items, deliveries, outputs)
                 : evaluate(frame->run, node, operands.items, outputs),
             "%s", node_format(node).text);
     for (size_t i = 0; i < node->output_count; i++)
@@ -251,27 +251,27 @@ static frl_status run_node(const struct frame *frame, const struct stage *stage)
     return FRL_OK;
 }
 
-frl_status run_routine(const struct run *run, const struct routine *routine, struct tensor **inputs,
-                       size_t given_count, const struct delivery *deliveries,
-                       struct tensor **outputs)
+frl_status run_partition(const struct run *run, const struct partition *partition,
+                         struct tensor **inputs, size_t given_count,
+                         const struct delivery *deliveries, struct tensor **outputs)
 {
     TENSOR_LIST(slots);
-    const struct graph *graph = routine->graph;
-    const struct frame frame = {run, routine, deliveries, &slots};
+    const struct graph *graph = partition->graph;
+    const struct frame frame = {run, partition, deliveries, &slots};
 
     if (run->checker)
-        checker_enter(run->checker, routine);
-    FRL_TRY(tensor_list_reserve(&slots, routine->slot_count));
+        checker_enter(run->checker, partition);
+    FRL_TRY(tensor_list_reserve(&slots, partition->slot_count));
     for (size_t i = 0; i < given_count; i++)
         slots.items[i] = FRL_MOVE(inputs[i]);
     for (size_t i = given_count; i < graph->inputs.count; i++)
         tensor_list_lend(&slots, i, inputs[i]);
-    for (size_t i = 0; i < routine->stages.count; i++) {
-        const struct stage *stage = &routine->stages.items[i];
+    for (size_t i = 0; i < partition->segments.count; i++) {
+        const struct segment *segment = &partition->segments.items[i];
 
-        FRL_TRY(stage->kind == STAGE_SEGMENT ? run_segment(&frame, stage)
-                                             : run_node(&frame, stage));
-        finish_slots(&frame, stage);
+        FRL_TRY(segment->kind == SEGMENT_PLANNED ? run_planned(&frame, segment)
+                                                 : run_node(&frame, segment));
+        finish_slots(&frame, segment);
     }
     for (size_t i = 0; i < graph->outputs.count; i++) {
         if (deliveries[i].placement != PLACE_NOWHERE)

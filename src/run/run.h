@@ -1,4 +1,4 @@
-/* One run of a program: its routines (run.c), their plans (steps.c) and control flow
+/* One run of a program: its partitions (run.c), their plans (steps.c) and control flow
  * (control.c). */
 #ifndef FRL_RUN_RUN_H
 #define FRL_RUN_RUN_H
@@ -68,7 +68,7 @@ struct run {
     const struct float_state *host_float_state;
 };
 
-/* What the caller wants of one of a routine's outputs. */
+/* What the caller wants of one of a partition's outputs. */
 struct delivery {
     enum placement placement;
     /* Optional: a plain tensor there that a segment may write directly. It overlaps no other
@@ -102,16 +102,16 @@ void run_report(const struct run *run, const struct step *step, const struct sto
 /* Stores a reference in each of `outputs` that is wanted; the caller drops them after a failure
  * too. They may be inputs, constants, or each other. It takes the references to the first
  * `given_count` inputs, so that it can update those that have no other. */
-frl_status run_routine(const struct run *run, const struct routine *routine, struct tensor **inputs,
-                       size_t given_count, const struct delivery *deliveries,
-                       struct tensor **outputs);
+frl_status run_partition(const struct run *run, const struct partition *partition,
+                         struct tensor **inputs, size_t given_count,
+                         const struct delivery *deliveries, struct tensor **outputs);
 
 /* `operands` are the segment's inputs and then its outputs, NULL where they are not wanted. */
 frl_status run_plan(const struct run *run, const struct plan *plan, int64_t growth,
                     struct tensor *const *operands);
 
 /* It may take the references in `inputs`. */
-frl_status run_control(const struct run *run, const struct stage *stage, struct tensor **inputs,
+frl_status run_control(const struct run *run, const struct segment *segment, struct tensor **inputs,
                        const struct delivery *deliveries, struct tensor **outputs);
 
 #endif

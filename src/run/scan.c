@@ -77,7 +77,7 @@ static frl_status arrange(struct tensor **stack, struct scan_axis along)
 
 struct scan {
     const struct run *run;
-    const struct stage *stage;
+    const struct segment *segment;
     int64_t length;
     struct tensor *const *inputs;
     const struct delivery *deliveries;
@@ -91,12 +91,12 @@ static frl_status iterate(const struct scan *scan, int64_t iteration)
 {
     TENSOR_LIST(arguments);
     TENSOR_LIST(results);
-    const struct control_params *params = scan->stage->first->params;
+    const struct control_params *params = scan->segment->first->params;
     const size_t carried = params->carried_count, own = carried + params->scanned_count;
 
     FRL_TRY(run_check(scan->run));
     FRL_TRY(tensor_list_reserve(&arguments, params->graphs[0]->inputs.count));
-    FRL_TRY(tensor_list_reserve(&results, scan->stage->first->output_count));
+    FRL_TRY(tensor_list_reserve(&results, scan->segment->first->output_count));
     for (size_t i = 0; i < carried; i++)
         arguments.items[i] = FRL_MOVE(scan->outputs[i]);
     for (size_t i = carried; i < own; i++)
@@ -104,8 +104,8 @@ static frl_status iterate(const struct scan *scan, int64_t iteration)
                            &arguments.items[i]));
     for (size_t i = own; i < arguments.count; i++)
         tensor_list_lend(&arguments, i, scan->inputs[i]);
-    FRL_TRY(run_routine(scan->run, scan->stage->subroutines[0], arguments.items, own,
-                        scan->deliveries, results.items));
+    FRL_TRY(run_partition(scan->run, scan->segment->subpartitions[0], arguments.items, own,
+                          scan->deliveries, results.items));
     for (size_t i = 0; i < carried; i++)
         scan->outputs[i] = FRL_MOVE(results.items[i]);
     FRL_TRY(tensors_make_plain(results.items + carried, results.count - carried));
@@ -115,12 +115,12 @@ static frl_status iterate(const struct scan *scan, int64_t iteration)
     return FRL_OK;
 }
 
-static frl_status scan_once(const struct run *run, const struct stage *stage,
+static frl_status scan_once(const struct run *run, const struct segment *segment,
                             struct tensor *const *inputs, struct tensor **outputs)
 {
     REGION_SCOPE(characters);
     FRL_BUFFER(struct delivery) *deliveries = NULL;
-    const struct control_params *params = stage->first->params;
+    const struct control_params *params = segment->first->params;
     const size_t carried = params->carried_count;
     int64_t length = -1;
 
@@ -128,26 +128,26 @@ static frl_status scan_once(const struct run *run, const struct stage *stage,
         FRL_TRY(measure(inputs[carried + i], params->scanned[i].axis, &length), "scan input %zu",
                 i);
     FRL_TRY(stack_deliveries(params->graphs[0], carried, &deliveries));
-    const struct scan scan = {run, stage, length, inputs, deliveries, &characters, outputs};
+    const struct scan scan = {run, segment, length, inputs, deliveries, &characters, outputs};
 
     for (size_t i = 0; i < carried; i++)
         outputs[i] = object_retain(inputs[i]);
     for (int64_t iteration = 0; iteration < length; iteration++)
         FRL_TRY(iterate(&scan, iteration));
-    for (size_t i = carried; i < stage->first->output_count; i++) {
+    for (size_t i = carried; i < segment->first->output_count; i++) {
         FRL_TRY(stack_finish(&outputs[i], length, &params->graphs[0]->output_ports.items[i]));
         FRL_TRY(arrange(&outputs[i], params->stacked[i - carried]), "scan output %zu", i - carried);
     }
     return FRL_OK;
 }
 
-static frl_status scan_batch_item(const struct run *run, const struct stage *stage, int64_t item,
-                                  struct tensor *const *inputs, struct region *characters,
-                                  struct tensor **outputs)
+static frl_status scan_batch_item(const struct run *run, const struct segment *segment,
+                                  int64_t item, struct tensor *const *inputs,
+                                  struct region *characters, struct tensor **outputs)
 {
     TENSOR_LIST(arguments);
     TENSOR_LIST(results);
-    const struct graph *body = stage->subroutines[0]->graph;
+    const struct graph *body = segment->subpartitions[0]->graph;
     size_t own_inputs = body->inputs.count - body->capture_count;
 
     FRL_TRY(run_check(run));
@@ -157,33 +157,34 @@ static frl_status scan_batch_item(const struct run *run, const struct stage *sta
         FRL_TRY(take_slice(inputs[i], (struct scan_axis){0}, item, &arguments.items[i]));
     for (size_t i = own_inputs; i < arguments.count; i++)
         arguments.items[i] = object_retain(inputs[i]);
-    FRL_TRY(scan_once(run, stage, arguments.items, results.items));
+    FRL_TRY(scan_once(run, segment, arguments.items, results.items));
     FRL_TRY(tensors_make_plain(results.items, results.count));
     for (size_t i = 0; i < results.count; i++)
         FRL_TRY(stack_append(&outputs[i], item, 1, results.items[i], characters));
     return FRL_OK;
 }
 
-static frl_status scan_batch(const struct run *run, const struct stage *stage,
+static frl_status scan_batch(const struct run *run, const struct segment *segment,
                              struct tensor *const *inputs, struct tensor **outputs)
 {
     REGION_SCOPE(characters);
-    const struct graph *body = stage->subroutines[0]->graph;
+    const struct graph *body = segment->subpartitions[0]->graph;
     int64_t batch = -1;
 
     for (size_t i = 0; i < body->inputs.count - body->capture_count; i++)
         FRL_TRY(measure(inputs[i], 0, &batch), "the batch");
     FRL_CHECK(batch > 0, FRL_UNSUPPORTED, "an empty batch is not supported in opset 8");
     for (int64_t item = 0; item < batch; item++)
-        FRL_TRY(scan_batch_item(run, stage, item, inputs, &characters, outputs));
+        FRL_TRY(scan_batch_item(run, segment, item, inputs, &characters, outputs));
     for (size_t i = 0; i < body->outputs.count; i++)
         FRL_TRY(stack_finish(&outputs[i], batch, &body->output_ports.items[i]));
     return FRL_OK;
 }
 
-frl_status run_scan(const struct run *run, const struct stage *stage, struct tensor *const *inputs,
-                    struct tensor **outputs)
+frl_status run_scan(const struct run *run, const struct segment *segment,
+                    struct tensor *const *inputs, struct tensor **outputs)
 {
-    return stage->first->opset < SCAN_UNBATCHED_SINCE ? scan_batch(run, stage, inputs + 1, outputs)
-                                                      : scan_once(run, stage, inputs, outputs);
+    return segment->first->opset < SCAN_UNBATCHED_SINCE
+               ? scan_batch(run, segment, inputs + 1, outputs)
+               : scan_once(run, segment, inputs, outputs);
 }

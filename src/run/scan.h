@@ -4,7 +4,7 @@
 
 #include "run/run.h"
 
-frl_status run_scan(const struct run *run, const struct stage *stage, struct tensor *const *inputs,
-                    struct tensor **outputs);
+frl_status run_scan(const struct run *run, const struct segment *segment,
+                    struct tensor *const *inputs, struct tensor **outputs);
 
 #endif

@@ -54,7 +54,7 @@ frl_status profiler_save_trace(struct profiler *profiler, const char *path)
     struct map threads = {0};
     uint64_t offset = 0;
     REGION_SCOPE(scratch);
-    TURN_SCOPE(&profiler->turn);
+    MUTEX_SCOPE(&profiler->mutex);
 
     FRL_TRY(profiler_check_whole(profiler));
     FRL_TRY(draft_file_create(path, &file));

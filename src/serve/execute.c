@@ -171,7 +171,7 @@ static bool fall_back(struct exchange *exchange)
     FRL_AUTO(version) *untried = NULL;
 
     {
-        MUTEX_SCOPE(&exchange->server->repository.lock);
+        PTHREAD_LOCK_SCOPE(&exchange->server->repository.lock);
 
         if (!exchange->version->fallback || exchange->sequence || *exchange->version_name)
             return false;

@@ -82,7 +82,7 @@ static void write_waiting(int64_t deadline)
 static void submit(struct buffer *line)
 {
     end_line(line);
-    MUTEX_SCOPE(&journal.lock);
+    PTHREAD_LOCK_SCOPE(&journal.lock);
 
     journal.waiting.has_failed = false;
     if (!line->has_failed && journal.waiting.size < MOST_WAITING_BYTES &&
@@ -148,7 +148,7 @@ void log_flush(int64_t deadline)
     uint64_t dropped = 0;
 
     {
-        MUTEX_SCOPE(&journal.lock);
+        PTHREAD_LOCK_SCOPE(&journal.lock);
 
         write_waiting(deadline);
         dropped = journal.waiting.size == 0 ? journal.dropped : 0;
@@ -162,7 +162,7 @@ void log_flush(int64_t deadline)
 void log_stop(void)
 {
     log_flush(deadline_after(LAST_FLUSH_SECONDS));
-    MUTEX_SCOPE(&journal.lock);
+    PTHREAD_LOCK_SCOPE(&journal.lock);
 
     buffer_free(&journal.waiting);
 }

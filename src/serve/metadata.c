@@ -25,7 +25,7 @@ static void check_models(struct exchange *exchange)
 {
     struct server *server = exchange->server;
     struct repository *repository = &server->repository;
-    MUTEX_SCOPE(&repository->lock);
+    PTHREAD_LOCK_SCOPE(&repository->lock);
     bool has_any = repository->models.count == 0 || server->options.allow_load;
 
     for (size_t i = 0; i < repository->models.count && !exchange->reply.status; i++) {
@@ -117,7 +117,7 @@ static struct buffer *begin_model(struct exchange *exchange)
 
 static void describe_versions(struct buffer *out, const struct exchange *exchange)
 {
-    MUTEX_SCOPE(&exchange->server->repository.lock);
+    PTHREAD_LOCK_SCOPE(&exchange->server->repository.lock);
     const struct lineup *lineup = *exchange->version_name ? NULL : exchange->served->lineup;
 
     BUFFER_ADD(out, ",\"versions\":[");
@@ -221,7 +221,7 @@ void describe_repository(struct exchange *exchange)
         return;
     }
     struct buffer *out = begin(exchange);
-    MUTEX_SCOPE(&repository->lock);
+    PTHREAD_LOCK_SCOPE(&repository->lock);
 
     BUFFER_ADD(out, "[");
     for (size_t i = 0; i < repository->models.count; i++) {

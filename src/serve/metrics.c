@@ -233,7 +233,7 @@ void metrics_write(struct exchange *exchange)
                 (int64_t)memory.host_bytes);
     write_gauge(out, "device_memory_bytes", "What they hold on a GPU.",
                 (int64_t)memory.device_bytes);
-    MUTEX_SCOPE(&server->repository.lock);
+    PTHREAD_LOCK_SCOPE(&server->repository.lock);
 
     for (const struct family *family = families; family < families + COUNT_OF(families); family++) {
         write_heading(out, family->name, family->type, family->help);

@@ -165,7 +165,7 @@ static void gather(struct queue *queue, struct exchange *first)
 static struct exchange *take_work(struct queue *queue)
 {
     struct exchange *first = NULL;
-    MUTEX_SCOPE(&queue->lock);
+    PTHREAD_LOCK_SCOPE(&queue->lock);
 
     while (!first) {
         struct exchange *unread = queue->is_gathering ? NULL : take_first(queue, is_to_be_read);
@@ -191,7 +191,7 @@ static struct exchange *take_work(struct queue *queue)
 
 static void release_sequence(struct queue *queue, struct sequence *sequence)
 {
-    MUTEX_SCOPE(&queue->lock);
+    PTHREAD_LOCK_SCOPE(&queue->lock);
 
     sequence->is_busy = false;
     /* This worker takes one, and the sequence's next request may be another. */
@@ -240,7 +240,7 @@ void queue_stop(struct server *server)
     struct queue *queue = &server->queue;
 
     {
-        MUTEX_SCOPE(&queue->lock);
+        PTHREAD_LOCK_SCOPE(&queue->lock);
         queue->is_closed = true;
         pthread_cond_broadcast(&queue->changed);
     }
@@ -256,7 +256,7 @@ static bool try_to_queue(struct exchange *exchange, bool *is_gathering)
     const struct serve_options *options = &exchange->server->options;
     const int64_t most = exchange->version->settings->limits.most_waiting;
     struct queue *queue = &exchange->server->queue;
-    MUTEX_SCOPE(&queue->lock);
+    PTHREAD_LOCK_SCOPE(&queue->lock);
     const int64_t idle = options->workers - queue->running;
 
     if (queue->length >= options->queue + idle) {
@@ -297,7 +297,7 @@ void queue_sweep(struct server *server)
     struct exchange *answered = NULL;
 
     {
-        MUTEX_SCOPE(&server->queue.lock);
+        PTHREAD_LOCK_SCOPE(&server->queue.lock);
         take_all(&server->queue, is_in_vain, NULL, &answered);
         /* A batch waits no more once no request can come. */
         if (server->refuses && server->queue.is_gathering)

@@ -76,7 +76,7 @@ frl_status repository_enter(struct repository *repository, const struct scan *sc
         first++;
     if (first == scan->candidates.count)
         return FRL_OK;
-    MUTEX_SCOPE(&repository->lock);
+    PTHREAD_LOCK_SCOPE(&repository->lock);
 
     for (size_t i = first; status == FRL_OK && i < scan->candidates.count; i++) {
         const char *name = scan->candidates.items[i].name;
@@ -94,7 +94,7 @@ void repository_remove(struct repository *repository, size_t index)
 {
     struct served **items = repository->models.items;
     FRL_AUTO(served) *served = items[index];
-    MUTEX_SCOPE(&repository->lock);
+    PTHREAD_LOCK_SCOPE(&repository->lock);
 
     repository->models.count--;
     memmove(items + index, items + index + 1, (repository->models.count - index) * sizeof(void *));

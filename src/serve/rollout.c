@@ -32,7 +32,7 @@ static void publish(struct server *server, struct served *served, struct lineup 
     struct lineup *old = served->lineup;
 
     {
-        MUTEX_SCOPE(&server->repository.lock);
+        PTHREAD_LOCK_SCOPE(&server->repository.lock);
 
         served->lineup = lineup;
         served->is_loading = false;
@@ -44,7 +44,7 @@ static void publish(struct server *server, struct served *served, struct lineup 
 
 static void set_state(struct server *server, struct served *served, bool is_loading)
 {
-    MUTEX_SCOPE(&server->repository.lock);
+    PTHREAD_LOCK_SCOPE(&server->repository.lock);
 
     served->is_loading = is_loading;
     served->is_unloaded = !is_loading;
@@ -104,7 +104,7 @@ void rollout_review(struct server *server, struct served *served)
         if (version->fallback && version->is_disproved) {
             roll_back(server, served, version);
         } else if (version->fallback && version->has_passed) {
-            MUTEX_SCOPE(&server->repository.lock);
+            PTHREAD_LOCK_SCOPE(&server->repository.lock);
 
             fallback = FRL_MOVE(version->fallback);
         }

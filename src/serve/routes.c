@@ -72,7 +72,7 @@ static bool is_all_statistics(struct server *server, const char *path)
 {
     if (strcmp(path, "/v2/models/stats") != 0)
         return false;
-    MUTEX_SCOPE(&server->repository.lock);
+    PTHREAD_LOCK_SCOPE(&server->repository.lock);
 
     return !repository_find(&server->repository, "stats");
 }
@@ -123,7 +123,7 @@ void route_find(struct exchange *exchange, const char *method, const char *path)
 static void find_model(struct exchange *exchange)
 {
     struct repository *repository = &exchange->server->repository;
-    MUTEX_SCOPE(&repository->lock);
+    PTHREAD_LOCK_SCOPE(&repository->lock);
     struct served *served = repository_find(repository, exchange->model_name);
 
     exchange->served = object_retain(served);
@@ -136,7 +136,7 @@ static void explain_absence(struct exchange *exchange)
     struct server *server = exchange->server;
     const struct served *served = exchange->served;
     char versions[256] = "";
-    MUTEX_SCOPE(&server->repository.lock);
+    PTHREAD_LOCK_SCOPE(&server->repository.lock);
     const struct lineup *lineup = served ? served->lineup : NULL;
 
     for (size_t i = 0; lineup && i < lineup->count; i++)

@@ -68,7 +68,7 @@ static void end(struct sequence *sequence)
 {
     struct sequences *table = &sequence->server->sequences;
     FRL_AUTO(sequence) *listed = NULL;
-    MUTEX_SCOPE(&table->lock);
+    PTHREAD_LOCK_SCOPE(&table->lock);
     struct sequence **link = find(table, sequence->served, sequence->id);
 
     sequence->has_ended = true;
@@ -84,7 +84,7 @@ void sequences_sweep(struct server *server, bool all)
     struct sequence *ended = NULL;
 
     {
-        MUTEX_SCOPE(&table->lock);
+        PTHREAD_LOCK_SCOPE(&table->lock);
 
         for (size_t i = 0; table->count > 0 && i < table->bucket_count; i++) {
             for (struct sequence **link = &table->buckets[i], *each = NULL; (each = *link);) {
@@ -160,7 +160,7 @@ static void enter(struct exchange *exchange, bool takes_sequences)
 {
     struct sequences *table = &exchange->server->sequences;
     FRL_AUTO(version) *other = NULL;
-    MUTEX_SCOPE(&table->lock);
+    PTHREAD_LOCK_SCOPE(&table->lock);
     struct sequence **link = find(table, exchange->served, exchange->mark.id);
     struct sequence *sequence = !exchange->mark.starts ? *link
                                 : takes_sequences      ? begin(exchange, link)
@@ -207,7 +207,7 @@ void sequence_leave(struct exchange *exchange)
         return;
     if (exchange->mark.starts && !sequence->has_begun)
         end(sequence);
-    MUTEX_SCOPE(&exchange->server->sequences.lock);
+    PTHREAD_LOCK_SCOPE(&exchange->server->sequences.lock);
 
     sequence->last_use = clock_now();
     sequence->pending--;
@@ -236,7 +236,7 @@ bool sequence_prepare(struct exchange *exchange)
 static void mark_begun(struct sequence *sequence)
 {
     FRL_AUTO(sequence) *replaced = NULL;
-    MUTEX_SCOPE(&sequence->server->sequences.lock);
+    PTHREAD_LOCK_SCOPE(&sequence->server->sequences.lock);
 
     replaced = FRL_MOVE(sequence->replaced);
     sequence->has_begun = true;

@@ -198,7 +198,7 @@ struct server {
 
 /* Locks `mutex` to the end of the scope. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): a declaration */
-#define MUTEX_SCOPE(mutex)                                                   \
+#define PTHREAD_LOCK_SCOPE(mutex)                                            \
     __attribute__((cleanup(lock_release), unused)) pthread_mutex_t *mutex_ = \
         (pthread_mutex_lock(mutex), (mutex))
 /* NOLINTEND(bugprone-macro-parentheses) */

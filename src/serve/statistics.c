@@ -64,7 +64,7 @@ void describe_statistics(struct exchange *exchange)
     struct repository *repository = &exchange->server->repository;
     struct buffer *out = &exchange->reply.body;
     size_t listed = 0;
-    MUTEX_SCOPE(&repository->lock);
+    PTHREAD_LOCK_SCOPE(&repository->lock);
 
     exchange->reply.status = HTTP_OK;
     BUFFER_ADD(out, "{\"model_stats\":[");

@@ -104,10 +104,10 @@ SPECIALIZED int64_t advance(int64_t at, int64_t step, int64_t count)
  * further down the rows, and neighbouring squares take turns, so that each line is asked for once.
  */
 SPECIALIZED void prefetch(const char *square, int64_t row_stride, int64_t column_stride,
-                          int64_t turn, int64_t size)
+                          int64_t stagger, int64_t size)
 {
-    const int64_t ahead = column_stride == size ? (COPY_VECTOR / size + turn) * row_stride
-                                                : LINE_BYTES + turn * column_stride;
+    const int64_t ahead = column_stride == size ? (COPY_VECTOR / size + stagger) * row_stride
+                                                : LINE_BYTES + stagger * column_stride;
 
     __builtin_prefetch((const void *)((uintptr_t)square + (uintptr_t)ahead));
 }
@@ -124,11 +124,11 @@ SPECIALIZED void transpose(struct copy_block block, char *to, const char *from, 
              column = advance(column, side, columns.count)) {
             const char *source = from + row * rows.from + column * columns.from;
             char *target = to + row * rows.to + column * columns.to;
-            const int64_t turn = (row + column) >> __builtin_ctzll((uint64_t)side) & (side - 1);
+            const int64_t stagger = (row + column) >> __builtin_ctzll((uint64_t)side) & (side - 1);
             chunk chunks[COPY_VECTOR];
 
-            prefetch(source, rows.from, columns.from, turn, size);
-            prefetch(target, rows.to, columns.to, turn, size);
+            prefetch(source, rows.from, columns.from, stagger, size);
+            prefetch(target, rows.to, columns.to, stagger, size);
             load(chunks, side, source, 1, from_stride);
             shuffle(chunks, side, side, false, size);
             store(chunks, side, target, 1, to_stride);

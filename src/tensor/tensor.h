@@ -18,7 +18,7 @@ struct tensor {
     frl_tensor_kind kind;
     /* A sequence has its items' type and rank 0. For maps, see maps.h. */
     struct view view;
-    /* Its offset is 0. A caller's may be any; between a run's stages it may be channels-last. */
+    /* Its offset is 0. A caller's may be any; between a run's segments it may be channels-last. */
     struct layout layout;
     bool plain; /* row-major and aligned */
     bool read_only;

@@ -154,10 +154,10 @@ void tiled_copy_run(const struct tiled_copy *copy, void *destination, const void
 
     for (int64_t level = 0, rest = first; rest > 0; level++) {
         const int i = axis_at(copy, (int)level);
-        const int64_t turns = floor_div(rest, axes[i].cuts);
+        const int64_t carry = floor_div(rest, axes[i].cuts);
 
-        at[i] = rest - turns * axes[i].cuts;
-        rest = turns;
+        at[i] = rest - carry * axes[i].cuts;
+        rest = carry;
     }
     for (int64_t tile = first; tile < end; tile++) {
         const struct copy_block block = {piece_of(&axes[PLANES], at[PLANES]),

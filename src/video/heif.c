@@ -83,7 +83,7 @@ static void apply_property(struct cursor properties, uint32_t number, struct ori
         continue;
     const uint32_t value = type ? take(&property, 1) : 0;
 
-    for (uint32_t turn = 0; type == type_named("irot") && turn < value % 4; turn++)
+    for (uint32_t quarter = 0; type == type_named("irot") && quarter < value % 4; quarter++)
         *o = (struct orientation){!o->transposed, o->flips_y, !o->flips_x};
     if (type == type_named("imir"))
         *(value & 1 ? &o->flips_x : &o->flips_y) ^= true;

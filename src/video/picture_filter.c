@@ -99,17 +99,17 @@ frl_status picture_filter_run(struct picture_filter *own, const struct picture *
                               enum AVPixelFormat target_format, AVFrame *out)
 {
     const AVFrame *frame = picture->frame;
-    const struct orientation turn = picture->orientation;
-    const struct picture_form form = {frame->width,
-                                      frame->height,
-                                      frame->format,
-                                      (int)frame->colorspace,
-                                      (int)frame->color_range,
-                                      turn.transposed << 2 | turn.flips_x << 1 | turn.flips_y,
-                                      *caption != '\0',
-                                      marks.count ? annotation_format(target_format)
-                                                  : target_format,
-                                      frame->sample_aspect_ratio};
+    const struct orientation orientation = picture->orientation;
+    const struct picture_form form = {
+        frame->width,
+        frame->height,
+        frame->format,
+        (int)frame->colorspace,
+        (int)frame->color_range,
+        orientation.transposed << 2 | orientation.flips_x << 1 | orientation.flips_y,
+        *caption != '\0',
+        marks.count ? annotation_format(target_format) : target_format,
+        frame->sample_aspect_ratio};
 
     if (memcmp(&form, &own->form, sizeof form) != 0) {
         own->form = form;

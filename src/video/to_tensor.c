@@ -243,7 +243,8 @@ static void fill_background(const struct resampling *job, float background, int6
 }
 
 /* From the upright tensor's strides, to those under which the stored picture lands on it. */
-static void turn(struct resampling *job, struct orientation orientation, int64_t left, int64_t top)
+static void orient(struct resampling *job, struct orientation orientation, int64_t left,
+                   int64_t top)
 {
     const int64_t first = (left + (orientation.flips_x ? job->width - 1 : 0)) * job->x_stride +
                           (top + (orientation.flips_y ? job->height - 1 : 0)) * job->y_stride;
@@ -298,7 +299,7 @@ frl_status picture_to_pixels(const struct picture *picture, const frl_image_form
     memcpy(out->shape, shape + format->no_batch_axis, out->rank * sizeof *shape);
     if (x.outputs < width || y.outputs < height)
         fill_background(&job, format->background, width * height);
-    turn(&job, picture->orientation, placed.left, placed.top);
+    orient(&job, picture->orientation, placed.left, placed.top);
     resample(&job);
     return FRL_OK;
 }

@@ -146,8 +146,8 @@ def test_a_mistake_is_named_and_leaves_the_state_as_it_was(reason):
 
 
 def test_a_run_that_is_cancelled_at_any_step_leaves_the_state_as_it_was():
-    state, twin = decoder(), decoder()
-    for each in (state, twin):
+    state, control = decoder(), decoder()
+    for each in (state, control):
         for i in range(5):
             each.run(tokens(i, i + 1))
     for steps_left in range(1000):
@@ -158,9 +158,9 @@ def test_a_run_that_is_cancelled_at_any_step_leaves_the_state_as_it_was():
             break
         except Error as error:
             assert error.status == "FRL_CANCELLED"
-            assert_same(state.values(), twin.values())
+            assert_same(state.values(), control.values())
     assert steps_left > 20
-    np.testing.assert_array_equal(logits, twin.run(tokens(5, 6)))
+    np.testing.assert_array_equal(logits, control.run(tokens(5, 6)))
 
 
 @pytest.mark.parametrize("length", [0, 5, 7, 128])

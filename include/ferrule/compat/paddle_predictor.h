@@ -40,7 +40,7 @@ class PaddlePredictor
     PaddlePredictor &operator=(const PaddlePredictor &) = delete;
     virtual ~PaddlePredictor() = default;
 
-    virtual std::unique_ptr<PaddlePredictor> Clone() { return Twin(); }
+    virtual std::unique_ptr<PaddlePredictor> Clone() { return MakeClone(); }
     /* A run ends before it returns, so the caller's GPU stream does not matter. */
     std::unique_ptr<PaddlePredictor> Clone(void * /* stream */) { return Clone(); }
 
@@ -55,7 +55,7 @@ class PaddlePredictor
             if (is_mine)
                 RunValues(inputs, outputs);
             else
-                Twin()->RunValues(inputs, outputs);
+                MakeClone()->RunValues(inputs, outputs);
         } catch (const std::exception &error) {
             PD_FerruleSetError(error.what());
             has_run = false;
@@ -96,14 +96,14 @@ class PaddlePredictor
     using Tensors = std::vector<std::unique_ptr<ZeroCopyTensor>>;
     using Opener = PD_Tensor *(*)(PD_Predictor *, const char *);
 
-    std::unique_ptr<PaddlePredictor> Twin() const
+    std::unique_ptr<PaddlePredictor> MakeClone() const
     {
-        std::unique_ptr<PaddlePredictor> twin(new PaddlePredictor);
+        std::unique_ptr<PaddlePredictor> clone(new PaddlePredictor);
 
-        twin->handle_ = paddle_infer::detail::own(PD_PredictorDestroy,
-                                                  [&] { return PD_PredictorClone(handle_.get()); });
-        twin->inputs_go_by_name_ = inputs_go_by_name_;
-        return twin;
+        clone->handle_ = paddle_infer::detail::own(
+            PD_PredictorDestroy, [&] { return PD_PredictorClone(handle_.get()); });
+        clone->inputs_go_by_name_ = inputs_go_by_name_;
+        return clone;
     }
     void RunValues(const std::vector<PaddleTensor> &inputs, std::vector<PaddleTensor> *outputs)
     {

@@ -1,5 +1,5 @@
 /* Paddle Inference on Ferrule: predictors. Any thread may make, clone and destroy them, in any
- * order. Calls on one predictor take turns. */
+ * order. Calls on one predictor are serialized. */
 #ifndef FERRULE_COMPAT_PD_PREDICTOR_H
 #define FERRULE_COMPAT_PD_PREDICTOR_H
 

@@ -50,8 +50,8 @@ frl_status budget_charge(struct budget *budget, size_t bytes) { return core->bud
 void budget_refund(struct budget *budget, size_t bytes) { core->budget_refund(budget, bytes); }
 bool fault_fires(enum fault_kind kind) { return core->fault_fires(kind); }
 uint32_t process_generation(void) { return core->process_generation(); }
-struct turn *turn_take(struct turn *turn) { return core->turn_take(turn); }
-void turn_give(struct turn **turn) { core->turn_give(turn); }
+struct mutex *mutex_lock(struct mutex *mutex) { return core->mutex_lock(mutex); }
+void mutex_unlock(struct mutex **mutex) { core->mutex_unlock(mutex); }
 int pool_threads(const struct pool *pool) { return core->pool_threads(pool); }
 /* clang-format on */
 

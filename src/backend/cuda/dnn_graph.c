@@ -288,7 +288,7 @@ frl_status dnn_plan_create(struct card *card, const struct dnn_problem *problem,
     object_init(&plan->object, dnn_plan_destroy);
     plan->context = card->context;
     GATE_SCOPE(card->context);
-    TURN_SCOPE(&card->planning);
+    MUTEX_SCOPE(&card->planning);
     struct builder builder = {.plan = plan,
                               .handle = card->dnn,
                               .type =
@@ -333,7 +333,7 @@ frl_status dnn_plan_run(struct dnn_plan *plan, struct queue *queue, void *const 
              &pack);
     if (status != CUDNN_STATUS_SUCCESS)
         return dnn_failure(status, "binding the convolution's operands");
-    TURN_SCOPE(&plan->running);
+    MUTEX_SCOPE(&plan->running);
     DNN_TRY(cudnnBackendExecute, queue->dnn, plan->execution, pack);
     return FRL_OK;
 }

@@ -31,7 +31,7 @@ enum {
 struct dnn_plan {
     struct object object;
     CUcontext context;
-    struct turn running; /* cuDNN's plans are not thread-safe */
+    struct mutex running; /* cuDNN's plans are not thread-safe */
     cudnnBackendDescriptor_t execution;
     int64_t workspace_bytes;
     /* All that it was made from, and itself. */

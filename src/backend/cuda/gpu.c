@@ -64,11 +64,11 @@ static frl_status start_card(int ordinal, struct card *card)
 static frl_status find_card(int ordinal, struct card **out)
 {
     static struct card cards[MOST_CARDS];
-    static struct turn starting;
+    static struct mutex starting;
     int count = 0;
 
     GATE_SCOPE(NULL);
-    TURN_SCOPE(&starting);
+    MUTEX_SCOPE(&starting);
     FRL_TRY(vendor_load());
     DRIVER_TRY(cuDeviceGetCount, &count);
     FRL_CHECK(ordinal < count && ordinal < MOST_CARDS, FRL_DEVICE_UNAVAILABLE,

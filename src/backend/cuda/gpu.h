@@ -23,7 +23,7 @@ struct card {
     CUmodule module;
     CUfunction kernels[KERNEL_COUNT];
     cublasLtHandle_t blas;
-    struct turn planning; /* for `dnn` */
+    struct mutex planning; /* for `dnn` */
     cudnnHandle_t dnn;
     char description[160];
     bool has_pools;

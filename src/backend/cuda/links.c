@@ -43,10 +43,10 @@ struct device_link {
 
 static frl_status load(void)
 {
-    static struct turn loading;
+    static struct mutex loading;
     static bool loaded;
 
-    TURN_SCOPE(&loading);
+    MUTEX_SCOPE(&loading);
     if (!loaded)
         FRL_TRY(library_load(&library));
     loaded = true;

@@ -56,8 +56,8 @@ struct group {
     struct peer peers[];
 };
 
-/* All calls into MPI take turns: its host may have started it for no more than that. */
-static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+/* All calls into MPI are serialized: its host may have started it for no more than that. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static MPI_Comm world = MPI_COMM_NULL;
 static MPI_Request duplicating = MPI_REQUEST_NULL;
 static struct group *groups;
@@ -65,19 +65,19 @@ static _Atomic pid_t home, starter;
 static bool is_bound; /* the host has started MPI for its main thread alone */
 static int joins;
 
-static void give_turn(const bool *unused)
+static void unlock_mpi(const bool *unused)
 {
-    pthread_mutex_unlock(&turn);
+    pthread_mutex_unlock(&mutex);
 }
 
-/* Takes the turn for its scope. `usable` tells whether MPI is still there, and for this thread. */
-#define MPI_SCOPE __attribute__((cleanup(give_turn), unused)) const bool usable = take_turn()
+/* Takes the mutex for its scope. `usable` tells whether MPI is still there, and for this thread. */
+#define MPI_SCOPE __attribute__((cleanup(unlock_mpi), unused)) const bool usable = lock_mpi()
 
-static bool take_turn(void)
+static bool lock_mpi(void)
 {
     int finalized = 0, is_allowed = 1;
 
-    pthread_mutex_lock(&turn);
+    pthread_mutex_lock(&mutex);
     MPI_Finalized(&finalized);
     if (!finalized && is_bound)
         MPI_Is_thread_main(&is_allowed);
@@ -433,7 +433,7 @@ struct transport *frl_private_mpi_open(const char *version, double timeout_secon
         snprintf(reason, REASON_BYTES, "%s", refusal);
         return NULL;
     }
-    /* Before the turn is taken, since a child would wait for that for ever. */
+    /* Before the mutex is taken, since a child would wait for that for ever. */
     home = getpid();
     MPI_SCOPE;
     int finalized = 0;

@@ -12,7 +12,7 @@ static _Atomic uint64_t last_serial;
 
 /* Each device's default context, and how often it has been set. */
 static struct {
-    struct turn turn;
+    struct mutex mutex;
     struct default_context {
         uint64_t id; /* of no meaning while the count is 0 */
         _Atomic uint64_t count;
@@ -73,7 +73,7 @@ bool acl_has_context(void)
 aclError aclrtSetDevice(int32_t deviceId)
 {
     ACL_TRY(check_id(deviceId));
-    TURN_SCOPE(&defaults.turn);
+    MUTEX_SCOPE(&defaults.mutex);
     struct default_context *own = &defaults.of[deviceId];
 
     if (own->count == 0)
@@ -87,7 +87,7 @@ aclError aclrtSetDevice(int32_t deviceId)
 static aclError count_reset(int32_t device_id, bool is_forced, uint64_t *unused)
 {
     ACL_TRY(check_id(device_id));
-    TURN_SCOPE(&defaults.turn);
+    MUTEX_SCOPE(&defaults.mutex);
     struct default_context *own = &defaults.of[device_id];
     frl_device device = {0};
 
@@ -142,7 +142,7 @@ aclError aclrtCreateContext(aclrtContext *context, int32_t deviceId)
 
 static uint64_t default_of(int32_t device_id)
 {
-    TURN_SCOPE(&defaults.turn);
+    MUTEX_SCOPE(&defaults.mutex);
 
     return defaults.of[device_id].count ? defaults.of[device_id].id : 0;
 }
@@ -182,7 +182,7 @@ aclError aclrtGetCurrentContext(aclrtContext *context)
 
 void acl_release_contexts(void)
 {
-    TURN_SCOPE(&defaults.turn);
+    MUTEX_SCOPE(&defaults.mutex);
 
     for (size_t i = 0; i < MOST_DEVICES; i++)
         defaults.of[i].count = 0;

@@ -16,7 +16,7 @@ struct data_buffer {
 
 struct dataset {
     struct object object;
-    struct turn turn;
+    struct mutex mutex;
     struct whole_list list; /* of struct dataset_item */
     _Atomic size_t preset;
 };
@@ -141,7 +141,7 @@ aclError aclmdlAddDatasetBuffer(aclmdlDataset *dataset, aclDataBuffer *buffer)
 
     ACL_TRY(acl_pin(&dataset_kind, dataset, &own));
     ACL_TRY(acl_pin(&buffer_kind, buffer, &checked));
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
     return acl_from(whole_list_insert(&own->list, own->list.count, &(struct dataset_item){buffer},
                                       sizeof(struct dataset_item)));
 }
@@ -151,7 +151,7 @@ aclError acl_dataset_count(const aclmdlDataset *dataset, size_t *out)
     FRL_PINNED(dataset) *own = NULL;
 
     ACL_TRY(acl_pin(&dataset_kind, dataset, &own));
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
     *out = own->list.count;
     return ACL_SUCCESS;
 }
@@ -194,7 +194,7 @@ aclError acl_dataset_item(const aclmdlDataset *dataset, size_t index, struct dat
     FRL_PINNED(dataset) *own = NULL;
 
     ACL_TRY(acl_pin(&dataset_kind, dataset, &own));
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
     ACL_TRY(check_index(own, index));
     *out = *item_at(own, index);
     return ACL_SUCCESS;
@@ -231,7 +231,7 @@ frl_status acl_dataset_retain(const aclmdlDataset *dataset, struct dataset **out
 aclError acl_dataset_describe(struct dataset *dataset, size_t index,
                               const struct tensor_facts *facts)
 {
-    TURN_SCOPE(&dataset->turn);
+    MUTEX_SCOPE(&dataset->mutex);
     aclTensorDesc *made = NULL;
 
     ACL_TRY(check_index(dataset, index));

@@ -132,7 +132,7 @@ static aclError deliver(struct execution *own, size_t index)
 
 static frl_status run(struct execution *own)
 {
-    TURN_SCOPE(&own->model->running);
+    MUTEX_SCOPE(&own->model->running);
     const frl_run_options options = {sizeof options, .outputs_on_device = true};
     const struct signature *signature = own->model->signature;
 

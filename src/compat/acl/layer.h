@@ -105,7 +105,7 @@ struct acl_job {
     aclError (*execute)(struct acl_job *job);
     struct acl_stream *stream;
     bool outlasts_failure;
-    _Atomic aclError earlier_error; /* what the stream held when the job's turn came */
+    _Atomic aclError earlier_error; /* what the stream held when the job was reached */
 };
 
 /* Gives a reference. NULL is the current context's default stream. */
@@ -122,7 +122,7 @@ aclError acl_submit_probe(struct acl_stream *stream, struct acl_job **out);
 aclError acl_check_probe(const struct acl_job *probe);
 
 /* Runs the job on this thread, when those that are queued are done. */
-aclError acl_run_in_turn(struct acl_stream *stream, struct acl_job *job);
+aclError acl_run_after_queued(struct acl_stream *stream, struct acl_job *job);
 
 /* Waits for a context's streams, and destroys them. */
 void acl_finish_streams(uint64_t context);
@@ -148,7 +148,7 @@ aclError acl_check_may_wait(const struct acl_stream *stream);
 /* ---- list.c ---- */
 
 /* A list in a block of its own, whose changes a fork sees whole. All zeros is empty. Its user holds
- * a turn for each call, and to read it. */
+ * a mutex for each call, and to read it. */
 struct whole_list {
     void *items;
     size_t count, capacity;
@@ -327,7 +327,7 @@ struct acl_model {
     struct acl_device *device;
     struct signature *signature;
     frl_predictor predictor;
-    struct turn running;
+    struct mutex running;
     uint32_t id;
     struct acl_model *next;
 };

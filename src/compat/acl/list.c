@@ -1,4 +1,4 @@
-/* A forked child finds a turn free, whatever its holder was doing. A fork does wait for a lock, so
+/* A forked child finds a mutex free, whatever its holder was doing. A fork does wait for a lock, so
  * each change is made under one, and what it allocates and frees lies outside. */
 #include <string.h>
 

@@ -8,7 +8,7 @@ enum {
 
 /* In the order of their addresses, which CUDA keeps apart from the host's. */
 static struct {
-    struct turn turn;
+    struct mutex mutex;
     struct whole_list list; /* of references */
 } blocks;
 
@@ -35,7 +35,7 @@ static size_t count_up_to(const void *address)
 
 struct block *acl_find_block(const void *address)
 {
-    TURN_SCOPE(&blocks.turn);
+    MUTEX_SCOPE(&blocks.mutex);
     const size_t before = count_up_to(address);
     struct block *block = before ? block_at(before - 1) : NULL;
 
@@ -45,7 +45,7 @@ struct block *acl_find_block(const void *address)
 
 static frl_status enter(struct block *block)
 {
-    TURN_SCOPE(&blocks.turn);
+    MUTEX_SCOPE(&blocks.mutex);
 
     FRL_TRY(whole_list_insert(&blocks.list, count_up_to(block->data), &block, sizeof(void *)));
     object_retain(block);
@@ -125,7 +125,7 @@ aclError aclrtMallocHost(void **pointer, size_t size)
 
 static struct block *take_out(const void *pointer, bool is_host)
 {
-    TURN_SCOPE(&blocks.turn);
+    MUTEX_SCOPE(&blocks.mutex);
     const size_t before = count_up_to(pointer);
     const struct block *block = before ? block_at(before - 1) : NULL;
 
@@ -155,7 +155,7 @@ aclError aclrtFreeHost(void *pointer)
 
 void acl_release_gpu_blocks(void)
 {
-    TURN_SCOPE(&blocks.turn);
+    MUTEX_SCOPE(&blocks.mutex);
 
     for (size_t i = blocks.list.count; i-- > 0;) {
         if (block_at(i)->device)

@@ -161,7 +161,7 @@ static frl_status await_end(const struct acl_stream *stream)
     return status;
 }
 
-aclError acl_run_in_turn(struct acl_stream *stream, struct acl_job *job)
+aclError acl_run_after_queued(struct acl_stream *stream, struct acl_job *job)
 {
     FRL_AUTO(acl_job) *probe = NULL;
 

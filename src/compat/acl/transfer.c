@@ -106,7 +106,7 @@ static aclError transfer(struct request request, const aclrtStream *stream)
     const bool waits = !own->to.block || (request.from.data && !own->from.block);
 
     ACL_TRY(acl_stream_retain(*stream, &queue));
-    return waits ? acl_run_in_turn(queue, &own->job) : acl_submit(queue, &own->job);
+    return waits ? acl_run_after_queued(queue, &own->job) : acl_submit(queue, &own->job);
 }
 
 static aclError copy(struct request request, aclrtMemcpyKind kind, const aclrtStream *stream)

@@ -97,7 +97,7 @@ struct channel {
     uint32_t generation;
     enum codec codec;
     void *engine; /* a packet decoder or encoder, used under `working` */
-    struct turn working;
+    struct mutex working;
     /* With these, parcels go to the callback and are not ready. */
     struct mailbox *mailbox;
     aclrtCallback callback;

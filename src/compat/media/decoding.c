@@ -81,7 +81,7 @@ static frl_status decode(struct channel *channel, struct span *packet, struct pa
 
     if (parcel->target.layout.format == HI_PIXEL_FORMAT_UNKNOWN)
         parcel->target.layout.format = own_format(channel->codec, bytes);
-    TURN_SCOPE(&channel->working);
+    MUTEX_SCOPE(&channel->working);
 
     channel_hold(channel, parcel);
     const frl_status status = VIDEO_TABLE.decode(channel->engine, bytes, parcel);
@@ -105,7 +105,7 @@ frl_status channel_decode(struct channel *channel, struct bytes packet, struct p
 
 void channel_drain(struct channel *channel)
 {
-    TURN_SCOPE(&channel->working);
+    MUTEX_SCOPE(&channel->working);
 
     VIDEO_TABLE.drain(channel->engine);
 }
@@ -127,10 +127,10 @@ frl_status channel_reset(struct channel *channel)
 {
     SCOPED_PARCELS ready = {0};
     SCOPED_PARCELS drained = {0};
-    TURN_SCOPE(&channel->working);
+    MUTEX_SCOPE(&channel->working);
 
     FRL_CHECK(take_all(channel, &ready), MEDIA_NOT_PERMITTED, "stop the channel first");
-    /* Only the holder of the turn changes this list. */
+    /* Only the holder of the mutex changes this list. */
     for (struct parcel *parcel = channel->held.first; parcel; parcel = parcel->next)
         surface_release(&parcel->target);
     VIDEO_TABLE.drain(channel->engine);

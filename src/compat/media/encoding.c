@@ -98,7 +98,7 @@ frl_status channel_encode(struct channel *channel, struct surface *picture, int 
 
     FRL_TRY(channel_admit(channel, parcel, milliseconds));
     FRL_TRY(surface_open(picture, &raster));
-    TURN_SCOPE(&channel->working);
+    MUTEX_SCOPE(&channel->working);
     frl_status status = VIDEO_TABLE.encode(
         channel->engine, &raster, atomic_exchange(&channel->wants_key, false), quality, &packet);
 

@@ -60,7 +60,7 @@ static frl_status choose_lane(struct session *session, struct job *job, frl_stre
     frl_device_info device = FRL_SIZED(frl_device_info);
 
     FRL_TRY(frl_device_get_info(session->device, &device));
-    TURN_SCOPE(&session->lanes_turn);
+    MUTEX_SCOPE(&session->lanes_mutex);
     struct lane *best = session->lanes;
 
     for (int64_t i = 0; i < clamp64(device.threads, 2, MOST_LANES); i++) {

@@ -6,7 +6,7 @@
 
 struct binding {
     struct object object;
-    struct turn turn;
+    struct mutex mutex;
     /* It never runs itself. An output that is not given holds the last run's result. */
     struct run *bound;
 };
@@ -45,7 +45,7 @@ CALL(BindInput, OrtIoBinding *binding, const char *name, const OrtValue *value)
     ORT_PIN(binding, own, binding);
     ORT_PIN(value, input, value);
     ORT_TRY(ort_find_input(own->bound->session, name, &index));
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
     put(&own->bound->inputs[index], input);
     return NULL;
 }
@@ -57,7 +57,7 @@ static frl_status bind_output(struct binding *binding, const char *name, struct 
     size_t index = 0, place = 0;
 
     FRL_TRY(ort_find_output(bound->session, name, &index));
-    TURN_SCOPE(&binding->turn);
+    MUTEX_SCOPE(&binding->mutex);
     while (place < bound->wanted_count && bound->wanted[place].index != index)
         place++;
     put(&bound->outputs[index], value);
@@ -86,7 +86,7 @@ static void clear(OrtIoBinding *binding, bool are_inputs)
 
     if (handle_pin(&ort_binding_kind, id_of(binding), &own) != FRL_OK)
         return;
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
     struct run *bound = own->bound;
 
     for (size_t i = 0; are_inputs && i < bound->session->inputs.count; i++)
@@ -107,7 +107,7 @@ SLOT(void, ClearBoundOutputs, OrtIoBinding *binding)
 
 static void copy_operands(struct binding *binding, struct run *run)
 {
-    TURN_SCOPE(&binding->turn);
+    MUTEX_SCOPE(&binding->mutex);
     const struct run *bound = binding->bound;
 
     for (size_t i = 0; i < bound->session->inputs.count; i++)
@@ -122,7 +122,7 @@ static void copy_operands(struct binding *binding, struct run *run)
 
 static void keep_results(struct binding *binding, const struct run *run)
 {
-    TURN_SCOPE(&binding->turn);
+    MUTEX_SCOPE(&binding->mutex);
     const struct run *bound = binding->bound;
 
     for (size_t i = 0; i < bound->wanted_count; i++) {
@@ -160,7 +160,7 @@ CALL(GetBoundOutputNames, const OrtIoBinding *binding, OrtAllocator *allocator, 
 
     ORT_PIN(binding, own, binding);
     ORT_CHECK(buffer && lengths && count, "a place for a result is NULL");
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
     const struct run *bound = own->bound;
 
     for (size_t i = 0; i < bound->wanted_count; i++)
@@ -201,7 +201,7 @@ CALL(GetBoundOutputValues, const OrtIoBinding *binding, OrtAllocator *allocator,
 
     ORT_PIN(binding, own, binding);
     ORT_CHECK(out && count, "a place for a result is NULL");
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
     const struct run *bound = own->bound;
 
     ORT_TRY(ort_allocate(allocator, bound->wanted_count, sizeof *values, &values));

@@ -114,7 +114,7 @@ struct replacement {
 struct settings {
     struct object object;
     _Atomic int numbers[NUMBER_COUNT];
-    struct turn turn; /* for what follows */
+    struct mutex mutex; /* for what follows */
     struct pairs lists[LIST_COUNT];
     struct replacement *replacements;
 };
@@ -256,9 +256,9 @@ struct session {
     struct ports inputs, outputs; /* the inputs that have defaults follow the plain ones */
     size_t plain_count;
 
-    struct turn overriding_turn;
+    struct mutex overriding_mutex;
     struct runner *overriding;
-    struct turn lanes_turn;
+    struct mutex lanes_mutex;
     struct lane lanes[MOST_LANES];
 };
 

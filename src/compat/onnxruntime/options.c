@@ -135,7 +135,7 @@ static frl_status replace(struct settings *options, const char *name, const OrtV
 
     FRL_REQUIRE(name);
     FRL_TRY(ort_tensor_pin(value, &own));
-    TURN_SCOPE(&options->turn);
+    MUTEX_SCOPE(&options->mutex);
     for (const struct replacement *other = options->replacements; other; other = other->next)
         FRL_CHECK(strcmp(other->name, name) != 0, FRL_INVALID_ARGUMENT,
                   "the initializer \"%s\" has been added already", name);

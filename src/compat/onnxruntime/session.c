@@ -75,7 +75,7 @@ frl_status ort_session_runner(struct session *session, struct value *const *inpu
         *out = object_retain(session->runner);
         return FRL_OK;
     }
-    TURN_SCOPE(&session->overriding_turn);
+    MUTEX_SCOPE(&session->overriding_mutex);
     struct runner *latest = session->overriding ? session->overriding : session->runner;
 
     if (!takes_all(session, latest, inputs)) {

@@ -38,7 +38,7 @@ frl_status ort_settings_create(struct settings *source, struct settings **out)
         return FRL_OK;
     for (int i = 0; i < NUMBER_COUNT; i++)
         (*out)->numbers[i] = source->numbers[i];
-    TURN_SCOPE(&source->turn);
+    MUTEX_SCOPE(&source->mutex);
     (*out)->replacements = object_retain(source->replacements);
     for (enum list list = 0; list < LIST_COUNT; list++) {
         const struct pairs *pairs = &source->lists[list];
@@ -90,7 +90,7 @@ frl_status ort_settings_put(struct settings *settings, enum list list, frl_strin
 
     FRL_TRY(ort_copy_text(key, &own_key));
     FRL_TRY(ort_copy_text(value, &own_value));
-    TURN_SCOPE(&settings->turn);
+    MUTEX_SCOPE(&settings->mutex);
     const size_t index = find(pairs, own_key);
 
     if (index == pairs->count) {
@@ -115,7 +115,7 @@ frl_status ort_settings_set(struct settings *settings, enum list list, const cha
 
 const char *ort_settings_get(struct settings *settings, enum list list, const char *key)
 {
-    TURN_SCOPE(&settings->turn);
+    MUTEX_SCOPE(&settings->mutex);
     const struct pairs *pairs = &settings->lists[list];
     const size_t index = key ? find(pairs, key) : pairs->count;
 
@@ -154,7 +154,7 @@ SLOT(void, GetKeyValuePairs, const OrtKeyValuePairs *pairs, const char *const **
     struct pairs entries = {0};
 
     if (handle_pin(&ort_pairs_kind, id_of(pairs), &own) == FRL_OK) {
-        TURN_SCOPE(&own->turn);
+        MUTEX_SCOPE(&own->mutex);
         entries = own->lists[ENTRIES];
     }
     if (keys && values && count) {
@@ -170,7 +170,7 @@ SLOT(void, RemoveKeyValuePair, OrtKeyValuePairs *pairs, const char *key)
 
     if (!key || handle_pin(&ort_pairs_kind, id_of(pairs), &own) != FRL_OK)
         return;
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
     struct pairs *entries = &own->lists[ENTRIES];
     const size_t index = find(entries, key);
 

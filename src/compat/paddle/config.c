@@ -40,7 +40,7 @@ struct config {
     struct object object;
     _Atomic int32_t settings[SETTING_COUNT];
     /* For what follows. That changes under the config's lock too, which a fork waits for. */
-    struct turn turn;
+    struct mutex mutex;
     struct kept_path *kept; /* every path that it has had, since callers borrow them */
     const char *paths[PATH_COUNT];
     char *buffer; /* the graph, and then the weights */
@@ -97,7 +97,7 @@ static frl_status set_path(PD_Config *config, enum path which, const char *path)
     FRL_PINNED(config) *own = NULL;
 
     FRL_TRY(handle_pin(&config_kind, id_of(config), &own));
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
     if (!path || !*path) {
         own->paths[which] = NULL;
         return FRL_OK;
@@ -123,7 +123,7 @@ static const char *get_path(const char *call, PD_Config *config, enum path which
 
     if (!pd_report(call, handle_pin(&config_kind, id_of(config), &own)))
         return "";
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
     return own->paths[which] ? own->paths[which] : "";
 }
 
@@ -160,7 +160,7 @@ static frl_status keep_buffers(struct config *config, const char *graph, size_t 
     memcpy(buffer, graph, graph_size);
     if (params_size > 0)
         memcpy(buffer + graph_size, params, params_size);
-    TURN_SCOPE(&config->turn);
+    MUTEX_SCOPE(&config->mutex);
     LOCK_SCOPE(config);
 
     old = config->buffer;
@@ -185,7 +185,7 @@ PD_Bool PD_ConfigModelFromMemory(PD_Config *config)
 
     if (!REPORT(handle_pin(&config_kind, id_of(config), &own)))
         return FALSE;
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
     return (PD_Bool)(own->buffer != NULL);
 }
 
@@ -309,7 +309,7 @@ static frl_status summarize(PD_Config *config, PD_Cstr **out)
     char text[ERROR_CAPACITY] = "";
 
     FRL_TRY(handle_pin(&config_kind, id_of(config), &own));
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
     const struct choice choice = choose(own);
     const char *path = parts_of(own).graph_path;
 
@@ -348,7 +348,7 @@ frl_status pd_load(PD_Config *config, struct loaded **out)
     FRL_AUTO(loaded) *loaded = NULL;
 
     FRL_TRY(handle_pin(&config_kind, id_of(config), &own));
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
     const frl_model_parts parts = parts_of(own);
     const struct choice choice = choose(own);
 

@@ -82,7 +82,7 @@ struct pd_predictor {
     struct object object;
     struct loaded *loaded;
     frl_predictor core;
-    struct turn turn;   /* for what follows */
+    struct mutex mutex; /* for what follows */
     struct slot *feeds; /* and then, in the same block, the results */
     struct slot *results;
     frl_tensor *inputs;  /* during a run; and then, in the same block, the outputs */

@@ -152,7 +152,7 @@ static frl_status run(PD_Predictor *predictor)
     FRL_PINNED(pd_predictor) *own = NULL;
 
     FRL_TRY(handle_pin(&pd_predictor_kind, id_of(predictor), &own));
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
     forget_run(own);
     const frl_status status = run_feeds(own);
 

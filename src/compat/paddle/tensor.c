@@ -54,19 +54,19 @@ PD_DataType PD_TensorGetDataType(PD_Tensor *tensor)
                                                                  : PD_DATA_UNK;
 }
 
-/* A tensor and its predictor's turn, for a scope. */
+/* A tensor and its predictor's mutex, for a scope. */
 struct use {
     struct pd_tensor *tensor;
     struct pd_predictor *predictor;
-    struct turn *turn;
+    struct mutex *mutex;
     struct slot *slot;
     struct slot *feed; /* the same, or NULL for an output */
 };
 
 static void use_end(struct use *use)
 {
-    if (use->turn)
-        turn_give(&use->turn);
+    if (use->mutex)
+        mutex_unlock(&use->mutex);
     handle_unpin(use->predictor);
     handle_unpin(use->tensor);
 }
@@ -78,7 +78,7 @@ static frl_status use_begin(PD_Tensor *tensor, struct use *use)
     FRL_TRY(handle_pin(&tensor_kind, id_of(tensor), &use->tensor));
     FRL_TRY(handle_pin(&pd_predictor_kind, id_of(use->tensor->predictor), &use->predictor),
             "\"%s\"", use->tensor->name);
-    use->turn = turn_take(&use->predictor->turn);
+    use->mutex = mutex_lock(&use->predictor->mutex);
     use->slot = (use->tensor->is_input ? use->predictor->feeds : use->predictor->results) +
                 use->tensor->index;
     use->feed = use->tensor->is_input ? use->slot : NULL;

@@ -173,7 +173,8 @@ frl_status paddle_add_loop(struct paddle_reader *reader, struct paddle_scope *bo
 
     FRL_TRY(LIST_PUSH(reader->scratch, inputs, NULL));
     FRL_TRY(push_condition(reader, condition, &inputs));
-    FRL_TRY(add_input(reader, body->graph, (struct port){"turn", FRL_KIND_DENSE, FRL_INT64}, NULL));
+    FRL_TRY(add_input(reader, body->graph, (struct port){"iteration", FRL_KIND_DENSE, FRL_INT64},
+                      NULL));
     FRL_TRY(add_input(reader, body->graph, port_of(condition), NULL));
     for (size_t i = 0; i < body->uses.count; i++) {
         const struct paddle_use *use = &body->uses.items[i];

@@ -137,7 +137,7 @@ frl_status translate_slice(struct translator *t)
         EMIT("@0 = SequenceAt Input starts");
         return FRL_OK;
     }
-    /* As a Slice, a loop's x[i] would be planned anew in each turn. */
+    /* As a Slice, a loop's x[i] would be planned anew in each iteration. */
     if (!is_known(t, "StartsTensor StartsTensorList") && axes.count == 1 && dropped.count == 1 &&
         axes.items[0] == dropped.items[0]) {
         EMIT("index = Squeeze starts [0]");

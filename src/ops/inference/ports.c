@@ -79,7 +79,7 @@ static void unite(struct inference *inference, const struct value_type *other,
     }
 }
 
-/* Adds the axis along which the turns' results are stacked. */
+/* Adds the axis along which the iterations' results are stacked. */
 static void stack(struct inference *inference, int64_t axis, struct value_type *type)
 {
     if (type->rank == UNRANKED || type->rank == MAX_RANK || axis < -type->rank - 1 ||

@@ -406,12 +406,12 @@ static frl_status probe_unranked(struct probe *probe, uint64_t unranked)
     const struct node *node = probe->node;
 
     probe->round_count = 0;
-    for (size_t turn = 0; turn < COUNT_OF(ranks) && probe->round_count == 0; turn++) {
+    for (size_t attempt = 0; attempt < COUNT_OF(ranks) && probe->round_count == 0; attempt++) {
         for (size_t i = 0; i < node->input_count; i++) {
-            for (int axis = 0; unranked >> i & 1 && axis < ranks[turn]; axis++)
+            for (int axis = 0; unranked >> i & 1 && axis < ranks[attempt]; axis++)
                 input_type(probe, i)->dims[axis] = new_symbol(probe->inference);
             if (unranked >> i & 1)
-                input_type(probe, i)->rank = ranks[turn];
+                input_type(probe, i)->rank = ranks[attempt];
         }
         FRL_TRY(probe_ranked(probe));
         for (size_t i = 0; i < node->input_count; i++) {

@@ -70,7 +70,8 @@ static void pass_of_four(const struct fft *fft, int64_t count, const struct phas
     for (int64_t first = 0; first < part; first += count) {
         const struct phasor *in = from + first;
         struct phasor *out = to + 4 * first;
-        struct phasor turns[] = {fft->roots[first], fft->roots[2 * first], fft->roots[3 * first]};
+        struct phasor twiddles[] = {fft->roots[first], fft->roots[2 * first],
+                                    fft->roots[3 * first]};
 
         for (int64_t i = 0; i < count; i++) {
             struct phasor even_sum = plus(in[i], in[i + 2 * part]);
@@ -79,9 +80,9 @@ static void pass_of_four(const struct fft *fft, int64_t count, const struct phas
             struct phasor odd_difference = quarter_turn(minus(in[i + part], in[i + 3 * part]));
 
             out[i] = plus(even_sum, odd_sum);
-            out[i + count] = times(plus(even_difference, odd_difference), turns[0]);
-            out[i + 2 * count] = times(minus(even_sum, odd_sum), turns[1]);
-            out[i + 3 * count] = times(minus(even_difference, odd_difference), turns[2]);
+            out[i + count] = times(plus(even_difference, odd_difference), twiddles[0]);
+            out[i + 2 * count] = times(minus(even_sum, odd_sum), twiddles[1]);
+            out[i + 3 * count] = times(minus(even_difference, odd_difference), twiddles[2]);
         }
     }
 }

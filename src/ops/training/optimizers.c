@@ -12,8 +12,8 @@ struct setting {
 struct optimizer {
     size_t state_count;
     struct setting settings[4]; /* up to one with no name */
-    /* Given x, g with its decay, the states s0 and s1, and rate and turn as x's type; sets `step`
-     * and the new states. `first` is the output of s0, and s1's is `count` after it. */
+    /* Given x, g with its decay, the states s0 and s1, and rate and iteration as x's type; sets
+     * `step` and the new states. `first` is the output of s0, and s1's is `count` after it. */
     frl_status (*spell)(const struct node *node, struct expansion *e, size_t first, size_t count);
 };
 
@@ -48,7 +48,7 @@ static void divide_by_root(struct expansion *e, size_t squares)
 static frl_status spell_adagrad(const struct node *node, struct expansion *e, size_t first,
                                 size_t count)
 {
-    EMIT("decay = Mul turn decay_factor~x");
+    EMIT("decay = Mul iteration decay_factor~x");
     EMIT("decay = Add decay one~x");
     EMIT("rate = Div rate decay");
     EMIT("square = Mul g g");
@@ -66,7 +66,7 @@ static void spell_average(struct expansion *e, size_t output, const char *state,
     EMIT("fresh = Mul %s share", sample);
     EMIT("kept = Mul %s %s~x", state, weight);
     EMIT("@%zu = Add kept fresh", output);
-    EMIT("power = Pow %s~x turn", weight);
+    EMIT("power = Pow %s~x iteration", weight);
     EMIT("%s_bias = Sub one~x power", weight);
 }
 
@@ -114,7 +114,7 @@ static frl_status optimizer_expand(const struct node *node, struct expansion *e)
         for (size_t role = 0; role < roles && role < COUNT_OF(names); role++)
             expansion_name_value(e, names[role], node->inputs[2 + role * count + i]);
         EMIT("rate = CastLike $0 x");
-        EMIT("turn = CastLike $1 x");
+        EMIT("iteration = CastLike $1 x");
         EMIT("pull = Mul x norm_coefficient~x");
         EMIT("g = Add pull g");
         FRL_TRY(optimizer->spell(node, e, count + i, count));

@@ -52,7 +52,7 @@ static struct client *open_client(struct server *server, struct MHD_Connection *
             server,
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session,
             client);
-    MUTEX_SCOPE(&fronts->lock);
+    PTHREAD_LOCK_SCOPE(&fronts->lock);
 
     client->next = fronts->clients;
     client->link = &fronts->clients;
@@ -72,7 +72,7 @@ static void notify(void *context, struct MHD_Connection *connection, void **slot
     if (event != MHD_CONNECTION_NOTIFY_CLOSED || !client)
         return;
     {
-        MUTEX_SCOPE(&server->fronts->lock);
+        PTHREAD_LOCK_SCOPE(&server->fronts->lock);
 
         *client->link = client->next;
         if (client->next)
@@ -84,7 +84,7 @@ static void notify(void *context, struct MHD_Connection *connection, void **slot
 
 void http_cut_off_slow(struct server *server)
 {
-    MUTEX_SCOPE(&server->fronts->lock);
+    PTHREAD_LOCK_SCOPE(&server->fronts->lock);
 
     /* A socket is closed only after its client has left the list. */
     for (struct client *client = server->fronts->clients; client; client = client->next) {

@@ -86,7 +86,7 @@ static frl_status renew(struct server *server)
     FRL_AUTO(credentials) *old = NULL;
 
     FRL_TRY(load(&server->options, &next));
-    MUTEX_SCOPE(&server->fronts->lock);
+    PTHREAD_LOCK_SCOPE(&server->fronts->lock);
 
     old = server->fronts->credentials;
     server->fronts->credentials = FRL_MOVE(next);
@@ -125,7 +125,7 @@ bool tls_adopt(struct server *server, gnutls_session_t session, struct client *c
                                             (unsigned char *)GNUTLS_KP_TLS_WWW_CLIENT};
 
     {
-        MUTEX_SCOPE(&server->fronts->lock);
+        PTHREAD_LOCK_SCOPE(&server->fronts->lock);
 
         client->credentials = object_retain(server->fronts->credentials);
     }

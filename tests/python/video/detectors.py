@@ -14,7 +14,7 @@ CELLS = [
 ]
 # In the tensor's pixels: left, top, right, bottom, score and class.
 OBJECTS = np.float32([[10, 20, 40, 44, 0.9, 2], [50, 18, 90, 40, 0.8, 1]])
-# A worse twin of the first, and one that is too faint.
+# A worse duplicate of the first, and one that is too faint.
 NOISE = np.float32([[11, 20, 41, 44, 0.7, 2], [60, 30, 70, 45, 0.1, 1]])
 SIDES = np.float32([WIDTH, HEIGHT] * 2)
 

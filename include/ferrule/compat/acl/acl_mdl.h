@@ -65,7 +65,7 @@ ACL_FUNC_VISIBILITY aclError aclmdlLoadFromMemWithMem(const void *model, size_t 
                                                       size_t workSize, void *weightPtr,
                                                       size_t weightSize);
 
-/* Runs of one model take turns. An output buffer of (NULL, 0) gets memory, for aclrtFree. */
+/* Runs of one model are serialized. An output buffer of (NULL, 0) gets memory, for aclrtFree. */
 ACL_FUNC_VISIBILITY aclError aclmdlExecute(uint32_t modelId, const aclmdlDataset *input,
                                            aclmdlDataset *output);
 ACL_FUNC_VISIBILITY aclError aclmdlExecuteAsync(uint32_t modelId, const aclmdlDataset *input,

@@ -10,11 +10,11 @@ enum {
     ROW_BLOCK_KEYS = 32
 };
 
-/* A block of keys and values, as the query that is `turn` among `turns` reads it. */
+/* A block of keys and values, as query number `reader` of `reader_count` reads it. */
 struct block {
     struct key_range range;
     struct cache_rows keys, values;
-    int64_t turn, turns;
+    int64_t reader, reader_count;
 };
 
 int64_t block_floats(const struct attention_args *args)
@@ -49,8 +49,8 @@ static struct cache_rows part_of(const struct block *block, struct cache_rows ro
 {
     rows.data += (range.first - block->range.first) * rows.stride * stored_size(rows.stored);
     rows.count = range.end - range.first;
-    rows.ahead_step = (uintptr_t)ceil_div((int64_t)rows.ahead_step, block->turns);
-    rows.ahead += (uintptr_t)block->turn * ROW_BLOCK_KEYS * rows.ahead_step;
+    rows.ahead_step = (uintptr_t)ceil_div((int64_t)rows.ahead_step, block->reader_count);
+    rows.ahead += (uintptr_t)block->reader * ROW_BLOCK_KEYS * rows.ahead_step;
     return rows;
 }
 
@@ -119,12 +119,12 @@ void attend_piece(const struct query_group *group, struct key_range piece, float
         struct head head = *first;
 
         for (int64_t i = 0; i < group->heads; i++, head_advance(&head)) {
-            for (int64_t query = 0; query < group->queries; query++, block.turn++) {
-                const struct key_range own = common_keys(range, group->visible[block.turn]);
+            for (int64_t query = 0; query < group->queries; query++, block.reader++) {
+                const struct key_range own = common_keys(range, group->visible[block.reader]);
 
                 if (own.first < own.end)
                     attend_block(&head, group->first_query + query, &block, own,
-                                 (struct partial_softmax *)(partials + block.turn * size));
+                                 (struct partial_softmax *)(partials + block.reader * size));
             }
         }
     }

@@ -208,7 +208,7 @@ static void multiply_codes(const struct dot_product *product)
     const int64_t rows = product->rows.count;
     struct dot_tile tile = {product};
 
-    for (int64_t turn = 0; rows == 1 && columns_of_turn(range, turn, tile.columns); turn++)
+    for (int64_t pass = 0; rows == 1 && columns_of_pass(range, pass, tile.columns); pass++)
         dot_row(&tile);
     tile.ahead_bytes = (uintptr_t)min64(
         ceil_div(step / STRIP_COLUMNS * weights->block_bytes, max64(rows / DOT_ROWS, 1)),

@@ -43,7 +43,7 @@ static void expand(const struct coded_weights *given, int64_t column, int64_t wi
                  width);
 }
 
-VECTOR_INLINE void multiply_turn(const struct column_range *range, const float *input,
+VECTOR_INLINE void multiply_pass(const struct column_range *range, const float *input,
                                  const int64_t *columns, int bits)
 {
     const int per_word = WORD_BITS / bits;
@@ -88,8 +88,8 @@ static void multiply_row(const struct column_range *range, const float *input)
 {
     int64_t columns[ROW_VECTORS];
 
-    for (int64_t turn = 0; columns_of_turn(range, turn, columns); turn++)
-        FOR_BITS(range->weights->bits, multiply_turn, range, input, columns);
+    for (int64_t pass = 0; columns_of_pass(range, pass, columns); pass++)
+        FOR_BITS(range->weights->bits, multiply_pass, range, input, columns);
 }
 
 /* A mask takes every second code of 4 bits from a word, or every fourth of 2. */

@@ -60,18 +60,18 @@ VECTOR_INLINE void prefetch_words(struct cursor cursor, int64_t offset)
     __builtin_prefetch((const void *)((uintptr_t)(cursor.block + offset) + ahead));
 }
 
-/* The columns that one row takes in its turn `turn`: each strip in another part of the range. Past
- * the range's end, its last strip again. Returns false after the last turn. */
-VECTOR_INLINE bool columns_of_turn(const struct column_range *range, int64_t turn, int64_t *columns)
+/* The columns that one row takes in its pass `pass`: each strip in another part of the range. Past
+ * the range's end, its last strip again. Returns false after the last pass. */
+VECTOR_INLINE bool columns_of_pass(const struct column_range *range, int64_t pass, int64_t *columns)
 {
     const int64_t strips = ceil_div(range->end - range->first, STRIP_COLUMNS);
-    const int64_t turns = ceil_div(strips, ROW_VECTORS / STRIP_VECTORS);
+    const int64_t passes = ceil_div(strips, ROW_VECTORS / STRIP_VECTORS);
 
     UNROLLED
     for (int v = 0; v < ROW_VECTORS; v++)
         columns[v] = range->first + v % STRIP_VECTORS * LANES +
-                     min64(v / STRIP_VECTORS * turns + turn, strips - 1) * STRIP_COLUMNS;
-    return turn < turns;
+                     min64(v / STRIP_VECTORS * passes + pass, strips - 1) * STRIP_COLUMNS;
+    return pass < passes;
 }
 
 VECTOR_INLINE void finish_sums(const struct column_range *range, int64_t row, int64_t column,

@@ -42,7 +42,7 @@ static struct grouping grouping_of(const struct weight_form *form, const struct 
 }
 
 /* See struct depthwise_row. */
-static int64_t turns_of(const struct cpu_kernels *kernels, const struct grouping *g)
+static int64_t rotations_of(const struct cpu_kernels *kernels, const struct grouping *g)
 {
     return g->depth == g->filters && kernels->lanes % g->depth == 0 ? g->depth : 1;
 }
@@ -55,16 +55,16 @@ static int64_t packed_size(const struct cpu_kernels *kernels, const struct weigh
     return round_up(g.groups * g.filters, kernels->lanes) * g.taps * g.depth;
 }
 
-/* As [vector][tap][channel of the group, or turn][lane]. */
+/* As [vector][tap][channel of the group, or rotation][lane]. */
 static void pack_vectors(const struct cpu_kernels *kernels, const struct weight_form *form,
                          const struct view *weights, float *packed, float *workspace)
 {
     const struct grouping g = grouping_of(form, &weights->shape);
     const int64_t lanes = kernels->lanes;
-    const bool has_turns = turns_of(kernels, &g) > 1;
+    const bool has_rotations = rotations_of(kernels, &g) > 1;
     const int64_t filters = g.groups * g.filters;
     /* See descent_is_plain. */
-    const int64_t overlap = (has_turns || g.depth * g.filters == 1) && filters > lanes
+    const int64_t overlap = (has_rotations || g.depth * g.filters == 1) && filters > lanes
                                 ? round_up(filters, lanes) - filters
                                 : 0;
 
@@ -77,10 +77,10 @@ static void pack_vectors(const struct cpu_kernels *kernels, const struct weight_
         float *vector = packed + slot / lanes * lanes * g.taps * g.depth;
 
         for (int64_t i = 0; i < g.depth; i++) {
-            /* By turns, the filter's sum comes to the lane of the channel. */
+            /* By rotations, the filter's sum comes to the lane of the channel. */
             const int64_t place =
-                has_turns ? (rank - i + g.depth) % g.depth * lanes + slot % lanes - rank + i
-                          : i * lanes + slot % lanes;
+                has_rotations ? (rank - i + g.depth) % g.depth * lanes + slot % lanes - rank + i
+                              : i * lanes + slot % lanes;
 
             for (int64_t tap = 0; tap < g.taps; tap++)
                 vector[tap * g.depth * lanes + place] = source[i * g.depth_stride + tap];
@@ -252,15 +252,15 @@ static void describe_layer(const struct step_request *request, struct grouping g
                            struct depthwise_args *args)
 {
     struct descent_plan *plan = &args->plan;
-    const int64_t turns = turns_of(kernels_of(request->backend), &grouping);
+    const int64_t rotations = rotations_of(kernels_of(request->backend), &grouping);
     int64_t output_stride = grouping.groups * grouping.filters;
 
     *plan = (struct descent_plan){depthwise_kernels_of(request->backend),
                                   kernels_of(request->backend),
-                                  grouping.groups * turns,
-                                  grouping.depth / turns,
-                                  grouping.filters / turns,
-                                  turns,
+                                  grouping.groups * rotations,
+                                  grouping.depth / rotations,
+                                  grouping.filters / rotations,
+                                  rotations,
                                   .activation = activation_split(conv_activation(request->node))};
     plan->vector_weights = grouping.depth * plan->common->lanes;
     for (int i = ACROSS; i >= DEEP; i--) {

@@ -36,10 +36,10 @@ struct depthwise_row {
     /* At least a vector of them. The last vector overlaps the one before. */
     int64_t channels;
     int64_t vector_weights; /* how far apart the vectors' weights are */
-    /* With several turns the bursts are summed again, with each next vector of weights, and each
-     * turn ends with a rotation: in groups of `turns` lanes, each takes the sum of the next. So
-     * every output meets every channel of its group. */
-    int64_t turns;
+    /* With several rotations the bursts are summed again, with each next vector of weights, and
+     * each pass ends by rotating the sums: in groups of `rotations` lanes, each takes the sum of
+     * the next. So every output meets every channel of its group. */
+    int64_t rotations;
     const float *bias; /* or NULL */
     float low, high;
     float *output;

@@ -83,15 +83,15 @@ VECTOR_INLINE void sum_strip(const struct depthwise_row *row, int64_t x, struct 
         UNROLLED
         for (int i = 0; i < size.pixels; i++)
             sums[i] = bias;
-        for (int64_t turn = 0; turn < row->turns; turn++) {
+        for (int64_t rotation = 0; rotation < row->rotations; rotation++) {
             for (const struct burst *burst = row->bursts; burst < row->end_burst; burst++)
                 add_burst(sums, row, input + (uintptr_t)burst->input * sizeof(float),
-                          weights + (burst->weights + turn * LANES), before, after, size);
-            if (__builtin_expect(row->turns == 1, 1))
+                          weights + (burst->weights + rotation * LANES), before, after, size);
+            if (__builtin_expect(row->rotations == 1, 1))
                 break;
             UNROLLED
             for (int i = 0; i < size.pixels; i++)
-                sums[i] = vec_permute(sums[i], rotation_of((int32_t)row->turns));
+                sums[i] = vec_permute(sums[i], rotation_of((int32_t)row->rotations));
         }
         if (clamps) {
             UNROLLED

@@ -169,7 +169,7 @@ static void run_pass(struct pass *pass)
 
     row->weights = d->weights + ceil_div(pass->filter, lanes) * plan->vector_weights;
     row->bursts = bursts;
-    row->turns = plan->turns;
+    row->rotations = plan->rotations;
     row->tap_stride = plan->axes[ACROSS].tap_stride;
     row->vector_weights = plan->vector_weights;
     row->low = d->residual ? -INFINITY : plan->activation.low;

@@ -30,7 +30,7 @@ struct descent_plan {
     const struct depthwise_kernels *kernels;
     const struct cpu_kernels *common;
     int64_t groups, depth, filters; /* the last two of a group */
-    int64_t turns;                  /* groups that go by turns count as so many single channels */
+    int64_t rotations; /* groups that go by rotations count as so many single channels */
     struct dense_axis axes[DESCENT_AXES];
     int64_t vector_weights;
     struct split_activation activation;

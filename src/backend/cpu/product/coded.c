@@ -10,7 +10,7 @@
 enum {
     /* The inputs that pass by the weights together, and stay in L2 meanwhile. */
     BLOCK_INPUT_BYTES = 256 << 10,
-    /* Whole tiles, and whole turns of one row, on every instruction set. */
+    /* Whole tiles, and whole passes of one row, on every instruction set. */
     UNIT_COLUMNS = 32
 };
 

@@ -90,12 +90,12 @@ VECTOR_INLINE int64_t NAMED(best_in_row)(const struct key_order *order, const KE
 
 /* Each lane is a line. An element takes the first place that it beats, and the rest move down. `k`
  * is a constant. */
-VECTOR_INLINE void NAMED(rank_turned)(const struct key_order *order, const KEY *turned,
-                                      int64_t length, int k, struct NAMED(best) * places)
+VECTOR_INLINE void NAMED(rank_transposed)(const struct key_order *order, const KEY *transposed,
+                                          int64_t length, int k, struct NAMED(best) * places)
 {
     for (int64_t at = 0; at < length; at++) {
         struct NAMED(best)
-            next = {NAMED(keys)(order, turned + at * WIDTH, false), NAMED(repeat)(at)};
+            next = {NAMED(keys)(order, transposed + at * WIDTH, false), NAMED(repeat)(at)};
         VECTOR wins = {0};
 
         UNROLLED
@@ -115,7 +115,7 @@ static void NAMED(find_few)(const struct key_order *given, struct lines lines, c
                             int64_t k, int64_t *positions)
 {
     const struct key_order order = *given;
-    KEY turned[SHORT_LINE * WIDTH] = {0};
+    KEY transposed[SHORT_LINE * WIDTH] = {0};
 
     for (int64_t first = 0; first < lines.count; first += WIDTH) {
         const int64_t count = min64(lines.count - first, WIDTH);
@@ -125,12 +125,12 @@ static void NAMED(find_few)(const struct key_order *given, struct lines lines, c
             const KEY *line = (const KEY *)input + line_start(lines, first + lane);
 
             for (int64_t at = 0; at < lines.length; at++)
-                memcpy(&turned[at * WIDTH + lane], &line[at * lines.step], sizeof *line);
+                memcpy(&transposed[at * WIDTH + lane], &line[at * lines.step], sizeof *line);
         }
         if (k == 1)
-            NAMED(rank_turned)(&order, turned, lines.length, 1, places);
+            NAMED(rank_transposed)(&order, transposed, lines.length, 1, places);
         else
-            NAMED(rank_turned)(&order, turned, lines.length, FEW_BEST, places);
+            NAMED(rank_transposed)(&order, transposed, lines.length, FEW_BEST, places);
         for (int64_t place = 0; place < k; place++) {
             for (int64_t lane = 0; lane < count; lane++)
                 positions[(first + lane) * k + place] = places[place].position[lane];

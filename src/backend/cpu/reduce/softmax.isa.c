@@ -11,7 +11,7 @@ enum {
     TERMS_IN_A_SUM = 64,
     /* Shorter rows are turned into columns, so many at a time. */
     SHORTEST_ROW = LANES > 8 ? 2 * LANES : 16,
-    TURNED_ROWS = 64
+    TRANSPOSED_ROWS = 64
 };
 
 /* Of e^(x - largest). For a logarithm, the terms that are exactly 1 are counted apart from the
@@ -161,24 +161,24 @@ static void softmax_as_they_lie(struct lines lines, const float *input, float *o
 
 static void softmax(struct lines lines, const float *input, float *output, bool logarithm)
 {
-    float turned[SHORTEST_ROW * TURNED_ROWS];
+    float transposed[SHORTEST_ROW * TRANSPOSED_ROWS];
 
     if (lines.step > 1 || lines.length >= SHORTEST_ROW) {
         softmax_as_they_lie(lines, input, output, logarithm);
         return;
     }
-    for (int64_t first = 0; first < lines.count; first += TURNED_ROWS) {
-        const int64_t count = min64(lines.count - first, TURNED_ROWS);
+    for (int64_t first = 0; first < lines.count; first += TRANSPOSED_ROWS) {
+        const int64_t count = min64(lines.count - first, TRANSPOSED_ROWS);
 
         for (int64_t i = 0; i < lines.length; i++) {
             for (int64_t row = 0; row < count; row++)
-                turned[i * TURNED_ROWS + row] = input[(first + row) * lines.length + i];
+                transposed[i * TRANSPOSED_ROWS + row] = input[(first + row) * lines.length + i];
         }
-        softmax_as_they_lie((struct lines){count, lines.length, TURNED_ROWS}, turned, turned,
-                            logarithm);
+        softmax_as_they_lie((struct lines){count, lines.length, TRANSPOSED_ROWS}, transposed,
+                            transposed, logarithm);
         for (int64_t i = 0; i < lines.length; i++) {
             for (int64_t row = 0; row < count; row++)
-                output[(first + row) * lines.length + i] = turned[i * TURNED_ROWS + row];
+                output[(first + row) * lines.length + i] = transposed[i * TRANSPOSED_ROWS + row];
         }
     }
 }

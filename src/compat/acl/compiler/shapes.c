@@ -72,11 +72,11 @@ static frl_status fill_in(struct signature *signature, struct preset *preset, si
     const bool goes_on = signature->preset_kind == PRESET_DIMS;
     size_t used = 0;
 
-    for (size_t turn = 0; turn < preset->inputs.count * preset->inputs.count; turn++) {
-        struct acl_port *port = &preset->inputs.items[turn % preset->inputs.count];
+    for (size_t at = 0; at < preset->inputs.count * preset->inputs.count; at++) {
+        struct acl_port *port = &preset->inputs.items[at % preset->inputs.count];
         size_t own = 0;
 
-        for (size_t axis = 0; port->order == 1 + turn / preset->inputs.count && axis < port->rank;
+        for (size_t axis = 0; port->order == 1 + at / preset->inputs.count && axis < port->rank;
              axis++) {
             if (port->dims[axis] < 0)
                 port->dims[axis] = preset->numbers[(goes_on ? used + own++ : own++) % count];

@@ -6,7 +6,7 @@
 struct executor {
     struct object object;
     _Atomic bool is_repeatable;
-    struct turn turn;
+    struct mutex mutex;
     struct invocation *call;
 };
 
@@ -147,7 +147,7 @@ static aclError retain(const aclOpExecutor *executor, struct executor **out)
 /* What is queued is a copy, or else the call itself, which the executor then no longer has. */
 static aclError take_call(struct executor *executor, struct invocation **out)
 {
-    TURN_SCOPE(&executor->turn);
+    MUTEX_SCOPE(&executor->mutex);
 
     ACL_CHECK(executor->call, ACL_ERROR_INVALID_PARAM, "the executor has been consumed by its run");
     if (executor->is_repeatable)
@@ -227,7 +227,7 @@ static aclError move(aclOpExecutor *executor, bool among_inputs, bool among_outp
     struct call_operand moved = {0};
 
     ACL_TRY(retain(executor, &own));
-    TURN_SCOPE(&own->turn);
+    MUTEX_SCOPE(&own->mutex);
 
     ACL_CHECK(own->call, ACL_ERROR_INVALID_PARAM, "the executor has been consumed by its run");
     /* A copy is changed and then put in its place, so that a fork never sees half of that. */

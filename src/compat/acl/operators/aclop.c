@@ -127,7 +127,7 @@ static aclError read_setting(struct call_operand *operand, const char *name,
               MOST_SETTING_VALUES);
     if (stream && !operand->is_constant && !operand->is_on_host && operand->range.block &&
         !operand->range.block->is_host)
-        ACL_TRY(acl_run_in_turn(stream, &(struct acl_job){.execute = do_nothing}));
+        ACL_TRY(acl_run_after_queued(stream, &(struct acl_job){.execute = do_nothing}));
     ACL_TRY(acl_view_range(operand->range, dtype, &count, 1, &source));
     ACL_TRY_CORE(
         frl_tensor_wrap(dtype, &count, 1, dtype == FRL_INT32 ? (void *)narrow : values, &copy));

@@ -17,7 +17,7 @@ enum {
     /* At least a record of TLS, so that none is left half read where polling cannot see it. */
     PIECE_BYTES = 64 << 10,
     /* Then the other connections have their turn. */
-    PIECES_IN_A_TURN = 16,
+    PIECES_PER_POLL = 16,
     WOULD_BLOCK = -2
 };
 
@@ -173,7 +173,7 @@ void connection_read(struct connection *connection)
     if (connection->phase == SHAKING_HANDS)
         shake_hands(connection);
     for (int i = 0;
-         i < PIECES_IN_A_TURN && (connection->phase == OPEN || connection->phase == PARTING); i++) {
+         i < PIECES_PER_POLL && (connection->phase == OPEN || connection->phase == PARTING); i++) {
         const bool is_tls = connection->tls && connection->phase == OPEN;
         const ssize_t size =
             outcome(is_tls, is_tls ? gnutls_record_recv(connection->tls, piece, sizeof piece)
@@ -241,7 +241,7 @@ void connection_write(struct connection *connection)
         return;
     if (connection->client.is_surplus && connection->streams && !connection->has_notice)
         connection->has_notice = nghttp2_submit_shutdown_notice(connection->session) == 0;
-    for (int i = 0; i < PIECES_IN_A_TURN && !is_done && send_output(connection); i++) {
+    for (int i = 0; i < PIECES_PER_POLL && !is_done && send_output(connection); i++) {
         if (i > 0 && connection->output.size >= PIECE_BYTES)
             patience_begin(&connection->client.patience, connection->server);
         is_done = !gather_output(connection);

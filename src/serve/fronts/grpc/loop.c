@@ -25,7 +25,7 @@ void loop_take_answered(struct exchange *exchange)
 {
     struct call *call = (struct call *)exchange;
     struct loop *loop = call->loop;
-    MUTEX_SCOPE(&loop->lock);
+    PTHREAD_LOCK_SCOPE(&loop->lock);
 
     ring_if_empty(loop);
     call->next_answered = loop->answered;
@@ -56,7 +56,7 @@ static void accept_one(struct loop *loop)
 
     if (!connection)
         return;
-    MUTEX_SCOPE(&idlest->lock);
+    PTHREAD_LOCK_SCOPE(&idlest->lock);
 
     ring_if_empty(idlest);
     connection->next = idlest->accepted;
@@ -79,7 +79,7 @@ static void empty_inbox(struct loop *loop)
     struct connection *accepted = NULL;
 
     {
-        MUTEX_SCOPE(&loop->lock);
+        PTHREAD_LOCK_SCOPE(&loop->lock);
 
         eventfd_read(loop->bell, &(eventfd_t){0});
         answered = FRL_MOVE(loop->answered);
