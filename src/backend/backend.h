@@ -203,13 +203,22 @@ struct step_request {
 /* An offer to run an operator. It has `lower` if there are weights to pack, and else only `plan`.
  * `lower` gets a kernel that is filled in from the row. A table ends with a row of zeros. */
 struct lowering_row {
-    const char *op; /* as for node_is; or "*", for any */
+    /* The operator's name, or "*" for any. It is no descriptor, because a plug-in does not link the
+     * core, and so has no way to tell the core's addresses. */
+    const char *op;
+    bool is_foreign; /* its domain is neither the standard's nor Ferrule's */
     frl_status (*lower)(struct lowering *lowering, const struct node *node, struct kernel *out);
     frl_status (*plan)(struct step_request *request);
     uint32_t may_be_empty;
     uint64_t storages;
     bool follows_growth;
 };
+
+static inline bool op_has_name(const struct op *op, const char *name, bool is_foreign)
+{
+    return op->name[0] == name[0] && __builtin_strcmp(op->name, name) == 0 &&
+           is_foreign == (op->domain && __builtin_strcmp(op->domain, FUSED_DOMAIN) != 0);
+}
 
 struct queue_calls {
     frl_status (*create)(const struct backend *backend, struct queue **out);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ops/operators.h"
 #include "ops/table.h"
 
 enum {
@@ -101,9 +102,8 @@ static frl_status place(struct expansion *e, struct node *node)
 
 static bool has_one_type(const struct node *node)
 {
-    return node_is(node, "MatMul") || node_is(node, "Gemm") || node_is(node, "Conv") ||
-           node_is(node, "Add") || node_is(node, "Mul") || node_is(node, "Concat") ||
-           node_is(node, "LayerNormalization");
+    return NODE_IS_ANY(node, &op_matmul, &op_gemm, &op_conv, &op_add, &op_mul, &op_concat,
+                       &op_layer_normalization);
 }
 
 /* FRL_UNDEFINED unless a constant nearby gives it away. */

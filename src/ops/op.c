@@ -3,14 +3,14 @@
 
 #include <string.h>
 
-bool node_is(const struct node *node, const char *name)
+frl_status graph_new_node_of(struct graph *graph, const struct op *op, size_t input_count,
+                             size_t output_count, struct node **out)
 {
-    const struct op *op = node ? node->op : NULL;
-    const bool is_foreign = *name == '@';
-
-    if (!op || op->name[0] != name[is_foreign] || strcmp(op->name, name + is_foreign) != 0)
-        return false;
-    return is_foreign == (op->domain && strcmp(op->domain, FUSED_DOMAIN) != 0);
+    FRL_TRY(graph_new_node(graph, op->name, input_count, output_count, out));
+    (*out)->op = op;
+    (*out)->domain = op->domain ? op->domain : "";
+    (*out)->opset = NEWEST_OPSET;
+    return FRL_OK;
 }
 
 size_t op_output_slots(const struct node *node)

@@ -11,6 +11,12 @@ enum {
     VARIADIC = 255
 };
 
+/* The newest opset of the standard whose meaning the table follows. */
+enum {
+    OLDEST_OPSET = 7,
+    NEWEST_OPSET = 29
+};
+
 #define INPUT_BIT(index) (1U << (index))
 
 /* The reader refuses this domain, so that a file cannot bring a fused node without a body. */
@@ -42,6 +48,9 @@ enum op_flags {
     OP_ANY_KIND = 1 << 3,
     /* It runs subgraphs. The runtime does that, so it has no functions here but `parse`. */
     OP_CONTROL = 1 << 4,
+    /* It rounds floats to a quantized type, so a last bit of its input can move a result by a step.
+     */
+    OP_QUANTIZES = 1 << 5,
 };
 
 struct expansion;
@@ -51,9 +60,9 @@ struct expansion;
 struct op {
     const char *name;
     const char *domain; /* NULL for the standard's */
-    /* The first opset that it serves. Of two descriptors with one name, the later that fits wins.
-     */
-    int since;
+    int since;          /* the first opset that it serves */
+    /* If several descriptors have one name, all others point at the one by which code knows it. */
+    const struct op *version_of;
     uint8_t min_inputs, max_inputs;
     uint8_t min_outputs, max_outputs;
     /* The types that input 0 may have; 0 for any. */
@@ -129,9 +138,25 @@ const struct op *op_find(const char *domain, const char *name, int opset);
 /* Finds the node's operator, checks its counts and parses its attributes. */
 frl_status op_bind(struct module *module, struct node *node);
 
-/* Whether a bound node is the standard or internal operator `name`; or, for "@Name", one of another
- * domain. NULL is allowed. */
-bool node_is(const struct node *node, const char *name);
+/* Whether a bound node is `op`, in any of its versions. `node` may be NULL. */
+static inline bool node_is(const struct node *node, const struct op *op)
+{
+    return node && node->op && (node->op == op || node->op->version_of == op);
+}
+
+/* The same for any of a list that ends with NULL. */
+static inline bool node_is_among(const struct node *node, const struct op *const *ops)
+{
+    while (*ops && !node_is(node, *ops))
+        ops++;
+    return *ops != NULL;
+}
+
+#define NODE_IS_ANY(node, ...) node_is_among(node, (const struct op *const[]){__VA_ARGS__, NULL})
+
+/* As graph_new_node, for `op` in the newest opset. The node is still to be bound. */
+frl_status graph_new_node_of(struct graph *graph, const struct op *op, size_t input_count,
+                             size_t output_count, struct node **out);
 
 /* The matrix of which the constant is the transpose, by its recipe; or NULL. */
 const struct constant *constant_transposed(const struct constant *constant);

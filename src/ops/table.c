@@ -3,42 +3,28 @@
 
 #include <string.h>
 
-/* clang-format off */
-#define FAMILIES(ROW) \
-    ROW(view) ROW(core) ROW(math) ROW(reduce) ROW(index) ROW(sequence) ROW(text) ROW(nn) \
-    ROW(image) ROW(quantize) ROW(recurrent) ROW(signal) ROW(ml) ROW(contrib) ROW(fused) \
-    ROW(training)
-/* clang-format on */
+#include "ops/operators.h"
 
-#define FAMILY_DECLARE(family) extern const struct op *const family##_ops[];
-#define FAMILY_ADDRESS(family) family##_ops,
+#define OP_ADDRESS(name) &op_##name,
 
-FAMILIES(FAMILY_DECLARE)
-static const struct op *const *const families[] = {FAMILIES(FAMILY_ADDRESS)};
+static const struct op *const table[] = {OPERATORS(OP_ADDRESS)};
 
 void op_table_visit(void (*visit)(const struct op *op, void *context), void *context)
 {
-    for (size_t i = 0; i < COUNT_OF(families); i++) {
-        for (const struct op *const *row = families[i]; *row; row++)
-            visit(*row, context);
-    }
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        visit(table[i], context);
 }
 
 const struct op *op_find(const char *domain, const char *name, int opset)
 {
-    const struct op *best = NULL;
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        const struct op *op = table[i];
 
-    for (size_t i = 0; i < COUNT_OF(families) && !best; i++) {
-        for (const struct op *const *row = families[i]; *row; row++) {
-            const struct op *op = *row;
-
-            if (op->name[0] == name[0] && op->since <= opset && strcmp(op->name, name) == 0 &&
-                strcmp(op->domain ? op->domain : "", domain) == 0 &&
-                (!best || op->since > best->since))
-                best = op;
-        }
+        if (op->name[0] == name[0] && op->since <= opset && strcmp(op->name, name) == 0 &&
+            strcmp(op->domain ? op->domain : "", domain) == 0)
+            return op;
     }
-    return best;
+    return NULL;
 }
 
 static frl_status check_count(size_t count, unsigned least, unsigned most, const char *what)

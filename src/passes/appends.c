@@ -1,13 +1,12 @@
 /* A Loop that only appends to a tensor would copy all of it, and plan anew, in each iteration. So
  * it collects the parts in a sequence instead, and they are joined once, after it. */
 #include "ops/core/control.h"
-#include "ops/table.h"
 #include "passes/rewrite.h"
 
 /* A node with the name and the attributes of `concat`, before `position`. It makes `*result`, or a
  * new value if that is NULL. `second` is optional. */
 struct part_node {
-    const char *type;
+    const struct op *op;
     const struct node *concat;
     struct value *first, *second;
     struct node *position;
@@ -17,11 +16,10 @@ static frl_status add_part_node(struct graph *graph, struct part_node part, stru
 {
     struct node *node = NULL;
 
-    FRL_TRY(graph_new_node(graph, part.type, part.second ? 2 : 1, 1, &node));
+    FRL_TRY(graph_new_node_of(graph, part.op, part.second ? 2 : 1, 1, &node));
     if (!*result)
         FRL_TRY(graph_add_value(graph, part.concat->outputs[0]->name, result));
     node_name_after(node, part.concat);
-    node->opset = NEWEST_OPSET;
     node->attributes = part.concat->attributes;
     node->attribute_count = part.concat->attribute_count;
     node->inputs[0] = part.first;
@@ -38,7 +36,7 @@ static struct node *appender_of(const struct graph *body, size_t carried)
 {
     const struct value *before = body->inputs.items[carried + 2];
     const struct value *after = body->outputs.items[carried + 1];
-    struct node *concat = sole_producer(after, "Concat");
+    struct node *concat = sole_producer(after, &op_concat);
 
     if (!concat || concat->inputs[0] != before || before->use_count != 1)
         return NULL;
@@ -55,7 +53,7 @@ static frl_status collect_parts(struct graph *body, struct node *concat, size_t 
     struct value *parts = concat->inputs[0];
 
     for (size_t i = 1; i < concat->input_count; i++) {
-        const struct part_node insertion = {"SequenceInsert", concat, parts, concat->inputs[i]};
+        const struct part_node insertion = {&op_sequence_insert, concat, parts, concat->inputs[i]};
 
         parts = NULL;
         FRL_TRY(add_part_node(body, insertion, &parts));
@@ -71,21 +69,22 @@ static frl_status surround(struct graph *graph, struct node *loop, const struct 
     struct value *start = FRL_MOVE(loop->inputs[carried + 2]);
     struct value *joined = loop->outputs[carried];
 
-    FRL_TRY(add_part_node(graph, (struct part_node){"SequenceConstruct", concat, start, NULL, loop},
+    FRL_TRY(add_part_node(graph,
+                          (struct part_node){&op_sequence_construct, concat, start, NULL, loop},
                           &loop->inputs[carried + 2]));
     FRL_TRY(graph_add_value(graph, joined->name, &loop->outputs[carried]));
     loop->outputs[carried]->producer = loop;
-    return add_part_node(
-        graph,
-        (struct part_node){"ConcatFromSequence", concat, loop->outputs[carried], NULL, loop->next},
-        &joined);
+    return add_part_node(graph,
+                         (struct part_node){&op_concat_from_sequence, concat,
+                                            loop->outputs[carried], NULL, loop->next},
+                         &joined);
 }
 
 frl_status defer_appends(struct graph *graph, struct node *node)
 {
     const struct control_params *control = node->params;
 
-    if (!node_is(node, "Loop"))
+    if (!node_is(node, &op_loop))
         return FRL_OK;
     graph_count_uses(control->graphs[0]);
     for (size_t carried = 0; carried < control->carried_count; carried++) {

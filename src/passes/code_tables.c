@@ -20,7 +20,7 @@ static bool take_source(struct function *function, struct value *codes)
 {
     const struct node *earlier = codes->producer;
 
-    if (node_is(earlier, "CodeTable")) {
+    if (node_is(earlier, &op_code_table)) {
         function->rank =
             (int)max64(function->rank, earlier->inputs[1]->constant->view.shape.rank - 1);
         codes = earlier->inputs[0];
@@ -94,7 +94,7 @@ frl_status find_code_table(struct graph *graph, struct node *quantizer)
     if (undoes_dequantizer(quantizer, quantizer->inputs[0]->producer))
         return replace_node(
             graph, quantizer,
-            (struct node_recipe){"Identity", quantizer->inputs[0]->producer->inputs, 1});
+            (struct node_recipe){&op_identity, quantizer->inputs[0]->producer->inputs, 1});
     if (!take_value(&function, quantizer->inputs[0]) || !function.source ||
         function.source->constant || function.rank == MAX_RANK)
         return FRL_OK;
@@ -108,8 +108,7 @@ frl_status find_code_table(struct graph *graph, struct node *quantizer)
     for (int axis = 0; axis <= function.rank; axis++)
         view.shape.dims[axis] = axis < function.rank ? 1 : CODE_COUNT;
     FRL_TRY(add_constant(graph, &view, &table));
-    return replace_node(graph, quantizer,
-                        (struct node_recipe){"CodeTable",
-                                             (struct value *[]){function.source, table}, 2,
-                                             .domain = FUSED_DOMAIN});
+    return replace_node(
+        graph, quantizer,
+        (struct node_recipe){&op_code_table, (struct value *[]){function.source, table}, 2});
 }

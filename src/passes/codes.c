@@ -5,9 +5,9 @@
 #include "ops/quantize/linear.h"
 #include "passes/quantized.h"
 
-bool is_plain_conversion(const struct node *node, const char *type, struct holding *out)
+bool is_plain_conversion(const struct node *node, const struct op *op, struct holding *out)
 {
-    const struct linear_params *params = node_is(node, type) ? node->params : NULL;
+    const struct linear_params *params = node_is(node, op) ? node->params : NULL;
     struct holding holding;
 
     if (!params || params->output_dtype || dtype_in(params->precision, DTYPES_HALF) ||
@@ -23,8 +23,8 @@ bool undoes_dequantizer(const struct node *quantizer, const struct node *dequant
 {
     struct holding before, after;
 
-    return is_plain_conversion(dequantizer, "DequantizeLinear", &before) &&
-           is_plain_conversion(quantizer, "QuantizeLinear", &after) &&
+    return is_plain_conversion(dequantizer, &op_dequantize_linear, &before) &&
+           is_plain_conversion(quantizer, &op_quantize_linear, &after) &&
            before.dtype == after.dtype && before.affine.scale == after.affine.scale &&
            before.affine.zero == after.affine.zero && before.affine.scale < FLT_MAX / UINT8_MAX;
 }
@@ -53,21 +53,20 @@ static bool only_selects(const struct node *node)
 
     if (node->op->dtypes && (node->op->dtypes & DTYPES_BYTE) != DTYPES_BYTE)
         return false;
-    if (node_is(node, "Resize"))
+    if (node_is(node, &op_resize))
         return has_text(node, "mode", "nearest", "nearest") &&
                !has_text(node, "coordinate_transformation_mode", "", "tf_crop_and_resize");
     /* A window that holds nothing but padding gives the lowest code only if that is quantized so.
      */
-    if (node_is(node, "MaxPool")) {
-        const struct node *after = sole_user(node->outputs[0], "QuantizeLinear");
+    if (node_is(node, &op_max_pool)) {
+        const struct node *after = sole_user(node->outputs[0], &op_quantize_linear);
         const struct node *before = node->inputs[0]->producer;
 
         return node->output_count == 1 && node->opset >= 12 && kernel && kernel->count <= 2 &&
                undoes_dequantizer(after, before);
     }
-    return node->op->flags & OP_RESHAPES || (node->op->restride && !node_is(node, "Expand")) ||
-           node_is(node, "Gather") || node_is(node, "DepthToSpace") ||
-           node_is(node, "SpaceToDepth");
+    return node->op->flags & OP_RESHAPES || (node->op->restride && !node_is(node, &op_expand)) ||
+           NODE_IS_ANY(node, &op_gather, &op_depth_to_space, &op_space_to_depth);
 }
 
 /* The node selects codes, and each of its outputs is dequantized afterwards. */
@@ -83,7 +82,7 @@ static frl_status dequantize_later(struct graph *graph, struct node *node)
             continue;
         FRL_TRY(graph_add_value(graph, real->name, &codes));
         FRL_TRY(add_node(graph, node,
-                         &(struct node_recipe){"DequantizeLinear",
+                         &(struct node_recipe){&op_dequantize_linear,
                                                (struct value *[]){codes, triple[1], triple[2]}, 3,
                                                .outputs = &real, .output_count = 1},
                          &real));
@@ -107,7 +106,7 @@ static frl_status quantize_before_joining(struct graph *graph, struct node *quan
     for (size_t i = 0; i < concat->input_count; i++) {
         struct value *inputs[] = {concat->inputs[i], quantizer->inputs[1], quantizer->inputs[2]};
 
-        FRL_TRY(add_node(graph, concat, &(struct node_recipe){"QuantizeLinear", inputs, 3},
+        FRL_TRY(add_node(graph, concat, &(struct node_recipe){&op_quantize_linear, inputs, 3},
                          &concat->inputs[i]));
         if (concat->inputs[i]->producer)
             FRL_TRY(find_code_table(graph, concat->inputs[i]->producer));
@@ -120,8 +119,8 @@ static frl_status quantize_before_joining(struct graph *graph, struct node *quan
 
 frl_status keep_as_codes(struct graph *graph, struct node *node)
 {
-    if (is_plain_conversion(node, "QuantizeLinear", NULL)) {
-        struct node *concat = sole_producer(node->inputs[0], "Concat");
+    if (is_plain_conversion(node, &op_quantize_linear, NULL)) {
+        struct node *concat = sole_producer(node->inputs[0], &op_concat);
 
         return concat ? quantize_before_joining(graph, node, concat) : find_code_table(graph, node);
     }
@@ -141,10 +140,10 @@ frl_status find_code_arithmetic(struct graph *graph, struct node *node)
 {
     struct holding output, own;
 
-    if (!is_plain_conversion(node, "QuantizeLinear", &output))
+    if (!is_plain_conversion(node, &op_quantize_linear, &output))
         return FRL_OK;
-    struct node *sum = sole_producer(node->inputs[0], "Add");
-    struct node *operation = sum ? sum : sole_producer(node->inputs[0], "Mul");
+    struct node *sum = sole_producer(node->inputs[0], &op_add);
+    struct node *operation = sum ? sum : sole_producer(node->inputs[0], &op_mul);
     struct value *inputs[8] = {[6] = node->inputs[1], node->inputs[2]};
 
     if (!operation)
@@ -154,14 +153,14 @@ frl_status find_code_arithmetic(struct graph *graph, struct node *node)
         const struct node *source =
             operand->constant ? operand->constant->recipe : operand->producer;
 
-        if (!is_plain_conversion(source, "DequantizeLinear", &own) || own.dtype != output.dtype)
+        if (!is_plain_conversion(source, &op_dequantize_linear, &own) || own.dtype != output.dtype)
             return FRL_OK;
         for (int i = 0; i < 3; i++)
             inputs[3 * side + i] = source->inputs[i];
     }
-    FRL_TRY(replace_node(graph, node,
-                         (struct node_recipe){sum ? "QLinearAdd" : "QLinearMul", inputs,
-                                              COUNT_OF(inputs), .domain = MICROSOFT_DOMAIN}));
+    FRL_TRY(replace_node(
+        graph, node,
+        (struct node_recipe){sum ? &op_qlinear_add : &op_qlinear_mul, inputs, COUNT_OF(inputs)}));
     node_list_remove(&graph->nodes, operation);
     release(graph, operation->inputs[0]);
     release(graph, operation->inputs[1]);

@@ -1,6 +1,5 @@
 /* Computing constants, and adding nodes that may turn out to be constant. */
 #include "base/load_pool.h"
-#include "ops/table.h"
 #include "passes/rewrite.h"
 
 enum {
@@ -144,10 +143,9 @@ frl_status add_node(struct graph *graph, struct node *position, const struct nod
     struct node *node = NULL;
     bool folded = false;
 
-    FRL_TRY(graph_new_node(graph, recipe->type, recipe->input_count,
-                           recipe->outputs ? recipe->output_count : 1, &node));
+    FRL_TRY(graph_new_node_of(graph, recipe->op, recipe->input_count,
+                              recipe->outputs ? recipe->output_count : 1, &node));
     node_name_after(node, position);
-    node->opset = NEWEST_OPSET;
     for (size_t i = 0; i < recipe->input_count; i++)
         node->inputs[i] = recipe->inputs[i];
     if (!recipe->outputs)
@@ -156,8 +154,6 @@ frl_status add_node(struct graph *graph, struct node *position, const struct nod
         node->outputs[i] = recipe->outputs ? recipe->outputs[i] : node->outputs[i];
         node->outputs[i]->producer = node;
     }
-    if (recipe->domain)
-        node->domain = recipe->domain;
     if (recipe->like) {
         node->attributes = recipe->like->attributes;
         node->attribute_count = recipe->like->attribute_count;

@@ -83,7 +83,7 @@ static frl_status absorb_batch_norm(const struct node *node, struct affine *affi
 static frl_status absorb_arithmetic(const struct node *node, const struct value *operand,
                                     struct affine *affine, bool *absorbed)
 {
-    bool multiplies = node_is(node, "Mul");
+    bool multiplies = node_is(node, &op_mul);
     const float *numbers = NULL;
 
     if (!is_per_channel(operand, affine->channels, affine->rank - 1, affine->rank))
@@ -108,9 +108,9 @@ static frl_status absorb_followers(struct graph *graph, struct node *conv, struc
         struct node *user = result->use_count == 1 ? result->user : NULL;
         bool absorbed = false;
 
-        if (node_is(user, "BatchNormalization") && user->inputs[0] == result)
+        if (node_is(user, &op_batch_normalization) && user->inputs[0] == result)
             FRL_TRY(absorb_batch_norm(user, affine, &absorbed));
-        else if (node_is(user, "Mul") || node_is(user, "Add"))
+        else if (node_is(user, &op_mul) || node_is(user, &op_add))
             FRL_TRY(absorb_arithmetic(user, other_input(user, result), affine, &absorbed));
         if (!absorbed)
             return FRL_OK;
@@ -126,10 +126,10 @@ frl_status fold_into_conv(struct graph *graph, struct node *node)
     REGION_SCOPE(scratch);
     float *numbers = NULL;
     /* Its weights have an axis for the output's channels only if it has one group. */
-    const bool is_transposed =
-        node_is(node, "ConvTranspose") && ((const struct conv_params *)node->params)->groups == 1;
+    const bool is_transposed = node_is(node, &op_conv_transpose) &&
+                               ((const struct conv_params *)node->params)->groups == 1;
     const struct view *weights =
-        (is_transposed || node_is(node, "Conv")) && node->inputs[1]->constant
+        (is_transposed || node_is(node, &op_conv)) && node->inputs[1]->constant
             ? &node->inputs[1]->constant->view
             : NULL;
     const float *bias = NULL;
@@ -161,7 +161,7 @@ frl_status fold_into_conv(struct graph *graph, struct node *node)
                             &(struct view){FRL_FLOAT32, {1, {channels}}, affine.shift},
                             &node->inputs[2]));
     return add_node(graph, node,
-                    &(struct node_recipe){.type = "Mul",
+                    &(struct node_recipe){.op = &op_mul,
                                           .inputs = (struct value *[]){node->inputs[1], scale},
                                           .input_count = 2},
                     &node->inputs[1]);

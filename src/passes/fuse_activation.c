@@ -21,7 +21,7 @@ static bool is_multiple(struct gate *gate, struct value *value, struct product_t
 /* If `value` is something plus `number`, that something. */
 static struct value *without_addend(struct gate *gate, const struct value *value, double number)
 {
-    struct node *add = fusion_add(&gate->fusion, sole_producer(value, "Add"));
+    struct node *add = fusion_add(&gate->fusion, sole_producer(value, &op_add));
 
     for (int side = 0; add && side < 2; side++) {
         if (is_scalar_near(add->inputs[side], number))
@@ -41,8 +41,9 @@ static bool is_cubic_term(struct gate *gate, struct value *value)
     if (terms.count == 3)
         return terms.factors[0] == gate->x && terms.factors[1] == gate->x &&
                terms.factors[2] == gate->x;
-    struct node *power =
-        terms.count == 1 ? fusion_add(&gate->fusion, sole_producer(terms.factors[0], "Pow")) : NULL;
+    struct node *power = terms.count == 1
+                             ? fusion_add(&gate->fusion, sole_producer(terms.factors[0], &op_pow))
+                             : NULL;
     return power && power->inputs[0] == gate->x && is_scalar_near(power->inputs[1], 3);
 }
 
@@ -54,7 +55,7 @@ static bool is_tanh_argument(struct gate *gate, struct value *value)
     if (!fusion_add_product(&gate->fusion, value, false, &terms) || terms.count != 1 ||
         !coefficient_is(&terms, sqrt(M_2_PI)))
         return false;
-    struct node *add = fusion_add(&gate->fusion, sole_producer(terms.factors[0], "Add"));
+    struct node *add = fusion_add(&gate->fusion, sole_producer(terms.factors[0], &op_add));
     return add && (add->inputs[0] == gate->x || add->inputs[1] == gate->x) &&
            is_cubic_term(gate, other_input(add, gate->x));
 }
@@ -63,8 +64,8 @@ static bool match_gelu(struct gate *gate, const struct value *value)
 {
     const struct value *curve =
         coefficient_is(&gate->whole, 0.5) ? without_addend(gate, value, 1) : NULL;
-    struct node *erf = curve ? fusion_add(&gate->fusion, sole_producer(curve, "Erf")) : NULL;
-    struct node *tanh = curve ? fusion_add(&gate->fusion, sole_producer(curve, "Tanh")) : NULL;
+    struct node *erf = curve ? fusion_add(&gate->fusion, sole_producer(curve, &op_erf)) : NULL;
+    struct node *tanh = curve ? fusion_add(&gate->fusion, sole_producer(curve, &op_tanh)) : NULL;
     struct product_terms inside;
 
     gate->function.code = erf ? SCALAR_GELU : SCALAR_GELU_TANH;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ops/core/normalize.h"
+#include "ops/reduce/einsum_views.h"
 #include "passes/rewrite.h"
 
 struct attention {
@@ -28,9 +29,9 @@ static struct value *unscaled(struct attention *attention, struct value *value)
 /* PyTorch computes the scale's root from the query's shape, and multiplies all the keys by it. */
 static void take_key_factor(struct attention *attention)
 {
-    struct node *product = sole_producer(attention->inputs[ATTENTION_KEY], "Mul");
+    struct node *product = sole_producer(attention->inputs[ATTENTION_KEY], &op_mul);
 
-    if (product && node_is(product->inputs[1]->producer, "Sqrt") &&
+    if (product && node_is(product->inputs[1]->producer, &op_sqrt) &&
         fusion_add(&attention->fusion, product)) {
         attention->inputs[ATTENTION_KEY] = product->inputs[0];
         attention->inputs[ATTENTION_KEY_FACTOR] = product->inputs[1];
@@ -41,7 +42,7 @@ static void take_key_factor(struct attention *attention)
  * last cast may be back to the values' type. */
 static struct value *before_casts(struct attention *attention, struct value *value, bool may_narrow)
 {
-    struct node *cast = sole_producer(value, "Cast");
+    struct node *cast = sole_producer(value, &op_cast);
     frl_dtype to = FRL_UNDEFINED;
 
     if (!cast || attribute_dtype(cast, "to", &to) != FRL_OK ||
@@ -54,7 +55,7 @@ static struct value *before_casts(struct attention *attention, struct value *val
 static bool match_scores(struct attention *attention, struct value *scores)
 {
     struct node *product =
-        fusion_add(&attention->fusion, sole_producer(unscaled(attention, scores), "MatMul"));
+        fusion_add(&attention->fusion, sole_producer(unscaled(attention, scores), &op_matmul));
 
     if (!product || product->inputs[1]->constant)
         return false;
@@ -66,7 +67,7 @@ static bool match_scores(struct attention *attention, struct value *scores)
 
 static bool match_logits(struct attention *attention, struct value *logits)
 {
-    struct node *add = fusion_add(&attention->fusion, sole_producer(logits, "Add"));
+    struct node *add = fusion_add(&attention->fusion, sole_producer(logits, &op_add));
 
     for (int side = 0; add && side < 2; side++) {
         struct attention trial = *attention;
@@ -83,15 +84,15 @@ static bool match_logits(struct attention *attention, struct value *logits)
 /* The softmax behind `probabilities`, which may be Where(IsNaN(p), 0, p). */
 static struct node *match_softmax(struct attention *attention, const struct value *probabilities)
 {
-    struct node *guard = fusion_add(&attention->fusion, sole_producer(probabilities, "Where"));
+    struct node *guard = fusion_add(&attention->fusion, sole_producer(probabilities, &op_where));
 
     if (!guard)
-        return fusion_add(&attention->fusion, sole_producer(probabilities, "Softmax"));
+        return fusion_add(&attention->fusion, sole_producer(probabilities, &op_softmax));
     const struct value *raw = guard->inputs[2];
-    struct node *test = fusion_add(&attention->fusion, sole_producer(guard->inputs[0], "IsNaN"));
+    struct node *test = fusion_add(&attention->fusion, sole_producer(guard->inputs[0], &op_is_nan));
 
     if (!test || test->inputs[0] != raw || raw->use_count != 2 ||
-        !is_scalar_near(guard->inputs[1], 0) || !node_is(raw->producer, "Softmax"))
+        !is_scalar_near(guard->inputs[1], 0) || !node_is(raw->producer, &op_softmax))
         return NULL;
     attention->params.zero_nan = true;
     return fusion_add(&attention->fusion, raw->producer);
@@ -100,12 +101,12 @@ static struct node *match_softmax(struct attention *attention, const struct valu
 /* Einsum broadcasts each factor to the other, which changes nothing where the fusion holds. */
 static struct node *match_einsum_softmax(struct attention *attention, const struct node *product)
 {
-    struct node *left = sole_producer(product->inputs[0], "EinsumView");
-    struct node *right = sole_producer(product->inputs[1], "EinsumView");
+    struct node *left = sole_producer(product->inputs[0], &op_einsum_view);
+    struct node *right = sole_producer(product->inputs[1], &op_einsum_view);
 
     if (!left || !right || left->input_count != 2 || right->input_count != 2 ||
         left->inputs[0] != right->inputs[1] || left->inputs[0]->use_count != 2 ||
-        !node_is(left->inputs[0]->producer, "Softmax"))
+        !node_is(left->inputs[0]->producer, &op_softmax))
         return NULL;
     fusion_add(&attention->fusion, left);
     fusion_add(&attention->fusion, right);
@@ -117,7 +118,7 @@ frl_status fuse_attention(struct graph *graph, struct node *node)
 {
     struct attention attention = {.scale = 1};
 
-    if (!node_is(node, "MatMul") || node->inputs[1]->constant)
+    if (!node_is(node, &op_matmul) || node->inputs[1]->constant)
         return FRL_OK;
     fusion_add(&attention.fusion, node);
     attention.inputs[ATTENTION_VALUE] = node->inputs[1];
@@ -132,6 +133,6 @@ frl_status fuse_attention(struct graph *graph, struct node *node)
     attention.params.scale = (float)attention.scale;
     attention.params.softmax_axis = ((const struct softmax_params *)softmax->params)->axis;
     return fusion_commit(graph, &attention.fusion,
-                         &(struct fused_node){"FusedAttention", node, attention.inputs,
+                         &(struct fused_node){&op_fused_attention, node, attention.inputs,
                                               COUNT_OF(attention.inputs), &attention.params});
 }

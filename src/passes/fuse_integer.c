@@ -8,12 +8,12 @@ struct chain {
     struct fused_integer_params params;
 };
 
-/* The root's only user, if it is a `type` or that is NULL. */
-static struct node *next_node(const struct chain *chain, const char *type)
+/* The root's only user, if it is an `op` or that is NULL. */
+static struct node *next_node(const struct chain *chain, const struct op *op)
 {
     const struct value *result = chain->root->outputs[0];
 
-    return type ? sole_user(result, type) : result->use_count == 1 ? result->user : NULL;
+    return op ? sole_user(result, op) : result->use_count == 1 ? result->user : NULL;
 }
 
 static void take(struct chain *chain, struct node *node)
@@ -32,7 +32,7 @@ static void take_bias(struct chain *chain)
     const bool is_conv = chain->params.layer.layer->kind == LAYER_CONV;
     const struct constant *weights =
         integer_layer_input(chain->root, is_conv ? ROLE_A : ROLE_B)->constant;
-    struct node *add = next_node(chain, "Add");
+    struct node *add = next_node(chain, &op_add);
     struct value *bias = add ? other_input(add, chain->root->outputs[0]) : NULL;
 
     if (!bias || !bias->constant || !weights || weights->view.shape.rank < 2 ||
@@ -61,8 +61,9 @@ static void take_stage(struct chain *chain, struct integer_stage *stage)
         stage->activation = function;
         take(chain, user);
     }
-    user = next_node(chain, "QuantizeLinear");
-    if (is_clamp(stage->activation) && is_plain_conversion(user, "QuantizeLinear", &stage->result))
+    user = next_node(chain, &op_quantize_linear);
+    if (is_clamp(stage->activation) &&
+        is_plain_conversion(user, &op_quantize_linear, &stage->result))
         take(chain, user);
 }
 
@@ -72,24 +73,24 @@ static bool take_residual(struct chain *chain)
     struct holding again;
 
     if (first->result.dtype != FRL_FLOAT32) {
-        struct node *back = next_node(chain, "DequantizeLinear");
+        struct node *back = next_node(chain, &op_dequantize_linear);
 
-        if (!is_plain_conversion(back, "DequantizeLinear", &again) ||
+        if (!is_plain_conversion(back, &op_dequantize_linear, &again) ||
             again.dtype != first->result.dtype ||
             again.affine.scale != first->result.affine.scale ||
             again.affine.zero != first->result.affine.zero)
             return false;
         take(chain, back);
     }
-    struct node *add = next_node(chain, "Add");
+    struct node *add = next_node(chain, &op_add);
     struct value *residual = add ? other_input(add, chain->root->outputs[0]) : NULL;
 
     if (!residual || residual->constant || !is_clamp(first->activation))
         return false;
-    struct node *decoder = sole_producer(residual, "DequantizeLinear");
+    struct node *decoder = sole_producer(residual, &op_dequantize_linear);
 
     chain->params.residual = (struct holding){FRL_FLOAT32, {.scale = 1}};
-    if (is_plain_conversion(decoder, "DequantizeLinear", &chain->params.residual))
+    if (is_plain_conversion(decoder, &op_dequantize_linear, &chain->params.residual))
         residual = fusion_add(&chain->fusion, decoder)->inputs[0];
     chain->inputs[INTEGER_RESIDUAL] = residual;
     take(chain, add);
@@ -101,9 +102,8 @@ frl_status fuse_integer(struct graph *graph, struct node *node)
 {
     struct chain chain = {0};
 
-    if (!(node_is(node, "@MatMulIntegerToFloat") || node_is(node, "ConvIntegerToFloat") ||
-          node_is(node, "QLinearConv") || node_is(node, "QLinearMatMul") ||
-          node_is(node, "@QGemm")) ||
+    if (!(NODE_IS_ANY(node, &op_matmul_integer_to_float, &op_conv_integer_to_float,
+                      &op_qlinear_conv, &op_qlinear_matmul, &op_qgemm)) ||
         !fused_integer_start(node, &chain.params))
         return FRL_OK;
     for (size_t i = 0; i < node->input_count; i++)
@@ -120,6 +120,6 @@ frl_status fuse_integer(struct graph *graph, struct node *node)
     if (chain.fusion.count == 1)
         return FRL_OK;
     return fusion_commit(graph, &chain.fusion,
-                         &(struct fused_node){"FusedInteger", chain.root, chain.inputs,
+                         &(struct fused_node){&op_fused_integer, chain.root, chain.inputs,
                                               INTEGER_INPUT_COUNT, &chain.params});
 }

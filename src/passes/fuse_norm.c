@@ -24,7 +24,7 @@ static bool add_axis(int64_t axis, uint32_t *axes)
 /* If `value` is a mean along some axes, which are kept: what it is the mean of. */
 static struct value *mean_of(struct norm *norm, const struct value *value, uint32_t *named)
 {
-    struct node *mean = fusion_add(&norm->fusion, sole_producer(value, "ReduceMean"));
+    struct node *mean = fusion_add(&norm->fusion, sole_producer(value, &op_reduce_mean));
     struct int_list axes = {0};
     bool keeps_axes = true;
 
@@ -46,9 +46,9 @@ static struct value *mean_of(struct norm *norm, const struct value *value, uint3
 static size_t deviation_uses(struct norm *norm, const struct value *value,
                              const struct value *centered)
 {
-    struct node *root = fusion_add(&norm->fusion, sole_producer(value, "Sqrt"));
+    struct node *root = fusion_add(&norm->fusion, sole_producer(value, &op_sqrt));
     struct node *add =
-        root ? fusion_add(&norm->fusion, sole_producer(root->inputs[0], "Add")) : NULL;
+        root ? fusion_add(&norm->fusion, sole_producer(root->inputs[0], &op_add)) : NULL;
     int side = add && is_scalar(add->inputs[0], &norm->params.epsilon);
 
     if (!add || !is_scalar(add->inputs[!side], &norm->params.epsilon))
@@ -57,26 +57,26 @@ static size_t deviation_uses(struct norm *norm, const struct value *value,
     struct node *square =
         squares && squares->use_count == 1 ? fusion_add(&norm->fusion, squares->producer) : NULL;
 
-    if (node_is(square, "Mul"))
+    if (node_is(square, &op_mul))
         return square->inputs[0] == centered && square->inputs[1] == centered ? 2 : 0;
-    return node_is(square, "Pow") && square->inputs[0] == centered &&
+    return node_is(square, &op_pow) && square->inputs[0] == centered &&
            is_scalar_near(square->inputs[1], 2);
 }
 
 /* If `value` is a reciprocal: of what. */
 static struct value *inverse_of(struct norm *norm, const struct value *value)
 {
-    struct node *division = sole_producer(value, "Div");
+    struct node *division = sole_producer(value, &op_div);
     struct node *inverse = division && is_scalar_near(division->inputs[0], 1)
                                ? division
-                               : sole_producer(value, "Reciprocal");
+                               : sole_producer(value, &op_reciprocal);
 
     return fusion_add(&norm->fusion, inverse) ? inverse->inputs[inverse == division] : NULL;
 }
 
 static bool take_weight(struct norm *norm, size_t input, bool only_vectors)
 {
-    struct node *user = sole_user(norm->root->outputs[0], input == FUSED_BIAS ? "Add" : "Mul");
+    struct node *user = sole_user(norm->root->outputs[0], input == FUSED_BIAS ? &op_add : &op_mul);
     struct value *weight = user ? other_input(user, norm->root->outputs[0]) : NULL;
 
     if (!weight || norm->inputs[input] || norm->inputs[FUSED_BIAS] ||
@@ -95,7 +95,7 @@ static void take_centering(struct norm *norm, size_t uses)
     struct norm larger = *norm;
 
     larger.params.axes[0] = 0;
-    if (!node_is(difference, "Sub") || centered->use_count != uses ||
+    if (!node_is(difference, &op_sub) || centered->use_count != uses ||
         !fusion_add(&larger.fusion, difference) ||
         mean_of(&larger, difference->inputs[1], &larger.params.axes[0]) != difference->inputs[0])
         return;
@@ -109,7 +109,7 @@ static bool match_spelled_out(struct norm *norm, int side)
 {
     struct value *input = norm->root->inputs[side], *root = norm->root->inputs[!side];
 
-    if (node_is(norm->root, "Mul"))
+    if (node_is(norm->root, &op_mul))
         root = inverse_of(norm, root);
     const size_t uses = root ? deviation_uses(norm, root, input) : 0;
 
@@ -135,9 +135,10 @@ static bool match_layer_node(struct norm *norm)
     const struct layer_norm_params *params = norm->root->params;
 
     take_inputs(norm);
-    norm->params = (struct fused_norm_params){.onward = true,
-                                              .uncentered = node_is(norm->root, "RMSNormalization"),
-                                              .epsilon = params->epsilon};
+    norm->params =
+        (struct fused_norm_params){.onward = true,
+                                   .uncentered = node_is(norm->root, &op_rms_normalization),
+                                   .epsilon = params->epsilon};
     for (size_t i = 1; i < norm->root->output_count; i++) {
         if (norm->root->outputs[i]->use_count > 0)
             return false;
@@ -194,11 +195,11 @@ static frl_status commit(struct graph *graph, struct norm *norm)
 {
     const bool has_groups = norm->params.groups != 0;
 
-    FRL_TRY(fusion_commit(graph, &norm->fusion,
-                          &(struct fused_node){has_groups ? "FusedGroupNorm" : "FusedLayerNorm",
-                                               norm->root, norm->inputs,
-                                               has_groups ? NORM_INPUT_COUNT : FUSED_INPUT_COUNT,
-                                               &norm->params}));
+    FRL_TRY(fusion_commit(
+        graph, &norm->fusion,
+        &(struct fused_node){has_groups ? &op_fused_group_norm : &op_fused_layer_norm, norm->root,
+                             norm->inputs, has_groups ? NORM_INPUT_COUNT : FUSED_INPUT_COUNT,
+                             &norm->params}));
     norm->root = fusion_add(&norm->fusion, norm->root->outputs[0]->producer);
     return FRL_OK;
 }
@@ -207,8 +208,8 @@ static frl_status commit(struct graph *graph, struct norm *norm)
 
 static bool take_reshapes(struct norm *norm)
 {
-    struct node *before = sole_producer(norm->inputs[FUSED_INPUT], "Reshape");
-    struct node *after = sole_user(norm->root->outputs[0], "Reshape");
+    struct node *before = sole_producer(norm->inputs[FUSED_INPUT], &op_reshape);
+    struct node *after = sole_user(norm->root->outputs[0], &op_reshape);
 
     if (!norm->params.dropped_weights || !before || !after || before->input_count < 2 ||
         !before->inputs[1] || !after->inputs[1] || after->inputs[0] != norm->root->outputs[0])
@@ -224,7 +225,7 @@ static bool take_reshapes(struct norm *norm)
 
 static bool take_sum(struct norm *norm)
 {
-    struct node *sum = sole_producer(norm->inputs[FUSED_INPUT], "Add");
+    struct node *sum = sole_producer(norm->inputs[FUSED_INPUT], &op_add);
 
     /* Before a group norm, a sum adds something to each channel. */
     if (norm->params.groups || !sum)
@@ -264,12 +265,12 @@ static frl_status grow(struct graph *graph, struct norm *norm)
 
 frl_status fuse_norm(struct graph *graph, struct node *node)
 {
-    const int sides = node_is(node, "Mul") ? 2 : node_is(node, "Div");
+    const int sides = node_is(node, &op_mul) ? 2 : node_is(node, &op_div);
     struct norm norm = {.fusion = {{node}, 1}, .root = node};
 
-    if (node_is(node, "LayerNormalization") || node_is(node, "RMSNormalization"))
+    if (node_is(node, &op_layer_normalization) || node_is(node, &op_rms_normalization))
         return match_layer_node(&norm) ? grow(graph, &norm) : FRL_OK;
-    if (node_is(node, "InstanceNormalization") || node_is(node, "GroupNormalization")) {
+    if (node_is(node, &op_instance_normalization) || node_is(node, &op_group_normalization)) {
         FRL_TRY(match_group_node(&norm));
         return grow(graph, &norm);
     }

@@ -13,7 +13,7 @@ static frl_status commit(struct graph *graph, struct fusion *fusion, struct valu
     FRL_TRY(REGION_NEW(&graph->module->region, kept, program.count));
     program.instructions = memcpy(kept, program.instructions, (size_t)program.count * sizeof *kept);
     return fusion_commit(graph, fusion,
-                         &(struct fused_node){"FusedPointwise", fusion->members[0], inputs,
+                         &(struct fused_node){&op_fused_pointwise, fusion->members[0], inputs,
                                               (size_t)program.input_count, &program});
 }
 
@@ -58,7 +58,7 @@ frl_status wrap_pointwise(struct graph *graph, struct node *node)
 
     if (!node->body.first)
         return wrap(graph, node);
-    if (node_is(node, "FusedPointwise"))
+    if (node_is(node, &op_fused_pointwise))
         return FRL_OK;
     NODE_LIST_FOR_EACH (member, inner.nodes)
         FRL_TRY(wrap_pointwise(&inner, member));
@@ -90,7 +90,7 @@ static int input_index(const struct chain *chain, const struct value *value)
 static bool can_join(const struct node *node, bool for_cpu)
 {
     return node && (for_cpu ? !node->op->shape_inputs && pointwise_length(node) > 0
-                            : node_is(node, "FusedPointwise"));
+                            : node_is(node, &op_fused_pointwise));
 }
 
 /* False, with the chain as it was, if the node does not fit. */

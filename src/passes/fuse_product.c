@@ -2,9 +2,9 @@
 #include "ops/nn/conv_transpose.h"
 #include "passes/rewrite.h"
 
-static bool is_fusable_conv(const struct node *node, const char *type)
+static bool is_fusable_conv(const struct node *node, const struct op *op)
 {
-    const struct constant *weights = node_is(node, type) ? node->inputs[1]->constant : NULL;
+    const struct constant *weights = node_is(node, op) ? node->inputs[1]->constant : NULL;
 
     return weights && is_weight(node->inputs[1], weights->view.shape.rank) &&
            (!node->inputs[2] || node->inputs[2]->constant);
@@ -14,7 +14,7 @@ static bool is_fusable_conv(const struct node *node, const char *type)
 static struct node *add_epilogue(struct fusion *fusion, struct node *root, struct value **inputs,
                                  struct scalar_function *activation)
 {
-    struct node *add = sole_user(root->outputs[0], "Add");
+    struct node *add = sole_user(root->outputs[0], &op_add);
 
     if (add && !other_input(add, root->outputs[0])->constant) {
         inputs[FUSED_RESIDUAL] = other_input(add, root->outputs[0]);
@@ -36,7 +36,7 @@ static struct node *add_epilogue(struct fusion *fusion, struct node *root, struc
 static struct node *row_add_of(const struct node *matmul)
 {
     const struct view *weights = &matmul->inputs[1]->constant->view;
-    struct node *add = sole_user(matmul->outputs[0], "Add");
+    struct node *add = sole_user(matmul->outputs[0], &op_add);
     const struct value *bias = add ? other_input(add, matmul->outputs[0]) : NULL;
 
     if (!is_weight(bias, 2))
@@ -51,9 +51,9 @@ static struct node *row_add_of(const struct node *matmul)
 
 frl_status fuse_product(struct graph *graph, struct node *node)
 {
-    bool is_conv = is_fusable_conv(node, "Conv");
+    bool is_conv = is_fusable_conv(node, &op_conv);
 
-    if (!is_conv && !(node_is(node, "MatMul") && is_weight(node->inputs[1], 2)))
+    if (!is_conv && !(node_is(node, &op_matmul) && is_weight(node->inputs[1], 2)))
         return FRL_OK;
     struct value *inputs[FUSED_INPUT_COUNT] = {node->inputs[0], node->inputs[1],
                                                is_conv ? node->inputs[2] : NULL};
@@ -72,13 +72,13 @@ frl_status fuse_product(struct graph *graph, struct node *node)
     if (fusion.count == 1)
         return FRL_OK;
     return fusion_commit(graph, &fusion,
-                         &(struct fused_node){is_conv ? "FusedConv" : "FusedDense", root, inputs,
-                                              FUSED_INPUT_COUNT, &params});
+                         &(struct fused_node){is_conv ? &op_fused_conv : &op_fused_dense, root,
+                                              inputs, FUSED_INPUT_COUNT, &params});
 }
 
 frl_status fuse_transposed_conv(struct graph *graph, struct node *node)
 {
-    if (!is_fusable_conv(node, "ConvTranspose"))
+    if (!is_fusable_conv(node, &op_conv_transpose))
         return FRL_OK;
     struct value *inputs[FUSED_INPUT_COUNT] = {node->inputs[0], node->inputs[1], node->inputs[2]};
     struct fused_transposed_params params = {*(const struct conv_transpose_params *)node->params};
@@ -90,5 +90,5 @@ frl_status fuse_transposed_conv(struct graph *graph, struct node *node)
         return FRL_OK;
     return fusion_commit(
         graph, &fusion,
-        &(struct fused_node){"FusedConvTranspose", root, inputs, FUSED_INPUT_COUNT, &params});
+        &(struct fused_node){&op_fused_conv_transpose, root, inputs, FUSED_INPUT_COUNT, &params});
 }

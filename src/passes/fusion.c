@@ -29,11 +29,11 @@ static bool add_terms(struct fusion *fusion, struct value *value, bool is_root,
         terms->rounding += rounding_of(value);
         return true;
     }
-    if (node_is(node, "Mul")) {
+    if (node_is(node, &op_mul)) {
         return fusion_add(fusion, node) && add_terms(fusion, node->inputs[0], false, terms) &&
                add_terms(fusion, node->inputs[1], false, terms);
     }
-    if (node_is(node, "Div") && is_scalar(node->inputs[1], &number)) {
+    if (node_is(node, &op_div) && is_scalar(node->inputs[1], &number)) {
         terms->coefficient /= number;
         terms->rounding += rounding_of(node->inputs[1]);
         return fusion_add(fusion, node) && add_terms(fusion, node->inputs[0], false, terms);
@@ -76,9 +76,8 @@ frl_status fusion_commit(struct graph *graph, struct fusion *fusion, const struc
 {
     struct node *node = NULL;
 
-    FRL_TRY(graph_new_node(graph, fused->type, fused->input_count, 1, &node));
+    FRL_TRY(graph_new_node_of(graph, fused->op, fused->input_count, 1, &node));
     memcpy(node->inputs, fused->inputs, fused->input_count * sizeof(struct value *));
-    node->domain = FUSED_DOMAIN;
     node_name_after(node, fusion->members[0]);
     node->outputs[0] = fused->root->outputs[0];
     FRL_TRY(op_bind(graph->module, node));
@@ -86,7 +85,7 @@ frl_status fusion_commit(struct graph *graph, struct fusion *fusion, const struc
     node_list_insert(&graph->nodes, fused->root, node);
     move_member(graph, fusion, fused->root, node);
     FRL_CHECK(fusion->count == 0, FRL_INTERNAL, "%s has members that it does not read",
-              fused->type);
+              fused->op->name);
     node->outputs[0]->producer = node;
     for (size_t i = 0; i < node->input_count; i++) {
         if (node->inputs[i]) {

@@ -22,8 +22,7 @@ static frl_status replace_with_layer(struct graph *graph, struct node *old, cons
 {
     return replace_node(
         graph, old,
-        (struct node_recipe){.type = conv ? "ConvIntegerToFloat" : "MatMulIntegerToFloat",
-                             .domain = conv ? FUSED_DOMAIN : MICROSOFT_DOMAIN,
+        (struct node_recipe){.op = conv ? &op_conv_integer_to_float : &op_matmul_integer_to_float,
                              .inputs = inputs,
                              .input_count = INPUT_COUNT,
                              .like = conv});
@@ -47,7 +46,7 @@ static bool is_scale(const struct value *value, int64_t count)
  * `axis`. */
 static bool dequantizes_along(const struct node *node, int axis)
 {
-    if (!node_is(node, "DequantizeLinear"))
+    if (!node_is(node, &op_dequantize_linear))
         return false;
     const struct linear_params *params = node->params;
     const struct view *codes = &node->inputs[0]->constant->view;
@@ -60,12 +59,12 @@ static bool dequantizes_along(const struct node *node, int axis)
 /* Conv or MatMul of two DequantizeLinear. */
 static frl_status from_dequantized(struct graph *graph, struct node *node)
 {
-    const bool is_conv = node_is(node, "Conv");
+    const bool is_conv = node_is(node, &op_conv);
     const struct constant *weights = node->inputs[1]->constant;
     const struct node *input = plain_dequantizer(node->inputs[0]);
     const struct node *recipe = weights ? weights->recipe : NULL;
     /* As a Gemm leaves it. */
-    const bool transposed = !is_conv && node_is(recipe, "Transpose") && !recipe->attribute_count;
+    const bool transposed = !is_conv && node_is(recipe, &op_transpose) && !recipe->attribute_count;
 
     recipe = transposed ? recipe->inputs[0]->constant->recipe : recipe;
     if (!input || !recipe ||
@@ -83,7 +82,7 @@ static frl_status from_dequantized(struct graph *graph, struct node *node)
     if (inputs[BIAS] && !is_scale(inputs[BIAS], weights->view.shape.dims[0]))
         return FRL_OK;
     if (transposed)
-        FRL_TRY(add_node(graph, node, &(struct node_recipe){"Transpose", &inputs[WEIGHTS], 1},
+        FRL_TRY(add_node(graph, node, &(struct node_recipe){&op_transpose, &inputs[WEIGHTS], 1},
                          &inputs[WEIGHTS]));
     return replace_with_layer(graph, node, is_conv ? node : NULL, inputs);
 }
@@ -95,10 +94,10 @@ static struct value *bias_in_steps(const struct value *addend, const struct valu
 {
     const struct node *reshape = addend->producer;
     const struct constant *sizes =
-        node_is(reshape, "Reshape") ? reshape->inputs[1]->constant : NULL;
+        node_is(reshape, &op_reshape) ? reshape->inputs[1]->constant : NULL;
     const struct node *node = sizes ? reshape->inputs[0]->producer : NULL;
 
-    if (!node_is(node, "Cast") || !sizes->view.data || sizes->view.dtype != FRL_INT64 ||
+    if (!node_is(node, &op_cast) || !sizes->view.data || sizes->view.dtype != FRL_INT64 ||
         shape_count(&sizes->view.shape) != weights->rank)
         return NULL;
     for (int axis = 0; axis < weights->rank; axis++) {
@@ -112,8 +111,8 @@ static struct value *bias_in_steps(const struct value *addend, const struct valu
     if (attribute_dtype(node, "to", &type) != FRL_OK || type != FRL_INT32)
         return NULL;
     node = node->inputs[0]->producer;
-    node = node_is(node, "Floor") || node_is(node, "Round") ? node->inputs[0]->producer : node;
-    return node_is(node, "Div") && node->inputs[1] == scales && is_weight(node->inputs[0], 1) &&
+    node = node_is(node, &op_floor) || node_is(node, &op_round) ? node->inputs[0]->producer : node;
+    return node_is(node, &op_div) && node->inputs[1] == scales && is_weight(node->inputs[0], 1) &&
                    node->inputs[0]->constant->view.shape.dims[0] == weights->dims[0]
                ? reshape->inputs[0]
                : NULL;
@@ -122,28 +121,28 @@ static struct value *bias_in_steps(const struct value *addend, const struct valu
 /* Cast(MatMulInteger or ConvInteger) * (the scale of DynamicQuantizeLinear * the weights' scale) */
 static frl_status from_rescaled(struct graph *graph, struct node *node)
 {
-    const bool side = !sole_producer(node->inputs[0], "Cast");
-    const struct node *cast = sole_producer(node->inputs[side], "Cast");
+    const bool side = !sole_producer(node->inputs[0], &op_cast);
+    const struct node *cast = sole_producer(node->inputs[side], &op_cast);
     const struct node *scales = node->inputs[!side]->producer;
-    const struct node *add = cast ? sole_producer(cast->inputs[0], "Add") : NULL;
+    const struct node *add = cast ? sole_producer(cast->inputs[0], &op_add) : NULL;
     const struct node *conv =
-        cast ? sole_producer((add ? add : cast)->inputs[0], "ConvInteger") : NULL;
+        cast ? sole_producer((add ? add : cast)->inputs[0], &op_conv_integer) : NULL;
     const struct node *layer =
-        cast && !conv ? sole_producer(cast->inputs[0], "MatMulInteger") : conv;
+        cast && !conv ? sole_producer(cast->inputs[0], &op_matmul_integer) : conv;
     const struct node *quantizer = layer ? layer->inputs[0]->producer : NULL;
     frl_dtype type = FRL_UNDEFINED;
 
-    if (!node_is(quantizer, "DynamicQuantizeLinear") || !node_is(scales, "Mul"))
+    if (!node_is(quantizer, &op_dynamic_quantize_linear) || !node_is(scales, &op_mul))
         return FRL_OK;
     const struct constant *constant = layer->inputs[1]->constant;
     const struct node *other = layer->inputs[1]->producer;
     struct value *input_scale = quantizer->outputs[1];
     struct value *weight_scale = other_input(scales, input_scale);
 
-    if (constant
-            ? (!conv && constant->view.shape.rank != 2) ||
-                  !is_scale(weight_scale, conv ? 1 : constant->view.shape.dims[1])
-            : conv || !node_is(other, "DynamicQuantizeLinear") || weight_scale != other->outputs[1])
+    if (constant ? (!conv && constant->view.shape.rank != 2) ||
+                       !is_scale(weight_scale, conv ? 1 : constant->view.shape.dims[1])
+                 : conv || !node_is(other, &op_dynamic_quantize_linear) ||
+                       weight_scale != other->outputs[1])
         return FRL_OK;
     struct value *bias =
         add ? bias_in_steps(add->inputs[1], scales->outputs[0], &constant->view.shape) : NULL;
@@ -166,7 +165,7 @@ static frl_status from_dynamic_product(struct graph *graph, struct node *node)
         FRL_TRY(graph_add_value(graph, own[0]->name, &parts[i]));
     FRL_TRY(add_node(
         graph, node,
-        &(struct node_recipe){"DynamicQuantizeLinear", own, 1, NULL, parts, COUNT_OF(parts)},
+        &(struct node_recipe){&op_dynamic_quantize_linear, own, 1, NULL, parts, COUNT_OF(parts)},
         &first));
     return replace_with_layer(
         graph, node, NULL,
@@ -179,7 +178,7 @@ static frl_status from_two_activations(struct graph *graph, struct node *node)
     const struct node *a = plain_dequantizer(node->inputs[0]),
                       *b = plain_dequantizer(node->inputs[1]);
 
-    if (!a || !b || !sole_user(node->outputs[0], "QuantizeLinear"))
+    if (!a || !b || !sole_user(node->outputs[0], &op_quantize_linear))
         return FRL_OK;
     return replace_with_layer(graph, node, NULL,
                               (struct value *[]){a->inputs[0], b->inputs[0], a->inputs[1],
@@ -188,19 +187,19 @@ static frl_status from_two_activations(struct graph *graph, struct node *node)
 
 frl_status find_integer_layer(struct graph *graph, struct node *node)
 {
-    if (node_is(node, "MatMul") && !node->inputs[1]->constant)
+    if (node_is(node, &op_matmul) && !node->inputs[1]->constant)
         return from_two_activations(graph, node);
-    if (node_is(node, "Conv") || node_is(node, "MatMul"))
+    if (node_is(node, &op_conv) || node_is(node, &op_matmul))
         return from_dequantized(graph, node);
-    if (node_is(node, "Mul"))
+    if (node_is(node, &op_mul))
         return from_rescaled(graph, node);
-    return node_is(node, "@DynamicQuantizeMatMul") ? from_dynamic_product(graph, node) : FRL_OK;
+    return node_is(node, &op_dynamic_quantize_matmul) ? from_dynamic_product(graph, node) : FRL_OK;
 }
 
 bool is_joinable_integer_product(const struct node *node)
 {
     const struct constant *weights =
-        node_is(node, "@MatMulIntegerToFloat") ? node->inputs[WEIGHTS]->constant : NULL;
+        node_is(node, &op_matmul_integer_to_float) ? node->inputs[WEIGHTS]->constant : NULL;
 
     if (!weights || weights->view.shape.rank != 2 || shape_count(&weights->view.shape) == 0)
         return false;
@@ -256,7 +255,5 @@ frl_status join_integer_products(struct graph *graph, struct node *const *produc
     list.dtype = own[WEIGHTS]->constant->view.dtype;
     FRL_TRY(join_lists(graph, products, count, WEIGHT_ZERO, list, &inputs[WEIGHT_ZERO]));
     return add_node(graph, products[0],
-                    &(struct node_recipe){"MatMulIntegerToFloat", inputs, INPUT_COUNT,
-                                          .domain = MICROSOFT_DOMAIN},
-                    out);
+                    &(struct node_recipe){&op_matmul_integer_to_float, inputs, INPUT_COUNT}, out);
 }

@@ -12,7 +12,7 @@ static bool has_elements(const struct value *value, int64_t count)
 
 frl_status find_gather_of_one(struct graph *graph, struct node *node)
 {
-    if (node_is(node, "Gather") && !node->inputs[0]->constant && has_elements(node->inputs[1], 1))
+    if (node_is(node, &op_gather) && !node->inputs[0]->constant && has_elements(node->inputs[1], 1))
         node->op = &op_gather_of_one;
     return FRL_OK;
 }
@@ -86,21 +86,21 @@ static frl_status is_finite(const struct constant *table, bool *out)
 
 frl_status fuse_lookup(struct graph *graph, struct node *node)
 {
-    if (!node_is(node, "MatMul") || !is_weight(node->inputs[1], 2))
+    if (!node_is(node, &op_matmul) || !is_weight(node->inputs[1], 2))
         return FRL_OK;
     const struct constant *table = node->inputs[1]->constant;
     const int64_t depth = table->view.shape.dims[0];
     struct value *inputs[LOOKUP_INPUT_COUNT] = {[LOOKUP_TABLE] = node->inputs[1]};
     struct fused_lookup_params params = {0};
     struct fusion fusion = {{node}, 1};
-    const struct node *cast = fusion_add(&fusion, sole_producer(node->inputs[0], "Cast"));
+    const struct node *cast = fusion_add(&fusion, sole_producer(node->inputs[0], &op_cast));
     const struct value *rows = cast ? cast->inputs[0] : node->inputs[0];
     frl_dtype dtype = FRL_BOOL;
     bool holds = false;
 
-    if (fusion_add(&fusion, sole_producer(rows, "Equal")))
+    if (fusion_add(&fusion, sole_producer(rows, &op_equal)))
         FRL_TRY(match_equal(rows->producer, depth, &params, &inputs[LOOKUP_INDICES]));
-    else if (fusion_add(&fusion, sole_producer(rows, "OneHot")))
+    else if (fusion_add(&fusion, sole_producer(rows, &op_one_hot)))
         match_one_hot(rows->producer, depth, &params, &inputs[LOOKUP_INDICES]);
     if (!inputs[LOOKUP_INDICES])
         return FRL_OK;
@@ -114,5 +114,5 @@ frl_status fuse_lookup(struct graph *graph, struct node *node)
         return FRL_OK;
     return fusion_commit(
         graph, &fusion,
-        &(struct fused_node){"FusedLookup", node, inputs, LOOKUP_INPUT_COUNT, &params});
+        &(struct fused_node){&op_fused_lookup, node, inputs, LOOKUP_INPUT_COUNT, &params});
 }

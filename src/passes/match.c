@@ -38,14 +38,14 @@ bool is_weight(const struct value *value, int rank)
            shape_count(&view->shape) > 0;
 }
 
-struct node *sole_producer(const struct value *value, const char *type)
+struct node *sole_producer(const struct value *value, const struct op *op)
 {
-    return value->use_count == 1 && node_is(value->producer, type) ? value->producer : NULL;
+    return value->use_count == 1 && node_is(value->producer, op) ? value->producer : NULL;
 }
 
-struct node *sole_user(const struct value *value, const char *type)
+struct node *sole_user(const struct value *value, const struct op *op)
 {
-    return value->use_count == 1 && node_is(value->user, type) ? value->user : NULL;
+    return value->use_count == 1 && node_is(value->user, op) ? value->user : NULL;
 }
 
 struct value *other_input(const struct node *node, const struct value *value)
@@ -56,7 +56,7 @@ struct value *other_input(const struct node *node, const struct value *value)
 struct node *bias_add_of(const struct node *matmul)
 {
     const struct view *weights = &matmul->inputs[1]->constant->view;
-    struct node *add = sole_user(matmul->outputs[0], "Add");
+    struct node *add = sole_user(matmul->outputs[0], &op_add);
     const struct value *bias = add ? other_input(add, matmul->outputs[0]) : NULL;
     const frl_dtype sums = dtype_in(weights->dtype, DTYPES_FLOAT) ? weights->dtype : FRL_FLOAT32;
 
@@ -92,14 +92,14 @@ bool as_scalar_function(const struct node *node, struct scalar_function *functio
 {
     struct pointwise_instruction instruction;
 
-    if (node_is(node, "Clip") || node_is(node, "Pow")) {
+    if (node_is(node, &op_clip) || node_is(node, &op_pow)) {
         operands[0] = operands[1] = node->inputs[0];
-        return node_is(node, "Clip") ? read_clip(node, function) : read_power(node, function);
+        return node_is(node, &op_clip) ? read_clip(node, function) : read_power(node, function);
     }
-    if (node_is(node, "FusedPointwise") && pointwise_length(node) == 1) {
+    if (node_is(node, &op_fused_pointwise) && pointwise_length(node) == 1) {
         instruction = ((const struct pointwise_program *)node->params)->instructions[0];
     } else {
-        if (!pointwise_describe(node, &instruction) || node_is(node, "Mean"))
+        if (!pointwise_describe(node, &instruction) || node_is(node, &op_mean))
             return false;
         instruction.operands[1] = instruction.code >= SCALAR_FIRST_BINARY;
         if (node->input_count != 1U + instruction.operands[1])

@@ -47,36 +47,63 @@ static frl_status sweep(struct graph *graph, rewrite apply)
     return FRL_ASAN ? graph_verify(graph) : FRL_OK;
 }
 
+struct sweep_row {
+    rewrite apply;
+    bool cpu_only;
+};
+
+/* Rewrites that bring the many forms of one computation to a single one. */
+static const struct sweep_row canonical_forms[] = {
+    {.apply = split_gemm},
+    {.apply = find_softmax},
+    {.apply = spell_low_bit_product, .cpu_only = true},
+    {.apply = tie_embedding, .cpu_only = true},
+    {.apply = spell_qlinear, .cpu_only = true},
+    {.apply = keep_as_codes, .cpu_only = true},
+    {.apply = find_integer_layer, .cpu_only = true},
+    {0},
+};
+
+static const struct sweep_row foldings[] = {
+    {.apply = fuse_lookup, .cpu_only = true},
+    {.apply = find_gather_of_one},
+    {.apply = fold_into_conv},
+    {0},
+};
+
+/* Larger patterns come first: each takes nodes that a later one would take singly. */
+static const struct sweep_row fusions[] = {
+    {.apply = fuse_activation},
+    {.apply = fuse_attention},
+    {.apply = fuse_integer},
+    {.apply = find_code_arithmetic, .cpu_only = true},
+    {.apply = fuse_product},
+    /* An accelerator would lose the convolution to the CPU. */
+    {.apply = fuse_transposed_conv, .cpu_only = true},
+    {.apply = fuse_norm},
+    {.apply = expand_into_body},
+    {.apply = wrap_pointwise},
+    {0},
+};
+
+static frl_status sweep_all(struct graph *graph, const struct sweep_row *row, bool for_cpu)
+{
+    for (; row->apply; row++) {
+        if (for_cpu || !row->cpu_only)
+            FRL_TRY(sweep(graph, row->apply));
+    }
+    return FRL_OK;
+}
+
 static frl_status optimize_graph(struct graph *graph, bool for_cpu)
 {
-    /* Larger patterns first: each takes nodes that a later one would take singly. */
-    static const rewrite fusions[] = {fuse_activation, fuse_attention, fuse_integer,
-                                      fuse_product,    fuse_norm,      expand_into_body,
-                                      wrap_pointwise};
-
     graph_count_uses(graph);
-    FRL_TRY(sweep(graph, split_gemm));
-    FRL_TRY(sweep(graph, find_softmax));
-    if (for_cpu) {
-        FRL_TRY(sweep(graph, spell_low_bit_product));
-        FRL_TRY(sweep(graph, tie_embedding));
-        FRL_TRY(sweep(graph, spell_qlinear));
-        FRL_TRY(sweep(graph, keep_as_codes));
-        FRL_TRY(sweep(graph, find_integer_layer));
+    FRL_TRY(sweep_all(graph, canonical_forms, for_cpu));
+    if (for_cpu)
         FRL_TRY(simplify(graph, true));
-        FRL_TRY(sweep(graph, fuse_lookup));
-    }
-    FRL_TRY(sweep(graph, find_gather_of_one));
-    FRL_TRY(sweep(graph, fold_into_conv));
+    FRL_TRY(sweep_all(graph, foldings, for_cpu));
     FRL_TRY(merge_products(graph));
-    for (size_t i = 0; i < COUNT_OF(fusions); i++) {
-        FRL_TRY(sweep(graph, fusions[i]));
-        if (for_cpu && fusions[i] == fuse_integer)
-            FRL_TRY(sweep(graph, find_code_arithmetic));
-        /* An accelerator would lose the convolution to the CPU. */
-        if (for_cpu && fusions[i] == fuse_product)
-            FRL_TRY(sweep(graph, fuse_transposed_conv));
-    }
+    FRL_TRY(sweep_all(graph, fusions, for_cpu));
     return chain_pointwise(graph, for_cpu);
 }
 

@@ -7,10 +7,10 @@ enum {
     MOST_MERGED = 4
 };
 
-static frl_status add_binary(struct graph *graph, struct node *position, const char *type,
+static frl_status add_binary(struct graph *graph, struct node *position, const struct op *op,
                              struct value *left, struct value *right, struct value **result)
 {
-    struct node_recipe recipe = {.type = type,
+    struct node_recipe recipe = {.op = op,
                                  .inputs = (struct value *[]){left, right},
                                  .input_count = 2,
                                  .outputs = *result ? result : NULL,
@@ -29,13 +29,13 @@ static frl_status scale_by(struct graph *graph, struct node *position, float fac
         return FRL_OK;
     *value = NULL;
     FRL_TRY(add_constant(graph, &(struct view){FRL_FLOAT32, {0}, &factor}, &constant));
-    return add_binary(graph, position, "Mul", unscaled, constant, value);
+    return add_binary(graph, position, &op_mul, unscaled, constant, value);
 }
 
 static frl_status transpose(struct graph *graph, struct node *position, struct value **value)
 {
     return add_node(graph, position,
-                    &(struct node_recipe){.type = "Transpose", .inputs = value, .input_count = 1},
+                    &(struct node_recipe){.op = &op_transpose, .inputs = value, .input_count = 1},
                     value);
 }
 
@@ -44,7 +44,7 @@ frl_status split_gemm(struct graph *graph, struct node *node)
 {
     const struct gemm_params *gemm = node->params;
 
-    if (!node_is(node, "Gemm"))
+    if (!node_is(node, &op_gemm))
         return FRL_OK;
     struct value *input = node->inputs[0];
     struct value *weights = node->inputs[1];
@@ -62,15 +62,15 @@ frl_status split_gemm(struct graph *graph, struct node *node)
     if (gemm->transpose_b)
         FRL_TRY(transpose(graph, node, &weights));
     FRL_TRY(scale_by(graph, node, scales_last ? 1 : gemm->alpha, &weights));
-    FRL_TRY(add_binary(graph, node, "MatMul", input, weights, &product));
+    FRL_TRY(add_binary(graph, node, &op_matmul, input, weights, &product));
     if (scales_last) {
         FRL_TRY(add_node(graph, node,
-                         &(struct node_recipe){"ScaledSum", (struct value *[]){product, addend}, 2,
-                                               NULL, node->outputs, 1, FUSED_DOMAIN, node},
+                         &(struct node_recipe){&op_scaled_sum, (struct value *[]){product, addend},
+                                               2, NULL, node->outputs, 1, node},
                          &product));
     } else if (addend) {
         FRL_TRY(scale_by(graph, node, gemm->beta, &addend));
-        FRL_TRY(add_binary(graph, node, "Add", product, addend, &node->outputs[0]));
+        FRL_TRY(add_binary(graph, node, &op_add, product, addend, &node->outputs[0]));
     }
     node_list_remove(&graph->nodes, node);
     return FRL_OK;
@@ -94,17 +94,17 @@ static bool is_decoded(const struct constant *weights)
     const struct node *recipe =
         (constant_transposed(weights) ? constant_transposed(weights) : weights)->recipe;
 
-    return node_is(recipe, "DequantizeLinear") || node_is(recipe, op_low_bit_weights.name);
+    return node_is(recipe, &op_dequantize_linear) || node_is(recipe, &op_low_bit_weights);
 }
 
 /* One that goes on to be split into heads: any other would lose its fused epilogue. Weights with
  * another use would be kept twice, and those that are made from codes would no longer be. */
 static bool is_mergeable(const struct node *node)
 {
-    return (node_is(node, "MatMul")
+    return (node_is(node, &op_matmul)
                 ? is_weight(node->inputs[1], 2) && !is_decoded(node->inputs[1]->constant)
                 : is_joinable_integer_product(node)) &&
-           node->inputs[1]->use_count == 1 && node_is(result_of(node)->user, "Reshape");
+           node->inputs[1]->use_count == 1 && node_is(result_of(node)->user, &op_reshape);
 }
 
 static bool are_alike(const struct node *a, const struct node *b)
@@ -114,7 +114,7 @@ static bool are_alike(const struct node *a, const struct node *b)
 
     return left->dtype == right->dtype && left->shape.dims[0] == right->shape.dims[0] &&
            !bias_add_of(a) == !bias_add_of(b) && a->op == b->op &&
-           (node_is(a, "MatMul") || integer_products_agree(a, b));
+           (node_is(a, &op_matmul) || integer_products_agree(a, b));
 }
 
 static frl_status merge(struct graph *graph, const struct siblings *siblings)
@@ -137,22 +137,23 @@ static frl_status merge(struct graph *graph, const struct siblings *siblings)
         widths[i] = weights[i]->constant->view.shape.dims[1];
     }
     FRL_TRY(add_node(graph, first,
-                     &(struct node_recipe){"Concat", weights, count, &last_axis, NULL, 0},
+                     &(struct node_recipe){&op_concat, weights, count, &last_axis, NULL, 0},
                      &joined));
-    FRL_TRY(node_is(first, "MatMul")
-                ? add_binary(graph, first, "MatMul", first->inputs[0], joined, &product)
+    FRL_TRY(node_is(first, &op_matmul)
+                ? add_binary(graph, first, &op_matmul, first->inputs[0], joined, &product)
                 : join_integer_products(graph, siblings->products, count, joined, &product));
     if (adds[0]) {
         FRL_TRY(add_node(graph, first,
-                         &(struct node_recipe){"Concat", biases, count, &last_axis, NULL, 0},
+                         &(struct node_recipe){&op_concat, biases, count, &last_axis, NULL, 0},
                          &joined));
-        FRL_TRY(add_binary(graph, first, "Add", product, joined, &sum));
+        FRL_TRY(add_binary(graph, first, &op_add, product, joined, &sum));
     }
     FRL_TRY(add_constant(graph, &(struct view){FRL_INT64, {1, {(int64_t)count}}, widths}, &sizes));
-    FRL_TRY(add_node(graph, first,
-                     &(struct node_recipe){"Split", (struct value *[]){sum ? sum : product, sizes},
-                                           2, &last_axis, results, count},
-                     &joined));
+    FRL_TRY(
+        add_node(graph, first,
+                 &(struct node_recipe){&op_split, (struct value *[]){sum ? sum : product, sizes}, 2,
+                                       &last_axis, results, count},
+                 &joined));
     for (size_t i = 0; i < count; i++) {
         node_list_remove(&graph->nodes, siblings->products[i]);
         if (adds[i])

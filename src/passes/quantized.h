@@ -15,14 +15,15 @@ frl_status find_integer_layer(struct graph *graph, struct node *node);
 /* This one comes after the layers have taken their residuals, and leaves nothing unused. */
 frl_status find_code_arithmetic(struct graph *graph, struct node *node);
 
-/* Whether the node is a `type`, QuantizeLinear or DequantizeLinear, between float32 and bytes, with
+/* Whether the node is an `op`, QuantizeLinear or DequantizeLinear, between float32 and bytes, with
  * one constant scale and zero point. `node` and `out` may be NULL. */
-bool is_plain_conversion(const struct node *node, const char *type, struct holding *out);
+bool is_plain_conversion(const struct node *node, const struct op *op, struct holding *out);
 
 /* The one that makes `value`, or NULL. */
 static inline struct node *plain_dequantizer(const struct value *value)
 {
-    return is_plain_conversion(value->producer, "DequantizeLinear", NULL) ? value->producer : NULL;
+    return is_plain_conversion(value->producer, &op_dequantize_linear, NULL) ? value->producer
+                                                                             : NULL;
 }
 
 /* Whether the first would give back the codes that the second has read. Either may be NULL. */

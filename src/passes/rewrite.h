@@ -3,6 +3,7 @@
 #define FRL_PASSES_REWRITE_H
 
 #include "ops/fused/fused.h"
+#include "ops/operators.h"
 
 /* Removes identities and dead nodes. With `optimize`, it also folds constants and
  * eliminates common subexpressions. */
@@ -51,14 +52,13 @@ static inline frl_status add_constant(struct graph *graph, const struct view *vi
 }
 
 struct node_recipe {
-    const char *type;
+    const struct op *op;
     struct value *const *inputs;
     size_t input_count;
     const int64_t *axis; /* optional */
     /* Values for the node to take over; NULL gives it one new output. */
     struct value *const *outputs;
     size_t output_count;
-    const char *domain;      /* NULL for the standard's */
     const struct node *like; /* optional: it has the attributes */
 };
 
@@ -76,9 +76,9 @@ bool is_scalar_near(const struct value *value, double expected);
 /* A floating-point constant of this rank, not empty. */
 bool is_weight(const struct value *value, int rank);
 
-/* The value's producer or its user, if that is a `type` and the value has no other use. */
-struct node *sole_producer(const struct value *value, const char *type);
-struct node *sole_user(const struct value *value, const char *type);
+/* The value's producer or its user, if that is an `op` and the value has no other use. */
+struct node *sole_producer(const struct value *value, const struct op *op);
+struct node *sole_user(const struct value *value, const struct op *op);
 
 /* Of a binary node's two inputs, the one that is not `value`. */
 struct value *other_input(const struct node *node, const struct value *value);
@@ -127,7 +127,7 @@ bool fusion_add_product(struct fusion *fusion, struct value *value, bool is_root
                         struct product_terms *out);
 
 struct fused_node {
-    const char *type;
+    const struct op *op;
     struct node *root;
     struct value *const *inputs;
     size_t input_count;

@@ -38,9 +38,9 @@ static frl_status find_equal_node(struct simplifier *simplifier, struct node *no
 
 static bool is_identity(const struct node *node, bool optimize)
 {
-    return node_is(node, "Identity") ||
-           (optimize && node_is(node, "Concat") && node->input_count == 1) ||
-           (optimize && node_is(node, "Dropout") && node->output_count == 1 &&
+    return node_is(node, &op_identity) ||
+           (optimize && node_is(node, &op_concat) && node->input_count == 1) ||
+           (optimize && node_is(node, &op_dropout) && node->output_count == 1 &&
             (node->input_count < 3 || !node->inputs[2]));
 }
 

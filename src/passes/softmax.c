@@ -21,24 +21,24 @@ static bool reduces_one_axis(const struct node *node, const struct value *input,
 
 frl_status find_softmax(struct graph *graph, struct node *root)
 {
-    const bool is_logarithm = node_is(root, "Sub");
+    const bool is_logarithm = node_is(root, &op_sub);
     int64_t axis = 0, summed_axis = 0;
 
-    if (!is_logarithm && !node_is(root, "Div"))
+    if (!is_logarithm && !node_is(root, &op_div))
         return FRL_OK;
-    struct node *logarithm = is_logarithm ? sole_producer(root->inputs[1], "Log") : NULL;
+    struct node *logarithm = is_logarithm ? sole_producer(root->inputs[1], &op_log) : NULL;
     struct node *sum =
-        sole_producer(logarithm ? logarithm->inputs[0] : root->inputs[1], "ReduceSum");
+        sole_producer(logarithm ? logarithm->inputs[0] : root->inputs[1], &op_reduce_sum);
     struct node *exponential =
         sum && is_logarithm == (logarithm != NULL) ? sum->inputs[0]->producer : NULL;
-    struct node *shift = node_is(exponential, "Exp") ? exponential->inputs[0]->producer : NULL;
+    struct node *shift = node_is(exponential, &op_exp) ? exponential->inputs[0]->producer : NULL;
 
-    if (!node_is(shift, "Sub") ||
+    if (!node_is(shift, &op_sub) ||
         root->inputs[0] != (is_logarithm ? shift : exponential)->outputs[0] ||
         shift->outputs[0]->use_count != 1U + is_logarithm ||
         exponential->outputs[0]->use_count != 2U - is_logarithm)
         return FRL_OK;
-    struct node *highest = sole_producer(shift->inputs[1], "ReduceMax");
+    struct node *highest = sole_producer(shift->inputs[1], &op_reduce_max);
     struct node *const members[] = {root, logarithm, sum, exponential, shift, highest};
     struct value *result = NULL;
 
@@ -46,7 +46,7 @@ frl_status find_softmax(struct graph *graph, struct node *root)
         !reduces_one_axis(sum, exponential->outputs[0], &summed_axis) || axis != summed_axis)
         return FRL_OK;
     FRL_TRY(add_node(graph, root,
-                     &(struct node_recipe){.type = is_logarithm ? "LogSoftmax" : "Softmax",
+                     &(struct node_recipe){.op = is_logarithm ? &op_log_softmax : &op_softmax,
                                            .inputs = shift->inputs,
                                            .input_count = 1,
                                            .axis = &axis,

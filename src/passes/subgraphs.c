@@ -33,11 +33,10 @@ void pass_constants_in(struct node *owner, struct graph *subgraph)
     subgraph->capture_count = kept;
 }
 
-/* The body's nodes have no operators yet. */
+/* The body's nodes have their operators, but are not bound yet, so their inputs are unchecked. */
 static const struct value *behind_identities(const struct value *value)
 {
-    for (const struct node *maker; (maker = value->producer) && !*maker->domain &&
-                                   strcmp(maker->type, "Identity") == 0 &&
+    for (const struct node *maker; node_is(maker = value->producer, &op_identity) &&
                                    maker->input_count == 1 && maker->inputs[0];)
         value = maker->inputs[0];
     return value;
@@ -47,7 +46,7 @@ frl_status pass_unchanged_constants_in(const struct node *owner)
 {
     const struct control_params *control = owner->params;
 
-    for (size_t i = 0; node_is(owner, "Loop") && i < control->carried_count; i++) {
+    for (size_t i = 0; node_is(owner, &op_loop) && i < control->carried_count; i++) {
         struct graph *body = control->graphs[0];
         const struct value *initial = owner->inputs[2 + i];
         struct value *carried = body->inputs.items[2 + i];

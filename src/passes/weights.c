@@ -30,12 +30,11 @@ frl_status spell_low_bit_product(struct graph *graph, struct node *node)
     struct node *recipe = NULL;
     struct value *product = NULL;
 
-    if (!node_is(node, "@MatMulNBits") || !has_plain_weights(node))
+    if (!node_is(node, &op_matmul_nbits) || !has_plain_weights(node))
         return FRL_OK;
-    FRL_TRY(graph_new_node(graph, op_low_bit_weights.name, NBITS_BIAS + 1, 1, &recipe));
+    FRL_TRY(graph_new_node_of(graph, &op_low_bit_weights, NBITS_BIAS + 1, 1, &recipe));
     FRL_TRY(graph_add_value(graph, node->inputs[NBITS_CODES]->name, &recipe->outputs[0]));
     node_name_after(recipe, node);
-    recipe->op = &op_low_bit_weights;
     recipe->params = node->params;
     recipe->attributes = node->attributes;
     recipe->attribute_count = node->attribute_count;
@@ -46,14 +45,14 @@ frl_status spell_low_bit_product(struct graph *graph, struct node *node)
                                           {2, {params->k, params->n}}},
                            1));
     const struct node_recipe matmul = {
-        "MatMul", (struct value *[]){node->inputs[NBITS_A], recipe->outputs[0]}, 2};
+        &op_matmul, (struct value *[]){node->inputs[NBITS_A], recipe->outputs[0]}, 2};
 
     if (!node->inputs[NBITS_BIAS])
         return replace_node(graph, node, matmul);
     FRL_TRY(add_node(graph, node, &matmul, &product));
     return replace_node(
         graph, node,
-        (struct node_recipe){"Add", (struct value *[]){product, node->inputs[NBITS_BIAS]}, 2});
+        (struct node_recipe){&op_add, (struct value *[]){product, node->inputs[NBITS_BIAS]}, 2});
 }
 
 /* The constant that it is under another shape, or else itself. */
@@ -101,12 +100,12 @@ static bool gathers_codes_of(const struct node *gather, const struct node *recip
 
 static bool is_tied(const struct node *gather, const struct node *product)
 {
-    if (!node_is(product, "MatMul") || !is_weight(product->inputs[1], 2))
+    if (!node_is(product, &op_matmul) || !is_weight(product->inputs[1], 2))
         return false;
     const struct constant *table = gather->inputs[0]->constant,
                           *weights = product->inputs[1]->constant;
 
-    if (!node_is(gather, "Gather"))
+    if (!node_is(gather, &op_gather))
         return gathers_codes_of(gather, weights->recipe);
     return dtype_computed(weights->view.dtype) == FRL_FLOAT32 &&
            (constant_transposed(table) == weights || constant_transposed(weights) == table);
@@ -116,12 +115,12 @@ static bool is_tied(const struct node *gather, const struct node *product)
 frl_status tie_embedding(struct graph *graph, struct node *node)
 {
     const int64_t least_elements = 1 << 16;
-    const bool has_codes = node_is(node, "@GatherBlockQuantized");
+    const bool has_codes = node_is(node, &op_gather_block_quantized);
     struct node *product = graph->nodes.last;
     struct value *result = node->output_count ? node->outputs[0] : NULL;
 
     if (!has_codes &&
-        !(node_is(node, "Gather") && ((const struct axis_params *)node->params)->axis == 0))
+        !(node_is(node, &op_gather) && ((const struct axis_params *)node->params)->axis == 0))
         return FRL_OK;
     if (!node->inputs[0]->constant || node->inputs[1]->constant ||
         shape_count(&node->inputs[0]->constant->view.shape) < least_elements)
@@ -130,11 +129,10 @@ frl_status tie_embedding(struct graph *graph, struct node *node)
         product = product->previous;
     if (!product)
         return FRL_OK;
-    FRL_TRY(
-        replace_node(graph, node,
-                     (struct node_recipe){"GatherColumns",
-                                          (struct value *[]){product->inputs[1], node->inputs[1]},
-                                          2, .domain = FUSED_DOMAIN}));
+    FRL_TRY(replace_node(
+        graph, node,
+        (struct node_recipe){&op_gather_columns,
+                             (struct value *[]){product->inputs[1], node->inputs[1]}, 2}));
     ((struct columns_params *)result->producer->params)->zeros_outside = has_codes;
     return FRL_OK;
 }

@@ -1,7 +1,7 @@
 /* Making an If's branches its body. */
 #include "program/branches.h"
 
-#include "ops/table.h"
+#include "ops/operators.h"
 #include "program/partition.h"
 
 /* What is sure of a value without running anything. */
@@ -68,7 +68,7 @@ static frl_status adopt_branch(struct graph *graph, struct node *owner, struct g
     for (size_t i = 0; i < owner->output_count; i++) {
         struct node *result = NULL;
 
-        FRL_TRY(graph_new_node(graph, "Identity", 1, 1, &result));
+        FRL_TRY(graph_new_node_of(graph, &op_identity, 1, 1, &result));
         result->opset = NEWEST_OPSET;
         result->inputs[0] = branch->outputs.items[i];
         result->outputs[0] = owner->outputs[i];
@@ -98,7 +98,7 @@ static frl_status survey_control(struct graph *graph, struct node *node, const s
     FRL_BUFFER(struct facts) *results = NULL;
     struct control_params *control = node->params;
     const size_t count = control->graphs[0]->outputs.count;
-    const struct value *condition = node_is(node, "If") ? node->inputs[0] : NULL;
+    const struct value *condition = node_is(node, &op_if) ? node->inputs[0] : NULL;
     bool inlines = condition && facts_of(facts, condition).is_tensor &&
                    !(condition->constant && shape_count(&condition->constant->view.shape) != 1);
 

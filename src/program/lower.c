@@ -89,7 +89,7 @@ static bool backend_names(const struct backend *backend, const struct node *node
 {
     for (size_t i = 0; backend && backend->tables[i]; i++) {
         for (const struct lowering_row *row = backend->tables[i]; row->op; row++) {
-            if (node_is(node, row->op))
+            if (op_has_name(node->op, row->op, row->is_foreign))
                 return true;
         }
     }
@@ -133,7 +133,7 @@ static frl_status offer(struct lowering *lowering, const struct backend *backend
     lowering->backend = backend;
     for (size_t i = 0; backend && backend->tables[i]; i++) {
         for (const struct lowering_row *row = backend->tables[i]; *tail && row->op; row++) {
-            if (*row->op == '*' || node_is(node, row->op))
+            if (*row->op == '*' || op_has_name(node->op, row->op, row->is_foreign))
                 FRL_TRY(offer_row(lowering, row, node, tail));
         }
     }

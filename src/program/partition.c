@@ -1,5 +1,6 @@
 /* Cutting a graph into segments, and finding what crosses between them. */
 #include "program/partition.h"
+#include "ops/operators.h"
 
 /* Segments are numbered from 1 here, and 0 stands for the graph's inputs. */
 struct trace {
@@ -94,7 +95,7 @@ static void trace_node(struct builder *builder, const struct node *node)
     const struct value *input = updated ? node->inputs[__builtin_ctz(updated)] : NULL;
 
     last_segment(builder->partition)->attends |=
-        node_is(node, "Attention") || node_is(node, "FusedAttention");
+        node_is(node, &op_attention) || node_is(node, &op_fused_attention);
     NODE_LIST_FOR_EACH (member, node->body)
         trace_node(builder, member);
     for (size_t i = 0; i < node->output_count; i++)

@@ -9,6 +9,7 @@
 #define FRL_PROGRAM_PARTITION_H
 
 #include "ops/core/control.h"
+#include "ops/operators.h"
 
 enum segment_kind {
     SEGMENT_PLANNED,
@@ -26,7 +27,7 @@ static inline enum segment_kind segment_kind_of(const struct node *node)
 /* Whether the node hands its inputs to a subgraph as they lie. */
 static inline bool segment_passes_on(const struct node *node)
 {
-    return node_is(node, "If") || node_is(node, "Loop");
+    return node_is(node, &op_if) || node_is(node, &op_loop);
 }
 
 #define NOT_AN_OUTPUT SIZE_MAX

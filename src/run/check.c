@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "ops/operators.h"
 #include "run/tensor_list.h"
 #include "tensor/compare.h"
 
@@ -170,15 +171,14 @@ static bool quantizes(const struct node *node)
     int64_t level = 0;
 
     attribute_int(own, "accuracy_level", &level);
-    return level > 1 || (strstr(own->type, "Quantize") && !strstr(own->type, "Dequantize")) ||
-           strstr(own->type, "QLinear") || strcmp(own->type, "QGemm") == 0;
+    return level > 1 || (own->op && own->op->flags & OP_QUANTIZES);
 }
 
 static unsigned doubt_of(const struct checker *checker, const struct node *node, frl_dtype dtype)
 {
-    static const char *const stepped[] = {"Floor", "Ceil", "Round", "Sign", "Mod", "Hardmax"};
     const bool is_float = dtype_in(dtype, DTYPES_FLOAT);
-    bool jumps = !is_float;
+    const bool jumps = !is_float || NODE_IS_ANY(node, &op_floor, &op_ceil, &op_round, &op_sign,
+                                                &op_mod, &op_hardmax);
     unsigned doubt = 0;
 
     for (size_t i = 0; i < node->input_count; i++) {
@@ -186,8 +186,6 @@ static unsigned doubt_of(const struct checker *checker, const struct node *node,
 
         doubt |= known && !op_mask_has(node->op->shape_inputs, i) ? *known : 0;
     }
-    for (size_t i = 0; i < COUNT_OF(stepped); i++)
-        jumps |= node_is(node, stepped[i]);
     return doubt | (jumps && doubt & ROUNDED ? JUMPS : 0) |
            (is_float && node->op->run ? ROUNDED : 0) |
            (dtype_is_coarse(dtype) || quantizes(node) ? COARSE : 0) |

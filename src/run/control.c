@@ -1,5 +1,6 @@
 /* If, Loop and SequenceMap. */
 #include "ops/arguments.h"
+#include "ops/operators.h"
 #include "run/run.h"
 #include "run/scan.h"
 #include "run/stack.h"
@@ -169,11 +170,11 @@ static frl_status run_sequence_map(const struct run *run, const struct segment *
 frl_status run_control(const struct run *run, const struct segment *segment, struct tensor **inputs,
                        const struct delivery *deliveries, struct tensor **outputs)
 {
-    if (node_is(segment->first, "If"))
+    if (node_is(segment->first, &op_if))
         return run_if(run, segment, inputs, deliveries, outputs);
-    if (node_is(segment->first, "Loop"))
+    if (node_is(segment->first, &op_loop))
         return run_loop(run, segment, inputs, outputs);
-    if (node_is(segment->first, "Scan"))
+    if (node_is(segment->first, &op_scan))
         return run_scan(run, segment, inputs, outputs);
     return run_sequence_map(run, segment, inputs, outputs);
 }

@@ -154,7 +154,7 @@ static frl_status plan_exact(struct step_request *request)
 frl_status gpu_lower_exact(struct lowering *lowering, const struct node *node, struct kernel *out)
 {
     for (size_t i = 0; i < COUNT_OF(exact_operators); i++) {
-        if (node_is(node, exact_operators[i].op))
+        if (op_has_name(node->op, exact_operators[i].op, false))
             *out = (struct kernel){.plan = plan_exact, .state = &exact_operators[i]};
     }
     return FRL_OK;

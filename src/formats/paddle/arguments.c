@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "formats/paddle/translation.h"
+#include "ops/operators.h"
 
 frl_string next_word(const char **list)
 {
@@ -62,11 +63,11 @@ int rank_of(const struct translator *t, const char *name)
     return type_of(t, name).shape.rank;
 }
 
-const struct node *maker_of(const struct value *value, const char *type)
+const struct node *maker_of(const struct value *value, const struct op *op)
 {
-    while (node_is(value->producer, "Identity"))
+    while (node_is(value->producer, &op_identity))
         value = value->producer->inputs[0];
-    return node_is(value->producer, type) ? value->producer : NULL;
+    return node_is(value->producer, op) ? value->producer : NULL;
 }
 
 static frl_status read_constants(struct translator *t, const struct paddle_slot *slot,

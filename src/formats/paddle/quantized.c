@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "formats/paddle/translation.h"
+#include "ops/operators.h"
 
 enum {
     BYTE_BITS = 8,
@@ -68,7 +69,7 @@ static frl_status holds_codes(const struct value *value, bool *out)
 /* The DequantizeLinear by 1 with which translate_quantize has made `value`; or NULL. */
 static const struct node *coder_of(const struct value *value)
 {
-    const struct node *node = maker_of(value, "DequantizeLinear");
+    const struct node *node = maker_of(value, &op_dequantize_linear);
 
     return node && attribute_find(node, "as_paddle") ? node : NULL;
 }
@@ -113,7 +114,7 @@ frl_status translate_quantize(struct translator *t)
     EMIT("@1 = Reshape scale [-1]");
     name_step(t, highest, axis);
     /* A type's own range is one code lower than the symmetric one, which no Relu reaches. */
-    if (bits % BYTE_BITS != 0 || !(is_even || maker_of(slot_of(t, "X")->items->value, "Relu"))) {
+    if (bits % BYTE_BITS != 0 || !(is_even || maker_of(slot_of(t, "X")->items->value, &op_relu))) {
         name_real(t, "lowest", -highest - is_even, FRL_FLOAT32);
         EMIT("least = Mul step lowest");
         spread(t, "least", "least", axis);
@@ -162,9 +163,9 @@ static void dequantize_codes(struct translator *t, const char *result, int64_t a
 static frl_status scale_weights(struct translator *t, int64_t axis, bool *out)
 {
     const struct value *result = slot_of(t, "X")->items->value;
-    const struct node *conv = maker_of(result, "Conv"),
-                      *layer = conv ? conv : maker_of(result, "MatMul");
-    const struct node *flat = layer ? maker_of(layer->inputs[0], "Flatten") : NULL;
+    const struct node *conv = maker_of(result, &op_conv),
+                      *layer = conv ? conv : maker_of(result, &op_matmul);
+    const struct node *flat = layer ? maker_of(layer->inputs[0], &op_flatten) : NULL;
 
     *out = false;
     if (!layer || !coder_of((flat ? flat : layer)->inputs[0]) || !layer->inputs[1]->constant ||

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/paddle/translation.h"
+#include "ops/operators.h"
 
 enum {
     WIDEST_LAYER = 1 << 20,
@@ -30,9 +31,9 @@ static bool is_constant_of(const struct value *value, int64_t width, int least_r
 static void take_projection(struct translator *t, int64_t width)
 {
     struct value *input = slot_of(t, "Input")->items->value;
-    const struct node *sum = maker_of(input, "Add");
+    const struct node *sum = maker_of(input, &op_add);
     const bool has_bias = sum && is_constant_of(sum->inputs[1], width, 1, 1);
-    const struct node *product = maker_of(has_bias ? sum->inputs[0] : input, "MatMul");
+    const struct node *product = maker_of(has_bias ? sum->inputs[0] : input, &op_matmul);
 
     name_real(t, "zero", 0, type_of(t, "Weight").dtype);
     EMIT("no_bias = Expand zero [%" PRId64 "]", width);

@@ -63,7 +63,7 @@ struct paddle_type type_of(const struct translator *t, const char *name);
 int rank_of(const struct translator *t, const char *name);
 
 /* The standard operator of that type which an earlier translation made `value` with; or NULL. */
-const struct node *maker_of(const struct value *value, const char *type);
+const struct node *maker_of(const struct value *value, const struct op *op);
 
 /* False for a slot that is computed in the run. */
 bool is_known(const struct translator *t, const char *names);

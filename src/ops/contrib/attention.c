@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ops/contrib/contrib.h"
+#include "ops/operators.h"
 #include "ops/quantize/integer_layers.h"
 
 static const char *const part_names[] = {"query", "key", "value"};
@@ -219,7 +220,7 @@ static bool is_self_attention(const struct node *node, int64_t *widths)
     for (int i = 0; i < 3; i++) {
         const struct node *product = node->inputs[i]->producer;
 
-        if (!node_is(product, "MatMul") ||
+        if (!node_is(product, &op_matmul) ||
             product->inputs[0] != node->inputs[0]->producer->inputs[0])
             return false;
         widths[i] = contrib_columns(product->inputs[1]);

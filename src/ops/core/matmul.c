@@ -126,7 +126,7 @@ static frl_status matmul_run(const struct op_call *call)
     return FRL_OK;
 }
 
-const struct op op_mat_mul = {
+const struct op op_matmul = {
     .name = "MatMul",
     .min_inputs = 2,
     .max_inputs = 2,

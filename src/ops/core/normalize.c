@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "ops/arguments.h"
+#include "ops/operators.h"
 #include "ops/real.h"
 #include "tensor/walk.h"
 
@@ -11,7 +12,7 @@ static frl_status softmax_parse(const struct node *node, struct region *region, 
 {
     struct softmax_params *softmax = params;
 
-    softmax->logarithm = node_is(node, "LogSoftmax");
+    softmax->logarithm = node_is(node, &op_log_softmax);
     softmax->flattens = node->opset < 13;
     softmax->axis = softmax->flattens ? 1 : -1;
     return attribute_int(node, "axis", &softmax->axis);

@@ -32,6 +32,4 @@ struct layer_norm_params {
     float epsilon;
 };
 
-extern const struct op op_softmax;
-
 #endif

@@ -13,8 +13,6 @@ struct pooling_params {
     int64_t order; /* of an Lp pool; 0 for the others */
 };
 
-extern const struct op op_average_pool;
-
 static inline frl_status pooling_window(const struct pooling_params *params,
                                         const struct shape *input, struct window *out)
 {

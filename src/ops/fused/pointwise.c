@@ -3,49 +3,82 @@
 
 #include "ops/math/cast.h"
 #include "ops/nn/batch_norm.h"
+#include "ops/operators.h"
 
-/* clang-format off */
 static const struct {
-    const char *type;
+    const struct op *op;
     int code;
 } codes[] = {
-    {"Add", SCALAR_ADD},                {"Mul", SCALAR_MUL},
-    {"Relu", SCALAR_RELU},              {"Sub", SCALAR_SUB},
-    {"Div", SCALAR_DIV},                {"Sum", SCALAR_ADD},
-    {"Mean", SCALAR_ADD},               {"Min", SCALAR_MIN},
-    {"Max", SCALAR_MAX},                {"PRelu", SCALAR_PRELU},
-    {"Clip", SCALAR_CLIP},              {"LeakyRelu", SCALAR_LEAKY_RELU},
-    {"Sigmoid", SCALAR_SIGMOID},        {"HardSigmoid", SCALAR_HARD_SIGMOID},
-    {"Swish", SCALAR_SWISH},            {"HardSwish", SCALAR_HARD_SWISH},
-    {"SwiGLU", SCALAR_SWISH},           {"Gelu", SCALAR_GELU},
-    {"GeGLU", SCALAR_GELU},             {"Tanh", SCALAR_TANH},
-    {"Erf", SCALAR_ERF},                {"Exp", SCALAR_EXP},
-    {"Sqrt", SCALAR_SQRT},              {"Reciprocal", SCALAR_RECIPROCAL},
-    {"Abs", SCALAR_ABS},                {"Neg", SCALAR_NEG},
-    {"Pow", POINTWISE_POW},             {"Equal", POINTWISE_EQUAL},
-    {"Less", POINTWISE_LESS},           {"LessOrEqual", POINTWISE_LESS_OR_EQUAL},
-    {"Greater", POINTWISE_GREATER},     {"GreaterOrEqual", POINTWISE_GREATER_OR_EQUAL},
-    {"And", POINTWISE_AND},             {"Or", POINTWISE_OR},
-    {"Xor", POINTWISE_XOR},             {"Not", POINTWISE_NOT},
-    {"IsNaN", POINTWISE_IS_NAN},        {"BitwiseAnd", POINTWISE_BITWISE_AND},
-    {"IsInf", POINTWISE_IS_INF},        {"BitwiseOr", POINTWISE_BITWISE_OR},
-    {"Floor", POINTWISE_FLOOR},         {"BitwiseXor", POINTWISE_BITWISE_XOR},
-    {"Ceil", POINTWISE_CEIL},           {"BitwiseNot", POINTWISE_BITWISE_NOT},
-    {"Round", POINTWISE_ROUND},         {"Sign", POINTWISE_SIGN},
-    {"Log", POINTWISE_LOG},             {"Log1p", POINTWISE_LOG1P},
-    {"Expm1", POINTWISE_EXPM1},         {"Sin", POINTWISE_SIN},
-    {"Cos", POINTWISE_COS},             {"Tan", POINTWISE_TAN},
-    {"Asin", POINTWISE_ASIN},           {"Acos", POINTWISE_ACOS},
-    {"Atan", POINTWISE_ATAN},           {"Sinh", POINTWISE_SINH},
-    {"Cosh", POINTWISE_COSH},           {"Asinh", POINTWISE_ASINH},
-    {"Acosh", POINTWISE_ACOSH},         {"Atanh", POINTWISE_ATANH},
-    {"Elu", POINTWISE_ELU},             {"Celu", POINTWISE_CELU},
-    {"Selu", POINTWISE_SELU},           {"Softplus", POINTWISE_SOFTPLUS},
-    {"Softsign", POINTWISE_SOFTSIGN},   {"Mish", POINTWISE_MISH},
-    {"Shrink", POINTWISE_SHRINK},       {"ThresholdedRelu", POINTWISE_THRESHOLDED_RELU},
-    {"BitShift", POINTWISE_SHIFT_LEFT},
+    {.op = &op_add, .code = SCALAR_ADD},
+    {.op = &op_mul, .code = SCALAR_MUL},
+    {.op = &op_relu, .code = SCALAR_RELU},
+    {.op = &op_sub, .code = SCALAR_SUB},
+    {.op = &op_div, .code = SCALAR_DIV},
+    {.op = &op_sum, .code = SCALAR_ADD},
+    {.op = &op_mean, .code = SCALAR_ADD},
+    {.op = &op_min, .code = SCALAR_MIN},
+    {.op = &op_max, .code = SCALAR_MAX},
+    {.op = &op_prelu, .code = SCALAR_PRELU},
+    {.op = &op_clip, .code = SCALAR_CLIP},
+    {.op = &op_leaky_relu, .code = SCALAR_LEAKY_RELU},
+    {.op = &op_sigmoid, .code = SCALAR_SIGMOID},
+    {.op = &op_hard_sigmoid, .code = SCALAR_HARD_SIGMOID},
+    {.op = &op_swish, .code = SCALAR_SWISH},
+    {.op = &op_hard_swish, .code = SCALAR_HARD_SWISH},
+    {.op = &op_swiglu, .code = SCALAR_SWISH},
+    {.op = &op_gelu, .code = SCALAR_GELU},
+    {.op = &op_geglu, .code = SCALAR_GELU},
+    {.op = &op_tanh, .code = SCALAR_TANH},
+    {.op = &op_erf, .code = SCALAR_ERF},
+    {.op = &op_exp, .code = SCALAR_EXP},
+    {.op = &op_sqrt, .code = SCALAR_SQRT},
+    {.op = &op_reciprocal, .code = SCALAR_RECIPROCAL},
+    {.op = &op_abs, .code = SCALAR_ABS},
+    {.op = &op_neg, .code = SCALAR_NEG},
+    {.op = &op_pow, .code = POINTWISE_POW},
+    {.op = &op_equal, .code = POINTWISE_EQUAL},
+    {.op = &op_less, .code = POINTWISE_LESS},
+    {.op = &op_less_or_equal, .code = POINTWISE_LESS_OR_EQUAL},
+    {.op = &op_greater, .code = POINTWISE_GREATER},
+    {.op = &op_greater_or_equal, .code = POINTWISE_GREATER_OR_EQUAL},
+    {.op = &op_and, .code = POINTWISE_AND},
+    {.op = &op_or, .code = POINTWISE_OR},
+    {.op = &op_xor, .code = POINTWISE_XOR},
+    {.op = &op_not, .code = POINTWISE_NOT},
+    {.op = &op_is_nan, .code = POINTWISE_IS_NAN},
+    {.op = &op_bitwise_and, .code = POINTWISE_BITWISE_AND},
+    {.op = &op_is_inf, .code = POINTWISE_IS_INF},
+    {.op = &op_bitwise_or, .code = POINTWISE_BITWISE_OR},
+    {.op = &op_floor, .code = POINTWISE_FLOOR},
+    {.op = &op_bitwise_xor, .code = POINTWISE_BITWISE_XOR},
+    {.op = &op_ceil, .code = POINTWISE_CEIL},
+    {.op = &op_bitwise_not, .code = POINTWISE_BITWISE_NOT},
+    {.op = &op_round, .code = POINTWISE_ROUND},
+    {.op = &op_sign, .code = POINTWISE_SIGN},
+    {.op = &op_log, .code = POINTWISE_LOG},
+    {.op = &op_log1p, .code = POINTWISE_LOG1P},
+    {.op = &op_expm1, .code = POINTWISE_EXPM1},
+    {.op = &op_sin, .code = POINTWISE_SIN},
+    {.op = &op_cos, .code = POINTWISE_COS},
+    {.op = &op_tan, .code = POINTWISE_TAN},
+    {.op = &op_asin, .code = POINTWISE_ASIN},
+    {.op = &op_acos, .code = POINTWISE_ACOS},
+    {.op = &op_atan, .code = POINTWISE_ATAN},
+    {.op = &op_sinh, .code = POINTWISE_SINH},
+    {.op = &op_cosh, .code = POINTWISE_COSH},
+    {.op = &op_asinh, .code = POINTWISE_ASINH},
+    {.op = &op_acosh, .code = POINTWISE_ACOSH},
+    {.op = &op_atanh, .code = POINTWISE_ATANH},
+    {.op = &op_elu, .code = POINTWISE_ELU},
+    {.op = &op_celu, .code = POINTWISE_CELU},
+    {.op = &op_selu, .code = POINTWISE_SELU},
+    {.op = &op_softplus, .code = POINTWISE_SOFTPLUS},
+    {.op = &op_softsign, .code = POINTWISE_SOFTSIGN},
+    {.op = &op_mish, .code = POINTWISE_MISH},
+    {.op = &op_shrink, .code = POINTWISE_SHRINK},
+    {.op = &op_thresholded_relu, .code = POINTWISE_THRESHOLDED_RELU},
+    {.op = &op_bit_shift, .code = POINTWISE_SHIFT_LEFT},
 };
-/* clang-format on */
 
 enum {
     BATCH_NORM_LENGTH = 12
@@ -58,7 +91,7 @@ static bool has_loops(const struct node *node)
 
 static bool is_cast(const struct node *node)
 {
-    return node_is(node, "Cast") || node_is(node, "CastLike");
+    return node_is(node, &op_cast) || node_is(node, &op_cast_like);
 }
 
 bool pointwise_describe(const struct node *node, struct pointwise_instruction *out)
@@ -69,7 +102,7 @@ bool pointwise_describe(const struct node *node, struct pointwise_instruction *o
 
     if (!has_loops(node))
         return false;
-    while (row < COUNT_OF(codes) && !node_is(node, codes[row].type))
+    while (row < COUNT_OF(codes) && !node_is(node, codes[row].op))
         row++;
     *out = (struct pointwise_instruction){
         .code = row < COUNT_OF(codes) ? codes[row].code : POINTWISE_OTHER,
@@ -95,16 +128,16 @@ bool pointwise_describe(const struct node *node, struct pointwise_instruction *o
 
 int pointwise_length(const struct node *node)
 {
-    if (node_is(node, "FusedPointwise"))
+    if (node_is(node, &op_fused_pointwise))
         return ((const struct pointwise_program *)node->params)->count;
-    if (node_is(node, "BatchNormalization")) {
+    if (node_is(node, &op_batch_normalization)) {
         const struct batch_norm_params *norm = node->params;
 
         return norm->training || norm->per_element ? 0 : BATCH_NORM_LENGTH;
     }
-    if (node_is(node, "Where") || is_cast(node))
+    if (node_is(node, &op_where) || is_cast(node))
         return 1;
-    if ((!has_loops(node) && !node_is(node, "Clip")) || node->input_count > POINTWISE_MAX_INPUTS)
+    if ((!has_loops(node) && !node_is(node, &op_clip)) || node->input_count > POINTWISE_MAX_INPUTS)
         return 0;
     for (size_t i = 0; has_loops(node) && i < node->input_count; i++) {
         if (!node->inputs[i])
@@ -200,7 +233,7 @@ static int append_function(struct pointwise_program *program, const struct node 
     }
     for (size_t i = 1; i < node->input_count; i++)
         result = append(program, function, result, registers[i]);
-    if (!node_is(node, "Mean"))
+    if (!node_is(node, &op_mean))
         return result;
     return append_code(program, SCALAR_DIV, result,
                        append_number(program, (float)node->input_count, result));
@@ -213,12 +246,12 @@ int pointwise_append(struct pointwise_program *program, const struct node *node,
 
     if (pointwise_describe(node, &instruction))
         return append_function(program, node, instruction, registers);
-    if (node_is(node, "FusedPointwise"))
+    if (node_is(node, &op_fused_pointwise))
         return append_program(program, node->params, registers);
-    if (node_is(node, "BatchNormalization"))
+    if (node_is(node, &op_batch_normalization))
         return append_batch_norm(program, ((const struct batch_norm_params *)node->params)->epsilon,
                                  registers);
-    if (node_is(node, "Clip"))
+    if (node_is(node, &op_clip))
         return append_clip(program, node, registers);
     instruction.code = is_cast(node) ? POINTWISE_CAST : POINTWISE_WHERE;
     instruction.dtypes = node->op->dtypes;

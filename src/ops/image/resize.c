@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "ops/arguments.h"
+#include "ops/operators.h"
 
 /* Before this opset the inputs are x and scales; from it on x, roi, scales and sizes. */
 enum {
@@ -206,14 +207,14 @@ static frl_status resize_shape(const struct op_call *call)
     return FRL_OK;
 }
 
-#define RESIZE_OP(op_name, opset, inputs, parser)                                              \
+#define RESIZE_OP(op_name, opset, inputs, parser, ...)                                         \
     {                                                                                          \
         .name = (op_name), .since = (opset), .min_inputs = 1, .max_inputs = (inputs),          \
         .min_outputs = 1, .max_outputs = 1, .value_inputs = ~INPUT_BIT(0),                     \
         .params_size = sizeof(struct resize_params), .parse = (parser), .shape = resize_shape, \
-        .run = resize_run,                                                                     \
+        .run = resize_run, __VA_ARGS__                                                         \
     }
 
 const struct op op_upsample = RESIZE_OP("Upsample", 0, 2, legacy_parse);
-const struct op op_legacy_resize = RESIZE_OP("Resize", 10, 2, legacy_parse);
+const struct op op_resize_10 = RESIZE_OP("Resize", 10, 2, legacy_parse, .version_of = &op_resize);
 const struct op op_resize = RESIZE_OP("Resize", MODERN_OPSET, 4, resize_parse);

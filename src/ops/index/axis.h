@@ -11,6 +11,4 @@ struct axis_params {
 /* For params that begin with a struct axis_params. The default is 0. */
 frl_status axis_params_parse(const struct node *node, struct region *region, void *params);
 
-extern const struct op op_concat;
-
 #endif

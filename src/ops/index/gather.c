@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "ops/index/elements.h"
+#include "ops/operators.h"
 #include "tensor/copy_block.h"
 
 static frl_status gather_shape(const struct op_call *call)
@@ -126,6 +127,7 @@ static void selection_restride(const struct op_call *call, size_t index, const s
 
 const struct op op_gather_of_one = {
     .name = "Gather",
+    .version_of = &op_gather,
     .min_inputs = 2,
     .max_inputs = 2,
     .min_outputs = 1,

@@ -3,6 +3,7 @@
 #include "ops/index/rearrange.h"
 
 #include "ops/index/elements.h"
+#include "ops/operators.h"
 
 struct block_params {
     int64_t side;
@@ -15,7 +16,7 @@ static frl_status block_parse(const struct node *node, struct region *region, vo
     static const char *const modes[] = {"DCR", "CRD", NULL};
     struct block_params *block = params;
 
-    block->to_space = node_is(node, "DepthToSpace");
+    block->to_space = node_is(node, &op_depth_to_space);
     FRL_TRY(attribute_require(node, "blocksize"));
     FRL_TRY(attribute_int(node, "blocksize", &block->side));
     FRL_CHECK(block->side > 0 && block->side <= MAX_ELEMENTS / block->side, FRL_BAD_MODEL,

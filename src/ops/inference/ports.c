@@ -5,6 +5,7 @@
 #include "ops/core/control.h"
 #include "ops/inference/inference.h"
 #include "ops/inference/types.h"
+#include "ops/operators.h"
 
 /* What the file calls axes. Those of one name have one symbol. */
 struct names {
@@ -96,8 +97,8 @@ static void stack(struct inference *inference, int64_t axis, struct value_type *
 static frl_status type_control(struct walker *walker, const struct node *node)
 {
     const struct control_params *control = node->params;
-    const bool is_loop = node_is(node, "Loop"),
-               is_scan = node_is(node, "Scan") && node->opset >= SCAN_UNBATCHED_SINCE;
+    const bool is_loop = node_is(node, &op_loop),
+               is_scan = node_is(node, &op_scan) && node->opset >= SCAN_UNBATCHED_SINCE;
     struct value_type *results[MAX_SUBGRAPHS] = {NULL};
 
     for (size_t i = 0; i < MAX_SUBGRAPHS && control->graphs[i]; i++)
@@ -115,7 +116,7 @@ static frl_status type_control(struct walker *walker, const struct node *node)
                   is_scan ? control->stacked[i - control->carried_count].axis : 0, out);
         else if (!is_scan)
             out->rank = UNRANKED;
-        if (node_is(node, "SequenceMap"))
+        if (node_is(node, &op_sequence_map))
             out->kind = FRL_KIND_SEQUENCE;
     }
     return FRL_OK;

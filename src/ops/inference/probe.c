@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "ops/inference/types.h"
+#include "ops/operators.h"
 
 enum {
     /* In the last, every symbol is 1, which shows up a Slice's clamp. That one may fail. */
@@ -74,13 +75,11 @@ static bool reads_elements(const struct probe *probe, size_t index)
  * three rounds cannot mistake. */
 static bool can_compute(const struct probe *probe)
 {
-    static const char *const names[] = {"Gather", "Concat", "Cast", "Add", "Sub", "Mul"};
     const struct node *node = probe->node;
     bool carries = node->op->restride || node->op->flags & OP_RESHAPES;
     bool has_data = carries || (node->op->run && !(node->op->flags & OP_RANDOM));
 
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        carries |= node_is(node, names[i]);
+    carries |= NODE_IS_ANY(node, &op_gather, &op_concat, &op_cast, &op_add, &op_sub, &op_mul);
     for (size_t i = 0; i < node->input_count; i++) {
         const struct value_type *type = input_type(probe, i);
 
@@ -286,8 +285,7 @@ static struct quantity explain(const struct probe *probe, const int64_t *numbers
 static bool tells_sizes(struct probe *probe)
 {
     const struct node *node = probe->node;
-    const bool takes_sizes =
-        node_is(node, "Reshape") || node_is(node, "Expand") || node_is(node, "ConstantOfShape");
+    const bool takes_sizes = NODE_IS_ANY(node, &op_reshape, &op_expand, &op_constant_of_shape);
 
     for (size_t i = 0; i < node->input_count; i++) {
         const struct value_type *type = input_type(probe, i);
@@ -310,9 +308,15 @@ static bool tells_sizes(struct probe *probe)
 /* The first axis whose size is computed, and so has no name even where it equals one that has. */
 static int first_computed_axis(const struct node *node)
 {
-    if (node_is(node, "Resize") || node_is(node, "Upsample"))
+    if (node_is(node, &op_resize) || node_is(node, &op_upsample))
         return 0;
-    return strstr(node->op->name, "Conv") || strstr(node->op->name, "Pool") ? 2 : MAX_RANK;
+    const bool has_window =
+        NODE_IS_ANY(node, &op_conv, &op_conv_transpose, &op_conv_integer, &op_qlinear_conv,
+                    &op_causal_conv_with_state, &op_max_pool, &op_average_pool, &op_lp_pool,
+                    &op_global_max_pool, &op_global_average_pool, &op_global_lp_pool,
+                    &op_max_roi_pool, &op_qlinear_average_pool, &op_qlinear_global_average_pool);
+
+    return has_window ? 2 : MAX_RANK;
 }
 
 static void read_output(struct probe *probe, size_t index, bool has_sizes, struct value_type *type)

@@ -4,6 +4,7 @@
 #include <tgmath.h>
 
 #include "ops/math/elementwise.h"
+#include "ops/operators.h"
 
 /* The widest vector that every target has. */
 typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
@@ -234,6 +235,7 @@ const struct op op_clip_7 = {
                        .beta = {"max", FLT_MAX}),
     .shape = op_shape_like_input,
     .run = clip_7_run,
+    .version_of = &op_clip,
 };
 
 static frl_status clip_shape(const struct op_call *call)

@@ -138,20 +138,23 @@ static frl_status to_strings_evaluate(const struct op_call *call, struct tensor 
     return tensor_own_strings(outputs[0]);
 }
 
+const struct op op_cast_to_string = {
+    .name = "CastToString",
+    .min_inputs = 1,
+    .max_inputs = 2,
+    .min_outputs = 1,
+    .max_outputs = 1,
+    .evaluate = to_strings_evaluate,
+};
+
 static const struct op *cast_specialize(const struct node *node)
 {
-    static const struct op to_strings = {.name = "CastToString",
-                                         .min_inputs = 1,
-                                         .max_inputs = 2,
-                                         .min_outputs = 1,
-                                         .max_outputs = 1,
-                                         .evaluate = to_strings_evaluate};
     const struct constant *like = node->input_count > 1 ? node->inputs[1]->constant : NULL;
     frl_dtype to = like ? like->view.dtype : FRL_UNDEFINED;
 
     if (node->input_count == 1 && attribute_dtype(node, "to", &to) != FRL_OK)
         return NULL;
-    return to == FRL_STRING ? &to_strings : NULL;
+    return to == FRL_STRING ? &op_cast_to_string : NULL;
 }
 
 static frl_status bit_cast_shape(const struct op_call *call)

@@ -21,4 +21,7 @@ struct cast_params {
     enum cast_rounding rounding; /* only for float8_e8m0 */
 };
 
+/* What Cast and CastLike become where they make strings. */
+extern const struct op op_cast_to_string;
+
 #endif

@@ -250,16 +250,17 @@ static frl_status encoder_run(const struct op_call *call)
     return FRL_OK;
 }
 
-#define ENCODER(title, opset, parser)                                                            \
+#define ENCODER(title, opset, parser, ...)                                                       \
     {                                                                                            \
         ML_UNARY(title, opset), .dtypes = DTYPES_NUMBER | DTYPE_BIT(FRL_STRING),                 \
                                 .params_size = sizeof(struct encoder_params), .parse = (parser), \
-                                .shape = encoder_shape, .run = encoder_run,                      \
+                                .shape = encoder_shape, .run = encoder_run, __VA_ARGS__          \
     }
 
 const struct op op_category_mapper = ENCODER("CategoryMapper", 1, mapper_parse);
 const struct op op_label_encoder = ENCODER("LabelEncoder", 1, classes_parse);
-const struct op op_label_encoder_2 = ENCODER("LabelEncoder", 2, pairs_parse);
+const struct op op_label_encoder_2 =
+    ENCODER("LabelEncoder", 2, pairs_parse, .version_of = &op_label_encoder);
 
 struct one_hot_params {
     struct key_index index;

@@ -2,13 +2,14 @@
 #include <math.h>
 
 #include "ops/nn/norms.h"
+#include "ops/operators.h"
 #include "ops/real.h"
 
 static frl_status group_norm_parse(const struct node *node, struct region *region, void *params)
 {
     struct group_norm_params *norm = params;
 
-    if (node_is(node, "GroupNormalization")) {
+    if (node_is(node, &op_group_normalization)) {
         FRL_TRY(attribute_require(node, "num_groups"));
         FRL_TRY(attribute_int(node, "num_groups", &norm->groups));
         FRL_CHECK(norm->groups > 0, FRL_BAD_MODEL, "num_groups is %" PRId64, norm->groups);

@@ -3,13 +3,14 @@
 
 #include "base/halt.h"
 #include "ops/core/pooling.h"
+#include "ops/operators.h"
 #include "ops/real.h"
 
 static frl_status lp_pool_parse(const struct node *node, struct region *region, void *params)
 {
     struct pooling_params *lp = params;
 
-    lp->global = node_is(node, "GlobalLpPool");
+    lp->global = node_is(node, &op_global_lp_pool);
     lp->order = 2;
     FRL_TRY(attribute_int(node, "p", &lp->order));
     FRL_CHECK(lp->order > 0, FRL_BAD_MODEL, "p is %" PRId64, lp->order);

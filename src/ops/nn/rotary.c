@@ -160,14 +160,14 @@ static frl_status rotary_run(const struct op_call *call)
     return FRL_OK;
 }
 
-#define ROTARY_OP                                                                                  \
+#define ROTARY_OP(...)                                                                             \
     {                                                                                              \
         .name = "RotaryEmbedding", .since = 23, .min_inputs = 3, .max_inputs = 4,                  \
         .min_outputs = 1, .max_outputs = 1, .dtypes = DTYPES_FLOAT,                                \
         .same_type = INPUT_BIT(ROTARY_COSINES) | INPUT_BIT(ROTARY_SINES), .flags = OP_WIDENS_HALF, \
         .params_size = sizeof(struct rotary_params), .parse = rotary_parse, .shape = rotary_shape, \
-        .run = rotary_run,                                                                         \
+        .run = rotary_run, __VA_ARGS__                                                             \
     }
 
-const struct op op_rotary_embedding = ROTARY_OP;
-const struct op op_rotary_by_tables = ROTARY_OP;
+const struct op op_rotary_embedding = ROTARY_OP();
+const struct op op_rotary_by_tables = ROTARY_OP(.version_of = &op_rotary_embedding);

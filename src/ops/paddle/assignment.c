@@ -1,10 +1,9 @@
 /* Assigning to a slice of a tensor, and to an item of an array. The place is data, and not part of
  * a plan, so a loop that fills a tensor or an array is planned once and takes linear time. */
 #include "ops/index/elements.h"
+#include "ops/operators.h"
 #include "ops/paddle/operators.h"
 #include "tensor/walk.h"
-
-extern const struct op op_slice, op_sequence_construct, op_sequence_erase, op_sequence_insert;
 
 /* After Slice's own inputs. */
 enum {

@@ -98,6 +98,7 @@ const struct op op_dynamic_quantize_linear = {
     .min_outputs = 3,
     .max_outputs = 3,
     .dtypes = DTYPE_BIT(FRL_FLOAT32),
+    .flags = OP_QUANTIZES,
     .shape = dynamic_shape,
     .run = dynamic_run,
 };

@@ -292,16 +292,19 @@ static const struct integer_layer conv_to_float = {
 #define MICROSOFT .domain = MICROSOFT_DOMAIN, .shape = layer_shape, .run = layer_run
 
 const struct op op_matmul_integer = {LAYER("MatMulInteger", matmul_integer, 2, 4), STANDARD};
-const struct op op_qlinear_matmul = {LAYER("QLinearMatMul", qlinear_matmul, 8, 8), STANDARD};
+const struct op op_qlinear_matmul = {LAYER("QLinearMatMul", qlinear_matmul, 8, 8), STANDARD,
+                                     .flags = OP_QUANTIZES};
 const struct op op_conv_integer = {LAYER("ConvInteger", conv_integer, 2, 4), STANDARD};
-const struct op op_qlinear_conv = {LAYER("QLinearConv", qlinear_conv, 8, 9), STANDARD};
-const struct op op_qgemm = {LAYER("QGemm", qgemm, 6, 9), MICROSOFT};
+const struct op op_qlinear_conv = {LAYER("QLinearConv", qlinear_conv, 8, 9), STANDARD,
+                                   .flags = OP_QUANTIZES};
+const struct op op_qgemm = {LAYER("QGemm", qgemm, 6, 9), MICROSOFT, .flags = OP_QUANTIZES};
 const struct op op_matmul_integer_to_float = {LAYER("MatMulIntegerToFloat", matmul_to_float, 4, 7),
                                               MICROSOFT};
 const struct op op_dynamic_quantize_matmul = {
     LAYER("DynamicQuantizeMatMul", matmul_to_float, 3, 5),
     .domain = MICROSOFT_DOMAIN,
     .dtypes = DTYPE_BIT(FRL_FLOAT32),
+    .flags = OP_QUANTIZES,
     .shape = dynamic_matmul_shape,
     .run = dynamic_matmul_run,
 };

@@ -46,6 +46,4 @@ double integer_layer_flops(const struct op_call *call);
 frl_status integer_layer_resolve(const struct op_call *call, struct integer_product *product,
                                  struct view *output);
 
-extern const struct op op_matmul_integer_to_float;
-
 #endif

@@ -230,7 +230,7 @@ static frl_status dequantize_all(const struct op_call *call)
     }
 #define QUANTIZE                                                             \
     .name = "QuantizeLinear", .dtypes = DTYPES_SCALE | DTYPE_BIT(FRL_INT32), \
-    .shape = quantize_shape, .run = quantize_all
+    .flags = OP_QUANTIZES, .shape = quantize_shape, .run = quantize_all
 #define DEQUANTIZE                                                            \
     .name = "DequantizeLinear", .dtypes = DTYPES_CODE | DTYPE_BIT(FRL_INT32), \
     .shape = dequantize_shape, .run = dequantize_all

@@ -31,6 +31,6 @@ frl_status qlinear_unary_shape(const struct op_call *call);
 
 #define QLINEAR_OP(op_name, least, most)                                                        \
     .name = (op_name), .domain = MICROSOFT_DOMAIN, .min_inputs = (least), .max_inputs = (most), \
-    .min_outputs = 1, .max_outputs = 1
+    .min_outputs = 1, .max_outputs = 1, .flags = OP_QUANTIZES
 
 #endif

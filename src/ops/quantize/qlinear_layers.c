@@ -1,4 +1,5 @@
 /* The QLinear pools and softmax, which run the float operator's kernel on a dequantized copy. */
+#include "ops/operators.h"
 #include "ops/quantize/qlinear.h"
 #include "tensor/walk.h"
 

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/index/axis.h"
+#include "ops/operators.h"
 #include "ops/quantize/qlinear.h"
 #include "tensor/walk.h"
 

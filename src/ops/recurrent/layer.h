@@ -87,7 +87,6 @@ frl_status layer_check_lengths(const struct view *lengths, struct layer_sizes si
 frl_status layer_run_float32(const struct op_call *call);
 frl_status layer_run_float64(const struct op_call *call);
 
-extern const struct op op_lstm;
 extern const struct cell layer_lstm_cell;
 
 #endif

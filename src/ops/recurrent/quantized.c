@@ -1,5 +1,6 @@
 /* DynamicQuantizeLSTM: an LSTM whose weights are bytes. X is quantized as a whole, and each
  * sequence's state anew for each step, so that both products are of integers. */
+#include "ops/operators.h"
 #include "ops/quantize/linear.h"
 #include "ops/recurrent/layer.h"
 
@@ -114,6 +115,7 @@ const struct op op_dynamic_quantize_lstm = {
     .min_outputs = 1,
     .max_outputs = LAYER_FINAL_C + 1,
     .dtypes = DTYPE_BIT(FRL_FLOAT32),
+    .flags = OP_QUANTIZES,
     .params_size = sizeof(struct layer_params),
     .parse = quantized_parse,
     .shape = quantized_shape,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "ops/arguments.h"
+#include "ops/operators.h"
 #include "ops/reduce/reduce.h"
 
 /* A tensor as `count` lines of `length` elements that are `step` apart. */
@@ -286,6 +287,7 @@ static frl_status top_k_run(const struct op_call *call)
     return FRL_OK;
 }
 
-const struct op op_top_k_7 = RANKING_OP("TopK", DTYPES_FLOAT, top_k, COUNTS(1, 2));
+const struct op op_top_k_7 =
+    RANKING_OP("TopK", DTYPES_FLOAT, top_k, COUNTS(1, 2), .version_of = &op_top_k);
 const struct op op_top_k = RANKING_OP("TopK", DTYPES_NUMBER, top_k, COUNTS(2, 2), .since = 10,
                                       .value_inputs = INPUT_BIT(1));

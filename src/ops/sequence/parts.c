@@ -1,6 +1,7 @@
 /* Between a tensor and the sequence of its parts: SplitToSequence and ConcatFromSequence. */
 #include "ops/index/axis.h"
 #include "ops/index/elements.h"
+#include "ops/operators.h"
 #include "tensor/walk.h"
 
 struct parts_params {

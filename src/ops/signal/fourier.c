@@ -190,17 +190,17 @@ static frl_status dft_run(const struct op_call *call)
     return transform_all(call, &lines);
 }
 
-#define DFT(opset, inputs)                                                                    \
+#define DFT(opset, inputs, ...)                                                               \
     {                                                                                         \
         .name = "DFT", .since = (opset), .min_inputs = 1, .max_inputs = (inputs),             \
         .min_outputs = 1, .max_outputs = 1, .dtypes = DTYPES_FLOAT,                           \
         .value_inputs = INPUT_BIT(1) | INPUT_BIT(2), .flags = OP_WIDENS_HALF,                 \
         .params_size = sizeof(struct fourier_params), .parse = dft_parse, .shape = dft_shape, \
-        .run = dft_run,                                                                       \
+        .run = dft_run, __VA_ARGS__                                                           \
     }
 
 const struct op op_dft = DFT(17, 2);
-const struct op op_dft_20 = DFT(20, 3);
+const struct op op_dft_20 = DFT(20, 3, .version_of = &op_dft);
 
 static frl_status stft_parse(const struct node *node, struct region *region, void *params)
 {

@@ -74,18 +74,22 @@ static frl_status window_run(const struct op_call *call)
     return FRL_OK;
 }
 
-#define WINDOW(title, opset, parser, ...)                                                       \
+#define WINDOW(title, opset, parser, first_version, ...)                                        \
     {                                                                                           \
         .name = (title), .since = (opset), .min_inputs = 1, .max_inputs = 1, .min_outputs = 1,  \
         .max_outputs = 1, .dtypes = DTYPES_INDEX, .value_inputs = INPUT_BIT(0),                 \
         .params_size = sizeof(struct weights_params), .parse = (parser), .shape = window_shape, \
-        .run = window_run, .variant = &(const struct cosine_terms){__VA_ARGS__},                \
+        .run = window_run, .version_of = (first_version),                                       \
+        .variant = &(const struct cosine_terms){__VA_ARGS__},                                   \
     }
 
-const struct op op_hann_window = WINDOW("HannWindow", 17, window_parse, 0.5, 0.5);
-const struct op op_hamming_window = WINDOW("HammingWindow", 17, window_parse, 25.0 / 46, 21.0 / 46);
-const struct op op_hamming_window_29 = WINDOW("HammingWindow", 29, hamming_parse, 0.54, 0.46);
-const struct op op_blackman_window = WINDOW("BlackmanWindow", 17, window_parse, 0.42, 0.5, 0.08);
+const struct op op_hann_window = WINDOW("HannWindow", 17, window_parse, NULL, 0.5, 0.5);
+const struct op op_hamming_window =
+    WINDOW("HammingWindow", 17, window_parse, NULL, 25.0 / 46, 21.0 / 46);
+const struct op op_hamming_window_29 =
+    WINDOW("HammingWindow", 29, hamming_parse, &op_hamming_window, 0.54, 0.46);
+const struct op op_blackman_window =
+    WINDOW("BlackmanWindow", 17, window_parse, NULL, 0.42, 0.5, 0.08);
 
 /* Band i is a triangle over the corners i, i + 1 and i + 2, which are evenly spaced in mels. */
 struct mel_scale {

@@ -1,5 +1,6 @@
 /* Transpose and Expand: the same elements under other strides. */
 #include "ops/arguments.h"
+#include "ops/operators.h"
 
 static frl_status transpose_parse(const struct node *node, struct region *region, void *params)
 {
@@ -10,7 +11,7 @@ const struct constant *constant_transposed(const struct constant *constant)
 {
     const struct node *recipe = constant->recipe;
 
-    if (!node_is(recipe, "Transpose") || constant->view.shape.rank != 2)
+    if (!node_is(recipe, &op_transpose) || constant->view.shape.rank != 2)
         return NULL;
     const struct int_list *permutation = recipe->params;
 

@@ -5,6 +5,7 @@
 
 #include "backend/cpu/movement/convert.h"
 #include "base/load_pool.h"
+#include "ops/operators.h"
 #include "ops/quantize/linear.h"
 #include "ops/quantize/low_bit_matmul.h"
 
@@ -51,7 +52,7 @@ static bool describe(const struct constant *weights, struct source_codes *out)
 
     if (is_transposed)
         node = constant_transposed(weights)->recipe;
-    if (node_is(node, "DequantizeLinear"))
+    if (node_is(node, &op_dequantize_linear))
         return describe_dequantizer(node, is_transposed, out);
     if (!node || node->op != &op_low_bit_weights || is_transposed)
         return false;

@@ -2,15 +2,16 @@
 #include "backend/cpu/conv/phases.h"
 
 #include "ops/nn/conv_transpose.h"
+#include "ops/operators.h"
 
 bool node_is_transposed(const struct node *node)
 {
-    return node_is(node, "ConvTranspose") || node_is(node, "FusedConvTranspose");
+    return node_is(node, &op_conv_transpose) || node_is(node, &op_fused_conv_transpose);
 }
 
 struct scalar_function conv_activation(const struct node *node)
 {
-    return node_is(node, "FusedConvTranspose")
+    return node_is(node, &op_fused_conv_transpose)
                ? ((const struct fused_transposed_params *)node->params)->activation
                : fused_activation(node);
 }

@@ -1,6 +1,7 @@
 /* Element-wise operators from codes to codes: tables, sums and products. */
 #include "backend/cpu/integer/codes.h"
 #include "backend/cpu/integer/plans.h"
+#include "ops/operators.h"
 #include "ops/quantize/codes.h"
 
 struct arithmetic_args {
@@ -160,7 +161,7 @@ frl_status cpu_plan_code_arithmetic(struct step_request *request)
         !read_known(request->call, RIGHT + 1, &c->right) ||
         !read_known(request->call, OUTPUT_SCALE, &output))
         return FRL_OK;
-    c->multiplies = node_is(request->node, "@QLinearMul");
+    c->multiplies = node_is(request->node, &op_qlinear_mul);
     c->left.scale /= output.scale;
     c->right.scale /= c->multiplies ? 1 : output.scale;
     c->zero = output.zero;

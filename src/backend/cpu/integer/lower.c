@@ -2,6 +2,7 @@
 #include "backend/cpu/integer/layer.h"
 #include "backend/cpu/integer/plans.h"
 #include "backend/cpu/integer/unfold.h"
+#include "ops/operators.h"
 
 struct roles {
     enum product_role input, input_zero, input_scale, weights, weight_zero, weight_scale;
@@ -24,7 +25,7 @@ static bool is_list(const struct value *value, uint64_t dtypes, int64_t count)
 /* Whether an input's scale or zero point is sure to be one element. */
 static bool is_single(const struct value *value, uint64_t dtypes, size_t dynamic_output)
 {
-    return is_list(value, dtypes, 1) || (node_is(value->producer, "DynamicQuantizeLinear") &&
+    return is_list(value, dtypes, 1) || (node_is(value->producer, &op_dynamic_quantize_linear) &&
                                          value->producer->outputs[dynamic_output] == value);
 }
 

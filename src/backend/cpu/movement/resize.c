@@ -4,6 +4,7 @@
 #include "backend/cpu/movement/layouts.h"
 #include "backend/cpu/movement/plans.h"
 #include "ops/image/resize.h"
+#include "ops/operators.h"
 
 enum {
     /* A pixel of so many elements is worth a line's overhead. */
@@ -92,7 +93,7 @@ static void choose_order(const struct step_request *request, int *order)
     const struct node *user = request->node->outputs[0]->user;
     const bool grows = shape_count(&request->call->outputs[0].shape) > shape_count(input);
     const bool feeds_conv =
-        input->rank > 2 && (node_is(user, "Conv") || node_is(user, "FusedConv"));
+        input->rank > 2 && (node_is(user, &op_conv) || node_is(user, &op_fused_conv));
 
     input_axis_order(request, 0, order);
     for (int level = 0; grows && makes_graph_output(request) && level < input->rank; level++)

@@ -6,6 +6,7 @@
 #include "backend/cpu/product/narrowing.h"
 #include "backend/cpu/product/plans.h"
 #include "backend/cpu/product/weighted.h"
+#include "ops/operators.h"
 #include "ops/quantize/low_bit_matmul.h"
 
 struct dense_state {
@@ -177,7 +178,7 @@ static bool allows_bytes(const struct constant *weights)
     /* ONNX Runtime computes longer blocks in float32 too: one scale for more would lose much. */
     const int64_t longest_block = 256;
     const struct low_bit_params *params =
-        node_is(weights->recipe, op_low_bit_weights.name) ? weights->recipe->params : NULL;
+        node_is(weights->recipe, &op_low_bit_weights) ? weights->recipe->params : NULL;
 
     return params && params->quantizes_inputs && params->block_size <= longest_block;
 }

@@ -3,9 +3,9 @@
 #include "backend/cpu/product/wide.h"
 
 const struct lowering_row cpu_product_rows[] = {
-    {"FusedDense", .lower = cpu_lower_matmul},
-    {"GatherColumns", .lower = cpu_lower_columns},
-    {"MatMul", .lower = cpu_lower_matmul},
-    {"MatMul", .plan = cpu_plan_wide_product},
+    {.op = "FusedDense", .lower = cpu_lower_matmul},
+    {.op = "GatherColumns", .lower = cpu_lower_columns},
+    {.op = "MatMul", .lower = cpu_lower_matmul},
+    {.op = "MatMul", .plan = cpu_plan_wide_product},
     {0},
 };

@@ -2,9 +2,9 @@
 #include "backend/cpu/recurrent/plans.h"
 
 const struct lowering_row cpu_recurrent_rows[] = {
-    {"@DynamicQuantizeLSTM", .lower = cpu_lower_recurrent},
-    {"GRU", cpu_lower_recurrent, cpu_plan_recurrent},
-    {"LSTM", cpu_lower_recurrent, cpu_plan_recurrent},
-    {"RNN", cpu_lower_recurrent, cpu_plan_recurrent},
+    {.op = "DynamicQuantizeLSTM", .is_foreign = true, .lower = cpu_lower_recurrent},
+    {.op = "GRU", .lower = cpu_lower_recurrent, .plan = cpu_plan_recurrent},
+    {.op = "LSTM", .lower = cpu_lower_recurrent, .plan = cpu_plan_recurrent},
+    {.op = "RNN", .lower = cpu_lower_recurrent, .plan = cpu_plan_recurrent},
     {0},
 };
