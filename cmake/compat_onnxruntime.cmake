@@ -1,6 +1,6 @@
 # The drop-in for ONNX Runtime. Programs find it by the real one's file names, so it has a folder to
 # itself.
-file(GLOB onnxruntime_sources CONFIGURE_DEPENDS src/compat/onnxruntime/*.c)
+file(GLOB_RECURSE onnxruntime_sources CONFIGURE_DEPENDS src/compat/onnxruntime/*.c)
 add_library(ferrule_onnxruntime_objects OBJECT ${onnxruntime_sources})
 target_link_libraries(ferrule_onnxruntime_objects PUBLIC ferrule_extension)
 target_compile_definitions(ferrule_onnxruntime_objects PRIVATE FERRULE_VERSION="${PROJECT_VERSION}")

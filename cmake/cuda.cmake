@@ -47,7 +47,7 @@ add_custom_command(
 
 # The plug-in may link the core's functions that have no state. The files that have some are left
 # out, so that a call to one is a link error unless core_services.c forwards it.
-set(stateful "/src/(api/|run/|plan/|program/|eager/|comm/|tensor/tensor|base/(descriptor|fault|handle|log|memory|origin|pool|status|sync))")
+set(stateful "/src/(api/|run/|plan/|program/|eager/|comm/|tensor/tensor|base/(descriptor|fault|handle|log|memory|origin|threads/pool|status|sync))")
 add_library(ferrule_stateless STATIC "$<FILTER:$<TARGET_OBJECTS:ferrule_objects>,EXCLUDE,${stateful}>")
 add_dependencies(ferrule_stateless ferrule_objects)
 set_target_properties(ferrule_stateless PROPERTIES LINKER_LANGUAGE C)

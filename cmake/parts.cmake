@@ -3,8 +3,10 @@
 # Their side of src/extension/extension.h, with the core's functions that have no state.
 add_library(ferrule_extension STATIC
             src/extension/forward.c src/extension/part.c src/extension/text_file.c
-            src/extension/video_loader.c
-            src/base/buffer.c src/base/draft_file.c src/base/map.c src/base/region.c src/base/sized.c src/base/text.c
+            src/extension/top_k.c src/extension/video_loader.c
+            src/base/containers/buffer.c src/base/containers/json_writer.c
+            src/base/containers/map.c src/base/containers/region.c
+            src/base/files/draft_file.c src/base/sized.c src/base/text.c
             src/tensor/shape.c)
 target_include_directories(ferrule_extension PUBLIC include src)
 target_link_libraries(ferrule_extension PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})

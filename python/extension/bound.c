@@ -1,5 +1,6 @@
 /* What ferrule.onnxruntime needs beyond a plain run: the caller's memory, a stop and a profile. */
-#include "module.h"
+#include "model.h"
+#include "tensor.h"
 
 PyObject *bind_destinations(PyObject *into, PyObject *names, frl_tensor *handles)
 {

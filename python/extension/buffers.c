@@ -1,5 +1,5 @@
 /* The buffer protocol in both directions, and the conversions that ferrule._arrays builds on. */
-#include "module.h"
+#include "tensor.h"
 
 #include <string.h>
 

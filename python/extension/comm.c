@@ -1,5 +1,6 @@
 /* The functions under ferrule.comm, which keeps the handles as integers. */
-#include "module.h"
+#include "model.h"
+#include "tensor.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* A model's inputs, outputs and metadata, as Python values. */
-#include "module.h"
+#include "model.h"
 
 /* A size, a name, or None, for each axis. */
 static PyObject *declared_shape(const frl_value_info *value)

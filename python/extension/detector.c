@@ -1,4 +1,5 @@
 /* The functions under ferrule.video.Detector, which keeps its handle as an integer. */
+#include "tensor.h"
 #include "video.h"
 
 /* The strings are the tuple's. */

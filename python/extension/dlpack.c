@@ -1,7 +1,7 @@
 /* DLPack capsules, versioned and old. The C interface speaks the versioned form, so the old one is
  * wrapped in each direction. A wrapper's deleter may run on any thread, and so uses plain malloc.
  */
-#include "module.h"
+#include "tensor.h"
 
 #include <stdio.h>
 #include <stdlib.h>

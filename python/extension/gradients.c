@@ -1,5 +1,6 @@
 /* Tensor's members for gradients. */
-#include "module.h"
+#include "operations.h"
+#include "tensor.h"
 
 static struct tensor_object *own(PyObject *self)
 {

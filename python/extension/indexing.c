@@ -1,6 +1,7 @@
 /* Indexing, by NumPy's rules. Integers, slices, None and ... select a view. With arrays in the key,
  * NumPy itself works out the positions, and the result is a copy. */
-#include "module.h"
+#include "operations.h"
+#include "tensor.h"
 
 struct selection {
     struct operation slice;

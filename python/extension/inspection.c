@@ -1,5 +1,6 @@
 /* For ferrule.check and ferrule.profile: their rows as tuples, and a profiler by its id. */
-#include "module.h"
+#include "model.h"
+#include "tensor.h"
 
 static PyObject *comparison_of(const frl_comparison *c)
 {

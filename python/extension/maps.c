@@ -1,5 +1,5 @@
 /* Maps as dicts, and sequences of them as lists of dicts. */
-#include "module.h"
+#include "tensor.h"
 
 static PyObject *element_of(frl_dtype dtype, const void *elements, size_t index)
 {

@@ -1,5 +1,6 @@
 /* Tensor's eager methods, and the functions that take several tensors. */
-#include "module.h"
+#include "operations.h"
+#include "tensor.h"
 
 #include <float.h>
 

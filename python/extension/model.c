@@ -1,11 +1,9 @@
 /* The Model type. A closed one keeps its stale handles, which the library refuses by itself. */
-#include "module.h"
+#include "model.h"
+#include "extension/predictor_pool.h"
+#include "tensor.h"
 
 #include <string.h>
-
-enum {
-    MOST_IDLE = 64
-};
 
 struct model_object {
     PyObject head;
@@ -13,9 +11,7 @@ struct model_object {
     frl_model handle;
     struct signature signature;
     bool closed;
-    /* Predictors that no run is using. The GIL guards them. */
-    frl_predictor idle[MOST_IDLE];
-    size_t idle_count;
+    struct predictor_pool pool;
 };
 
 static struct model_object *own(PyObject *self)
@@ -191,8 +187,7 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
 static void release_all(struct model_object *self)
 {
     self->closed = true;
-    while (self->idle_count > 0)
-        frl_predictor_release(self->idle[--self->idle_count]);
+    predictor_pool_clear(&self->pool);
     frl_model_release(self->handle);
     frl_device_release(self->device);
 }
@@ -218,18 +213,16 @@ static bool is_open(PyObject *self)
 static PyObject *model_run(PyObject *object, PyObject *arguments, PyObject *keywords)
 {
     struct model_object *self = own(object);
-    frl_predictor predictor =
-        self->idle_count ? self->idle[--self->idle_count] : (frl_predictor){0};
+    frl_predictor predictor = {0};
 
-    if (!is_open(object) ||
-        (!predictor.id && failed(frl_predictor_create(self->handle, &predictor))))
+    if (!is_open(object) || failed(predictor_pool_take(&self->pool, self->handle, &predictor)))
         return NULL;
     PyObject *results = run_with(predictor, &self->signature, arguments, keywords, NULL);
 
-    if (self->closed || self->idle_count == MOST_IDLE)
+    if (self->closed)
         frl_predictor_release(predictor);
     else
-        self->idle[self->idle_count++] = predictor;
+        predictor_pool_give(&self->pool, predictor);
     return results;
 }
 

@@ -1,5 +1,8 @@
 /* The module, and its errors. */
 #include "module.h"
+#include "model.h"
+#include "operations.h"
+#include "tensor.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,5 +1,7 @@
 /* Calling an eager operation on Python's values. */
-#include "module.h"
+#include "operations.h"
+#include "extension/extension.h"
+#include "tensor.h"
 
 #include <string.h>
 
@@ -45,7 +47,7 @@ static bool holds_integer(frl_dtype dtype, long long value)
 /* A Python number takes the type of the tensor beside it, if that can hold it. */
 static PyObject *scalar_like(PyObject *number, frl_dtype like, bool must_fit)
 {
-    bool like_real = strstr(frl_dtype_name(like), "float") != NULL;
+    bool like_real = dtype_in(like, DTYPES_ANY_FLOAT);
     bool real = like_real || PyFloat_Check(number);
     double as_real = real ? PyFloat_AsDouble(number) : 0;
     long long whole = real ? 0 : PyLong_AsLongLong(number);

@@ -1,5 +1,6 @@
 /* Tensor's arithmetic and comparison operators. */
-#include "module.h"
+#include "operations.h"
+#include "tensor.h"
 
 /* Whether it is worth converting. Anything else gets its own chance at the operator. */
 static bool is_operand(PyObject *value)

@@ -1,5 +1,5 @@
 /* The Predictor type. A closed one keeps its stale handle, which the library refuses by itself. */
-#include "module.h"
+#include "model.h"
 
 PyTypeObject *predictor_type;
 

@@ -1,5 +1,6 @@
 /* One run: from a mapping of Python values to a dict of tensors. */
-#include "module.h"
+#include "model.h"
+#include "tensor.h"
 
 #include <math.h>
 #include <sys/syscall.h>

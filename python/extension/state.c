@@ -1,5 +1,6 @@
 /* The Predictor's methods on its state. */
-#include "module.h"
+#include "model.h"
+#include "tensor.h"
 
 static PyObject *without(PyObject *sequence, Py_ssize_t first, Py_ssize_t count)
 {

@@ -1,5 +1,6 @@
 /* The Tensor type: its life, and what it tells about itself. */
-#include "module.h"
+#include "tensor.h"
+#include "operations.h"
 
 #include <string.h>
 #include <structmember.h>

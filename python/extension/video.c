@@ -1,5 +1,6 @@
 /* The functions under ferrule.video, which keeps the handles as integers. */
 #include "video.h"
+#include "tensor.h"
 
 #include <string.h>
 

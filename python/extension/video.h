@@ -2,7 +2,7 @@
 #ifndef FRL_PYTHON_VIDEO_H
 #define FRL_PYTHON_VIDEO_H
 
-#include "module.h"
+#include "model.h"
 
 #include "extension/video_loader.h"
 

@@ -5,7 +5,7 @@
 
 #include <ferrule/model.h>
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "passes/passes.h"
 
 struct port_list {

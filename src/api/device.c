@@ -10,9 +10,9 @@
 #include "api/predictor.h"
 #include "backend/cpu/cpu.h"
 #include "base/log.h"
-#include "base/machine.h"
 #include "base/singleton.h"
 #include "base/sized.h"
+#include "base/threads/machine.h"
 
 static const struct handle_kind device_kind = {.name = "device", .tag = TAG_DEVICE};
 

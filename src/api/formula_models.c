@@ -2,7 +2,7 @@
 #include "api/formula_models.h"
 
 #include "api/model.h"
-#include "base/float_state.h"
+#include "base/threads/float_state.h"
 #include "run/infer.h"
 
 frl_status model_from_formula(frl_device device, const struct formula *formula, frl_model *out)

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "api/device.h"
-#include "base/float_state.h"
 #include "base/sized.h"
+#include "base/threads/float_state.h"
 #include "tensor/compare.h"
 #include "tensor/maps.h"
 

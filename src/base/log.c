@@ -43,7 +43,9 @@ void log_notice(frl_log_level level, const char *format, ...)
 
     /* The callback's own calls must not replace an error that is on its way to the caller. */
     BUDGET_SCOPE(NULL);
-    snprintf(raw, sizeof raw, "%s", frl_last_error());
+    struct saved_error pending;
+
+    error_save(&pending);
     receiver.callback(receiver.context, level, message);
-    error_record("%s", raw);
+    error_restore(&pending, FRL_INTERNAL);
 }

@@ -66,6 +66,15 @@ frl_status error_from_errno(int code, const char *format, ...)
     return code == ENOMEM || code == EAGAIN ? FRL_OUT_OF_MEMORY : FRL_IO_ERROR;
 }
 
+frl_status error_restore(const struct saved_error *error, frl_status status)
+{
+    if (status != FRL_OK) {
+        memcpy(last_error, error->message, strlen(error->message) + 1);
+        last_errno = error->error_number;
+    }
+    return status;
+}
+
 const char *frl_status_name(frl_status status)
 {
     static const char *const names[] = {

@@ -22,6 +22,23 @@ void error_prefix(const char *format, ...) FRL_PRINTF(1, 2) __attribute__((cold)
 /* Records "what: the reason for errno `code`" and returns the fitting status. */
 frl_status error_from_errno(int code, const char *format, ...) FRL_PRINTF(2, 3);
 
+/* An error that is kept while other calls are made, or carried to another thread. */
+struct saved_error {
+    char message[ERROR_CAPACITY];
+    int error_number; /* errno, if a system call was the cause */
+};
+
+static inline void error_save(struct saved_error *out)
+{
+    const char *message = frl_last_error();
+
+    __builtin_memcpy(out->message, message, __builtin_strlen(message) + 1);
+    out->error_number = frl_last_errno();
+}
+
+/* Unless `status` is FRL_OK, makes `error` this thread's last. Returns `status`. */
+frl_status error_restore(const struct saved_error *error, frl_status status);
+
 /* An expression: records the message and yields `status`. */
 #define FRL_FAIL(status, ...) (error_record(__VA_ARGS__), (status))
 

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli.h"
+#include "cli/arguments.h"
+#include "cli/pictures.h"
 
 struct option_row;
 typedef int parser(const struct option_row *row, const char *text, void *field);

@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cli.h"
+#include "cli/arrays.h"
+#include "cli/outputs.h"
 #include "extension/part.h"
 #include "npz/npz.h"
 
@@ -148,7 +149,7 @@ int array_from_words(const frl_value_info *input, const char *text, frl_tensor *
 {
     if (input->dtype == FRL_STRING)
         return array_from_text(input, text, out);
-    const bool is_real = strstr(frl_dtype_name(input->dtype), "float") != NULL;
+    const bool is_real = dtype_in(input->dtype, DTYPES_ANY_FLOAT);
     FREED int64_t *numbers = calloc(strlen(text) + 1, sizeof *numbers); /* or doubles */
     SCOPED_TENSOR wide = {0};
     int64_t shape[FRL_OPERAND_MAX_RANK], count = 0;

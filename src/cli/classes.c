@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli.h"
+#include "cli/classes.h"
+#include "extension/top_k.h"
 
 enum {
     DEFAULT_TOP = 5
@@ -60,14 +61,24 @@ static void make_probabilities(double *scores, size_t count)
         scores[i] /= sum;
 }
 
-static void keep_if_best(struct classes *classes, struct class_score score)
+static int keep_best(struct classes *classes, const double *scores, size_t count)
 {
-    size_t at = classes->count;
+    FREED struct scored *order = calloc(count, sizeof *order);
 
-    classes->count += classes->count < classes->wanted;
-    for (; at > 0 && score.score > classes->best[at - 1].score; at--)
-        classes->best[at] = classes->best[at - 1];
-    classes->best[at] = score;
+    classes->count = classes->wanted < count ? classes->wanted : count;
+    classes->best = classes->best ? classes->best : calloc(classes->wanted, sizeof *classes->best);
+    if (!order || !classes->best)
+        return fail("out of memory");
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct scored){key_of_real(scores[i]), i};
+    top_k(order, count, classes->count);
+    for (size_t i = 0; i < classes->count; i++) {
+        const size_t index = order[i].index;
+
+        classes->best[i] = (struct class_score){
+            index, classes->labels.items ? classes->labels.items[index] : NULL, scores[index]};
+    }
+    return 0;
 }
 
 int classes_rank(struct classes *classes, frl_tensor output)
@@ -85,17 +96,8 @@ int classes_rank(struct classes *classes, frl_tensor output)
             "the model's first output is not one list of scores, so it has no best classes. "
             "For a detector, use --detect");
     TRY(match_labels(classes, info.count));
-    classes->best =
-        classes->best ? classes->best : calloc(classes->wanted + 1, sizeof *classes->best);
-    if (!classes->best)
-        return fail("out of memory");
     make_probabilities(info.data, info.count);
-    classes->count = 0;
-    for (size_t i = 0; i < info.count; i++)
-        keep_if_best(classes, (struct class_score){
-                                  i, classes->labels.items ? classes->labels.items[i] : NULL,
-                                  ((double *)info.data)[i]});
-    return 0;
+    return keep_best(classes, info.data, info.count);
 }
 
 void class_write_json(FILE *stream, const struct class_score *class)

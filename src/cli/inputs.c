@@ -3,7 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli.h"
+#include "cli/arrays.h"
+#include "cli/pictures.h"
 
 enum {
     MOST_DIMS = 16
@@ -64,7 +65,7 @@ static int parse_shape(const char *text, struct given_shape *shape)
 static int invent_input(struct session *session, size_t index, const struct given_shape *shape)
 {
     frl_dtype dtype = session_input(session, index).dtype;
-    bool real = strstr(frl_dtype_name(dtype), "float") != NULL;
+    bool real = dtype_in(dtype, DTYPES_ANY_FLOAT);
     frl_tensor_info info = FRL_SIZED(frl_tensor_info);
     frl_tensor numbers = {0};
     uint32_t state = 1;

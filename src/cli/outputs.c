@@ -4,7 +4,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cli.h"
+#include "cli/arrays.h"
+#include "cli/outputs.h"
 
 int make_folders(const char *folder)
 {

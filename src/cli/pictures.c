@@ -2,7 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli.h"
+#include "cli/outputs.h"
+#include "cli/pictures.h"
 
 enum {
     HEAD_BYTES = 16,

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli.h"
+#include "cli/print.h"
 
 static bool is_control(uint32_t character)
 {
@@ -47,21 +47,19 @@ void notice(const char *format, ...)
     funlockfile(stderr);
 }
 
+static void write_bytes(void *stream, const char *bytes, size_t count)
+{
+    fwrite(bytes, 1, count, stream);
+}
+
+static struct json_sink sink_of(FILE *stream)
+{
+    return (struct json_sink){write_bytes, stream};
+}
+
 void write_json_text(FILE *stream, const char *text, size_t length)
 {
-    fputc('"', stream);
-    for (size_t at = 0, step = 0; at < length; at += step ? step : 1) {
-        uint32_t character = 0;
-
-        step = utf8_decode(text + at, length - at, &character);
-        if (step == 0 || is_control(character))
-            fprintf(stream, "\\u%04" PRIx32, step ? character : 0xFFFD);
-        else if (character == '"' || character == '\\')
-            fprintf(stream, "\\%c", text[at]);
-        else
-            fwrite(text + at, 1, step, stream);
-    }
-    fputc('"', stream);
+    json_write_string(sink_of(stream), text, length);
 }
 
 void print_json_field(const char *before, const char *text)
@@ -72,18 +70,15 @@ void print_json_field(const char *before, const char *text)
 
 void write_json_number(FILE *stream, double number)
 {
-    if (isnan(number))
-        fputs("\"NaN\"", stream);
-    else if (isinf(number))
-        fputs(number > 0 ? "\"Infinity\"" : "\"-Infinity\"", stream);
+    if (fabs(number) < 0x1p63 && number == trunc(number))
+        json_write_integer(sink_of(stream), (int64_t)number);
+    else if (fabs(number) < 0x1p63 && (float)number == number)
+        json_write_float(sink_of(stream), (float)number);
     else
-        fprintf(stream, number == trunc(number) ? "%.17g" : "%.9g", number);
+        json_write_double(sink_of(stream), number);
 }
 
 void print_shape(const int64_t *shape, size_t rank)
 {
-    putchar('[');
-    for (size_t axis = 0; axis < rank; axis++)
-        printf("%s%" PRId64, axis ? "," : "", shape[axis]);
-    putchar(']');
+    json_write_shape(sink_of(stdout), shape, rank);
 }

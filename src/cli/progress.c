@@ -1,7 +1,8 @@
 /* A progress bar on stderr: redrawn on a terminal, and a line now and then anywhere else. */
 #include <unistd.h>
 
-#include "cli.h"
+#include "cli/print.h"
+#include "cli/progress.h"
 
 enum {
     BAR_WIDTH = 30

@@ -1,7 +1,7 @@
 /* Opening the device and the model that the arguments name. */
 #include <stdlib.h>
 
-#include "cli.h"
+#include "cli/session.h"
 
 int session_open_device(const struct arguments *arguments, struct session *session)
 {

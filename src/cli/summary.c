@@ -1,7 +1,7 @@
 /* Summing up a tensor in a few numbers. */
 #include <math.h>
 
-#include "cli.h"
+#include "cli/outputs.h"
 
 enum {
     SHOWN_ELEMENTS = 8

@@ -47,11 +47,11 @@ static frl_status check_usable(struct comm *comm)
 /* Passes this thread's last error on to the peers, and keeps it. */
 static frl_status refuse(struct comm *comm, const struct collective *collective, frl_status status)
 {
-    char message[ERROR_CAPACITY];
+    struct saved_error error;
 
-    snprintf(message, sizeof message, "%s", frl_last_error());
-    comm_refuse(comm, collective, message);
-    return FRL_FAIL(status, "%s", message);
+    error_save(&error);
+    comm_refuse(comm, collective, error.message);
+    return error_restore(&error, status);
 }
 
 static frl_status resolve_and_execute(struct comm *comm, const struct request *request)

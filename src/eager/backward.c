@@ -1,5 +1,5 @@
 /* The backward pass. Its state is its own, so passes over one graph may run side by side. */
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "eager/tape.h"
 #include "run/tensor_list.h"
 

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "api/device.h"
-#include "base/float_state.h"
 #include "base/singleton.h"
 #include "base/text.h"
+#include "base/threads/float_state.h"
 #include "ops/formula.h"
 #include "run/run.h"
 

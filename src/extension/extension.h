@@ -10,16 +10,17 @@
 #include <ferrule/ferrule.h>
 
 #include "base/arithmetic.h"
-#include "base/buffer.h"
-#include "base/draft_file.h"
+#include "base/containers/buffer.h"
+#include "base/containers/map.h"
 #include "base/fault.h"
+#include "base/files/draft_file.h"
 #include "base/handle.h"
 #include "base/log.h"
-#include "base/map.h"
 #include "base/sized.h"
 #include "base/sync.h"
 #include "base/text.h"
 #include "tensor/dlpack_layout.h"
+#include "tensor/dtype.h"
 #include "tensor/minifloat.h"
 
 /* A tensor's handle that is released when it leaves scope. */

@@ -34,6 +34,7 @@
     ROW(struct mutex *, mutex_lock, (struct mutex *a), (a)) \
     ROW(void, mutex_unlock, (struct mutex **a), (a)) \
     ROW(frl_status, thread_start, (const char *a, void *(*b)(void *), void *c, pthread_t *d), (a, b, c, d)) \
+    ROW(frl_status, error_restore, (const struct saved_error *a, frl_status b), (a, b)) \
     ROW(bool, fault_fires, (enum fault_kind a), (a)) \
     ROW(frl_status, model_from_formula, (frl_device a, const struct formula *b, frl_model *c), (a, b, c)) \
     ROW(frl_status, model_load_adapted, (frl_device a, const frl_model_parts *b, const struct adapter *c, size_t d, frl_model *e), (a, b, c, d, e)) \

@@ -2,7 +2,7 @@
 #ifndef FRL_FORMATS_FORMATS_H
 #define FRL_FORMATS_FORMATS_H
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "ops/custom.h"
 
 /* The caller's tensors, for weights of the file. */

@@ -4,8 +4,8 @@
 
 #include <ferrule/tensor.h>
 
-#include "base/file.h"
-#include "base/region.h"
+#include "base/containers/region.h"
+#include "base/files/file.h"
 
 enum {
     WIRE_WINDOW = 16 << 10

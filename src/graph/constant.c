@@ -1,7 +1,7 @@
 /* Reading constants on demand. */
 #include "graph/constant.h"
 
-#include "base/load_pool.h"
+#include "base/threads/load_pool.h"
 
 uint64_t constant_stored_bytes(frl_dtype dtype, int64_t count)
 {

@@ -2,7 +2,7 @@
 #ifndef FRL_GRAPH_CONSTANT_H
 #define FRL_GRAPH_CONSTANT_H
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "tensor/tensor.h"
 
 /* Up to this many elements a constant is always resident: shape rules and passes read those. */

@@ -2,7 +2,7 @@
 #ifndef FRL_GRAPH_GRAPH_H
 #define FRL_GRAPH_GRAPH_H
 
-#include "base/region.h"
+#include "base/containers/region.h"
 #include "graph/constant.h"
 
 /* Made by a node, a constant, or an input of its graph. */

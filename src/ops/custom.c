@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/halt.h"
+#include "base/threads/halt.h"
 
 _Static_assert(FRL_OPERAND_MAX_RANK == MAX_RANK, "an operand holds any shape");
 

@@ -3,7 +3,7 @@
 #ifndef FRL_OPS_OP_H
 #define FRL_OPS_OP_H
 
-#include "base/pool.h"
+#include "base/threads/pool.h"
 #include "graph/attribute.h"
 
 /* As max_inputs or max_outputs: any number. */

@@ -1,7 +1,8 @@
 /* A Loop that only appends to a tensor would copy all of it, and plan anew, in each iteration. So
  * it collects the parts in a sequence instead, and they are joined once, after it. */
 #include "ops/core/control.h"
-#include "passes/rewrite.h"
+#include "passes/tools/match.h"
+#include "passes/tools/rewrites.h"
 
 /* A node with the name and the attributes of `concat`, before `position`. It makes `*result`, or a
  * new value if that is NULL. `second` is optional. */

@@ -1,6 +1,7 @@
 /* Giving an operator that a back end may claim whole its expansion as a body. */
 #include "ops/expansion.h"
-#include "passes/rewrite.h"
+#include "passes/tools/fold.h"
+#include "passes/tools/rewrites.h"
 
 static bool makes_a_result(const struct node *member, const struct node *whole)
 {

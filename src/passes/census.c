@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "ops/sequence/optional.h"
 #include "passes/passes.h"
 

@@ -2,7 +2,9 @@
 #include <math.h>
 
 #include "ops/core/conv.h"
-#include "passes/rewrite.h"
+#include "passes/tools/fold.h"
+#include "passes/tools/match.h"
+#include "passes/tools/rewrites.h"
 
 /* y = scale * (x without its bias) + shift, for each channel. */
 struct affine {

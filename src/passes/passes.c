@@ -4,8 +4,9 @@
 #include "base/sanitizer.h"
 #include "base/text.h"
 #include "ops/expansion.h"
-#include "passes/quantized.h"
+#include "passes/quantized/quantized.h"
 #include "passes/subgraphs.h"
+#include "passes/tools/rewrites.h"
 
 typedef frl_status (*rewrite)(struct graph *graph, struct node *node);
 

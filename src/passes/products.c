@@ -1,7 +1,9 @@
 /* Bringing products with constant weights into one form, and joining those that share an input. */
 #include "ops/core/matmul.h"
 #include "ops/quantize/low_bit_matmul.h"
-#include "passes/quantized.h"
+#include "passes/quantized/quantized.h"
+#include "passes/tools/match.h"
+#include "passes/tools/rewrites.h"
 
 enum {
     MOST_MERGED = 4

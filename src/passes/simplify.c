@@ -1,7 +1,8 @@
 /* One sweep that removes identities, folds constants and eliminates common subexpressions; then
  * dead nodes go. */
-#include "passes/key.h"
-#include "passes/rewrite.h"
+#include "passes/tools/fold.h"
+#include "passes/tools/key.h"
+#include "passes/tools/rewrites.h"
 
 struct simplifier {
     struct graph *graph;

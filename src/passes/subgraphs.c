@@ -1,8 +1,8 @@
 /* Constants that graphs and their subgraphs have in common. */
 #include "passes/subgraphs.h"
 
-#include "passes/key.h"
-#include "passes/rewrite.h"
+#include "passes/tools/key.h"
+#include "passes/tools/match.h"
 
 void pass_constants_in(struct node *owner, struct graph *subgraph)
 {

@@ -27,7 +27,7 @@ struct arena_model {
     size_t size;
 };
 
-static size_t footprint(const struct buffer *buffer)
+static size_t footprint(const struct planned_buffer *buffer)
 {
     int64_t red_zone = FRL_ASAN;
 
@@ -41,7 +41,7 @@ static void remove_gap(struct arena_model *arena, struct gap *gap)
     memmove(gap, gap + 1, (size_t)(arena->gaps.items + arena->gaps.count - gap) * sizeof *gap);
 }
 
-static frl_status arena_take(struct arena_model *arena, struct buffer *buffer)
+static frl_status arena_take(struct arena_model *arena, struct planned_buffer *buffer)
 {
     struct gap *best = NULL;
     size_t bytes = footprint(buffer);
@@ -65,7 +65,7 @@ static frl_status arena_take(struct arena_model *arena, struct buffer *buffer)
 }
 
 static frl_status arena_give(struct region *region, struct arena_model *arena,
-                             const struct buffer *buffer)
+                             const struct planned_buffer *buffer)
 {
     struct gap freed = {buffer->offset, footprint(buffer)};
 
@@ -118,7 +118,7 @@ void planner_prune(struct planner *planner)
 
 static struct address address_of(const struct form *form)
 {
-    const struct buffer *buffer = form->buffer;
+    const struct planned_buffer *buffer = form->buffer;
     int64_t start = form->operand.layout.offset * (int64_t)frl_dtype_size(form->operand.stored);
 
     return (struct address){buffer->base, buffer->offset + (uintptr_t)start, buffer->offset,
@@ -126,9 +126,9 @@ static struct address address_of(const struct form *form)
 }
 
 /* An output of step `index` takes the place of the input that it updates, if that ends there. */
-static bool takes_over(struct buffer *buffer, size_t index)
+static bool takes_over(struct planned_buffer *buffer, size_t index)
 {
-    struct buffer *updated = buffer->updates;
+    struct planned_buffer *updated = buffer->updates;
 
     if (!updated || updated->base != buffer->base || updated->last_step != index ||
         updated->bytes != buffer->bytes)
@@ -165,7 +165,7 @@ static frl_status place_step(struct planner *planner, size_t index, struct arena
     for (size_t i = 0; i < step->address_count; i++) {
         if (!draft->forms[i])
             continue;
-        struct buffer *buffer = draft->forms[i]->buffer;
+        struct planned_buffer *buffer = draft->forms[i]->buffer;
         if (i >= step->input_count && buffer_in_arena(buffer) && !takes_over(buffer, index))
             FRL_TRY(arena_take(&arenas[buffer->on_device], buffer));
         addresses[i] = address_of(draft->forms[i]);
@@ -183,7 +183,7 @@ static frl_status free_buffers(struct planner *planner, size_t first, size_t las
         const struct draft *draft = planner->drafts.items[index];
 
         for (size_t i = 0; i < draft->step.address_count; i++) {
-            struct buffer *buffer = draft->forms[i] ? draft->forms[i]->buffer : NULL;
+            struct planned_buffer *buffer = draft->forms[i] ? draft->forms[i]->buffer : NULL;
 
             if (!buffer || !buffer_in_arena(buffer) || buffer->last_step > last)
                 continue;
@@ -197,7 +197,7 @@ static frl_status free_buffers(struct planner *planner, size_t first, size_t las
 static bool is_replayable(const struct draft *draft)
 {
     for (size_t i = 0; i < draft->step.address_count; i++) {
-        const struct buffer *buffer = draft->forms[i] ? draft->forms[i]->buffer : NULL;
+        const struct planned_buffer *buffer = draft->forms[i] ? draft->forms[i]->buffer : NULL;
 
         if (buffer && (!buffer->on_device || (buffer->base >= BASE_FIRST_INPUT && !buffer->steady)))
             return false;

@@ -21,7 +21,7 @@ static frl_status bind_key(struct planner *planner, const struct plan_key *key, 
     return form_at(planner, &view, false, form);
 }
 
-static frl_status make_steady(struct planner *planner, struct buffer *buffer)
+static frl_status make_steady(struct planner *planner, struct planned_buffer *buffer)
 {
     buffer->steady = true;
     return LIST_PUSH(&planner->plan->region, planner->plan->steady_bases, buffer->base);
@@ -117,9 +117,9 @@ static frl_status form_for_output(struct planner *planner, struct form *form, bo
 
 /* The buffer that the step which makes `buffer` may update, since nothing reads it later; or NULL.
  */
-static struct buffer *predecessor(const struct buffer *buffer)
+static struct planned_buffer *predecessor(const struct planned_buffer *buffer)
 {
-    struct buffer *updated = buffer->updates;
+    struct planned_buffer *updated = buffer->updates;
 
     return updated && buffer_in_arena(buffer) && updated->last_step == buffer->made_in ? updated
                                                                                        : NULL;
@@ -139,7 +139,7 @@ static bool is_extension(const struct form *form, const struct tensor *input)
 static bool can_be_in_place(const struct plan_key *key, const struct form *form, size_t index)
 {
     const uint32_t input = key->wishes[index].overwritten;
-    const struct buffer *first = form->buffer;
+    const struct planned_buffer *first = form->buffer;
 
     if (input > 0 && key->inputs[input - 1]->room_axis)
         return first->base == BASE_FIRST_INPUT + input - 1 &&
@@ -178,7 +178,7 @@ static frl_status bind_output(struct planner *planner, const struct plan_key *ke
     form->buffer->needed = true;
     /* What it is updated from lies in the same memory, so at most the first of those steps copies.
      */
-    for (struct buffer *buffer = form->buffer, *earlier; buffer && buffer_in_arena(buffer);
+    for (struct planned_buffer *buffer = form->buffer, *earlier; buffer && buffer_in_arena(buffer);
          buffer = earlier) {
         earlier = predecessor(buffer);
         buffer->base = BASE_FIRST_INPUT + key->segment->inputs.count + index;

@@ -2,11 +2,12 @@
 #include "plan/planner.h"
 
 static frl_status form_in(struct planner *planner, const struct view *view,
-                          const struct operand *operand, struct buffer buffer, struct form **out)
+                          const struct operand *operand, struct planned_buffer buffer,
+                          struct form **out)
 {
     struct {
         struct form form;
-        struct buffer buffer;
+        struct planned_buffer buffer;
     } *both = NULL;
 
     FRL_TRY(REGION_NEW(planner->scratch, both, 1));
@@ -25,8 +26,8 @@ static frl_status form_in(struct planner *planner, const struct view *view,
 frl_status form_create(struct planner *planner, const struct view *view,
                        const struct operand *operand, bool on_device, struct form **out)
 {
-    struct buffer buffer = {.base = on_device ? BASE_DEVICE_ARENA : BASE_HOST_ARENA,
-                            .on_device = on_device};
+    struct planned_buffer buffer = {.base = on_device ? BASE_DEVICE_ARENA : BASE_HOST_ARENA,
+                                    .on_device = on_device};
 
     FRL_TRY(form_in(planner, view, operand, buffer, out));
     (*out)->view.data = NULL;
@@ -36,7 +37,7 @@ frl_status form_create(struct planner *planner, const struct view *view,
 frl_status form_at(struct planner *planner, const struct view *view, bool on_device,
                    struct form **out)
 {
-    struct buffer buffer = {
+    struct planned_buffer buffer = {
         .base = BASE_ABSOLUTE, .offset = (uintptr_t)view->data, .on_device = on_device};
 
     FRL_TRY(form_in(planner, view, NULL, buffer, out));
@@ -173,7 +174,7 @@ frl_status form_copy(struct planner *planner, struct form *source, bool on_devic
         layout_is_row_major(&output.shape, &forms[1]->operand.layout))
         forms[1]->buffer->copy_of = source;
     if (forms[1]->buffer->bytes == 0) {
-        *forms[1]->buffer = (struct buffer){
+        *forms[1]->buffer = (struct planned_buffer){
             .base = BASE_ABSOLUTE, .offset = (uintptr_t)planner->plan, .on_device = on_device};
         return FRL_OK;
     }
@@ -195,7 +196,7 @@ static frl_status upload_now(struct planner *planner, const struct form *source,
 {
     FRL_AUTO(tensor) *tensor = NULL;
     struct space *space = device_space(planner->program->device);
-    const struct buffer *buffer = source->buffer;
+    const struct planned_buffer *buffer = source->buffer;
 
     FRL_TRY(
         tensor_create_in(space, FRL_UINT8, &(struct shape){1, {(int64_t)buffer->bytes}}, &tensor));
@@ -267,7 +268,8 @@ static frl_status convert_now(struct planner *planner, const struct form *source
                       own->layout.offset * (int64_t)frl_dtype_size(own->stored),
                   count);
     FRL_TRY(form_in(planner, &source->view, wanted,
-                    (struct buffer){.base = BASE_ABSOLUTE, .offset = (uintptr_t)data}, out));
+                    (struct planned_buffer){.base = BASE_ABSOLUTE, .offset = (uintptr_t)data},
+                    out));
     (*out)->view.data = NULL;
     return FRL_OK;
 }

@@ -132,7 +132,7 @@ static void choose(const struct planner *planner, size_t first, int threads, str
     group.images = output_of(drafts[0])->view.shape.dims[0];
     for (size_t index = first; index < planner->drafts.count && group.count < MOST_BAND_MEMBERS;
          index++) {
-        const struct buffer *output = output_of(drafts[group.count])->buffer;
+        const struct planned_buffer *output = output_of(drafts[group.count])->buffer;
 
         if (!can_be_member(drafts[group.count]) || !add_member(&group, drafts))
             return;

@@ -2,7 +2,7 @@
 #include "plan/guards.h"
 
 #include "backend/backend.h"
-#include "passes/key.h"
+#include "passes/tools/key.h"
 
 static size_t view_count(const struct guard *guard)
 {

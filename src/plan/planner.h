@@ -8,7 +8,7 @@
 #include "plan/plan.h"
 
 /* Memory that one step writes, or that the plan is given. */
-struct buffer {
+struct planned_buffer {
     size_t base;
     uintptr_t offset;
     size_t bytes;
@@ -18,7 +18,7 @@ struct buffer {
     size_t last_step;
     /* Optional: a buffer whose place this one could take, if step `made_in` is the last to use it.
      */
-    struct buffer *updates;
+    struct planned_buffer *updates;
     size_t made_in;
     struct form *copy_of; /* if it is a row-major copy of that */
     /* Of an input that has room, until a step takes that: all of it, and where the step notes its
@@ -33,7 +33,7 @@ struct form {
     /* The value's own type and shape. It has data if it is known now: then that is this form. */
     struct view view;
     struct operand operand;
-    struct buffer *buffer;
+    struct planned_buffer *buffer;
     struct form *next; /* another form of the same value */
     bool grows;        /* its shape, or its known elements, vary within the plan */
 };
@@ -94,7 +94,7 @@ frl_status planner_choose_branch(struct planner *planner, const struct node *nod
 /* Plans a segment on two sides, for two keys, and leaves the result on the first. */
 frl_status plan_growth(struct planner *sides, const struct plan_key *keys);
 
-static inline bool buffer_in_arena(const struct buffer *buffer)
+static inline bool buffer_in_arena(const struct planned_buffer *buffer)
 {
     return buffer->base == BASE_HOST_ARENA || buffer->base == BASE_DEVICE_ARENA;
 }

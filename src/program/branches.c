@@ -69,7 +69,6 @@ static frl_status adopt_branch(struct graph *graph, struct node *owner, struct g
         struct node *result = NULL;
 
         FRL_TRY(graph_new_node_of(graph, &op_identity, 1, 1, &result));
-        result->opset = NEWEST_OPSET;
         result->inputs[0] = branch->outputs.items[i];
         result->outputs[0] = owner->outputs[i];
         FRL_TRY(op_bind(graph->module, result));

@@ -3,7 +3,7 @@
 #ifndef FRL_PROGRAM_COUNTERPARTS_H
 #define FRL_PROGRAM_COUNTERPARTS_H
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "graph/graph.h"
 
 /* A value as the file has it. */

@@ -1,5 +1,5 @@
 /* Lowering: which back end runs each node, and where each constant ends up. */
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "program/program.h"
 
 struct lowerer {

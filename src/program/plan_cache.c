@@ -1,7 +1,7 @@
 /* A list of plans in the order of their last use. */
 #include "program/plan_cache.h"
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "base/sync.h"
 
 /* A search goes by the hashes, and so fetches no plan but the one that it finds, and those that are

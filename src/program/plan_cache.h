@@ -4,8 +4,8 @@
 
 #include <string.h>
 
+#include "base/containers/region.h"
 #include "base/handle.h"
-#include "base/region.h"
 
 /* All that the cache knows of a plan, which starts with this. */
 struct cached_plan {

@@ -1,8 +1,8 @@
 /* The way from a module to a program. */
 #include "program/program.h"
 
-#include "base/float_state.h"
-#include "base/load_pool.h"
+#include "base/threads/float_state.h"
+#include "base/threads/load_pool.h"
 #include "ops/inference/inference.h"
 #include "passes/passes.h"
 #include "program/branches.h"

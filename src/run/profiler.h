@@ -4,9 +4,9 @@
 
 #include <ferrule/profiler.h>
 
-#include "base/map.h"
-#include "base/pool.h"
+#include "base/containers/map.h"
 #include "base/sync.h"
+#include "base/threads/pool.h"
 
 /* One thread's part in one call of a step. */
 struct profile_event {

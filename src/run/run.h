@@ -5,8 +5,8 @@
 
 #include <ferrule/predictor.h>
 
-#include "base/float_state.h"
-#include "base/halt.h"
+#include "base/threads/float_state.h"
+#include "base/threads/halt.h"
 #include "plan/plan.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* A profiler's events in Chrome's trace format. */
 #include <unistd.h>
 
-#include "base/buffer.h"
-#include "base/draft_file.h"
+#include "base/containers/buffer.h"
+#include "base/files/draft_file.h"
 #include "run/profiler.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* Requests as the rows of one run. Where the settings say how, shorter ones are padded to the
  * longest, and their outputs are cut back. */
-#include <math.h>
 #include <string.h>
 
+#include "serve/execute.h"
 #include "serve/server.h"
 
 enum {
@@ -135,37 +135,24 @@ static frl_status take_part(struct batch *batch, const struct array *wholes, siz
     return data ? FRL_OK : FRL_OUT_OF_MEMORY;
 }
 
-static bool are_equal_at(const struct array *a, const struct array *b, size_t i, double tolerance)
-{
-    if (a->dtype == FRL_STRING) {
-        const frl_string x = ((const frl_string *)a->data)[i], y = ((const frl_string *)b->data)[i];
-
-        return x.length == y.length && (x.length == 0 || memcmp(x.data, y.data, x.length) == 0);
-    }
-    const struct number x = array_number(a, (int64_t)i), y = array_number(b, (int64_t)i);
-
-    return x.natural == y.natural ||
-           (x.kind == NUMBER_REAL &&
-            (fabs(x.real - y.real) <= tolerance || (isnan(x.real) && isnan(y.real))));
-}
-
 /* Within rounding, as a share of the largest element. */
-static bool are_alike(const struct array *a, const struct array *b, bool is_coarse)
+static frl_status compare_arrays(const struct array *lone, const struct array *padded,
+                                 bool is_coarse, bool *are_alike)
 {
-    bool alike = a->dtype == b->dtype && a->rank == b->rank &&
-                 memcmp(a->shape, b->shape, a->rank * sizeof *a->shape) == 0;
-    const double share = is_coarse || frl_dtype_size(a->dtype) == 2 ? 2e-2 : 1e-4;
-    double largest = 0;
+    const double share = is_coarse || frl_dtype_size(lone->dtype) == 2 ? 2e-2 : 1e-4;
+    frl_comparison comparison = FRL_SIZED(frl_comparison);
+    SCOPED_TENSOR expected = {0};
+    SCOPED_TENSOR actual = {0};
 
-    for (size_t i = 0; alike && a->dtype != FRL_STRING && i < a->count; i++) {
-        const struct number number = array_number(a, (int64_t)i);
-
-        if (number.kind == NUMBER_REAL && isfinite(number.real))
-            largest = fmax(largest, fabs(number.real));
-    }
-    for (size_t i = 0; alike && i < a->count; i++)
-        alike = are_equal_at(a, b, i, share * largest);
-    return alike;
+    *are_alike = lone->dtype == padded->dtype && lone->rank == padded->rank &&
+                 memcmp(lone->shape, padded->shape, lone->rank * sizeof *lone->shape) == 0;
+    if (!*are_alike)
+        return FRL_OK;
+    FRL_TRY(array_to_tensor(lone, &expected));
+    FRL_TRY(array_to_tensor(padded, &actual));
+    FRL_TRY(frl_tensor_compare(actual, expected, share, &comparison));
+    *are_alike = !comparison.differs;
+    return FRL_OK;
 }
 
 static frl_status stop_padding(const struct batch *batch, size_t output, const char *reason)
@@ -204,6 +191,7 @@ static frl_status check_padding(struct batch *batch, const struct array *wholes)
     const bool is_coarse = shortest->server->options.model.precision != FRL_PRECISION_FP32;
     SCOPED_JOB alone = {shortest->inference.inputs, NULL, version->signature.outputs.count};
     struct array part;
+    bool are_alike = false;
     int64_t row = 0;
 
     for (const struct exchange *each = batch->first; each != shortest; each = each->next)
@@ -211,7 +199,8 @@ static frl_status check_padding(struct batch *batch, const struct array *wholes)
     FRL_TRY(execute_job(shortest, shortest->next, &alone));
     for (size_t i = 0; i < alone.output_count; i++) {
         FRL_TRY(take_part(batch, wholes, i, shortest, row, &part));
-        if (!are_alike(&alone.outputs[i], &part, is_coarse))
+        FRL_TRY(compare_arrays(&alone.outputs[i], &part, is_coarse, &are_alike));
+        if (!are_alike)
             return stop_padding(batch, i, "in a padded batch differs from a lone run's");
     }
     return FRL_OK;

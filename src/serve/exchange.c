@@ -4,6 +4,9 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "serve/exchange.h"
+#include "serve/log.h"
+#include "serve/routes.h"
 #include "serve/server.h"
 
 enum {

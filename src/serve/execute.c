@@ -1,5 +1,6 @@
 /* Running a request and writing its reply. If a batch fails, each of its requests runs alone, so
  * that a bad one harms no other. */
+#include "serve/execute.h"
 #include "serve/server.h"
 
 enum {

@@ -8,6 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "serve/log.h"
+#include "serve/routes.h"
 #include "serve/server.h"
 
 enum {
@@ -130,7 +132,7 @@ void log_request(const struct exchange *exchange, int64_t nanoseconds)
              exchange->version ? exchange->version->name : exchange->version_name);
     add_text(&line, "sequence", exchange->mark.id);
     add_key(&line, "status");
-    buffer_add_integer(&line, status);
+    json_write_integer(buffer_sink(&line), status);
     add_key(&line, "seconds");
     buffer_print(&line, "%.6f", (double)nanoseconds * 1e-9);
     add_text(&line, "error", status == HTTP_OK ? NULL : reply_message(&exchange->reply));

@@ -1,4 +1,5 @@
 /* What the server says of itself and its models. */
+#include "serve/routes.h"
 #include "serve/server.h"
 
 static const char cannot_run[] = "it is loaded and cannot run. The log says why";
@@ -85,7 +86,8 @@ static const char *datatype_or_invalid(const frl_value_info *port)
 static void add_shape(struct buffer *out, const frl_value_info *port, bool skips_batch)
 {
     if (port->rank > 0)
-        buffer_add_shape(out, port->shape + skips_batch, (size_t)port->rank - skips_batch);
+        json_write_shape(buffer_sink(out), port->shape + skips_batch,
+                         (size_t)port->rank - skips_batch);
     else
         buffer_print(out, port->rank < 0 ? "[-1]" : "[]");
 }

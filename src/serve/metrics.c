@@ -2,6 +2,8 @@
  * their number is bounded. */
 #include <string.h>
 
+#include "serve/metrics.h"
+#include "serve/routes.h"
 #include "serve/server.h"
 
 static const double bounds[DURATION_BUCKETS] = {0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005,

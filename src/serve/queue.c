@@ -1,6 +1,8 @@
 /* The bounded queue of inferences, and the workers that take them from it, alone or in batches. */
 #include <time.h>
 
+#include "serve/execute.h"
+#include "serve/queue.h"
 #include "serve/server.h"
 
 /* These need the queue's lock. `previous` is NULL for the first. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "serve/repository.h"
 #include "serve/server.h"
 
 struct version *lineup_find(const struct lineup *lineup, const char *name)

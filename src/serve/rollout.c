@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "serve/rollout.h"
 #include "serve/server.h"
 
 enum {

@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "serve/execute.h"
+#include "serve/rollout.h"
+#include "serve/routes.h"
 #include "serve/server.h"
 
 enum {

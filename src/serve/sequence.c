@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "extension/models.h"
+#include "serve/sequence.h"
 #include "serve/server.h"
 
 enum {

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "serve/log.h"
+#include "serve/rollout.h"
 #include "serve/server.h"
 
 enum {
@@ -112,9 +114,9 @@ frl_status frl_private_serve(const struct serve_options *options)
     json_set_up();
     log_start(options->logs_json);
     const frl_status status = serve(&server);
-    char error[ERROR_CAPACITY] = "";
+    struct saved_error error;
 
-    text_append(error, sizeof error, "%s", frl_last_error());
+    error_save(&error);
 
     /* No exchange is suspended now, as the fronts require; but a worker may still be in the
      * call that resumed the last. */
@@ -125,5 +127,5 @@ frl_status frl_private_serve(const struct serve_options *options)
     repository_free(&server.repository);
     budget_close(server.budget);
     log_stop();
-    return status == FRL_OK ? FRL_OK : FRL_FAIL(status, "%s", error);
+    return error_restore(&error, status);
 }

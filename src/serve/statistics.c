@@ -2,6 +2,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "serve/routes.h"
 #include "serve/server.h"
 
 static void write_duration(struct buffer *out, const char *before, const char *name, uint64_t count,

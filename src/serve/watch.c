@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "serve/rollout.h"
+#include "serve/routes.h"
 #include "serve/server.h"
 
 enum {

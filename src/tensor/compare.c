@@ -7,7 +7,7 @@
 
 static bool is_float(frl_dtype dtype)
 {
-    return strstr(frl_dtype_name(dtype), "float") != NULL;
+    return dtype_in(dtype, DTYPES_ANY_FLOAT);
 }
 
 bool dtype_is_coarse(frl_dtype dtype)

@@ -2,7 +2,7 @@
 #ifndef FRL_TENSOR_WALK_H
 #define FRL_TENSOR_WALK_H
 
-#include "base/pool.h"
+#include "base/threads/pool.h"
 #include "tensor/layout.h"
 
 enum {

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "base/halt.h"
+#include "base/threads/halt.h"
 
 enum {
     ROWS,

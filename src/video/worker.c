@@ -28,8 +28,7 @@ static void *worker_main(void *argument)
 
     /* No caller reads these before it has seen `has_ended`. */
     worker->status = worker->work(worker);
-    snprintf(worker->error, sizeof worker->error, "%s", frl_last_error());
-    worker->error_number = frl_last_errno();
+    error_save(&worker->error);
     set_flag(worker, &worker->has_ended);
     return NULL;
 }
@@ -94,17 +93,6 @@ static frl_status wait_for(struct worker *worker, attempt try, void **item, bool
     return FRL_OK;
 }
 
-static frl_status result_of(const struct worker *worker)
-{
-    const char *cause = strrchr(worker->error, ':');
-
-    /* The words for the number end the message, and come back with it. */
-    if (worker->status == FRL_IO_ERROR && worker->error_number && cause)
-        return error_from_errno(worker->error_number, "%.*s", (int)(cause - worker->error),
-                                worker->error);
-    return worker->status == FRL_OK ? FRL_OK : FRL_FAIL(worker->status, "%s", worker->error);
-}
-
 static void deliver_news(struct worker *worker)
 {
     char notice[sizeof worker->info.notice] = "";
@@ -127,7 +115,7 @@ frl_status worker_start(struct worker *worker, const char *name)
     FRL_TRY(thread_start(name, worker_main, worker, &worker->thread));
     worker->has_thread = true;
     FRL_TRY(wait_for(worker, is_open, &opened, true));
-    return opened ? FRL_OK : result_of(worker);
+    return opened ? FRL_OK : error_restore(&worker->error, worker->status);
 }
 
 void worker_release(struct object *object)
@@ -183,7 +171,7 @@ frl_status worker_take(struct worker *worker, void *object_address)
     FRL_TRY(wait_for(worker, try_pop, &item, true));
     memcpy(object_address, &item, sizeof item);
     deliver_news(worker);
-    return item ? FRL_OK : result_of(worker);
+    return item ? FRL_OK : error_restore(&worker->error, worker->status);
 }
 
 frl_status worker_give(struct worker *worker, void *object)
@@ -191,7 +179,7 @@ frl_status worker_give(struct worker *worker, void *object)
     FRL_TRY(wait_for(worker, try_push, &object, true));
     deliver_news(worker);
     if (object && under_lock(worker, has_ended, NULL))
-        FRL_TRY(result_of(worker));
+        FRL_TRY(error_restore(&worker->error, worker->status));
     FRL_CHECK(!object, FRL_INVALID_ARGUMENT, "the writer has been finished");
     return FRL_OK;
 }
@@ -201,7 +189,7 @@ frl_status worker_close(struct worker *worker)
     set_flag(worker, &worker->is_closed);
     FRL_TRY(wait_for(worker, has_ended, NULL, true));
     deliver_news(worker);
-    return result_of(worker);
+    return error_restore(&worker->error, worker->status);
 }
 
 void worker_opened(struct worker *worker)

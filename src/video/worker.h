@@ -28,8 +28,7 @@ struct worker {
     uint64_t pushed, popped;
     bool is_open, is_closed, has_ended, has_news;
     frl_status status;
-    char error[ERROR_CAPACITY];
-    int error_number; /* errno, if a system call was the cause */
+    struct saved_error error;
     frl_video_info info;
 };
 

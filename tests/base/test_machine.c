@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/arithmetic.h"
-#include "base/machine.h"
+#include "base/threads/machine.h"
 #include "support/unit.h"
 
 /* A row with no text is a folder. */

@@ -3,7 +3,7 @@
 
 #include "base/sync.h"
 
-#include "base/pool.h"
+#include "base/threads/pool.h"
 #include "support/unit.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "acl/acl.h"
-#include "compat/hccl/layer.h"
+#include "compat/hccl/comm.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* A libFuzzer target: any bytes as a model in the .ort format, spelled again in ONNX and read. */
 #include <stdlib.h>
 
-#include "compat/onnxruntime/layer.h"
+#include "compat/onnxruntime/session/session.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,7 +2,7 @@
  */
 #include <stdlib.h>
 
-#include "tensor/npy.h"
+#include "tensor/npy/npy.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "serve/protocol/codec.h"
 #include "serve/protocol/protobuf.h"
-#include "serve/protocol/protocol.h"
 
 #define PORT(text, type)                                              \
     {                                                                 \

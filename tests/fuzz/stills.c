@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "video/stills.h"
+#include "video/stills/stills.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/sanitizer.h"
-#include "compat/onnxruntime/layer.h"
+#include "compat/onnxruntime/session/session.h"
 #include "compat/onnxruntime/slots.h"
 #include "support/compat_sweep.h"
 #include "support/models.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "serve/models/settings.h"
+#include "serve/protocol/codec.h"
 #include "serve/protocol/compression.h"
 #include "support/fault_sweep.h"
 #include "support/harness.h"

@@ -1,7 +1,8 @@
 /* Opening a model for pictures, with its detector or its classes. */
 #include <string.h>
 
-#include "vision.h"
+#include "cli/pictures.h"
+#include "cli/vision/vision.h"
 
 enum {
     DEFAULT_DETECTIONS = 300

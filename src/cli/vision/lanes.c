@@ -2,7 +2,7 @@
  * picture, whose threads would wait for each other whenever the decoder took a core. */
 #include <string.h>
 
-#include "vision.h"
+#include "cli/vision/vision.h"
 
 enum {
     /* Each lane has its own working memory, and a larger picture keeps all cores busy alone. */

@@ -6,7 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "vision.h"
+#include "cli/outputs.h"
+#include "cli/pictures.h"
+#include "cli/vision/picture_job.h"
+#include "cli/vision/vision.h"
 
 static bool is_folder(const char *path)
 {

@@ -3,7 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "vision.h"
+#include "cli/outputs.h"
+#include "cli/pictures.h"
+#include "cli/progress.h"
+#include "cli/vision/picture_job.h"
+#include "cli/vision/vision.h"
 
 enum {
     /* On a CPU, a picture for each core is as fast as any batch, and stays in the cache. */

@@ -2,7 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "vision.h"
+#include "cli/outputs.h"
+#include "cli/vision/vision.h"
 
 enum {
     LABEL_WIDTH = 16

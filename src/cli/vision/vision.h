@@ -2,7 +2,9 @@
 #ifndef FRL_CLI_VISION_VISION_H
 #define FRL_CLI_VISION_VISION_H
 
-#include "cli/cli.h"
+#include "cli/classes.h"
+#include "cli/session.h"
+#include "extension/video_loader.h"
 
 /* ---- analysis.c ---- */
 

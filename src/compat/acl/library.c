@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "compat/acl/layer.h"
+#include "compat/acl/model/model.h"
+#include "compat/acl/runtime/memory.h"
+#include "compat/acl/runtime/stream.h"
 
 enum {
     LARGEST_CONFIG = 1 << 16

@@ -1,5 +1,6 @@
 /* This layer's contexts, memory and streams, as libacl_dvpp sees them. */
-#include "compat/acl/layer.h"
+#include "compat/acl/runtime/memory.h"
+#include "compat/acl/runtime/stream.h"
 
 static void (*_Atomic at_finalize)(void);
 

@@ -1,5 +1,5 @@
 /* From an operation's arguments to the core's. */
-#include "compat/hccl/layer.h"
+#include "compat/hccl/call.h"
 
 #define LARGEST_COUNT UINT64_C(0x7FFFFFFFF)
 

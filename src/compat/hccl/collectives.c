@@ -1,6 +1,6 @@
 /* The operations in which all ranks take part. One with a count of 0 does nothing, on every rank.
  */
-#include "compat/hccl/layer.h"
+#include "compat/hccl/call.h"
 
 static HcclResult check_apart(const void *send, const void *receive)
 {

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compat/hccl/layer.h"
+#include "compat/hccl/comm.h"
+#include "compat/hccl/group.h"
 
 /* What a root info begins with. The core's id follows. */
 static const char root_magic[16] = "ferrule-hccl-1";

@@ -1,6 +1,6 @@
 /* Groups of calls. Joins, sends and receives wait for one another, so they are put off until the
  * group ends. A collective only queues, and needs no putting off. */
-#include "compat/hccl/layer.h"
+#include "compat/hccl/group.h"
 
 static _Thread_local struct group own_group;
 

@@ -2,7 +2,7 @@
  */
 #include <stdio.h>
 
-#include "compat/hccl/layer.h"
+#include "compat/hccl/comm.h"
 
 struct member {
     const struct joining *joining;

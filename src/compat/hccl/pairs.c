@@ -1,7 +1,8 @@
 /* Sending and receiving between two ranks, alone or in a group. */
 #include <stdlib.h>
 
-#include "compat/hccl/layer.h"
+#include "compat/hccl/call.h"
+#include "compat/hccl/group.h"
 
 /* Into `call->send`, whichever way it goes. */
 static HcclResult begin_item(struct call *call, const HcclSendRecvItem *item, HcclComm comm,

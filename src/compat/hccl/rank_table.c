@@ -1,6 +1,6 @@
 /* Rank tables: versions 1.0 and 1.2, and the older template with a "group_list". Only the ranks and
  * their servers matter here. Jansson's getters give NULL or 0 for what is not there. */
-#include "compat/hccl/layer.h"
+#include "compat/hccl/comm.h"
 
 #ifndef FERRULE_JANSSON
 

@@ -1,5 +1,5 @@
 /* Result codes. */
-#include "compat/hccl/layer.h"
+#include "compat/hccl/results.h"
 
 HcclResult hccl_from(frl_status status)
 {

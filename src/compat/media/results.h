@@ -4,7 +4,7 @@
 
 #include <acl/dvpp/hi_dvpp.h>
 
-#include "compat/acl/services.h"
+#include "compat/acl/base/services.h"
 
 #define ACL_MEDIA (*frl_private_acl.media)
 

@@ -1,7 +1,7 @@
 /* Statuses. NULL is success, and any other is the program's to release. */
 #include <string.h>
 
-#include "compat/onnxruntime/layer.h"
+#include "compat/onnxruntime/calls.h"
 
 struct status {
     struct object object;

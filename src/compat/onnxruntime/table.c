@@ -1,5 +1,5 @@
 /* The library's entry, and its tables of functions. */
-#include "compat/onnxruntime/layer.h"
+#include "compat/onnxruntime/calls.h"
 #include "compat/onnxruntime/slots.h"
 
 enum {

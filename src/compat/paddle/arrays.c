@@ -1,7 +1,7 @@
 /* The values that calls return. */
 #include <string.h>
 
-#include "compat/paddle/layer.h"
+#include "compat/paddle/arrays.h"
 
 static const frl_dtype dtypes[] = {FRL_FLOAT32, FRL_INT32, FRL_INT64, FRL_UINT8, FRL_INT8};
 

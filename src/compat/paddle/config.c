@@ -1,7 +1,8 @@
 /* Configurations, and loading what they name. */
 #include <string.h>
 
-#include "compat/paddle/layer.h"
+#include "compat/paddle/arrays.h"
+#include "compat/paddle/loaded.h"
 
 #undef PD_ConfigEnableMemoryOptim
 #undef PD_ConfigEnableUseGpu

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compat/paddle/layer.h"
+#include "compat/paddle/errors.h"
 
 enum {
     GLOG_ERROR = 2

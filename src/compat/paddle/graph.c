@@ -5,7 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "compat/paddle/layer.h"
+#include "compat/paddle/arrays.h"
+#include "compat/paddle/predictor.h"
 
 frl_status pd_remember_graph(struct loaded *loaded, const frl_model_parts *parts)
 {

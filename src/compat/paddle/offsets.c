@@ -2,7 +2,8 @@
  * The rest travels beside the run, from an input to the outputs that keep its rows. */
 #include <string.h>
 
-#include "compat/paddle/layer.h"
+#include "compat/paddle/arrays.h"
+#include "compat/paddle/predictor.h"
 
 _Static_assert(sizeof(size_t) == sizeof(int64_t), "offsets go to the model as they are");
 

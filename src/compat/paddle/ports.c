@@ -1,7 +1,8 @@
 /* What a predictor tells of its inputs and outputs. */
 #include <string.h>
 
-#include "compat/paddle/layer.h"
+#include "compat/paddle/arrays.h"
+#include "compat/paddle/predictor.h"
 
 static size_t count_of(const struct loaded *loaded, bool are_inputs)
 {

@@ -1,7 +1,7 @@
 /* Predictors. A clone shares the loaded model, and nobody keeps a list of clones. */
 #include <string.h>
 
-#include "compat/paddle/layer.h"
+#include "compat/paddle/predictor.h"
 
 const struct handle_kind pd_predictor_kind = {.name = "predictor", .tag = TAG_PADDLE_PREDICTOR};
 

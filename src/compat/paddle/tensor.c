@@ -1,7 +1,8 @@
 /* Tensor handles. Each names its predictor by id, so one that is never destroyed keeps no model. */
 #include <string.h>
 
-#include "compat/paddle/layer.h"
+#include "compat/paddle/arrays.h"
+#include "compat/paddle/predictor.h"
 
 struct pd_tensor {
     struct object object;

@@ -2,7 +2,7 @@
 #ifndef FRL_FORMATS_ONNX_READER_H
 #define FRL_FORMATS_ONNX_READER_H
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "formats/formats.h"
 #include "formats/wire.h"
 

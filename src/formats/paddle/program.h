@@ -3,7 +3,7 @@
 #ifndef FRL_FORMATS_PADDLE_PROGRAM_H
 #define FRL_FORMATS_PADDLE_PROGRAM_H
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "formats/formats.h"
 #include "formats/wire.h"
 #include "ops/op.h"

@@ -1,6 +1,6 @@
 /* The portable convolution, of any rank. */
 #include "ops/core/conv.h"
-#include "base/halt.h"
+#include "base/threads/halt.h"
 
 frl_status conv_parse(const struct node *node, struct region *region, void *params)
 {

@@ -1,6 +1,6 @@
 /* The portable maximum and average pools, of any rank. */
 #include "ops/core/pooling.h"
-#include "base/halt.h"
+#include "base/threads/halt.h"
 
 #include <math.h>
 

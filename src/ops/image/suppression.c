@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/halt.h"
+#include "base/threads/halt.h"
 #include "ops/arguments.h"
 #include "ops/real.h"
 #include "tensor/tensor.h"

@@ -1,7 +1,7 @@
 /* From the ports of a graph's inputs, through its nodes, to those of its outputs. */
 #include <string.h>
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "ops/core/control.h"
 #include "ops/inference/inference.h"
 #include "ops/inference/types.h"

@@ -5,10 +5,6 @@
 #include "ops/op.h"
 
 /* The signed 8-bit floats: all but float8_e8m0. */
-#define DTYPES_FLOAT8                                                                             \
-    (DTYPE_BIT(FRL_FLOAT8_E4M3FN) | DTYPE_BIT(FRL_FLOAT8_E4M3FNUZ) | DTYPE_BIT(FRL_FLOAT8_E5M2) | \
-     DTYPE_BIT(FRL_FLOAT8_E5M2FNUZ))
-
 enum cast_rounding {
     CAST_ROUND_UP,
     CAST_ROUND_DOWN,

@@ -20,13 +20,13 @@ struct execution {
     atomic_bool *divided_by_zero;
 };
 
-struct buffer {
+struct block_storage {
     _Alignas(LARGEST_ELEMENT) char bytes[BLOCK_ELEMENTS * LARGEST_ELEMENT];
 };
 
 /* Remembers what it holds, as a broadcast input gives the same block again and again. */
 struct input_buffer {
-    struct buffer buffer;
+    struct block_storage buffer;
     int64_t offset, count;
 };
 
@@ -73,7 +73,7 @@ static void execute_task(const void *context, int64_t task, int worker)
     const bool converts = job->output->dtype != job->output_working;
     struct block block = {.alpha = job->alpha, .beta = job->beta};
     struct input_buffer held[ELEMENTWISE_MAX_INPUTS];
-    struct buffer results;
+    struct block_storage results;
 
     for (int i = 0; i < job->input_count; i++)
         held[i].offset = held[i].count = 0;

@@ -2,7 +2,7 @@
 #ifndef FRL_OPS_MATH_NUMBER_TEXT_H
 #define FRL_OPS_MATH_NUMBER_TEXT_H
 
-#include "base/region.h"
+#include "base/containers/region.h"
 #include "tensor/shape.h"
 
 struct parsed_number {

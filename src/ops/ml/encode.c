@@ -1,7 +1,7 @@
 /* Looking up categories: LabelEncoder, CategoryMapper and OneHotEncoder. */
 #include <math.h>
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "ops/ml/ml.h"
 #include "ops/real.h"
 

@@ -1,6 +1,6 @@
 /* TreeEnsembleClassifier and TreeEnsembleRegressor, which have one list of branches and leaves, and
  * name each by the ids of its tree and of itself. */
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "ops/ml/forest.h"
 
 /* The attributes that hold the leaves' weights. */

@@ -1,7 +1,7 @@
 /* LpPool and GlobalLpPool. */
 #include <math.h>
 
-#include "base/halt.h"
+#include "base/threads/halt.h"
 #include "ops/core/pooling.h"
 #include "ops/operators.h"
 #include "ops/real.h"

@@ -2,7 +2,7 @@
 #ifndef FRL_OPS_RECURRENT_DRIVER_H
 #define FRL_OPS_RECURRENT_DRIVER_H
 
-#include "base/halt.h"
+#include "base/threads/halt.h"
 #include "ops/recurrent/cells.h"
 
 enum {

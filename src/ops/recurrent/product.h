@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "base/pool.h"
+#include "base/threads/pool.h"
 
 typedef real lanes __attribute__((vector_size(16)));
 

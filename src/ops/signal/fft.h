@@ -2,7 +2,7 @@
 #ifndef FRL_OPS_SIGNAL_FFT_H
 #define FRL_OPS_SIGNAL_FFT_H
 
-#include "base/region.h"
+#include "base/containers/region.h"
 
 /* Not C's complex type, whose product is a library call. */
 struct phasor {

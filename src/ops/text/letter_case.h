@@ -4,7 +4,7 @@
 
 #include <ferrule/tensor.h>
 
-#include "base/region.h"
+#include "base/containers/region.h"
 
 enum letter_case {
     CASE_UNCHANGED,

@@ -1,7 +1,7 @@
 /* StringNormalizer: drops the elements that are stop words, and changes the case of the rest. */
 #include <string.h>
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "ops/op.h"
 #include "ops/text/letter_case.h"
 

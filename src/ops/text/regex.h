@@ -6,7 +6,7 @@
 
 #include <ferrule/tensor.h>
 
-#include "base/region.h"
+#include "base/containers/region.h"
 
 enum {
     ASCII_COUNT = 128,

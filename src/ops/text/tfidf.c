@@ -1,7 +1,7 @@
 /* TfIdfVectorizer: counts the n-grams of a known pool in each row of tokens. */
 #include <string.h>
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "ops/op.h"
 
 enum weighting {

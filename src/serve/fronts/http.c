@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "serve/fronts/fronts.h"
+#include "serve/routes.h"
 
 static const char json_length_header[] = "Inference-Header-Content-Length";
 

@@ -76,7 +76,7 @@ static frl_status make_from_file(const struct sample *sample, struct region *reg
 frl_status sample_make(const struct sample *sample, struct region *region, frl_tensor *out)
 {
     const struct array *array = &sample->array;
-    const bool is_real = strstr(frl_dtype_name(array->dtype), "float") != NULL;
+    const bool is_real = dtype_in(array->dtype, DTYPES_ANY_FLOAT);
     SCOPED_TENSOR floats = {0};
     float *data = NULL;
 

@@ -2,7 +2,7 @@
 #ifndef FRL_SERVE_SETTINGS_H
 #define FRL_SERVE_SETTINGS_H
 
-#include "serve/protocol/protocol.h"
+#include "serve/protocol/signature.h"
 
 /* A batch that is to wait no longer than this does not wait. */
 #define SHORTEST_WAIT_SECONDS 1e-6

@@ -323,7 +323,7 @@ void job_free(struct job *job)
 bool version_is_at_fault(const struct version *version, frl_status status, const frl_tensor *inputs)
 {
     const struct ports *ports = &version->signature.inputs;
-    char error[ERROR_CAPACITY] = "";
+    struct saved_error error;
     struct array array;
     bool fits = true;
 
@@ -331,10 +331,10 @@ bool version_is_at_fault(const struct version *version, frl_status status, const
         return inputs || !version->has_passed;
     if (status != FRL_INVALID_ARGUMENT || version->has_passed || !inputs)
         return false;
-    text_append(error, sizeof error, "%s", frl_last_error());
+    error_save(&error);
     for (size_t i = 0; fits && i < ports->count; i++)
         fits = array_of_tensor(inputs[i], &array) == FRL_OK &&
                (!array.dtype || shape_check_fits(&ports->items[i].info, &array) == FRL_OK);
-    error_record("%s", error);
+    error_restore(&error, status);
     return fits;
 }

@@ -3,7 +3,9 @@
 #define FRL_SERVE_VERSION_H
 
 #include "extension/predictor_pool.h"
+#include "serve/models/pace.h"
 #include "serve/models/settings.h"
+#include "serve/protocol/inference.h"
 
 enum {
     DURATION_BUCKETS = 16,
@@ -26,14 +28,6 @@ struct version_figures {
     struct tally runs[MOST_COUNTED_ROWS + 1]; /* by their rows, less 1 */
     _Atomic uint64_t run_rows, answered_rows;
     _Atomic int64_t last_arrival;
-};
-
-/* What has been measured of its runs; see pace.c. */
-struct pace {
-    _Atomic int quickness;
-    _Atomic uint32_t chances;    /* to join requests */
-    _Atomic float alone, joined; /* nanoseconds of a core for an element; 0 until measured */
-    _Atomic int64_t company;     /* the requests in the last run */
 };
 
 /* Of an output and an input, by their places in the model's order. */

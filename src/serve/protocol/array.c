@@ -1,5 +1,6 @@
 /* Tensors as plain arrays, and their elements. */
-#include "serve/protocol/protocol.h"
+#include "serve/protocol/array.h"
+#include "serve/protocol/signature.h"
 
 frl_status array_of_tensor(frl_tensor tensor, struct array *out)
 {

@@ -1,39 +1,16 @@
 /* The classification extension: an output's best elements, as strings "value:index", or
  * "value:index:label". */
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "serve/protocol/protocol.h"
+#include "extension/top_k.h"
+#include "serve/protocol/codec.h"
 
-struct score {
-    uint64_t key;
-    int64_t index;
-};
-
-/* Keys are in the order of their numbers, which doubles could not keep for 64-bit integers. NaN is
- * the lowest. */
 static uint64_t key_of(struct number number)
 {
-    const uint64_t sign = UINT64_C(1) << 63;
-    uint64_t bits = 0;
-
-    if (number.kind != NUMBER_REAL)
-        return number.kind == NUMBER_SIGNED ? number.natural ^ sign : number.natural;
-    if (isnan(number.real))
-        return 0;
-    memcpy(&bits, &(double){number.real == 0 ? 0 : number.real}, sizeof bits);
-    return bits & sign ? ~bits : bits | sign;
-}
-
-static int best_first(const void *left, const void *right)
-{
-    const struct score *a = left, *b = right;
-
-    if (a->key != b->key)
-        return a->key < b->key ? 1 : -1;
-    return (a->index > b->index) - (a->index < b->index);
+    if (number.kind == NUMBER_REAL)
+        return key_of_real(number.real);
+    return number.kind == NUMBER_SIGNED ? key_of_integer(number.integer) : number.natural;
 }
 
 static frl_status write_class(struct number number, int64_t index, const struct lines *labels,
@@ -74,7 +51,7 @@ static frl_status classify(struct array *output, int64_t classes, bool is_batch,
                            const struct lines *labels, struct region *region)
 {
     const int64_t rows = is_batch ? output->shape[0] : 1;
-    FRL_BUFFER(struct score) *scores = NULL;
+    FRL_BUFFER(struct scored) *scores = NULL;
     frl_string *strings = NULL;
     int64_t length = 1;
 
@@ -89,11 +66,14 @@ static frl_status classify(struct array *output, int64_t classes, bool is_batch,
     FRL_TRY(REGION_NEW(region, strings, rows * classes));
     for (int64_t row = 0; length > 0 && row < rows; row++) {
         for (int64_t i = 0; i < length; i++)
-            scores[i] = (struct score){key_of(array_number(output, row * length + i)), i};
-        qsort(scores, (size_t)length, sizeof *scores, best_first);
-        for (int64_t i = 0; i < classes; i++)
-            FRL_TRY(write_class(array_number(output, row * length + scores[i].index),
-                                scores[i].index, labels, region, &strings[row * classes + i]));
+            scores[i] = (struct scored){key_of(array_number(output, row * length + i)), (size_t)i};
+        top_k(scores, (size_t)length, (size_t)classes);
+        for (int64_t i = 0; i < classes; i++) {
+            const int64_t index = (int64_t)scores[i].index;
+
+            FRL_TRY(write_class(array_number(output, row * length + index), index, labels, region,
+                                &strings[row * classes + i]));
+        }
     }
     *output = (struct array){FRL_STRING,
                              1 + is_batch,

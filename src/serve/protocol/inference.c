@@ -1,7 +1,7 @@
 /* What is checked of a request, whatever its form. */
 #include <string.h>
 
-#include "serve/protocol/protocol.h"
+#include "serve/protocol/inference.h"
 
 #define REQUIRE(condition, ...) FRL_CHECK(condition, FRL_INVALID_ARGUMENT, __VA_ARGS__)
 

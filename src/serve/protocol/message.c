@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "serve/protocol/codec.h"
 #include "serve/protocol/protobuf.h"
-#include "serve/protocol/protocol.h"
 
 #define REQUIRE(condition, ...) FRL_CHECK(condition, FRL_INVALID_ARGUMENT, __VA_ARGS__)
 

@@ -75,7 +75,7 @@ static frl_status lift_out(struct outline *outline, frl_string first, frl_string
             break;
     }
     copy_up_to(outline, first.data);
-    buffer_add_integer(&outline->text, (int64_t)offset_of(outline, first.data));
+    json_write_integer(buffer_sink(&outline->text), (int64_t)offset_of(outline, first.data));
     BUFFER_ADD(&outline->text, " ");
     return go_on_from(outline, rest->data);
 }
@@ -94,7 +94,7 @@ static bool is_beyond_jansson(frl_string token)
 static frl_status quote(struct outline *outline, frl_string token)
 {
     copy_up_to(outline, token.data);
-    buffer_add_string(&outline->text, token.data, token.length);
+    json_write_string(buffer_sink(&outline->text), token.data, token.length);
     return go_on_from(outline, token.data + token.length);
 }
 

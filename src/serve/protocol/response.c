@@ -1,12 +1,12 @@
 /* Writing an inference's reply as JSON, with any binary tensors after it. */
-#include "serve/protocol/protocol.h"
+#include "serve/protocol/codec.h"
 
 static void write_element(struct buffer *out, const struct array *array, size_t i)
 {
     if (array->dtype == FRL_STRING) {
         const frl_string *string = (const frl_string *)array->data + i;
 
-        buffer_add_string(out, string->data, string->length);
+        json_write_string(buffer_sink(out), string->data, string->length);
         return;
     }
     const struct number number = array_number(array, (int64_t)i);
@@ -14,11 +14,11 @@ static void write_element(struct buffer *out, const struct array *array, size_t 
     if (array->dtype == FRL_BOOL)
         buffer_print(out, "%s", number.integer ? "true" : "false");
     else if (array->dtype == FRL_FLOAT64)
-        buffer_add_double(out, number.real);
+        json_write_double(buffer_sink(out), number.real);
     else if (number.kind == NUMBER_REAL)
-        buffer_add_float(out, (float)number.real);
+        json_write_float(buffer_sink(out), (float)number.real);
     else if (number.kind == NUMBER_SIGNED)
-        buffer_add_integer(out, number.integer);
+        json_write_integer(buffer_sink(out), number.integer);
     else
         buffer_print(out, "%" PRIu64, number.natural);
 }
@@ -37,7 +37,7 @@ static void write_output(struct buffer *out, const struct array *array, bool is_
 {
     buffer_add_field(out, ",\"datatype\":", datatype_name(array->dtype));
     BUFFER_ADD(out, ",\"shape\":");
-    buffer_add_shape(out, array->shape, array->rank);
+    json_write_shape(buffer_sink(out), array->shape, array->rank);
     if (is_binary)
         buffer_print(out, ",\"parameters\":{\"binary_data_size\":%zu}", array_binary_size(array));
     else
@@ -55,7 +55,7 @@ frl_status response_write(const struct response *response, struct buffer *out, s
     buffer_add_field(out, ",\"model_version\":", response->version);
     if (inference->id.data) {
         BUFFER_ADD(out, ",\"id\":");
-        buffer_add_string(out, inference->id.data, inference->id.length);
+        json_write_string(buffer_sink(out), inference->id.data, inference->id.length);
     }
     BUFFER_ADD(out, ",\"outputs\":[");
     for (size_t i = 0; i < inference->output_count; i++) {

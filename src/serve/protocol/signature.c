@@ -1,7 +1,7 @@
 /* A model's inputs and outputs, as the protocol names them. */
 #include <string.h>
 
-#include "serve/protocol/protocol.h"
+#include "serve/protocol/signature.h"
 
 const char *datatype_name(frl_dtype dtype)
 {

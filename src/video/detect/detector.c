@@ -125,7 +125,7 @@ static frl_status view_output(frl_tensor tensor, frl_tensor *copy, struct output
     FRL_TRY(frl_tensor_get_info(tensor, &info));
     if (info.kind != FRL_KIND_DENSE)
         return FRL_OK;
-    out->is_integer = strstr(frl_dtype_name(info.dtype), "int") != NULL;
+    out->is_integer = dtype_in(info.dtype, DTYPES_INTEGER);
     if (!is_plain_float32(&info)) {
         FRL_TRY(frl_tensor_convert(tensor, FRL_FLOAT32, copy));
         FRL_TRY(frl_tensor_get_info(*copy, &info));

@@ -1,7 +1,7 @@
 /* The kernels of pools and of LRN. */
 #include <string.h>
 
-#include "backend/cpu/conv/fold_taps.h"
+#include "backend/cpu/conv/pooling/fold_taps.h"
 #include "checker.h"
 
 CHECK(fold_taps)

@@ -1,6 +1,6 @@
 /* The integer kernels, which must give the reference's very bits. */
+#include "backend/cpu/integer/depthwise/stacked.h"
 #include "backend/cpu/integer/multiply.h"
-#include "backend/cpu/integer/stacked.h"
 #include "checker.h"
 
 enum {

@@ -21,8 +21,9 @@ CHECK(depthwise_row)
     while (!typical && (taps = draw(1, LONGEST_BURST), stride = draw(1, LONGEST_BURST_STRIDE),
                         !kernels->sum[taps - 1][stride - 1][is_wide]))
         continue;
-    const int64_t turns = typical ? 1 : INT64_C(1) << draw(0, 2), tap_floats = turns * lanes;
-    const int64_t overlap = typical || vectors == 1 ? 0 : draw(0, lanes - 1) & -turns;
+    const int64_t rotations = typical ? 1 : INT64_C(1) << draw(0, 2),
+                  tap_floats = rotations * lanes;
+    const int64_t overlap = typical || vectors == 1 ? 0 : draw(0, lanes - 1) & -rotations;
     const int64_t channels = vectors * lanes - overlap,
                   pixels = typical ? 56 : draw(NARROW_STRIP + is_wide, 20);
     const int64_t before = draw(0, taps / 2), after = draw(0, taps / 2);
@@ -44,7 +45,7 @@ CHECK(depthwise_row)
                                       .after = after,
                                       .channels = channels,
                                       .vector_weights = MOST_BURSTS * taps * tap_floats,
-                                      .turns = turns,
+                                      .rotations = rotations,
                                       .bias = epilogue.bias,
                                       .low = epilogue.low,
                                       .high = epilogue.high,
@@ -60,15 +61,15 @@ CHECK(depthwise_row)
         for (int64_t i = 0; i < count * taps; i++) {
             const int64_t x = at / channels * stride + i % taps - before;
 
-            for (int64_t turn = 0; x >= 0 && x < width && turn < turns; turn++) {
-                const int64_t source = c - c % turns + (c + turns - turn) % turns;
+            for (int64_t rotation = 0; x >= 0 && x < width && rotation < rotations; rotation++) {
+                const int64_t source = c - c % rotations + (c + rotations - rotation) % rotations;
 
                 sum += (double)row.input[(i / taps * width + x) * channels + source] *
                        row.weights[slot / lanes * row.vector_weights + i * tap_floats +
-                                   turn * lanes + (source + slot - c) % lanes];
+                                   rotation * lanes + (source + slot - c) % lanes];
             }
         }
-        expect(row.output[at], apply_epilogue(&epilogue, sum, c, at), 4e-6 * (double)turns);
+        expect(row.output[at], apply_epilogue(&epilogue, sum, c, at), 4e-6 * (double)rotations);
     }
 }
 

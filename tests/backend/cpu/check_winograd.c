@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "backend/cpu/conv/mix.h"
+#include "backend/cpu/conv/winograd/mix.h"
 #include "checker.h"
 
 /* The textbook's transform of a filter whose only tap is `tap`. */

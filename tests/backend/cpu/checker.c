@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "backend/cpu/cpu.h"
-#include "base/float_state.h"
+#include "base/threads/float_state.h"
 #include "support/process.h"
 
 enum {

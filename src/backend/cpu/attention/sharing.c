@@ -2,7 +2,7 @@
  * pieces of their keys. */
 #include "backend/cpu/attention/head.h"
 #include "backend/cpu/movement/convert.h"
-#include "base/halt.h"
+#include "base/threads/halt.h"
 
 enum {
     /* With fewer key heads than this, their keys are cut into pieces too. */

@@ -2,7 +2,7 @@
  * it leads to. So a subtree with several parents is still there only once. */
 #include "backend/cpu/classical/flat_forest.h"
 
-#include "base/map.h"
+#include "base/containers/map.h"
 
 /* A branch as rising bounds on a key. Region i holds the keys above bound i - 1, up to bound i. */
 struct test {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "backend/cpu/movement/convert.h"
-#include "base/load_pool.h"
+#include "base/threads/load_pool.h"
 #include "ops/operators.h"
 #include "ops/quantize/linear.h"
 #include "ops/quantize/low_bit_matmul.h"

@@ -1,7 +1,7 @@
 /* Dense and grouped convolution, channels-last: a product whose rows are found tap by tap. */
 #include "backend/cpu/conv/conv.h"
 #include "backend/cpu/conv/plans.h"
-#include "base/load_pool.h"
+#include "base/threads/load_pool.h"
 
 /* The output rows whose input a band rounds to bfloat16 at a time. */
 enum {

@@ -2,7 +2,7 @@
  * channels, and packing the sums into bytes undoes just that, so no lane is ever permuted. */
 #include "backend/cpu/kernels/isa/avx512.h"
 
-#include "backend/cpu/integer/stacked.h"
+#include "backend/cpu/integer/depthwise/stacked.h"
 
 enum {
     QUARTERS = STACKED_CHANNELS / LANES

@@ -5,7 +5,7 @@
 
 #include "backend/cpu/kernels/isa/avx512.h"
 
-#include "backend/cpu/integer/stacked.h"
+#include "backend/cpu/integer/depthwise/stacked.h"
 
 VECTOR_INLINE void tile_accumulate(vec *sum, vec inputs, vec weights)
 {

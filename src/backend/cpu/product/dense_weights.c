@@ -5,7 +5,7 @@
 
 #include "backend/cpu/movement/convert.h"
 #include "backend/cpu/product/narrowing.h"
-#include "base/load_pool.h"
+#include "base/threads/load_pool.h"
 
 /* Panels follow their type, at this distance. */
 enum {

@@ -2,8 +2,8 @@
 #include "backend/cpu/compact/floats.h"
 #include "backend/cpu/movement/convert.h"
 #include "backend/cpu/product/gemm_block.h"
-#include "base/halt.h"
-#include "base/load_pool.h"
+#include "base/threads/halt.h"
+#include "base/threads/load_pool.h"
 
 /* Outputs that get their activation together, while they are still in cache. */
 enum {

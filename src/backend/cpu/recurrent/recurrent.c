@@ -6,7 +6,7 @@
 #include "backend/cpu/recurrent/cells.h"
 #include "backend/cpu/recurrent/plans.h"
 #include "backend/cpu/recurrent/products.h"
-#include "base/halt.h"
+#include "base/threads/halt.h"
 
 /* What each sequence has in each direction. */
 enum state {

@@ -2,7 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "compat/acl/base/types.h"
 #include "compat/acl/compiler/compiler.h"
+#include "compat/acl/compiler/load.h"
 
 struct adaptation {
     struct region *region;

@@ -3,8 +3,8 @@
 #ifndef FRL_COMPAT_ACL_COMPILER_COMPILER_H
 #define FRL_COMPAT_ACL_COMPILER_COMPILER_H
 
-#include "compat/acl/draft.h"
-#include "compat/acl/layer.h"
+#include "compat/acl/base/draft.h"
+#include "compat/acl/compiler/signature.h"
 
 /* The options' values; NULL where they are not given. Paths are from the command's own folder. */
 struct compiler_command {

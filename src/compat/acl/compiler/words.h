@@ -2,7 +2,7 @@
 #ifndef FRL_COMPAT_ACL_COMPILER_WORDS_H
 #define FRL_COMPAT_ACL_COMPILER_WORDS_H
 
-#include "compat/acl/layer.h"
+#include "compat/acl/base/errors.h"
 
 enum {
     LONGEST_TEXT = 1 << 16

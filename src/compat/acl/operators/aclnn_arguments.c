@@ -2,7 +2,9 @@
  */
 #include <string.h>
 
+#include "compat/acl/base/types.h"
 #include "compat/acl/operators/aclnn.h"
+#include "compat/acl/runtime/tensor_desc.h"
 
 static const char *const kind_names[] = {"aclTensor",     "aclScalar",    "aclIntArray",
                                          "aclFloatArray", "aclBoolArray", "aclTensorList",

@@ -2,7 +2,10 @@
 #include <acl/acl_op_compiler.h>
 #include <string.h>
 
+#include "compat/acl/base/types.h"
+#include "compat/acl/model/dataset.h"
 #include "compat/acl/operators/invocation.h"
+#include "compat/acl/runtime/tensor_desc.h"
 
 enum {
     MOST_SETTING_VALUES = 2 * MAX_RANK

@@ -1,5 +1,6 @@
 /* Making calls, and running them on a stream's thread. */
 #include "compat/acl/operators/invocation.h"
+#include "compat/acl/base/types.h"
 
 #include <string.h>
 

@@ -4,6 +4,8 @@
 #define FRL_COMPAT_ACL_OPERATORS_INVOCATION_H
 
 #include "compat/acl/operators/settings.h"
+#include "compat/acl/runtime/memory.h"
+#include "compat/acl/runtime/stream.h"
 
 enum {
     MOST_RESULTS = 5,

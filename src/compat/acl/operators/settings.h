@@ -2,7 +2,7 @@
 #ifndef FRL_COMPAT_ACL_OPERATORS_SETTINGS_H
 #define FRL_COMPAT_ACL_OPERATORS_SETTINGS_H
 
-#include "compat/acl/layer.h"
+#include "compat/acl/base/errors.h"
 
 enum {
     SETTING_NAME_CAPACITY = 32,

@@ -3,7 +3,7 @@
 #include <aclnn/aclnn_base.h>
 #include <string.h>
 
-#include "compat/acl/layer.h"
+#include "compat/acl/base/errors.h"
 
 enum {
     OPTION_CAPACITY = 1024

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "compat/acl/operators/writer.h"
+#include "compat/acl/runtime/tensor_desc.h"
 
 enum {
     MOST_AXES = 3,

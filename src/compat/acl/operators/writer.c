@@ -1,5 +1,6 @@
 /* What every operator's formula has: its inputs' conversions, its settings, and its results'. */
 #include "compat/acl/operators/writer.h"
+#include "compat/acl/base/types.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
 #ifndef FRL_COMPAT_ACL_OPERATORS_WRITER_H
 #define FRL_COMPAT_ACL_OPERATORS_WRITER_H
 
-#include "compat/acl/draft.h"
+#include "compat/acl/base/draft.h"
 #include "compat/acl/operators/invocation.h"
 
 struct writer {

@@ -4,6 +4,7 @@
 #include "serve/fronts/grpc/grpc.h"
 #include "serve/protocol/protobuf.h"
 #include "serve/protocol/schema.h"
+#include "serve/routes.h"
 
 #define SERVICE "/inference.GRPCInferenceService/"
 

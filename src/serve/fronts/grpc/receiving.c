@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "serve/fronts/grpc/grpc.h"
+#include "serve/routes.h"
 
 enum {
     /* A stream has as many calls as replies like its last would fit in so many bytes. */
