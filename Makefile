@@ -9,16 +9,17 @@ REPORTS := $(CURDIR)/build/reports
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
 TYPED_PYTHON := python/ferrule examples bench scripts
 SERVER_AND_VIDEO := tests/python/serve tests/python/video
-DROP_INS := $(wildcard tests/python/test_compat*.py)
+DROP_INS := $(wildcard tests/python/compat/test_compat*.py)
 # The stand-in is built where nvcc is.
 STAND_IN_GPU := $(CURDIR)/build/release/stand-in-gpu
-ON_STAND_IN := $(addprefix tests/python/,ops test_attention.py test_in_place.py test_layers.py \
-	test_acl_operators.py test_high_ranks.py test_state.py) tests/stand_in_gpu
+ON_STAND_IN := tests/python/ops tests/stand_in_gpu $(wildcard tests/python/compat/test_acl[no]*.py) \
+	$(patsubst %,tests/python/%.py,compat/test_acl_refusals runtime/test_in_place runtime/test_state \
+	kernels/test_attention kernels/test_layers kernels/test_high_ranks)
 # FFmpeg is not instrumented, so TSan would see its frees and not the atomics that order them.
 FFMPEG_UNDER_TSAN := ignore_noninstrumented_modules=1:atexit_sleep_ms=0
 # The other Python tests, and so any new file, run again on the library as built with ASan and UBSan.
-NOT_OF_OPERATORS := '--ignore-glob=*/test_compat*' $(addprefix --ignore=tests/python/,comm package serve video $(patsubst %,test_%.py,\
-	aarch64 cli docs includes install interface without_gpu))
+NOT_OF_OPERATORS := '--ignore-glob=*/test_compat*' \
+	$(addprefix --ignore=tests/python/,comm package product serve video)
 # Python frees nothing at exit. ASan must come first, and finds C++'s exceptions only if it is there.
 UNDER_ASAN = FERRULE_BUILD=$(CURDIR)/build/asan ASAN_OPTIONS=detect_leaks=0:detect_odr_violation=1 \
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)"
@@ -128,32 +129,34 @@ format: build-release
 interface: build-release
 	cd scripts && ../$(PYTHON) -m interface ../build/release --write
 
+BENCH_PATH := bench/models:tests/python:tests/python/video:tests/python/serve:build/release/python
+BENCH := PYTHONPATH=$(BENCH_PATH) $(PYTHON)
 bench: build-release $(VENV)/full.stamp
 	@scripts/need bench
 	CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" $(PYTHON) -m pip install -q --no-cache-dir \
 		--no-binary llama-cpp-python llama-cpp-python
-	PYTHONPATH=tests/python $(PYTHON) bench/deployed.py --chart docs/performance.png
-	PYTHONPATH=tests/python $(PYTHON) bench/sweep.py
-	PYTHONPATH=tests/python $(PYTHON) bench/cpu.py
-	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/cpu_modes.py
-	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/language.py
-	PYTHONPATH=tests/python $(PYTHON) bench/dropin.py
-	PYTHONPATH=tests/python $(PYTHON) bench/dropin_c.py
-	PYTHONPATH=tests/python $(PYTHON) bench/lifetimes.py
-	PYTHONPATH=tests/python $(PYTHON) bench/graph_size.py
+	$(BENCH) bench/deployed.py --chart docs/performance.png
+	$(BENCH) bench/sweep.py
+	$(BENCH) bench/cpu.py
+	$(BENCH) bench/cpu_modes.py
+	$(BENCH) bench/language.py
+	$(BENCH) bench/dropin.py
+	$(BENCH) bench/dropin_c.py
+	$(BENCH) bench/lifetimes.py
+	$(BENCH) bench/graph_size.py
 	mpirun --allow-run-as-root --oversubscribe -n 2 build/release/bench_collectives
 	build/release/bench_operators
-	PYTHONPATH=tests/python:build/release/python $(PYTHON) bench/python_call.py
-	PYTHONPATH=tests/python:tests/python/video $(PYTHON) bench/video.py
-	PYTHONPATH=tests/python:tests/python/video $(PYTHON) bench/detection.py
-	PYTHONPATH=tests/python:tests/python/serve $(PYTHON) bench/serving.py
-	PYTHONPATH=$(VENV)/paddle2:tests/python $(PYTHON) bench/paddle_models.py
+	$(BENCH) bench/python_call.py
+	$(BENCH) bench/video.py
+	$(BENCH) bench/detection.py
+	$(BENCH) bench/serving.py
+	PYTHONPATH=$(VENV)/paddle2:$(BENCH_PATH) $(PYTHON) bench/paddle_models.py
 
 # Findings are left in build/fuzz/; run the target on one to see it again.
 FUZZ_SECONDS ?= 600
 fuzz: build-release configure-fuzz
 	@cmake --build build/fuzz -j $(JOBS) --target $(addprefix fuzz_,model npy request settings regex flat ascend stills)
-	PYTHONPATH=tests/python:tests/python/paddle:tests/python/serve:bench $(PYTHON) tests/fuzz/seeds.py build/fuzz/corpus
+	PYTHONPATH=$(BENCH_PATH):tests/python/paddle:tests/python/runtime $(PYTHON) tests/fuzz/seeds.py build/fuzz/corpus
 	$(PYTHON) tests/fuzz/extremes.py build/fuzz/corpus/model 50000
 	tests/fuzz/run build/fuzz $(FUZZ_SECONDS) model pdmodel pir npy request message settings regex flat \
 		ascend stills

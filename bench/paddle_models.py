@@ -29,7 +29,7 @@ PACKAGED = [name for name in BATCHES if name != "slanet"]
 
 def measure(prefix: Path, threads: int) -> float:
     if not prefix.with_suffix(".npz").exists():
-        script = Path(__file__).with_name("paddle_zoo.py")
+        script = Path(__file__).parent / "models/paddle_zoo.py"
         subprocess.run([sys.executable, script, prefix.parent, prefix.name], check=True)
     saved = np.load(prefix.with_suffix(".npz"))
     feeds = {name: saved[name] for name in saved if name.startswith("x")}

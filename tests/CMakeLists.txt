@@ -118,7 +118,7 @@ if(TARGET ferrule_video)
 endif()
 
 if(TARGET ferrule_acl)
-  # Only for the linter: tests/python/test_compat.py builds these against the installed files.
+  # Only for the linter: tests/python/compat/test_compat.py builds these against the installed files.
   set(compat ${PROJECT_SOURCE_DIR}/include/ferrule/compat)
   file(GLOB compat_programs CONFIGURE_DEPENDS compat/*.cpp)
   add_library(compat_programs OBJECT EXCLUDE_FROM_ALL ${compat_programs})

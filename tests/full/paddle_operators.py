@@ -1,4 +1,4 @@
-"""paddle_operators.py FOLDER: as bench/paddle_zoo.py, with each operator's variants."""
+"""paddle_operators.py FOLDER: as bench/models/paddle_zoo.py, with each operator's variants."""
 
 import numpy as np
 import paddle

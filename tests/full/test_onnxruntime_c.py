@@ -8,9 +8,9 @@ import pytest
 from capi import ROOT
 from dropin_c import APPLICATIONS, OURS, checked, samples
 from onnxruntime_c import headers, release, run_on
+from programs import shell
 from shim import QUIET, difference
 from test_compat_onnxruntime import check_order, check_signatures, write_models
-from test_install import shell
 
 
 def answers(name, folder):

@@ -18,13 +18,13 @@ from paddle_files import SHARED_INPUTS, shared_model
 NETWORKS = "resnet18 resnet50 mobilenetv2 mobilenetv3 lcnet detector recogniser ernie ranking"
 OPERATORS = "convolutions pools norms resizes pads activations arithmetic reductions movement"
 OPERATORS += " lines indexing assignments recurrent detection control quantized"
-SCRIPTS = dict.fromkeys(NETWORKS.split(), "bench/paddle_zoo.py") | dict.fromkeys(
+SCRIPTS = dict.fromkeys(NETWORKS.split(), "bench/models/paddle_zoo.py") | dict.fromkeys(
     OPERATORS.split(), "tests/full/paddle_operators.py"
 )
 
 
 def run_script(is_paddle_2, script, *arguments):
-    paths = [Path(sys.prefix, "paddle2")] * is_paddle_2 + [ROOT / "bench"]
+    paths = [Path(sys.prefix, "paddle2")] * is_paddle_2 + [ROOT / "bench/models"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
     command = [sys.executable, ROOT / script, *arguments]
     subprocess.run(command, env=environment, check=True, timeout=600)
@@ -33,7 +33,7 @@ def run_script(is_paddle_2, script, *arguments):
 def check_against_paddle(prefix, feeds, folder, is_paddle_2=True):
     given, answers = folder / "feeds.npz", folder / "answers.npz"
     np.savez(given, **feeds)
-    run_script(is_paddle_2, "bench/paddle_peer.py", prefix, given, answers)
+    run_script(is_paddle_2, "bench/models/paddle_peer.py", prefix, given, answers)
     expected = np.load(answers).values()
     for answer, wanted in zip(Session(prefix).run(feeds), expected, strict=True):
         assert_close(answer, wanted, 1e-4)

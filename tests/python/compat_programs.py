@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from capi import PROGRAM, ROOT
-from test_install import shell
+from programs import shell
 
 DEVICE = os.environ.get("FERRULE_TEST_DEVICE", "cpu")
 

@@ -11,7 +11,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
-from test_install import shell
+from programs import shell
 from zoo import cache_folder
 
 # The builds of conda-forge's onnxruntime-cpp.

@@ -4,7 +4,7 @@ import numpy as np
 from graphs import Builder, run_onnxruntime
 from one_node import ints
 from onnx import TensorProto
-from test_layers import ACTIVATIONS, normal, pick
+from random_layers import ACTIVATIONS, normal, pick
 
 NODES = []
 

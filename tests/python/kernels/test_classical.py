@@ -5,7 +5,7 @@ import pytest
 from capi import ON_GPU, Device, Error, Session
 from graphs import Builder, assert_close, run_onnxruntime
 from onnx import helper, numpy_helper
-from test_layers import normal
+from random_layers import normal
 
 pytestmark = pytest.mark.skipif(ON_GPU, reason="these are the CPU's kernels")
 

@@ -3,7 +3,6 @@
 import http.server
 import os
 import re
-import subprocess
 import threading
 
 import numpy as np
@@ -11,6 +10,7 @@ import onnx
 import pytest
 from capi import BUILD, ROOT
 from graphs import Builder
+from programs import shell, symbols
 
 HELLO = ROOT / "examples/hello.c"
 PUBLIC_FUNCTIONS = {
@@ -19,14 +19,6 @@ PUBLIC_FUNCTIONS = {
     if header.name not in ("video.h", "detector.h")  # of the video library
     for name in re.findall(r"^FRL_API [^(]*?(frl_\w+)\(", header.read_text(), re.M)
 }
-
-
-def shell(*words, **environment):
-    result = subprocess.run(
-        words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=os.environ | environment
-    )
-    assert result.returncode == 0, result.stdout.decode()
-    return result.stdout.decode()
 
 
 @pytest.fixture(scope="module")
@@ -98,10 +90,6 @@ def test_the_core_is_small_and_needs_only_libc_and_jansson(library):
     assert "[libferrule.so.0]" in dynamic and "NODELETE" in dynamic
     needed = set(re.findall(r"NEEDED.*\[(?!ld-)(\w+)", dynamic))
     assert needed <= {"libc", "libm", "libpthread", "libdl", "libjansson"}
-
-
-def symbols(*arguments):
-    return {line.split()[-1].split("@")[0] for line in shell("nm", *arguments).splitlines() if line}
 
 
 def test_both_libraries_export_the_public_functions_and_nothing_else(library):

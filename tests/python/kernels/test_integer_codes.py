@@ -5,8 +5,8 @@ import pytest
 from capi import ON_GPU, Session
 from graphs import Builder, assert_close, run_onnxruntime
 from onnx import helper
+from random_layers import normal, pick
 from test_integer_layers import check, codes
-from test_layers import normal, pick
 
 pytestmark = pytest.mark.skipif(ON_GPU, reason="integer operators run on the CPU")
 BYTES = pytest.mark.parametrize("dtype", [np.uint8, np.int8])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from capi import ON_GPU
 from graphs import Builder, assert_close, run_onnxruntime
-from test_layers import check, normal
+from random_layers import check, normal
 
 pytestmark = pytest.mark.skipif(ON_GPU, reason="these are the CPU's kernels")
 

@@ -11,7 +11,7 @@ from capi import PROGRAM, ROOT
 from compat_programs import install
 from onnx import numpy_helper, parser
 from onnxruntime_c import headers, run_on, slots, wheel_folder
-from test_install import shell, symbols
+from programs import shell, symbols
 
 SOURCES = ROOT / "src/compat/onnxruntime"
 TABLES = {
@@ -152,7 +152,7 @@ def test_the_tables_are_in_the_headers_order_and_no_slot_is_null(ours):
 def check_signatures(folder, version):
     paths = [f"-I{ROOT}/src", f"-I{ROOT}/include"]
     text = shell(
-        "cc", "-E", "-P", *paths, *sorted(set(SOURCES.glob("*.c")) - {SOURCES / "table.c"})
+        "cc", "-E", "-P", *paths, *sorted(set(SOURCES.rglob("*.c")) - {SOURCES / "table.c"})
     )
     own = re.findall(r"([\w *]+?) ort_([A-Z]\w+)\(([^()]*)\); \1 ort_\2\(", text)
     tables = {name: table for table in list(TABLES)[:2] for name in slots(version, table)}

@@ -9,7 +9,7 @@ import pytest
 from compat_programs import DEVICE, build, install, run
 from onnx import TensorProto, helper, numpy_helper
 from paddle_files import dense_layer
-from test_install import shell, symbols
+from programs import shell, symbols
 
 pytestmark = pytest.mark.sanitized
 LIBRARIES = {

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from capi import ON_GPU, Session
 from graphs import assert_close, run_onnxruntime
+from random_layers import normal
 from test_integer_codes import MICROSOFT, Codes, kernels
-from test_layers import normal
 
 pytestmark = pytest.mark.skipif(ON_GPU, reason="integer operators run on the CPU")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from capi import ON_GPU, UNDER_ASAN, Device, Session
 from graphs import Builder
-from test_layers import check, normal, pick
+from random_layers import check, normal, pick
 
 pytestmark = pytest.mark.skipif(ON_GPU, reason="bands are for a CPU's cache")
 CHANNELS = 24

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from capi import ON_GPU, Device, Error, Session
 from graphs import Builder, assert_close
-from test_layers import normal, pick
+from random_layers import normal, pick
 
 
 def check(engine, g, outputs):

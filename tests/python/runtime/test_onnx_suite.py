@@ -32,7 +32,7 @@ def load_cases():
 
 def load_failures():
     """Key -> reason, from lines of the form `key: reason`. See README.md."""
-    files = sorted((Path(__file__).parent / "suite_failures").glob("*.txt"))
+    files = sorted((Path(__file__).parents[1] / "suite_failures").glob("*.txt"))
     lines = [line for file in files for line in file.read_text().splitlines()]
     return dict(line.split(": ", 1) for line in lines if line and not line.startswith("#"))
 

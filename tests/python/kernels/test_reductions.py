@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from capi import ON_GPU, Session
 from graphs import Builder, assert_close
-from test_layers import ACTIVATIONS, normal, pick
+from random_layers import ACTIVATIONS, normal, pick
 
 pytestmark = pytest.mark.skipif(ON_GPU, reason="these are the CPU's kernels")
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from capi import BUILD, ON_GPU
 from graphs import Builder, assert_close, run_onnxruntime
+from random_layers import normal
 from test_integer_layers import codes
-from test_layers import normal
 
 pytestmark = pytest.mark.skipif(ON_GPU, reason="there is no cross build beside a GPU's")
 

@@ -152,8 +152,8 @@ def estimators() -> list[tuple[bytes, dict[str, Any]]]:
 
 def documents() -> list[bytes]:
     """Of several formats."""
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     names = "README.md Makefile CMakeLists.txt LICENSE pyproject.toml docs/performance.png"
-    names += " bench/timing.py bench/repeat.c scripts/need"
+    names += " bench/timing.py bench/c/repeat.c scripts/need"
     table = json.dumps([{"text": text} for text in sentences(20)]).encode()
     return [table, *((root / name).read_bytes() for name in names.split())]

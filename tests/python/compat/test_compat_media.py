@@ -12,7 +12,7 @@ import pytest
 from capi import PROGRAM
 from compat_programs import build, install, run
 from PIL import Image
-from test_install import shell, symbols
+from programs import shell, symbols
 
 pytestmark = [
     pytest.mark.sanitized,

@@ -5,7 +5,7 @@ import pytest
 from capi import ON_GPU, Session
 from engine import Engine
 from graphs import Builder, assert_close, run_onnxruntime
-from test_layers import normal, pick, random_window
+from random_layers import normal, pick, random_window
 
 pytestmark = pytest.mark.skipif(ON_GPU, reason="integer layers run on the CPU")
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from capi import Device, Session
 from graphs import Builder, assert_close
+from random_layers import check, normal, pick
 from random_nodes import NODES, any_axis, value_of
-from test_layers import check, normal, pick
 
 SEEDS = int(os.environ.get("FERRULE_TEST_GRAPHS", "120"))
 MOST_ELEMENTS = 20_000

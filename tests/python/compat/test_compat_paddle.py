@@ -4,7 +4,7 @@ import pytest
 from capi import PROGRAM
 from compat_programs import build, install, run
 from paddle_files import Program, dense_layer, record, sequence_model
-from test_install import shell
+from programs import shell
 
 pytestmark = pytest.mark.sanitized
 
