@@ -143,9 +143,10 @@ PyObject *tensor_from_capsule(PyObject *module, PyObject *capsule)
         if (!wrapper)
             return PyErr_NoMemory();
         *wrapper = (struct DLManagedTensorVersioned){
-            DL_MAJOR, 0,
-            managed,  delete_wrapper_of_old,
-            0,        ((struct DLManagedTensor *)managed)->tensor};
+            .major = DL_MAJOR,
+            .manager = managed,
+            .deleter = delete_wrapper_of_old,
+            .tensor = ((struct DLManagedTensor *)managed)->tensor};
     }
     /* Claimed before the GIL is let go. */
     PyCapsule_SetName(capsule, versioned ? "used_dltensor_versioned" : "used_dltensor");

@@ -317,8 +317,10 @@ static PyGetSetDef properties[] = {
 };
 
 PyType_Spec model_spec = {
-    "ferrule.Model", sizeof(struct model_object), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE,
-    (PyType_Slot[]){
+    .name = "ferrule.Model",
+    .basicsize = sizeof(struct model_object),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE,
+    .slots = (PyType_Slot[]){
         {Py_tp_doc,
          "Model(source, device='cpu', threads=None, precision='fp32', *, memory_limit=None, "
          "data_folder=None, overridden=(), weights=None, infer_outputs=False, inner_values=(), "

@@ -125,8 +125,11 @@ static PyMethodDef functions[] = {
     {0},
 };
 
-static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ferrule._core",
-                                        "The C part of the package.", -1, functions};
+static struct PyModuleDef definition = {.m_base = PyModuleDef_HEAD_INIT,
+                                        .m_name = "ferrule._core",
+                                        .m_doc = "The C part of the package.",
+                                        .m_size = -1,
+                                        .m_methods = functions};
 
 /* The reference is kept for the life of the process. */
 static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec)

@@ -92,8 +92,11 @@ PyObject *apply(const struct operation *operation, PyObject *const *operands, si
 {
     OWNED tensors = operand_tensors(operation, operands, count);
     OWNED_BLOCK frl_variable *variables = tensors ? PyMem_Calloc(count, sizeof *variables) : NULL;
-    frl_apply_options options = {sizeof options, operation->arguments, operation->count,
-                                 operation->epsilon, pauses > 0};
+    frl_apply_options options = {.size = sizeof options,
+                                 .arguments = operation->arguments,
+                                 .argument_count = operation->count,
+                                 .epsilon = operation->epsilon,
+                                 .no_grad = pauses > 0};
     frl_variable result = {0};
     size_t elements = 0;
 

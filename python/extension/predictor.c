@@ -112,9 +112,10 @@ static PyGetSetDef properties[] = {
 };
 
 PyType_Spec predictor_spec = {
-    "ferrule.Predictor", sizeof(struct predictor_object), 0,
-    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
-    (PyType_Slot[]){
+    .name = "ferrule.Predictor",
+    .basicsize = sizeof(struct predictor_object),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .slots = (PyType_Slot[]){
         {Py_tp_doc, "The working memory of one run at a time, from Model.predictor(). It keeps its "
                     "model alive, and follows its reloads."},
         {Py_tp_dealloc, predictor_dealloc},

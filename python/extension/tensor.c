@@ -294,8 +294,10 @@ PyType_Spec *tensor_complete_spec(void)
         {Py_bf_getbuffer, tensor_get_buffer},
         {Py_bf_releasebuffer, tensor_release_buffer},
     };
-    static PyType_Spec spec = {"ferrule.Tensor", sizeof(struct tensor_object), 0,
-                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE, slots};
+    static PyType_Spec spec = {.name = "ferrule.Tensor",
+                               .basicsize = sizeof(struct tensor_object),
+                               .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE,
+                               .slots = slots};
 
     if (methods[0].ml_name)
         return &spec;

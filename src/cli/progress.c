@@ -17,7 +17,11 @@ struct progress progress_start(const char *unit, int64_t total)
 {
     const double now = seconds_now();
 
-    return (struct progress){unit, total, now, now, isatty(STDERR_FILENO)};
+    return (struct progress){.unit = unit,
+                             .total = total,
+                             .started = now,
+                             .drawn = now,
+                             .is_terminal = isatty(STDERR_FILENO)};
 }
 
 static void draw(struct progress *progress, int64_t done, double now)

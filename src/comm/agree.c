@@ -18,9 +18,13 @@ _Static_assert(sizeof(struct envelope) == ENVELOPE_BYTES, "the transports leave 
 
 static struct envelope envelope_for(const struct collective *c, int peer)
 {
-    return (struct envelope){
-        (uint8_t)c->kind, (uint8_t)c->dtype, (uint8_t)c->reduction,      false,
-        c->root,          c->digest,         c->traffic[peer].out.bytes, c->traffic[peer].in.bytes};
+    return (struct envelope){.kind = (uint8_t)c->kind,
+                             .dtype = (uint8_t)c->dtype,
+                             .reduction = (uint8_t)c->reduction,
+                             .root = c->root,
+                             .digest = c->digest,
+                             .sends = c->traffic[peer].out.bytes,
+                             .expects = c->traffic[peer].in.bytes};
 }
 
 /* This rank's own, as if it had been sent too. */

@@ -187,8 +187,11 @@ frl_status frl_comm_get_info(frl_comm handle, frl_comm_info *out)
     FRL_REQUIRE(out);
     FRL_TRY(handle_pin(&comm_kind, handle.id, &comm));
     const struct transport *transport = comm->transport;
-    frl_comm_info info = {sizeof info, transport->rank, transport->size, transport->calls->name,
-                          comm->broken};
+    frl_comm_info info = {.size = sizeof info,
+                          .rank = transport->rank,
+                          .rank_count = transport->size,
+                          .transport = transport->calls->name,
+                          .broken = comm->broken};
 
     return sized_write(&info, sizeof info, out);
 }

@@ -15,17 +15,34 @@ static const struct {
     const char *name;
     const char *rank, *count; /* the variables */
     int flags;
-} launchers[] = {
-    {"Open MPI's mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", SERVES_MPI},
-    {"a PMI launcher, such as MPICH's,", "PMI_RANK", "PMI_SIZE", SERVES_MPI},
-    {"MPICH's mpiexec", "PMI_ID", "MPI_LOCALNRANKS", SERVES_MPI | KNOWN_BY_RANK},
-    {"MVAPICH's mpirun_rsh", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", SERVES_MPI},
-    {"a PMIx launcher", "PMIX_RANK", "SLURM_STEP_NUM_TASKS", SERVES_MPI | KNOWN_BY_RANK},
-    {"Cray's PALS", "PALS_RANKID", "PALS_LOCAL_SIZE", SERVES_MPI | KNOWN_BY_RANK},
-    {"torchrun, or its like,", "RANK", "WORLD_SIZE"},
-    {"Flux", "FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
-    /* Not SLURM_NTASKS: a batch script has that too, and is one process. */
-    {"Slurm's srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
+} launchers[] = {{.name = "Open MPI's mpirun",
+                  .rank = "OMPI_COMM_WORLD_RANK",
+                  .count = "OMPI_COMM_WORLD_SIZE",
+                  .flags = SERVES_MPI},
+                 {.name = "a PMI launcher, such as MPICH's,",
+                  .rank = "PMI_RANK",
+                  .count = "PMI_SIZE",
+                  .flags = SERVES_MPI},
+                 {.name = "MPICH's mpiexec",
+                  .rank = "PMI_ID",
+                  .count = "MPI_LOCALNRANKS",
+                  .flags = SERVES_MPI | KNOWN_BY_RANK},
+                 {.name = "MVAPICH's mpirun_rsh",
+                  .rank = "MV2_COMM_WORLD_RANK",
+                  .count = "MV2_COMM_WORLD_SIZE",
+                  .flags = SERVES_MPI},
+                 {.name = "a PMIx launcher",
+                  .rank = "PMIX_RANK",
+                  .count = "SLURM_STEP_NUM_TASKS",
+                  .flags = SERVES_MPI | KNOWN_BY_RANK},
+                 {.name = "Cray's PALS",
+                  .rank = "PALS_RANKID",
+                  .count = "PALS_LOCAL_SIZE",
+                  .flags = SERVES_MPI | KNOWN_BY_RANK},
+                 {.name = "torchrun, or its like,", .rank = "RANK", .count = "WORLD_SIZE"},
+                 {.name = "Flux", .rank = "FLUX_TASK_RANK", .count = "FLUX_JOB_SIZE"},
+                 /* Not SLURM_NTASKS: a batch script has that too, and is one process. */
+                 {.name = "Slurm's srun", .rank = "SLURM_PROCID", .count = "SLURM_STEP_NUM_TASKS"}};
 
 static int64_t number_in(const char *variable)
 {

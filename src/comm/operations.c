@@ -227,8 +227,12 @@ frl_status frl_comm_all_gather_v(frl_comm comm, frl_tensor send, frl_tensor rece
                                  frl_stream stream)
 {
     return call(comm, stream,
-                &(struct request){COLLECTIVE_ALL_GATHER_V, send, receive, NULL, NULL, counts,
-                                  displacements, .root = -1});
+                &(struct request){.kind = COLLECTIVE_ALL_GATHER_V,
+                                  .send = send,
+                                  .receive = receive,
+                                  .receive_counts = counts,
+                                  .receive_displacements = displacements,
+                                  .root = -1});
 }
 
 frl_status frl_comm_all_reduce(frl_comm comm, frl_tensor send, frl_tensor receive,
@@ -260,8 +264,13 @@ frl_status frl_comm_reduce_scatter_v(frl_comm comm, frl_tensor send, const uint6
                                      frl_reduction reduction, frl_stream stream)
 {
     return call(comm, stream,
-                &(struct request){COLLECTIVE_REDUCE_SCATTER_V, send, receive, counts, displacements,
-                                  .reduction = reduction, .root = -1});
+                &(struct request){.kind = COLLECTIVE_REDUCE_SCATTER_V,
+                                  .send = send,
+                                  .receive = receive,
+                                  .send_counts = counts,
+                                  .send_displacements = displacements,
+                                  .reduction = reduction,
+                                  .root = -1});
 }
 
 frl_status frl_comm_all_to_all(frl_comm comm, frl_tensor send, frl_tensor receive,
@@ -276,8 +285,13 @@ frl_status frl_comm_all_to_all_v(frl_comm comm, frl_tensor send, const uint64_t 
                                  const uint64_t *receive_displacements, frl_stream stream)
 {
     return call(comm, stream,
-                &(struct request){COLLECTIVE_ALL_TO_ALL_V, send, receive, send_counts,
-                                  send_displacements, receive_counts, receive_displacements,
+                &(struct request){.kind = COLLECTIVE_ALL_TO_ALL_V,
+                                  .send = send,
+                                  .receive = receive,
+                                  .send_counts = send_counts,
+                                  .send_displacements = send_displacements,
+                                  .receive_counts = receive_counts,
+                                  .receive_displacements = receive_displacements,
                                   .root = -1});
 }
 

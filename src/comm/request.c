@@ -239,14 +239,13 @@ void request_outline(const struct comm *comm, const struct request *request, str
 {
     const bool is_pairwise = request->kind == COLLECTIVE_PAIRWISE;
 
-    *out = (struct collective){request->kind,
-                               FRL_UNDEFINED,
-                               request->reduction,
-                               is_pairwise ? -1 : request->root,
-                               comm->transport->rank,
-                               comm->transport->size,
-                               0,
-                               out->traffic};
+    *out = (struct collective){.kind = request->kind,
+                               .dtype = FRL_UNDEFINED,
+                               .reduction = request->reduction,
+                               .root = is_pairwise ? -1 : request->root,
+                               .rank = comm->transport->rank,
+                               .size = comm->transport->size,
+                               .traffic = out->traffic};
     for (int peer = 0; peer < out->size; peer++)
         out->traffic[peer] = (struct traffic){
             .takes_part = peer != out->rank &&

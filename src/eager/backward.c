@@ -86,8 +86,12 @@ static frl_status input_gradients(struct pass *pass, const struct visit *visit, 
     /* Another thread's pass may have freed them since they were checked. */
     if (tape_is_spent(node))
         FRL_TRY(tape_check(node));
-    struct rule_call call = {pass->formulas, &node->settings, inputs,
-                             node->count,    result,          visit->gradient};
+    struct rule_call call = {.formulas = pass->formulas,
+                             .settings = &node->settings,
+                             .inputs = inputs,
+                             .count = node->count,
+                             .result = result,
+                             .gradient = visit->gradient};
 
     if (rule->spread)
         return rule->spread(&call, out);

@@ -77,7 +77,8 @@ static frl_status reshape_back(const struct rule_call *call, struct tensor **out
     return view_reshaped(call->gradient, &call->inputs[0].type.shape, out);
 }
 
-const struct rule rule_reshape = {"reshape", 1, 1, .compute = reshape, reshape_back};
+const struct rule rule_reshape = {
+    .name = "reshape", .least_inputs = 1, .most_inputs = 1, .compute = reshape, reshape_back};
 
 static frl_status read_order(const struct rule_call *call, int *order, int *inverse)
 {
@@ -104,7 +105,8 @@ static frl_status transpose(const struct rule_call *call, struct tensor **out)
                           : view_permuted(call->inputs[0].tensor, order, out);
 }
 
-const struct rule rule_transpose = {"transpose", 1, 1, .compute = transpose, transpose};
+const struct rule rule_transpose = {
+    .name = "transpose", .least_inputs = 1, .most_inputs = 1, .compute = transpose, transpose};
 
 static frl_status slice_of(struct tensor *source, const struct settings *settings,
                            struct tensor **out)
@@ -144,7 +146,8 @@ static frl_status slice_back(const struct rule_call *call, struct tensor **out)
     return tensor_assign(part, call->gradient);
 }
 
-const struct rule rule_slice = {"slice", 1, 1, .compute = slice, slice_back};
+const struct rule rule_slice = {
+    .name = "slice", .least_inputs = 1, .most_inputs = 1, .compute = slice, slice_back};
 
 /* Gives out[i] input i's place in `whole`; or without `out`, copies the inputs there. */
 static frl_status visit_parts(const struct rule_call *call, struct tensor *whole,
@@ -191,7 +194,8 @@ static frl_status concat_back(const struct rule_call *call, struct tensor **out)
     return visit_parts(call, call->gradient, out);
 }
 
-const struct rule rule_concat = {"concat", 1, 0, RULE_PROMOTES, .compute = concat, concat_back};
+const struct rule rule_concat = {
+    .name = "concat", .least_inputs = 1, .flags = RULE_PROMOTES, .compute = concat, concat_back};
 
 static frl_status assign(const struct rule_call *call, struct tensor **out)
 {
@@ -201,4 +205,8 @@ static frl_status assign(const struct rule_call *call, struct tensor **out)
     return tensor_clone(spread, NULL, out);
 }
 
-const struct rule rule_assign = {"assign", 2, 2, .gradients = {NULL, ""}, .compute = assign};
+const struct rule rule_assign = {.name = "assign",
+                                 .least_inputs = 2,
+                                 .most_inputs = 2,
+                                 .gradients = {NULL, ""},
+                                 .compute = assign};

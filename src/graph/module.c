@@ -20,7 +20,12 @@ frl_status module_create(struct module **out)
 {
     FRL_TRY(MEMORY_NEW(*out, 1));
     object_init(&(*out)->object, module_destroy);
-    (*out)->metadata = (struct metadata){"", "", "", "", "onnx", .graph_description = ""};
+    (*out)->metadata = (struct metadata){.producer = "",
+                                         .graph_name = "",
+                                         .domain = "",
+                                         .description = "",
+                                         .format = "onnx",
+                                         .graph_description = ""};
     return FRL_OK;
 }
 

@@ -145,9 +145,13 @@ frl_status op_apply(const struct node *node, struct tensor *const *inputs, struc
     const struct op *op = node->op;
 
     FRL_TRY(MEMORY_NEW(views, node->input_count + op_output_slots(node)));
-    struct op_call call = {
-        node->params,       node->opset, views, node->input_count, views + node->input_count,
-        node->output_count, pool};
+    struct op_call call = {.params = node->params,
+                           .opset = node->opset,
+                           .inputs = views,
+                           .input_count = node->input_count,
+                           .outputs = views + node->input_count,
+                           .output_count = node->output_count,
+                           .pool = pool};
     for (size_t i = 0; i < node->input_count; i++) {
         if (!inputs[i])
             continue;

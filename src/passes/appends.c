@@ -76,8 +76,10 @@ static frl_status surround(struct graph *graph, struct node *loop, const struct 
     FRL_TRY(graph_add_value(graph, joined->name, &loop->outputs[carried]));
     loop->outputs[carried]->producer = loop;
     return add_part_node(graph,
-                         (struct part_node){&op_concat_from_sequence, concat,
-                                            loop->outputs[carried], NULL, loop->next},
+                         (struct part_node){.op = &op_concat_from_sequence,
+                                            .concat = concat,
+                                            .first = loop->outputs[carried],
+                                            .position = loop->next},
                          &joined);
 }
 

@@ -145,7 +145,11 @@ frl_status fold_into_conv(struct graph *graph, struct node *node)
     if (node->inputs[2] && !is_channel_list(node->inputs[2], channels))
         return FRL_OK;
     FRL_TRY(REGION_NEW(&scratch, numbers, 2 * channels));
-    struct affine affine = {weights->shape.rank, channels, numbers, numbers + channels, &scratch};
+    struct affine affine = {.rank = weights->shape.rank,
+                            .channels = channels,
+                            .scale = numbers,
+                            .shift = numbers + channels,
+                            .scratch = &scratch};
 
     if (node->inputs[2])
         FRL_TRY(read_floats(&affine, node->inputs[2], &bias));

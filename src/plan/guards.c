@@ -17,9 +17,12 @@ static bool same_data(const struct view *a, const struct view *b)
 
 static struct op_call call_on(const struct node *node, struct view *views)
 {
-    return (struct op_call){
-        node->params,      node->opset, views, node->input_count, views + node->input_count,
-        node->output_count};
+    return (struct op_call){.params = node->params,
+                            .opset = node->opset,
+                            .inputs = views,
+                            .input_count = node->input_count,
+                            .outputs = views + node->input_count,
+                            .output_count = node->output_count};
 }
 
 /* A slice can move unevenly and keep its shape. */

@@ -176,7 +176,11 @@ frl_status plan_for_inputs(const struct program *program, const struct segment *
 {
     FRL_BUFFER(int64_t) *long_key = NULL;
     int64_t short_key[SHORT_KEY_WORDS];
-    struct plan_key key = {segment, inputs, wishes, short_key, key_length(segment, inputs)};
+    struct plan_key key = {.segment = segment,
+                           .inputs = inputs,
+                           .wishes = wishes,
+                           .words = short_key,
+                           .length = key_length(segment, inputs)};
 
     if (key.length > SHORT_KEY_WORDS) {
         FRL_TRY(MEMORY_NEW(long_key, key.length));

@@ -38,9 +38,12 @@ static frl_status begin_visit(struct planner *planner, const struct node *node,
         FRL_CHECK(views[i].data || !op_mask_has(node->op->value_inputs, i), FRL_INTERNAL,
                   "input %zu is not known while planning", i);
     }
-    visit->call = (struct op_call){
-        node->params,       node->opset, views, node->input_count, views + node->input_count,
-        node->output_count, NULL};
+    visit->call = (struct op_call){.params = node->params,
+                                   .opset = node->opset,
+                                   .inputs = views,
+                                   .input_count = node->input_count,
+                                   .outputs = views + node->input_count,
+                                   .output_count = node->output_count};
     return FRL_OK;
 }
 

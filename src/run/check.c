@@ -64,8 +64,11 @@ static frl_status add_sighting(struct checker *checker, const struct file_value 
     struct sighting *sighting = NULL;
 
     FRL_TRY(REGION_NEW(&checker->region, sighting, 1));
-    *sighting =
-        (struct sighting){NULL, step, kernel, checker->iterations[value->loop], NULL, checker->all};
+    *sighting = (struct sighting){.tensor = NULL,
+                                  .step = step,
+                                  .kernel = kernel,
+                                  .iteration = checker->iterations[value->loop],
+                                  .next_of_all = checker->all};
     *(trail->last ? &trail->last->next : &trail->first) = sighting;
     checker->all = trail->last = sighting;
     *out = &sighting->tensor;
@@ -150,14 +153,14 @@ static void report(const struct checker *checker, const struct file_value *value
     const frl_comparison comparison =
         compare(checker, sighting ? sighting->tensor : own, own, doubt);
     const struct shape_text shape = shape_format(&own->view.shape);
-    const frl_checked_value checked = {sizeof checked,
-                                       value->name,
-                                       value->node,
-                                       value->op,
-                                       shape.text,
-                                       sighting ? sighting->step : "",
-                                       sighting ? sighting->kernel : "",
-                                       &comparison};
+    const frl_checked_value checked = {.size = sizeof checked,
+                                       .name = value->name,
+                                       .node = value->node,
+                                       .op = value->op,
+                                       .shape = shape.text,
+                                       .step = sighting ? sighting->step : "",
+                                       .kernel = sighting ? sighting->kernel : "",
+                                       .comparison = &comparison};
     BUDGET_SCOPE(NULL);
     HALT_SCOPE(NULL);
     HOST_FLOAT_STATE_SCOPE(checker->run->host_float_state);

@@ -94,8 +94,13 @@ static frl_status run_loop(const struct run *run, const struct segment *segment,
         FRL_TRY(set_scalar(&inputs[1], FRL_BOOL, true));
     FRL_TRY(stack_deliveries(body->graph, carried + 1, &deliveries));
     deliveries[0].placement = PLACE_ON_HOST;
-    const struct loop loop = {run,        body,        carried,          inputs,
-                              deliveries, &characters, outputs + carried};
+    const struct loop loop = {.run = run,
+                              .body = body,
+                              .carried_count = carried,
+                              .arguments = inputs,
+                              .deliveries = deliveries,
+                              .characters = &characters,
+                              .stacks = outputs + carried};
 
     for (; iteration < trip_count && goes_on; iteration++) {
         FRL_TRY(set_scalar(&counter, FRL_INT64, iteration));

@@ -53,8 +53,12 @@ static frl_status find_step(struct profiler *profiler, const frl_profile_step *s
     FRL_TRY(REGION_NEW(&profiler->region, *out, 1));
     for (size_t i = 0; i < COUNT_OF(names); i++)
         names[i] = i == 0 ? kept : names[i - 1] + strlen(names[i - 1]) + 1;
-    **out =
-        (frl_profile_step){sizeof **out, names[0], names[1], names[2], names[3], step->device_type};
+    **out = (frl_profile_step){.size = sizeof **out,
+                               .node = names[0],
+                               .op = names[1],
+                               .kernel = names[2],
+                               .shape = names[3],
+                               .device_type = step->device_type};
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): a list of pointers */
     FRL_TRY(LIST_PUSH(&profiler->region, profiler->steps, *out));
     return map_put(&profiler->region, &profiler->by_names, kept, (size_t)(end - key), *out);
@@ -119,10 +123,17 @@ frl_status profiler_sum(struct profiler *profiler, frl_profile_grouping grouping
         }
         /* A node goes by its own step, and not by the copies that come before it. */
         if (grouping == FRL_BY_NODE && strcmp(total->op, "Copy") == 0)
-            *total = (frl_profile_step){total->size,           step->node,   step->op,
-                                        step->kernel,          step->shape,  step->device_type,
-                                        total->seconds,        total->flops, total->pieces,
-                                        total->serial_seconds, total->calls};
+            *total = (frl_profile_step){.size = total->size,
+                                        .node = step->node,
+                                        .op = step->op,
+                                        .kernel = step->kernel,
+                                        .shape = step->shape,
+                                        .device_type = step->device_type,
+                                        .seconds = total->seconds,
+                                        .flops = total->flops,
+                                        .pieces = total->pieces,
+                                        .serial_seconds = total->serial_seconds,
+                                        .calls = total->calls};
         add_to(total, step);
         if (grouping == FRL_BY_NODE && strcmp(step->op, "Copy") == 0)
             continue;

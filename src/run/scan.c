@@ -128,7 +128,13 @@ static frl_status scan_once(const struct run *run, const struct segment *segment
         FRL_TRY(measure(inputs[carried + i], params->scanned[i].axis, &length), "scan input %zu",
                 i);
     FRL_TRY(stack_deliveries(params->graphs[0], carried, &deliveries));
-    const struct scan scan = {run, segment, length, inputs, deliveries, &characters, outputs};
+    const struct scan scan = {.run = run,
+                              .segment = segment,
+                              .length = length,
+                              .inputs = inputs,
+                              .deliveries = deliveries,
+                              .characters = &characters,
+                              .outputs = outputs};
 
     for (size_t i = 0; i < carried; i++)
         outputs[i] = object_retain(inputs[i]);

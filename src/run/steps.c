@@ -271,8 +271,12 @@ frl_status run_plan(const struct run *run, const struct plan *plan, int64_t grow
 
     /* The two tables follow the buffers in the arena. */
     uintptr_t *bases = (uintptr_t *)(workspace->arena + plan->host_bytes);
-    struct execution execution = {
-        run, plan, growth, bases, (void **)(bases + plan->base_count), run_halt(run)};
+    struct execution execution = {.run = run,
+                                  .plan = plan,
+                                  .growth = growth,
+                                  .bases = bases,
+                                  .pointers = (void **)(bases + plan->base_count),
+                                  .halt = run_halt(run)};
 
     bases[BASE_ABSOLUTE] = 0;
     bases[BASE_HOST_ARENA] = (uintptr_t)workspace->arena;

@@ -143,8 +143,11 @@ static bool is_quick_to_write(const struct exchange *exchange, const struct arra
 
 frl_status execute_answer(struct exchange *exchange, struct array *outputs)
 {
-    const struct response response = {exchange->served->name, exchange->version->name,
-                                      &exchange->version->signature, &exchange->inference, outputs};
+    const struct response response = {.model = exchange->served->name,
+                                      .version = exchange->version->name,
+                                      .signature = &exchange->version->signature,
+                                      .inference = &exchange->inference,
+                                      .outputs = outputs};
     const int64_t start = clock_now();
     BUDGET_SCOPE(exchange->server->budget);
     REGION_SCOPE(classes);
@@ -195,9 +198,12 @@ static void run_alone(struct exchange *exchange, bool is_second_try)
 
     if (exchange->sequence && !sequence_prepare(exchange))
         return;
-    SCOPED_JOB job = {inference->inputs, inference->outputs, inference->output_count,
-                      &exchange->mark,
-                      exchange->sequence ? exchange->sequence->predictor : (frl_predictor){0}};
+    SCOPED_JOB job = {.inputs = inference->inputs,
+                      .wanted = inference->outputs,
+                      .output_count = inference->output_count,
+                      .mark = &exchange->mark,
+                      .predictor =
+                          exchange->sequence ? exchange->sequence->predictor : (frl_predictor){0}};
     frl_status status = execute_job(exchange, exchange->next, &job);
 
     /* Its predictor may have held a larger arena from an earlier run, which the refusal has freed.

@@ -177,29 +177,53 @@ static const struct family {
     void (*write)(const struct subject *subject);
     bool is_of_version;
 } families[] = {
-    {"requests_total", "counter", "Replies to inferences; with no model, all other replies.",
-     write_requests},
-    {"request_duration_seconds", "histogram", "From a good request's last byte to its reply.",
-     write_durations},
-    {"runs_total", "counter", "Runs of the model. A batch is one.", write_runs},
-    {"loads_total", "counter", "Attempts to load a version.", write_loads},
-    {"model_version", "gauge", "The version for a request that names none, or -1.", write_version},
-    {"inferences_total", "counter", "Replies of a version that serves.", write_inferences, true},
-    {"queue_duration_seconds", "histogram", "A good request's wait for its run.", write_durations,
-     true},
-    {"batch_size", "histogram", "The rows of a run.", write_batch_sizes, true},
+    {.name = "requests_total",
+     .type = "counter",
+     .help = "Replies to inferences; with no model, all other replies.",
+     .write = write_requests},
+    {.name = "request_duration_seconds",
+     .type = "histogram",
+     .help = "From a good request's last byte to its reply.",
+     .write = write_durations},
+    {.name = "runs_total",
+     .type = "counter",
+     .help = "Runs of the model. A batch is one.",
+     .write = write_runs},
+    {.name = "loads_total",
+     .type = "counter",
+     .help = "Attempts to load a version.",
+     .write = write_loads},
+    {.name = "model_version",
+     .type = "gauge",
+     .help = "The version for a request that names none, or -1.",
+     .write = write_version},
+    {.name = "inferences_total",
+     .type = "counter",
+     .help = "Replies of a version that serves.",
+     .write = write_inferences,
+     .is_of_version = true},
+    {.name = "queue_duration_seconds",
+     .type = "histogram",
+     .help = "A good request's wait for its run.",
+     .write = write_durations,
+     .is_of_version = true},
+    {.name = "batch_size",
+     .type = "histogram",
+     .help = "The rows of a run.",
+     .write = write_batch_sizes,
+     .is_of_version = true},
 };
 
 static void write_family(struct buffer *out, const struct family *family,
                          const struct served *served)
 {
     const struct lineup *lineup = served->lineup;
-    struct subject subject = {out,
-                              family->name,
-                              served->name,
-                              &served->figures,
-                              lineup_find(lineup, ""),
-                              family->is_of_version};
+    struct subject subject = {.out = out,
+                              .name = family->name,
+                              .model = served->name,
+                              .figures = &served->figures,
+                              .version = lineup_find(lineup, ""),
+                              .is_of_version = family->is_of_version};
 
     if (!family->is_of_version)
         family->write(&subject);

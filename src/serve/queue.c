@@ -130,8 +130,12 @@ static void gather(struct queue *queue, struct exchange *first)
     const struct limits *limits = &first->version->settings->limits;
     struct pace *pace = &first->version->pace;
     const bool is_told = limits->batch_wait > SHORTEST_WAIT_SECONDS;
-    struct gathering batch = {first,       is_told,       1,
-                              first->rows, first->length, first->rows * first->length};
+    struct gathering batch = {.first = first,
+                              .is_told_to_wait = is_told,
+                              .requests = 1,
+                              .rows = first->rows,
+                              .longest = first->length,
+                              .lengths = first->rows * first->length};
     const int64_t enough = limits->enough_rows > 0 ? limits->enough_rows : limits->batch_rows;
 
     batch.end = min64(limits->batch_wait > 0 ? first->arrived + (int64_t)(limits->batch_wait * 1e9)

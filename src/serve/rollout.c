@@ -258,9 +258,11 @@ static frl_status load(struct rollout *rollout, const struct candidate *candidat
     struct server *server = rollout->server;
     struct served *served = rollout->served;
     const int64_t start = clock_now();
-    const struct loading loading = {server->options.device, &server->options.model,
-                                    served->watch.settings, elder_for(rollout, current),
-                                    &server->refuses};
+    const struct loading loading = {.device = server->options.device,
+                                    .options = &server->options.model,
+                                    .settings = served->watch.settings,
+                                    .elder = elder_for(rollout, current),
+                                    .is_cancelled = &server->refuses};
     FRL_AUTO(version) *version = NULL;
 
     FRL_CHECK(candidate->print + loading.settings->print != served->watch.disproved_print,

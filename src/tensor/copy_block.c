@@ -247,22 +247,22 @@ COPIERS_OF_WAYS(4, 3)
 static const struct copiers {
     block_copier elements, fill, transpose, merge[MOST_WAYS + 1], split[MOST_WAYS + 1];
 } copiers[] = {
-    [1] = {elements_1,
-           fill_1,
-           transpose_1,
-           {[2] = merge_1_by_2, merge_1_by_3, merge_1_by_4},
-           {[2] = split_1_by_2, split_1_by_3, split_1_by_4}},
-    [2] = {elements_2,
-           fill_2,
-           transpose_2,
-           {[2] = merge_2_by_2, merge_2_by_3, merge_2_by_4},
-           {[2] = split_2_by_2, split_2_by_3, split_2_by_4}},
-    [4] = {elements_4,
-           fill_4,
-           transpose_4,
-           {[2] = merge_4_by_2, merge_4_by_3},
-           {[2] = split_4_by_2, split_4_by_3}},
-    [8] = {elements_8, fill_8, transpose_8},
+    [1] = {.elements = elements_1,
+           .fill = fill_1,
+           .transpose = transpose_1,
+           .merge = {[2] = merge_1_by_2, merge_1_by_3, merge_1_by_4},
+           .split = {[2] = split_1_by_2, split_1_by_3, split_1_by_4}},
+    [2] = {.elements = elements_2,
+           .fill = fill_2,
+           .transpose = transpose_2,
+           .merge = {[2] = merge_2_by_2, merge_2_by_3, merge_2_by_4},
+           .split = {[2] = split_2_by_2, split_2_by_3, split_2_by_4}},
+    [4] = {.elements = elements_4,
+           .fill = fill_4,
+           .transpose = transpose_4,
+           .merge = {[2] = merge_4_by_2, merge_4_by_3},
+           .split = {[2] = split_4_by_2, split_4_by_3}},
+    [8] = {.elements = elements_8, .fill = fill_8, .transpose = transpose_8},
 };
 
 block_copier copier_for(const struct copy_block *block)

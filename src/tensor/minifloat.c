@@ -18,11 +18,15 @@ static const struct format {
     int bias;
     enum specials specials;
 } formats[DTYPE_COUNT] = {
-    [FRL_FLOAT16] = {10, 15, IEEE},           [FRL_BFLOAT16] = {7, 127, IEEE},
-    [FRL_FLOAT8_E4M3FN] = {3, 7, TOP_IS_NAN}, [FRL_FLOAT8_E4M3FNUZ] = {3, 8, SIGN_IS_NAN},
-    [FRL_FLOAT8_E5M2] = {2, 15, IEEE},        [FRL_FLOAT8_E5M2FNUZ] = {2, 16, SIGN_IS_NAN},
-    [FRL_FLOAT6_E2M3] = {3, 1, ALL_FINITE},   [FRL_FLOAT6_E3M2] = {2, 3, ALL_FINITE},
-    [FRL_FLOAT4_E2M1] = {1, 1, ALL_FINITE},
+    [FRL_FLOAT16] = {.mantissa_bits = 10, .bias = 15, .specials = IEEE},
+    [FRL_BFLOAT16] = {.mantissa_bits = 7, .bias = 127, .specials = IEEE},
+    [FRL_FLOAT8_E4M3FN] = {.mantissa_bits = 3, .bias = 7, .specials = TOP_IS_NAN},
+    [FRL_FLOAT8_E4M3FNUZ] = {.mantissa_bits = 3, .bias = 8, .specials = SIGN_IS_NAN},
+    [FRL_FLOAT8_E5M2] = {.mantissa_bits = 2, .bias = 15, .specials = IEEE},
+    [FRL_FLOAT8_E5M2FNUZ] = {.mantissa_bits = 2, .bias = 16, .specials = SIGN_IS_NAN},
+    [FRL_FLOAT6_E2M3] = {.mantissa_bits = 3, .bias = 1, .specials = ALL_FINITE},
+    [FRL_FLOAT6_E3M2] = {.mantissa_bits = 2, .bias = 3, .specials = ALL_FINITE},
+    [FRL_FLOAT4_E2M1] = {.mantissa_bits = 1, .bias = 1, .specials = ALL_FINITE},
 };
 
 /* float8_e8m0 is an unsigned power of two, with no zero. */

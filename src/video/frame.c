@@ -49,8 +49,11 @@ frl_status frame_convert(const AVFrame *frame, enum AVPixelFormat format, AVFram
 struct raster frame_raster(const AVFrame *frame)
 {
     const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(frame->format);
-    struct raster raster = {frame->width, frame->height, layout->log2_chroma_w,
-                            layout->log2_chroma_h, layout->flags & AV_PIX_FMT_FLAG_RGB};
+    struct raster raster = {.width = frame->width,
+                            .height = frame->height,
+                            .x_shift = layout->log2_chroma_w,
+                            .y_shift = layout->log2_chroma_h,
+                            .is_rgb = layout->flags & AV_PIX_FMT_FLAG_RGB};
 
     for (int i = 0; i < layout->nb_components; i++) {
         const AVComponentDescriptor *stored = &layout->comp[i];

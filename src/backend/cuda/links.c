@@ -26,8 +26,10 @@ static struct {
     NCCL_FUNCTIONS(VENDOR_FIELD)
 } nccl;
 
-static const struct library library = {"libnccl.so.2", "NCCL 2.14 or later",
-                                       (const struct symbol[]){NCCL_FUNCTIONS(SYMBOL_ROW){0}}};
+static const struct library library = {.file = "libnccl.so.2",
+                                       .product = "NCCL 2.14 or later",
+                                       .symbols =
+                                           (const struct symbol[]){NCCL_FUNCTIONS(SYMBOL_ROW){0}}};
 
 /* By ordinal, those on which this process has had a rank. */
 static const struct card *_Atomic linked_cards[MOST_CARDS];
@@ -257,7 +259,8 @@ static frl_status poll_link(struct device_link *link, bool *done)
                                                    : driver_failure(result, "a collective");
 }
 
-const struct device_link_calls gpu_link_calls = {create_id, join, start, poll_link, close_link};
+const struct device_link_calls gpu_link_calls = {
+    .create_id = create_id, .join = join, .start = start, .poll = poll_link, .close = close_link};
 
 #else
 

@@ -164,7 +164,8 @@ static frl_status run_plain(const struct step_call *call)
 static frl_status accept_plain(struct step_request *request, const struct problem *problem)
 {
     const struct gpu_weights *state = request->state;
-    const struct gpu_window_axis point = {1, 1, 1, 1, 1};
+    const struct gpu_window_axis point = {
+        .input = 1, .output = 1, .kernel = 1, .stride = 1, .dilation = 1};
     const int64_t count = problem->rows * problem->columns;
     const struct plain_step step = {
         .product = {.weights = state->weights,

@@ -18,14 +18,18 @@ enum {
 
 struct vendor vendor;
 
-static const struct library driver = {"libcuda.so.1", "NVIDIA's driver",
-                                      (const struct symbol[]){DRIVER_FUNCTIONS(SYMBOL_ROW){0}}};
-static const struct library blas = {"libcublasLt.so." EXPANDED(CUBLAS_VER_MAJOR),
-                                    "cuBLAS " EXPANDED(CUBLAS_VER_MAJOR),
-                                    (const struct symbol[]){BLAS_FUNCTIONS(SYMBOL_ROW){0}}};
-static const struct library dnn = {"libcudnn.so." EXPANDED(CUDNN_MAJOR),
-                                   "cuDNN " EXPANDED(CUDNN_MAJOR),
-                                   (const struct symbol[]){DNN_FUNCTIONS(SYMBOL_ROW){0}}};
+static const struct library driver = {.file = "libcuda.so.1",
+                                      .product = "NVIDIA's driver",
+                                      .symbols =
+                                          (const struct symbol[]){DRIVER_FUNCTIONS(SYMBOL_ROW){0}}};
+static const struct library blas = {.file = "libcublasLt.so." EXPANDED(CUBLAS_VER_MAJOR),
+                                    .product = "cuBLAS " EXPANDED(CUBLAS_VER_MAJOR),
+                                    .symbols =
+                                        (const struct symbol[]){BLAS_FUNCTIONS(SYMBOL_ROW){0}}};
+static const struct library dnn = {.file = "libcudnn.so." EXPANDED(CUDNN_MAJOR),
+                                   .product = "cuDNN " EXPANDED(CUDNN_MAJOR),
+                                   .symbols =
+                                       (const struct symbol[]){DNN_FUNCTIONS(SYMBOL_ROW){0}}};
 
 frl_status library_load(const struct library *library)
 {

@@ -37,8 +37,10 @@ static void pool_rows_first(struct step_request *request, struct window_step *st
 
     step->of_rows = step->arguments;
     step->of_rows.count *= rows;
-    step->of_rows.down = (struct gpu_window_axis){rows, rows, 1, 1, 1};
-    step->arguments.across = (struct gpu_window_axis){1, 1, 1, 1, 1};
+    step->of_rows.down = (struct gpu_window_axis){
+        .input = rows, .output = rows, .kernel = 1, .stride = 1, .dilation = 1};
+    step->arguments.across =
+        (struct gpu_window_axis){.input = 1, .output = 1, .kernel = 1, .stride = 1, .dilation = 1};
     request->scratch_bytes =
         (size_t)step->of_rows.count * frl_dtype_size(request->outputs[0].stored);
 }
@@ -47,9 +49,13 @@ frl_status narrow_axis(const struct window_axis *axis, struct gpu_window_axis *o
 {
     FRL_CHECK(max64(axis->input, axis->output) + axis->pad_before + axis->pad_after < INT32_MAX / 2,
               FRL_UNSUPPORTED, "an axis of %" PRId64 " is too long for the GPU", axis->input);
-    *out = (struct gpu_window_axis){(int)axis->input,    (int)axis->output,   (int)axis->kernel,
-                                    (int)axis->stride,   (int)axis->dilation, (int)axis->pad_before,
-                                    (int)axis->pad_after};
+    *out = (struct gpu_window_axis){.input = (int)axis->input,
+                                    .output = (int)axis->output,
+                                    .kernel = (int)axis->kernel,
+                                    .stride = (int)axis->stride,
+                                    .dilation = (int)axis->dilation,
+                                    .pad_before = (int)axis->pad_before,
+                                    .pad_after = (int)axis->pad_after};
     return FRL_OK;
 }
 

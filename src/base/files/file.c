@@ -129,8 +129,12 @@ frl_status source_read(const struct source *source, uint64_t offset, size_t byte
         return read_at_rest(source, offset, bytes, out);
     struct pool *pool = load_pool(bytes);
     _Atomic int failure = 0;
-    const struct reading reading = {source, offset,  (int64_t)bytes, pool_threads(pool),
-                                    out,    &failure};
+    const struct reading reading = {.source = source,
+                                    .offset = offset,
+                                    .bytes = (int64_t)bytes,
+                                    .pieces = pool_threads(pool),
+                                    .out = out,
+                                    .failure = &failure};
 
     FRL_CHECK(offset <= source->size && bytes <= source->size - offset, FRL_IO_ERROR,
               "%s is truncated: it ends at byte %" PRIu64, source->name, source->size);

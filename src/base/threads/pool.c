@@ -306,8 +306,11 @@ void pool_for(struct pool *pool, int64_t count, pool_task task, const void *cont
     const struct timed_loop timed = {task, context,
                                      tally && tally->pool == pool ? tally->spans : NULL};
 
-    share(pool->crew, (struct loop){timed.spans ? time_task : task, timed.spans ? &timed : context,
-                                    count, min64(count, pool->threads), halt_current()});
+    share(pool->crew, (struct loop){.task = timed.spans ? time_task : task,
+                                    .context = timed.spans ? &timed : context,
+                                    .count = count,
+                                    .lane_count = min64(count, pool->threads),
+                                    .halt = halt_current()});
     atomic_store_explicit(&pool->crew->in_use, false, memory_order_release);
     if (tally) {
         tally->most_tasks = max64(tally->most_tasks, count);

@@ -56,6 +56,9 @@ void print_codecs(bool json)
     if (video_load() == FRL_OK)
         video.frl_video_list_codecs(print_codec, &listing);
     else
-        print_codec(&listing, &(frl_video_codec_info){0, "", "", "", frl_last_error()});
+        print_codec(
+            &listing,
+            &(frl_video_codec_info){
+                .size = 0, .hwaccel = "", .codec = "", .name = "", .reason = frl_last_error()});
     putchar(json ? ']' : '\n');
 }

@@ -14,37 +14,64 @@
 #define FILES "input:pictures output:pictures results:pictures batch-size "
 
 static const struct command commands[] = {
-    {"run", "MODEL -i [NAME=]FILE... [--detect] [-o DIR]",
-     "Run a model once, on .npy files or pictures, and print a summary or write DIR/<output>.npy",
-     FILES "value reference " PICTURES ENGINE, "model", command_run},
-    {"inspect", "MODEL",
-     "List a model's inputs, outputs, operators and size, and anything unsupported",
-     "shape " ENGINE, "model", command_inspect},
-    {"check", "MODEL [-i [NAME=]FILE]... [--expect FILE]",
-     "Find the first step that differs from the reference kernels, and the first NaN or infinity",
-     "input shape expect tolerance " ENGINE, "model", command_check},
-    {"bench", "MODEL [--shape NAME=1x3x224x224]... [--profile] [--trace FILE]",
-     "Measure a model's latency",
-     "shape input runs profile top:profile steps trace reference " ENGINE, "model", command_bench},
-    {"batch",
-     "MODEL -i [NAME=]FILE.npy... -o DIR [--ranks N], or MODEL -i FOLDER|LIST.txt [--detect]",
-     "Run many pictures; or the rows of large inputs, among local ranks or under mpirun",
-     FILES "ranks " PICTURES ENGINE, "model", command_batch},
-    {"video",
-     "INPUT [--model M [--detect] --results F.jsonl] [--size WxH] [--hwaccel H] [--codec C] [-o "
-     "FILE]",
-     "Decode a file or a stream, run a model on each frame, and encode",
-     "output:video model results draw size codec codec-options hwaccel hwaccel-decode "
-     "hwaccel-encode no-audio timeout:video reconnects ca-file insecure " PICTURES ENGINE,
-     "input", command_video},
-    {"serve", "PATH [--host H] [--port P] [--grpc-port P]",
-     "Serve a model, or a folder of them, over HTTP and gRPC, and follow its files",
-     "host port grpc-port tls-cert tls-key tls-client-ca token-file allow-load strict-readiness "
-     "poll workers queue max-batch batch-wait timeout idle-timeout max-body max-buffered "
-     "max-connections max-sequences sequence-memory access-log log-format grace " ENGINE,
-     "model or folder", command_serve},
-    {"devices", "", "List what is usable, and why the rest is not", "threads json help", NULL,
-     command_devices},
+    {.name = "run",
+     .usage = "MODEL -i [NAME=]FILE... [--detect] [-o DIR]",
+     .summary = "Run a model once, on .npy files or pictures, and print a summary or write "
+                "DIR/<output>.npy",
+     .options = FILES "value reference " PICTURES ENGINE,
+     .operand = "model",
+     .run = command_run},
+    {.name = "inspect",
+     .usage = "MODEL",
+     .summary = "List a model's inputs, outputs, operators and size, and anything unsupported",
+     .options = "shape " ENGINE,
+     .operand = "model",
+     .run = command_inspect},
+    {.name = "check",
+     .usage = "MODEL [-i [NAME=]FILE]... [--expect FILE]",
+     .summary = "Find the first step that differs from the reference kernels, and the first NaN or "
+                "infinity",
+     .options = "input shape expect tolerance " ENGINE,
+     .operand = "model",
+     .run = command_check},
+    {.name = "bench",
+     .usage = "MODEL [--shape NAME=1x3x224x224]... [--profile] [--trace FILE]",
+     .summary = "Measure a model's latency",
+     .options = "shape input runs profile top:profile steps trace reference " ENGINE,
+     .operand = "model",
+     .run = command_bench},
+    {.name = "batch",
+     .usage =
+         "MODEL -i [NAME=]FILE.npy... -o DIR [--ranks N], or MODEL -i FOLDER|LIST.txt [--detect]",
+     .summary = "Run many pictures; or the rows of large inputs, among local ranks or under mpirun",
+     .options = FILES "ranks " PICTURES ENGINE,
+     .operand = "model",
+     .run = command_batch},
+    {.name = "video",
+     .usage = "INPUT [--model M [--detect] --results F.jsonl] [--size WxH] [--hwaccel H] [--codec "
+              "C] [-o "
+              "FILE]",
+     .summary = "Decode a file or a stream, run a model on each frame, and encode",
+     .options =
+         "output:video model results draw size codec codec-options hwaccel hwaccel-decode "
+         "hwaccel-encode no-audio timeout:video reconnects ca-file insecure " PICTURES ENGINE,
+     .operand = "input",
+     .run = command_video},
+    {.name = "serve",
+     .usage = "PATH [--host H] [--port P] [--grpc-port P]",
+     .summary = "Serve a model, or a folder of them, over HTTP and gRPC, and follow its files",
+     .options =
+         "host port grpc-port tls-cert tls-key tls-client-ca token-file allow-load "
+         "strict-readiness "
+         "poll workers queue max-batch batch-wait timeout idle-timeout max-body max-buffered "
+         "max-connections max-sequences sequence-memory access-log log-format grace " ENGINE,
+     .operand = "model or folder",
+     .run = command_serve},
+    {.name = "devices",
+     .usage = "",
+     .summary = "List what is usable, and why the rest is not",
+     .options = "threads json help",
+     .run = command_devices},
 };
 
 enum {

@@ -82,21 +82,21 @@ static int check_usage(const struct arguments *a)
 static int open_reader(struct pipeline *p)
 {
     const struct arguments *a = p->arguments;
-    const frl_video_reader_options options = {sizeof options,
-                                              a->model ? &p->analysis.format : NULL,
-                                              a->video.hwaccel_decode ? a->video.hwaccel_decode
-                                                                      : a->video.hwaccel,
-                                              a->threads,
-                                              a->video.timeout,
-                                              a->video.reconnects < 0    ? 0
-                                              : a->video.reconnects == 0 ? -1
-                                                                         : a->video.reconnects,
-                                              was_signalled,
-                                              .no_tensors = !a->model,
-                                              .pictures = a->output != NULL,
-                                              .audio = a->output && !a->video.no_audio,
-                                              .ca_file = a->video.ca_file,
-                                              .insecure = a->video.insecure};
+    const frl_video_reader_options options = {
+        .size = sizeof options,
+        .format = a->model ? &p->analysis.format : NULL,
+        .hwaccel = a->video.hwaccel_decode ? a->video.hwaccel_decode : a->video.hwaccel,
+        .threads = a->threads,
+        .timeout_seconds = a->video.timeout,
+        .reconnects = a->video.reconnects < 0    ? 0
+                      : a->video.reconnects == 0 ? -1
+                                                 : a->video.reconnects,
+        .should_stop = was_signalled,
+        .no_tensors = !a->model,
+        .pictures = a->output != NULL,
+        .audio = a->output && !a->video.no_audio,
+        .ca_file = a->video.ca_file,
+        .insecure = a->video.insecure};
 
     p->opened.size = sizeof p->opened;
     TRY_FRL(video.frl_video_reader_open(a->operand, &options, &p->reader));
@@ -129,17 +129,17 @@ static int open_writer(struct pipeline *p, const struct item *item)
     const struct arguments *a = p->arguments;
     const struct size own = output_picture_size(p, item),
                       size = a->video.size.width ? a->video.size : own;
-    const frl_video_writer_options options = {sizeof options,
-                                              p->reader,
-                                              a->video.codec,
-                                              a->video.codec_options,
-                                              a->video.hwaccel_encode ? a->video.hwaccel_encode
-                                                                      : a->video.hwaccel,
-                                              a->video.font,
-                                              own.width > 0 ? &p->analysis.format : NULL,
-                                              size.width,
-                                              size.height,
-                                              .threads = a->threads};
+    const frl_video_writer_options options = {
+        .size = sizeof options,
+        .source = p->reader,
+        .codec = a->video.codec,
+        .codec_options = a->video.codec_options,
+        .hwaccel = a->video.hwaccel_encode ? a->video.hwaccel_encode : a->video.hwaccel,
+        .font = a->video.font,
+        .format = own.width > 0 ? &p->analysis.format : NULL,
+        .width = size.width,
+        .height = size.height,
+        .threads = a->threads};
 
     p->encodes_outputs = own.width > 0;
     if (a->model && !p->encodes_outputs && !a->video.draw && !a->detection.is_wanted &&

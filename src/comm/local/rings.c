@@ -204,6 +204,15 @@ static bool read_memory(struct transport *transport, int peer, const void *addre
     return !local->cursors[peer].is_unreadable;
 }
 
-const struct transport_calls local_calls = {"local",  reserve,   post,    peek,
-                                            consume,  sleep_for, wake,    is_in_vain,
-                                            finished, leave,     destroy, .read = read_memory};
+const struct transport_calls local_calls = {.name = "local",
+                                            .reserve = reserve,
+                                            .post = post,
+                                            .peek = peek,
+                                            .consume = consume,
+                                            .sleep = sleep_for,
+                                            .wake = wake,
+                                            .is_in_vain = is_in_vain,
+                                            .finished = finished,
+                                            .leave = leave,
+                                            .destroy = destroy,
+                                            .read = read_memory};

@@ -328,9 +328,18 @@ static void destroy(struct transport *transport, bool inherited)
         free_released();
 }
 
-static const struct transport_calls calls = {"mpi",    reserve,   post,    peek,
-                                             consume,  sleep_for, wake,    is_in_vain,
-                                             finished, leave,     destroy, is_flushed};
+static const struct transport_calls calls = {.name = "mpi",
+                                             .reserve = reserve,
+                                             .post = post,
+                                             .peek = peek,
+                                             .consume = consume,
+                                             .sleep = sleep_for,
+                                             .wake = wake,
+                                             .is_in_vain = is_in_vain,
+                                             .finished = finished,
+                                             .leave = leave,
+                                             .destroy = destroy,
+                                             .is_flushed = is_flushed};
 
 /* Finalizing waits for all ranks. A process that fails skips it, and mpirun then ends the others.
  */

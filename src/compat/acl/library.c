@@ -11,8 +11,11 @@ enum {
     LARGEST_CONFIG = 1 << 16
 };
 
-const struct acl_services frl_private_acl = {acl_note, acl_open_device, acl_find_stream, acl_view,
-                                             &acl_media_services};
+const struct acl_services frl_private_acl = {.note = acl_note,
+                                             .open_device = acl_open_device,
+                                             .find_stream = acl_find_stream,
+                                             .view = acl_view,
+                                             .media = &acl_media_services};
 
 /* Under the lock of its address. */
 static struct {

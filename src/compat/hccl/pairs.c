@@ -28,7 +28,11 @@ static HcclResult put_off(const HcclSendRecvItem *item, HcclComm comm, aclrtStre
     struct group *group = hccl_group();
 
     HCCL_TRY(begin_item(&call, item, comm, stream));
-    const struct transfer transfer = {call.comm, stream, *item, call.send, group->transfers.count};
+    const struct transfer transfer = {.comm = call.comm,
+                                      .stream = stream,
+                                      .item = *item,
+                                      .tensor = call.send,
+                                      .position = group->transfers.count};
 
     if (item->count == 0)
         return HCCL_SUCCESS;
@@ -55,15 +59,23 @@ static HcclResult send_or_receive(HcclSendRecvItem item, HcclComm comm, aclrtStr
 HcclResult HcclSend(void *sendBuf, uint64_t count, HcclDataType dataType, uint32_t destRank,
                     HcclComm comm, aclrtStream stream)
 {
-    return send_or_receive((HcclSendRecvItem){HCCL_SEND, sendBuf, count, dataType, destRank}, comm,
-                           stream);
+    return send_or_receive((HcclSendRecvItem){.sendRecvType = HCCL_SEND,
+                                              .buf = sendBuf,
+                                              .count = count,
+                                              .dataType = dataType,
+                                              .remoteRank = destRank},
+                           comm, stream);
 }
 
 HcclResult HcclRecv(void *recvBuf, uint64_t count, HcclDataType dataType, uint32_t srcRank,
                     HcclComm comm, aclrtStream stream)
 {
-    return send_or_receive((HcclSendRecvItem){HCCL_RECV, recvBuf, count, dataType, srcRank}, comm,
-                           stream);
+    return send_or_receive((HcclSendRecvItem){.sendRecvType = HCCL_RECV,
+                                              .buf = recvBuf,
+                                              .count = count,
+                                              .dataType = dataType,
+                                              .remoteRank = srcRank},
+                           comm, stream);
 }
 
 HcclResult HcclBatchSendRecv(HcclSendRecvItem *items, uint32_t itemNum, HcclComm comm,

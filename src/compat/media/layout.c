@@ -13,26 +13,34 @@ static const struct pixel_format {
     /* The bytes that repeat along a row of the first plane, and of any second. */
     const char *first, *second;
 } formats[] = {
-    {HI_PIXEL_FORMAT_YUV_400, 0, 0, "Y"},
-    {HI_PIXEL_FORMAT_YUV_SEMIPLANAR_420, 1, 1, "Y", "UV"},
-    {HI_PIXEL_FORMAT_YVU_SEMIPLANAR_420, 1, 1, "Y", "VU"},
-    {HI_PIXEL_FORMAT_YUV_SEMIPLANAR_422, 1, 0, "Y", "UV"},
-    {HI_PIXEL_FORMAT_YVU_SEMIPLANAR_422, 1, 0, "Y", "VU"},
-    {HI_PIXEL_FORMAT_YUV_SEMIPLANAR_444, 0, 0, "Y", "UV"},
-    {HI_PIXEL_FORMAT_YVU_SEMIPLANAR_444, 0, 0, "Y", "VU"},
-    {HI_PIXEL_FORMAT_YUV_SEMIPLANAR_440, 0, 1, "Y", "UV"},
-    {HI_PIXEL_FORMAT_YVU_SEMIPLANAR_440, 0, 1, "Y", "VU"},
-    {HI_PIXEL_FORMAT_YUYV_PACKED_422, 1, 0, "YUYV"},
-    {HI_PIXEL_FORMAT_UYVY_PACKED_422, 1, 0, "UYVY"},
-    {HI_PIXEL_FORMAT_YVYU_PACKED_422, 1, 0, "YVYU"},
-    {HI_PIXEL_FORMAT_VYUY_PACKED_422, 1, 0, "VYUY"},
-    {HI_PIXEL_FORMAT_YUV_PACKED_444, 0, 0, "YUV"},
-    {HI_PIXEL_FORMAT_RGB_888, 0, 0, "RGB"},
-    {HI_PIXEL_FORMAT_BGR_888, 0, 0, "BGR"},
-    {HI_PIXEL_FORMAT_ARGB_8888, 0, 0, "ARGB"},
-    {HI_PIXEL_FORMAT_ABGR_8888, 0, 0, "ABGR"},
-    {HI_PIXEL_FORMAT_RGBA_8888, 0, 0, "RGBA"},
-    {HI_PIXEL_FORMAT_BGRA_8888, 0, 0, "BGRA"},
+    {.number = HI_PIXEL_FORMAT_YUV_400, .first = "Y"},
+    {.number = HI_PIXEL_FORMAT_YUV_SEMIPLANAR_420,
+     .x_shift = 1,
+     .y_shift = 1,
+     .first = "Y",
+     .second = "UV"},
+    {.number = HI_PIXEL_FORMAT_YVU_SEMIPLANAR_420,
+     .x_shift = 1,
+     .y_shift = 1,
+     .first = "Y",
+     .second = "VU"},
+    {.number = HI_PIXEL_FORMAT_YUV_SEMIPLANAR_422, .x_shift = 1, .first = "Y", .second = "UV"},
+    {.number = HI_PIXEL_FORMAT_YVU_SEMIPLANAR_422, .x_shift = 1, .first = "Y", .second = "VU"},
+    {.number = HI_PIXEL_FORMAT_YUV_SEMIPLANAR_444, .first = "Y", .second = "UV"},
+    {.number = HI_PIXEL_FORMAT_YVU_SEMIPLANAR_444, .first = "Y", .second = "VU"},
+    {.number = HI_PIXEL_FORMAT_YUV_SEMIPLANAR_440, .y_shift = 1, .first = "Y", .second = "UV"},
+    {.number = HI_PIXEL_FORMAT_YVU_SEMIPLANAR_440, .y_shift = 1, .first = "Y", .second = "VU"},
+    {.number = HI_PIXEL_FORMAT_YUYV_PACKED_422, .x_shift = 1, .first = "YUYV"},
+    {.number = HI_PIXEL_FORMAT_UYVY_PACKED_422, .x_shift = 1, .first = "UYVY"},
+    {.number = HI_PIXEL_FORMAT_YVYU_PACKED_422, .x_shift = 1, .first = "YVYU"},
+    {.number = HI_PIXEL_FORMAT_VYUY_PACKED_422, .x_shift = 1, .first = "VYUY"},
+    {.number = HI_PIXEL_FORMAT_YUV_PACKED_444, .first = "YUV"},
+    {.number = HI_PIXEL_FORMAT_RGB_888, .first = "RGB"},
+    {.number = HI_PIXEL_FORMAT_BGR_888, .first = "BGR"},
+    {.number = HI_PIXEL_FORMAT_ARGB_8888, .first = "ARGB"},
+    {.number = HI_PIXEL_FORMAT_ABGR_8888, .first = "ABGR"},
+    {.number = HI_PIXEL_FORMAT_RGBA_8888, .first = "RGBA"},
+    {.number = HI_PIXEL_FORMAT_BGRA_8888, .first = "BGRA"},
 };
 
 static const struct pixel_format *find_format(uint32_t number)
@@ -134,8 +142,11 @@ frl_status surface_hold_frame(const hi_video_frame *frame, struct surface *out)
     uint32_t bytes = 0;
 
     /* Many programs leave the height strides unset. */
-    out->layout = (struct layout){frame->pixel_format, frame->width, frame->height,
-                                  frame->width_stride[0], frame->height};
+    out->layout = (struct layout){.format = frame->pixel_format,
+                                  .width = frame->width,
+                                  .height = frame->height,
+                                  .width_stride = frame->width_stride[0],
+                                  .height_stride = frame->height};
     FRL_TRY(layout_settle(&out->layout, PADDING_OF_VIDEO, &bytes));
     const int64_t row = row_bytes(format, frame->width);
 
@@ -177,8 +188,11 @@ frl_status surface_open(struct surface *surface, struct raster *out)
         FRL_TRY(span_open(&surface->chroma, &second));
     else if (format->second)
         second = first + (size_t)layout->width_stride * layout->height_stride;
-    *out = (struct raster){(int)layout->width, (int)layout->height, format->x_shift,
-                           format->y_shift, is_rgb};
+    *out = (struct raster){.width = (int)layout->width,
+                           .height = (int)layout->height,
+                           .x_shift = format->x_shift,
+                           .y_shift = format->y_shift,
+                           .is_rgb = is_rgb};
     for (int i = 0; i < RASTER_COMPONENTS; i++) {
         const char letter = (is_rgb ? "RGBA" : "YUVA")[i];
         const char *at = NULL;

@@ -69,7 +69,8 @@ TABLE(editor, EDITOR_SLOTS, SMALL_ROOM);
 TABLE(compiler, COMPILE_SLOTS, SMALL_ROOM);
 TABLE(interop, INTEROP_SLOTS, SMALL_ROOM);
 
-const struct side_tables ort_side_tables = {editor, compiler, interop};
+const struct side_tables ort_side_tables = {
+    .editor = editor, .compiler = compiler, .interop = interop};
 
 static const OrtApi *get_api(uint32_t version)
 {

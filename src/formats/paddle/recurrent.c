@@ -122,7 +122,7 @@ static void run_on_sequences(struct translator *t, const struct cell *cell, int6
 
 frl_status translate_gru(struct translator *t)
 {
-    static const struct cell gru = {"GRU", 3, "[0,1,2]"};
+    static const struct cell gru = {.standard = "GRU", .gate_count = 3, .order = "[0,1,2]"};
     const char *gate = activation_of(t, "gate_activation", true);
     const double signs[] = {-1, 1, 1};
     char more[64];
@@ -183,7 +183,8 @@ static void give_cells(struct translator *t, int64_t hidden)
 
 frl_status translate_lstm(struct translator *t)
 {
-    static const struct cell lstm = {"LSTM", 4, "[1,3,2,0]"}, peepholes = {"", 3, "[0,2,1]"};
+    static const struct cell lstm = {.standard = "LSTM", .gate_count = 4, .order = "[1,3,2,0]"},
+                             peepholes = {.standard = "", .gate_count = 3, .order = "[0,2,1]"};
     char more[64];
     int64_t hidden = 0;
 
@@ -255,8 +256,10 @@ static void add_layer(struct translator *t, const struct cell *cell, size_t firs
 
 frl_status translate_rnn(struct translator *t)
 {
-    static const struct cell cells[] = {
-        {"LSTM", 4, "[0,3,1,2]"}, {"GRU", 3, "[1,0,2]"}, {"RNN", 1, "[0]"}, {"RNN", 1, "[0]"}};
+    static const struct cell cells[] = {{.standard = "LSTM", .gate_count = 4, .order = "[0,3,1,2]"},
+                                        {.standard = "GRU", .gate_count = 3, .order = "[1,0,2]"},
+                                        {.standard = "RNN", .gate_count = 1, .order = "[0]"},
+                                        {.standard = "RNN", .gate_count = 1, .order = "[0]"}};
     static const char *const settings[] = {"first_c", "linear_before_reset=1", "",
                                            "activations={Relu,Relu}"};
     const int kind = *choice_of(t, "mode", "LSTM:0 GRU:1 RNN_TANH:2 RNN_RELU:3") - '0';

@@ -12,11 +12,16 @@ static const struct {
     const char *short_name;
     int code;
     frl_dtype dtype;
-} types[] = {{"0.t_bool", 0, FRL_BOOL},   {"0.t_i16", 1, FRL_INT16},
-             {"0.t_i32", 2, FRL_INT32},   {"0.t_i64", 3, FRL_INT64},
-             {"0.t_f16", 4, FRL_FLOAT16}, {"0.t_f32", 5, FRL_FLOAT32},
-             {"0.t_f64", 6, FRL_FLOAT64}, {"0.t_ui8", 20, FRL_UINT8},
-             {"0.t_i8", 21, FRL_INT8},    {"0.t_bf16", 22, FRL_BFLOAT16}};
+} types[] = {{.short_name = "0.t_bool", .dtype = FRL_BOOL},
+             {.short_name = "0.t_i16", .code = 1, .dtype = FRL_INT16},
+             {.short_name = "0.t_i32", .code = 2, .dtype = FRL_INT32},
+             {.short_name = "0.t_i64", .code = 3, .dtype = FRL_INT64},
+             {.short_name = "0.t_f16", .code = 4, .dtype = FRL_FLOAT16},
+             {.short_name = "0.t_f32", .code = 5, .dtype = FRL_FLOAT32},
+             {.short_name = "0.t_f64", .code = 6, .dtype = FRL_FLOAT64},
+             {.short_name = "0.t_ui8", .code = 20, .dtype = FRL_UINT8},
+             {.short_name = "0.t_i8", .code = 21, .dtype = FRL_INT8},
+             {.short_name = "0.t_bf16", .code = 22, .dtype = FRL_BFLOAT16}};
 
 static frl_dtype paddle_dtype_of_code(int64_t code)
 {

@@ -84,23 +84,23 @@ static const struct activation {
     size_t parameter_count;
     const char *arguments; /* of FusedConv's node, from activation_params */
 } activations[] = {
-    {"Relu", 0, ""},
-    {"Tanh", 0, ""},
-    {"Sigmoid", 0, ""},
-    {"HardSwish", 0, ""},
-    {"Softplus", 0, ""},
-    {"Softsign", 0, ""},
-    {"LeakyRelu", 1, "alpha=first"},
-    {"Elu", 1, "alpha=first"},
-    {"ThresholdedRelu", 1, "alpha=first"},
-    {"HardSigmoid", 2, "alpha=first beta=second"},
-    {"Selu", 2, "alpha=first gamma=second"},
-    {"Clip", 2, "first~$1 second~$1"},
+    {.name = "Relu", .arguments = ""},
+    {.name = "Tanh", .arguments = ""},
+    {.name = "Sigmoid", .arguments = ""},
+    {.name = "HardSwish", .arguments = ""},
+    {.name = "Softplus", .arguments = ""},
+    {.name = "Softsign", .arguments = ""},
+    {.name = "LeakyRelu", .parameter_count = 1, .arguments = "alpha=first"},
+    {.name = "Elu", .parameter_count = 1, .arguments = "alpha=first"},
+    {.name = "ThresholdedRelu", .parameter_count = 1, .arguments = "alpha=first"},
+    {.name = "HardSigmoid", .parameter_count = 2, .arguments = "alpha=first beta=second"},
+    {.name = "Selu", .parameter_count = 2, .arguments = "alpha=first gamma=second"},
+    {.name = "Clip", .parameter_count = 2, .arguments = "first~$1 second~$1"},
 };
 
 static frl_status find_activation(const struct node *node, const struct activation **out)
 {
-    static const struct activation none = {"Identity", 0, ""};
+    static const struct activation none = {.name = "Identity", .arguments = ""};
     const char *name = "";
 
     FRL_TRY(attribute_string(node, "activation", &name));

@@ -169,7 +169,11 @@ frl_status resize_resolve(const struct op_call *call, struct resize_axis *axes)
     struct chosen_axes chosen;
 
     for (int i = 0; i < input->rank; i++)
-        axes[i] = (struct resize_axis){input->dims[i], input->dims[i], 1, 1, 0, 1};
+        axes[i] = (struct resize_axis){.input = input->dims[i],
+                                       .output = input->dims[i],
+                                       .numerator = 1,
+                                       .denominator = 1,
+                                       .end = 1};
     FRL_TRY(choose_axes(params->axes, input->rank, axes, &chosen));
     if (params->scales.count) {
         struct view scales = {

@@ -65,7 +65,11 @@ static void gather_task(const void *context, int64_t task, int worker)
 frl_status gather_rows(const struct gather *gather, const void *data, const struct view *indices,
                        void *output, struct pool *pool)
 {
-    struct gather_job job = {*gather, *indices, data, output, shape_count(&indices->shape)};
+    struct gather_job job = {.gather = *gather,
+                             .indices = *indices,
+                             .data = data,
+                             .output = output,
+                             .index_count = shape_count(&indices->shape)};
 
     FRL_TRY(index_check_all(indices, gather->rows));
     job.tasks = index_task_count(pool, gather->tables * job.index_count * gather->row_bytes);
@@ -86,8 +90,11 @@ static frl_status gather_run(const struct op_call *call)
     const int64_t rows = data->shape.dims[axis];
     const int64_t bytes =
         shape_span(&data->shape, axis + 1, data->shape.rank) * index_element_size(data);
-    const struct gather gather = {shape_span(&data->shape, 0, axis), rows * bytes, rows, bytes,
-                                  bytes};
+    const struct gather gather = {.tables = shape_span(&data->shape, 0, axis),
+                                  .table_stride = rows * bytes,
+                                  .rows = rows,
+                                  .row_stride = bytes,
+                                  .row_bytes = bytes};
 
     return gather_rows(&gather, data->data, &call->inputs[1], call->outputs[0].data, call->pool);
 }
@@ -194,11 +201,11 @@ frl_status gather_slices(const struct addresses *addresses, const struct view *d
                          const struct view *indices, void *output, struct pool *pool)
 {
     atomic_bool has_failed = false;
-    struct slices_job job = {addresses,
-                             indices,
-                             data->data,
-                             output,
-                             index_element_size(data),
+    struct slices_job job = {.addresses = addresses,
+                             .indices = indices,
+                             .data = data->data,
+                             .output = output,
+                             .size = index_element_size(data),
                              .has_failed = &has_failed};
 
     job.tasks = index_task_count(pool, addresses->count * addresses->slice * job.size);

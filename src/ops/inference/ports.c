@@ -41,8 +41,11 @@ static frl_status read_axis(struct walker *walker, const struct port *port, int 
 
 static frl_status read_port(struct walker *walker, const struct port *port, struct value_type *out)
 {
-    *out = (struct value_type){port->kind, port->dtype, port->key_dtype, port->optional,
-                               port->ranked ? port->shape.rank : UNRANKED};
+    *out = (struct value_type){.kind = port->kind,
+                               .dtype = port->dtype,
+                               .key_dtype = port->key_dtype,
+                               .optional = port->optional,
+                               .rank = port->ranked ? port->shape.rank : UNRANKED};
     for (int axis = 0; axis < out->rank; axis++)
         FRL_TRY(read_axis(walker, port, axis, &out->dims[axis]));
     return FRL_OK;

@@ -150,8 +150,12 @@ static bool ask(struct probe *probe, int round)
 {
     const struct node *node = probe->node;
     struct view *outputs = probe->outputs[round];
-    const struct op_call call = {node->params,      node->opset, probe->inputs,
-                                 node->input_count, outputs,     node->output_count};
+    const struct op_call call = {.params = node->params,
+                                 .opset = node->opset,
+                                 .inputs = probe->inputs,
+                                 .input_count = node->input_count,
+                                 .outputs = outputs,
+                                 .output_count = node->output_count};
 
     for (size_t i = 0; i < node->input_count; i++) {
         if (!fill_input(probe, i, round))

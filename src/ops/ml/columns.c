@@ -22,8 +22,12 @@ static frl_status extractor_run(const struct op_call *call)
     const int64_t rows = shape_count(&call->outputs[0].shape) / shape_count(&indices->shape);
     const int64_t features = ml_features(input), size = index_element_size(input);
 
-    return gather_rows(&(struct gather){rows, features * size, features, size, size}, input->data,
-                       indices, call->outputs[0].data, call->pool);
+    return gather_rows(&(struct gather){.tables = rows,
+                                        .table_stride = features * size,
+                                        .rows = features,
+                                        .row_stride = size,
+                                        .row_bytes = size},
+                       input->data, indices, call->outputs[0].data, call->pool);
 }
 
 const struct op op_array_feature_extractor = {

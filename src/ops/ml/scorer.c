@@ -196,6 +196,10 @@ frl_status scorer_run(const struct op_call *call)
 
     FRL_TRY(MEMORY_NEW(scratch, block_rows * row_values * pool_threads(pool)));
     pool_for(pool, ceil_div(rows, block_rows), score_rows,
-             &(struct score_job){call, rows, block_rows, row_values, scratch});
+             &(struct score_job){.call = call,
+                                 .rows = rows,
+                                 .block_rows = block_rows,
+                                 .row_values = row_values,
+                                 .scratch = scratch});
     return FRL_OK;
 }

@@ -216,8 +216,10 @@ static void detect_single_score(struct forest *forest, size_t vote_count)
 
 static frl_status classifier_parse(const struct node *node, struct region *region, void *params)
 {
-    static const struct vote_names names = {"class_treeids", "class_nodeids", "class_ids",
-                                            "class_weights"};
+    static const struct vote_names names = {.trees = "class_treeids",
+                                            .nodes = "class_nodeids",
+                                            .targets = "class_ids",
+                                            .weights = "class_weights"};
     struct forest *forest = params;
     size_t vote_count = 0;
 
@@ -231,8 +233,10 @@ static frl_status classifier_parse(const struct node *node, struct region *regio
 
 static frl_status regressor_parse(const struct node *node, struct region *region, void *params)
 {
-    static const struct vote_names names = {"target_treeids", "target_nodeids", "target_ids",
-                                            "target_weights"};
+    static const struct vote_names names = {.trees = "target_treeids",
+                                            .nodes = "target_nodeids",
+                                            .targets = "target_ids",
+                                            .weights = "target_weights"};
     static const char *const aggregates[] = {"AVERAGE", "SUM", "MIN", "MAX", NULL};
     struct forest *forest = params;
     size_t vote_count = 0;

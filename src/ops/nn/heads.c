@@ -14,9 +14,14 @@ frl_status heads_resolve(const struct shape *shape, int64_t count, const char *w
                               : count > 0 && count <= MAX_ELEMENTS && dims[2] % count == 0,
              "%s, %s, does not hold %" PRId64 " heads", what, shape_format(shape).text, count);
     if (shape->rank == 4)
-        *out = (struct heads){dims[0], dims[1], dims[2], dims[3], false};
+        *out =
+            (struct heads){.batch = dims[0], .count = dims[1], .length = dims[2], .size = dims[3]};
     else
-        *out = (struct heads){dims[0], count, dims[1], dims[2] / count, true};
+        *out = (struct heads){.batch = dims[0],
+                              .count = count,
+                              .length = dims[1],
+                              .size = dims[2] / count,
+                              .packed = true};
     return FRL_OK;
 }
 

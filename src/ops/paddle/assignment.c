@@ -58,7 +58,12 @@ static frl_status slice_run(const struct op_call *call)
     struct shape given = call->inputs[VALUE].shape;
     struct view part;
     struct layout place;
-    const struct op_call slice = {no_attributes, call->opset, call->inputs, VALUE, &part, 1};
+    const struct op_call slice = {.params = no_attributes,
+                                  .opset = call->opset,
+                                  .inputs = call->inputs,
+                                  .input_count = VALUE,
+                                  .outputs = &part,
+                                  .output_count = 1};
 
     FRL_TRY(op_slice.shape(&slice));
     op_slice.restride(&slice, 0, &whole, &place);

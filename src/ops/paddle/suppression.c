@@ -213,9 +213,12 @@ static frl_status evaluate(const struct op_call *call, struct tensor *const *inp
 {
     REGION_SCOPE(region);
     const struct view *scores = &call->inputs[SCORES], *counts = &call->inputs[COUNTS];
-    struct suppression state = {call->params,          call->inputs[BOXES].data,
-                                scores->data,          scores->shape.rank == 3,
-                                scores->shape.dims[1], &region};
+    struct suppression state = {.params = call->params,
+                                .boxes = call->inputs[BOXES].data,
+                                .scores = scores->data,
+                                .shares_boxes = scores->shape.rank == 3,
+                                .classes = scores->shape.dims[1],
+                                .region = &region};
 
     FRL_TRY(check_inputs(call));
     const int64_t pictures = (state.shares_boxes ? scores : counts)->shape.dims[0];

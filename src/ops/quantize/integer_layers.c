@@ -273,16 +273,23 @@ static frl_status dynamic_matmul_run(const struct op_call *call)
 
 /* In the order of the roles: A, B, their zero points, their scales, the bias. */
 static const struct integer_layer matmul_integer = {LAYER_MATMUL, {1, 2, 3, 4}};
-static const struct integer_layer qlinear_matmul = {LAYER_MATMUL, {1, 4, 3, 6, 2, 5}, 7};
+static const struct integer_layer qlinear_matmul = {
+    .kind = LAYER_MATMUL, .inputs = {1, 4, 3, 6, 2, 5}, .output_scale = 7};
 static const struct integer_layer conv_integer = {LAYER_CONV, {2, 1, 4, 3}};
-static const struct integer_layer qlinear_conv = {
-    LAYER_CONV, {4, 1, 6, 3, 5, 2, 9}, 7, DTYPE_BIT(FRL_INT32)};
-static const struct integer_layer qgemm = {
-    LAYER_GEMM, {1, 4, 3, 6, 2, 5, 7}, 8, DTYPE_BIT(FRL_INT32)};
+static const struct integer_layer qlinear_conv = {.kind = LAYER_CONV,
+                                                  .inputs = {4, 1, 6, 3, 5, 2, 9},
+                                                  .output_scale = 7,
+                                                  .bias_dtypes = DTYPE_BIT(FRL_INT32)};
+static const struct integer_layer qgemm = {.kind = LAYER_GEMM,
+                                           .inputs = {1, 4, 3, 6, 2, 5, 7},
+                                           .output_scale = 8,
+                                           .bias_dtypes = DTYPE_BIT(FRL_INT32)};
 static const struct integer_layer matmul_to_float = {
-    LAYER_MATMUL, {1, 2, 5, 6, 3, 4, 7}, 0, DTYPES_SCALE};
-static const struct integer_layer conv_to_float = {
-    LAYER_CONV, {2, 1, 6, 5, 4, 3, 7}, 0, DTYPE_BIT(FRL_FLOAT32) | DTYPE_BIT(FRL_INT32)};
+    .kind = LAYER_MATMUL, .inputs = {1, 2, 5, 6, 3, 4, 7}, .bias_dtypes = DTYPES_SCALE};
+static const struct integer_layer conv_to_float = {.kind = LAYER_CONV,
+                                                   .inputs = {2, 1, 6, 5, 4, 3, 7},
+                                                   .bias_dtypes = DTYPE_BIT(FRL_FLOAT32) |
+                                                                  DTYPE_BIT(FRL_INT32)};
 
 #define LAYER(op_name, layer, least, most)                                                  \
     .name = (op_name), .variant = &(layer), .min_inputs = (least), .max_inputs = (most),    \

@@ -161,19 +161,29 @@ static void pack_tile(const struct product_job *job, const struct tile *tile, in
     const struct product_operand *a = &job->product->operands[ROLE_A];
     const struct product_operand *b = &job->product->operands[ROLE_B];
 
-    pack_lines(
-        (struct lines){(uint8_t *)a->view.data + tile->offsets[ROLE_A] + first * a->column_step,
-                       tile->rows, depth, a->row_step, a->column_step, sign_bit(a), tile->a_zeros},
-        scratch->a);
+    pack_lines((struct lines){.bytes = (uint8_t *)a->view.data + tile->offsets[ROLE_A] +
+                                       first * a->column_step,
+                              .count = tile->rows,
+                              .depth = depth,
+                              .line_step = a->row_step,
+                              .depth_step = a->column_step,
+                              .sign = sign_bit(a),
+                              .zeros = tile->a_zeros},
+               scratch->a);
     for (int64_t row = 0; row < tile->rows; row++)
         memset(&scratch->a[row][depth], 0, CELL_DEPTH * sizeof(int16_t));
     if (job->product->window.rank) {
         pack_windows(job, tile, first, depth, scratch);
         return;
     }
-    pack_lines((struct lines){(uint8_t *)b->view.data + tile->offsets[ROLE_B] + first * b->row_step,
-                              tile->columns, depth, b->column_step, b->row_step, sign_bit(b),
-                              tile->b_zeros},
+    pack_lines((struct lines){.bytes = (uint8_t *)b->view.data + tile->offsets[ROLE_B] +
+                                       first * b->row_step,
+                              .count = tile->columns,
+                              .depth = depth,
+                              .line_step = b->column_step,
+                              .depth_step = b->row_step,
+                              .sign = sign_bit(b),
+                              .zeros = tile->b_zeros},
                scratch->b);
 }
 

@@ -70,7 +70,12 @@ static frl_status bnb4_parse(const struct node *node, struct region *region, voi
     bnb4->bits = 4;
     bnb4->levels = levels[type];
     if (!lines_are_outputs)
-        *bnb4 = (struct low_bit_params){bnb4->k, bnb4->n, bnb4->block_size, 4, levels[type], true};
+        *bnb4 = (struct low_bit_params){.n = bnb4->k,
+                                        .k = bnb4->n,
+                                        .block_size = bnb4->block_size,
+                                        .bits = 4,
+                                        .levels = levels[type],
+                                        .transposed = true};
     return FRL_OK;
 }
 

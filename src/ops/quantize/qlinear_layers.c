@@ -49,7 +49,13 @@ static frl_status prepare(const struct op_call *call, struct float_call *out)
     bool moves = layer->channels_last && shape->rank > 2;
 
     *out = (struct float_call){
-        .call = {layer, call->opset, &out->input, 1, &out->output, 1, call->pool},
+        .call = {.params = layer,
+                 .opset = call->opset,
+                 .inputs = &out->input,
+                 .input_count = 1,
+                 .outputs = &out->output,
+                 .output_count = 1,
+                 .pool = call->pool},
         .input = {FRL_FLOAT32, moves ? move_axis(shape, shape->rank - 1, 1) : *shape},
     };
     return op_infer(layer->float_op, &out->call);

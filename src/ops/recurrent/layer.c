@@ -22,12 +22,15 @@ static const struct {
     [GATE_SIGMOID] = {"Sigmoid"},
     [GATE_TANH] = {"Tanh"},
     [GATE_RELU] = {"Relu"},
-    [GATE_AFFINE] = {"Affine", 2, 1, 0},
-    [GATE_LEAKY_RELU] = {"LeakyRelu", 1, 0.01F},
-    [GATE_THRESHOLDED_RELU] = {"ThresholdedRelu", 1, 1},
-    [GATE_SCALED_TANH] = {"ScaledTanh", 2, 1, 1},
-    [GATE_HARD_SIGMOID] = {"HardSigmoid", 2, 0.2F, 0.5F},
-    [GATE_ELU] = {"Elu", 1, 1},
+    [GATE_AFFINE] = {.name = "Affine", .parameter_count = 2, .alpha = 1},
+    [GATE_LEAKY_RELU] = {.name = "LeakyRelu", .parameter_count = 1, .alpha = 0.01F},
+    [GATE_THRESHOLDED_RELU] = {.name = "ThresholdedRelu", .parameter_count = 1, .alpha = 1},
+    [GATE_SCALED_TANH] = {.name = "ScaledTanh", .parameter_count = 2, .alpha = 1, .beta = 1},
+    [GATE_HARD_SIGMOID] = {.name = "HardSigmoid",
+                           .parameter_count = 2,
+                           .alpha = 0.2F,
+                           .beta = 0.5F},
+    [GATE_ELU] = {.name = "Elu", .parameter_count = 1, .alpha = 1},
     [GATE_SOFTSIGN] = {"Softsign"},
     [GATE_SOFTPLUS] = {"Softplus"},
 };
@@ -211,9 +214,16 @@ static double layer_flops(const struct op_call *call)
         .run = layer_run, .flops = layer_flops, .variant = &(cell)                              \
     }
 
-static const struct cell rnn = {CELL_RNN, 1, 1, {GATE_TANH}};
-static const struct cell gru = {CELL_GRU, 3, 2, {GATE_SIGMOID, GATE_TANH}};
-const struct cell layer_lstm_cell = {CELL_LSTM, 4, 3, {GATE_SIGMOID, GATE_TANH, GATE_TANH}};
+static const struct cell rnn = {
+    .kind = CELL_RNN, .gate_count = 1, .activation_count = 1, .defaults = {GATE_TANH}};
+static const struct cell gru = {.kind = CELL_GRU,
+                                .gate_count = 3,
+                                .activation_count = 2,
+                                .defaults = {GATE_SIGMOID, GATE_TANH}};
+const struct cell layer_lstm_cell = {.kind = CELL_LSTM,
+                                     .gate_count = 4,
+                                     .activation_count = 3,
+                                     .defaults = {GATE_SIGMOID, GATE_TANH, GATE_TANH}};
 
 const struct op op_rnn = LAYER_OP("RNN", LAYER_INITIAL_H, LAYER_FINAL_H, rnn);
 const struct op op_gru = LAYER_OP("GRU", LAYER_INITIAL_H, LAYER_FINAL_H, gru);

@@ -275,9 +275,10 @@ static frl_status top_k_run(const struct op_call *call)
     int axis = 0;
 
     FRL_TRY(ranking_axis(call, &axis));
-    struct top_k_job job = {call, lines_of(&call->inputs[0], axis, axis + 1),
-                            lines_of(&call->outputs[0], axis, axis + 1), params->largest ? 0 : -1,
-                            NULL};
+    struct top_k_job job = {.call = call,
+                            .from = lines_of(&call->inputs[0], axis, axis + 1),
+                            .to = lines_of(&call->outputs[0], axis, axis + 1),
+                            .flip = params->largest ? 0 : -1};
     /* With fewer lines than threads, the unused heaps could outweigh the tensors. */
     struct pool *pool = job.from.count < pool_threads(call->pool) ? NULL : call->pool;
 

@@ -124,10 +124,14 @@ static frl_status optimizer_expand(const struct node *node, struct expansion *e)
     return FRL_OK;
 }
 
-static const struct optimizer momentum = {1, {{"alpha"}, {"beta"}}, spell_momentum};
-static const struct optimizer adagrad = {1, {{"decay_factor"}, {"epsilon", 1e-6F}}, spell_adagrad};
+static const struct optimizer momentum = {
+    .state_count = 1, .settings = {{"alpha"}, {"beta"}}, .spell = spell_momentum};
+static const struct optimizer adagrad = {
+    .state_count = 1, .settings = {{"decay_factor"}, {"epsilon", 1e-6F}}, .spell = spell_adagrad};
 static const struct optimizer adam = {
-    2, {{"alpha", 0.9F}, {"beta", 0.999F}, {"epsilon", 1e-6F}}, spell_adam};
+    .state_count = 2,
+    .settings = {{"alpha", 0.9F}, {"beta", 0.999F}, {"epsilon", 1e-6F}},
+    .spell = spell_adam};
 
 #define OPTIMIZER(title, method)                                                            \
     {                                                                                       \

@@ -134,6 +134,9 @@ frl_status fuse_attention(struct graph *graph, struct node *node)
     attention.params.scale = (float)attention.scale;
     attention.params.softmax_axis = ((const struct softmax_params *)softmax->params)->axis;
     return fusion_commit(graph, &attention.fusion,
-                         &(struct fused_node){&op_fused_attention, node, attention.inputs,
-                                              COUNT_OF(attention.inputs), &attention.params});
+                         &(struct fused_node){.op = &op_fused_attention,
+                                              .root = node,
+                                              .inputs = attention.inputs,
+                                              .input_count = COUNT_OF(attention.inputs),
+                                              .params = &attention.params});
 }

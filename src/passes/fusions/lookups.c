@@ -113,7 +113,10 @@ frl_status fuse_lookup(struct graph *graph, struct node *node)
         FRL_TRY(is_finite(table, &holds));
     if (!holds)
         return FRL_OK;
-    return fusion_commit(
-        graph, &fusion,
-        &(struct fused_node){&op_fused_lookup, node, inputs, LOOKUP_INPUT_COUNT, &params});
+    return fusion_commit(graph, &fusion,
+                         &(struct fused_node){.op = &op_fused_lookup,
+                                              .root = node,
+                                              .inputs = inputs,
+                                              .input_count = LOOKUP_INPUT_COUNT,
+                                              .params = &params});
 }

@@ -14,8 +14,11 @@ static frl_status commit(struct graph *graph, struct fusion *fusion, struct valu
     FRL_TRY(REGION_NEW(&graph->module->region, kept, program.count));
     program.instructions = memcpy(kept, program.instructions, (size_t)program.count * sizeof *kept);
     return fusion_commit(graph, fusion,
-                         &(struct fused_node){&op_fused_pointwise, fusion->members[0], inputs,
-                                              (size_t)program.input_count, &program});
+                         &(struct fused_node){.op = &op_fused_pointwise,
+                                              .root = fusion->members[0],
+                                              .inputs = inputs,
+                                              .input_count = (size_t)program.input_count,
+                                              .params = &program});
 }
 
 frl_status fusion_commit_function(struct graph *graph, struct fusion *fusion,

@@ -73,8 +73,11 @@ frl_status fuse_product(struct graph *graph, struct node *node)
     if (fusion.count == 1)
         return FRL_OK;
     return fusion_commit(graph, &fusion,
-                         &(struct fused_node){is_conv ? &op_fused_conv : &op_fused_dense, root,
-                                              inputs, FUSED_INPUT_COUNT, &params});
+                         &(struct fused_node){.op = is_conv ? &op_fused_conv : &op_fused_dense,
+                                              .root = root,
+                                              .inputs = inputs,
+                                              .input_count = FUSED_INPUT_COUNT,
+                                              .params = &params});
 }
 
 frl_status fuse_transposed_conv(struct graph *graph, struct node *node)
@@ -89,7 +92,10 @@ frl_status fuse_transposed_conv(struct graph *graph, struct node *node)
 
     if (fusion.count == 1)
         return FRL_OK;
-    return fusion_commit(
-        graph, &fusion,
-        &(struct fused_node){&op_fused_conv_transpose, root, inputs, FUSED_INPUT_COUNT, &params});
+    return fusion_commit(graph, &fusion,
+                         &(struct fused_node){.op = &op_fused_conv_transpose,
+                                              .root = root,
+                                              .inputs = inputs,
+                                              .input_count = FUSED_INPUT_COUNT,
+                                              .params = &params});
 }

@@ -92,9 +92,10 @@ frl_status find_code_table(struct graph *graph, struct node *quantizer)
     struct value *table = NULL;
 
     if (undoes_dequantizer(quantizer, quantizer->inputs[0]->producer))
-        return replace_node(
-            graph, quantizer,
-            (struct node_recipe){&op_identity, quantizer->inputs[0]->producer->inputs, 1});
+        return replace_node(graph, quantizer,
+                            (struct node_recipe){.op = &op_identity,
+                                                 .inputs = quantizer->inputs[0]->producer->inputs,
+                                                 .input_count = 1});
     if (!take_value(&function, quantizer->inputs[0]) || !function.source ||
         function.source->constant || function.rank == MAX_RANK)
         return FRL_OK;
@@ -108,7 +109,8 @@ frl_status find_code_table(struct graph *graph, struct node *quantizer)
     for (int axis = 0; axis <= function.rank; axis++)
         view.shape.dims[axis] = axis < function.rank ? 1 : CODE_COUNT;
     FRL_TRY(add_constant(graph, &view, &table));
-    return replace_node(
-        graph, quantizer,
-        (struct node_recipe){&op_code_table, (struct value *[]){function.source, table}, 2});
+    return replace_node(graph, quantizer,
+                        (struct node_recipe){.op = &op_code_table,
+                                             .inputs = (struct value *[]){function.source, table},
+                                             .input_count = 2});
 }

@@ -122,6 +122,9 @@ frl_status fuse_integer(struct graph *graph, struct node *node)
     if (chain.fusion.count == 1)
         return FRL_OK;
     return fusion_commit(graph, &chain.fusion,
-                         &(struct fused_node){&op_fused_integer, chain.root, chain.inputs,
-                                              INTEGER_INPUT_COUNT, &chain.params});
+                         &(struct fused_node){.op = &op_fused_integer,
+                                              .root = chain.root,
+                                              .inputs = chain.inputs,
+                                              .input_count = INTEGER_INPUT_COUNT,
+                                              .params = &chain.params});
 }

@@ -256,5 +256,8 @@ frl_status join_integer_products(struct graph *graph, struct node *const *produc
     list.dtype = own[WEIGHTS]->constant->view.dtype;
     FRL_TRY(join_lists(graph, products, count, WEIGHT_ZERO, list, &inputs[WEIGHT_ZERO]));
     return add_node(graph, products[0],
-                    &(struct node_recipe){&op_matmul_integer_to_float, inputs, INPUT_COUNT}, out);
+                    &(struct node_recipe){.op = &op_matmul_integer_to_float,
+                                          .inputs = inputs,
+                                          .input_count = INPUT_COUNT},
+                    out);
 }

@@ -48,7 +48,10 @@ static bool has_plain_axes(const struct node *node)
 static frl_status dequantize(struct graph *graph, struct node *position,
                              struct value *const *triple, struct value **out)
 {
-    return add_node(graph, position, &(struct node_recipe){&op_dequantize_linear, triple, 3}, out);
+    return add_node(
+        graph, position,
+        &(struct node_recipe){.op = &op_dequantize_linear, .inputs = triple, .input_count = 3},
+        out);
 }
 
 static frl_status end_with(struct graph *graph, struct node *node, const struct op *op,
@@ -58,9 +61,10 @@ static frl_status end_with(struct graph *graph, struct node *node, const struct 
 
     FRL_TRY(
         add_node(graph, node, &(struct node_recipe){op, operands, count, .like = node}, &result));
-    return replace_node(
-        graph, node,
-        (struct node_recipe){&op_quantize_linear, (struct value *[]){result, pair[0], pair[1]}, 3});
+    return replace_node(graph, node,
+                        (struct node_recipe){.op = &op_quantize_linear,
+                                             .inputs = (struct value *[]){result, pair[0], pair[1]},
+                                             .input_count = 3});
 }
 
 static frl_status spell_concat(struct graph *graph, struct node *node)

@@ -19,8 +19,12 @@ static bool has_plain_weights(const struct node *node)
     inputs[NBITS_A] = (struct view){inputs[NBITS_SCALES].dtype, {1, {params->k}}, NULL};
     return shape_count(&inputs[NBITS_CODES].shape) > 0 && params->k > 0 && params->n > 0 &&
            (!node->inputs[NBITS_BIAS] || inputs[NBITS_BIAS].shape.rank == 1) &&
-           op_infer(node->op, &(struct op_call){params, node->opset, inputs, COUNT_OF(inputs),
-                                                &output, 1}) == FRL_OK;
+           op_infer(node->op, &(struct op_call){.params = params,
+                                                .opset = node->opset,
+                                                .inputs = inputs,
+                                                .input_count = COUNT_OF(inputs),
+                                                .outputs = &output,
+                                                .output_count = 1}) == FRL_OK;
 }
 
 /* MatMulNBits becomes a MatMul, and so gets its fusions. The weights are a recipe, and the back end
@@ -46,14 +50,18 @@ frl_status spell_low_bit_product(struct graph *graph, struct node *node)
                                           {2, {params->k, params->n}}},
                            1));
     const struct node_recipe matmul = {
-        &op_matmul, (struct value *[]){node->inputs[NBITS_A], recipe->outputs[0]}, 2};
+        .op = &op_matmul,
+        .inputs = (struct value *[]){node->inputs[NBITS_A], recipe->outputs[0]},
+        .input_count = 2};
 
     if (!node->inputs[NBITS_BIAS])
         return replace_node(graph, node, matmul);
     FRL_TRY(add_node(graph, node, &matmul, &product));
     return replace_node(
         graph, node,
-        (struct node_recipe){&op_add, (struct value *[]){product, node->inputs[NBITS_BIAS]}, 2});
+        (struct node_recipe){.op = &op_add,
+                             .inputs = (struct value *[]){product, node->inputs[NBITS_BIAS]},
+                             .input_count = 2});
 }
 
 /* The constant that it is under another shape, or else itself. */

@@ -94,9 +94,12 @@ frl_status fold_node(struct module *module, const struct node *node, bool *folde
         growth -= shape_count(&input->view.shape);
         cost += input->cost;
     }
-    struct op_call call = {
-        node->params,       node->opset, views, node->input_count, views + node->input_count,
-        node->output_count, NULL};
+    struct op_call call = {.params = node->params,
+                           .opset = node->opset,
+                           .inputs = views,
+                           .input_count = node->input_count,
+                           .outputs = views + node->input_count,
+                           .output_count = node->output_count};
     frl_status status = op_infer(node->op, &call);
 
     for (size_t i = 0; status == FRL_OK && i < node->output_count; i++)

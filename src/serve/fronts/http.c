@@ -35,8 +35,11 @@ static void resume(struct exchange *exchange)
     MHD_resume_connection(((struct http_exchange *)exchange)->connection);
 }
 
-static const struct front front = {
-    "http", {request_read, response_write}, has_gone, suspend, resume};
+static const struct front front = {.name = "http",
+                                   .codec = {request_read, response_write},
+                                   .has_gone = has_gone,
+                                   .suspend = suspend,
+                                   .resume = resume};
 
 /* A session that gets no certificate fails its handshake. */
 static struct client *open_client(struct server *server, struct MHD_Connection *connection)

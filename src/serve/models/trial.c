@@ -50,14 +50,13 @@ static frl_status run(const struct loading *loading, struct trial *trial, bool s
     if (version->ties.count > 0 && starts)
         FRL_TRY(trial->predictor.id ? frl_predictor_reset(trial->predictor)
                                     : version_begin_sequence(version, &trial->predictor));
-    SCOPED_JOB job = {trial->inputs,
-                      NULL,
-                      version->signature.outputs.count,
-                      &(struct sequence_mark){"1", .starts = starts},
-                      trial->predictor,
-                      {.timeout_seconds = fmax(seconds, 1e-9),
-                       .should_stop = is_set,
-                       .should_stop_context = loading->is_cancelled}};
+    SCOPED_JOB job = {.inputs = trial->inputs,
+                      .output_count = version->signature.outputs.count,
+                      .mark = &(struct sequence_mark){"1", .starts = starts},
+                      .predictor = trial->predictor,
+                      .options = {.timeout_seconds = fmax(seconds, 1e-9),
+                                  .should_stop = is_set,
+                                  .should_stop_context = loading->is_cancelled}};
     const frl_status status = version_run(version, &job);
 
     FRL_CHECK(!*loading->is_cancelled, FRL_CANCELLED, "it was cancelled");

@@ -75,11 +75,11 @@ static frl_status classify(struct array *output, int64_t classes, bool is_batch,
                                 &strings[row * classes + i]));
         }
     }
-    *output = (struct array){FRL_STRING,
-                             1 + is_batch,
-                             {is_batch ? rows : classes, classes},
-                             (size_t)(rows * classes),
-                             strings};
+    *output = (struct array){.dtype = FRL_STRING,
+                             .rank = 1 + is_batch,
+                             .shape = {is_batch ? rows : classes, classes},
+                             .count = (size_t)(rows * classes),
+                             .data = strings};
     return FRL_OK;
 }
 

@@ -261,8 +261,11 @@ frl_status request_read(const struct signature *signature, struct body body, str
             "Inference-Header-Content-Length is %zu, but the body has %zu bytes", json_bytes,
             body.size);
     REQUIRE(body.size > 0, "the body is empty. Send JSON, as in {\"inputs\": [...]}");
-    struct reading reading = {
-        signature, out, {body.data, json_bytes}, body.data + json_bytes, body.size - json_bytes};
+    struct reading reading = {.signature = signature,
+                              .inference = out,
+                              .json = {body.data, json_bytes},
+                              .binary = body.data + json_bytes,
+                              .binary_bytes = body.size - json_bytes};
 
     return json_bytes > 0 ? read_json(&reading) : signature ? read_raw(&reading) : FRL_OK;
 }

@@ -190,7 +190,9 @@ static frl_status read_message(struct reader *reader, const struct field *schema
 static frl_status read_entry(struct reader *reader, const struct field *field, json_t *map)
 {
     const struct field schema[] = {
-        {"key", 1, FIELD_TEXT}, {"value", 2, field->type, ONE, field->message}, {0}};
+        {"key", 1, FIELD_TEXT},
+        {.name = "value", .number = 2, .type = field->type, .form = ONE, .message = field->message},
+        {0}};
     json_t *entry = NULL;
 
     FRL_TRY(read_message(reader, schema, &entry));

@@ -21,18 +21,17 @@ static frl_status open_encoder(struct encoder *encoder, enum AVCodecID id,
     const AVCodec *quiet = id == AV_CODEC_ID_AV1 && !hardware->type
                                ? avcodec_find_encoder_by_name("libaom-av1")
                                : NULL;
-    const struct encoding encoding = {id,
-                                      quiet,
-                                      NULL,
-                                      PROBE_SIDE,
-                                      PROBE_SIDE,
-                                      1,
-                                      {1, 1},
-                                      {1, 25},
-                                      {25, 1},
-                                      AVCOL_SPC_SMPTE170M,
-                                      AVCOL_PRI_UNSPECIFIED,
-                                      AVCOL_TRC_UNSPECIFIED};
+    const struct encoding encoding = {.id = id,
+                                      .named = quiet,
+                                      .width = PROBE_SIDE,
+                                      .height = PROBE_SIDE,
+                                      .threads = 1,
+                                      .pixel_aspect = {1, 1},
+                                      .time_base = {1, 25},
+                                      .frame_rate = {25, 1},
+                                      .colour_space = AVCOL_SPC_SMPTE170M,
+                                      .primaries = AVCOL_PRI_UNSPECIFIED,
+                                      .transfer = AVCOL_TRC_UNSPECIFIED};
 
     return encoder_open(encoder, &encoding, hardware);
 }
@@ -170,7 +169,11 @@ static void list_codecs(const struct hardware *hardware, struct listener listene
             return;
         }
         tell(listener,
-             (frl_video_codec_info){0, type, avcodec_get_name(id), codec->name, NULL, encodes},
+             (frl_video_codec_info){.size = 0,
+                                    .hwaccel = type,
+                                    .codec = avcodec_get_name(id),
+                                    .name = codec->name,
+                                    .encodes = encodes},
              probe(id, encodes, hardware));
     }
 }

@@ -141,7 +141,12 @@ static frl_detection detection_of(const struct rows *rows, struct extent size,
         box[i] -= box[2 + i] / 2;
         box[2 + i] += box[i];
     }
-    return (frl_detection){box[0], box[1], box[2], box[3], candidate.score, candidate.index};
+    return (frl_detection){.left = box[0],
+                           .top = box[1],
+                           .right = box[2],
+                           .bottom = box[3],
+                           .score = candidate.score,
+                           .index = candidate.index};
 }
 
 static float area_of(const frl_detection *box)

@@ -29,16 +29,49 @@ enum form_index {
 };
 
 static const struct form forms[] = {
-    [YOLOV5] = {"yolov5", "[1,N,5+C]", "yolo", 0.25, 0.45},
-    [YOLOV8] = {"yolov8", "[1,4+C,N]", "yolo", 0.25, 0.7},
-    [YOLOX] = {"yolox", "[1,cells,5+C]", "yolox", 0.25, 0.45},
-    [END_TO_END] = {"end-to-end", "[1,N,6]", "yolo", 0.25, 1},
-    [YOLOV7_NMS] = {"yolov7-nms", "[N,7]", "yolo", 0.25, 1},
-    [PADDLE] = {"paddle", "[N,6]", "rt-detr", 0.5, 1},
-    [SSD] = {"ssd", "[1,1,N,7]", "raw", 0.5, 1},
-    [DETR] = {"detr", "logits [1,N,C+1] and boxes [1,N,4]", "detr", 0.5, 1},
-    [RT_DETR] = {"rt-detr", "logits [1,N,C] and boxes [1,N,4]", "rt-detr", 0.5, 1},
-    [BOXES] = {"boxes", "[N,4] with scores [N,C], or scores [N] and labels [N]", "unit", 0.5, 0.7}};
+    [YOLOV5] = {.name = "yolov5",
+                .shape = "[1,N,5+C]",
+                .preprocess = "yolo",
+                .confidence = 0.25,
+                .iou = 0.45},
+    [YOLOV8] = {.name = "yolov8",
+                .shape = "[1,4+C,N]",
+                .preprocess = "yolo",
+                .confidence = 0.25,
+                .iou = 0.7},
+    [YOLOX] = {.name = "yolox",
+               .shape = "[1,cells,5+C]",
+               .preprocess = "yolox",
+               .confidence = 0.25,
+               .iou = 0.45},
+    [END_TO_END] = {.name = "end-to-end",
+                    .shape = "[1,N,6]",
+                    .preprocess = "yolo",
+                    .confidence = 0.25,
+                    .iou = 1},
+    [YOLOV7_NMS] = {.name = "yolov7-nms",
+                    .shape = "[N,7]",
+                    .preprocess = "yolo",
+                    .confidence = 0.25,
+                    .iou = 1},
+    [PADDLE] =
+        {.name = "paddle", .shape = "[N,6]", .preprocess = "rt-detr", .confidence = 0.5, .iou = 1},
+    [SSD] = {.name = "ssd", .shape = "[1,1,N,7]", .preprocess = "raw", .confidence = 0.5, .iou = 1},
+    [DETR] = {.name = "detr",
+              .shape = "logits [1,N,C+1] and boxes [1,N,4]",
+              .preprocess = "detr",
+              .confidence = 0.5,
+              .iou = 1},
+    [RT_DETR] = {.name = "rt-detr",
+                 .shape = "logits [1,N,C] and boxes [1,N,4]",
+                 .preprocess = "rt-detr",
+                 .confidence = 0.5,
+                 .iou = 1},
+    [BOXES] = {.name = "boxes",
+               .shape = "[N,4] with scores [N,C], or scores [N] and labels [N]",
+               .preprocess = "unit",
+               .confidence = 0.5,
+               .iou = 0.7}};
 
 /* Where the forms of one output have their columns. With no column for the class, the scores of all
  * classes come last. */
@@ -46,10 +79,14 @@ static const struct layout {
     int box, objectness, score, index;
     enum box_coding coding;
 } layouts[FORM_COUNT] = {
-    [YOLOV5] = {0, 4, 5, NONE, BOX_CENTRE},      [YOLOV8] = {0, NONE, 4, NONE, BOX_CENTRE},
-    [YOLOX] = {0, 4, 5, NONE, BOX_IN_CELL},      [END_TO_END] = {0, NONE, 4, 5, BOX_CORNERS},
-    [YOLOV7_NMS] = {1, NONE, 6, 5, BOX_CORNERS}, [PADDLE] = {2, NONE, 1, 0, BOX_CORNERS},
-    [SSD] = {3, NONE, 2, 1, BOX_CORNERS},        [RT_DETR] = {0, NONE, 4, NONE, BOX_CENTRE}};
+    [YOLOV5] = {.box = 0, .objectness = 4, .score = 5, .index = NONE, .coding = BOX_CENTRE},
+    [YOLOV8] = {.box = 0, .objectness = NONE, .score = 4, .index = NONE, .coding = BOX_CENTRE},
+    [YOLOX] = {.box = 0, .objectness = 4, .score = 5, .index = NONE, .coding = BOX_IN_CELL},
+    [END_TO_END] = {.box = 0, .objectness = NONE, .score = 4, .index = 5, .coding = BOX_CORNERS},
+    [YOLOV7_NMS] = {.box = 1, .objectness = NONE, .score = 6, .index = 5, .coding = BOX_CORNERS},
+    [PADDLE] = {.box = 2, .objectness = NONE, .score = 1, .coding = BOX_CORNERS},
+    [SSD] = {.box = 3, .objectness = NONE, .score = 2, .index = 1, .coding = BOX_CORNERS},
+    [RT_DETR] = {.box = 0, .objectness = NONE, .score = 4, .index = NONE, .coding = BOX_CENTRE}};
 
 static int find_form(const char *name)
 {
@@ -206,13 +243,13 @@ static bool read_one(const struct hints *hints, const struct output *output, int
         (layout->index == NONE && classes < 1))
         return false;
     classes = hints->own_class_count ? min64(classes, hints->own_class_count) : classes;
-    *out = (struct rows){&forms[form],
-                         m.height,
-                         from_column(m, layout->box),
-                         from_column(m, layout->objectness),
-                         from_column(m, layout->score),
-                         from_column(m, layout->index),
-                         classes,
+    *out = (struct rows){.form = &forms[form],
+                         .count = m.height,
+                         .boxes = from_column(m, layout->box),
+                         .objectness = from_column(m, layout->objectness),
+                         .scores = from_column(m, layout->score),
+                         .classes = from_column(m, layout->index),
+                         .class_count = classes,
                          .box_coding = layout->coding};
     if ((form == YOLOX && !is_in_cells(m, size)) || (form == END_TO_END && hints->is_transformer))
         out->box_coding = BOX_CENTRE;

@@ -138,8 +138,11 @@ frl_status marks_make(const frl_video_frame *frame, const struct picture *pictur
         const frl_detection *box = &frame->detections[out->count];
         struct mark *mark = &out->items[out->count];
 
-        *mark = (struct mark){box->left / width, box->top / height, box->right / width,
-                              box->bottom / height, (uint32_t)box->index};
+        *mark = (struct mark){.left = box->left / width,
+                              .top = box->top / height,
+                              .right = box->right / width,
+                              .bottom = box->bottom / height,
+                              .index = (uint32_t)box->index};
         if (box->label)
             text_escape(box->label, mark->text, LONGEST_LABEL);
         else

@@ -33,8 +33,12 @@ static struct patch patch_of(const struct raster *raster, int component, struct 
     const struct samples *all = &raster->components[component];
 
     area = in_samples(raster, component, area);
-    return (struct patch){all->data + area.top * all->stride + (ptrdiff_t)area.left * all->step,
-                          all->stride, all->step, area.width, area.height};
+    return (struct patch){.data =
+                              all->data + area.top * all->stride + (ptrdiff_t)area.left * all->step,
+                          .stride = all->stride,
+                          .step = all->step,
+                          .width = area.width,
+                          .height = area.height};
 }
 
 static void fill(struct patch to, uint8_t value)

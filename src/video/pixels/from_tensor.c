@@ -15,11 +15,20 @@ static frl_status find_image(const frl_tensor_info *info, bool prefers_last, str
     const bool last = has_three && (dims[2] == 1 || dims[2] == 3);
 
     if (info->rank == 2)
-        *out = (struct image){dims[1], dims[0], 1, 1, 0};
+        *out =
+            (struct image){.width = dims[1], .height = dims[0], .channels = 1, .pixel_stride = 1};
     else if (last && (prefers_last || !first))
-        *out = (struct image){dims[1], dims[0], dims[2], dims[2], 1};
+        *out = (struct image){.width = dims[1],
+                              .height = dims[0],
+                              .channels = dims[2],
+                              .pixel_stride = dims[2],
+                              .channel_stride = 1};
     else if (first)
-        *out = (struct image){dims[2], dims[1], dims[0], 1, dims[1] * dims[2]};
+        *out = (struct image){.width = dims[2],
+                              .height = dims[1],
+                              .channels = dims[0],
+                              .pixel_stride = 1,
+                              .channel_stride = dims[1] * dims[2]};
     FRL_CHECK((info->rank == 2 || first || last) && info->count > 0 && info->count < INT32_MAX,
               FRL_INVALID_ARGUMENT,
               "the tensor is not a picture, which has a height, a width, 1 or 3 channels first or "

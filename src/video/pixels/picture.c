@@ -52,9 +52,13 @@ frl_status packet_set_orientation(AVPacket *packet, struct orientation orientati
 struct orientation orientation_of_exif(int64_t number)
 {
     static const struct orientation by_number[] = {
-        [2] = {false, true, false}, [3] = {false, true, true}, [4] = {false, false, true},
-        [5] = {true, false, false}, [6] = {true, true, false}, [7] = {true, true, true},
-        [8] = {true, false, true}};
+        [2] = {.transposed = false, .flips_x = true},
+        [3] = {.transposed = false, .flips_x = true, .flips_y = true},
+        [4] = {.transposed = false, .flips_y = true},
+        [5] = {.transposed = true},
+        [6] = {.transposed = true, .flips_x = true},
+        [7] = {.transposed = true, .flips_x = true, .flips_y = true},
+        [8] = {.transposed = true, .flips_y = true}};
 
     return by_number[(uint64_t)number < COUNT_OF(by_number) ? number : 0];
 }

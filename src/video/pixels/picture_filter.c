@@ -101,15 +101,15 @@ frl_status picture_filter_run(struct picture_filter *own, const struct picture *
     const AVFrame *frame = picture->frame;
     const struct orientation orientation = picture->orientation;
     const struct picture_form form = {
-        frame->width,
-        frame->height,
-        frame->format,
-        (int)frame->colorspace,
-        (int)frame->color_range,
-        orientation.transposed << 2 | orientation.flips_x << 1 | orientation.flips_y,
-        *caption != '\0',
-        marks.count ? annotation_format(target_format) : target_format,
-        frame->sample_aspect_ratio};
+        .width = frame->width,
+        .height = frame->height,
+        .format = frame->format,
+        .colour_space = (int)frame->colorspace,
+        .range = (int)frame->color_range,
+        .orientation = orientation.transposed << 2 | orientation.flips_x << 1 | orientation.flips_y,
+        .has_caption = *caption != '\0',
+        .target_format = marks.count ? annotation_format(target_format) : target_format,
+        .pixel_aspect = frame->sample_aspect_ratio};
 
     if (memcmp(&form, &own->form, sizeof form) != 0) {
         own->form = form;

@@ -27,7 +27,12 @@ static void fill_panel(const struct panel *panel, const float *data, int64_t len
 {
     if (panel->count < panel->width)
         memset(output, 0, (size_t)(length * panel->width) * sizeof *output);
-    copy_matrix((struct matrix){data, length, panel->count, 1, stride}, output, panel->width);
+    copy_matrix((struct matrix){.data = data,
+                                .depth = length,
+                                .columns = panel->count,
+                                .depth_stride = 1,
+                                .column_stride = stride},
+                output, panel->width);
 }
 
 /* Queries whose masks are one and the same, and which have no window, are all like the first. */
@@ -74,12 +79,18 @@ static void attend_block(struct panel *panel, struct key_range range, bool is_fi
     const struct attention_args *args = panel->head->args;
     const struct cache *keys = &panel->head->keys, *all = &panel->head->values;
     const int64_t count = range.end - range.first, floats = count * panel->width;
-    const struct matrix values = {(const float *)all->data + range.first * all->row_stride, count,
-                                  all->length, all->row_stride, 1};
+    const struct matrix values = {.data = (const float *)all->data + range.first * all->row_stride,
+                                  .depth = count,
+                                  .columns = all->length,
+                                  .depth_stride = all->row_stride,
+                                  .column_stride = 1};
 
     args->tiles->multiply(&(struct panel_product){
-        {(const float *)keys->data + range.first * keys->row_stride, keys->length, count, 1,
-         keys->row_stride},
+        {.data = (const float *)keys->data + range.first * keys->row_stride,
+         .depth = keys->length,
+         .columns = count,
+         .depth_stride = 1,
+         .column_stride = keys->row_stride},
         panel->queries,
         .output = panel->scores,
         .vectors = panel->vectors,
@@ -89,17 +100,24 @@ static void attend_block(struct panel *panel, struct key_range range, bool is_fi
                              floats);
         scale_floats(args->kernels, panel->scores, args->problem.softcap, floats);
     }
-    struct panel_softmax softmax = {panel->scores, NULL,           args->problem.is_standard,
-                                    count,         panel->vectors, panel->largest,
-                                    panel->totals, panel->factors};
+    struct panel_softmax softmax = {.scores = panel->scores,
+                                    .drops_hidden = args->problem.is_standard,
+                                    .keys = count,
+                                    .vectors = panel->vectors,
+                                    .largest = panel->largest,
+                                    .totals = panel->totals,
+                                    .factors = panel->factors};
 
     if (panel->head->mask)
         softmax.biases = biases_for(panel, range);
     else
         add_window(panel, range, &softmax);
     args->tiles->soften(&softmax);
-    args->tiles->multiply(&(struct panel_product){
-        values, panel->scores, is_first ? NULL : panel->factors, panel->sums, panel->vectors});
+    args->tiles->multiply(&(struct panel_product){.matrix = values,
+                                                  .panel = panel->scores,
+                                                  .factors = is_first ? NULL : panel->factors,
+                                                  .output = panel->sums,
+                                                  .vectors = panel->vectors});
 }
 
 static void write_results(struct panel *panel)
@@ -112,9 +130,17 @@ static void write_results(struct panel *panel)
     for (int64_t i = 0; i < panel->width; i++)
         panel->factors[i] = 1 / panel->totals[i];
     /* A product of no depth only applies the factors. */
-    head->args->tiles->multiply(&(struct panel_product){
-        {panel->sums, 0, depth}, panel->sums, panel->factors, panel->sums, panel->vectors});
-    copy_matrix((struct matrix){panel->sums, panel->count, depth, 1, panel->width}, output, stride);
+    head->args->tiles->multiply(&(struct panel_product){.matrix = {panel->sums, 0, depth},
+                                                        .panel = panel->sums,
+                                                        .factors = panel->factors,
+                                                        .output = panel->sums,
+                                                        .vectors = panel->vectors});
+    copy_matrix((struct matrix){.data = panel->sums,
+                                .depth = panel->count,
+                                .columns = depth,
+                                .depth_stride = 1,
+                                .column_stride = panel->width},
+                output, stride);
     if ((!problem->is_standard && !problem->zero_nan) ||
         are_finite(panel->sums, depth * panel->width))
         return;

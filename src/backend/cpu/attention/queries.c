@@ -33,8 +33,11 @@ static struct cache_rows rows_of(const struct attention_args *args, struct cache
     if (cache.step != 1 ||
         (cache.stored != FRL_FLOAT32 && cache.length % args->kernels->lanes != 0))
         cache = cache_as_floats(args, cache, place);
-    struct cache_rows rows = {cache.data, cache.stored, cache.count, cache.length,
-                              cache.row_stride};
+    struct cache_rows rows = {.data = cache.data,
+                              .stored = cache.stored,
+                              .count = cache.count,
+                              .length = cache.length,
+                              .stride = cache.row_stride};
 
     if (cache.data != (char *)place && cache.row_stride == cache.length) {
         rows.ahead_step = (uintptr_t)(cache.length * size);
@@ -112,10 +115,12 @@ void attend_piece(const struct query_group *group, struct key_range piece, float
     piece = common_keys(piece, all);
     for (int64_t key = piece.first; key < piece.end; key += ROW_BLOCK_KEYS) {
         const struct key_range range = {key, min64(key + ROW_BLOCK_KEYS, piece.end)};
-        struct block block = {range, rows_of(args, first->keys, range, first->scratch),
-                              rows_of(args, first->values, range,
-                                      first->scratch + ROW_BLOCK_KEYS * args->problem.depth),
-                              0, count};
+        struct block block = {.range = range,
+                              .keys = rows_of(args, first->keys, range, first->scratch),
+                              .values =
+                                  rows_of(args, first->values, range,
+                                          first->scratch + ROW_BLOCK_KEYS * args->problem.depth),
+                              .reader_count = count};
         struct head head = *first;
 
         for (int64_t i = 0; i < group->heads; i++, head_advance(&head)) {
@@ -162,6 +167,9 @@ void attend_query(const struct head *head, int64_t query)
     const struct key_range visible = visible_keys(head, query);
     float *partial = head->scratch + block_floats(head->args);
 
-    attend_piece(&(struct query_group){head, 1, query, 1, &visible}, visible, partial);
+    attend_piece(
+        &(struct query_group){
+            .first = head, .heads = 1, .first_query = query, .queries = 1, .visible = &visible},
+        visible, partial);
     join_pieces(head->args, partial, 1, 0, head->output + query * head->args->problem.output.token);
 }

@@ -24,15 +24,22 @@ struct cache cache_as_floats(const struct attention_args *args, struct cache cac
     const int64_t size = stored_size(cache.stored);
 
     if (cache.stored == FRL_FLOAT32 && cache.count > 0)
-        copy_matrix((struct matrix){(const float *)cache.data, cache.count, cache.length,
-                                    cache.row_stride, cache.step},
+        copy_matrix((struct matrix){.data = (const float *)cache.data,
+                                    .depth = cache.count,
+                                    .columns = cache.length,
+                                    .depth_stride = cache.row_stride,
+                                    .column_stride = cache.step},
                     place, cache.length);
     for (int64_t i = 0; cache.stored != FRL_FLOAT32 && i < cache.count; i++)
         convert_kernels_of(args->backend)
             ->widen(cache.stored, (const uint16_t *)(cache.data + i * cache.row_stride * size),
                     place + i * cache.length, cache.length);
-    return (struct cache){(const char *)place, FRL_FLOAT32,  cache.count,
-                          cache.length,        cache.length, 1};
+    return (struct cache){.data = (const char *)place,
+                          .stored = FRL_FLOAT32,
+                          .count = cache.count,
+                          .length = cache.length,
+                          .row_stride = cache.length,
+                          .step = 1};
 }
 
 static void locate_head(const struct job *job, int64_t index, struct head *head)
@@ -52,13 +59,13 @@ static void locate_head(const struct job *job, int64_t index, struct head *head)
         const frl_dtype stored = job->args->stored[i];
 
         *(i == ATTENTION_KEY ? &head->keys : &head->values) = (struct cache){
-            data + (image * strides[i].image + own / problem->group * strides[i].head) *
-                       stored_size(stored),
-            stored,
-            keys,
-            i == ATTENTION_KEY ? problem->depth : problem->value_depth,
-            strides[i].token,
-            strides[i].feature};
+            .data = data + (image * strides[i].image + own / problem->group * strides[i].head) *
+                               stored_size(stored),
+            .stored = stored,
+            .count = keys,
+            .length = i == ATTENTION_KEY ? problem->depth : problem->value_depth,
+            .row_stride = strides[i].token,
+            .step = strides[i].feature};
     }
     head->mask = call->inputs[ATTENTION_MASK];
     if (head->mask)
@@ -152,7 +159,8 @@ static void pieces_task(const void *context, int64_t task, int worker)
     struct head head = {job->args,
                         .scratch = (float *)job->call->scratch + worker * job->thread_floats};
     struct key_range *visible = (struct key_range *)(head.scratch + block_floats(job->args));
-    const struct query_group group = {&head, problem->group, 0, problem->queries, visible};
+    const struct query_group group = {
+        .first = &head, .heads = problem->group, .queries = problem->queries, .visible = visible};
 
     for (int64_t unit = first; unit < end && !halt_is_due(); unit++) {
         const int64_t piece = unit % job->pieces;

@@ -40,12 +40,22 @@ static bool score_block(const struct linear_args *args, const float *input, int6
     int32_t are_finite = 1;
 
     if (width > MOST_DOTTED_SCORES)
-        gemm_small(kernels_of(args->backend),
-                   &(struct small_product){input, features, model->weights, scores, width, rows,
-                                           features, width});
+        gemm_small(kernels_of(args->backend), &(struct small_product){.input = input,
+                                                                      .input_stride = features,
+                                                                      .packed = model->weights,
+                                                                      .output = scores,
+                                                                      .output_stride = width,
+                                                                      .rows = rows,
+                                                                      .depth = features,
+                                                                      .columns = width});
     else
         score_kernels_of(args->backend)
-            ->dot(&(struct dotted_scores){input, model->weights, scores, rows, features, width});
+            ->dot(&(struct dotted_scores){.input = input,
+                                          .weights = model->weights,
+                                          .output = scores,
+                                          .rows = rows,
+                                          .features = features,
+                                          .width = width});
     for (int64_t row = 0; row < rows; row += model->intercept_rows) {
         const int64_t count = min64(rows - row, model->intercept_rows) * width;
 
@@ -136,8 +146,11 @@ static frl_status plan_linear(struct step_request *request)
     const double work_per_feature = 8, work_per_score = 200;
     const struct op_call *call = request->call;
     const struct linear_model *model = request->state;
-    struct linear_args args = {request->backend, model, score_outputs_of(call),
-                               call->outputs[0].shape.dims[0], ml_features(call->inputs)};
+    struct linear_args args = {.backend = request->backend,
+                               .model = model,
+                               .outputs = score_outputs_of(call),
+                               .rows = call->outputs[0].shape.dims[0],
+                               .features = ml_features(call->inputs)};
     const int64_t scores = min64(model->block_rows, args.rows) * model->scorer.width;
 
     if (!is_float32_call(request))
@@ -191,7 +204,11 @@ frl_status cpu_lower_linear(struct lowering *lowering, const struct node *node, 
     FRL_TRY(spread_out(is_tiled ? &scratch : lowering->region, params->coefficients, negates_first,
                        features * width, &model->weights));
     if (is_tiled) {
-        const struct matrix plain = {model->weights, features, width, 1, features};
+        const struct matrix plain = {.data = model->weights,
+                                     .depth = features,
+                                     .columns = width,
+                                     .depth_stride = 1,
+                                     .column_stride = features};
 
         FRL_TRY(
             REGION_NEW(lowering->region, model->weights, packed_floats(kernels, features, width)));

@@ -45,9 +45,15 @@ static void find_likenesses(const struct svm_args *args, const float *input, int
     const float factor = is_radial ? -svm->gamma : svm->gamma;
 
     score_kernels_of(args->backend)
-        ->compare(&(struct comparison){input, args->panels, values, rows, svm->features,
-                                       args->stride, is_radial, is_linear ? 1 : factor,
-                                       is_radial || is_linear ? 0 : svm->offset});
+        ->compare(&(struct comparison){.input = input,
+                                       .panels = args->panels,
+                                       .output = values,
+                                       .rows = rows,
+                                       .features = svm->features,
+                                       .vectors = args->stride,
+                                       .by_distance = is_radial,
+                                       .factor = is_linear ? 1 : factor,
+                                       .offset = is_radial || is_linear ? 0 : svm->offset});
     if (svm->kernel == SVM_POLYNOMIAL)
         raise_to(values, rows * args->stride, (int)svm->degree);
     else if (!is_linear)
@@ -110,12 +116,12 @@ static frl_status run_svm(const struct step_call *call)
 static frl_status plan_svm(struct step_request *request)
 {
     const struct svm *svm = request->node->params;
-    struct svm_args args = {request->backend,
-                            svm,
-                            request->state,
-                            request->call->inputs[0].dtype,
-                            score_outputs_of(request->call),
-                            request->call->outputs[0].shape.dims[0]};
+    struct svm_args args = {.backend = request->backend,
+                            .svm = svm,
+                            .panels = request->state,
+                            .dtype = request->call->inputs[0].dtype,
+                            .outputs = score_outputs_of(request->call),
+                            .rows = request->call->outputs[0].shape.dims[0]};
 
     /* A difference takes as long as a product. */
     request->hidden_work = svm_flops(request->call);

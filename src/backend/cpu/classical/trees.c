@@ -206,9 +206,11 @@ static frl_status plan_trees(struct step_request *request)
     const double work_per_step = 60;
     const int64_t line_words = MEMORY_ALIGNMENT / sizeof(uint64_t);
     const struct forest *forest = request->node->params;
-    struct trees_args args = {forest, request->state, request->call->inputs[0],
-                              score_outputs_of(request->call),
-                              request->call->outputs[0].shape.dims[0]};
+    struct trees_args args = {.forest = forest,
+                              .flat = request->state,
+                              .input = request->call->inputs[0],
+                              .outputs = score_outputs_of(request->call),
+                              .rows = request->call->outputs[0].shape.dims[0]};
     const int64_t groups = ceil_div(args.rows, WALKS), slots = args.flat->slot_count;
 
     request->hidden_work = work_per_step * (double)args.rows * (double)forest->scorer.row_steps;

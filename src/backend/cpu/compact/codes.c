@@ -33,7 +33,8 @@ static bool describe_dequantizer(const struct node *node, bool is_transposed,
                   DTYPES_BYTE | DTYPES_NIBBLE | DTYPE_BIT(FRL_INT2) | DTYPE_BIT(FRL_UINT2)) ||
         scales->dtype != node->outputs[0]->constant->view.dtype)
         return false;
-    *out = (struct source_codes){node, 0, false, dtype_bits(codes->dtype), round_up(depth, GRAIN)};
+    *out = (struct source_codes){
+        .node = node, .bits = dtype_bits(codes->dtype), .block_depth = round_up(depth, GRAIN)};
     out->code_steps[!is_transposed] = dims[1];
     out->code_steps[is_transposed] = 1;
     out->scale_steps[0] = !is_one;
@@ -59,10 +60,13 @@ static bool describe(const struct constant *weights, struct source_codes *out)
     const struct low_bit_params *params = node->params;
     const int64_t blocks = ceil_div(params->k, params->block_size);
 
-    *out = (struct source_codes){
-        node,         NBITS_CODES,        true,
-        params->bits, params->block_size, {blocks * params->block_size * params->bits / 8},
-        {blocks, 1}};
+    *out = (struct source_codes){.node = node,
+                                 .first_input = NBITS_CODES,
+                                 .is_packed = true,
+                                 .bits = params->bits,
+                                 .block_depth = params->block_size,
+                                 .code_steps = {blocks * params->block_size * params->bits / 8},
+                                 .scale_steps = {blocks, 1}};
     return true;
 }
 

@@ -41,7 +41,11 @@ static frl_status pack_conv(const struct backend *backend, const struct weight_f
         FRL_TRY(narrow_weights(backend, &reordered, shape_count(&shape)));
     for (int64_t group = 0; group < groups; group++) {
         gemm_pack(kernels,
-                  &(struct matrix){reordered + group * filters * depth, depth, filters, 1, depth},
+                  &(struct matrix){.data = reordered + group * filters * depth,
+                                   .depth = depth,
+                                   .columns = filters,
+                                   .depth_stride = 1,
+                                   .column_stride = depth},
                   (float *)(*out)->view.data + group * group_floats);
     }
     return FRL_OK;
@@ -75,8 +79,11 @@ static void pack_task(const void *context, int64_t task, int worker)
     const float *weights = call->inputs[FUSED_WEIGHTS];
 
     plan->kernels->pack_panel(
-        &(struct matrix){weights + (group * plan->columns + first) * depth, depth,
-                         min64(plan->tile.columns, plan->columns - first), 1, depth},
+        &(struct matrix){.data = weights + (group * plan->columns + first) * depth,
+                         .depth = depth,
+                         .columns = min64(plan->tile.columns, plan->columns - first),
+                         .depth_stride = 1,
+                         .column_stride = depth},
         (float *)((char *)call->scratch + args->row_bytes) +
             group * packed_floats(plan->kernels, depth, plan->columns) + first * depth);
 }

@@ -156,21 +156,22 @@ static void add_shares(const struct step_call *call, const struct piece *piece, 
 
         together = alike_phases(phase, args->chunks == 1 ? as_many : 1);
         args->overlap->add(&(struct overlap){
-            shares,
-            piece->plan.taps ? piece->sources.end - piece->sources.first : 0,
-            piece->plan.columns,
-            phase->origin + j - piece->sources.first,
-            across->dilation,
-            phase->taps,
-            phase->first_tap * args->chunk,
-            across->tap_step * args->chunk,
-            output + i * args->filters,
-            count,
-            together * args->chunk,
-            across->step * args->filters,
-            {piece->bias,
-             addend_at(call, args->addends.residual, FUSED_RESIDUAL, at + i * args->filters),
-             args->activation.low, args->activation.high}});
+            .shares = shares,
+            .width = piece->plan.taps ? piece->sources.end - piece->sources.first : 0,
+            .columns = piece->plan.columns,
+            .origin = phase->origin + j - piece->sources.first,
+            .dilation = across->dilation,
+            .taps = phase->taps,
+            .column = phase->first_tap * args->chunk,
+            .column_step = across->tap_step * args->chunk,
+            .output = output + i * args->filters,
+            .count = count,
+            .filters = together * args->chunk,
+            .output_stride = across->step * args->filters,
+            .epilogue = {
+                piece->bias,
+                addend_at(call, args->addends.residual, FUSED_RESIDUAL, at + i * args->filters),
+                args->activation.low, args->activation.high}});
     }
     const int64_t length = args->chunks == 1 ? pixels * args->filters : args->chunk;
 
@@ -341,10 +342,12 @@ static frl_status plan_phases(const struct step_request *request, const struct c
             taps_before(c, args->weights.form.details + FORM_PERIODS, z->first_tap, y->first_tap);
         struct gemm_plan *plan = &phases[i].plan;
 
-        phases[i] =
-            (struct outer_phase){gemm_plain(kernels, rows, depth, columns), z, y,
-                                 request->call->outputs[0].shape.dims[0] * z->count * y->count,
-                                 packed_floats(kernels, before * depth, columns)};
+        phases[i] = (struct outer_phase){
+            .plan = gemm_plain(kernels, rows, depth, columns),
+            .deep = z,
+            .down = y,
+            .lines = request->call->outputs[0].shape.dims[0] * z->count * y->count,
+            .weights_at = packed_floats(kernels, before * depth, columns)};
         plan->taps = z->taps * y->taps;
         plan->find_rows = find_rows;
         if (plan->taps > 0)

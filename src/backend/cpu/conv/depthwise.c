@@ -255,12 +255,12 @@ static void describe_layer(const struct step_request *request, struct grouping g
     const int64_t rotations = rotations_of(kernels_of(request->backend), &grouping);
     int64_t output_stride = grouping.groups * grouping.filters;
 
-    *plan = (struct descent_plan){depthwise_kernels_of(request->backend),
-                                  kernels_of(request->backend),
-                                  grouping.groups * rotations,
-                                  grouping.depth / rotations,
-                                  grouping.filters / rotations,
-                                  rotations,
+    *plan = (struct descent_plan){.kernels = depthwise_kernels_of(request->backend),
+                                  .common = kernels_of(request->backend),
+                                  .groups = grouping.groups * rotations,
+                                  .depth = grouping.depth / rotations,
+                                  .filters = grouping.filters / rotations,
+                                  .rotations = rotations,
                                   .activation = activation_split(conv_activation(request->node))};
     plan->vector_weights = grouping.depth * plan->common->lanes;
     for (int i = ACROSS; i >= DEEP; i--) {
@@ -271,9 +271,11 @@ static void describe_layer(const struct step_request *request, struct grouping g
         args->output_strides[i] = output_stride;
         args->tap_strides[i] = plan->vector_weights;
         plan->axes[i] = (struct dense_axis){
-            period, axis->stride / common, args->input_strides[i] * axis->dilation,
-            output_stride * min64(axis->step * period, axis->output),
-            plan->vector_weights * axis->tap_step};
+            .period = period,
+            .advance = axis->stride / common,
+            .input_stride = args->input_strides[i] * axis->dilation,
+            .output_stride = output_stride * min64(axis->step * period, axis->output),
+            .tap_stride = plan->vector_weights * axis->tap_step};
         output_stride *= axis->output;
         plan->vector_weights *= axis->kernel;
     }

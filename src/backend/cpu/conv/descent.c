@@ -141,9 +141,12 @@ static void finish_row(const struct pass *pass, int64_t at)
     const struct descent_plan *plan = pass->plan;
     const struct descent *d = pass->descent;
     const struct split_activation *activation = &plan->activation;
-    const struct sums_aside aside = {pass->row.output, d->stretches[ACROSS].count,
-                                     pass->count,      pass->row.output_stride,
-                                     d->output + at,   plan->axes[ACROSS].output_stride};
+    const struct sums_aside aside = {.sums = pass->row.output,
+                                     .pixels = d->stretches[ACROSS].count,
+                                     .count = pass->count,
+                                     .sum_stride = pass->row.output_stride,
+                                     .output = d->output + at,
+                                     .output_stride = plan->axes[ACROSS].output_stride};
 
     if (d->residual)
         plan->kernels->add_residual(

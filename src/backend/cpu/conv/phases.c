@@ -22,7 +22,8 @@ static frl_status plain_axis(struct region *region, struct window_axis axis,
     struct phase *phase = NULL;
 
     FRL_TRY(REGION_NEW(region, phase, 1));
-    *phase = (struct phase){0, axis.output, -axis.pad_before, 0, axis.kernel};
+    *phase = (struct phase){
+        .first = 0, .count = axis.output, .origin = -axis.pad_before, .taps = axis.kernel};
     *out = (struct phased_axis){.input = axis.input,
                                 .output = axis.output,
                                 .kernel = axis.kernel,
@@ -66,8 +67,11 @@ static frl_status transposed_axis(struct region *region, struct window_axis axis
                       p = (lands % axis.stride + axis.stride) % axis.stride;
 
         if (p < out->phase_count)
-            phases[p] = (struct phase){p, phases[p].count, (p - lands) / axis.stride, tap,
-                                       tap / period + 1};
+            phases[p] = (struct phase){.first = p,
+                                       .count = phases[p].count,
+                                       .origin = (p - lands) / axis.stride,
+                                       .first_tap = tap,
+                                       .taps = tap / period + 1};
     }
     out->phases = phases;
     return FRL_OK;

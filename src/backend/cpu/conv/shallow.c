@@ -190,12 +190,12 @@ static void shallow_task(const void *context, int64_t task, int worker)
 
         count = min64(args->groups - group, end - unit);
         run_block(call,
-                  &(struct block){layer / layers,
-                                  layer % layers,
-                                  {share_start(height, args->parts, part),
-                                   share_start(height, args->parts, part + 1)},
-                                  tile_columns(args, tile % args->tiles),
-                                  {group, group + count}},
+                  &(struct block){.image = layer / layers,
+                                  .z = layer % layers,
+                                  .rows = {share_start(height, args->parts, part),
+                                           share_start(height, args->parts, part + 1)},
+                                  .columns = tile_columns(args, tile % args->tiles),
+                                  .groups = {group, group + count}},
                   worker);
     }
 }
@@ -213,11 +213,10 @@ static void run_band(const struct step_call *call, int64_t image, struct row_ran
     for (int64_t y = rows.first; y < rows.end; y += args->block_rows) {
         for (int64_t tile = 0; tile < args->tiles; tile++)
             run_block(call,
-                      &(struct block){image,
-                                      0,
-                                      {y, min64(y + args->block_rows, rows.end)},
-                                      tile_columns(args, tile),
-                                      {0, args->groups}},
+                      &(struct block){.image = image,
+                                      .rows = {y, min64(y + args->block_rows, rows.end)},
+                                      .columns = tile_columns(args, tile),
+                                      .groups = {0, args->groups}},
                       worker);
     }
 }

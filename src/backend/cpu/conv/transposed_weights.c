@@ -83,7 +83,12 @@ static void pack_phases(const struct cpu_kernels *kernels, const struct weight_f
             for (int64_t y = max64(c.kernel[DOWN] - periods[DOWN], 0); y < c.kernel[DOWN]; y++) {
                 const int64_t depth = gather_matrix(&c, periods, chunk, z, y, workspace);
 
-                gemm_pack(kernels, &(struct matrix){workspace, depth, columns, columns, 1},
+                gemm_pack(kernels,
+                          &(struct matrix){.data = workspace,
+                                           .depth = depth,
+                                           .columns = columns,
+                                           .depth_stride = columns,
+                                           .column_stride = 1},
                           packed + packed_floats(kernels, taps_before(&c, periods, z, y) * g->depth,
                                                  columns));
             }

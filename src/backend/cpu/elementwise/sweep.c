@@ -59,12 +59,12 @@ static void gather(const struct sweep *sweep, const struct feed *feed, const cha
     const int64_t stride = feed->strides[feed->rank - 2], end = first + count;
 
     for (;;) {
-        struct patch patch = {at.row + at.column * step,
-                              1,
-                              min64(length - at.column, end - first),
-                              stride,
-                              step,
-                              feed->size};
+        struct patch patch = {.source = at.row + at.column * step,
+                              .rows = 1,
+                              .length = min64(length - at.column, end - first),
+                              .stride = stride,
+                              .step = step,
+                              .size = feed->size};
 
         if (patch.length == length)
             patch.rows = min64(at.rows_left, floor_div(end - first, length));

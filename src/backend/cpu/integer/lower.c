@@ -8,10 +8,18 @@ struct roles {
     enum product_role input, input_zero, input_scale, weights, weight_zero, weight_scale;
 };
 
-static const struct roles product_roles = {ROLE_A, ROLE_A_ZERO, ROLE_A_SCALE,
-                                           ROLE_B, ROLE_B_ZERO, ROLE_B_SCALE};
-static const struct roles conv_roles = {ROLE_B, ROLE_B_ZERO, ROLE_B_SCALE,
-                                        ROLE_A, ROLE_A_ZERO, ROLE_A_SCALE};
+static const struct roles product_roles = {.input = ROLE_A,
+                                           .input_zero = ROLE_A_ZERO,
+                                           .input_scale = ROLE_A_SCALE,
+                                           .weights = ROLE_B,
+                                           .weight_zero = ROLE_B_ZERO,
+                                           .weight_scale = ROLE_B_SCALE};
+static const struct roles conv_roles = {.input = ROLE_B,
+                                        .input_zero = ROLE_B_ZERO,
+                                        .input_scale = ROLE_B_SCALE,
+                                        .weights = ROLE_A,
+                                        .weight_zero = ROLE_A_ZERO,
+                                        .weight_scale = ROLE_A_SCALE};
 
 /* Left out, or a constant of one of these types with one element or a list of `count`. */
 static bool is_list(const struct value *value, uint64_t dtypes, int64_t count)

@@ -76,14 +76,14 @@ struct integer_panel integer_panel_at(const struct integer_matrix *matrix, int64
                               floor_div(column, w->panel_columns);
         const int64_t first = w->spills.starts[index];
 
-        panel.runs =
-            (struct panel_runs){w->run,
-                                w->counts + index * w->taps,
-                                w->order + index * w->words,
-                                w->spills.starts[index + 1] - first,
-                                w->spills.places + first,
-                                (const float *)w->spills.weights + first * w->panel_columns,
-                                w->panel_columns};
+        panel.runs = (struct panel_runs){.length = w->run,
+                                         .counts = w->counts + index * w->taps,
+                                         .order = w->order + index * w->words,
+                                         .spill_count = w->spills.starts[index + 1] - first,
+                                         .places = w->spills.places + first,
+                                         .spills = (const float *)w->spills.weights +
+                                                   first * w->panel_columns,
+                                         .spill_stride = w->panel_columns};
     }
     return panel;
 }
@@ -126,9 +126,11 @@ void integer_multiply_stack(const struct gemm_job *job, const struct tile_stack 
     const struct integer_panel panel = integer_panel_at(&own->matrix, stack->group, stack->column);
     _Alignas(MEMORY_ALIGNMENT) uint32_t sums[HELD_SUMS];
     struct gemm_tile tile = stack->first;
-    struct sum_block block = {
-        sums,     width, 0, tile.column_count, stack->group * job->plan->columns + stack->column,
-        stack->at};
+    struct sum_block block = {.sums = sums,
+                              .stride = width,
+                              .columns = tile.column_count,
+                              .column = stack->group * job->plan->columns + stack->column,
+                              .at = stack->at};
 
     tile.output_stride = width;
     for (int index = 0, count; index < stack->count; index += count) {

@@ -106,16 +106,24 @@ static void arrange(const struct packing *packing, const struct walk *gather, co
             center_column(packing, gathered + c * words * WORD_BYTES, &parts->column_sums[c]);
     for (int64_t group = 0; group < packing->groups; group++)
         gemm_pack(kernels,
-                  &(struct matrix){(const float *)gathered + group * columns * words, words,
-                                   columns, 1, words},
+                  &(struct matrix){.data = (const float *)gathered + group * columns * words,
+                                   .depth = words,
+                                   .columns = columns,
+                                   .depth_stride = 1,
+                                   .column_stride = words},
                   parts->panels + group * packed_floats(kernels, words, columns));
 }
 
 static struct run_forming forming_of(const struct packing *packing, const struct parts *parts)
 {
-    return (struct run_forming){
-        packing->cpu->kernels,          packing->groups,         packing->columns, packing->taps,
-        packing->words / packing->taps, (int8_t *)parts->panels, parts->order,     parts->counts};
+    return (struct run_forming){.kernels = packing->cpu->kernels,
+                                .groups = packing->groups,
+                                .columns = packing->columns,
+                                .taps = packing->taps,
+                                .tap_words = packing->words / packing->taps,
+                                .panels = (int8_t *)parts->panels,
+                                .order = parts->order,
+                                .counts = parts->counts};
 }
 
 static const struct integer_weights *complete(const struct packing *packing,
@@ -206,15 +214,15 @@ frl_status integer_weights_pack(const struct backend *backend, const struct weig
 
 static struct packing late_packing(const struct late_weights *plan, int center)
 {
-    return (struct packing){plan->cpu,
-                            1,
-                            plan->columns,
-                            1,
-                            plan->depth,
-                            ceil_div(plan->depth, WORD_BYTES),
-                            plan->is_signed,
-                            center,
-                            1};
+    return (struct packing){.cpu = plan->cpu,
+                            .groups = 1,
+                            .columns = plan->columns,
+                            .windows = 1,
+                            .channels = plan->depth,
+                            .words = ceil_div(plan->depth, WORD_BYTES),
+                            .is_signed = plan->is_signed,
+                            .center = center,
+                            .taps = 1};
 }
 
 /* With room for every word to spill. */

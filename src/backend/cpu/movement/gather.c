@@ -37,9 +37,11 @@ static bool find_tables(const struct step_request *request, int axis, const int 
     if (!layout_merges(&shape, &layout, 0, place, &table_stride) ||
         !layout_merges(&shape, &layout, place + 1, shape.rank, &step) || step != 1)
         return false;
-    *out = (struct gather){shape_span(&shape, 0, place), table_stride * size, shape.dims[place],
-                           layout.strides[place] * size,
-                           shape_span(&shape, place + 1, shape.rank) * size};
+    *out = (struct gather){.tables = shape_span(&shape, 0, place),
+                           .table_stride = table_stride * size,
+                           .rows = shape.dims[place],
+                           .row_stride = layout.strides[place] * size,
+                           .row_bytes = shape_span(&shape, place + 1, shape.rank) * size};
     return true;
 }
 

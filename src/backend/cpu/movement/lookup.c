@@ -42,10 +42,11 @@ frl_status cpu_plan_lookup(struct step_request *request)
 {
     const double work_per_byte = 3;
     const struct view *inputs = request->typed->inputs, *table = &inputs[LOOKUP_TABLE];
-    struct lookup_args args = {*(const struct fused_lookup_params *)request->call->params,
-                               request->call->inputs[LOOKUP_INDICES].dtype,
-                               shape_count(&inputs[LOOKUP_INDICES].shape), table->shape.dims[0],
-                               table->shape.dims[1] * index_element_size(table)};
+    struct lookup_args args = {.params = *(const struct fused_lookup_params *)request->call->params,
+                               .index_dtype = request->call->inputs[LOOKUP_INDICES].dtype,
+                               .count = shape_count(&inputs[LOOKUP_INDICES].shape),
+                               .rows = table->shape.dims[0],
+                               .row_bytes = table->shape.dims[1] * index_element_size(table)};
 
     FRL_TRY(step_use_row_major(request, LOOKUP_INDICES));
     FRL_TRY(request->use_input(request, LOOKUP_TABLE,

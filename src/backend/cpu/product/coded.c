@@ -67,14 +67,15 @@ static void multiply_task(const void *context, int64_t task, int worker)
     for (int64_t row = 0; row < args->rows; row += args->block_rows) {
         const int64_t count = min64(args->block_rows, args->rows - row);
         const struct column_range range = {
-            args->weights,
-            share_start(units, args->column_tasks, task) * UNIT_COLUMNS,
-            min64(share_start(units, args->column_tasks, task + 1) * UNIT_COLUMNS, columns),
-            (float *)call->outputs[0] + row * columns,
-            {args->addends.bias ? call->inputs[FUSED_BIAS] : NULL,
-             args->addends.residual ? (const float *)call->inputs[FUSED_RESIDUAL] + row * columns
-                                    : NULL,
-             args->activation.low, args->activation.high}};
+            .weights = args->weights,
+            .first = share_start(units, args->column_tasks, task) * UNIT_COLUMNS,
+            .end = min64(share_start(units, args->column_tasks, task + 1) * UNIT_COLUMNS, columns),
+            .output = (float *)call->outputs[0] + row * columns,
+            .epilogue = {args->addends.bias ? call->inputs[FUSED_BIAS] : NULL,
+                         args->addends.residual
+                             ? (const float *)call->inputs[FUSED_RESIDUAL] + row * columns
+                             : NULL,
+                         args->activation.low, args->activation.high}};
 
         if (args->quantizes_inputs)
             cpu_of(args->backend)

@@ -72,13 +72,13 @@ static frl_status plan_columns(struct step_request *request)
     const double work_per_element = 200;
     const struct op_call *call = request->call;
     const int64_t *dims = call->inputs[COLUMNS_MATRIX].shape.dims;
-    struct columns_args args = {kernels_of(request->backend),
-                                call->params,
-                                *(const struct dense_weights *)request->state,
-                                dims[0],
-                                dims[1],
-                                call->inputs[COLUMNS_INDICES],
-                                shape_count(&call->inputs[COLUMNS_INDICES].shape)};
+    struct columns_args args = {.kernels = kernels_of(request->backend),
+                                .params = call->params,
+                                .weights = *(const struct dense_weights *)request->state,
+                                .depth = dims[0],
+                                .columns = dims[1],
+                                .indices = call->inputs[COLUMNS_INDICES],
+                                .count = shape_count(&call->inputs[COLUMNS_INDICES].shape)};
 
     FRL_TRY(step_use_row_major(request, COLUMNS_INDICES));
     args.tasks = cpu_task_count(request->threads, args.count,

@@ -76,7 +76,12 @@ static frl_status pack_panels(const struct backend *backend, const struct consta
     packing.panels = panels;
     if (packing.stored == FRL_FLOAT32)
         gemm_pack(kernels_of(backend),
-                  &(struct matrix){plain->view.data, depth, columns, columns, 1}, panels);
+                  &(struct matrix){.data = plain->view.data,
+                                   .depth = depth,
+                                   .columns = columns,
+                                   .depth_stride = columns,
+                                   .column_stride = 1},
+                  panels);
     else
         pool_for(load_pool(view_bytes(&plain->view)), ceil_div(columns, packing.width),
                  pack_half_panel, &packing);
@@ -96,7 +101,12 @@ static frl_status pack_pairs(const struct backend *backend, const struct weight_
     FRL_TRY(narrow_weights(backend, &columns, depth * count));
     FRL_TRY(
         create_panels(backend, &(struct shape){2, {depth / 2, count}}, FRL_FLOAT32, out, &panels));
-    gemm_pack(kernels_of(backend), &(struct matrix){columns, depth / 2, count, 1, depth / 2},
+    gemm_pack(kernels_of(backend),
+              &(struct matrix){.data = columns,
+                               .depth = depth / 2,
+                               .columns = count,
+                               .depth_stride = 1,
+                               .column_stride = depth / 2},
               panels);
     return FRL_OK;
 }

@@ -65,8 +65,14 @@ static void find_plain_rows(const struct gemm_job *job, int64_t group, int64_t f
 struct gemm_plan gemm_plain(const struct cpu_kernels *kernels, int64_t rows, int64_t depth,
                             int64_t columns)
 {
-    return (struct gemm_plan){kernels,        1, rows, columns, 1, depth, {-INFINITY, INFINITY},
-                              find_plain_rows};
+    return (struct gemm_plan){.kernels = kernels,
+                              .groups = 1,
+                              .rows = rows,
+                              .columns = columns,
+                              .taps = 1,
+                              .depth = depth,
+                              .activation = {-INFINITY, INFINITY},
+                              .find_rows = find_plain_rows};
 }
 
 /* A tile can fetch at most a vector for each step of the depth. */
@@ -150,9 +156,13 @@ static void multiply_panel(const struct gemm_job *job, const struct block *block
             prefetch_step(plan->kernels, plan->tile, block->tiles) / (plan->stored ? 2 : 1);
     if (plan->multiply_stack) {
         tile.rows = table;
-        plan->multiply_stack(job, &(struct tile_stack){tile, block->tiles, block->short_rows,
-                                                       block->tall_tiles, block->group,
-                                                       first_column, at});
+        plan->multiply_stack(job, &(struct tile_stack){.first = tile,
+                                                       .count = block->tiles,
+                                                       .short_rows = block->short_rows,
+                                                       .tall = block->tall_tiles,
+                                                       .group = block->group,
+                                                       .column = first_column,
+                                                       .at = at});
         return;
     }
     for (int index = 0; index < block->tiles; index++) {
@@ -211,9 +221,11 @@ static void multiply_block(const struct gemm_job *job, const struct block *block
     for (int64_t tap = 0; tap < plan->taps; tap += plan->slice_taps) {
         for (int64_t offset = 0; offset < plan->depth && !halt_is_due();
              offset += plan->slice_depth) {
-            struct slice slice = {tap, min64(plan->slice_taps, plan->taps - tap), offset,
-                                  min64(plan->slice_depth, plan->depth - offset),
-                                  tap * plan->depth + offset};
+            struct slice slice = {.first_tap = tap,
+                                  .taps = min64(plan->slice_taps, plan->taps - tap),
+                                  .offset = offset,
+                                  .depth = min64(plan->slice_depth, plan->depth - offset),
+                                  .done = tap * plan->depth + offset};
 
             slice.is_last = tap + slice.taps == plan->taps && offset + slice.depth == plan->depth;
             multiply_slice(job, block, &slice);
@@ -264,7 +276,11 @@ static void gemm_task(const void *context, int64_t task, int worker)
 
         count = min64(plan->panels - panel, end - unit);
         multiply_range(job,
-                       (struct block){group, first_row, end_row - first_row, panel, panel + count},
+                       (struct block){.group = group,
+                                      .first_row = first_row,
+                                      .rows = end_row - first_row,
+                                      .first_panel = panel,
+                                      .end_panel = panel + count},
                        worker);
     }
 }
@@ -272,7 +288,11 @@ static void gemm_task(const void *context, int64_t task, int worker)
 void gemm_run_rows(const struct gemm_job *job, int64_t first, int64_t end, int worker)
 {
     for (int64_t group = 0; group < job->plan->groups; group++)
-        multiply_range(job, (struct block){group, first, end - first, 0, job->plan->panels},
+        multiply_range(job,
+                       (struct block){.group = group,
+                                      .first_row = first,
+                                      .rows = end - first,
+                                      .end_panel = job->plan->panels},
                        worker);
 }
 

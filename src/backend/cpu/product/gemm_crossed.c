@@ -133,9 +133,12 @@ void crossed_scale_rows(const struct gemm_job *job, const struct block *block,
     const struct gemm_plan *plan = job->plan;
 
     plan->crossed->scale_rows(
-        &(struct crossed_source){block->table + slice->first_tap * block->rows, block->rows,
-                                 slice->taps, slice->offset, slice->depth,
-                                 balance_of(plan, block->group).row_sizes + slice->done},
+        &(struct crossed_source){.table = block->table + slice->first_tap * block->rows,
+                                 .count = block->rows,
+                                 .taps = slice->taps,
+                                 .offset = slice->offset,
+                                 .depth = slice->depth,
+                                 .sizes = balance_of(plan, block->group).row_sizes + slice->done},
         block->spare);
 }
 

@@ -159,8 +159,11 @@ static frl_status plan_batched(struct step_request *request)
     struct batched_args args = {
         .kernels = kernels_of(request->backend),
         .batches = matmul_batches(&geometry, a, a_layout, b, b_layout),
-        .right = {NULL, geometry.k, geometry.n, b_layout->strides[max64(b->rank - 2, 0)],
-                  b_layout->strides[b->rank - 1]},
+        .right = {.data = NULL,
+                  .depth = geometry.k,
+                  .columns = geometry.n,
+                  .depth_stride = b_layout->strides[max64(b->rank - 2, 0)],
+                  .column_stride = b_layout->strides[b->rank - 1]},
         .rows = geometry.m,
         .row_stride = a_layout->strides[max64(a->rank - 2, 0)],
     };

@@ -105,13 +105,14 @@ frl_status cpu_plan_wide_product(struct step_request *request)
     FRL_TRY(matmul_resolve(&a->shape, &b->shape, &geometry));
     FRL_TRY(request->use_input(request, 0, NULL));
     FRL_TRY(request->use_input(request, 1, NULL));
-    struct wide_args args = {wide_kernels_of(request->backend)->multiply[type],
-                             matmul_batches(&geometry, &a->shape, &request->inputs[0].layout,
-                                            &b->shape, &request->inputs[1].layout),
-                             describe(request, &geometry),
-                             size,
-                             panel_row / size,
-                             WIDE_DEPTH * panel_row};
+    struct wide_args args = {.multiply = wide_kernels_of(request->backend)->multiply[type],
+                             .batches =
+                                 matmul_batches(&geometry, &a->shape, &request->inputs[0].layout,
+                                                &b->shape, &request->inputs[1].layout),
+                             .whole = describe(request, &geometry),
+                             .size = size,
+                             .panel_columns = panel_row / size,
+                             .panel_bytes = WIDE_DEPTH * panel_row};
 
     args.blocks = ceil_div(args.whole.rows, BLOCK_ROWS);
     args.panels = ceil_div(args.whole.columns, args.panel_columns);

@@ -15,7 +15,11 @@ void recurrent_pack(const struct cpu_kernels *kernels, const float *weights, int
 {
     for (int64_t i = 0; i < matrices; i++)
         gemm_pack(kernels,
-                  &(struct matrix){weights + i * columns * depth, depth, columns, 1, depth},
+                  &(struct matrix){.data = weights + i * columns * depth,
+                                   .depth = depth,
+                                   .columns = columns,
+                                   .depth_stride = 1,
+                                   .column_stride = depth},
                   packed + i * packed_floats(kernels, depth, columns));
 }
 
@@ -72,8 +76,13 @@ static void multiply_input_codes(const struct input_product *product,
     struct integer_job job = {floats,
                               matrix->codes,
                               sum_kernels_of(product->backend),
-                              {offsets, scales, floats.bias, -INFINITY, INFINITY,
-                               .output_kind = ELEMENTS_FLOAT, .output = floats.output,
+                              {.offsets = offsets,
+                               .scales = scales,
+                               .biases = floats.bias,
+                               .low = -INFINITY,
+                               .high = INFINITY,
+                               .output_kind = ELEMENTS_FLOAT,
+                               .output = floats.output,
                                .output_stride = columns}};
 
     integer_add_zero_terms(&matrix->codes, (uint32_t)codes.zero, 0, columns, offsets);

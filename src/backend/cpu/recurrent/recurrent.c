@@ -164,9 +164,12 @@ static void step_task(const void *context, int64_t task, int worker)
     const int64_t row_floats = args->layer->gate_count * args->padded;
     const struct row_range panels = {share_start(args->panels, args->parts, part),
                                      share_start(args->panels, args->parts, part + 1)};
-    const struct portion portion = {pass - group * args->layer->direction_count, job->step,
-                                    job->phase + 1 < args->phases, panels.first * args->panel_units,
-                                    min64(panels.end * args->panel_units, args->sizes.hidden) -
+    const struct portion portion = {.direction = pass - group * args->layer->direction_count,
+                                    .step = job->step,
+                                    .resets = job->phase + 1 < args->phases,
+                                    .first_unit = panels.first * args->panel_units,
+                                    .units =
+                                        min64(panels.end * args->panel_units, args->sizes.hidden) -
                                         panels.first * args->panel_units};
     float *sums = job->scratch + args->places.threads + worker * args->places.thread_floats;
     struct state_product product = {.backend = args->input.backend,

@@ -49,7 +49,13 @@ frl_status cpu_use_dense(struct step_request *request)
 
 struct line_grid line_grid_of(int64_t outer, int64_t length, int64_t inner, enum line_cut cut)
 {
-    struct line_grid grid = {outer, length, inner, length, 1, .strips = 1, .tasks = 1};
+    struct line_grid grid = {.outer = outer,
+                             .length = length,
+                             .inner = inner,
+                             .piece = length,
+                             .pieces = 1,
+                             .strips = 1,
+                             .tasks = 1};
 
     if (cut == LINES_IN_PIECES && length > (inner == 1 ? ROW_PIECE : LONGEST_PIECE)) {
         grid.piece = inner == 1 ? ROW_PIECE

@@ -130,14 +130,17 @@ static int64_t rescale_some(const struct norm_job *job, int64_t first, int64_t e
 
     walk_offsets(walk, row, offsets);
     args->kernels->rescale(&(struct rescaling){
-        job->input + first, job->output + first, rows, columns,
-        spread_of(walk, STATISTICS, job->means, offsets, column),
-        spread_of(walk, STATISTICS, job->factors, offsets, column).data,
-        spread_of(walk, SCALES,
-                  args->has_input[FUSED_WEIGHTS] ? inputs[FUSED_WEIGHTS] : &unit_scale, offsets,
-                  column),
-        spread_of(walk, BIASES, args->has_input[FUSED_BIAS] ? inputs[FUSED_BIAS] : &no_bias,
-                  offsets, column)});
+        .input = job->input + first,
+        .output = job->output + first,
+        .rows = rows,
+        .columns = columns,
+        .mean = spread_of(walk, STATISTICS, job->means, offsets, column),
+        .factors = spread_of(walk, STATISTICS, job->factors, offsets, column).data,
+        .scale = spread_of(walk, SCALES,
+                           args->has_input[FUSED_WEIGHTS] ? inputs[FUSED_WEIGHTS] : &unit_scale,
+                           offsets, column),
+        .bias = spread_of(walk, BIASES, args->has_input[FUSED_BIAS] ? inputs[FUSED_BIAS] : &no_bias,
+                          offsets, column)});
     if (args->norm.activation.code != SCALAR_IDENTITY)
         args->pointwise->unary(args->norm.activation, job->output + first, job->output + first,
                                rows * columns);
@@ -205,14 +208,15 @@ static frl_status run_norm(const struct step_call *call)
     const struct norm_args *args = call->args;
     const bool has_residual = args->has_input[FUSED_RESIDUAL];
     float *means = (float *)((struct moments *)call->scratch + moment_count(args));
-    const struct norm_job job = {args,
-                                 call,
-                                 has_residual ? call->outputs[0] : call->inputs[FUSED_INPUT],
-                                 call->outputs[0],
-                                 call->scratch,
-                                 means,
-                                 means + statistic_count(args),
-                                 args->length * args->sets * args->tail};
+    const struct norm_job job = {.args = args,
+                                 .call = call,
+                                 .input =
+                                     has_residual ? call->outputs[0] : call->inputs[FUSED_INPUT],
+                                 .output = call->outputs[0],
+                                 .moments = call->scratch,
+                                 .means = means,
+                                 .factors = means + statistic_count(args),
+                                 .slab_elements = args->length * args->sets * args->tail};
 
     if (args->by_slabs) {
         pool_for(call->pool, args->tasks, slabs_task, &job);

@@ -81,7 +81,11 @@ frl_status draft_finish(struct draft *draft, const char *name, size_t input_coun
 {
     FRL_TRY(draft->status);
     FRL_TRY(LIST_PUSH(draft->region, draft->text, '\0'));
-    *out = (struct formula){name,         draft->text.items,  input_count,
-                            output_count, draft->names.items, draft->names.count};
+    *out = (struct formula){.name = name,
+                            .lines = draft->text.items,
+                            .input_count = input_count,
+                            .output_count = output_count,
+                            .names = draft->names.items,
+                            .name_count = draft->names.count};
     return FRL_OK;
 }

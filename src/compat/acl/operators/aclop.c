@@ -224,8 +224,14 @@ aclError aclopExecute(const char *opType, int numInputs, const aclTensorDesc *co
                       const aclTensorDesc *const outputDesc[], aclDataBuffer *const outputs[],
                       const aclopAttr *attr, aclrtStream stream)
 {
-    return execute((struct lists){opType, numInputs, inputDesc, inputs, numOutputs, outputDesc,
-                                  CONST_BUFFERS(outputs), attr},
+    return execute((struct lists){.type = opType,
+                                  .input_count = numInputs,
+                                  .input_descs = inputDesc,
+                                  .inputs = inputs,
+                                  .output_count = numOutputs,
+                                  .output_descs = outputDesc,
+                                  .outputs = CONST_BUFFERS(outputs),
+                                  .attributes = attr},
                    false, stream);
 }
 
@@ -233,9 +239,14 @@ aclError aclopExecuteV2(const char *opType, int numInputs, aclTensorDesc *inputD
                         aclDataBuffer *inputs[], int numOutputs, aclTensorDesc *outputDesc[],
                         aclDataBuffer *outputs[], aclopAttr *attr, aclrtStream stream)
 {
-    return execute((struct lists){opType, numInputs, CONST_DESCS(inputDesc), CONST_BUFFERS(inputs),
-                                  numOutputs, CONST_DESCS(outputDesc), CONST_BUFFERS(outputs),
-                                  attr},
+    return execute((struct lists){.type = opType,
+                                  .input_count = numInputs,
+                                  .input_descs = CONST_DESCS(inputDesc),
+                                  .inputs = CONST_BUFFERS(inputs),
+                                  .output_count = numOutputs,
+                                  .output_descs = CONST_DESCS(outputDesc),
+                                  .outputs = CONST_BUFFERS(outputs),
+                                  .attributes = attr},
                    true, stream);
 }
 

@@ -145,11 +145,17 @@ aclError aclrtMemcpy2dAsync(void *dst, size_t dpitch, const void *src, size_t sp
 
 aclError aclrtMemset(void *pointer, size_t maxCount, int32_t value, size_t count)
 {
-    return transfer((struct request){{pointer, maxCount}, {0}, count, 1, value}, NULL);
+    return transfer(
+        (struct request){
+            .to = {pointer, maxCount}, .from = {0}, .width = count, .height = 1, .value = value},
+        NULL);
 }
 
 aclError aclrtMemsetAsync(void *pointer, size_t maxCount, int32_t value, size_t count,
                           aclrtStream stream)
 {
-    return transfer((struct request){{pointer, maxCount}, {0}, count, 1, value}, &stream);
+    return transfer(
+        (struct request){
+            .to = {pointer, maxCount}, .from = {0}, .width = count, .height = 1, .value = value},
+        &stream);
 }

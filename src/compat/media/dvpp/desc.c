@@ -288,10 +288,11 @@ struct picture_place desc_place(const struct desc *picture)
     return (struct picture_place){
         pointer_of(picture->values[acldvppPicDesc_Data]),
         desc_number(picture, acldvppPicDesc_Size),
-        {desc_number_or(picture, acldvppPicDesc_Format, PIXEL_FORMAT_YUV_SEMIPLANAR_420),
-         desc_number(picture, acldvppPicDesc_Width), desc_number(picture, acldvppPicDesc_Height),
-         desc_number(picture, acldvppPicDesc_WidthStride),
-         desc_number(picture, acldvppPicDesc_HeightStride)}};
+        {.format = desc_number_or(picture, acldvppPicDesc_Format, PIXEL_FORMAT_YUV_SEMIPLANAR_420),
+         .width = desc_number(picture, acldvppPicDesc_Width),
+         .height = desc_number(picture, acldvppPicDesc_Height),
+         .width_stride = desc_number(picture, acldvppPicDesc_WidthStride),
+         .height_stride = desc_number(picture, acldvppPicDesc_HeightStride)}};
 }
 
 struct picture_place desc_place_as_given(const struct desc *picture)

@@ -125,10 +125,13 @@ hi_s32 hi_mpi_vdec_query_status(hi_vdec_chn chn, hi_vdec_chn_status *status)
 
 static frl_status aim(struct parcel *parcel, enum codec codec, const hi_vdec_pic_info *info)
 {
-    const struct picture_place place = {
-        pointer_of(info->vir_addr),
-        info->buffer_size,
-        {info->pixel_format, info->width, info->height, info->width_stride, info->height_stride}};
+    const struct picture_place place = {pointer_of(info->vir_addr),
+                                        info->buffer_size,
+                                        {.format = info->pixel_format,
+                                         .width = info->width,
+                                         .height = info->height,
+                                         .width_stride = info->width_stride,
+                                         .height_stride = info->height_stride}};
 
     /* Programs leave the offsets unset for video. */
     if (codec == CODEC_JPEG && info->offset_left >= 0 && info->offset_right > info->offset_left &&

@@ -55,10 +55,13 @@ hi_s32 hi_mpi_pngd_get_image_data(hi_pngd_chn chn, hi_pic_info *png_pic_info, hi
     const struct surface *target = &sent->parcel.target;
 
     *stream = sent->stream;
-    *png_pic_info = (hi_pic_info){target->memory.data,         (hi_u32)target->memory.size,
-                                  target->layout.width,        target->layout.height,
-                                  target->layout.width_stride, target->layout.height_stride,
-                                  target->layout.format};
+    *png_pic_info = (hi_pic_info){.picture_address = target->memory.data,
+                                  .picture_buffer_size = (hi_u32)target->memory.size,
+                                  .picture_width = target->layout.width,
+                                  .picture_height = target->layout.height,
+                                  .picture_width_stride = target->layout.width_stride,
+                                  .picture_height_stride = target->layout.height_stride,
+                                  .picture_format = target->layout.format};
     return MPI_RESULT(parcel_result(&sent->parcel));
 }
 

@@ -25,8 +25,14 @@ enum {
 
 static const struct place places[] = {
     {"Cpu", OrtMemoryInfoDeviceType_CPU},
-    {"Cuda", OrtMemoryInfoDeviceType_GPU, OrtDeviceMemoryType_DEFAULT, NVIDIA},
-    {"CudaPinned", OrtMemoryInfoDeviceType_GPU, OrtDeviceMemoryType_HOST_ACCESSIBLE, NVIDIA},
+    {.name = "Cuda",
+     .device = OrtMemoryInfoDeviceType_GPU,
+     .device_memory = OrtDeviceMemoryType_DEFAULT,
+     .vendor = NVIDIA},
+    {.name = "CudaPinned",
+     .device = OrtMemoryInfoDeviceType_GPU,
+     .device_memory = OrtDeviceMemoryType_HOST_ACCESSIBLE,
+     .vendor = NVIDIA},
 };
 
 const struct handle_kind ort_memory_info_kind = {.name = "OrtMemoryInfo",
@@ -195,10 +201,18 @@ enum {
 };
 
 /* Programs read their members, so they cannot be handles. They last, and a release does nothing. */
-static const OrtAllocator device_allocator = {FIGURES_SINCE, host_allocate, host_free,
-                                              device_info,   host_allocate, host_figures};
-static const OrtAllocator arena_allocator = {FIGURES_SINCE, host_allocate, host_free,
-                                             arena_info,    host_allocate, host_figures};
+static const OrtAllocator device_allocator = {.version = FIGURES_SINCE,
+                                              .Alloc = host_allocate,
+                                              .Free = host_free,
+                                              .Info = device_info,
+                                              .Reserve = host_allocate,
+                                              .GetStats = host_figures};
+static const OrtAllocator arena_allocator = {.version = FIGURES_SINCE,
+                                             .Alloc = host_allocate,
+                                             .Free = host_free,
+                                             .Info = arena_info,
+                                             .Reserve = host_allocate,
+                                             .GetStats = host_figures};
 
 frl_status ort_allocate(OrtAllocator *allocator, size_t count, size_t size, void *out)
 {

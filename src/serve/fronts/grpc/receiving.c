@@ -27,10 +27,16 @@ static void suspend(struct exchange *exchange)
     ((struct call *)exchange)->stage = SUSPENDED;
 }
 
-static const struct front unary_front = {
-    "grpc", {message_read, message_write}, has_gone, suspend, loop_take_answered};
-static const struct front stream_front = {
-    "grpc", {message_read, message_write_streamed}, has_gone, suspend, loop_take_answered};
+static const struct front unary_front = {.name = "grpc",
+                                         .codec = {message_read, message_write},
+                                         .has_gone = has_gone,
+                                         .suspend = suspend,
+                                         .resume = loop_take_answered};
+static const struct front stream_front = {.name = "grpc",
+                                          .codec = {message_read, message_write_streamed},
+                                          .has_gone = has_gone,
+                                          .suspend = suspend,
+                                          .resume = loop_take_answered};
 
 static bool streams(const struct stream *stream)
 {

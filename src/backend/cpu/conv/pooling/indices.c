@@ -32,10 +32,15 @@ static void search_task(const void *context, int64_t task, int worker)
                 at * channels,
                 (int32_t)(args->is_column_major ? pooling_column_major(&args->window, at) : at)};
         }
-        args->kernels->search(&(struct maximum_search){
-            (const float *)call->inputs[0] + first, taps, count, channels, first, args->input_size,
-            (float *)call->outputs[0] + pixel * channels,
-            (int64_t *)call->outputs[1] + pixel * channels});
+        args->kernels->search(
+            &(struct maximum_search){.input = (const float *)call->inputs[0] + first,
+                                     .taps = taps,
+                                     .tap_count = count,
+                                     .channels = channels,
+                                     .first_index = first,
+                                     .channel_size = args->input_size,
+                                     .output = (float *)call->outputs[0] + pixel * channels,
+                                     .indices = (int64_t *)call->outputs[1] + pixel * channels});
     }
 }
 
@@ -51,13 +56,14 @@ frl_status cpu_plan_pooling_with_indices(struct step_request *request, const str
     const struct shape *input = &request->call->inputs[0].shape,
                        *output = &request->call->outputs[0].shape;
     struct search_args args = {
-        fold_taps_kernels_of(request->backend),
-        *window,
-        ((const struct pooling_params *)request->node->params)->column_major_indices,
-        input->dims[1],
-        shape_span(input, 2, input->rank),
-        shape_span(output, 2, output->rank),
-        shape_count(output) / input->dims[1],
+        .kernels = fold_taps_kernels_of(request->backend),
+        .window = *window,
+        .is_column_major =
+            ((const struct pooling_params *)request->node->params)->column_major_indices,
+        .channels = input->dims[1],
+        .input_size = shape_span(input, 2, input->rank),
+        .output_size = shape_span(output, 2, output->rank),
+        .pixels = shape_count(output) / input->dims[1],
         .most_taps = 1};
 
     if (args.input_size > INT32_MAX)

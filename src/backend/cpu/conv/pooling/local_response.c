@@ -87,13 +87,14 @@ frl_status cpu_plan_local_response(struct step_request *request)
     const struct lrn_params *lrn = request->node->params;
     const struct shape *shape = &request->call->inputs[0].shape;
     const int64_t channels = shape->dims[1], plane = shape_span(shape, 2, shape->rank);
-    struct response_args args = {
-        fold_taps_kernels_of(request->backend),
-        {.bias = lrn->bias, .gain = (float)(lrn->alpha / (double)lrn->size), .exponent = lrn->beta},
-        channels,
-        min64((lrn->size - 1) / 2, channels - 1),
-        min64(lrn->size / 2, channels - 1),
-        plane > 1 && !cpu_is_channels_last(request, 0)};
+    struct response_args args = {.kernels = fold_taps_kernels_of(request->backend),
+                                 .scaling = {.bias = lrn->bias,
+                                             .gain = (float)(lrn->alpha / (double)lrn->size),
+                                             .exponent = lrn->beta},
+                                 .channels = channels,
+                                 .before = min64((lrn->size - 1) / 2, channels - 1),
+                                 .after = min64(lrn->size / 2, channels - 1),
+                                 .is_planar = plane > 1 && !cpu_is_channels_last(request, 0)};
 
     if (!is_float32_call(request))
         return FRL_OK;

@@ -184,7 +184,12 @@ static void pool_units(const struct step_call *call, int64_t first, int64_t end,
                       image = floor_div(layer, layers), y = index - layer * height;
 
         count = y < inner.first ? 1 : clamp64(inner.end - y, 1, min64(args->most_rows, end - unit));
-        pool_tile(call, (struct pooled_rows){image, layer - image * layers, y, index, count},
+        pool_tile(call,
+                  (struct pooled_rows){.image = image,
+                                       .z = layer - image * layers,
+                                       .y = y,
+                                       .index = index,
+                                       .count = count},
                   unit - index * args->tiles, worker);
     }
 }

@@ -45,13 +45,20 @@ static struct line line_along(const struct window *window, int64_t images, int a
     const struct window_axis *along = &window->axes[axis];
     const int64_t chunks = ceil_div(along->kernel - 1, TILE);
     const int64_t last_taps = along->kernel - TILE * (chunks - 1);
-    struct line line = {axis,    TILE - 1 + (int)(chunks > 1 ? max64(last_taps, TILE) : last_taps),
-                        chunks,  ceil_div(along->output, TILE * along->dilation) * along->dilation,
-                        *window, images,
-                        images};
+    struct line line = {.axis = axis,
+                        .points = TILE - 1 + (int)(chunks > 1 ? max64(last_taps, TILE) : last_taps),
+                        .chunks = chunks,
+                        .tiles = ceil_div(along->output, TILE * along->dilation) * along->dilation,
+                        .window = *window,
+                        .pixels = images,
+                        .rows = images};
 
-    line.window.axes[axis] = (struct window_axis){line.tiles + (chunks - 1) * along->dilation,
-                                                  line.tiles, chunks, 1, along->dilation};
+    line.window.axes[axis] =
+        (struct window_axis){.input = line.tiles + (chunks - 1) * along->dilation,
+                             .output = line.tiles,
+                             .kernel = chunks,
+                             .stride = 1,
+                             .dilation = along->dilation};
     for (int i = 0; i < window->rank; i++) {
         line.pixels *= line.window.axes[i].input;
         line.rows *= line.window.axes[i].output;

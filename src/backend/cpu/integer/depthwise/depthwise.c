@@ -97,12 +97,12 @@ static void convolve_tile(const struct depthwise_job *job, int64_t tile, struct 
     uint32_t *sums = (uint32_t *)floats + args->patch_floats;
     int64_t *offsets = (int64_t *)(sums + args->sum_count);
     const struct depthwise_patch patch = {
-        floats,
-        down->length,
-        across->length,
-        offsets,
-        offsets + down->length,
-        min64(down->outputs * down->window.stride, down->window.input) * row_bytes};
+        .floats = floats,
+        .rows = down->length,
+        .columns = across->length,
+        .row_offsets = offsets,
+        .column_offsets = offsets + down->length,
+        .ahead = min64(down->outputs * down->window.stride, down->window.input) * row_bytes};
     struct depthwise_window window = {floats,
                                       .tap_offsets = args->tap_offsets,
                                       .taps = down->window.kernel * across->window.kernel,
@@ -123,7 +123,12 @@ static void convolve_tile(const struct depthwise_job *job, int64_t tile, struct 
         kernels->fill_patch(&patch, input + first, count, job->codes);
         kernels->depthwise(&window);
         finish_rows(job,
-                    (struct sum_block){sums, args->chunk, window.columns, count, first, at + first},
+                    (struct sum_block){.sums = sums,
+                                       .stride = args->chunk,
+                                       .rows = window.columns,
+                                       .columns = count,
+                                       .column = first,
+                                       .at = at + first},
                     window.rows);
     }
     if (args->finish.activation.code != SCALAR_IDENTITY)
@@ -171,13 +176,13 @@ static struct patch_axis cut_axis(struct window_axis window, int64_t most, int64
     const int64_t span = (outputs - 1) * window.stride + reach;
     const bool apart = span > outputs * window.kernel;
 
-    return (struct patch_axis){window,
-                               outputs,
-                               ceil_div(window.output, outputs),
-                               apart ? outputs * window.kernel : span,
-                               apart ? 1 : window.stride,
-                               apart ? outputs : window.dilation,
-                               apart};
+    return (struct patch_axis){.window = window,
+                               .outputs = outputs,
+                               .tiles = ceil_div(window.output, outputs),
+                               .length = apart ? outputs * window.kernel : span,
+                               .step = apart ? 1 : window.stride,
+                               .tap_step = apart ? outputs : window.dilation,
+                               .keeps_taps_apart = apart};
 }
 
 static frl_status plan_patch(struct region *region, const struct window *window,
