@@ -151,8 +151,8 @@ static void gather(struct queue *queue, struct exchange *first)
         else if (queue->first)
             break;
         else
-            pthread_cond_clockwait(
-                &queue->changed, &queue->lock, CLOCK_MONOTONIC,
+            pthread_cond_timedwait(
+                &queue->changed, &queue->lock,
                 &(struct timespec){batch.end / 1000000000, batch.end % 1000000000});
     }
     pace->company = batch.requests;
@@ -223,6 +223,17 @@ static void *work(void *argument)
         resume_all(list);
     }
     return NULL;
+}
+
+/* The condition has its clock from the start, since pthread_cond_clockwait needs glibc 2.30. */
+void queue_init(struct queue *queue)
+{
+    pthread_condattr_t monotonic;
+
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&queue->changed, &monotonic);
+    pthread_condattr_destroy(&monotonic);
 }
 
 frl_status queue_start(struct server *server)

@@ -105,10 +105,11 @@ static frl_status serve(struct server *server)
 
 frl_status frl_private_serve(const struct serve_options *options)
 {
-    struct server server = {
-        *options, .queue = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER},
-        .repository = {PTHREAD_MUTEX_INITIALIZER}, .sequences = {PTHREAD_MUTEX_INITIALIZER}};
+    struct server server = {*options, .queue = {PTHREAD_MUTEX_INITIALIZER},
+                            .repository = {PTHREAD_MUTEX_INITIALIZER},
+                            .sequences = {PTHREAD_MUTEX_INITIALIZER}};
 
+    queue_init(&server.queue);
     json_set_up();
     log_start(options->logs_json);
     const frl_status status = serve(&server);

@@ -326,6 +326,7 @@ void log_stop(void);
 
 /* ---- queue.c ---- */
 
+void queue_init(struct queue *queue);
 frl_status queue_start(struct server *server);
 void queue_stop(struct server *server);
 
