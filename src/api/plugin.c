@@ -35,8 +35,7 @@ frl_status plugin_open_cuda(int ordinal, uint64_t memory_limit, const struct bac
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     FRL_CHECK(library, FRL_DEVICE_UNAVAILABLE,
               "Ferrule's CUDA plug-in was not found (%s). Build Ferrule with the CUDA toolkit and "
-              "cuDNN 9 "
-              "installed, or use --device cpu",
+              "cuDNN 9 installed (for Python, with `pip install .`), or use --device cpu",
               dlerror());
     plugin_open_function open_backend =
         (plugin_open_function)dlsym(library, "frl_private_cuda_open");

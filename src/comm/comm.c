@@ -144,7 +144,8 @@ static frl_status open_mpi(struct comm *comm)
 
     FRL_CHECK(library, FRL_DEVICE_UNAVAILABLE,
               "this process runs under mpirun, but Ferrule's MPI plug-in was not found (%s). "
-              "Install libopenmpi-dev, and build Ferrule again",
+              "Install libopenmpi-dev, and build Ferrule from source (for Python, with "
+              "`pip install .`)",
               dlerror());
     mpi_open_function open_transport = (mpi_open_function)dlsym(library, "frl_private_mpi_open");
 

@@ -20,7 +20,8 @@ void *part_open(const char *file, const char *what, const char *packages)
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
 
     if (!library)
-        error_record("this Ferrule has no %s (%s). Install %s, and build it again", what, dlerror(),
-                     packages);
+        error_record("this Ferrule has no %s (%s). Install %s, and build it from source "
+                     "(for Python, with `pip install .`)",
+                     what, dlerror(), packages);
     return library;
 }
