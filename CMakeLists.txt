@@ -27,6 +27,13 @@ endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# Names a part that was wanted and cannot be built. `make` prints the file last, where it is seen.
+file(WRITE ${PROJECT_BINARY_DIR}/left-out.txt "")
+function(report_left_out)
+  message(STATUS ${ARGN})
+  file(APPEND ${PROJECT_BINARY_DIR}/left-out.txt ${ARGN} "\n")
+endfunction()
+
 include(GNUInstallDirs)
 include(cmake/flags.cmake)
 include(cmake/core.cmake)

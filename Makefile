@@ -36,19 +36,24 @@ programs = TSAN_OPTIONS=$(FFMPEG_UNDER_TSAN) FERRULE_PROGRAM=build/$(1)/ferrule 
 OPERATORS_UNDER_ASAN = $(UNDER_ASAN) \
 	$(call pytest,operators-asan,-n $(JOBS) --capture=sys tests/python $(NOT_OF_OPERATORS))
 
-.PHONY: all install demo test test-full lint lint-sources lint-tidy format interface bench fuzz \
+.PHONY: all install wheel demo test test-full lint lint-sources lint-tidy format interface bench fuzz \
 	gpu-check scaling-check clean
 
 all:
 	@scripts/need --no-install build
 	cmake -B build/default -S . --log-level=WARNING
 	cmake --build build/default -j $(JOBS)
+	@sed '1i These optional parts were left out. To add one, install what it needs and run make again.' \
+		build/default/left-out.txt
 
 # It does not build, so that `sudo make install` compiles nothing as root.
 install:
 	@test -e build/default/ferrule || { echo "Run make first." >&2; exit 1; }
 	cmake --install build/default --prefix "$(PREFIX)"
 	@if [ "$$(id -u)" = 0 ] && [ -z "$(DESTDIR)" ]; then ldconfig; fi
+
+wheel:
+	@scripts/wheel $(JOBS)
 
 demo:
 	@scripts/need build demo

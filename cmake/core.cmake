@@ -57,7 +57,7 @@ if(FERRULE_JSON AND JANSSON_INCLUDE AND JANSSON_LIBRARY)
   set_source_files_properties(src/formats/paddle/json.c PROPERTIES
                               COMPILE_DEFINITIONS FERRULE_JANSSON INCLUDE_DIRECTORIES ${JANSSON_INCLUDE})
 elseif(FERRULE_JSON)
-  message(STATUS "No Paddle 3 programs: they need libjansson-dev")
+  report_left_out("No Paddle 3 programs: they need libjansson-dev")
 endif()
 
 add_library(ferrule_objects OBJECT ${core_sources})

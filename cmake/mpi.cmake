@@ -1,7 +1,7 @@
 # The MPI plug-in, built where MPI's headers are. Only it links MPI.
 find_package(MPI QUIET COMPONENTS C)
 if(NOT MPI_C_FOUND)
-  message(STATUS "No MPI plug-in: it needs libopenmpi-dev")
+  report_left_out("No MPI plug-in: it needs libopenmpi-dev")
   return()
 endif()
 

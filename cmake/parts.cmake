@@ -43,8 +43,8 @@ if(FERRULE_VIDEO AND FFMPEG_FOUND)
   add_part(video SHARED video PkgConfig::FFMPEG)
   list(APPEND libraries ferrule_video)
 elseif(FERRULE_VIDEO)
-  message(STATUS "No video: it needs pkg-config, libavformat-dev, libavcodec-dev, libavfilter-dev "
-                 "and libswscale-dev, of FFmpeg 4.4 or later")
+  report_left_out("No video: it needs pkg-config, libavformat-dev, libavcodec-dev, libavfilter-dev "
+                  "and libswscale-dev, of FFmpeg 4.4 or later")
 endif()
 
 if(FERRULE_SERVE AND PKG_CONFIG_FOUND)
@@ -58,12 +58,12 @@ if(FERRULE_SERVE AND HTTP_FOUND)
   else()
     set(left_out /grpc/[^/]*$)
     add_part(serve MODULE serve PkgConfig::HTTP)
-    message(STATUS "No gRPC in the server: it needs libnghttp2-dev")
+    report_left_out("No gRPC in the server: it needs libnghttp2-dev")
   endif()
   list(APPEND plugins ferrule_serve)
 elseif(FERRULE_SERVE)
-  message(STATUS "No server: it needs pkg-config, libmicrohttpd-dev, libjansson-dev, "
-                 "libgnutls28-dev and zlib1g-dev")
+  report_left_out("No server: it needs pkg-config, libmicrohttpd-dev, libjansson-dev, "
+                  "libgnutls28-dev and zlib1g-dev")
 endif()
 
 if(FERRULE_NPZ AND PKG_CONFIG_FOUND)
@@ -73,5 +73,5 @@ if(FERRULE_NPZ AND ZIP_FOUND)
   add_part(npz MODULE npz PkgConfig::ZIP)
   list(APPEND plugins ferrule_npz)
 elseif(FERRULE_NPZ)
-  message(STATUS "No reader of .npz files in the command: it needs pkg-config and libzip-dev")
+  report_left_out("No reader of .npz files in the command: it needs pkg-config and libzip-dev")
 endif()
