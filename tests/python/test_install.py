@@ -3,6 +3,7 @@
 import http.server
 import os
 import re
+import shutil
 import subprocess
 import threading
 
@@ -124,6 +125,66 @@ def test_the_core_cannot_exit_take_signals_or_leave_named_objects(library):
 def test_the_random_walk_and_the_manual_cover_every_public_function():
     for file in ("tests/lifetimes/walk.c", "docs/c-api.md"):
         assert PUBLIC_FUNCTIONS - set(re.findall(r"frl_\w+", (ROOT / file).read_text())) == set()
+
+
+@pytest.fixture
+def make(tmp_path):
+    """Runs make in a tree of links, where it finds no optional library and compiles nothing."""
+    tree, programs, hidden = (tmp_path / name for name in ("tree", "bin", "hide.cmake"))
+    tree.mkdir()
+    programs.mkdir()
+    for name in ("Makefile", "CMakeLists.txt", "cmake", "include", "scripts", "src"):
+        (tree / name).symlink_to(ROOT / name)
+    hidden.write_text(
+        f"set(CMAKE_FIND_ROOT_PATH {tree})\nset(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)\n"
+        "set(CMAKE_DISABLE_FIND_PACKAGE_MPI ON)\n"
+    )
+    installers = ("apt", "apt-get", "dpkg", "micromamba", "pip", "pip3", "python3", "sudo")
+    usual = dict.fromkeys(installers, f'echo "$0 $*" >>{tmp_path}/installed')
+    usual["cmake"] = f'[ "$1" != -B ] || exec {shutil.which("cmake")} "$@"'
+    usual["ldconfig"] = ":"
+    for name in "ar as cc cat dirname id ld make nproc objcopy ranlib sed uname".split():
+        usual[name] = f'exec {shutil.which(name)} "$@"'
+
+    def run(*targets, without=None):
+        for name, script in usual.items():
+            if name != without:
+                (programs / name).write_text(f"#!/bin/sh\n{script}\n")
+                (programs / name).chmod(0o755)
+        environment = {"PATH": str(programs), "CMAKE_TOOLCHAIN_FILE": str(hidden)}
+        environment["PKG_CONFIG_LIBDIR"] = str(tree)
+        result = subprocess.run(
+            ["make", *targets], cwd=tree, env=environment, capture_output=True, text=True
+        )
+        assert not (tmp_path / "installed").exists()
+        return result
+
+    return run
+
+
+def test_make_installs_nothing_and_ends_with_the_parts_that_it_left_out(make, tmp_path):
+    assert "Run make first" in make("install").stderr
+    result = make()
+    assert result.returncode == 0, result.stderr
+    report = result.stdout.split("parts were left out")[1]
+    for package in "jansson", "avformat", "microhttpd", "gnutls28", "zip", "openmpi":
+        assert f"lib{package}-dev" in report
+    assert "CUDA toolkit" in report
+    (tmp_path / "tree/build/default/ferrule").touch()
+    assert make("install").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("target", "program", "words"),
+    [
+        ("all", "cc", "install -y gcc libc6-dev"),
+        ("all", "cmake", "install -y cmake"),
+        ("wheel", "micromamba", "needs micromamba"),
+    ],
+)
+def test_make_names_a_missing_tool_and_does_not_install_it(make, target, program, words):
+    result = make(target, without=program)
+    assert result.returncode != 0 and words in result.stderr
 
 
 def test_the_demo_says_when_it_cannot_fetch_and_runs_a_generated_model(tmp_path):
