@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define FRL_VERSION_MAJOR 0
-#define FRL_VERSION_MINOR 1
+#define FRL_VERSION_MINOR 2
 #define FRL_VERSION_PATCH 0
 
 #ifdef __cplusplus
@@ -60,7 +60,7 @@ FRL_API const char *frl_last_error(void);
 /* The system's error number behind that failure, such as ENOENT for a missing file; or 0. */
 FRL_API int frl_last_errno(void);
 
-/* The version of the library that is loaded, such as "0.1.0". A constant. */
+/* The version of the library that is loaded, such as "0.2.0". A constant. */
 FRL_API const char *frl_version(void);
 
 /* Optional and counted: takes one hold on the default device, which then keeps its threads

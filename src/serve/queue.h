@@ -16,6 +16,7 @@ struct queue {
     int64_t worker_count;
 };
 
+void queue_init(struct queue *queue);
 frl_status queue_start(struct server *server);
 void queue_stop(struct server *server);
 

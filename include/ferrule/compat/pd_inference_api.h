@@ -1,4 +1,5 @@
-/* Paddle Inference's C interface on Ferrule. What is covered is in docs/paddle-inference.md. */
+/* Paddle Inference's C interface on Ferrule. What is covered is in
+ * docs/drop-ins/paddle-inference.md. */
 #ifndef FERRULE_COMPAT_PD_INFERENCE_API_H
 #define FERRULE_COMPAT_PD_INFERENCE_API_H
 

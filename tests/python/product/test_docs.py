@@ -20,7 +20,7 @@ from graphs import Builder
 from servers import publish, serve, tls_options
 from tritonclient.grpc.model_config_pb2 import ModelConfig
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 ENVIRONMENT = {
     "PATH": f"{BUILD}:{os.environ['PATH']}",
     "PYTHONPATH": str(BUILD / "python"),

@@ -265,10 +265,10 @@ def test_sigterm_finishes_what_has_begun_and_ends_idle_streams():
         inbox.put(message(int64=[1]))
         idle = channel.stream_stream(SERVICE + "ModelStreamInfer")(iter(inbox.get, None))
         assert next(idle)
-        # Its replies are more than flow control lets through before they are read.
-        unread = channel.stream_stream(SERVICE + "ModelStreamInfer")(
-            iter([message("wide", int64=[1 << 22])] * 2)
-        )
+        # A reply is more than flow control lets through before it is read. Each has a stream of its
+        # own, since a stream with an unread reply takes no further request.
+        wide = message("wide", int64=[1 << 22])
+        unread = [channel.stream_stream(SERVICE + "ModelStreamInfer")(iter([wide])) for _ in "ab"]
         endless = channel.unary_unary(SERVICE + "ModelInfer").future(message(int64=[ENDLESS]))
         until(
             lambda: (
@@ -282,7 +282,8 @@ def test_sigterm_finishes_what_has_begun_and_ends_idle_streams():
         with server.grpc() as late:
             assert late.is_server_live() and not late.is_server_ready()
             assert failure(late.get_server_metadata)[0] == "UNAVAILABLE"
-        assert [len(reply) >> 20 for reply in unread] == [16] * 2 and not endless.done()
+        assert [len(reply) >> 20 for stream in unread for reply in stream] == [16] * 2
+        assert not endless.done()
         server.process.terminate()
         assert failure(endless.result)[0] == "UNAVAILABLE" and server.process.wait(PATIENCE) == 0
 

@@ -1,4 +1,4 @@
-/* AscendCL on Ferrule: single operators, by name. docs/ascend-operators.md lists them. */
+/* AscendCL on Ferrule: single operators, by name. docs/drop-ins/ascend-operators.md lists them. */
 #ifndef FERRULE_COMPAT_ACL_ACL_OP_H
 #define FERRULE_COMPAT_ACL_ACL_OP_H
 

@@ -1,4 +1,4 @@
-/* HCCL on Ferrule: communicators. What is covered is in docs/hccl.md. */
+/* HCCL on Ferrule: communicators. What is covered is in docs/drop-ins/hccl.md. */
 #ifndef FERRULE_COMPAT_HCCL_HCCL_COMM_H
 #define FERRULE_COMPAT_HCCL_HCCL_COMM_H
 

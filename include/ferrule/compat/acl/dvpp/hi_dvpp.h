@@ -1,5 +1,5 @@
 /* Version 2 of Ascend's media interface on Ferrule, which does its work in software. Any call may
- * come from any thread. What is covered is in docs/ascend-media.md. */
+ * come from any thread. What is covered is in docs/drop-ins/ascend-media.md. */
 #ifndef FERRULE_COMPAT_ACL_HI_DVPP_H
 #define FERRULE_COMPAT_ACL_HI_DVPP_H
 

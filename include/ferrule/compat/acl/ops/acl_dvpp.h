@@ -1,5 +1,5 @@
 /* Version 1 of Ascend's media interface on Ferrule, which does its work in software. A width stride
- * is in bytes, and a height stride in rows. What is covered is in docs/ascend-media.md. */
+ * is in bytes, and a height stride in rows. What is covered is in docs/drop-ins/ascend-media.md. */
 #ifndef FERRULE_COMPAT_ACL_ACL_DVPP_H
 #define FERRULE_COMPAT_ACL_ACL_DVPP_H
 
