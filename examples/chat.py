@@ -4,7 +4,7 @@
         -p int4 -e cpu --extra_options accuracy_level=4 prune_lm_head=true hf_token=false
     python examples/chat.py smol
 
-It needs `pip install tokenizers`. Each line is a turn, and an empty one starts afresh.
+It needs `pip install 'tokenizers<1'`. Each line is a turn, and an empty one starts afresh.
 """
 
 from __future__ import annotations

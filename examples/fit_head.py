@@ -2,7 +2,8 @@
 
     python examples/fit_head.py [ENCODER.onnx TOKENIZER.json]
 
-It needs `pip install onnx tokenizers`. By default it fetches all-MiniLM-L6-v2 from Hugging Face.
+It needs `pip install onnx 'tokenizers<1'`. By default it fetches all-MiniLM-L6-v2 from Hugging
+Face.
 """
 
 from __future__ import annotations

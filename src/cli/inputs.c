@@ -202,7 +202,7 @@ int session_fill_inputs(struct session *session, const struct arguments *argumen
     for (size_t i = 0; i < arguments->inputs.count; i++) {
         const char *argument = arguments->inputs.items[i];
 
-        if (is_npz_file(argument)) {
+        if (is_npz_file(argument) || (has_suffix(argument, "npz") && !strchr(argument, '='))) {
             TRY(load_npz(session, argument, SIZE_MAX));
             continue;
         }

@@ -40,7 +40,6 @@ struct attribute {
         const frl_string *strings; /* each is terminated too */
         struct constant *tensor;
         struct graph *graph;
-        const struct port *declared;
     };
 };
 

@@ -177,7 +177,7 @@ void channel_finish(struct parcel *parcel, frl_status status);
 frl_status channel_take(struct channel *channel, int32_t milliseconds, void *record_address);
 frl_status channel_take_back(struct channel *channel, const void *packet);
 
-/* ---- mpi_poll.c ---- */
+/* ---- mpi/poll.c ---- */
 
 /* Takes the channel out of any set. */
 frl_status channel_forget_watch(enum channel_kind kind, int32_t number);

@@ -128,7 +128,6 @@ static frl_status take_value(struct scope *scope, const struct attribute_fields 
 {
     struct attribute *out = &parsed->attribute;
     const char *unused_name = NULL;
-    struct port *declared = NULL;
 
     *parsed = (struct onnx_attribute){{.name = fields->name, .count = 1}, fields->graph, scope};
     if (fields->tensor.file) {
@@ -141,10 +140,8 @@ static frl_status take_value(struct scope *scope, const struct attribute_fields 
         return FRL_OK;
     }
     if (fields->type.file) {
-        FRL_TRY(REGION_NEW(scope->reader->kept, declared, 1));
-        out->type = ATTRIBUTE_TYPE;
-        out->declared = declared;
-        return onnx_read_type(scope->reader, fields->type, declared);
+        out->type = ATTRIBUTE_TYPE; /* only checked, since no operator needs it */
+        return onnx_read_type(scope->reader, fields->type, &(struct port){0});
     }
     take_list(fields, out);
     return FRL_OK;

@@ -22,7 +22,8 @@ frl_status contrib_read_heads(const struct node *node, const char *name, int64_t
     return FRL_OK;
 }
 
-int64_t contrib_columns(const struct value *weights)
+/* 0 unless `weights` is a constant matrix. */
+static int64_t constant_columns(const struct value *weights)
 {
     const struct shape *shape = weights->constant ? &weights->constant->view.shape : NULL;
 
@@ -31,7 +32,8 @@ int64_t contrib_columns(const struct value *weights)
 
 /* The query takes the scale, since unscaled scores could overflow half precision. A constant scale
  * becomes part of the fused attention, and any other costs a step. */
-frl_status contrib_scale_query(const struct node *node, struct expansion *e, int64_t head_size)
+/* Defines `scaled` from `query`, which is split into heads. `head_size` is 0 if it is not known. */
+static frl_status scale_query(const struct node *node, struct expansion *e, int64_t head_size)
 {
     float scale = 0;
 
@@ -91,7 +93,7 @@ static frl_status add_attention(const struct node *node, struct expansion *e,
     if (causal) {
         FRL_TRY(add_causal_heads(node, e));
     } else {
-        FRL_TRY(contrib_scale_query(node, e, attention->hidden / attention->heads));
+        FRL_TRY(scale_query(node, e, attention->hidden / attention->heads));
         expansion_add(e, "columns = Transpose keys perm=[0,1,3,2]");
         expansion_add(e, "scores = MatMul scaled columns");
         if (has_addend)
@@ -138,7 +140,7 @@ static frl_status split_projection(const struct node *node, struct expansion *e,
 
     FRL_TRY(attribute_ints(node, "qkv_hidden_sizes", &sizes));
     if (sizes.count == 0) {
-        attention->hidden = contrib_columns(node->inputs[1]) / 3;
+        attention->hidden = constant_columns(node->inputs[1]) / 3;
         expansion_add_private(e, &op_split_heads, "all = SplitHeads all heads=%" PRId64,
                               3 * attention->heads);
         expansion_add(e, "query key value = Split all axis=1 num_outputs=3");
@@ -223,7 +225,7 @@ static bool is_self_attention(const struct node *node, int64_t *widths)
         if (!node_is(product, &op_matmul) ||
             product->inputs[0] != node->inputs[0]->producer->inputs[0])
             return false;
-        widths[i] = contrib_columns(product->inputs[1]);
+        widths[i] = constant_columns(product->inputs[1]);
     }
     return widths[0] > 0 && widths[1] > 0 && widths[2] > 0;
 }

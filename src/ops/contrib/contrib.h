@@ -16,14 +16,8 @@
 /* A required attribute that counts heads. */
 frl_status contrib_read_heads(const struct node *node, const char *name, int64_t *out);
 
-/* 0 unless `weights` is a constant matrix. */
-int64_t contrib_columns(const struct value *weights);
-
 /* FRL_UNSUPPORTED if the attribute is set. */
 frl_status contrib_refuse_flag(const struct node *node, const char *name);
-
-/* Defines `scaled` from `query`, which is split into heads. `head_size` is 0 if it is not known. */
-frl_status contrib_scale_query(const struct node *node, struct expansion *e, int64_t head_size);
 
 /* SplitHeads(x), with `heads`: [batch, length, heads * size] as [batch, heads, length, size]. With
  * `may_be_split`, an input that has the second form already is taken as it is. */

@@ -81,7 +81,8 @@ frl_status fusion_commit(struct graph *graph, struct fusion *fusion, const struc
     node_name_after(node, fusion->members[0]);
     node->outputs[0] = fused->root->outputs[0];
     FRL_TRY(op_bind(graph->module, node));
-    memcpy(node->params, fused->params, node->op->params_size);
+    if (fused->params)
+        memcpy(node->params, fused->params, node->op->params_size);
     node_list_insert(&graph->nodes, fused->root, node);
     move_member(graph, fusion, fused->root, node);
     FRL_CHECK(fusion->count == 0, FRL_INTERNAL, "%s has members that it does not read",

@@ -27,8 +27,8 @@ struct product_terms {
     double coefficient;
     struct value *factors[MAX_FACTORS];
     int count;
-    double
-        rounding; /* how far half-precision constants may have moved the coefficient, relatively */
+    /* How far half-precision constants may have moved the coefficient, relatively. */
+    double rounding;
 };
 
 bool coefficient_is(const struct product_terms *terms, double expected);
@@ -43,14 +43,14 @@ struct fused_node {
     struct node *root;
     struct value *const *inputs;
     size_t input_count;
-    const void *params;
+    const void *params; /* NULL if the operator has none */
 };
 
 /* Puts a fused node in the root's place, with the members as its body. */
 frl_status fusion_commit(struct graph *graph, struct fusion *fusion,
                          const struct fused_node *fused);
 
-/* The same for a unary function of x, whose root is the first member (fuse_pointwise.c). */
+/* The same for a unary function of x, whose root is the first member (fusions/pointwise.c). */
 frl_status fusion_commit_function(struct graph *graph, struct fusion *fusion,
                                   struct scalar_function function, struct value *x);
 

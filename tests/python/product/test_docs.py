@@ -19,6 +19,7 @@ from google.protobuf import text_format
 from graphs import Builder
 from servers import publish, serve, tls_options
 from tritonclient.grpc.model_config_pb2 import ModelConfig
+from walkthroughs import CONTRIBUTING, TUTORIAL
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 ENVIRONMENT = {
@@ -33,6 +34,7 @@ def examples(language):
     found = [
         pytest.param(text, id=f"{page.name}-{index}")
         for page in PAGES
+        if page not in (TUTORIAL, CONTRIBUTING)  # test_walkthroughs.py follows them
         for index, text in enumerate(
             re.findall(f"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
         )
@@ -162,6 +164,7 @@ def test_no_example_is_passed_over_and_no_link_is_broken(page):
         "python",
         "sh",
         "text",
+        *["diff"] * (page == CONTRIBUTING),
     }
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / file if file else page

@@ -145,6 +145,7 @@ def test_inputs_come_from_npz_files_and_as_numbers():
     with open("one.npz", "r+b") as file:
         file.truncate(100)
     assert "one.npz" in command("run", "m.onnx", "-i", "one.npz", status=1)
+    assert "No such file" in command("run", "m.onnx", "-i", "absent.npz", status=1)
 
 
 def test_a_string_input_may_be_typed():

@@ -1,5 +1,5 @@
 /* What the ways of convolving share: the direct one (conv.c), and Winograd's over squares
- * (winograd.c) and along one axis (winograd_line.c). */
+ * (winograd/square.c) and along one axis (winograd/line.c). */
 #ifndef FRL_BACKEND_CPU_CONV_CONV_H
 #define FRL_BACKEND_CPU_CONV_CONV_H
 

@@ -146,12 +146,6 @@ VECTOR_INLINE void gelu_together(vec *x, int count)
     EACH(count, x[j] = vec_fma(-distance[j], mass[j], vec_max(vec_set(0), x[j])));
 }
 
-VECTOR_INLINE vec vec_gelu(vec x)
-{
-    gelu_together(&x, 1);
-    return x;
-}
-
 /* The polynomial is the logarithm of 1 - erf(x), over x. Past 4, that is lost in rounding. */
 VECTOR_INLINE void erf_together(vec *x, int count)
 {
@@ -163,12 +157,6 @@ VECTOR_INLINE void erf_together(vec *x, int count)
     EACH(count, fall[j] *= distance[j]);
     exp2m1_together(fall, count);
     EACH(count, x[j] = vec_with_sign(vec_abs(fall[j]), x[j]));
-}
-
-VECTOR_INLINE vec vec_erf(vec x)
-{
-    erf_together(&x, 1);
-    return x;
 }
 
 VECTOR_INLINE vec vec_tanh(vec x)

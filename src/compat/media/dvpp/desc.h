@@ -63,7 +63,7 @@ struct picture_place desc_place_as_given(const struct desc *picture);
 /* Tells a picture's description, if that still exists, what was decoded into it. */
 void desc_describe(const acldvppPicDesc *handle, const struct parcel *parcel);
 
-/* ---- dvpp_channel.c ---- */
+/* ---- channel.c ---- */
 
 /* The channel of a channel's description. The first takes one that is not yet open. */
 frl_status desc_open_channel(struct desc *desc, struct channel *channel);
