@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 Node = dict[str, Any]
-UNLISTED_MACROS = re.compile(r"_H_?$|^FRL_VERSION_")
+UNLISTED_MACROS = re.compile(r"_H_?$|^FRL_VERSION_|^FERRULE_(ACLNN|DVPP_)")
 
 
 def output_of(*words: str | Path, text: str = "") -> str:
@@ -28,10 +28,12 @@ def files_named(value: Any) -> Iterator[str]:
 
 
 def declarations(tree: Node, folder: Path) -> Iterator[Node]:
-    """Those of the headers under `folder`. Clang names a file only where it changes."""
+    """Those of the headers under `folder`. Clang names a file only where it changes, and
+    declares a built-in function where it is first called."""
     file = ""
     for node in tree["inner"]:
-        if [file, *files_named(node["loc"])][-1].startswith(str(folder)):
+        is_ours = [file, *files_named(node["loc"])][-1].startswith(str(folder))
+        if is_ours and not node.get("isImplicit"):
             yield node
         file = [file, *files_named(node)][-1]
 

@@ -46,6 +46,15 @@ def test_a_header_may_only_grow(tmp_path, old, new, finding):
     assert any(finding in line for line in found) if finding else found == []
 
 
+def test_private_macros_and_the_compilers_own_functions_are_not_promised(tmp_path):
+    (tmp_path / "own.h").write_text("""
+#define FERRULE_ACLNN_SUM(name) name
+#define FERRULE_DVPP_STRUCTS(ROW) ROW
+static inline int is_empty(const char *text) { return !__builtin_strcmp(text, ""); }
+""")
+    assert c_facts(tmp_path, ["own.h"]) == ["function is_empty: int (const char *)"]
+
+
 def test_only_a_new_function_may_need_a_new_parameter():
     assert list(breaks(["f"], ["f", "f takes x=1 at 0", "g", "g needs y at 0"])) == []
     assert list(breaks(["f"], ["f", "f needs x at 0"])) == [
