@@ -28,13 +28,15 @@ COMPAT_HEADERS = [
 def current_lists(build: Path) -> dict[str, list[str]]:
     sys.path.insert(0, str(build / "python"))
     include = ROOT / "include"
+    old_sonames = sorted(build.glob("onnxruntime/libonnxruntime.so.1.*"))
     return {
         "c": c_facts(include, ["ferrule/ferrule.h", "ferrule/video.h", "ferrule/detector.h"]),
         "compat": c_facts(include, COMPAT_HEADERS)
         + cpp_facts(include / "ferrule/compat/paddle_api.h", "paddle"),
         "exports": [fact for name in LIBRARIES for fact in exports(build / f"lib{name}.so")]
         + [fact for name in ONNXRUNTIME for fact in exports(build / "onnxruntime" / name)]
-        + [f"lib{name}.so is {(build / f'lib{name}.so').readlink()}" for name in ALIASES],
+        + [f"lib{name}.so is {(build / f'lib{name}.so').readlink()}" for name in ALIASES]
+        + [f"{link.name} is {link.readlink()}" for link in old_sonames],
         "commands": list(command_facts(build / "ferrule")),
         "python": list(python_facts()),
     }
