@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from ._devices import CPU, CUDA, OrtEpDevice, Provider, get_available_providers
@@ -46,6 +46,7 @@ class SessionOptions:
     log_severity_level: int = -1
     log_verbosity_level: int = 0
     logid: str = ""
+    _: KW_ONLY
     execution_order: ExecutionOrder = ExecutionOrder.DEFAULT
     profile_file_prefix: str = "onnxruntime_profile_"
     use_per_session_threads: bool = True
@@ -121,6 +122,7 @@ class RunOptions:
     log_severity_level: int = -1
     log_verbosity_level: int = 0
     logid: str = ""
+    _: KW_ONLY
     only_execute_path_to_fetches: bool = False
     _entries: _Entries = field(default_factory=_Entries, init=False, repr=False)
 

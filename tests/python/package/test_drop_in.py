@@ -73,3 +73,12 @@ def test_the_backend_runs_models_and_single_nodes():
     )
     assert clipped.tolist() == [0, -2]
     assert ferrule.onnx_backend.supports_device("CPU")
+
+
+def test_only_the_first_releases_options_may_be_given_by_position():
+    ort = ferrule.onnxruntime
+    for kind, count in (ort.SessionOptions, 13), (ort.RunOptions, 4):
+        assert kind(*range(count)).logid == count - 1
+        with pytest.raises(TypeError, match="positional"):
+            kind(*range(count + 1))
+    assert ort.RunOptions(only_execute_path_to_fetches=True).only_execute_path_to_fetches
