@@ -344,9 +344,11 @@ std::string encode_by_version_2(const Job &job)
     OK(hi_mpi_dvpp_malloc(0, reinterpret_cast<void **>(&output.addr), output.len));
     OK(hi_mpi_venc_send_frame(0, &frame, 0) || hi_mpi_venc_send_jpege_frame(0, &frame, &output, 0));
     for (hi_venc_pack &pack : packs) {
-        hi_venc_stream got = {&pack, 1, 0};
+        hi_venc_stream got = {};
 
+        got.pack = &pack;
         OK(hi_mpi_venc_get_stream(0, &got, 0) || hi_mpi_venc_release_stream(0, &got));
+        CHECK(got.jpeg_info.pic_bytes == pack.len && got.jpeg_info.qfactor == param.qfactor);
     }
     CHECK(packs[1].addr == output.addr &&
           download(packs[0].addr, packs[0].len) == download(output.addr, packs[1].len));
@@ -420,8 +422,10 @@ void bad_edits_are_refused()
           "acldvppVpcCropAndPasteAsync: the output");
     (bad = good).interpolation = 7;
     FAILS(edit_by_version_2(bad, &task), HI_ERR_VPC_NOT_SUPPORT, "interpolation 7");
-    (bad = good).border = HI_BORDER_BUTT;
-    FAILS(edit_by_version_2(bad, &task), HI_ERR_VPC_ILLEGAL_PARAM, "border type 4");
+    (bad = good).border = HI_BORDER_WRAP;
+    FAILS(edit_by_version_2(bad, &task), HI_ERR_VPC_NOT_SUPPORT, "wrapped borders");
+    (bad = good).border = static_cast<hi_vpc_bord_type>(5);
+    FAILS(edit_by_version_2(bad, &task), HI_ERR_VPC_ILLEGAL_PARAM, "border type 5");
     (bad = good).out.info.picture_format = HI_PIXEL_FORMAT_RGB_888;
     FAILS(edit_by_version_2(bad, &task), HI_ERR_VPC_ILLEGAL_PARAM,
           "cannot hold 16 rows of 48 bytes");

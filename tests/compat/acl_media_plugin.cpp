@@ -10,6 +10,21 @@
 namespace
 {
 
+static_assert(HI_ID_BUTT == 0x100 && HI_PT_BUTT == 2001 && HI_MOD_BUTT == 255 &&
+                  HI_COLOR_GAMUT_BUTT == 4 && HI_DYNAMIC_RANGE_BUTT == 6 &&
+                  HI_COMPRESS_MODE_BUTT == 6 && HI_VENC_H265_NALU_BUTT == 65 &&
+                  HI_VENC_JPEG_PACK_BUTT == 11,
+              "the sentinels are the vendor's");
+static_assert(sizeof(hi_venc_stream) == 456 && sizeof(hi_venc_chn_status) == 104 &&
+                  sizeof(hi_venc_chn_param) == 44 && sizeof(hi_venc_mod_param) == 28 &&
+                  sizeof(hi_venc_rc_param) == 272 && sizeof(hi_video_supplement) == 112,
+              "the structs are as large as the vendor's");
+static_assert(offsetof(hi_venc_h264_vbr_param, max_qp) == 20 &&
+                  offsetof(hi_venc_h265_vbr_param, max_qp) == 16 &&
+                  offsetof(hi_venc_h264_avbr_param, max_qp) == 32 &&
+                  offsetof(hi_venc_h265_avbr_param, max_qp) == 28,
+              "each variable rate has the vendor's order");
+
 /* It never finalizes. */
 void transcode(char **words)
 {
@@ -56,6 +71,38 @@ void an_encoder_that_cannot_start_says_why_and_closes()
     FAILS(hi_mpi_venc_create_chn(0, &attr), HI_ERR_VENC_NOT_SUPPORT, "payload type 268");
     FAILS(hi_mpi_venc_create_chn(0, nullptr), HI_ERR_VENC_NULL_PTR, "`attr` is NULL");
     CHECK(encoder.close() == HI_ERR_VENC_UNEXIST);
+}
+
+void an_encoder_refuses_to_change_pictures_and_keeps_its_settings()
+{
+    const hi_venc_chn_attr attr = encoder_attr(HI_PT_H264, false, 500);
+    hi_venc_chn_param good = litter<hi_venc_chn_param>(), bad;
+
+    OK(hi_mpi_venc_create_chn(0, &attr) || hi_mpi_venc_get_chn_param(0, &good));
+    good.crop_info.rect = {0, 0, 128, 128};
+    good.frame_rate = {25, 25};
+    OK(hi_mpi_venc_set_chn_param(0, &good));
+    (bad = good).crop_info.enable = HI_TRUE;
+    FAILS(hi_mpi_venc_set_chn_param(0, &bad), HI_ERR_VENC_NOT_SUPPORT, "cannot crop");
+    (bad = good).color_to_grey_en = HI_TRUE;
+    FAILS(hi_mpi_venc_set_chn_param(0, &bad), HI_ERR_VENC_NOT_SUPPORT, "color_to_grey_en");
+    (bad = good).frame_rate.dst_frame_rate = 5;
+    FAILS(hi_mpi_venc_set_chn_param(0, &bad), HI_ERR_VENC_NOT_SUPPORT, "from 25 to 5");
+    FAILS(hi_mpi_venc_set_chn_param(0, nullptr), HI_ERR_VENC_NULL_PTR, "`chn_param` is NULL");
+    OK(hi_mpi_venc_get_chn_param(0, &bad) || hi_mpi_venc_destroy_chn(0));
+    CHECK(std::memcmp(&good, &bad, sizeof good) == 0);
+}
+
+void strides_for_all_modules_are_the_widest()
+{
+    const hi_img_base_info picture = {130, 50, HI_PIXEL_FORMAT_YUV_SEMIPLANAR_420, {}};
+    const hi_module_type all = HI_MOD_ALL, none = static_cast<hi_module_type>(HI_MOD_PNGD + 1);
+    hi_img_align_info strides;
+
+    OK(hi_mpi_sys_get_image_align_info(&all, 1, &picture, &strides));
+    CHECK(strides.width_stride == 256 && strides.height_stride == 64);
+    FAILS(hi_mpi_sys_get_image_align_info(&none, 1, &picture, &strides), HI_ERR_SYS_ILLEGAL_PARAM,
+          "no module 6");
 }
 
 void a_decoder_refuses_bad_sends(const std::vector<std::string> &packets)
@@ -269,8 +316,9 @@ void a_full_encoder_has_room_after_a_release_and_is_destroyed_under_its_sender()
     const hi_video_frame_info frame = frame_of(std::string(width * height * 3 / 2, 9), 0);
     const hi_venc_start_param start = {-1};
     hi_venc_pack pack;
-    hi_venc_stream stream = {&pack, 1, 0};
+    hi_venc_stream stream = {};
 
+    stream.pack = &pack;
     OK(hi_mpi_venc_create_chn(0, &attr) || hi_mpi_venc_start_chn(0, &start));
     OK(hi_mpi_venc_send_frame(0, &frame, 0) || hi_mpi_venc_request_idr(0, HI_TRUE));
     while (hi_mpi_venc_send_frame(0, &frame, 0) == HI_SUCCESS)
@@ -303,6 +351,8 @@ void mishaps(const std::string &stem)
 
     an_encoder_that_cannot_start_says_why_and_closes();
     OK(hi_mpi_sys_init());
+    an_encoder_refuses_to_change_pictures_and_keeps_its_settings();
+    strides_for_all_modules_are_the_widest();
     a_decoder_refuses_bad_sends(packets);
     const std::vector<hi_u64> shown = order_of_return(packets, HI_VIDEO_OUT_ORDER_DISPLAY);
     const std::vector<hi_u64> decoded = order_of_return(packets, HI_VIDEO_OUT_ORDER_DEC);

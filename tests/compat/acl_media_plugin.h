@@ -229,10 +229,22 @@ class Encoder
     aclrtContext context = new_context();
     bool has_system = false;
     int channel = 0;
+    hi_payload_type type = HI_PT_BUTT;
     std::atomic<size_t> wanted{SIZE_MAX};
     std::thread thread;
     std::mutex lock;
     std::deque<hi_venc_pack> packs;
+
+    void check_statistics(const hi_venc_stream &stream) const
+    {
+        const hi_venc_ref_type reference =
+            stream.seq % KEY_INTERVAL ? HI_VENC_BASE_P_SLICE_REF_BY_BASE : HI_VENC_BASE_IDR_SLICE;
+
+        CHECK(stream.h264_info.pic_bytes == stream.pack[0].len);
+        CHECK((type == HI_PT_H264 ? stream.h264_info.ref_type : stream.h265_info.ref_type) ==
+              reference);
+        CHECK(stream.h265_info.mean_qp == 0 && stream.h265_adv_info.move_scene_bits == 0);
+    }
 
     void receive()
     {
@@ -245,7 +257,7 @@ class Encoder
         OK(hi_mpi_sys_create_epoll(10, &poll));
         OK(hi_mpi_sys_ctl_epoll(poll, HI_DVPP_EPOLL_CTL_ADD, descriptor, &event));
         for (size_t received = 0; received < wanted;) {
-            hi_venc_chn_status status;
+            hi_venc_chn_status status = litter<hi_venc_chn_status>();
             hi_venc_pack pack[2];
             hi_venc_stream stream = litter<hi_venc_stream>();
 
@@ -257,6 +269,8 @@ class Encoder
             if (hi_mpi_venc_get_stream(channel, &stream, 5) != HI_SUCCESS)
                 continue;
             CHECK(stream.pack_cnt == 1 && stream.seq == received++);
+            CHECK(status.stream_info.pic_cnt == 0 && status.stream_info.psnr_val == 0);
+            check_statistics(stream);
             OK(hi_mpi_venc_release_stream(channel, &stream));
             OK(hi_mpi_dvpp_free(reinterpret_cast<void *>(pack[0].input_addr)));
             std::lock_guard<std::mutex> guard(lock);
@@ -275,6 +289,7 @@ class Encoder
 
         OK(hi_mpi_sys_init());
         has_system = true;
+        type = attr.venc_attr.type;
         module.mod_type = HI_VENC_MOD_H264;
         OK(hi_mpi_venc_get_mod_param(&module));
         module.h264_mod_param.one_stream_buf = 1;

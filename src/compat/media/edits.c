@@ -87,6 +87,8 @@ frl_status edits_add(struct edits *edits, const struct edit_request *request)
     drawing->takes_nearest = request->takes_nearest;
     if (!request->has_border)
         return FRL_OK;
+    FRL_CHECK(request->border != HI_BORDER_WRAP, FRL_UNSUPPORTED,
+              "wrapped borders are not supported");
     FRL_CHECK(request->border < COUNT_OF(margins), FRL_INVALID_ARGUMENT,
               "there is no border type %" PRIu32, request->border);
     drawing->margin = margins[request->border];

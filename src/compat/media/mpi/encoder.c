@@ -1,4 +1,6 @@
 /* Version 2: encoding video and JPEG. */
+#include <string.h>
+
 #include "compat/media/channel.h"
 
 #define MODULE HI_ID_VENC
@@ -23,6 +25,7 @@ struct sent_frame {
     struct parcel parcel;
     hi_u64 pts;
     void *picture;
+    hi_u32 quality;
 };
 
 /* They are tuning hints, kept to be read back. Under the lock of `channels`. */
@@ -125,6 +128,17 @@ hi_s32 hi_mpi_venc_get_chn_param(hi_venc_chn chn, hi_venc_chn_param *chn_param)
 
 hi_s32 hi_mpi_venc_set_chn_param(hi_venc_chn chn, const hi_venc_chn_param *chn_param)
 {
+    MPI_REQUIRE(chn_param);
+    const hi_frame_rate_ctrl rates = chn_param->frame_rate;
+
+    MPI_CHECK(!chn_param->color_to_grey_en, FRL_UNSUPPORTED,
+              "an encoder cannot turn pictures grey. Clear color_to_grey_en, and send grey ones");
+    MPI_CHECK(!chn_param->crop_info.enable, FRL_UNSUPPORTED,
+              "an encoder cannot crop. Clear crop_info.enable, and use hi_mpi_vpc_crop");
+    MPI_CHECK(rates.src_frame_rate == rates.dst_frame_rate, FRL_UNSUPPORTED,
+              "an encoder cannot change the frame rate from %d to %d. Make the two equal, and send "
+              "only the pictures to keep",
+              rates.src_frame_rate, rates.dst_frame_rate);
     return MPI_RESULT(channel_set(chn, OWN(param), chn_param));
 }
 
@@ -235,6 +249,7 @@ static frl_status send_frame(hi_venc_chn number, const hi_video_frame_info *fram
     }
     FRL_TRY(parcel_create(sizeof *sent, &sent));
     sent->pts = frame->v_frame.pts;
+    sent->quality = quality;
     sent->picture = frame->v_frame.virt_addr[0];
     FRL_TRY(channel_encode(channel, &picture, (int)quality, stream ? &output : NULL, &sent->parcel,
                            milliseconds));
@@ -267,6 +282,26 @@ static hi_venc_data_type type_of(enum codec codec, bool is_key)
                                                    : HI_VENC_H265_NALU_P_SLICE};
 }
 
+static void describe(const struct sent_frame *sent, enum codec codec, hi_venc_stream *out)
+{
+    const hi_u32 bytes = sent->parcel.packet_bytes;
+    const hi_venc_ref_type reference =
+        sent->parcel.is_key ? HI_VENC_BASE_IDR_SLICE : HI_VENC_BASE_P_SLICE_REF_BY_BASE;
+    hi_venc_pack *pack = out->pack;
+
+    /* An initializer need clear only the first member of each union. */
+    memset(out, 0, sizeof *out);
+    out->pack = pack;
+    out->pack_cnt = 1;
+    out->seq = sent->parcel.sequence;
+    if (codec == CODEC_JPEG)
+        out->jpeg_info = (hi_venc_jpeg_stream_info){.pic_bytes = bytes, .qfactor = sent->quality};
+    else if (codec == CODEC_H264)
+        out->h264_info = (hi_venc_h264_stream_info){.pic_bytes = bytes, .ref_type = reference};
+    else
+        out->h265_info = (hi_venc_h265_stream_info){.pic_bytes = bytes, .ref_type = reference};
+}
+
 /* It does not read `pack_cnt`. Programs take that from a status that may be older than the packet,
  * and so be 0. */
 hi_s32 hi_mpi_venc_get_stream(hi_venc_chn chn, hi_venc_stream *stream, hi_s32 milli_sec)
@@ -284,8 +319,7 @@ hi_s32 hi_mpi_venc_get_stream(hi_venc_chn chn, hi_venc_stream *stream, hi_s32 mi
                                      .pts = sent->pts,
                                      .is_frame_end = HI_TRUE,
                                      .data_type = type_of(channel->codec, sent->parcel.is_key)};
-    stream->pack_cnt = 1;
-    stream->seq = sent->parcel.sequence;
+    describe(sent, channel->codec, stream);
     return HI_SUCCESS;
 }
 

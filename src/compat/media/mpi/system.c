@@ -56,9 +56,9 @@ hi_s32 hi_mpi_sys_get_image_align_info(const hi_module_type mod_type[], hi_u32 m
     struct layout layout = {base_info->pixel_format, base_info->width, base_info->height};
 
     for (hi_u32 i = 0; i < mod_num; i++) {
-        MPI_CHECK(mod_type[i] < HI_MOD_BUTT, FRL_INVALID_ARGUMENT, "there is no module %u",
-                  mod_type[i]);
-        if (mod_type[i] == HI_MOD_JPEGD || mod_type[i] == HI_MOD_PNGD)
+        MPI_CHECK(mod_type[i] <= HI_MOD_PNGD || mod_type[i] == HI_MOD_ALL, FRL_INVALID_ARGUMENT,
+                  "there is no module %u", mod_type[i]);
+        if (mod_type[i] == HI_MOD_JPEGD || mod_type[i] == HI_MOD_PNGD || mod_type[i] == HI_MOD_ALL)
             padding = PADDING_OF_STILLS;
     }
     MPI_TRY(layout_settle(&layout, padding, &bytes));

@@ -56,6 +56,8 @@ typedef enum {
     HI_PT_H265 = 265,
     HI_PT_PNG = 268,
     HI_PT_MJPEG = 1002,
+    HI_PT_PRORES = 1006,
+    HI_PT_VPC = 2000,
     HI_PT_BUTT
 } hi_payload_type;
 
@@ -70,7 +72,7 @@ typedef enum {
     HI_ID_JPEGD = 14,
     HI_ID_VGS = 45,
     HI_ID_PNGD = 64,
-    HI_ID_BUTT
+    HI_ID_BUTT = 0x100
 } hi_mod_id;
 
 typedef enum {
@@ -93,6 +95,8 @@ typedef enum {
     HI_COMPRESS_MODE_SEG,
     HI_COMPRESS_MODE_TILE,
     HI_COMPRESS_MODE_HFBC,
+    HI_COMPRESS_MODE_LINE,
+    HI_COMPRESS_MODE_FRAME,
     HI_COMPRESS_MODE_BUTT
 } hi_compress_mode;
 
@@ -109,6 +113,8 @@ typedef enum {
     HI_DYNAMIC_RANGE_SDR10,
     HI_DYNAMIC_RANGE_HDR10,
     HI_DYNAMIC_RANGE_HLG,
+    HI_DYNAMIC_RANGE_SLF,
+    HI_DYNAMIC_RANGE_XDR,
     HI_DYNAMIC_RANGE_BUTT
 } hi_dynamic_range;
 
@@ -116,6 +122,7 @@ typedef enum {
     HI_COLOR_GAMUT_BT601,
     HI_COLOR_GAMUT_BT709,
     HI_COLOR_GAMUT_BT2020,
+    HI_COLOR_GAMUT_USER,
     HI_COLOR_GAMUT_BUTT
 } hi_color_gamut;
 
@@ -138,13 +145,55 @@ typedef enum {
     HI_PNG_COLOR_FORMAT_BUTT = 0x100
 } hi_png_color_format;
 
+typedef enum {
+    HI_VB_SRC_COMMON,
+    HI_VB_SRC_MOD,
+    HI_VB_SRC_PRIVATE,
+    HI_VB_SRC_USER,
+    HI_VB_SRC_BUTT
+} hi_vb_src;
+
 typedef struct {
     hi_u32 width;
     hi_u32 height;
 } hi_video_size;
 
 typedef struct {
-    hi_u64 reserved[14];
+    hi_s32 x;
+    hi_s32 y;
+    hi_u32 width;
+    hi_u32 height;
+} hi_rect;
+
+typedef struct {
+    hi_bool enable;
+    hi_rect rect;
+} hi_crop_info;
+
+typedef struct {
+    hi_s32 src_frame_rate;
+    hi_s32 dst_frame_rate;
+} hi_frame_rate_ctrl;
+
+/* Never read, and all 0 from a decoder. */
+typedef struct {
+    hi_u64 misc_info_phys_addr;
+    hi_u64 jpeg_dcf_phys_addr;
+    hi_u64 isp_info_phys_addr;
+    hi_u64 low_delay_phys_addr;
+    hi_u64 bnr_rnt_phys_addr;
+    hi_u64 motion_data_phys_addr;
+    __extension__ union {
+        hi_u64 frame_dng_phys_addr;
+        hi_u64 offset;
+    };
+    hi_void *misc_info_virt_addr;
+    hi_void *jpeg_dcf_virt_addr;
+    hi_void *isp_info_virt_addr;
+    hi_void *low_delay_virt_addr;
+    hi_void *bnr_mot_virt_addr;
+    hi_void *motion_data_virt_addr;
+    hi_void *frame_dng_virt_addr;
 } hi_video_supplement;
 
 typedef struct {
@@ -195,6 +244,7 @@ typedef struct {
     __extension__ union {
         hi_jpeg_raw_format pixel_format;
         hi_png_color_format png_pixel_format;
+        hi_pixel_format img_pixel_format;
     };
     hi_u32 reserved[4];
 } hi_img_info;

@@ -32,7 +32,8 @@ typedef enum {
     HI_MOD_JPEGE,
     HI_MOD_JPEGD,
     HI_MOD_PNGD,
-    HI_MOD_BUTT
+    HI_MOD_ALL = 100,
+    HI_MOD_BUTT = 255
 } hi_module_type;
 
 typedef enum {

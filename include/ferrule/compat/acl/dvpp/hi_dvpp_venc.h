@@ -10,6 +10,12 @@ extern "C" {
 
 #define VENC_MAX_CHN_NUM 256
 #define HI_VENC_JPEG_QT_COEF_NUM 64
+#define HI_VENC_MAX_MPF_NUM 2
+#define HI_VENC_MAX_PACK_INFO_NUM 8
+#define HI_VENC_MAX_SSE_NUM 8
+#define HI_VENC_PRORES_MAX_ID_CHAR_NUM 4
+#define HI_VENC_QP_HIST_NUM 52
+#define HI_VENC_TEXTURE_THRESHOLD_SIZE 16
 
 #define HI_ERR_VENC_INVALID_CHN_ID 0xA0088002U
 #define HI_ERR_VENC_ILLEGAL_PARAM 0xA0088003U
@@ -48,6 +54,13 @@ typedef enum {
     HI_VENC_RC_MODE_H265_QPMAP,
     HI_VENC_RC_MODE_BUTT
 } hi_venc_rc_mode;
+
+typedef enum {
+    HI_VENC_RC_QPMAP_MODE_MEAN_QP,
+    HI_VENC_RC_QPMAP_MODE_MIN_QP,
+    HI_VENC_RC_QPMAP_MODE_MAX_QP,
+    HI_VENC_RC_QPMAP_MODE_BUTT
+} hi_venc_rc_qpmap_mode;
 
 typedef enum {
     HI_VENC_GOP_MODE_NORMAL_P,
@@ -95,6 +108,7 @@ typedef enum {
     HI_VENC_H265_NALU_SPS,
     HI_VENC_H265_NALU_PPS,
     HI_VENC_H265_NALU_SEI = 39,
+    HI_VENC_H265_NALU_ENHANCE = 64,
     HI_VENC_H265_NALU_BUTT
 } hi_venc_h265_nalu_type;
 
@@ -103,6 +117,8 @@ typedef enum {
     HI_VENC_JPEG_PACK_APP,
     HI_VENC_JPEG_PACK_VDO,
     HI_VENC_JPEG_PACK_PIC,
+    HI_VENC_JPEG_PACK_DCF,
+    HI_VENC_JPEG_PACK_DCF_PIC,
     HI_VENC_JPEG_PACK_BUTT
 } hi_venc_jpege_pack_type;
 
@@ -112,6 +128,52 @@ typedef enum {
     HI_VENC_PIC_RECV_BUTT
 } hi_venc_pic_recv_mode;
 
+typedef enum {
+    HI_VENC_BASE_IDR_SLICE,
+    HI_VENC_BASE_P_SLICE_REF_TO_IDR,
+    HI_VENC_BASE_P_SLICE_REF_BY_BASE,
+    HI_VENC_BASE_P_SLICE_REF_BY_ENHANCE,
+    HI_VENC_ENHANCE_P_SLICE_REF_BY_ENHANCE,
+    HI_VENC_ENHANCE_P_SLICE_NOT_FOR_REF,
+    HI_VENC_P_SLICE_BUTT
+} hi_venc_ref_type;
+
+/* ProRes and MJPEG cannot be encoded. Their types are here for programs that name them. */
+typedef enum {
+    HI_VENC_PRORES_PACK_PIC = 1,
+    HI_VENC_PRORES_PACK_BUTT
+} hi_venc_prores_pack_type;
+
+typedef enum {
+    HI_VENC_PRORES_FRAME_RATE_UNKNOWN,
+    HI_VENC_PRORES_FRAME_RATE_23_976,
+    HI_VENC_PRORES_FRAME_RATE_24,
+    HI_VENC_PRORES_FRAME_RATE_25,
+    HI_VENC_PRORES_FRAME_RATE_29_97,
+    HI_VENC_PRORES_FRAME_RATE_30,
+    HI_VENC_PRORES_FRAME_RATE_50,
+    HI_VENC_PRORES_FRAME_RATE_59_94,
+    HI_VENC_PRORES_FRAME_RATE_60,
+    HI_VENC_PRORES_FRAME_RATE_100,
+    HI_VENC_PRORES_FRAME_RATE_119_88,
+    HI_VENC_PRORES_FRAME_RATE_120,
+    HI_VENC_PRORES_FRAME_RATE_BUTT
+} hi_venc_prores_frame_rate;
+
+typedef enum {
+    HI_VENC_PRORES_ASPECT_RATIO_UNKNOWN,
+    HI_VENC_PRORES_ASPECT_RATIO_SQUARE,
+    HI_VENC_PRORES_ASPECT_RATIO_4_3,
+    HI_VENC_PRORES_ASPECT_RATIO_16_9,
+    HI_VENC_PRORES_ASPECT_RATIO_BUTT
+} hi_venc_prores_aspect_ratio;
+
+typedef struct {
+    hi_char identifier[HI_VENC_PRORES_MAX_ID_CHAR_NUM];
+    hi_venc_prores_frame_rate frame_rate_code;
+    hi_venc_prores_aspect_ratio aspect_ratio;
+} hi_venc_prores_attr;
+
 typedef struct {
     hi_bool rcn_ref_share_buf_en;
     hi_u32 frame_buf_ratio;
@@ -119,7 +181,7 @@ typedef struct {
 
 typedef struct {
     hi_u8 large_thumbnail_num;
-    hi_video_size large_thumbnail_size[2];
+    hi_video_size large_thumbnail_size[HI_VENC_MAX_MPF_NUM];
 } hi_venc_mpf_cfg;
 
 typedef struct {
@@ -141,6 +203,7 @@ typedef struct {
         hi_venc_h264_attr h264_attr;
         hi_venc_h265_attr h265_attr;
         hi_venc_jpeg_attr jpeg_attr;
+        hi_venc_prores_attr prores_attr;
     };
 } hi_venc_attr;
 
@@ -194,7 +257,35 @@ typedef struct {
     hi_u32 stats_time;
     hi_u32 src_frame_rate;
     hi_u32 dst_frame_rate;
-} hi_venc_h264_qpmap, hi_venc_h265_qpmap;
+} hi_venc_h264_qpmap;
+
+typedef struct {
+    hi_u32 gop;
+    hi_u32 stats_time;
+    hi_u32 src_frame_rate;
+    hi_u32 dst_frame_rate;
+    hi_venc_rc_qpmap_mode qpmap_mode;
+} hi_venc_h265_qpmap;
+
+typedef struct {
+    hi_u32 stats_time;
+    hi_u32 src_frame_rate;
+    hi_u32 dst_frame_rate;
+    hi_u32 bit_rate;
+} hi_venc_mjpeg_cbr;
+
+typedef struct {
+    hi_u32 stats_time;
+    hi_u32 src_frame_rate;
+    hi_u32 dst_frame_rate;
+    hi_u32 max_bit_rate;
+} hi_venc_mjpeg_vbr;
+
+typedef struct {
+    hi_u32 src_frame_rate;
+    hi_u32 dst_frame_rate;
+    hi_u32 qfactor;
+} hi_venc_mjpeg_fixqp;
 
 typedef struct {
     hi_venc_rc_mode rc_mode;
@@ -206,6 +297,9 @@ typedef struct {
         hi_venc_h264_cvbr h264_cvbr;
         hi_venc_h264_fixqp h264_fixqp;
         hi_venc_h264_qpmap h264_qpmap;
+        hi_venc_mjpeg_cbr mjpeg_cbr;
+        hi_venc_mjpeg_vbr mjpeg_vbr;
+        hi_venc_mjpeg_fixqp mjpeg_fixqp;
         hi_venc_h265_cbr h265_cbr;
         hi_venc_h265_vbr h265_vbr;
         hi_venc_h265_avbr h265_avbr;
@@ -255,11 +349,14 @@ typedef struct {
     hi_venc_gop_attr gop_attr;
 } hi_venc_chn_attr;
 
+/* Grey, cropping and two rates that differ are refused. */
 typedef struct {
     hi_bool color_to_grey_en;
     hi_u32 priority;
     hi_u32 max_stream_cnt;
     hi_u32 poll_wake_up_frame_cnt;
+    hi_crop_info crop_info;
+    hi_frame_rate_ctrl frame_rate;
 } hi_venc_chn_param;
 
 typedef struct {
@@ -269,11 +366,28 @@ typedef struct {
 typedef struct {
     hi_u32 one_stream_buf;
     hi_u32 mini_buf_mode;
-} hi_venc_h264_mod_param, hi_venc_h265_mod_param, hi_venc_jpeg_mod_param;
+    hi_u32 low_power_mode;
+    hi_vb_src vb_src;
+    hi_bool qp_hist_en;
+    hi_u32 max_user_data_len;
+} hi_venc_h264_mod_param, hi_venc_h265_mod_param;
+
+typedef struct {
+    hi_u32 one_stream_buf;
+    hi_u32 mini_buf_mode;
+    hi_u32 clear_stream_buf;
+    hi_u32 dering_mode;
+} hi_venc_jpeg_mod_param;
+
+typedef struct {
+    hi_u32 buf_cache;
+    hi_u32 frame_buf_recycle;
+} hi_venc_venc_mod_param;
 
 typedef struct {
     hi_venc_mod_type mod_type;
     __extension__ union {
+        hi_venc_venc_mod_param venc_mod_param;
         hi_venc_h264_mod_param h264_mod_param;
         hi_venc_h265_mod_param h265_mod_param;
         hi_venc_jpeg_mod_param jpeg_mod_param;
@@ -289,10 +403,70 @@ typedef struct {
     hi_u32 min_i_qp;
     hi_s32 max_reencode_times;
     hi_bool qpmap_en;
-} hi_venc_h264_cbr_param, hi_venc_h265_cbr_param;
+} hi_venc_h264_cbr_param;
 
 typedef struct {
     hi_s32 chg_pos;
+    hi_u32 max_i_proportion;
+    hi_u32 min_i_proportion;
+    hi_s32 max_reencode_times;
+    hi_bool qpmap_en;
+    hi_u32 max_qp;
+    hi_u32 min_qp;
+    hi_u32 max_i_qp;
+    hi_u32 min_i_qp;
+} hi_venc_h264_vbr_param;
+
+typedef struct {
+    hi_s32 chg_pos;
+    hi_u32 max_i_proportion;
+    hi_u32 min_i_proportion;
+    hi_s32 max_reencode_times;
+    hi_bool qpmap_en;
+    hi_s32 min_still_percent;
+    hi_u32 max_still_qp;
+    hi_u32 min_still_psnr;
+    hi_u32 max_qp;
+    hi_u32 min_qp;
+    hi_u32 max_i_qp;
+    hi_u32 min_i_qp;
+    hi_u32 min_qp_delta;
+    hi_u32 motion_sensitivity;
+    hi_bool save_bitrate_en;
+} hi_venc_h264_avbr_param;
+
+typedef struct {
+    hi_u32 max_i_proportion;
+    hi_u32 min_i_proportion;
+    hi_s32 max_reencode_times;
+    hi_bool qpmap_en;
+    hi_u32 max_qp;
+    hi_u32 min_qp;
+    hi_u32 max_i_qp;
+    hi_u32 min_i_qp;
+    hi_s32 max_bit_percent;
+    hi_s32 min_bit_percent;
+    hi_s32 max_psnr_fluctuate;
+    hi_s32 min_psnr_fluctuate;
+} hi_venc_h264_qvbr_param;
+
+typedef struct {
+    hi_u32 max_i_proportion;
+    hi_u32 min_i_proportion;
+    hi_s32 max_reencode_times;
+    hi_bool qpmap_en;
+    hi_u32 max_qp;
+    hi_u32 min_qp;
+    hi_u32 max_i_qp;
+    hi_u32 min_i_qp;
+    hi_u32 min_qp_delta;
+    hi_u32 max_qp_delta;
+    hi_u32 extra_bit_percent;
+    hi_u32 long_term_stats_time_unit;
+    hi_bool save_bitrate_en;
+} hi_venc_h264_cvbr_param;
+
+typedef struct {
     hi_u32 max_i_proportion;
     hi_u32 min_i_proportion;
     hi_u32 max_qp;
@@ -301,7 +475,82 @@ typedef struct {
     hi_u32 min_i_qp;
     hi_s32 max_reencode_times;
     hi_bool qpmap_en;
-} hi_venc_h264_vbr_param, hi_venc_h265_vbr_param, hi_venc_h264_avbr_param, hi_venc_h265_avbr_param;
+    hi_venc_rc_qpmap_mode qpmap_mode;
+} hi_venc_h265_cbr_param;
+
+typedef struct {
+    hi_s32 chg_pos;
+    hi_u32 max_i_proportion;
+    hi_u32 min_i_proportion;
+    hi_s32 max_reencode_times;
+    hi_u32 max_qp;
+    hi_u32 min_qp;
+    hi_u32 max_i_qp;
+    hi_u32 min_i_qp;
+    hi_bool qpmap_en;
+    hi_venc_rc_qpmap_mode qpmap_mode;
+} hi_venc_h265_vbr_param;
+
+typedef struct {
+    hi_s32 chg_pos;
+    hi_u32 max_i_proportion;
+    hi_u32 min_i_proportion;
+    hi_s32 max_reencode_times;
+    hi_s32 min_still_percent;
+    hi_u32 max_still_qp;
+    hi_u32 min_still_psnr;
+    hi_u32 max_qp;
+    hi_u32 min_qp;
+    hi_u32 max_i_qp;
+    hi_u32 min_i_qp;
+    hi_u32 min_qp_delta;
+    hi_u32 motion_sensitivity;
+    hi_bool qpmap_en;
+    hi_venc_rc_qpmap_mode qpmap_mode;
+} hi_venc_h265_avbr_param;
+
+typedef struct {
+    hi_u32 max_i_proportion;
+    hi_u32 min_i_proportion;
+    hi_s32 max_reencode_times;
+    hi_bool qpmap_en;
+    hi_venc_rc_qpmap_mode qpmap_mode;
+    hi_u32 max_qp;
+    hi_u32 min_qp;
+    hi_u32 max_i_qp;
+    hi_u32 min_i_qp;
+    hi_s32 max_bit_percent;
+    hi_s32 min_bit_percent;
+    hi_s32 max_psnr_fluctuate;
+    hi_s32 min_psnr_fluctuate;
+} hi_venc_h265_qvbr_param;
+
+typedef struct {
+    hi_u32 max_i_proportion;
+    hi_u32 min_i_proportion;
+    hi_s32 max_reencode_times;
+    hi_bool qpmap_en;
+    hi_venc_rc_qpmap_mode qpmap_mode;
+    hi_u32 max_qp;
+    hi_u32 min_qp;
+    hi_u32 max_i_qp;
+    hi_u32 min_i_qp;
+    hi_u32 min_qp_delta;
+    hi_u32 max_qp_delta;
+    hi_u32 extra_bit_percent;
+    hi_u32 long_term_stats_time_unit;
+} hi_venc_h265_cvbr_param;
+
+typedef struct {
+    hi_u32 max_qfactor;
+    hi_u32 min_qfactor;
+} hi_venc_mjpeg_cbr_param;
+
+typedef struct {
+    hi_s32 chg_pos;
+    hi_u32 max_qfactor;
+    hi_u32 min_qfactor;
+} hi_venc_mjpeg_vbr_param;
 
 typedef struct {
     hi_bool detect_scene_chg_en;
@@ -309,9 +558,9 @@ typedef struct {
 } hi_venc_scene_chg_detect;
 
 typedef struct {
-    hi_u32 threshold_i[16];
-    hi_u32 threshold_p[16];
-    hi_u32 threshold_b[16];
+    hi_u32 threshold_i[HI_VENC_TEXTURE_THRESHOLD_SIZE];
+    hi_u32 threshold_p[HI_VENC_TEXTURE_THRESHOLD_SIZE];
+    hi_u32 threshold_b[HI_VENC_TEXTURE_THRESHOLD_SIZE];
     hi_u32 direction;
     hi_u32 row_qp_delta;
     hi_s32 first_frame_start_qp;
@@ -320,9 +569,15 @@ typedef struct {
         hi_venc_h264_cbr_param h264_cbr_param;
         hi_venc_h264_vbr_param h264_vbr_param;
         hi_venc_h264_avbr_param h264_avbr_param;
+        hi_venc_h264_qvbr_param h264_qvbr_param;
+        hi_venc_h264_cvbr_param h264_cvbr_param;
         hi_venc_h265_cbr_param h265_cbr_param;
         hi_venc_h265_vbr_param h265_vbr_param;
         hi_venc_h265_avbr_param h265_avbr_param;
+        hi_venc_h265_qvbr_param h265_qvbr_param;
+        hi_venc_h265_cvbr_param h265_cvbr_param;
+        hi_venc_mjpeg_cbr_param mjpeg_cbr_param;
+        hi_venc_mjpeg_vbr_param mjpeg_vbr_param;
     };
 } hi_venc_rc_param;
 
@@ -336,6 +591,22 @@ typedef struct {
 } hi_venc_jpeg_param;
 
 typedef struct {
+    hi_venc_ref_type ref_type;
+    hi_u32 pic_bytes;
+    hi_u32 pic_cnt;
+    hi_u32 start_qp;
+    hi_u32 mean_qp;
+    hi_bool is_p_skip;
+    hi_u32 residual_bits;
+    hi_u32 head_bits;
+    hi_u32 madi_val;
+    hi_u32 madp_val;
+    hi_u64 sse_sum;
+    hi_u32 sse_lcu_cnt;
+    hi_double psnr_val;
+} hi_venc_stream_info;
+
+typedef struct {
     hi_u32 left_pics;
     hi_u32 left_stream_bytes;
     hi_u32 left_stream_frames;
@@ -344,12 +615,14 @@ typedef struct {
     hi_u32 left_enc_pics;
     hi_bool is_jpeg_snap_end;
     hi_u64 release_pic_pts;
+    hi_venc_stream_info stream_info; /* all 0 */
 } hi_venc_chn_status;
 
 typedef union {
     hi_venc_h264_nalu_type h264_type;
     hi_venc_jpege_pack_type jpeg_type;
     hi_venc_h265_nalu_type h265_type;
+    hi_venc_prores_pack_type prores_type;
 } hi_venc_data_type;
 
 typedef struct {
@@ -370,14 +643,100 @@ typedef struct {
     hi_venc_data_type data_type;
     hi_u32 offset;
     hi_u32 data_num;
-    hi_venc_pack_info pack_info[8];
+    hi_venc_pack_info pack_info[HI_VENC_MAX_PACK_INFO_NUM];
 } hi_venc_pack;
 
-/* `pack` is the caller's array. A picture is always one pack, with any parameter sets. */
+typedef struct {
+    hi_u32 pic_bytes;
+    hi_u32 inter16x16_mb_num;
+    hi_u32 inter8x8_mb_num;
+    hi_u32 intra16_mb_num;
+    hi_u32 intra8_mb_num;
+    hi_u32 intra4_mb_num;
+    hi_venc_ref_type ref_type;
+    hi_u32 update_attr_cnt;
+    hi_u32 start_qp;
+    hi_u32 mean_qp;
+    hi_bool is_p_skip;
+} hi_venc_h264_stream_info;
+
+typedef struct {
+    hi_u32 pic_bytes;
+    hi_u32 inter64x64_cu_num;
+    hi_u32 inter32x32_cu_num;
+    hi_u32 inter16x16_cu_num;
+    hi_u32 inter8x8_cu_num;
+    hi_u32 intra32x32_cu_num;
+    hi_u32 intra16x16_cu_num;
+    hi_u32 intra8x8_cu_num;
+    hi_u32 intra4x4_cu_num;
+    hi_venc_ref_type ref_type;
+    hi_u32 update_attr_cnt;
+    hi_u32 start_qp;
+    hi_u32 mean_qp;
+    hi_bool is_p_skip;
+} hi_venc_h265_stream_info;
+
+typedef struct {
+    hi_u32 pic_bytes;
+    hi_u32 update_attr_cnt;
+    hi_u32 qfactor;
+} hi_venc_jpeg_stream_info;
+
+typedef struct {
+    hi_u32 pic_bytes;
+    hi_u32 update_attr_cnt;
+} hi_venc_prores_stream_info;
+
+typedef struct {
+    hi_bool enable;
+    hi_u64 sse_val;
+} hi_venc_sse_info;
+
+typedef struct {
+    hi_u32 residual_bits;
+    hi_u32 head_bits;
+    hi_u32 madi_val;
+    hi_u32 madp_val;
+    hi_double psnr_val;
+    hi_u32 sse_lcu_cnt;
+    hi_u64 sse_sum;
+    hi_venc_sse_info sse_info[HI_VENC_MAX_SSE_NUM];
+    hi_u32 qp_hist[HI_VENC_QP_HIST_NUM];
+    hi_u32 move_scene16x16_num;
+    hi_u32 move_scene_bits;
+} hi_venc_h264_adv_stream_info;
+
+typedef struct {
+    hi_u32 residual_bits;
+    hi_u32 head_bits;
+    hi_u32 madi_val;
+    hi_u32 madp_val;
+    hi_double psnr_val;
+    hi_u32 sse_lcu_cnt;
+    hi_u64 sse_sum;
+    hi_venc_sse_info sse_info[HI_VENC_MAX_SSE_NUM];
+    hi_u32 qp_hist[HI_VENC_QP_HIST_NUM];
+    hi_u32 move_scene32x32_num;
+    hi_u32 move_scene_bits;
+} hi_venc_h265_adv_stream_info;
+
+/* `pack` is the caller's array. A picture is always one pack, with any parameter sets. Of the
+ * statistics, `pic_bytes`, `ref_type` and `qfactor` are filled in, and the rest are 0. */
 typedef struct {
     hi_venc_pack *pack;
     hi_u32 pack_cnt;
     hi_u32 seq;
+    __extension__ union {
+        hi_venc_h264_stream_info h264_info;
+        hi_venc_jpeg_stream_info jpeg_info;
+        hi_venc_h265_stream_info h265_info;
+        hi_venc_prores_stream_info prores_info;
+    };
+    __extension__ union {
+        hi_venc_h264_adv_stream_info h264_adv_info;
+        hi_venc_h265_adv_stream_info h265_adv_info;
+    };
 } hi_venc_stream;
 
 HI_DVPP_API hi_s32 hi_mpi_venc_get_mod_param(hi_venc_mod_param *mod_param);

@@ -32,7 +32,7 @@ typedef enum {
     HI_BORDER_REPLICATE,
     HI_BORDER_REFLECT,
     HI_BORDER_REFLECT_101,
-    HI_BORDER_BUTT
+    HI_BORDER_WRAP
 } hi_vpc_bord_type;
 
 typedef hi_pic_info hi_vpc_pic_info;
