@@ -39,8 +39,8 @@ typedef struct frl_model_options {
     /* Names of defaults (frl_model_get_default) that runs may replace. They become optional inputs,
      * after the model's own and in this order, and are neither folded nor packed. An absent tensor
      * stands for the default. */
-    const char *const *overridden;
-    size_t overridden_count;
+    const char *const *overridable;
+    size_t overridable_count;
     /* For weights of an ONNX model's main graph, whose own data is then not read. The model keeps
      * copies, which serve its later versions too. */
     const frl_weight *weights;
@@ -160,7 +160,7 @@ FRL_API frl_status frl_model_get_input(frl_model model, size_t index, frl_value_
 FRL_API frl_status frl_model_get_output(frl_model model, size_t index, frl_value_info *out);
 
 /* An input for which the file has a value. It is a weight, and not among the model's inputs, unless
- * the option `overridden` names it. Files before ONNX's IR version 4 have none. */
+ * the option `overridable` names it. Files before ONNX's IR version 4 have none. */
 FRL_API frl_status frl_model_get_default(frl_model model, size_t index, frl_value_info *out);
 
 /* The position of a name. The error lists the names that there are. */

@@ -29,11 +29,11 @@ FRL_API frl_status frl_profiler_create(frl_profiler *out);
 FRL_API frl_status frl_profiler_release(frl_profiler profiler);
 
 typedef enum frl_profile_grouping {
-    FRL_BY_STEP =
+    FRL_PROFILE_BY_STEP =
         0, /* in the order in which each first ran. The others go from the costliest down */
-    FRL_BY_NODE = 1,
-    FRL_BY_OPERATOR = 2,
-    FRL_BY_KERNEL = 3
+    FRL_PROFILE_BY_NODE = 1,
+    FRL_PROFILE_BY_OPERATOR = 2,
+    FRL_PROFILE_BY_KERNEL = 3
 } frl_profile_grouping;
 
 /* Calls `visit` with the sums of each group so far. A string in which its steps differ is "". */

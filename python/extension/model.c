@@ -147,7 +147,7 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
     frl_device_options device_options = FRL_SIZED(frl_device_options);
     frl_model_options options = FRL_SIZED(frl_model_options);
     const char *device = "cpu", *precision = "fp32";
-    PyObject *source = NULL, *given_folder = Py_None, *overridden = NULL, *weights = Py_None;
+    PyObject *source = NULL, *given_folder = Py_None, *overridable = NULL, *weights = Py_None;
     OWNED folder = NULL;
     OWNED keep = PyList_New(0);
     PyObject *values = NULL, *libraries = NULL;
@@ -157,12 +157,12 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
         !PyArg_ParseTupleAndKeywords(
             arguments, keywords, "O|sO&s$O&OOOpOOppp:Model",
             KEYWORDS("source", "device", "threads", "precision", "memory_limit", "data_folder",
-                     "overridden", "weights", "infer_outputs", "inner_values", "operator_libraries",
+                     "overridable", "weights", "infer_outputs", "inner_values", "operator_libraries",
                      "reference", "validate", "_checkable"),
             &source, &device, read_count, &device_options.threads, &precision, read_count,
-            &device_options.memory_limit, &given_folder, &overridden, &weights, &infer_outputs,
+            &device_options.memory_limit, &given_folder, &overridable, &weights, &infer_outputs,
             &values, &libraries, &reference, &validate, &checkable) ||
-        !read_texts(overridden, kept_name, keep, &options.overridden, &options.overridden_count) ||
+        !read_texts(overridable, kept_name, keep, &options.overridable, &options.overridable_count) ||
         !read_texts(values, kept_name, keep, &options.inner_values, &options.inner_value_count) ||
         !read_texts(libraries, kept_path, keep, &options.operator_libraries,
                     &options.operator_library_count) ||
@@ -323,11 +323,11 @@ PyType_Spec model_spec = {
     .slots = (PyType_Slot[]){
         {Py_tp_doc,
          "Model(source, device='cpu', threads=None, precision='fp32', *, memory_limit=None, "
-         "data_folder=None, overridden=(), weights=None, infer_outputs=False, inner_values=(), "
+         "data_folder=None, overridable=(), weights=None, infer_outputs=False, inner_values=(), "
          "operator_libraries=(), reference=False, validate=False)\n--\n\n"
          "A network from a path or from bytes. It serves many threads at once.\n\n"
          "`device` is cpu, cuda, cuda:N or auto. `memory_limit` is in bytes. `data_folder` holds\n"
-         "the external data of a model given as bytes. `overridden` names the defaults that runs\n"
+         "the external data of a model given as bytes. `overridable` names the defaults that runs\n"
          "may feed. `weights` maps names to arrays, which replace the file's. `infer_outputs`\n"
          "completes the types and shapes in `outputs`. `inner_values` names values of the file "
          "that\n"

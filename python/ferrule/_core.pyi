@@ -221,7 +221,7 @@ class Model:
     """A network from a path or from bytes. It serves many threads at once.
 
     `device` is cpu, cuda, cuda:N or auto. `memory_limit` is in bytes. `data_folder` holds the
-    external data of a model given as bytes. `overridden` names the defaults that runs may feed.
+    external data of a model given as bytes. `overridable` names the defaults that runs may feed.
     `weights` maps names to arrays, which replace the file's. `infer_outputs` completes the types
     and shapes in `outputs`. `inner_values` names values of the file that become outputs too.
     `operator_libraries` are shared libraries with operators of your own. `reference` runs every
@@ -238,7 +238,7 @@ class Model:
         *,
         memory_limit: int | None = None,
         data_folder: str | os.PathLike[str] | None = None,
-        overridden: Iterable[str] = (),
+        overridable: Iterable[str] = (),
         weights: Mapping[str, Any] | None = None,
         infer_outputs: bool = False,
         inner_values: Iterable[str] = (),

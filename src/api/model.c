@@ -77,8 +77,8 @@ frl_status model_read(const struct model *model, const frl_model_parts *parts, s
     FRL_AUTO(source) *graph = NULL;
     FRL_AUTO(source) *weights = NULL;
     struct model_file file = {.folder = parts->graph_path ? "." : model->options.data_folder,
-                              .overridden = model->options.overridden,
-                              .overridden_count = model->options.overridden_count};
+                              .overridable = model->options.overridable,
+                              .overridable_count = model->options.overridable_count};
 
     FRL_CHECK(!parts->graph_path != !parts->graph, FRL_INVALID_ARGUMENT,
               "the graph must be given once: by its path, or in memory");

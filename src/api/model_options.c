@@ -145,8 +145,8 @@ frl_status model_keep_options(struct model *model, const frl_model_options *opti
     FRL_CHECK(!own->checkable || (!own->describe_only && !own->reference), FRL_INVALID_ARGUMENT,
               "checkable needs tuned kernels to check, and so goes with neither describe_only nor "
               "reference");
-    FRL_TRY(keep_names(&model->descriptions.region, "overridden", own->overridden_count,
-                       &own->overridden));
+    FRL_TRY(keep_names(&model->descriptions.region, "overridable", own->overridable_count,
+                       &own->overridable));
     FRL_TRY(keep_names(&model->descriptions.region, "inner_values", own->inner_value_count,
                        &own->inner_values));
     FRL_TRY(keep_operators(model));

@@ -114,10 +114,10 @@ frl_status format_read(const struct model_file *file, struct module **out)
         FRL_TRY(format_diagnose(file->source));
     }
     FRL_TRY(status, "%s", file->source->name);
-    for (size_t i = 0; i < file->overridden_count; i++)
-        FRL_CHECK(module_find_default(module, file->overridden[i]), FRL_INVALID_ARGUMENT,
+    for (size_t i = 0; i < file->overridable_count; i++)
+        FRL_CHECK(module_find_default(module, file->overridable[i]), FRL_INVALID_ARGUMENT,
                   "%s has no input \"%.200s\" with a default to override", file->source->name,
-                  file->overridden[i]);
+                  file->overridable[i]);
     for (size_t i = 0; file->replacements && i < file->replacements->count; i++)
         FRL_CHECK(file->is_replaced[i], FRL_INVALID_ARGUMENT,
                   "%s has no weight \"%.200s\" to replace", file->source->name,

@@ -22,8 +22,8 @@ struct model_file {
     /* Where other files of data are looked for; NULL refuses them. */
     const char *folder;
     /* The defaults that are to be inputs. */
-    const char *const *overridden;
-    size_t overridden_count;
+    const char *const *overridable;
+    size_t overridable_count;
     const struct replacements *replacements;  /* may be NULL */
     bool *is_replaced;                        /* the reader sets one for each that it has used */
     const struct custom_operators *operators; /* may be NULL */

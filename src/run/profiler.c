@@ -110,11 +110,11 @@ frl_status profiler_sum(struct profiler *profiler, frl_profile_grouping grouping
     FRL_TRY(REGION_NEW(region, *out, profiler->steps.count));
     for (size_t i = 0; i < profiler->steps.count; i++) {
         const frl_profile_step *step = profiler->steps.items[i];
-        const char *key = grouping == FRL_BY_NODE       ? step->node
-                          : grouping == FRL_BY_OPERATOR ? step->op
+        const char *key = grouping == FRL_PROFILE_BY_NODE       ? step->node
+                          : grouping == FRL_PROFILE_BY_OPERATOR ? step->op
                                                         : step->kernel;
         frl_profile_step *total =
-            grouping == FRL_BY_STEP ? NULL : map_get(&groups, key, strlen(key));
+            grouping == FRL_PROFILE_BY_STEP ? NULL : map_get(&groups, key, strlen(key));
 
         if (!total) {
             (*out)[*count] = *step;
@@ -122,7 +122,7 @@ frl_status profiler_sum(struct profiler *profiler, frl_profile_grouping grouping
             continue;
         }
         /* A node goes by its own step, and not by the copies that come before it. */
-        if (grouping == FRL_BY_NODE && strcmp(total->op, "Copy") == 0)
+        if (grouping == FRL_PROFILE_BY_NODE && strcmp(total->op, "Copy") == 0)
             *total = (frl_profile_step){.size = total->size,
                                         .node = step->node,
                                         .op = step->op,
@@ -135,14 +135,14 @@ frl_status profiler_sum(struct profiler *profiler, frl_profile_grouping grouping
                                         .serial_seconds = total->serial_seconds,
                                         .calls = total->calls};
         add_to(total, step);
-        if (grouping == FRL_BY_NODE && strcmp(step->op, "Copy") == 0)
+        if (grouping == FRL_PROFILE_BY_NODE && strcmp(step->op, "Copy") == 0)
             continue;
         total->node = shared(total->node, step->node);
         total->op = shared(total->op, step->op);
         total->kernel = shared(total->kernel, step->kernel);
         total->shape = shared(total->shape, step->shape);
     }
-    if (grouping != FRL_BY_STEP)
+    if (grouping != FRL_PROFILE_BY_STEP)
         qsort(*out, *count, sizeof **out, costliest_first);
     return FRL_OK;
 }

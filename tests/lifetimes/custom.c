@@ -135,7 +135,7 @@ static frl_status load_profile_and_check(void *unused)
     if (status == FRL_OK)
         status = run(predictor, input, RUN_OPTIONS(.profiler = profiler));
     if (status == FRL_OK)
-        status = frl_profiler_totals(profiler, FRL_BY_KERNEL, expect_a_call, NULL);
+        status = frl_profiler_totals(profiler, FRL_PROFILE_BY_KERNEL, expect_a_call, NULL);
     if (status == FRL_OK)
         status = run(predictor, input, RUN_OPTIONS(.check = expect_agreement));
     if (predictor.id)

@@ -62,7 +62,7 @@ class Loader:
         except OSError as error:
             raise ferrule.FileError(str(error)) from None
 
-    def _model(self, device: str, overridden: Iterable[str] = ()) -> ferrule.Model:
+    def _model(self, device: str, overridable: Iterable[str] = ()) -> ferrule.Model:
         is_unchanged = self._stamp is not None and _stamp(self.path) == self._stamp
         options = self._options
         source = self.path if self.content is None or is_unchanged else self.content
@@ -72,7 +72,7 @@ class Loader:
         source = self._read() if options._files else source
         in_place = contextlib.nullcontext(self._folder if isinstance(source, bytes) else None)
         with _folder_of(options._files) if options._files else in_place as folder:
-            settings: Any = {"data_folder": folder, "overridden": overridden, "weights": weights}
+            settings: Any = {"data_folder": folder, "overridable": overridable, "weights": weights}
             while True:
                 try:
                     return ferrule.Model(source, device, threads, infer_outputs=True, **settings)

@@ -60,8 +60,8 @@ static void print_row(void *context, const frl_profile_step *total)
         snprintf(rate, sizeof rate, "%.1f", gflops);
     printf("%9.4f %5.1f%% %8s %6.4g  ", total->seconds / table->runs * 1e3,
            100 * share_of(table, total->seconds), rate, (double)total->calls / table->runs);
-    if (table->grouping >= FRL_BY_OPERATOR) {
-        print_name(table->grouping == FRL_BY_OPERATOR ? total->op : total->kernel, 0);
+    if (table->grouping >= FRL_PROFILE_BY_OPERATOR) {
+        print_name(table->grouping == FRL_PROFILE_BY_OPERATOR ? total->op : total->kernel, 0);
     } else {
         printf("%6" PRId64 "  %-6s ", total->pieces,
                total->device_type == FRL_DEVICE_CPU ? "cpu" : "cuda");
@@ -75,10 +75,10 @@ static void print_row(void *context, const frl_profile_step *total)
 static int print_table(frl_profiler profiler, struct table table, frl_profile_grouping grouping,
                        size_t most)
 {
-    static const char *const keys[] = {[FRL_BY_STEP] = "steps",
-                                       [FRL_BY_NODE] = "by_node",
-                                       [FRL_BY_OPERATOR] = "by_operator",
-                                       [FRL_BY_KERNEL] = "by_kernel"};
+    static const char *const keys[] = {[FRL_PROFILE_BY_STEP] = "steps",
+                                       [FRL_PROFILE_BY_NODE] = "by_node",
+                                       [FRL_PROFILE_BY_OPERATOR] = "by_operator",
+                                       [FRL_PROFILE_BY_KERNEL] = "by_kernel"};
 
     table.grouping = grouping;
     table.most = most;
@@ -86,8 +86,8 @@ static int print_table(frl_profiler profiler, struct table table, frl_profile_gr
         printf(",\"%s\":[", keys[grouping]);
     else
         printf("\n%9s %6s %8s %6s  %s\n", "ms", "share", "GFLOP/s", "calls",
-               grouping == FRL_BY_OPERATOR ? "operator"
-               : grouping == FRL_BY_KERNEL
+               grouping == FRL_PROFILE_BY_OPERATOR ? "operator"
+               : grouping == FRL_PROFILE_BY_KERNEL
                    ? "kernel"
                    : "pieces  device operator           kernel         output               node");
     TRY_FRL(frl_profiler_totals(profiler, grouping, print_row, &table));
@@ -135,13 +135,13 @@ int print_profile(struct session *session, const struct arguments *arguments, in
                         &(frl_run_options){sizeof(frl_run_options), .profiler = profiler}));
     if (arguments->trace)
         TRY_FRL(frl_profiler_save_trace(profiler, arguments->trace));
-    TRY_FRL(frl_profiler_totals(profiler, FRL_BY_STEP, add_up, &table));
-    TRY(print_table(profiler, table, FRL_BY_OPERATOR, SIZE_MAX));
-    TRY(print_table(profiler, table, FRL_BY_KERNEL, SIZE_MAX));
-    TRY(print_table(profiler, table, FRL_BY_NODE,
+    TRY_FRL(frl_profiler_totals(profiler, FRL_PROFILE_BY_STEP, add_up, &table));
+    TRY(print_table(profiler, table, FRL_PROFILE_BY_OPERATOR, SIZE_MAX));
+    TRY(print_table(profiler, table, FRL_PROFILE_BY_KERNEL, SIZE_MAX));
+    TRY(print_table(profiler, table, FRL_PROFILE_BY_NODE,
                     arguments->top ? (size_t)arguments->top : USUAL_NODES));
     if (arguments->json || arguments->lists_steps)
-        TRY(print_table(profiler, table, FRL_BY_STEP, SIZE_MAX));
+        TRY(print_table(profiler, table, FRL_PROFILE_BY_STEP, SIZE_MAX));
     print_shares(&table);
     return 0;
 }

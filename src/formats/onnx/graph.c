@@ -148,7 +148,7 @@ static frl_status override_default(struct scope *scope, struct port port)
     struct value *value = scope_find(scope, port.name);
     struct node *node = NULL;
 
-    FRL_CHECK(value->constant, FRL_INVALID_ARGUMENT, "\"%s\" is overridden twice", port.name);
+    FRL_CHECK(value->constant, FRL_INVALID_ARGUMENT, "\"%s\" is named twice in `overridable`", port.name);
     FRL_TRY(graph_new_node(graph, op_given_or_default.name, 2, 1, &node));
     FRL_TRY(graph_add_value(graph, port.name, &node->inputs[0]));
     FRL_TRY(graph_add_value(graph, port.name, &node->inputs[1]));
@@ -181,8 +181,8 @@ static frl_status define_inputs(struct scope *scope, const port_list *inputs)
             FRL_TRY(LIST_PUSH(reader->kept, module->defaults, port));
         }
     }
-    for (size_t i = 0; has_defaults && i < reader->file->overridden_count; i++) {
-        const struct port *port = module_find_default(module, reader->file->overridden[i]);
+    for (size_t i = 0; has_defaults && i < reader->file->overridable_count; i++) {
+        const struct port *port = module_find_default(module, reader->file->overridable[i]);
 
         if (port)
             FRL_TRY(override_default(scope, *port));

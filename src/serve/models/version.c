@@ -64,7 +64,7 @@ static void release_model(const frl_model *model)
 
 /* An input for which the file has a value becomes one that requests may give, if it is listed as
  * optional. */
-static frl_status find_overridden(const json_t *listed, const char *path, struct region *region,
+static frl_status find_overridable(const json_t *listed, const char *path, struct region *region,
                                   frl_model_options *out)
 {
     __attribute__((cleanup(release_model))) frl_model outline = {0};
@@ -77,14 +77,14 @@ static frl_status find_overridden(const json_t *listed, const char *path, struct
                            &(frl_model_options){sizeof *out, .describe_only = true}, &outline));
     FRL_TRY(frl_model_get_info(outline, &info));
     FRL_TRY(REGION_NEW(region, names, info.default_count));
-    out->overridden = names;
+    out->overridable = names;
     for (size_t i = 0; i < info.default_count; i++) {
         frl_value_info value = FRL_SIZED(frl_value_info);
 
         FRL_TRY(frl_model_get_default(outline, i, &value));
         if (is_optional(listed, value.name))
             FRL_TRY(region_string(region, value.name, strlen(value.name),
-                                  &names[out->overridden_count++]));
+                                  &names[out->overridable_count++]));
     }
     return FRL_OK;
 }
@@ -97,7 +97,7 @@ static frl_status load_model(const struct loading *loading, const char *path, fr
     REGION_SCOPE(names);
 
     FRL_TRY(
-        find_overridden(json_object_get(loading->settings->tree, "input"), path, &names, &options));
+        find_overridable(json_object_get(loading->settings->tree, "input"), path, &names, &options));
     if (limit == 0)
         return frl_model_load(loading->device, path, &options, out);
     FRL_TRY(device_open_part(loading->device, limit, &part));

@@ -53,8 +53,8 @@ def test_an_old_file_that_lists_every_weight_has_no_defaults():
     assert ferrule.Model(old.SerializeToString()).defaults == []
 
 
-def test_overridden_defaults_follow_the_inputs_and_may_be_fed_or_left_out():
-    model = ferrule.Model(e.data, overridden=[e.b, e.w])
+def test_overridable_defaults_follow_the_inputs_and_may_be_fed_or_left_out():
+    model = ferrule.Model(e.data, overridable=[e.b, e.w])
     for _ in range(2):
         assert [(value.name, value.optional) for value in model.inputs] == [
             (e.x, False),
@@ -82,8 +82,8 @@ def test_a_replaced_weight_is_copied_outlasts_reloads_and_needs_no_data(tmp_path
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"overridden": [e.x]}, f'no input "{e.x}" with a default'),
-        ({"overridden": [e.b, e.b]}, "overridden twice"),
+        ({"overridable": [e.x]}, f'no input "{e.x}" with a default'),
+        ({"overridable": [e.b, e.b]}, "named twice"),
         ({"weights": {"other": noise(1)}}, 'no weight "other" to replace'),
         (
             {"weights": {e.b: noise(31)}},
@@ -100,7 +100,7 @@ def test_each_allocation_may_fail():
     names = (C.c_char_p * 2)(e.w.encode(), e.b.encode())
     feeds = e.feeds | {e.w: None, e.b: noise(32)}
     check_each_allocation_may_fail(
-        e.model, feeds, overridden=names, overridden_count=2, infer_outputs=True
+        e.model, feeds, overridable=names, overridable_count=2, infer_outputs=True
     )
 
     class Weight(C.Structure):

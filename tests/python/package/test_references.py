@@ -168,7 +168,7 @@ ENTRIES = {
         "__new__": (
             lambda *_: Model(MODEL, threads=1),
             lambda *_: Model(
-                ARRAY, data_folder=".", overridden=NAMES, weights={"a": ARRAY, "b": OTHER}
+                ARRAY, data_folder=".", overridable=NAMES, weights={"a": ARRAY, "b": OTHER}
             ),
         ),
     },

@@ -86,7 +86,7 @@ frl_status ort_session_runner(struct session *session, struct value *const *inpu
             if (inputs[i] || takes(session, latest, i))
                 names[count++] = session->inputs.items[i].name;
         }
-        FRL_TRY(load(session, (frl_model_options){.overridden = names, .overridden_count = count},
+        FRL_TRY(load(session, (frl_model_options){.overridable = names, .overridable_count = count},
                      &wider),
                 "loading the model again, for an override");
         FRL_TRY(find_sources(session, wider));
