@@ -7,22 +7,23 @@
 
 #include <ferrule/tensor.h>
 
-#define FRL_OPERAND_MAX_RANK 12
-
-/* A row-major tensor on the host. An optional input that is left out has FRL_UNDEFINED. */
+/* A row-major tensor on the host. An optional input that is left out has FRL_UNDEFINED. The library
+ * owns every operand and attribute, and may add fields at their ends, so keep only pointers. */
 typedef struct frl_operand {
+    size_t size;
     frl_dtype dtype;
     size_t rank;
-    int64_t shape[FRL_OPERAND_MAX_RANK];
-    size_t count; /* of elements. A shape rule need not set it */
+    int64_t *const shape; /* an output's has room for the call's `max_rank` axes */
+    size_t count;         /* of elements. A shape rule need not set it */
     void *data;
 } frl_operand;
 
 /* One of a node's attributes. Integers are FRL_INT64, floats FRL_FLOAT32, and strings FRL_STRING,
  * which are terminated too. A scalar is a list of one. */
 typedef struct frl_attribute {
+    size_t size;
     const char *name;
-    frl_operand value;
+    const frl_operand *value;
 } frl_attribute;
 
 /* What a shape rule and a kernel are given. It is good until they return. */
@@ -30,15 +31,17 @@ typedef struct frl_operator_call {
     size_t size;
     void *context; /* the operator's */
     int64_t opset; /* the version of its domain that the model names */
-    const frl_attribute *attributes;
+    const frl_attribute *const *attributes;
     size_t attribute_count;
-    const frl_operand *inputs; /* with their data, which must not be changed */
+    const frl_operand *const *inputs; /* their shapes and data must not be changed */
     size_t input_count;
-    frl_operand *outputs;
+    frl_operand *const *outputs;
     size_t output_count;
+    size_t max_rank; /* of any operand: 12 or more */
     /* True once the run is cancelled or past its deadline. A long kernel should ask now and then,
-     * and return at once. It takes a few nanoseconds. */
-    bool (*should_stop)(void);
+     * and return at once. It takes a few nanoseconds, and any thread may ask. But the run option
+     * `should_stop` is consulted only when the thread that called the kernel asks. */
+    bool (*should_stop)(const struct frl_operator_call *call);
     /* Runs task(context, 0 .. count - 1) on the device's threads. Once the run is to stop, the
      * tasks that are left are skipped. */
     void (*parallel_for)(const struct frl_operator_call *call, int64_t count,
@@ -60,7 +63,8 @@ typedef struct frl_operator {
     frl_status (*run)(frl_operator_call *call);
     void *context;
     /* Optional. Called once for each model that loaded with it, when that model's last predictor
-     * and run are gone, which may be after its release, and on any thread. */
+     * and run are gone, which may be after its release, and on any thread. It is not called for
+     * a load that fails. */
     void (*release)(void *context);
 } frl_operator;
 
@@ -69,12 +73,21 @@ static inline const frl_operand *frl_operator_attribute(const frl_operator_call 
                                                         const char *name, frl_dtype dtype)
 {
     for (size_t i = 0; i < call->attribute_count; i++) {
-        const frl_operand *value = &call->attributes[i].value;
+        const frl_operand *value = call->attributes[i]->value;
 
-        if (__builtin_strcmp(call->attributes[i].name, name) == 0)
+        if (__builtin_strcmp(call->attributes[i]->name, name) == 0)
             return value->dtype == dtype && value->count > 0 ? value : NULL;
     }
     return NULL;
+}
+
+/* For a shape rule: gives an output the type and shape of another operand. */
+static inline void frl_operand_set_like(frl_operand *output, const frl_operand *other)
+{
+    output->dtype = other->dtype;
+    output->rank = other->rank;
+    for (size_t i = 0; i < other->rank; i++)
+        output->shape[i] = other->shape[i];
 }
 
 /* Makes a shared library one of operators: FRL_OPERATOR_LIBRARY(&first, &second) */

@@ -90,6 +90,12 @@ bool looks_like_numbers(const char *text)
     return read_number(first, true, &(double){0}) || read_number(first, false, &(int64_t){0});
 }
 
+/* Room for what fit_shape writes, or NULL. */
+static int64_t *new_shape(const frl_value_info *input)
+{
+    return calloc(input->rank > 0 ? (size_t)input->rank : 1, sizeof(int64_t));
+}
+
 /* Sizes that vary are 1, but for the last of them, which takes what is left. */
 static int fit_shape(const frl_value_info *input, int64_t count, bool is_list, int64_t *shape,
                      size_t *rank)
@@ -129,9 +135,11 @@ static int convert_exactly(frl_tensor wide, const frl_value_info *input, bool is
 /* It borrows the text, which is an argument of the command. */
 static int array_from_text(const frl_value_info *input, const char *text, frl_tensor *out)
 {
-    int64_t shape[FRL_OPERAND_MAX_RANK];
+    FREED int64_t *shape = new_shape(input);
     size_t rank = 0;
 
+    if (!shape)
+        return fail("out of memory");
     TRY(fit_shape(input, 1, false, shape, &rank));
     frl_string *string = malloc(sizeof *string);
     const frl_import_options options = {sizeof options, .release = free, .release_context = string};
@@ -152,10 +160,11 @@ int array_from_words(const frl_value_info *input, const char *text, frl_tensor *
     const bool is_real = dtype_in(input->dtype, DTYPES_ANY_FLOAT);
     FREED int64_t *numbers = calloc(strlen(text) + 1, sizeof *numbers); /* or doubles */
     SCOPED_TENSOR wide = {0};
-    int64_t shape[FRL_OPERAND_MAX_RANK], count = 0;
+    FREED int64_t *shape = new_shape(input);
+    int64_t count = 0;
     size_t rank = 0;
 
-    if (!numbers)
+    if (!numbers || !shape)
         return fail("out of memory");
     for (const char *next = skip_marks(text); *next; next = skip_marks(next)) {
         next = read_number(next, is_real, &numbers[count++]);

@@ -7,17 +7,29 @@
 
 #include "base/threads/halt.h"
 
-_Static_assert(FRL_OPERAND_MAX_RANK == MAX_RANK, "an operand holds any shape");
+/* An operand, and the room that its shape points to. */
+struct custom_operand {
+    frl_operand operand;
+    int64_t dims[MAX_RANK];
+};
+
+struct custom_attribute {
+    frl_attribute attribute;
+    struct custom_operand value;
+};
+
+_Static_assert(MAX_RANK >= 12, "operator.h promises this much room");
 
 struct custom_params {
     const frl_operator *given;
-    frl_attribute *attributes;
+    const frl_attribute **attributes;
     size_t attribute_count;
 };
 
 struct custom_call {
     frl_operator_call call; /* first: the user hands it back */
     struct pool *pool;
+    struct halt *halt;
 };
 
 const frl_operator *custom_find(const struct custom_operators *operators, const struct node *node)
@@ -31,14 +43,18 @@ const frl_operator *custom_find(const struct custom_operators *operators, const 
     return NULL;
 }
 
-static frl_operand operand_of(const struct view *view)
+static frl_operand *set_operand(struct custom_operand *own, const struct view *view)
 {
-    frl_operand operand = {view->dtype, (size_t)view->shape.rank,
-                           .count = view->dtype ? (size_t)shape_count(&view->shape) : 0,
-                           .data = view->data};
+    const frl_operand operand = {.size = sizeof operand,
+                                 .dtype = view->dtype,
+                                 .rank = (size_t)view->shape.rank,
+                                 .shape = own->dims,
+                                 .count = view->dtype ? (size_t)shape_count(&view->shape) : 0,
+                                 .data = view->data};
 
-    memcpy(operand.shape, view->shape.dims, operand.rank * sizeof *operand.shape);
-    return operand;
+    memcpy(own->dims, view->shape.dims, operand.rank * sizeof *own->dims);
+    /* `shape` is const, so that no assignment can make an output share an input's. */
+    return memcpy(&own->operand, &operand, sizeof operand);
 }
 
 static frl_status parse(const struct node *node, struct region *region, void *params)
@@ -48,9 +64,11 @@ static frl_status parse(const struct node *node, struct region *region, void *pa
                                        [ATTRIBUTE_STRINGS] = FRL_STRING,
                                        [ATTRIBUTE_TYPE] = FRL_UNDEFINED};
     struct custom_params *own = params;
+    struct custom_attribute *kept = NULL;
 
     *own = (struct custom_params){node->op->variant, .attribute_count = node->attribute_count};
     FRL_TRY(REGION_NEW(region, own->attributes, node->attribute_count));
+    FRL_TRY(REGION_NEW(region, kept, node->attribute_count));
     for (size_t i = 0; i < node->attribute_count; i++) {
         const struct attribute *attribute = &node->attributes[i];
         struct view view = {dtypes[attribute->type],
@@ -61,7 +79,9 @@ static frl_status parse(const struct node *node, struct region *region, void *pa
                   "an operator of one's own cannot have a subgraph, as \"%s\" is", attribute->name);
         if (attribute->type == ATTRIBUTE_TENSOR)
             FRL_TRY(attribute_tensor(node, attribute->name, &view));
-        own->attributes[i] = (frl_attribute){attribute->name, operand_of(&view)};
+        kept[i].attribute = (frl_attribute){sizeof(frl_attribute), attribute->name,
+                                            set_operand(&kept[i].value, &view)};
+        own->attributes[i] = &kept[i].attribute;
     }
     return FRL_OK;
 }
@@ -88,6 +108,20 @@ static void parallel_for(const frl_operator_call *call, int64_t count,
              &(struct loop){task, context});
 }
 
+/* A thread of the kernel's own heeds the run's halt for as long as it asks. */
+static bool should_stop(const frl_operator_call *call)
+{
+    struct halt *halt = ((const struct custom_call *)call)->halt;
+
+    if (halt == halt_current())
+        return halt_is_due();
+    const struct halt_heeder previous = halt_heed((struct halt_heeder){halt, false});
+    const bool is_due = halt_is_due();
+
+    halt_heed(previous);
+    return is_due;
+}
+
 /* The function gets a copy of the call, so nothing that it changes is relied on. */
 static frl_status call_out(frl_status (*function)(frl_operator_call *), struct custom_call own,
                            const char *role)
@@ -104,16 +138,17 @@ static frl_status call_out(frl_status (*function)(frl_operator_call *), struct c
     return status > FRL_OK && status < FRL_NOT_READY ? status : FRL_INVALID_ARGUMENT;
 }
 
-static frl_status make_output(frl_operand *operand, struct tensor **out)
+static frl_status make_output(struct custom_operand *own, struct tensor **out)
 {
+    const frl_operand *operand = &own->operand;
     struct shape shape = {(int)operand->rank};
 
     OP_CHECK(dtype_is_valid(operand->dtype), "the shape rule gave it no type");
     OP_CHECK(operand->rank <= MAX_RANK, "the shape rule gave it over %d axes", MAX_RANK);
-    memcpy(shape.dims, operand->shape, operand->rank * sizeof *shape.dims);
+    memcpy(shape.dims, own->dims, operand->rank * sizeof *shape.dims);
     FRL_TRY(shape_check(&shape));
     FRL_TRY(tensor_create_passing(operand->dtype, &shape, out));
-    *operand = operand_of(&(*out)->view);
+    set_operand(own, &(*out)->view);
     return FRL_OK;
 }
 
@@ -121,27 +156,33 @@ static frl_status evaluate(const struct op_call *call, struct tensor *const *inp
                            struct tensor **outputs)
 {
     const struct custom_params *params = call->params;
-    FRL_BUFFER(frl_operand) *operands = NULL;
+    const size_t count = call->input_count + call->output_count;
+    const struct view unset = {0};
+    FRL_BUFFER(struct custom_operand) *kept = NULL;
+    FRL_BUFFER(frl_operand *) *operands = NULL;
 
-    FRL_TRY(MEMORY_NEW(operands, call->input_count + call->output_count));
-    for (size_t i = 0; i < call->input_count; i++)
-        operands[i] = operand_of(&call->inputs[i]);
+    FRL_TRY(MEMORY_NEW(kept, count));
+    FRL_TRY(MEMORY_NEW(operands, count));
+    for (size_t i = 0; i < count; i++)
+        operands[i] = set_operand(&kept[i], i < call->input_count ? &call->inputs[i] : &unset);
     const struct custom_call own = {{.size = sizeof(frl_operator_call),
                                      .context = params->given->context,
                                      .opset = call->opset,
                                      .attributes = params->attributes,
                                      .attribute_count = params->attribute_count,
-                                     .inputs = operands,
+                                     .inputs = (const frl_operand *const *)operands,
                                      .input_count = call->input_count,
                                      .outputs = operands + call->input_count,
                                      .output_count = call->output_count,
-                                     .should_stop = halt_is_due,
+                                     .max_rank = MAX_RANK,
+                                     .should_stop = should_stop,
                                      .parallel_for = parallel_for},
-                                    call->pool};
+                                    call->pool,
+                                    halt_current()};
 
     FRL_TRY(call_out(params->given->shape, own, "shape rule"));
     for (size_t i = 0; i < call->output_count; i++)
-        FRL_TRY(make_output(&own.call.outputs[i], &outputs[i]), "output %zu", i);
+        FRL_TRY(make_output(&kept[call->input_count + i], &outputs[i]), "output %zu", i);
     FRL_TRY(call_out(params->given->run, own, "kernel"));
     /* A kernel that was stopped may have left its strings half written. */
     for (size_t i = 0; i < call->output_count && !halt_is_due(); i++)

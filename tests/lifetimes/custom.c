@@ -1,4 +1,5 @@
 /* A custom operator, a profiler and a check meet releases, deadlines and failures. */
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +11,8 @@
 static enum {
     WORKS,
     FAILS,
-    WAITS
+    WAITS,
+    WAITS_ON_ITS_OWN_THREAD
 } behaviour;
 
 static atomic_int release_count;
@@ -18,22 +20,37 @@ static struct onnx file;
 
 static frl_status keep_shape(frl_operator_call *call)
 {
-    call->outputs[0] = call->inputs[0];
+    CHECK(call->max_rank >= 12 && call->outputs[0]->size == sizeof(frl_operand));
+    /* All of the room is the output's own. */
+    memset(call->outputs[0]->shape, 0xff, call->max_rank * sizeof(int64_t));
+    frl_operand_set_like(call->outputs[0], call->inputs[0]);
     return FRL_OK;
+}
+
+static void *wait_for_stop(void *context)
+{
+    const frl_operator_call *call = context;
+
+    while (!call->should_stop(call))
+        ;
+    return NULL;
 }
 
 static frl_status triple(frl_operator_call *call)
 {
-    const float *x = call->inputs[0].data;
-    float *y = call->outputs[0].data;
+    const float *x = call->inputs[0]->data;
+    float *y = call->outputs[0]->data;
+    pthread_t thread;
 
     if (behaviour == FAILS) {
         snprintf(call->error, sizeof call->error, "the table is full");
         return FRL_INVALID_ARGUMENT;
     }
-    while (behaviour == WAITS && !call->should_stop())
-        ;
-    for (size_t i = 0; i < call->inputs[0].count; i++)
+    if (behaviour == WAITS)
+        wait_for_stop(call);
+    if (behaviour == WAITS_ON_ITS_OWN_THREAD)
+        CHECK(!pthread_create(&thread, NULL, wait_for_stop, call) && !pthread_join(thread, NULL));
+    for (size_t i = 0; i < call->inputs[0]->count; i++)
         y[i] = 3 * x[i];
     return FRL_OK;
 }
@@ -104,6 +121,8 @@ static void a_predictor_outlives_its_operators_failure_and_deadline(void)
     CHECK(strstr(frl_last_error(), "the table is full"));
     behaviour = WAITS;
     CHECK(run(predictor, x, RUN_OPTIONS(.timeout_seconds = 0.01)) == FRL_TIMEOUT);
+    behaviour = WAITS_ON_ITS_OWN_THREAD;
+    CHECK(run(predictor, x, RUN_OPTIONS(.timeout_seconds = 0.1)) == FRL_TIMEOUT);
     behaviour = WORKS;
     CHECK_OK(run(predictor, x, NULL));
     CHECK(release_count == 0);
