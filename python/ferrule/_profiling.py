@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import weakref
 from collections.abc import Mapping
@@ -22,17 +23,23 @@ class ProfileRow:
     node: str
     op: str
     kernel: str
-    shape: str
+    shape: tuple[int, ...] | None  # of the first output; None if the steps differ in it
     device: str
     seconds: float
     serial_seconds: float  # in which one thread worked alone
     flops: float
-    pieces: int  # that the threads shared
+    pieces: int  # the most that the threads shared in one call
     calls: float
+
+
+def _shape(text: str) -> tuple[int, ...] | None:
+    return tuple(json.loads(text)) if text else None
 
 
 class Profile:
     """Where a model's time goes, from `profile`. Print it for a summary."""
+
+    runs: int  # that were timed
 
     def __init__(self, runs: int) -> None:
         self.runs = runs
@@ -43,7 +50,16 @@ class Profile:
         n, totals = self.runs, _core._profiler_totals(self._handle, grouping)
         return [
             ProfileRow(
-                node, op, kernel, shape, device, time / n, serial / n, flops / n, pieces, calls / n
+                node,
+                op,
+                kernel,
+                _shape(shape),
+                device,
+                time / n,
+                serial / n,
+                flops / n,
+                pieces,
+                calls / n,
             )
             for node, op, kernel, shape, device, time, serial, flops, pieces, calls in totals
         ]
@@ -78,19 +94,22 @@ class Profile:
         for title, rows, name in [
             ("operator", self.by_operator, "{0.op}"),
             ("kernel", self.by_kernel, "{0.kernel}"),
-            ("node", self.by_node[:_SHOWN_NODES], "{0.node!r}: {0.op} by {0.kernel}, {0.shape}"),
+            ("node", self.by_node[:_SHOWN_NODES], "{0.node!r}: {0.op} by {0.kernel}, {1}"),
         ]:
             lines += ["", f"{'ms':>9} {'share':>6} {'calls':>6}  {title}"]
             lines += [
                 f"{row.seconds * 1e3:9.4f} {row.seconds / total:6.1%} {row.calls:6.4g}  "
-                + name.format(row)
+                + name.format(row, "mixed shapes" if row.shape is None else list(row.shape))
                 for row in rows
             ]
         return "\n".join(lines[1:])
 
 
 def profile(model: Model | Predictor, inputs: Mapping[str, Any] | Any, runs: int = 10) -> Profile:
-    """Times each step of so many runs, after one that warms the model up."""
+    """Times each step of so many runs, after one that warms the model up.
+
+    These are real runs, so a predictor that keeps state is advanced by `runs` + 1 of them.
+    """
     if runs < 1:
         raise InvalidArgumentError("runs must be 1 or more")
     result = Profile(runs)

@@ -239,8 +239,8 @@ static int report(const struct session *session, const struct arguments *argumen
     bool has_differed = false;
 
     if (arguments->json) {
-        printf("{\"compared_count\":%" PRIu64 ",\"differing_count\":%" PRIu64, findings->step_count,
-               findings->difference.count);
+        printf("{\"compared_value_count\":%" PRIu64 ",\"differing_value_count\":%" PRIu64,
+               findings->step_count, findings->difference.count);
         print_json_finding("first_difference", &findings->difference);
         print_json_finding("first_nan", &findings->nan);
         print_json_finding("first_infinity", &findings->infinity);

@@ -65,6 +65,7 @@ def test_the_step_that_differs_is_named_and_those_after_it_are_not():
     assert [each.name for each in report.values if each.comparison.differs] == [product]
     assert report.first_difference.op == "MatMul" and not report.passed
     assert ferrule.check(model, x).passed
+    assert ferrule.check(model, x, tolerance=0).first_difference.name == product
 
 
 def test_the_first_nan_and_infinity_are_found_within_a_fusion():
@@ -95,6 +96,61 @@ def test_saved_results_are_compared_in_each_form():
     assert "saved" in command(*words, "y.npy", status=1)
     found = ferrule.check("m.onnx", X, [right]).expected[result]
     assert (found.differing_count, found.worst_index, found.worst_expected) == (1, 6, right[1, 2])
+
+
+def negation():
+    """Saves a model whose result is exact, and gives its values' names."""
+    g = Builder()
+    inner = g.Abs(g.input(X, X.shape))
+    result = g.Neg(inner)
+    onnx.save(g.model(result), "m.onnx")
+    np.save("x.npy", X)
+    return inner, result
+
+
+def test_a_tolerance_of_zero_is_exact_as_in_the_command():
+    negation()
+    near = np.nextafter(-abs(X), 0)
+    np.save("y.npy", near)
+    words = "check", "m.onnx", "-i", "x.npy", "--expect", "y.npy"
+    command(*words)
+    command(*words, "--tolerance", "0", status=1)
+    assert ferrule.check("m.onnx", X, [near]).passed
+    assert not ferrule.check("m.onnx", X, [near], tolerance=0).passed
+    assert ferrule.check("m.onnx", X, [-abs(X)], tolerance=0).passed
+
+
+def test_a_wrong_shape_is_a_difference_and_a_failed_report_is_false():
+    _, result = negation()
+    report = ferrule.check("m.onnx", X, [X.T])
+    assert report.expected[result].differs and "[3,2]" in report.expected[result].reason
+    assert not report and "[3,2]" in str(report)
+    assert ferrule.check("m.onnx", X)
+
+
+@pytest.mark.parametrize("form", [np.asarray, ferrule.tensor, lambda y: [y], lambda y: iter([y])])
+@pytest.mark.parametrize("asks_for_inner", [False, True])
+def test_an_array_or_a_list_stands_for_the_models_own_outputs(form, asks_for_inner):
+    inner, result = negation()
+    report = ferrule.check("m.onnx", X, form(-abs(X)), inner_values=[inner] * asks_for_inner)
+    assert report.passed and list(report.expected) == [result]
+
+
+@pytest.mark.parametrize("expected", [X, [X], [X, X, X]])
+def test_a_wrong_number_of_results_is_refused(expected):
+    g = Builder()
+    x = g.input(X)
+    with pytest.raises(ferrule.InvalidArgumentError, match="results are expected"):
+        ferrule.check(g.model(g.Neg(x), g.Abs(x)).SerializeToString(), X, expected)
+
+
+def test_values_have_tuples_for_shapes_and_are_counted_apart_from_elements():
+    negation()
+    values = ferrule.check("m.onnx", X).values
+    assert {each.shape for each in values} == {X.shape}
+    report = json.loads(command("check", "m.onnx", "-i", "x.npy", "--json"))
+    assert report["compared_value_count"] == sum(bool(each.kernel) for each in values)
+    assert report["differing_value_count"] == 0 and "differing_count" not in report
 
 
 @pytest.mark.parametrize("seed", range(40))

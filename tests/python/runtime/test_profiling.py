@@ -33,6 +33,15 @@ def test_every_grouping_sums_to_the_same_time():
     assert len(str(profile).splitlines()) < 40
 
 
+def test_a_rows_shape_is_a_tuple_or_none_where_its_steps_differ():
+    g = Builder()
+    row = g.MatMul(np.ones(256, np.float32), g.MatMul(g.input(X), X))
+    model = ferrule.Model(g.model(g.MatMul(row, row)).SerializeToString(), reference=True)
+    profile = ferrule.profile(model, X, runs=1)
+    assert [each.shape for each in profile.steps if each.op == "MatMul"] == [X.shape, (256,), ()]
+    assert [each.shape for each in profile.by_operator if each.op == "MatMul"] == [None]
+
+
 def test_the_command_leads_with_totals():
     words = "bench", "m.onnx", "--runs", "2", "--profile"
     assert (
