@@ -32,7 +32,7 @@ FRL_API frl_status frl_predictor_run(frl_predictor predictor, const frl_tensor *
 typedef struct frl_run_options {
     size_t size;
     /* Gives FRL_TIMEOUT once this long has passed since the call, in a queue too. It is checked
-     * between nodes. 0: FRL_FOREVER. */
+     * between nodes, and within long kernels on the CPU. 0: FRL_FOREVER. */
     double timeout_seconds;
     /* Queues the run, and returns at once. The predictor is busy only while the run executes, and
      * errors come back at the stream's wait. Every output must be a live tensor. */

@@ -14,7 +14,8 @@ typedef struct frl_profile_step {
     frl_device_type device_type;
     double seconds;
     double flops; /* 0 where it is not counted */
-    /* The pieces of its work that the device's threads shared; 1 if the caller worked alone. */
+    /* The pieces of its work that the device's threads shared; 1 if the caller worked alone. In a
+     * profiler's totals it is the most that one call had, and not a sum. */
     int64_t pieces;
     double serial_seconds; /* the part of `seconds` in which the caller worked alone */
     uint64_t calls;        /* 1; or in a profiler's totals, as many as were summed */
@@ -28,9 +29,9 @@ typedef struct frl_profiler {
 FRL_API frl_status frl_profiler_create(frl_profiler *out);
 FRL_API frl_status frl_profiler_release(frl_profiler profiler);
 
+/* Steps come in the order in which each first ran. The others go from the costliest down. */
 typedef enum frl_profile_grouping {
-    FRL_PROFILE_BY_STEP =
-        0, /* in the order in which each first ran. The others go from the costliest down */
+    FRL_PROFILE_BY_STEP = 0,
     FRL_PROFILE_BY_NODE = 1,
     FRL_PROFILE_BY_OPERATOR = 2,
     FRL_PROFILE_BY_KERNEL = 3

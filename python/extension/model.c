@@ -157,12 +157,13 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
         !PyArg_ParseTupleAndKeywords(
             arguments, keywords, "O|sO&s$O&OOOpOOppp:Model",
             KEYWORDS("source", "device", "threads", "precision", "memory_limit", "data_folder",
-                     "overridable", "weights", "infer_outputs", "inner_values", "operator_libraries",
-                     "reference", "validate", "_checkable"),
+                     "overridable", "weights", "infer_outputs", "inner_values",
+                     "operator_libraries", "reference", "validate", "_checkable"),
             &source, &device, read_count, &device_options.threads, &precision, read_count,
             &device_options.memory_limit, &given_folder, &overridable, &weights, &infer_outputs,
             &values, &libraries, &reference, &validate, &checkable) ||
-        !read_texts(overridable, kept_name, keep, &options.overridable, &options.overridable_count) ||
+        !read_texts(overridable, kept_name, keep, &options.overridable,
+                    &options.overridable_count) ||
         !read_texts(values, kept_name, keep, &options.inner_values, &options.inner_value_count) ||
         !read_texts(libraries, kept_path, keep, &options.operator_libraries,
                     &options.operator_library_count) ||

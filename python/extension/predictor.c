@@ -96,7 +96,8 @@ static PyMethodDef methods[] = {
      "set_state($self, input, value, /)\n--\n\nReplaces a tied input's value with a copy of this "
      "one."},
     {"cancel", predictor_cancel, METH_NOARGS,
-     "cancel($self)\n--\n\nMakes the run in flight raise CancelledError at its next node."},
+     "cancel($self)\n--\n\nMakes the run in flight raise CancelledError, even within a long CPU "
+     "kernel."},
     {"close", predictor_close, METH_NOARGS,
      "close($self)\n--\n\nFrees it. A run in flight finishes."},
     {"__enter__", enter_context, METH_NOARGS, "__enter__($self)\n--\n\nReturns the predictor."},

@@ -201,7 +201,7 @@ class Predictor:
     def set_state(self, input: str, value: Any, /) -> None:
         """Replaces a tied input's value with a copy of this one."""
     def cancel(self) -> None:
-        """Makes the run in flight raise CancelledError at its next node."""
+        """Makes the run in flight raise CancelledError, even within a long CPU kernel."""
     def run(
         self,
         inputs: Mapping[str, Any] | Any,

@@ -29,8 +29,8 @@ frl_status frl_profiler_totals(frl_profiler profiler, frl_profile_grouping group
     REGION_SCOPE(scratch);
 
     FRL_REQUIRE(visit);
-    FRL_CHECK((unsigned)grouping <= FRL_PROFILE_BY_KERNEL, FRL_INVALID_ARGUMENT, "there is no grouping %d",
-              grouping);
+    FRL_CHECK((unsigned)grouping <= FRL_PROFILE_BY_KERNEL, FRL_INVALID_ARGUMENT,
+              "there is no grouping %d", grouping);
     FRL_TRY(handle_pin(&profiler_kind, profiler.id, &own));
     FRL_TRY(profiler_sum(own, grouping, &scratch, &totals, &count));
     for (size_t i = 0; i < count; i++)

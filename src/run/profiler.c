@@ -112,7 +112,7 @@ frl_status profiler_sum(struct profiler *profiler, frl_profile_grouping grouping
         const frl_profile_step *step = profiler->steps.items[i];
         const char *key = grouping == FRL_PROFILE_BY_NODE       ? step->node
                           : grouping == FRL_PROFILE_BY_OPERATOR ? step->op
-                                                        : step->kernel;
+                                                                : step->kernel;
         frl_profile_step *total =
             grouping == FRL_PROFILE_BY_STEP ? NULL : map_get(&groups, key, strlen(key));
 

@@ -115,7 +115,7 @@ class SessionOptions:
 
 @dataclass
 class RunOptions:
-    """While `terminate` is set, the runs that have these options stop between nodes."""
+    """While `terminate` is set, the runs that have these options are stopped."""
 
     terminate: bool = False
     log_severity_level: int = -1

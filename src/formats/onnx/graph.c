@@ -148,7 +148,8 @@ static frl_status override_default(struct scope *scope, struct port port)
     struct value *value = scope_find(scope, port.name);
     struct node *node = NULL;
 
-    FRL_CHECK(value->constant, FRL_INVALID_ARGUMENT, "\"%s\" is named twice in `overridable`", port.name);
+    FRL_CHECK(value->constant, FRL_INVALID_ARGUMENT, "\"%s\" is named twice in `overridable`",
+              port.name);
     FRL_TRY(graph_new_node(graph, op_given_or_default.name, 2, 1, &node));
     FRL_TRY(graph_add_value(graph, port.name, &node->inputs[0]));
     FRL_TRY(graph_add_value(graph, port.name, &node->inputs[1]));

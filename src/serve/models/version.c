@@ -65,7 +65,7 @@ static void release_model(const frl_model *model)
 /* An input for which the file has a value becomes one that requests may give, if it is listed as
  * optional. */
 static frl_status find_overridable(const json_t *listed, const char *path, struct region *region,
-                                  frl_model_options *out)
+                                   frl_model_options *out)
 {
     __attribute__((cleanup(release_model))) frl_model outline = {0};
     frl_model_info info = FRL_SIZED(frl_model_info);
@@ -96,8 +96,8 @@ static frl_status load_model(const struct loading *loading, const char *path, fr
     frl_device part = {0};
     REGION_SCOPE(names);
 
-    FRL_TRY(
-        find_overridable(json_object_get(loading->settings->tree, "input"), path, &names, &options));
+    FRL_TRY(find_overridable(json_object_get(loading->settings->tree, "input"), path, &names,
+                             &options));
     if (limit == 0)
         return frl_model_load(loading->device, path, &options, out);
     FRL_TRY(device_open_part(loading->device, limit, &part));
