@@ -159,7 +159,7 @@ static void write_loads(const struct subject *subject)
     write_results(subject, subject->figures->loads, subject->figures->failed_loads);
 }
 
-static void write_inferences(const struct subject *subject)
+static void write_version_requests(const struct subject *subject)
 {
     const struct version_figures *figures = &subject->version->figures;
 
@@ -197,10 +197,10 @@ static const struct family {
      .type = "gauge",
      .help = "The version for a request that names none, or -1.",
      .write = write_version},
-    {.name = "inferences_total",
+    {.name = "version_requests_total",
      .type = "counter",
      .help = "Replies of a version that serves.",
-     .write = write_inferences,
+     .write = write_version_requests,
      .is_of_version = true},
     {.name = "queue_duration_seconds",
      .type = "histogram",

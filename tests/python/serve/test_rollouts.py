@@ -127,7 +127,7 @@ def test_the_policy_chooses_the_versions_and_one_can_be_pinned():
         publish(f"models/m/{number}/model.onnx", lookup(number))
     with serve("models") as server:
         configure("version_policy {all {}}", ["1", "2", "3"], 3)
-        assert server.metric('inferences_total{model="m",version="2",result="ok"}') == 1
+        assert server.metric('version_requests_total{model="m",version="2",result="ok"}') == 1
         assert [row["version"] for row in server.ask("/v2/repository/index", b"")[1]] == [*"123"]
         configure("version_policy {latest {num_versions: 2}}", ["2", "3"], 3)
         configure(parameters(default_version=1), ["1", "3"], 1)
