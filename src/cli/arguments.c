@@ -385,7 +385,7 @@ static const struct option_row {
      .field = FIELD(serve.max_sequences),
      .help = "default: 1024",
      .most = MANY},
-    {.key = "sequence-memory",
+    {.key = "max-sequence-memory",
      .value = "MiB",
      .parse = take_count,
      .field = FIELD(serve.sequence_mebibytes),

@@ -115,7 +115,7 @@ void sequences_stop(struct server *server)
 
 static void refuse_for_memory(struct exchange *exchange, unsigned status)
 {
-    reply_error(exchange, status, "%s over %" PRId64 " MiB (--sequence-memory)",
+    reply_error(exchange, status, "%s over %" PRId64 " MiB (--max-sequence-memory)",
                 status == HTTP_TOO_LARGE ? "this sequence holds" : "the sequences hold",
                 exchange->server->options.sequence_mebibytes);
 }

@@ -64,7 +64,7 @@ static const struct command commands[] = {
          "host port grpc-port tls-cert tls-key tls-client-ca token-file allow-load "
          "strict-readiness "
          "poll workers queue max-batch batch-wait timeout idle-timeout max-body max-buffered "
-         "max-connections max-sequences sequence-memory access-log log-format grace " ENGINE,
+         "max-connections max-sequences max-sequence-memory access-log log-format grace " ENGINE,
      .operand = "model or folder",
      .run = command_serve},
     {.name = "devices",

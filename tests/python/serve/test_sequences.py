@@ -117,7 +117,7 @@ def test_working_memory_is_not_kept_past_the_limit_after_a_failed_run_either():
     publish(
         "m.pbtxt", f"sequence_batching {{{FOR_EVER} state {{input_name: 's' output_name: 't'}}}}"
     )
-    with serve(publish("m.onnx", parse(graph)), "--sequence-memory 8") as server:
+    with serve(publish("m.onnx", parse(graph)), "--max-sequence-memory 8") as server:
         assert {step(server, id, np.int64([1, 0]), start=True) for id in range(1, 9)} == {0}
         assert {step(server, id, np.int64([1 << 19, 1 << 20])) for id in range(1, 9)} == {400}
         assert server.metric("host_memory_bytes") < 9 << 20
@@ -149,7 +149,7 @@ def test_caches_grow_up_to_the_memory_for_sequences():
     )
     rows = np.int64([64, 1024])
     publish("warmup/x", rows.tobytes())
-    with serve(publish("m.onnx", parse(graph)), "--sequence-memory 4") as server:
+    with serve(publish("m.onnx", parse(graph)), "--max-sequence-memory 4") as server:
         assert step(server, 1, rows, start=True) == rows.prod()
         totals = [step(server, 1, rows) for _ in range(20)]
         count = totals.index(413)
