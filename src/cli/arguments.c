@@ -174,7 +174,7 @@ static const struct option_row {
      .value = "A,B,C",
      .parse = take_channels,
      .field = FIELD(image.mean),
-     .help = "subtract it from pixels of 0 to 1; or of 0 to 255, if a number is above 1"},
+     .help = "subtract it from pixels of 0 to 1"},
     {.key = "deviation",
      .value = "A,B,C",
      .parse = take_channels,

@@ -1,5 +1,4 @@
 /* Pictures as a model's input. */
-#include <math.h>
 #include <string.h>
 
 #include "cli/outputs.h"
@@ -7,7 +6,8 @@
 
 enum {
     HEAD_BYTES = 16,
-    LARGEST_STRIDE = 32, /* of the detectors that take letterboxes */
+    LARGEST_STRIDE = 32,    /* of the detectors that take letterboxes */
+    LARGEST_DEVIATION = 10, /* those for pixels of 0 to 255 are from about 50 up */
     WHITE = 255
 };
 
@@ -105,27 +105,42 @@ static int take_preset(const char *name, const frl_image_format *detectors, frl_
     return 0;
 }
 
+/* Refuses numbers that are plainly for pixels of 0 to 255, and gives those that do the same. */
+static int check_scale(const struct image_arguments *wanted, const frl_image_format *format)
+{
+    float mean[3], deviation[3];
+    bool is_of_bytes = false;
+
+    for (int c = 0; c < 3; c++) {
+        is_of_bytes |= format->mean[c] > 1 || format->deviation[c] > LARGEST_DEVIATION;
+        mean[c] = format->mean[c] / (wanted->mean.is_given ? WHITE : 1);
+        deviation[c] = format->deviation[c] == 0
+                           ? 1.F / WHITE
+                           : format->deviation[c] / (wanted->deviation.is_given ? WHITE : 1);
+    }
+    return is_of_bytes
+               ? misuse("--mean and --deviation are for pixels of 0 to 1, not 0 to 255. Write "
+                        "--mean %g,%g,%g --deviation %g,%g,%g",
+                        mean[0], mean[1], mean[2], deviation[0], deviation[1], deviation[2])
+               : 0;
+}
+
 static int take_values(const struct image_arguments *wanted, frl_image_format *out)
 {
     const frl_image_format before = *out;
     const bool swaps = wanted->bgr && out->channels != FRL_CHANNELS_BGR;
-    float scale = 1;
 
-    for (int c = 0; c < 3; c++)
-        scale = fmaxf(wanted->mean.values[c], wanted->deviation.values[c]) > 1 ? WHITE : scale;
     out->channels = swaps ? FRL_CHANNELS_BGR : out->channels;
     for (int c = 0; c < 3; c++) {
-        const float deviation = before.deviation[swaps ? 2 - c : c];
+        const int old = swaps ? 2 - c : c;
 
         if (wanted->deviation.is_given && wanted->deviation.values[c] <= 0)
             return misuse("--deviation must be above 0");
-        out->mean[c] =
-            wanted->mean.is_given ? wanted->mean.values[c] / scale : before.mean[swaps ? 2 - c : c];
-        out->deviation[c] = wanted->deviation.is_given ? wanted->deviation.values[c] / scale
-                            : deviation != 0           ? deviation
-                                                       : 1 / scale;
+        out->mean[c] = wanted->mean.is_given ? wanted->mean.values[c] : before.mean[old];
+        out->deviation[c] =
+            wanted->deviation.is_given ? wanted->deviation.values[c] : before.deviation[old];
     }
-    return 0;
+    return check_scale(wanted, out);
 }
 
 static void take_sizes(const struct image_arguments *wanted, frl_image_format *out)

@@ -135,9 +135,10 @@ def pixels_of(options, shape=(1, 3, "h", "w"), status=0):
     ("options", "shape", "first"),
     [
         ("--mean 0.5 --deviation 0.25,0.5,1", (100, 200), [2, -0.2, -0.3]),
-        ("--mean [1,2,5] --bgr", (100, 200), [50, 100, 250]),
+        ("--mean 0.5 --deviation 2", (100, 200), [0.25, -0.05, -0.15]),
+        ("--preprocess raw --mean [0,0.2,1] --bgr", (100, 200), [51, 51, 0]),
         (
-            "--mean 127.5 --deviation 127.5 --shorter-side 30 --antialias off",
+            "--mean 0.5 --deviation 0.5 --shorter-side 30 --antialias off",
             (30, 60),
             [1, -0.2, -0.6],
         ),
@@ -150,6 +151,19 @@ def test_the_command_takes_any_size_mean_and_deviation(options, shape, first):
     pixels, notices = pixels_of(options)
     assert (pixels.shape[1:], notices) == (shape, "")
     np.testing.assert_allclose(pixels[:, 0, 0], first, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "first"),
+    [
+        ("--mean 1,2,5", [254, 100, 46]),
+        ("--mean 127.5 --deviation 127.5", [1, -0.2, -0.6]),
+        ("--deviation 51", [5, 2, 1]),
+    ],
+)
+def test_numbers_for_pixels_up_to_255_are_refused_with_those_to_write(options, first):
+    advice = pixels_of(options, status=2)[1].split("Write ")[1].splitlines()[0]
+    np.testing.assert_allclose(pixels_of(advice)[0][:, 0, 0], first, atol=2e-3)
 
 
 def test_a_crop_is_never_silent_and_never_a_detectors():
