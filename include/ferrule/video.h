@@ -56,7 +56,8 @@ typedef struct frl_image_format {
     bool no_batch_axis;
     /* With no size, the picture keeps its shape: its shorter side gets the first length, unless the
      * longer would then pass the second. Either may be 0. With a size and FRL_FIT_CROP,
-     * `shorter_side` is the length before the crop, in place of `crop_fraction`. */
+     * `shorter_side` is the length before the crop, in place of `crop_fraction`. Any other use of
+     * these or of `side_multiple` with a size is refused. */
     int64_t shorter_side, longer_side;
     /* With no size, a letterbox pads each side to a multiple of this; other fits stretch it. */
     int64_t side_multiple;
@@ -67,7 +68,8 @@ typedef struct frl_image_format {
  * "yolo", "yolox", "detr" or "rt-detr". */
 FRL_API frl_status frl_image_format_named(const char *name, frl_image_format *out);
 
-/* Takes into `*format` the type, the layout and any fixed size that the model's input declares. */
+/* Takes into `*format` the type, the layout and any fixed size that the model's input declares.
+ * That size replaces the format's own, or the sides of a format that has none. */
 FRL_API frl_status frl_image_format_for_model(frl_model model, size_t input,
                                               frl_image_format *format);
 

@@ -59,7 +59,8 @@ class ImageFormat:
 
     With no `size`, the picture keeps its shape: its shorter side becomes `shorter_side`, unless the
     longer would then pass `longer_side`, and both are rounded up to `side_multiple`. With a size
-    and the fit "crop", `shorter_side` is the length before the crop.
+    and the fit "crop", `shorter_side` is the length before the crop. Any other use of the three
+    with a size is refused, so set `size=None` in a preset such as "yolo".
     """
 
     size: tuple[int, int] | None = None  # width and height; by default the picture's own

@@ -156,6 +156,9 @@ static void take_sizes(const struct image_arguments *wanted, frl_image_format *o
     out->shorter_side = wanted->shorter_side ? wanted->shorter_side : out->shorter_side;
     out->longer_side = wanted->longer_side ? wanted->longer_side : out->longer_side;
     out->side_multiple = wanted->side_multiple ? wanted->side_multiple : out->side_multiple;
+    /* A size replaces a preset's sides. check_use refuses those that were asked for in vain. */
+    if (out->width)
+        out->shorter_side = out->longer_side = out->side_multiple = 0;
 }
 
 /* No option is passed over in silence. */

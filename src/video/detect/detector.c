@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "video/detect/detect.h"
+#include "video/pixels/picture.h"
 
 enum {
     /* For a model that leaves the size open: the first is quick, and the second the usual one. */
@@ -259,10 +260,8 @@ static frl_status choose_format(struct detector *detector, frl_model model, cons
     FRL_TRY(frl_image_format_named(detector->info.preprocess, format));
     /* The YOLOs are run with OpenCV, and their scores would move with smoother pixels. */
     format->no_antialiasing = format->fit >= FRL_FIT_LETTERBOX;
-    if (width > 0 && height > 0) {
-        format->width = width;
-        format->height = height;
-    }
+    if (width > 0 && height > 0)
+        image_format_set_size(format, width, height);
     return frl_image_format_for_model(model, detector->info.input, format);
 }
 

@@ -68,6 +68,12 @@ frl_status image_format_read(const frl_image_format *callers, frl_image_format *
               FRL_INVALID_ARGUMENT,
               "an image's `shorter_side`, `longer_side` and `side_multiple` are from 0 to %d",
               LARGEST_SIDE);
+    FRL_CHECK(out->width == 0 || (!out->longer_side && !out->side_multiple &&
+                                  (!out->shorter_side || out->fit == FRL_FIT_CROP)),
+              FRL_INVALID_ARGUMENT,
+              "an image's size is %" PRId64 "x%" PRId64 ", so `longer_side` and `side_multiple` "
+              "have no use, and `shorter_side` needs a crop. Clear them, or clear the size",
+              out->width, out->height);
     FRL_CHECK((unsigned)out->fit <= FRL_FIT_LETTERBOX_TOP_LEFT &&
                   (unsigned)out->channels <= FRL_CHANNELS_GREY,
               FRL_INVALID_ARGUMENT, "an image's `fit` or `channels` is not one of its constants");
@@ -83,6 +89,16 @@ frl_status image_format_read(const frl_image_format *callers, frl_image_format *
                   "an image's mean and deviation must be finite");
     }
     return FRL_OK;
+}
+
+void image_format_set_size(frl_image_format *format, int64_t width, int64_t height)
+{
+    if (format->width == 0 && width > 0) {
+        format->shorter_side = format->fit == FRL_FIT_CROP ? format->shorter_side : 0;
+        format->longer_side = format->side_multiple = 0;
+    }
+    format->width = width;
+    format->height = height;
 }
 
 /* `dims` are the last three. Of 3x224x3 and the like, the first is the channels, as is usual. */
@@ -101,8 +117,8 @@ static frl_status adopt_dims(const int64_t *dims, frl_image_format *format)
         format->channels = FRL_CHANNELS_GREY;
     else if (channels == 3 && format->channels == FRL_CHANNELS_GREY)
         format->channels = FRL_CHANNELS_RGB;
-    format->height = sides[0] > 0 ? sides[0] : format->height;
-    format->width = sides[1] > 0 ? sides[1] : format->width;
+    image_format_set_size(format, sides[1] > 0 ? sides[1] : format->width,
+                          sides[0] > 0 ? sides[0] : format->height);
     FRL_CHECK((format->width > 0) == (format->height > 0), FRL_INVALID_ARGUMENT,
               "one of its sides is fixed and one varies, so give the size");
     return FRL_OK;

@@ -54,6 +54,8 @@ enum AVColorSpace usual_colour_space(int width, int height);
 
 /* Reads the caller's struct or NULL, checks it, and fills in the defaults. */
 frl_status image_format_read(const frl_image_format *callers, frl_image_format *out);
+/* For a format that had no size, it takes the place of the sides. */
+void image_format_set_size(frl_image_format *format, int64_t width, int64_t height);
 
 static inline int image_channel_count(const frl_image_format *format)
 {

@@ -123,6 +123,20 @@ def test_a_yolos_pictures_are_shrunk_from_the_nearest_four_pixels():
     np.testing.assert_allclose(pixels[0].transpose(1, 2, 0) * 255, middles, atol=1e-3)
 
 
+@pytest.mark.parametrize("side", ["shorter_side", "longer_side", "side_multiple"])
+def test_a_side_is_refused_beside_a_size_and_honoured_without_one(side):
+    format = dataclasses.replace(ImageFormat.named("yolo"), **{side: 64})
+    with pytest.raises(InvalidArgumentError, match=f"640x640.*{side}.*clear the size"):
+        load_frame(blank(50, 50), format)
+    frame = load_frame(blank(50, 50), dataclasses.replace(format, size=None))
+    assert tuple(frame.tensor.shape) == (1, 3, 64, 64)
+
+
+def test_a_models_size_replaces_a_presets_sides():
+    format = ImageFormat.named("detr").for_model(Model(finder()))
+    assert (format.size, format.shorter_side, format.longer_side) == ((WIDTH, HEIGHT), 0, 0)
+
+
 def pixels_of(options, shape=(1, 3, "h", "w"), status=0):
     g = Builder()
     onnx.save(g.model(g.Identity(g.input(np.float32(0), shape))), "same.onnx")
@@ -144,6 +158,7 @@ def pixels_of(options, shape=(1, 3, "h", "w"), status=0):
         ),
         ("--preprocess yolo --longer-side 100", (64, 128), [114 / 255] * 3),
         ("--preprocess yolox --bgr --input-size 64x64", (64, 64), [51, 102, 255]),
+        ("--preprocess detr --input-size 8x4", (4, 8), [2.249, -0.25, -0.916]),
         ("--preprocess detr --longer-side 80", (40, 80), [2.249, -0.25, -0.916]),
     ],
 )
