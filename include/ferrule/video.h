@@ -132,6 +132,9 @@ typedef struct frl_detection {
     float score;
     int32_t index;     /* of the class */
     const char *label; /* NULL if the class has no name */
+    /* Must be NULL, and a detector sets it so. The struct lies in arrays and cannot grow, so what
+     * a later release adds to a box will be behind this. */
+    const void *reserved;
 } frl_detection;
 
 typedef struct frl_video_frame {

@@ -247,6 +247,15 @@ static void exit_with_both_at_work_leaves_no_file(void)
     CHECK(folder_entries(".") == 1);
 }
 
+static void a_detections_reserved_pointer_must_be_null(void)
+{
+    CHECK_OK(draw_a_box());
+    frame.detections = &(frl_detection){.reserved = &frame};
+    CHECK_STATUS(frl_video_writer_write(writer, &frame, NULL), FRL_INVALID_ARGUMENT);
+    CHECK(strstr(frl_last_error(), "`reserved`"));
+    close_all();
+}
+
 struct detecting {
     frl_model model;
     frl_predictor predictor;
@@ -287,6 +296,7 @@ static frl_status detect(void *context)
     struct detecting *d = context;
     frl_tensor pixels = {0};
 
+    d->found->reserved = d;
     STEP(frl_detector_create(d->model, &options, &d->detector));
     STEP(frl_detector_get_format(d->detector, &format));
     STEP(frl_tensor_wrap(FRL_UINT8, (int64_t[]){64, 64, 3}, 3, rgb, &pixels));
@@ -305,7 +315,7 @@ static void check_detection(void *context)
     CHECK(!frl_model_release(d->model) && !frl_predictor_release(d->predictor));
     CHECK(d->count == 1 && d->found->left == 8 && d->found->bottom == 48 &&
           d->found->score == 0.75F);
-    CHECK(strcmp(d->found->label, "dog") == 0);
+    CHECK(strcmp(d->found->label, "dog") == 0 && !d->found->reserved);
     forget_detector(d);
     CHECK_STATUS(frl_detector_release(detector), FRL_STALE_HANDLE);
 }
@@ -322,6 +332,7 @@ static void a_detector_that_fails_at_any_step_leaves_nothing(void)
 }
 
 RUN_CASES(CASE(a_failure_in_drawing_leaves_nothing),
+          CASE(a_detections_reserved_pointer_must_be_null),
           CASE(a_detector_that_fails_at_any_step_leaves_nothing),
           CASE(a_failure_at_any_step_leaves_nothing), CASE(every_order_of_release_is_right),
           CASE(threads_may_share_them_and_release_them_under_each_other),

@@ -138,6 +138,8 @@ frl_status marks_make(const frl_video_frame *frame, const struct picture *pictur
         const frl_detection *box = &frame->detections[out->count];
         struct mark *mark = &out->items[out->count];
 
+        FRL_CHECK(!box->reserved, FRL_INVALID_ARGUMENT,
+                  "the `reserved` of detection %zu must be NULL", out->count);
         *mark = (struct mark){.left = box->left / width,
                               .top = box->top / height,
                               .right = box->right / width,
