@@ -57,8 +57,8 @@ FRL_API frl_status frl_detector_run(frl_detector detector, frl_predictor predict
 
 /* The halves of frl_detector_run, for a caller who runs the model, as in a batch.
  *
- * This one sets all of the model's inputs. One is `pixels` itself. The rest are new tensors, which
- * tell the pictures' size or mask. */
+ * This one sets all of the model's inputs to new handles, each the caller's to release. One shares
+ * the memory of `pixels`, and outlives that handle. The rest tell the pictures' size or mask. */
 FRL_API frl_status frl_detector_make_inputs(frl_detector detector, frl_tensor pixels,
                                             frl_tensor *inputs, size_t input_count);
 

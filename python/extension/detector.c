@@ -73,9 +73,7 @@ static PyObject *make_inputs(PyObject *module, PyObject *arguments)
         return NULL;
     /* Each handle is adopted, and so released, even after a failure. */
     for (Py_ssize_t i = 0; i < count; i++)
-        PyList_SetItem(list, i,
-                       inputs[i].id == handle_of(pixels).id ? Py_NewRef(pixels)
-                                                            : tensor_adopt(inputs[i]));
+        PyList_SetItem(list, i, tensor_adopt(inputs[i]));
     return PyErr_Occurred() ? NULL : Py_NewRef(list);
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/device.h"
+#include "api/hosting.h"
 #include "base/sized.h"
 #include "base/threads/float_state.h"
 #include "tensor/compare.h"
@@ -239,6 +240,20 @@ frl_status frl_tensor_data(frl_tensor tensor, void **out)
               tensor_format(own).text);
     *out = own->view.data;
     return FRL_OK;
+}
+
+frl_status tensor_share(frl_tensor tensor, frl_tensor *out)
+{
+    FRL_PINNED(tensor) *own = NULL;
+    FRL_AUTO(tensor) *alias = NULL;
+
+    FRL_TRY(handle_pin(&tensor_kind, tensor.id, &own));
+    FRL_CHECK(own->kind == FRL_KIND_DENSE, FRL_INVALID_ARGUMENT, "%s is not a tensor of numbers",
+              tensor_format(own).text);
+    FRL_TRY(tensor_borrow(&own->view, &own->layout, &own->object, &alias));
+    alias->space = own->space;
+    alias->read_only = own->read_only;
+    return handle_create(&tensor_kind, alias, &out->id);
 }
 
 frl_status frl_tensor_get_item(frl_tensor sequence, size_t index, frl_tensor *out)

@@ -18,6 +18,7 @@
     ROW(struct refusal, memory_take_refusal, (void), ()) \
     ROW(frl_status, device_open_part, (frl_device a, uint64_t b, frl_device *c), (a, b, c)) \
     ROW(frl_status, predictor_count_bytes, (frl_predictor a, bool b, uint64_t *c), (a, b, c)) \
+    ROW(frl_status, tensor_share, (frl_tensor a, frl_tensor *b), (a, b)) \
     ROW(frl_status, handle_create, (const struct handle_kind *a, void *b, uint64_t *c), (a, b, c)) \
     ROW(frl_status, handle_pin, (const struct handle_kind *a, uint64_t b, void *c), (a, b, c)) \
     ROW(frl_status, handle_retain, (const struct handle_kind *a, uint64_t b, void *c), (a, b, c)) \

@@ -294,7 +294,7 @@ static frl_status detect(void *context)
     const frl_detector_options options = {sizeof options, .labels_file = "labels.json"};
     frl_image_format format = FRL_SIZED(frl_image_format);
     struct detecting *d = context;
-    frl_tensor pixels = {0};
+    frl_tensor pixels = {0}, inputs[2];
 
     d->found->reserved = d;
     STEP(frl_detector_create(d->model, &options, &d->detector));
@@ -304,6 +304,8 @@ static frl_status detect(void *context)
 
     CHECK_OK(frl_tensor_release(pixels));
     STEP(status);
+    STEP(frl_detector_make_inputs(d->detector, frame.tensor, inputs, 2));
+    CHECK(!frl_tensor_release(inputs[0]) && !frl_tensor_release(inputs[1]));
     return frl_detector_run(d->detector, d->predictor, &frame, d->found, 2, &d->count);
 }
 
@@ -320,6 +322,24 @@ static void check_detection(void *context)
     CHECK_STATUS(frl_detector_release(detector), FRL_STALE_HANDLE);
 }
 
+static void a_detectors_inputs_share_the_pixels_and_outlive_them(void)
+{
+    struct detecting d;
+    frl_tensor pixels, inputs[2];
+    void *own, *shared;
+
+    load_detector(&d);
+    CHECK_OK(frl_detector_create(d.model, NULL, &d.detector));
+    CHECK_OK(
+        frl_tensor_create((frl_device){0}, FRL_FLOAT32, (int64_t[]){1, 3, 32, 32}, 4, &pixels));
+    CHECK_OK(frl_detector_make_inputs(d.detector, pixels, inputs, 2));
+    CHECK(!frl_tensor_data(pixels, &own) && !frl_tensor_release(pixels));
+    CHECK(!frl_tensor_data(inputs[0], &shared) && shared == own && *(float *)shared == 0);
+    CHECK(!frl_tensor_release(inputs[0]) && !frl_tensor_release(inputs[1]));
+    CHECK(!frl_model_release(d.model) && !frl_predictor_release(d.predictor));
+    forget_detector(&d);
+}
+
 static void a_detector_that_fails_at_any_step_leaves_nothing(void)
 {
     FILE *labels = fopen("labels.json", "we");
@@ -333,6 +353,7 @@ static void a_detector_that_fails_at_any_step_leaves_nothing(void)
 
 RUN_CASES(CASE(a_failure_in_drawing_leaves_nothing),
           CASE(a_detections_reserved_pointer_must_be_null),
+          CASE(a_detectors_inputs_share_the_pixels_and_outlive_them),
           CASE(a_detector_that_fails_at_any_step_leaves_nothing),
           CASE(a_failure_at_any_step_leaves_nothing), CASE(every_order_of_release_is_right),
           CASE(threads_may_share_them_and_release_them_under_each_other),

@@ -122,11 +122,12 @@ static frl_status run(struct lane *lane, frl_tensor pixels)
     if (analysis->detector.id)
         FRL_TRY(video.frl_detector_make_inputs(analysis->detector, pixels, session->inputs,
                                                session->info.input_count));
-    session->inputs[analysis->input] = pixels;
+    else
+        session->inputs[analysis->input] = pixels;
     const frl_status status = session_try(session, &options);
 
     for (size_t i = 0; i < session->info.input_count; i++) {
-        if (i != analysis->input)
+        if (session->inputs[i].id != pixels.id)
             frl_tensor_release(session->inputs[i]);
         session->inputs[i].id = 0;
     }

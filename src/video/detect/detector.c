@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "extension/models.h"
 #include "video/detect/detect.h"
 #include "video/pixels/picture.h"
 
@@ -329,8 +330,8 @@ frl_status frl_detector_make_inputs(frl_detector handle, frl_tensor pixels, frl_
     FRL_CHECK(input_count == detector->input_count, FRL_INVALID_ARGUMENT,
               "the model has %zu inputs, not %zu", detector->input_count, input_count);
     FRL_TRY(make_inputs(detector, pixels, &scratch));
+    FRL_TRY(tensor_share(pixels, &scratch.inputs.items[detector->info.input]));
     memcpy(inputs, scratch.inputs.items, input_count * sizeof *inputs);
-    inputs[detector->info.input] = pixels;
     scratch.inputs.count = 0;
     return FRL_OK;
 }
