@@ -212,8 +212,11 @@ static int add_list(struct picture_files *files, const char *list, const char *o
 int picture_files_find(const struct arguments *arguments, const struct session *session,
                        struct picture_files *files)
 {
-    const char *const others[] = {arguments->model, arguments->labels, arguments->video.font};
+    const char *font = arguments->video.font;
+    const char *const others[] = {arguments->model, arguments->labels, font};
 
+    if (font && (!is_regular_file(font) || access(font, R_OK) != 0))
+        return fail("--font %s is not a readable file", font);
     if (arguments->inputs.count == 0)
         return misuse("give the pictures with -i: a file, a folder, or a list in a .txt file");
     for (size_t i = 0; i < COUNT_OF(others); i++)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "video/codecs/encoder.h"
 #include "video/writing/audio.h"
@@ -148,6 +149,17 @@ static frl_status open_encoder(struct writer *writer)
     return FRL_OK;
 }
 
+/* It is no failure, since FFmpeg goes on to take it as a font's name, and programs rely on that. */
+static void notice_missing_font(struct writer *writer)
+{
+    const char *font = writer->filter.font;
+    struct stat file;
+
+    if (font && (stat(font, &file) != 0 || !S_ISREG(file.st_mode) || access(font, R_OK) != 0))
+        worker_notice(&writer->worker,
+                      "the font %s is not a readable file, so one of the system's is used", font);
+}
+
 static frl_status open_all(struct writer *writer)
 {
     const struct origin_facts *facts = &writer->facts;
@@ -156,6 +168,7 @@ static frl_status open_all(struct writer *writer)
     FRL_TRY(choose_codec(writer));
     choose_timing(writer);
     FRL_TRY(open_encoder(writer));
+    notice_missing_font(writer);
     if (writer->output.format->oformat->audio_codec == AV_CODEC_ID_NONE && facts->track_count > 0) {
         worker_notice(&writer->worker, "%s cannot hold sound, so that is left out", writer->path);
         return FRL_OK;

@@ -12,7 +12,7 @@ import pytest
 from clips import ferrule as command
 from detectors import CELLS, HEIGHT, OBJECTS, WIDTH, finder, save, scene
 from ferrule import InvalidArgumentError, Model, UnsupportedError
-from ferrule.video import Detection, Detector, ImageFormat, Reader, Writer, load_frame
+from ferrule.video import Detection, Detector, ImageFormat, Reader, VideoWarning, Writer, load_frame
 from graphs import Builder
 from PIL import Image
 
@@ -279,6 +279,15 @@ def drawn(label):
     with Writer("o.png") as writer:
         writer.write(frame, detections=[Detection(BOX, 0.5, 0, label)])
     return np.asarray(Image.open("o.png")).max(2) > 60
+
+
+def test_a_font_that_cannot_be_read_is_named():
+    words = f"{finder()} --detect --font no.ttf"
+    assert "no.ttf is not" in command(f"run {words} -i {blank()} -o o.png", status=1)[1]
+    assert "no.ttf is not" in command(f"batch {words} -i {blank()} -o o", status=1)[1]
+    assert "no.ttf is not" in command(f"video {blank()} --model {words} -o o.png")[1]
+    with pytest.warns(VideoWarning, match=r"no\.ttf is not"):
+        Writer("o.mp4", size=(64, 48), font="no.ttf").discard()
 
 
 def test_a_box_is_drawn_on_its_edges_and_its_label_is_only_ever_text():
