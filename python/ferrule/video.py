@@ -421,9 +421,9 @@ class Detector(_Handle):
         """For the Reader whose frames it is to get."""
         return self._format
 
-    def detect(self, picture: Any) -> list[Detection]:
+    def detect(self, source: Any) -> list[Detection]:
         """Runs the model on a Frame, or on what load_frame takes. The best comes first."""
-        frame = picture if isinstance(picture, Frame) else load_frame(picture, self._format)
+        frame = source if isinstance(source, Frame) else load_frame(source, self._format)
         inputs = _core._detector_inputs(self._handle, _tensor_of(frame), len(self._input_names))
         return self.decode(
             frame, self._model.run(dict(zip(self._input_names, inputs, strict=True)))

@@ -19,6 +19,7 @@ MODULES += [
         "backend capi capi.onnxruntime_pybind11_state quantization transformers.io_binding_helper"
     ).split()
 ]
+MADE_BY_USERS = "Model Tensor Reader Writer Detector Detection InferenceSession IOBinding".split()
 # The special methods that make a type work with Python's syntax and with other libraries.
 PROTOCOLS = re.compile(
     r"__(enter|exit|iter|next|len|[gs]etitem|bool|int|float|index|array|dlpack(_device)?|neg|abs"
@@ -59,9 +60,12 @@ def member_names(kind: type) -> list[str]:
 
 def is_made_by_users(kind: type) -> bool:
     """A record that is only returned may gain fields, so its constructor is no promise."""
-    if dataclasses.is_dataclass(kind):
-        return dataclasses.fields(kind)[0].default is not dataclasses.MISSING
-    return kind.__name__ in ("Model", "Tensor", "Reader", "Writer", "InferenceSession", "IOBinding")
+    if kind.__name__ in MADE_BY_USERS:
+        return True
+    return (
+        dataclasses.is_dataclass(kind)
+        and dataclasses.fields(kind)[0].default is not dataclasses.MISSING
+    )
 
 
 def name_facts(name: str, value: Any) -> Iterator[str]:
