@@ -99,7 +99,7 @@ def test_a_box_comes_back_through_any_fit_and_rotation(fields, orientation):
     turn = {6: Image.Transpose.ROTATE_90, 7: Image.Transpose.TRANSVERSE}.get(orientation)
     (stored.transpose(turn) if turn else stored).save("a.png", exif=exif)
     detector = Detector(Model(finder(shape=(1, 3, "h", "w"))), ImageFormat(**fields))
-    (found,) = detector.detect("a.png")
+    (found,) = detector.detect(source="a.png")
     np.testing.assert_allclose(found.box, BOX, atol=1.6)
 
 
@@ -134,7 +134,7 @@ def test_a_side_is_refused_beside_a_size_and_honoured_without_one(side):
 
 def test_a_models_size_replaces_a_presets_sides():
     format = ImageFormat.named("detr").for_model(Model(finder()))
-    assert (format.size, format.shorter_side, format.longer_side) == ((WIDTH, HEIGHT), 0, 0)
+    assert (format.size, format.shorter_side, format.longer_side) == ((64, 64), 0, 0)
 
 
 def pixels_of(options, shape=(1, 3, "h", "w"), status=0):
