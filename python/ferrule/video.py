@@ -59,7 +59,8 @@ class ImageFormat:
 
     With no `size`, the picture keeps its shape: its shorter side becomes `shorter_side`, unless the
     longer would then pass `longer_side`, and both are rounded up to `side_multiple`. With a size
-    and the fit "crop", `shorter_side` is the length before the crop.
+    and the fit "crop", `shorter_side` is the length before the crop. Any other use of the three
+    with a size is refused, so set `size=None` in a preset such as "yolo".
     """
 
     size: tuple[int, int] | None = None  # width and height; by default the picture's own
@@ -420,9 +421,9 @@ class Detector(_Handle):
         """For the Reader whose frames it is to get."""
         return self._format
 
-    def detect(self, picture: Any) -> list[Detection]:
+    def detect(self, source: Any) -> list[Detection]:
         """Runs the model on a Frame, or on what load_frame takes. The best comes first."""
-        frame = picture if isinstance(picture, Frame) else load_frame(picture, self._format)
+        frame = source if isinstance(source, Frame) else load_frame(source, self._format)
         inputs = _core._detector_inputs(self._handle, _tensor_of(frame), len(self._input_names))
         return self.decode(
             frame, self._model.run(dict(zip(self._input_names, inputs, strict=True)))

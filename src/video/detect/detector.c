@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "extension/models.h"
 #include "video/detect/detect.h"
+#include "video/pixels/picture.h"
 
 enum {
     /* For a model that leaves the size open: the first is quick, and the second the usual one. */
@@ -259,10 +261,8 @@ static frl_status choose_format(struct detector *detector, frl_model model, cons
     FRL_TRY(frl_image_format_named(detector->info.preprocess, format));
     /* The YOLOs are run with OpenCV, and their scores would move with smoother pixels. */
     format->no_antialiasing = format->fit >= FRL_FIT_LETTERBOX;
-    if (width > 0 && height > 0) {
-        format->width = width;
-        format->height = height;
-    }
+    if (width > 0 && height > 0)
+        image_format_set_size(format, width, height);
     return frl_image_format_for_model(model, detector->info.input, format);
 }
 
@@ -330,8 +330,8 @@ frl_status frl_detector_make_inputs(frl_detector handle, frl_tensor pixels, frl_
     FRL_CHECK(input_count == detector->input_count, FRL_INVALID_ARGUMENT,
               "the model has %zu inputs, not %zu", detector->input_count, input_count);
     FRL_TRY(make_inputs(detector, pixels, &scratch));
+    FRL_TRY(tensor_share(pixels, &scratch.inputs.items[detector->info.input]));
     memcpy(inputs, scratch.inputs.items, input_count * sizeof *inputs);
-    inputs[detector->info.input] = pixels;
     scratch.inputs.count = 0;
     return FRL_OK;
 }

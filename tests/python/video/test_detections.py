@@ -12,7 +12,7 @@ import pytest
 from clips import ferrule as command
 from detectors import CELLS, HEIGHT, OBJECTS, WIDTH, finder, save, scene
 from ferrule import InvalidArgumentError, Model, UnsupportedError
-from ferrule.video import Detection, Detector, ImageFormat, Reader, Writer, load_frame
+from ferrule.video import Detection, Detector, ImageFormat, Reader, VideoWarning, Writer, load_frame
 from graphs import Builder
 from PIL import Image
 
@@ -99,7 +99,7 @@ def test_a_box_comes_back_through_any_fit_and_rotation(fields, orientation):
     turn = {6: Image.Transpose.ROTATE_90, 7: Image.Transpose.TRANSVERSE}.get(orientation)
     (stored.transpose(turn) if turn else stored).save("a.png", exif=exif)
     detector = Detector(Model(finder(shape=(1, 3, "h", "w"))), ImageFormat(**fields))
-    (found,) = detector.detect("a.png")
+    (found,) = detector.detect(source="a.png")
     np.testing.assert_allclose(found.box, BOX, atol=1.6)
 
 
@@ -123,6 +123,20 @@ def test_a_yolos_pictures_are_shrunk_from_the_nearest_four_pixels():
     np.testing.assert_allclose(pixels[0].transpose(1, 2, 0) * 255, middles, atol=1e-3)
 
 
+@pytest.mark.parametrize("side", ["shorter_side", "longer_side", "side_multiple"])
+def test_a_side_is_refused_beside_a_size_and_honoured_without_one(side):
+    format = dataclasses.replace(ImageFormat.named("yolo"), **{side: 64})
+    with pytest.raises(InvalidArgumentError, match=f"640x640.*{side}.*clear the size"):
+        load_frame(blank(50, 50), format)
+    frame = load_frame(blank(50, 50), dataclasses.replace(format, size=None))
+    assert tuple(frame.tensor.shape) == (1, 3, 64, 64)
+
+
+def test_a_models_size_replaces_a_presets_sides():
+    format = ImageFormat.named("detr").for_model(Model(finder()))
+    assert (format.size, format.shorter_side, format.longer_side) == ((64, 64), 0, 0)
+
+
 def pixels_of(options, shape=(1, 3, "h", "w"), status=0):
     g = Builder()
     onnx.save(g.model(g.Identity(g.input(np.float32(0), shape))), "same.onnx")
@@ -135,14 +149,16 @@ def pixels_of(options, shape=(1, 3, "h", "w"), status=0):
     ("options", "shape", "first"),
     [
         ("--mean 0.5 --deviation 0.25,0.5,1", (100, 200), [2, -0.2, -0.3]),
-        ("--mean [1,2,5] --bgr", (100, 200), [50, 100, 250]),
+        ("--mean 0.5 --deviation 2", (100, 200), [0.25, -0.05, -0.15]),
+        ("--preprocess raw --mean [0,0.2,1] --bgr", (100, 200), [51, 51, 0]),
         (
-            "--mean 127.5 --deviation 127.5 --shorter-side 30 --antialias off",
+            "--mean 0.5 --deviation 0.5 --shorter-side 30 --antialias off",
             (30, 60),
             [1, -0.2, -0.6],
         ),
         ("--preprocess yolo --longer-side 100", (64, 128), [114 / 255] * 3),
         ("--preprocess yolox --bgr --input-size 64x64", (64, 64), [51, 102, 255]),
+        ("--preprocess detr --input-size 8x4", (4, 8), [2.249, -0.25, -0.916]),
         ("--preprocess detr --longer-side 80", (40, 80), [2.249, -0.25, -0.916]),
     ],
 )
@@ -150,6 +166,19 @@ def test_the_command_takes_any_size_mean_and_deviation(options, shape, first):
     pixels, notices = pixels_of(options)
     assert (pixels.shape[1:], notices) == (shape, "")
     np.testing.assert_allclose(pixels[:, 0, 0], first, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "first"),
+    [
+        ("--mean 1,2,5", [254, 100, 46]),
+        ("--mean 127.5 --deviation 127.5", [1, -0.2, -0.6]),
+        ("--deviation 51", [5, 2, 1]),
+    ],
+)
+def test_numbers_for_pixels_up_to_255_are_refused_with_those_to_write(options, first):
+    advice = pixels_of(options, status=2)[1].split("Write ")[1].splitlines()[0]
+    np.testing.assert_allclose(pixels_of(advice)[0][:, 0, 0], first, atol=2e-3)
 
 
 def test_a_crop_is_never_silent_and_never_a_detectors():
@@ -250,6 +279,15 @@ def drawn(label):
     with Writer("o.png") as writer:
         writer.write(frame, detections=[Detection(BOX, 0.5, 0, label)])
     return np.asarray(Image.open("o.png")).max(2) > 60
+
+
+def test_a_font_that_cannot_be_read_is_named():
+    words = f"{finder()} --detect --font no.ttf"
+    assert "no.ttf is not" in command(f"run {words} -i {blank()} -o o.png", status=1)[1]
+    assert "no.ttf is not" in command(f"batch {words} -i {blank()} -o o", status=1)[1]
+    assert "no.ttf is not" in command(f"video {blank()} --model {words} -o o.png")[1]
+    with pytest.warns(VideoWarning, match=r"no\.ttf is not"):
+        Writer("o.mp4", size=(64, 48), font="no.ttf").discard()
 
 
 def test_a_box_is_drawn_on_its_edges_and_its_label_is_only_ever_text():
