@@ -81,34 +81,11 @@ def control(threads: int, rounds: int) -> str:
     return timing.ratio_text(*timing.interleave(copies, 3 * rounds).values())
 
 
-def draw_chart(results: dict[int, dict[str, list[float]]], path: str) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(
-        figsize=(10, 1.5 + 0.24 * len(next(iter(results.values())))), layout="constrained"
-    )
-    panels = figure.subplots(1, len(results), sharex=True, sharey=True, squeeze=False)[0]
-    for panel, (threads, speedups) in zip(panels, results.items(), strict=True):
-        rows = -np.arange(len(speedups))
-        for index, (peer, colour) in enumerate(zip(PEERS, ["#1f6f8b", "#e09f3e"], strict=False)):
-            widths = [each[index] for each in speedups.values()]
-            bars = panel.barh(rows + 0.2 - 0.4 * index, widths, 0.4, label=peer, color=colour)
-            labels = [f"{width:.2f}" if width else "refused" for width in widths]
-            panel.bar_label(bars, labels, fontsize=7, padding=2)
-        panel.axvline(1, color="black", linewidth=0.8)
-        panel.set_yticks(rows, list(speedups))
-        panel.margins(y=0.01)
-        panel.set(title=f"Threads: {threads}", xlabel="Peer's latency / Ferrule's", xmargin=0.1)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
-    figure.savefig(path, dpi=110)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=", ".join(CASES))
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--chart", help="also draw the ratios, into this file")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     arguments = parser.parse_args()
     for name in PEERS.keys() - arguments.peers:
@@ -116,12 +93,11 @@ def main() -> int:
     info, peak = Device("cpu").info, float(subprocess.check_output([BUILD / "bench_peak"]))
     print(f"{info.description.decode()}, {info.instruction_set.decode()}: {peak} GFLOP/s a core")
     print(f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}")
-    results: dict[int, dict[str, list[float]]] = {}
     errors = []
     for threads in arguments.threads:
         titles = [f"{name}, ms" for name in ["Ferrule", *PEERS]] + [f"To {peer}" for peer in PEERS]
         timing.print_header(f"Threads: {threads}", *titles, "Of peak", "Error")
-        speedups = results[threads] = {}
+        speedups = {}
         for case in (CASES[name] for name in arguments.cases or CASES):
             speedups[case.title], error = measure(case, threads, arguments.rounds, peak)
             errors.append(error)
@@ -130,8 +106,6 @@ def main() -> int:
             ["Geometric mean", *[""] * (1 + len(means)), *(f"{mean:.2f}" for mean in means), "", ""]
         )
         print(f"\nONNX Runtime against itself: {control(threads, arguments.rounds)}")
-    if arguments.chart:
-        draw_chart(results, arguments.chart)
     return 0 if max(errors) <= TOLERANCE else 1
 
 

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+import chart
 import engines
 import numpy as np
 import timing
 from capi import Device, Session
-from cpu import PEERS, difference, draw_chart
+from cpu import PEERS, difference
 from deployed_models import MODELS, path_of
 from zoo import Feeds
 
@@ -94,7 +95,8 @@ def main() -> int:
     peers, info = [ORACLE] if arguments.one_peer else list(PEERS), Device("cpu").info
     print(f"{info.description.decode()}, {info.instruction_set.decode()}")
     print(f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}")
-    chart, is_right = {}, True
+    rows: dict[str, dict[str, float]] = {}
+    is_right = True
     for threads in arguments.threads:
         titles = [f"To {peer}" for peer in peers]
         timing.print_header(f"Threads: {threads}", "Ferrule, ms", *titles, "Portable", "Error")
@@ -103,13 +105,13 @@ def main() -> int:
             for name in arguments.models
         }
         summarize(list(results.values()), peers)
-        chart[threads] = {
-            title: [result.ratios.get(peer, 0) for peer in peers]
-            for title, result in results.items()
-        }
+        for peer in peers:
+            rows[f"{peer}, {threads} thread{'s' * (threads > 1)}"] = {
+                title: each.ratios[peer] for title, each in results.items() if peer in each.ratios
+            }
         is_right &= all(result.is_right for result in results.values())
     if arguments.chart:
-        draw_chart(chart, arguments.chart)
+        chart.draw(dict(sorted(rows.items())), info.description.decode(), arguments.chart)
     return 0 if is_right else 1
 
 
