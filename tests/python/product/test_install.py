@@ -197,3 +197,13 @@ def test_the_demo_says_when_it_cannot_fetch_and_runs_a_generated_model(tmp_path)
     assert [sentence for _, sentence in ranked] == ["CAFE CREME", "crème brûlée", "a train at noon"]
     assert ranked[0][0] == "1.000"
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+
+
+def test_the_cuda_plug_in_has_no_descriptors_of_its_own():
+    """They would have other addresses than the core's, so node_is would never find them."""
+    if not (BUILD / "libferrule_cuda.so").exists():
+        pytest.skip("the plug-in is built where nvcc is")
+    descriptors = set(re.findall(r"ROW\((\w+)\)", (ROOT / "src/ops/operators.h").read_text()))
+    held = symbols(BUILD / "libferrule_cuda.so")
+    assert "conv" in descriptors and "gpu_tables" in held
+    assert not held & {f"op_{name}" for name in descriptors}

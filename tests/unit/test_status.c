@@ -1,4 +1,5 @@
 /* Messages, and the structs that begin with their size. */
+#include <errno.h>
 #include <string.h>
 
 #include "base/sized.h"
@@ -15,6 +16,20 @@ static void a_long_context_leaves_the_cause_in_the_message(void **state)
     error_record("the cause");
     error_prefix("%*s", 3 * ERROR_CAPACITY, "name");
     assert_non_null(strstr(frl_last_error(), ": the cause"));
+}
+
+static void a_saved_error_comes_back_whole(void **state)
+{
+    struct saved_error saved;
+
+    error_from_errno(ENOENT, "opening a:b");
+    error_save(&saved);
+    error_record("another");
+    assert_int_equal(error_restore(&saved, FRL_OK), FRL_OK);
+    assert_string_equal(frl_last_error(), "another");
+    assert_int_equal(error_restore(&saved, FRL_IO_ERROR), FRL_IO_ERROR);
+    assert_string_equal(frl_last_error(), "opening a:b: No such file or directory");
+    assert_int_equal(frl_last_errno(), ENOENT);
 }
 
 struct older {
@@ -48,4 +63,5 @@ static void structs_of_older_and_newer_callers_are_read_and_written(void **state
 
 RUN_TESTS(TEST(a_name_cannot_forge_a_line_but_keeps_its_letters),
           TEST(a_long_context_leaves_the_cause_in_the_message),
+          TEST(a_saved_error_comes_back_whole),
           TEST(structs_of_older_and_newer_callers_are_read_and_written))
