@@ -142,7 +142,7 @@ bench: build-release $(VENV)/full.stamp
 		--no-binary llama-cpp-python llama-cpp-python
 	$(BENCH) bench/deployed.py --chart docs/performance.png
 	$(BENCH) bench/sweep.py
-	$(BENCH) bench/cpu.py
+	$(BENCH) bench/cpu.py --rounds 7
 	$(BENCH) bench/cpu_modes.py
 	$(BENCH) bench/language.py
 	$(BENCH) bench/dropin.py

@@ -4,9 +4,9 @@
  *   plan   for each set of shapes: choose layouts and sizes, and fill in a step's arguments;
  *   run    for each call: the step, with its operands' addresses.
  *
- * It may pass at either of the first two. A node keeps a list of claims, the accelerator's before
- * the CPU's, and goes to the first that takes it at planning; then to its body, if it has one; and
- * last to the portable kernel. The planner adds the copies that this takes.
+ * It may decline at either of the first two. A node keeps a list of claims, the accelerator's
+ * before the CPU's, and goes to the first that takes it at planning; then to its body, if it has
+ * one; and last to the portable kernel. The planner adds the copies that this takes.
  *
  * A plan may serve many lengths, as of a decoder's caches. It is then made for two that differ by
  * 1, and a kernel that `follows_growth` works out its sizes and strides for any other.
@@ -36,7 +36,7 @@ struct kernel {
     frl_status (*plan)(struct step_request *request);
     const void *state; /* in the lowering's region */
     /* INPUT_BITs of the constants that were packed. Their own elements are dropped after the load,
-     * so a kernel that has any must not pass at planning. */
+     * so a kernel that has any must not decline at planning. */
     uint32_t packed_inputs;
     uint32_t may_be_empty; /* INPUT_BITs, such as a decoder's first past */
     /* DTYPE_BITs of the storages that it can read beside an input's type as it is shown; and of
@@ -182,7 +182,7 @@ struct step_request {
     /* The answer. Outputs are row-major and stored as `call` shows them, unless the kernel gives
      * them another dense layout or another storage. */
     struct operand *outputs;
-    step_function run; /* NULL: the back end passes */
+    step_function run; /* NULL: the back end declines */
     const void *args;
     const char *name;
     size_t scratch_bytes;
@@ -245,7 +245,7 @@ struct backend {
     /* Ends with NULL. Every row for a node's operator may claim it, in this order. */
     const struct lowering_row *const *tables;
     uint64_t storages; /* that all of its kernels can read */
-    /* Plans the copy of inputs[0] into the layout and storage of outputs[0]. It cannot pass. */
+    /* Plans the copy of inputs[0] into the layout and storage of outputs[0]. It cannot decline. */
     frl_status (*plan_copy)(struct step_request *request);
 
     /* For an accelerator only. Its space owns it. */

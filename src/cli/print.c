@@ -70,10 +70,8 @@ void print_json_field(const char *before, const char *text)
 
 void write_json_number(FILE *stream, double number)
 {
-    if (fabs(number) < 0x1p63 && number == trunc(number))
-        json_write_integer(sink_of(stream), (int64_t)number);
-    else if (fabs(number) < 0x1p63 && (float)number == number)
-        json_write_float(sink_of(stream), (float)number);
+    if (isfinite(number))
+        fprintf(stream, number == trunc(number) ? "%.17g" : "%.9g", number);
     else
         json_write_double(sink_of(stream), number);
 }

@@ -45,7 +45,7 @@ void write_json_text(FILE *stream, const char *text, size_t length);
 /* Prints `before`, and then the quoted string. */
 void print_json_field(const char *before, const char *text);
 
-/* As an integer, a float or a double: the first of these that holds it exactly. */
+/* Whole numbers in full, and others with a float's nine digits. */
 void write_json_number(FILE *stream, double number);
 
 /* As [1,3,224,224], which is JSON too. */

@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "comm/comm.h"
+#include "comm/exchange.h"
+#include "comm/request.h"
 
 struct envelope {
     uint8_t kind, dtype, reduction;

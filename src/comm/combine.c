@@ -1,7 +1,7 @@
 /* The reductions' arithmetic. */
 #include <string.h>
 
-#include "comm/comm.h"
+#include "comm/exchange.h"
 
 enum {
     BLOCK_BYTES = 4096

@@ -1,5 +1,7 @@
 /* Joining and leaving groups. */
 #include "comm/comm.h"
+#include "comm/exchange.h"
+#include "comm/request.h"
 
 #include <dlfcn.h>
 #include <limits.h>

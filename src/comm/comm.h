@@ -1,4 +1,4 @@
-/* A communicator, and the parts that work on it. */
+/* A communicator, how it finds its launcher, and how it waits. */
 #ifndef FRL_COMM_COMM_H
 #define FRL_COMM_COMM_H
 
@@ -97,68 +97,5 @@ static inline frl_status comm_peek(struct comm *comm, int peer)
     comm->messages[peer] = message;
     return FRL_OK;
 }
-
-/* ---- request.c ---- */
-
-/* A call's arguments. `root` and `source` are -1 where there is none. */
-struct request {
-    enum collective_kind kind;
-    frl_tensor send, receive;
-    const uint64_t *send_counts, *send_displacements;
-    const uint64_t *receive_counts, *receive_displacements;
-    frl_reduction reduction;
-    int root; /* or the destination */
-    int source;
-};
-
-const char *collective_name(enum collective_kind kind);
-
-/* Sets all but the spans: enough to refuse the call. `out->traffic` is the caller's. */
-void request_outline(const struct comm *comm, const struct request *request,
-                     struct collective *out);
-
-/* Checks the arguments, and sets the spans. Either tensor may be NULL. */
-frl_status request_resolve(const struct comm *comm, const struct request *request,
-                           const struct tensor *send, const struct tensor *receive,
-                           struct collective *out);
-
-/* ---- agree.c ---- */
-
-/* Trades envelopes with each rank that takes part, and compares the calls. Each comes with the
- * first piece of its span in `data`, unless that is NULL. On success comm->messages point at the
- * pieces that came, which are yet to be consumed. */
-frl_status comm_agree(struct comm *comm, const struct collective *collective,
-                      const struct traffic *data);
-
-/* Tells those who take part that this rank does not, and does not wait for them. */
-frl_status comm_refuse(struct comm *comm, const struct collective *collective, const char *reason);
-
-/* ---- exchange.c ---- */
-
-/* Runs a resolved collective. It allocates nothing. */
-frl_status comm_execute(struct comm *comm, const struct collective *collective);
-
-/* The same for host memory, whatever the communicator's device. */
-frl_status comm_exchange(struct comm *comm, const struct collective *collective);
-
-/* Waits for the device link's join or collective. */
-frl_status comm_await_link(struct comm *comm);
-
-/* ---- direct.c ---- */
-
-/* Moves each span in one copy and empties it, where its receiver can read the sender's memory and
- * the lower rank of the two `wants` that. */
-frl_status comm_move_directly(struct comm *comm, struct traffic *traffic, bool wants);
-
-/* Notes the cost of the way that was preferred, and chooses anew. */
-void ways_record(struct ways *ways, float cost);
-
-/* ---- combine.c ---- */
-
-bool can_reduce(frl_dtype dtype);
-
-/* result = ((terms[0] op terms[1]) op terms[2]) ..., which may be one of them. */
-void combine(frl_dtype dtype, frl_reduction reduction, const char *const *terms, int count,
-             char *result, size_t bytes);
 
 #endif

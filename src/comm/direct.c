@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "comm/comm.h"
+#include "comm/exchange.h"
 
 enum {
     /* The first finds the caches cold. */

@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "base/sync.h"
-#include "comm/comm.h"
+#include "comm/exchange.h"
 
 enum {
     /* From here on, among more than two ranks, each reduces one block and passes that on. */

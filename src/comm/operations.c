@@ -6,7 +6,8 @@
 #include "api/stream.h"
 #include "api/tensor_handle.h"
 #include "base/sync.h"
-#include "comm/comm.h"
+#include "comm/exchange.h"
+#include "comm/request.h"
 
 static frl_status comm_pin(frl_comm handle, struct comm **out)
 {

@@ -1,5 +1,6 @@
 /* From a call's arguments to the spans that go to and come from each rank. */
-#include "comm/comm.h"
+#include "comm/request.h"
+#include "comm/exchange.h"
 
 const char *collective_name(enum collective_kind kind)
 {

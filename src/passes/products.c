@@ -67,8 +67,12 @@ frl_status split_gemm(struct graph *graph, struct node *node)
     FRL_TRY(add_binary(graph, node, &op_matmul, input, weights, &product));
     if (scales_last) {
         FRL_TRY(add_node(graph, node,
-                         &(struct node_recipe){&op_scaled_sum, (struct value *[]){product, addend},
-                                               2, NULL, node->outputs, 1, node},
+                         &(struct node_recipe){.op = &op_scaled_sum,
+                                               .inputs = (struct value *[]){product, addend},
+                                               .input_count = 2,
+                                               .outputs = node->outputs,
+                                               .output_count = 1,
+                                               .like = node},
                          &product));
     } else if (addend) {
         FRL_TRY(scale_by(graph, node, gemm->beta, &addend));
@@ -138,24 +142,31 @@ static frl_status merge(struct graph *graph, const struct siblings *siblings)
         results[i] = result_of(node);
         widths[i] = weights[i]->constant->view.shape.dims[1];
     }
-    FRL_TRY(add_node(graph, first,
-                     &(struct node_recipe){&op_concat, weights, count, &last_axis, NULL, 0},
-                     &joined));
+    FRL_TRY(
+        add_node(graph, first,
+                 &(struct node_recipe){
+                     .op = &op_concat, .inputs = weights, .input_count = count, .axis = &last_axis},
+                 &joined));
     FRL_TRY(node_is(first, &op_matmul)
                 ? add_binary(graph, first, &op_matmul, first->inputs[0], joined, &product)
                 : join_integer_products(graph, siblings->products, count, joined, &product));
     if (adds[0]) {
-        FRL_TRY(add_node(graph, first,
-                         &(struct node_recipe){&op_concat, biases, count, &last_axis, NULL, 0},
-                         &joined));
+        FRL_TRY(add_node(
+            graph, first,
+            &(struct node_recipe){
+                .op = &op_concat, .inputs = biases, .input_count = count, .axis = &last_axis},
+            &joined));
         FRL_TRY(add_binary(graph, first, &op_add, product, joined, &sum));
     }
     FRL_TRY(add_constant(graph, &(struct view){FRL_INT64, {1, {(int64_t)count}}, widths}, &sizes));
-    FRL_TRY(
-        add_node(graph, first,
-                 &(struct node_recipe){&op_split, (struct value *[]){sum ? sum : product, sizes}, 2,
-                                       &last_axis, results, count},
-                 &joined));
+    FRL_TRY(add_node(graph, first,
+                     &(struct node_recipe){.op = &op_split,
+                                           .inputs = (struct value *[]){sum ? sum : product, sizes},
+                                           .input_count = 2,
+                                           .axis = &last_axis,
+                                           .outputs = results,
+                                           .output_count = count},
+                     &joined));
     for (size_t i = 0; i < count; i++) {
         node_list_remove(&graph->nodes, siblings->products[i]);
         if (adds[i])

@@ -60,6 +60,7 @@ enum placement {
     PLACE_WHERE_MADE /* for a later segment, which also takes it channels-last */
 };
 
+/* Where the caller wants one of a segment's outputs. */
 struct output_wish {
     enum placement placement;
     /* The number, plus 1, of an input whose memory it may take: one that nothing reads later;

@@ -38,6 +38,7 @@ struct form {
     bool grows;        /* its shape, or its known elements, vary within the plan */
 };
 
+/* A step whose operands have no addresses yet. */
 struct draft {
     struct step step;
     struct form **forms; /* one for each address; NULL where there is none */

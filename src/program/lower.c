@@ -103,7 +103,7 @@ bool device_may_claim(const void *device, const struct node *node)
     return backend_names(own->accelerator ? own->accelerator : own->cpu, node);
 }
 
-/* The end of a node's list; NULL once a claim has packed weights, and so cannot pass. */
+/* The end of a node's list; NULL once a claim has packed weights, and so cannot decline. */
 typedef struct claim **claim_tail;
 
 static frl_status offer_row(struct lowering *lowering, const struct lowering_row *row,

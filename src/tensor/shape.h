@@ -19,6 +19,7 @@ struct shape {
     int64_t dims[MAX_RANK];
 };
 
+/* Row-major elements that someone else owns. */
 struct view {
     frl_dtype dtype; /* FRL_UNDEFINED for an optional input that is not there */
     struct shape shape;

@@ -82,11 +82,14 @@ static frl_status dequantize_later(struct graph *graph, struct node *node)
         if (!real)
             continue;
         FRL_TRY(graph_add_value(graph, real->name, &codes));
-        FRL_TRY(add_node(graph, node,
-                         &(struct node_recipe){&op_dequantize_linear,
-                                               (struct value *[]){codes, triple[1], triple[2]}, 3,
-                                               .outputs = &real, .output_count = 1},
-                         &real));
+        FRL_TRY(add_node(
+            graph, node,
+            &(struct node_recipe){.op = &op_dequantize_linear,
+                                  .inputs = (struct value *[]){codes, triple[1], triple[2]},
+                                  .input_count = 3,
+                                  .outputs = &real,
+                                  .output_count = 1},
+            &real));
         node->outputs[i] = codes;
         codes->producer = node;
         node_list_remove(&graph->nodes, real->producer);
@@ -107,8 +110,10 @@ static frl_status quantize_before_joining(struct graph *graph, struct node *quan
     for (size_t i = 0; i < concat->input_count; i++) {
         struct value *inputs[] = {concat->inputs[i], quantizer->inputs[1], quantizer->inputs[2]};
 
-        FRL_TRY(add_node(graph, concat, &(struct node_recipe){&op_quantize_linear, inputs, 3},
-                         &concat->inputs[i]));
+        FRL_TRY(add_node(
+            graph, concat,
+            &(struct node_recipe){.op = &op_quantize_linear, .inputs = inputs, .input_count = 3},
+            &concat->inputs[i]));
         if (concat->inputs[i]->producer)
             FRL_TRY(find_code_table(graph, concat->inputs[i]->producer));
     }
@@ -159,9 +164,10 @@ frl_status find_code_arithmetic(struct graph *graph, struct node *node)
         for (int i = 0; i < 3; i++)
             inputs[3 * side + i] = source->inputs[i];
     }
-    FRL_TRY(replace_node(
-        graph, node,
-        (struct node_recipe){sum ? &op_qlinear_add : &op_qlinear_mul, inputs, COUNT_OF(inputs)}));
+    FRL_TRY(replace_node(graph, node,
+                         (struct node_recipe){.op = sum ? &op_qlinear_add : &op_qlinear_mul,
+                                              .inputs = inputs,
+                                              .input_count = COUNT_OF(inputs)}));
     node_list_remove(&graph->nodes, operation);
     release(graph, operation->inputs[0]);
     release(graph, operation->inputs[1]);

@@ -83,7 +83,9 @@ static frl_status from_dequantized(struct graph *graph, struct node *node)
     if (inputs[BIAS] && !is_scale(inputs[BIAS], weights->view.shape.dims[0]))
         return FRL_OK;
     if (transposed)
-        FRL_TRY(add_node(graph, node, &(struct node_recipe){&op_transpose, &inputs[WEIGHTS], 1},
+        FRL_TRY(add_node(graph, node,
+                         &(struct node_recipe){
+                             .op = &op_transpose, .inputs = &inputs[WEIGHTS], .input_count = 1},
                          &inputs[WEIGHTS]));
     return replace_with_layer(graph, node, is_conv ? node : NULL, inputs);
 }
@@ -164,10 +166,13 @@ static frl_status from_dynamic_product(struct graph *graph, struct node *node)
 
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         FRL_TRY(graph_add_value(graph, own[0]->name, &parts[i]));
-    FRL_TRY(add_node(
-        graph, node,
-        &(struct node_recipe){&op_dynamic_quantize_linear, own, 1, NULL, parts, COUNT_OF(parts)},
-        &first));
+    FRL_TRY(add_node(graph, node,
+                     &(struct node_recipe){.op = &op_dynamic_quantize_linear,
+                                           .inputs = own,
+                                           .input_count = 1,
+                                           .outputs = parts,
+                                           .output_count = COUNT_OF(parts)},
+                     &first));
     return replace_with_layer(
         graph, node, NULL,
         (struct value *[]){parts[0], own[1], parts[1], own[2], parts[2], own[3], own[4]});

@@ -59,8 +59,10 @@ static frl_status end_with(struct graph *graph, struct node *node, const struct 
 {
     struct value *result = NULL;
 
-    FRL_TRY(
-        add_node(graph, node, &(struct node_recipe){op, operands, count, .like = node}, &result));
+    FRL_TRY(add_node(
+        graph, node,
+        &(struct node_recipe){.op = op, .inputs = operands, .input_count = count, .like = node},
+        &result));
     return replace_node(graph, node,
                         (struct node_recipe){.op = &op_quantize_linear,
                                              .inputs = (struct value *[]){result, pair[0], pair[1]},

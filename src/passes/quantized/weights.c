@@ -140,8 +140,9 @@ frl_status tie_embedding(struct graph *graph, struct node *node)
         return FRL_OK;
     FRL_TRY(replace_node(
         graph, node,
-        (struct node_recipe){&op_gather_columns,
-                             (struct value *[]){product->inputs[1], node->inputs[1]}, 2}));
+        (struct node_recipe){.op = &op_gather_columns,
+                             .inputs = (struct value *[]){product->inputs[1], node->inputs[1]},
+                             .input_count = 2}));
     ((struct columns_params *)result->producer->params)->zeros_outside = has_codes;
     return FRL_OK;
 }

@@ -76,6 +76,8 @@ frl_status fusion_commit(struct graph *graph, struct fusion *fusion, const struc
 {
     struct node *node = NULL;
 
+    FRL_CHECK(!fused->params == !fused->op->params_size, FRL_INTERNAL,
+              "%s must have both parameters and a params_size, or neither", fused->op->name);
     FRL_TRY(graph_new_node_of(graph, fused->op, fused->input_count, 1, &node));
     memcpy(node->inputs, fused->inputs, fused->input_count * sizeof(struct value *));
     node_name_after(node, fusion->members[0]);

@@ -43,7 +43,7 @@ struct fused_node {
     struct node *root;
     struct value *const *inputs;
     size_t input_count;
-    const void *params; /* NULL if the operator has none */
+    const void *params; /* op->params_size bytes, which are copied; or NULL */
 };
 
 /* Puts a fused node in the root's place, with the members as its body. */

@@ -10,147 +10,159 @@ static const char *const data_types[] = {
     "TYPE_INT8", "TYPE_INT16", "TYPE_INT32", "TYPE_INT64", "TYPE_FP16", "TYPE_FP32", "TYPE_FP64",
     "TYPE_STRING", "TYPE_BF16", NULL};
 
-static const struct field reshape[] = {{"shape", 1, FIELD_INTEGER, MANY}, {0}};
+static const struct field reshape[] = {{.name = "shape", .number = 1, .type = FIELD_INTEGER,
+    .form = MANY}, {0}};
 
 static const struct field input[] = {
-    {"name", 1, FIELD_TEXT},
-    {"data_type", 2, FIELD_WORD, .words = data_types},
-    {"format", 3, FIELD_WORD, .words = WORDS("FORMAT_NONE", "FORMAT_NHWC", "FORMAT_NCHW")},
-    {"dims", 4, FIELD_INTEGER, MANY},
-    {"reshape", 5, FIELD_MESSAGE, ONE, reshape},
-    {"optional", 8, FIELD_FLAG},
+    {.name = "name", .number = 1, .type = FIELD_TEXT},
+    {.name = "data_type", .number = 2, .type = FIELD_WORD, .words = data_types},
+    {.name = "format", .number = 3, .type = FIELD_WORD,
+     .words = WORDS("FORMAT_NONE", "FORMAT_NHWC", "FORMAT_NCHW")},
+    {.name = "dims", .number = 4, .type = FIELD_INTEGER, .form = MANY},
+    {.name = "reshape", .number = 5, .type = FIELD_MESSAGE, .message = reshape},
+    {.name = "optional", .number = 8, .type = FIELD_FLAG},
     {0}};
 
 static const struct field output[] = {
-    {"name", 1, FIELD_TEXT},
-    {"data_type", 2, FIELD_WORD, .words = data_types},
-    {"dims", 3, FIELD_INTEGER, MANY},
-    {"label_filename", 4, FIELD_TEXT},
-    {"reshape", 5, FIELD_MESSAGE, ONE, reshape},
+    {.name = "name", .number = 1, .type = FIELD_TEXT},
+    {.name = "data_type", .number = 2, .type = FIELD_WORD, .words = data_types},
+    {.name = "dims", .number = 3, .type = FIELD_INTEGER, .form = MANY},
+    {.name = "label_filename", .number = 4, .type = FIELD_TEXT},
+    {.name = "reshape", .number = 5, .type = FIELD_MESSAGE, .message = reshape},
     {0}};
 
 static const struct field version_policy[] = {
-    {"latest", 1, FIELD_MESSAGE, ONE, MESSAGE({"num_versions", 1, FIELD_COUNT})},
-    {"all", 2, FIELD_MESSAGE, ONE, MESSAGE()},
-    {"specific", 3, FIELD_MESSAGE, ONE, MESSAGE({"versions", 1, FIELD_COUNT, MANY})},
+    {.name = "latest", .number = 1, .type = FIELD_MESSAGE,
+     .message = MESSAGE({.name = "num_versions", .number = 1, .type = FIELD_COUNT})},
+    {.name = "all", .number = 2, .type = FIELD_MESSAGE, .message = MESSAGE()},
+    {.name = "specific", .number = 3, .type = FIELD_MESSAGE,
+     .message = MESSAGE({.name = "versions", .number = 1, .type = FIELD_COUNT, .form = MANY})},
     {0}};
 
 static const struct field dynamic_batching[] = {
-    {"preferred_batch_size", 1, FIELD_COUNT, MANY},
-    {"max_queue_delay_microseconds", 2, FIELD_COUNT},
-    {"default_queue_policy", 6, FIELD_MESSAGE, ONE, MESSAGE(
-        {"timeout_action", 1, FIELD_WORD, .words = WORDS("REJECT", "DELAY")},
-        {"default_timeout_microseconds", 2, FIELD_COUNT},
-        {"max_queue_size", 4, FIELD_COUNT})},
+    {.name = "preferred_batch_size", .number = 1, .type = FIELD_COUNT, .form = MANY},
+    {.name = "max_queue_delay_microseconds", .number = 2, .type = FIELD_COUNT},
+    {.name = "default_queue_policy", .number = 6, .type = FIELD_MESSAGE, .message = MESSAGE(
+        {.name = "timeout_action", .number = 1, .type = FIELD_WORD,
+         .words = WORDS("REJECT", "DELAY")},
+        {.name = "default_timeout_microseconds", .number = 2, .type = FIELD_COUNT},
+        {.name = "max_queue_size", .number = 4, .type = FIELD_COUNT})},
     {0}};
 
 static const struct field control[] = {
-    {"kind", 1, FIELD_WORD, .words = WORDS("CONTROL_SEQUENCE_START", "CONTROL_SEQUENCE_READY",
+    {.name = "kind", .number = 1, .type = FIELD_WORD,
+     .words = WORDS("CONTROL_SEQUENCE_START", "CONTROL_SEQUENCE_READY",
                                            "CONTROL_SEQUENCE_END", "CONTROL_SEQUENCE_CORRID")},
-    {"int32_false_true", 2, FIELD_INTEGER, MANY},
-    {"fp32_false_true", 3, FIELD_FLOAT, MANY},
-    {"data_type", 4, FIELD_WORD, .words = data_types},
-    {"bool_false_true", 5, FIELD_FLAG, MANY},
+    {.name = "int32_false_true", .number = 2, .type = FIELD_INTEGER, .form = MANY},
+    {.name = "fp32_false_true", .number = 3, .type = FIELD_FLOAT, .form = MANY},
+    {.name = "data_type", .number = 4, .type = FIELD_WORD, .words = data_types},
+    {.name = "bool_false_true", .number = 5, .type = FIELD_FLAG, .form = MANY},
     {0}};
 
 static const struct field state[] = {
-    {"input_name", 1, FIELD_TEXT},
-    {"output_name", 2, FIELD_TEXT},
-    {"data_type", 3, FIELD_WORD, .words = data_types},
-    {"dims", 4, FIELD_INTEGER, MANY},
-    {"initial_state", 5, FIELD_MESSAGE, MANY, MESSAGE(
-        {"data_type", 1, FIELD_WORD, .words = data_types},
-        {"dims", 2, FIELD_COUNT, MANY},
-        {"zero_data", 3, FIELD_FLAG},
-        {"data_file", 4, FIELD_TEXT},
-        {"name", 5, FIELD_TEXT})},
+    {.name = "input_name", .number = 1, .type = FIELD_TEXT},
+    {.name = "output_name", .number = 2, .type = FIELD_TEXT},
+    {.name = "data_type", .number = 3, .type = FIELD_WORD, .words = data_types},
+    {.name = "dims", .number = 4, .type = FIELD_INTEGER, .form = MANY},
+    {.name = "initial_state", .number = 5, .type = FIELD_MESSAGE, .form = MANY, .message = MESSAGE(
+        {.name = "data_type", .number = 1, .type = FIELD_WORD, .words = data_types},
+        {.name = "dims", .number = 2, .type = FIELD_COUNT, .form = MANY},
+        {.name = "zero_data", .number = 3, .type = FIELD_FLAG},
+        {.name = "data_file", .number = 4, .type = FIELD_TEXT},
+        {.name = "name", .number = 5, .type = FIELD_TEXT})},
     {0}};
 
 static const struct field sequence_batching[] = {
-    {"max_sequence_idle_microseconds", 1, FIELD_COUNT},
-    {"control_input", 2, FIELD_MESSAGE, MANY, MESSAGE(
-        {"name", 1, FIELD_TEXT},
-        {"control", 2, FIELD_MESSAGE, MANY, control})},
-    {"state", 5, FIELD_MESSAGE, MANY, state},
+    {.name = "max_sequence_idle_microseconds", .number = 1, .type = FIELD_COUNT},
+    {.name = "control_input", .number = 2, .type = FIELD_MESSAGE, .form = MANY, .message = MESSAGE(
+        {.name = "name", .number = 1, .type = FIELD_TEXT},
+        {.name = "control", .number = 2, .type = FIELD_MESSAGE, .form = MANY, .message = control})},
+    {.name = "state", .number = 5, .type = FIELD_MESSAGE, .form = MANY, .message = state},
     {0}};
 
 static const struct field warmup[] = {
-    {"name", 1, FIELD_TEXT},
-    {"batch_size", 2, FIELD_COUNT},
-    {"inputs", 3, FIELD_MESSAGE, BY_NAME, MESSAGE(
-        {"data_type", 1, FIELD_WORD, .words = data_types},
-        {"dims", 2, FIELD_COUNT, MANY},
-        {"zero_data", 3, FIELD_FLAG},
-        {"random_data", 4, FIELD_FLAG},
-        {"input_data_file", 5, FIELD_TEXT})},
-    {"count", 4, FIELD_COUNT},
+    {.name = "name", .number = 1, .type = FIELD_TEXT},
+    {.name = "batch_size", .number = 2, .type = FIELD_COUNT},
+    {.name = "inputs", .number = 3, .type = FIELD_MESSAGE, .form = BY_NAME, .message = MESSAGE(
+        {.name = "data_type", .number = 1, .type = FIELD_WORD, .words = data_types},
+        {.name = "dims", .number = 2, .type = FIELD_COUNT, .form = MANY},
+        {.name = "zero_data", .number = 3, .type = FIELD_FLAG},
+        {.name = "random_data", .number = 4, .type = FIELD_FLAG},
+        {.name = "input_data_file", .number = 5, .type = FIELD_TEXT})},
+    {.name = "count", .number = 4, .type = FIELD_COUNT},
     {0}};
 
 const struct field model_config_schema[] = {
-    {"name", 1, FIELD_TEXT},
-    {"platform", 2, FIELD_TEXT},
-    {"version_policy", 3, FIELD_MESSAGE, ONE, version_policy},
-    {"max_batch_size", 4, FIELD_COUNT},
-    {"input", 5, FIELD_MESSAGE, MANY, input},
-    {"output", 6, FIELD_MESSAGE, MANY, output},
-    {"default_model_filename", 8, FIELD_TEXT},
-    {"dynamic_batching", 11, FIELD_MESSAGE, ONE, dynamic_batching},
-    {"sequence_batching", 13, FIELD_MESSAGE, ONE, sequence_batching},
-    {"parameters", 14, FIELD_MESSAGE, BY_NAME, MESSAGE({"string_value", 1, FIELD_TEXT})},
-    {"model_warmup", 16, FIELD_MESSAGE, MANY, warmup},
-    {"backend", 17, FIELD_TEXT},
+    {.name = "name", .number = 1, .type = FIELD_TEXT},
+    {.name = "platform", .number = 2, .type = FIELD_TEXT},
+    {.name = "version_policy", .number = 3, .type = FIELD_MESSAGE, .message = version_policy},
+    {.name = "max_batch_size", .number = 4, .type = FIELD_COUNT},
+    {.name = "input", .number = 5, .type = FIELD_MESSAGE, .form = MANY, .message = input},
+    {.name = "output", .number = 6, .type = FIELD_MESSAGE, .form = MANY, .message = output},
+    {.name = "default_model_filename", .number = 8, .type = FIELD_TEXT},
+    {.name = "dynamic_batching", .number = 11, .type = FIELD_MESSAGE, .message = dynamic_batching},
+    {.name = "sequence_batching", .number = 13, .type = FIELD_MESSAGE,
+     .message = sequence_batching},
+    {.name = "parameters", .number = 14, .type = FIELD_MESSAGE, .form = BY_NAME,
+     .message = MESSAGE({.name = "string_value", .number = 1, .type = FIELD_TEXT})},
+    {.name = "model_warmup", .number = 16, .type = FIELD_MESSAGE, .form = MANY, .message = warmup},
+    {.name = "backend", .number = 17, .type = FIELD_TEXT},
     {0}};
 
 const struct field config_reply_schema[] = {
-    {"config", 1, FIELD_MESSAGE, ONE, model_config_schema},
+    {.name = "config", .number = 1, .type = FIELD_MESSAGE, .message = model_config_schema},
     {0}};
 
 const struct field server_metadata_schema[] = {
-    {"name", 1, FIELD_TEXT},
-    {"version", 2, FIELD_TEXT},
-    {"extensions", 3, FIELD_TEXT, MANY},
+    {.name = "name", .number = 1, .type = FIELD_TEXT},
+    {.name = "version", .number = 2, .type = FIELD_TEXT},
+    {.name = "extensions", .number = 3, .type = FIELD_TEXT, .form = MANY},
     {0}};
 
 static const struct field tensor_metadata[] = {
-    {"name", 1, FIELD_TEXT},
-    {"datatype", 2, FIELD_TEXT},
-    {"shape", 3, FIELD_INTEGER, MANY},
+    {.name = "name", .number = 1, .type = FIELD_TEXT},
+    {.name = "datatype", .number = 2, .type = FIELD_TEXT},
+    {.name = "shape", .number = 3, .type = FIELD_INTEGER, .form = MANY},
     {0}};
 
 const struct field model_metadata_schema[] = {
-    {"name", 1, FIELD_TEXT},
-    {"versions", 2, FIELD_TEXT, MANY},
-    {"platform", 3, FIELD_TEXT},
-    {"inputs", 4, FIELD_MESSAGE, MANY, tensor_metadata},
-    {"outputs", 5, FIELD_MESSAGE, MANY, tensor_metadata},
+    {.name = "name", .number = 1, .type = FIELD_TEXT},
+    {.name = "versions", .number = 2, .type = FIELD_TEXT, .form = MANY},
+    {.name = "platform", .number = 3, .type = FIELD_TEXT},
+    {.name = "inputs", .number = 4, .type = FIELD_MESSAGE, .form = MANY,
+     .message = tensor_metadata},
+    {.name = "outputs", .number = 5, .type = FIELD_MESSAGE, .form = MANY,
+     .message = tensor_metadata},
     {0}};
 
-static const struct field duration[] = {{"count", 1, FIELD_COUNT}, {"ns", 2, FIELD_COUNT}, {0}};
+static const struct field duration[] = {{.name = "count", .number = 1, .type = FIELD_COUNT},
+    {.name = "ns", .number = 2, .type = FIELD_COUNT}, {0}};
 
 const struct field statistics_schema[] = {
-    {"model_stats", 1, FIELD_MESSAGE, MANY, MESSAGE(
-        {"name", 1, FIELD_TEXT},
-        {"version", 2, FIELD_TEXT},
-        {"last_inference", 3, FIELD_COUNT},
-        {"inference_count", 4, FIELD_COUNT},
-        {"execution_count", 5, FIELD_COUNT},
-        {"inference_stats", 6, FIELD_MESSAGE, ONE, MESSAGE(
-            {"success", 1, FIELD_MESSAGE, ONE, duration},
-            {"fail", 2, FIELD_MESSAGE, ONE, duration},
-            {"queue", 3, FIELD_MESSAGE, ONE, duration},
-            {"compute_input", 4, FIELD_MESSAGE, ONE, duration},
-            {"compute_infer", 5, FIELD_MESSAGE, ONE, duration},
-            {"compute_output", 6, FIELD_MESSAGE, ONE, duration})},
-        {"batch_stats", 7, FIELD_MESSAGE, MANY, MESSAGE(
-            {"batch_size", 1, FIELD_COUNT},
-            {"compute_infer", 3, FIELD_MESSAGE, ONE, duration})})},
+    {.name = "model_stats", .number = 1, .type = FIELD_MESSAGE, .form = MANY, .message = MESSAGE(
+        {.name = "name", .number = 1, .type = FIELD_TEXT},
+        {.name = "version", .number = 2, .type = FIELD_TEXT},
+        {.name = "last_inference", .number = 3, .type = FIELD_COUNT},
+        {.name = "inference_count", .number = 4, .type = FIELD_COUNT},
+        {.name = "execution_count", .number = 5, .type = FIELD_COUNT},
+        {.name = "inference_stats", .number = 6, .type = FIELD_MESSAGE, .message = MESSAGE(
+            {.name = "success", .number = 1, .type = FIELD_MESSAGE, .message = duration},
+            {.name = "fail", .number = 2, .type = FIELD_MESSAGE, .message = duration},
+            {.name = "queue", .number = 3, .type = FIELD_MESSAGE, .message = duration},
+            {.name = "compute_input", .number = 4, .type = FIELD_MESSAGE, .message = duration},
+            {.name = "compute_infer", .number = 5, .type = FIELD_MESSAGE, .message = duration},
+            {.name = "compute_output", .number = 6, .type = FIELD_MESSAGE, .message = duration})},
+        {.name = "batch_stats", .number = 7, .type = FIELD_MESSAGE, .form = MANY,
+         .message = MESSAGE(
+            {.name = "batch_size", .number = 1, .type = FIELD_COUNT},
+            {.name = "compute_infer", .number = 3, .type = FIELD_MESSAGE, .message = duration})})},
     {0}};
 
 const struct field repository_index_schema[] = {
-    {"models", 1, FIELD_MESSAGE, MANY, MESSAGE(
-        {"name", 1, FIELD_TEXT},
-        {"version", 2, FIELD_TEXT},
-        {"state", 3, FIELD_TEXT},
-        {"reason", 4, FIELD_TEXT})},
+    {.name = "models", .number = 1, .type = FIELD_MESSAGE, .form = MANY, .message = MESSAGE(
+        {.name = "name", .number = 1, .type = FIELD_TEXT},
+        {.name = "version", .number = 2, .type = FIELD_TEXT},
+        {.name = "state", .number = 3, .type = FIELD_TEXT},
+        {.name = "reason", .number = 4, .type = FIELD_TEXT})},
     {0}};
 /* clang-format on */

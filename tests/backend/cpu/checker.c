@@ -156,7 +156,7 @@ static bool run_check(const struct check *check, const struct cpu_backend *cpu, 
 int main(int argc, char **argv)
 {
     FLOAT_STATE_SCOPE;
-    bool passed = true;
+    bool passed = true, found = false;
     const char *only = "";
     uint64_t seed = 0;
 
@@ -171,9 +171,13 @@ int main(int argc, char **argv)
             only = argv[i];
     }
     for (const struct check *check = checks; check; check = check->next) {
-        for (size_t variant = 0; strstr(check->name, only) && cpu_backend_usable(variant);
-             variant++)
+        if (!strstr(check->name, only))
+            continue;
+        found = true;
+        for (size_t variant = 0; cpu_backend_usable(variant); variant++)
             passed &= run_check(check, cpu_backend_usable(variant), seed);
     }
-    return !passed;
+    if (!found)
+        fprintf(stderr, "No check has \"%s\" in its name.\n", only);
+    return !found || !passed;
 }

@@ -40,13 +40,13 @@ static inline bool can_derive(const struct derived_weight *place, int64_t floats
 }
 
 /* Each of Winograd's ways has a cost, which is infinite for a convolution that it does not suit;
- * and a plan function, which passes if memory is short. Neither is asked about groups. */
+ * and a plan function, which declines if memory is short. Neither is asked about groups. */
 double winograd_cost(const struct step_request *request, const struct window *window);
 frl_status cpu_plan_winograd(struct step_request *request, const struct window *window);
 double winograd_line_cost(const struct step_request *request, const struct window *window);
 frl_status cpu_plan_winograd_line(struct step_request *request, const struct window *window);
 
-/* It passes unless a group has few weights. */
+/* It declines unless a group has few weights. */
 frl_status cpu_plan_shallow_conv(struct step_request *request, const struct window *window);
 
 #endif

@@ -1,4 +1,6 @@
-/* One walk down a tile of a small-group convolution, for some of its channels. */
+/* One walk down a tile of a small-group convolution, for some of its channels. depthwise.h explains
+ * the ring buffer of input lines, bursts of taps and rotations, and phases.h the phases. A layer is
+ * one position along the depth axis of a volume. */
 #ifndef FRL_BACKEND_CPU_CONV_DESCENT_H
 #define FRL_BACKEND_CPU_CONV_DESCENT_H
 

@@ -2,7 +2,7 @@
  * expansions of light networks, and groups of a few vectors.
  *
  * A block is some whole rows of the output, or a part of one. If the layer has padding, what a
- * group reads for a block is first copied, with its zeros, to a stage that stays in L1. */
+ * group reads for a block is first copied, with its zeros, to a staging buffer that stays in L1. */
 #include "backend/cpu/conv/shallow.h"
 
 #include <string.h>
@@ -15,7 +15,7 @@ enum {
     MOST_DEPTH = 448,        /* a longer sum would round more than a product's slices do */
     FEWEST_PIXELS = 2 * SHALLOW_PIXELS,
     BLOCK_PIXELS = 14 * SHALLOW_PIXELS,
-    STAGE_FLOATS = 6 << 10,
+    STAGING_FLOATS = 6 << 10,
     /* A run's inputs and outputs stay in L1 until all panels and the activation have had them. */
     RUN_FLOATS = 6 << 10,
     /* More planes than this would share too few cache sets. */
@@ -36,8 +36,8 @@ struct shallow_args {
     struct window_axis axes[VOLUME_AXES];
     int64_t groups, channels, filters, depth; /* the last three of a group */
     int64_t panel_columns, image_stride;
-    struct pixel_strides input, stage;
-    int64_t stage_floats;         /* 0 if the input is read where it lies */
+    struct pixel_strides input, staging;
+    int64_t staging_floats;       /* 0 if the input is read where it lies */
     const int64_t *pixels, *taps; /* of a block */
     int64_t block_rows, block_columns, run_pixels;
     /* A unit is one group of a block. */
@@ -63,14 +63,14 @@ static int64_t reach_of(const struct window_axis *axis, int64_t outputs)
 
 /* Some pixels of a line of the input, or of the padding if that is NULL. */
 static void stage_line(const struct shallow_args *args, const float *line, struct row_range columns,
-                       float *stage)
+                       float *staging)
 {
-    const int64_t floats = args->stage.axes[ACROSS], count = span(columns);
+    const int64_t floats = args->staging.axes[ACROSS], count = span(columns);
     const int64_t first = line ? clamp64(-columns.first, 0, count) : count,
                   end = clamp64(args->axes[ACROSS].input - columns.first, first, count);
 
     for (int64_t channel = 0; channel < args->channels; channel += floats) {
-        float *plane = stage + channel * args->stage.channel;
+        float *plane = staging + channel * args->staging.channel;
 
         memset(plane, 0, (size_t)(first * floats) * sizeof *plane);
         if (first < end)
@@ -84,7 +84,7 @@ static void stage_line(const struct shallow_args *args, const float *line, struc
 
 /* Returns where the block's first window starts. */
 static const float *find_block(const struct shallow_args *args, const float *image,
-                               const struct block *block, float *stage)
+                               const struct block *block, float *staging)
 {
     const struct window_axis *axes = args->axes;
     const int64_t *strides = args->input.axes;
@@ -93,7 +93,7 @@ static const float *find_block(const struct shallow_args *args, const float *ima
                            rows = window_needs(&axes[DOWN], block->rows),
                            columns = window_needs(&axes[ACROSS], block->columns);
 
-    if (args->stage_floats == 0)
+    if (args->staging_floats == 0)
         return image + layers.first * strides[DEEP] + rows.first * strides[DOWN] +
                columns.first * strides[ACROSS];
     for (int64_t z = layers.first; z < layers.end; z++) {
@@ -102,11 +102,11 @@ static const float *find_block(const struct shallow_args *args, const float *ima
 
             stage_line(args, is_inside ? image + z * strides[DEEP] + y * strides[DOWN] : NULL,
                        columns,
-                       stage + (z - layers.first) * args->stage.axes[DEEP] +
-                           (y - rows.first) * args->stage.axes[DOWN]);
+                       staging + (z - layers.first) * args->staging.axes[DEEP] +
+                           (y - rows.first) * args->staging.axes[DOWN]);
         }
     }
-    return stage;
+    return staging;
 }
 
 /* Takes a run through the panels of a group. Its first pixel is `at` in the output. */
@@ -145,7 +145,8 @@ static void run_block(const struct step_call *call, const struct block *block, i
                   first = line * axes[ACROSS].output + block->columns.first;
     const float *image =
         (const float *)call->inputs[FUSED_INPUT] + block->image * args->image_stride;
-    float *stage = args->stage_floats ? (float *)call->scratch + worker * args->stage_floats : NULL;
+    float *staging =
+        args->staging_floats ? (float *)call->scratch + worker * args->staging_floats : NULL;
     struct shallow_run run = {
         .taps = args->taps,
         .depth = args->depth,
@@ -154,7 +155,7 @@ static void run_block(const struct step_call *call, const struct block *block, i
 
     for (int64_t group = block->groups.first; group < block->groups.end; group++) {
         run.input =
-            find_block(args, image + group * args->channels * args->input.channel, block, stage);
+            find_block(args, image + group * args->channels * args->input.channel, block, staging);
         for (int64_t x = 0; x < count; x += run.count) {
             const int64_t at = (first + x) * stride;
 
@@ -229,21 +230,21 @@ static struct row_range band_needs(const void *args, struct row_range rows)
 /* ---- Planning ---- */
 
 /* In double, since a window may be vast. */
-static double stage_size(const struct shallow_args *args, int64_t rows, int64_t columns)
+static double staging_size(const struct shallow_args *args, int64_t rows, int64_t columns)
 {
     return (double)args->channels * (double)reach_of(&args->axes[DEEP], 1) *
            (double)reach_of(&args->axes[DOWN], rows) *
            (double)reach_of(&args->axes[ACROSS], columns);
 }
 
-/* The largest blocks that fit the stage. False if even the smallest are far too large. */
+/* The largest blocks that fit the staging buffer. False if even the smallest are far too large. */
 static bool cut_into_blocks(struct shallow_args *args, bool is_staged)
 {
     const int64_t height = args->axes[DOWN].output, width = args->axes[ACROSS].output;
     int64_t columns = min64(width, BLOCK_PIXELS), rows = min64(BLOCK_PIXELS / columns, height);
 
     while (is_staged && rows * columns > FEWEST_PIXELS &&
-           stage_size(args, rows, columns) > STAGE_FLOATS) {
+           staging_size(args, rows, columns) > STAGING_FLOATS) {
         if (rows > 1)
             rows--;
         else
@@ -254,7 +255,7 @@ static bool cut_into_blocks(struct shallow_args *args, bool is_staged)
     args->tiles = ceil_div(width, columns);
     args->run_pixels =
         round_up(ceil_div(RUN_FLOATS, args->filters + args->channels), SHALLOW_PIXELS);
-    return !is_staged || stage_size(args, rows, columns) <= 4 * STAGE_FLOATS;
+    return !is_staged || staging_size(args, rows, columns) <= 4 * STAGING_FLOATS;
 }
 
 /* A picture's few planes are read as they lie. */
@@ -274,24 +275,24 @@ static frl_status use_image(struct step_request *request, struct shallow_args *a
     return FRL_OK;
 }
 
-/* The stage has planes if the input has. */
-static void lay_out_stage(struct shallow_args *args)
+/* The staging buffer has planes if the input has. */
+static void lay_out_staging(struct shallow_args *args)
 {
     const int64_t outputs[] = {1, args->block_rows, args->block_columns};
     const bool has_planes = args->input.channel != 1;
     int64_t floats = has_planes ? 1 : args->channels;
 
     for (int i = ACROSS; i >= DEEP; i--) {
-        args->stage.axes[i] = floats;
+        args->staging.axes[i] = floats;
         floats *= reach_of(&args->axes[i], outputs[i]);
     }
-    args->stage.channel = has_planes ? floats : 1;
-    args->stage_floats = round_up(has_planes ? floats * args->channels : floats, LINE_FLOATS);
+    args->staging.channel = has_planes ? floats : 1;
+    args->staging_floats = round_up(has_planes ? floats * args->channels : floats, LINE_FLOATS);
 }
 
 static frl_status make_tables(struct region *region, struct shallow_args *args)
 {
-    const struct pixel_strides *strides = args->stage_floats ? &args->stage : &args->input;
+    const struct pixel_strides *strides = args->staging_floats ? &args->staging : &args->input;
     const struct window_axis *axes = args->axes;
     int64_t *pixel = NULL, *tap = NULL;
 
@@ -358,10 +359,10 @@ frl_status cpu_plan_shallow_conv(struct step_request *request, const struct wind
     FRL_TRY(use_image(request, &args));
     FRL_TRY(use_addends(request, &args.addends));
     if (is_staged)
-        lay_out_stage(&args);
+        lay_out_staging(&args);
     FRL_TRY(make_tables(request->region, &args));
     schedule(request, &args);
-    request->scratch_bytes = (size_t)(request->threads * args.stage_floats) * sizeof(float);
+    request->scratch_bytes = (size_t)(request->threads * args.staging_floats) * sizeof(float);
     request->bands = (struct step_bands){run_band, band_needs,
                                          INPUT_BIT(FUSED_INPUT) | INPUT_BIT(FUSED_RESIDUAL),
                                          (size_t)shape_count(weights) * sizeof(float)};

@@ -5,7 +5,7 @@
 
 #include "backend/cpu/compact/codes.h"
 
-/* It passes on many rows unless `quantizes_inputs`. */
+/* It declines many rows, unless `quantizes_inputs`. */
 frl_status plan_coded_product(struct step_request *request, const struct coded_weights *weights,
                               bool quantizes_inputs);
 
