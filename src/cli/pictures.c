@@ -113,10 +113,10 @@ static int check_scale(const struct image_arguments *wanted, const frl_image_for
 
     for (int c = 0; c < 3; c++) {
         is_of_bytes |= format->mean[c] > 1 || format->deviation[c] > LARGEST_DEVIATION;
-        mean[c] = format->mean[c] / (wanted->mean.is_given ? WHITE : 1);
+        mean[c] = format->mean[c] / (wanted->mean.is_given ? (float)WHITE : 1);
         deviation[c] = format->deviation[c] == 0
                            ? 1.F / WHITE
-                           : format->deviation[c] / (wanted->deviation.is_given ? WHITE : 1);
+                           : format->deviation[c] / (wanted->deviation.is_given ? (float)WHITE : 1);
     }
     return is_of_bytes
                ? misuse("--mean and --deviation are for pixels of 0 to 1, not 0 to 255. Write "
