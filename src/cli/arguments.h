@@ -73,7 +73,7 @@ struct command {
     const char *name;
     const char *usage;
     const char *summary;
-    const char *options; /* the keys of those it takes, as arguments.c lists them */
+    const char *options; /* the keys of those it takes, as options.c lists them */
     const char *operand; /* what its one operand is; NULL if it has none */
     int (*run)(const struct arguments *arguments);
 };
