@@ -11,8 +11,7 @@
 enum doubt {
     ROUNDED = 1 << 0, /* arithmetic */
     COARSE = 1 << 1,  /* few bits */
-    JUMPS =
-        1 << 2, /* a node that can iteration a rounding into a step, as Floor or a comparison can */
+    JUMPS = 1 << 2, /* a node that can turn a rounding into a step, as Floor or a comparison can */
     RANDOM = 1 << 3
 };
 
