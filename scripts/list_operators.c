@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/paddle/translation.h"
+#include "formats/paddle/translation/arguments.h"
+#include "formats/paddle/translation/table.h"
 #include "ops/fused/fused.h"
 #include "ops/table.h"
 

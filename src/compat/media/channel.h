@@ -4,7 +4,7 @@
 #ifndef FRL_COMPAT_MEDIA_CHANNEL_H
 #define FRL_COMPAT_MEDIA_CHANNEL_H
 
-#include "compat/media/surface.h"
+#include "compat/media/parcel.h"
 
 /* How long a send waits for callbacks whose thread stays away. */
 #define CALLBACK_PATIENCE_SECONDS 10.0
@@ -14,56 +14,8 @@ enum {
     MOST_PARCELS = 64,
     ANY_NUMBER = INT32_MIN,
     /* Above Linux's descriptors, so that a program that closes one harms nothing. */
-    DESCRIPTOR_BASE = 1 << 24,
-    CAUSE_BYTES = 384
+    DESCRIPTOR_BASE = 1 << 24
 };
-
-/* ---- parcel.c ---- */
-
-/* One send, and what came of it. It is the first member of its front's own record. */
-struct parcel {
-    struct object object;
-    struct parcel *next;
-    struct channel *channel; /* while that holds it */
-    struct letter *letter;
-    bool is_done;
-    frl_status status;
-    char cause[CAUSE_BYTES]; /* of a failure */
-
-    /* For a decoder. With no memory, no picture is wanted; a size of 0 is the picture's own. */
-    struct surface target;
-    enum padding padding;
-    struct area region;     /* empty for all */
-    uint32_t picture_bytes; /* 0 if there is no picture */
-
-    /* From an encoder. */
-    void *packet;
-    uint32_t packet_bytes, sequence;
-    bool owns_packet, is_key;
-};
-
-/* `size` is that of the whole record. */
-frl_status parcel_create(size_t size, void *record_address);
-void parcel_destroy(struct object *object);
-
-/* Makes the parcel's failure this thread's. */
-frl_status parcel_result(const struct parcel *parcel);
-
-/* In order. All zeros is empty. Each parcel in it holds a reference. */
-struct parcels {
-    struct parcel *first, *last;
-    int64_t count, bytes;
-};
-
-void parcels_push(struct parcels *list, struct parcel *parcel);
-
-/* `parcel` is in the list, or NULL. Returns it. */
-struct parcel *parcels_remove(struct parcels *list, struct parcel *parcel);
-void parcels_drop(struct parcels *list);
-
-#define SCOPED_PARCELS __attribute__((cleanup(parcels_drop))) struct parcels
-
-/* ---- channel.c ---- */
 
 /* Each has its own numbers on each device. The last two go by their descriptors. */
 enum channel_kind {
@@ -156,76 +108,5 @@ frl_status channel_get(int32_t number, struct setting setting, void *value);
 frl_status channel_set(int32_t number, struct setting setting, const void *value);
 
 frl_status deadline_of(int32_t milliseconds, int64_t *out);
-
-/* ---- flow.c ---- */
-
-frl_status channel_set_state(enum channel_kind kind, int32_t number, enum channel_state state,
-                             int64_t allowance);
-
-/* Under the lock. */
-bool channel_has_room(const struct channel *channel);
-
-/* Checks that the channel takes sends. With a parcel, also waits for room for it. */
-frl_status channel_admit(struct channel *channel, struct parcel *parcel, int32_t milliseconds);
-
-/* Under `working`. The channel holds a parcel until it is finished, or withdrawn. */
-void channel_hold(struct channel *channel, struct parcel *parcel);
-void channel_withdraw(struct parcel *parcel);
-void channel_finish(struct parcel *parcel, frl_status status);
-
-/* Gives a reference to the next parcel that is ready. An encoder's is then lent. */
-frl_status channel_take(struct channel *channel, int32_t milliseconds, void *record_address);
-frl_status channel_take_back(struct channel *channel, const void *packet);
-
-/* ---- mpi/poll.c ---- */
-
-/* Takes the channel out of any set. */
-frl_status channel_forget_watch(enum channel_kind kind, int32_t number);
-
-/* ---- decoding.c ---- */
-
-frl_status channel_make_decoder(struct channel *channel, enum codec codec);
-
-/* Says where the parcel's picture goes. */
-frl_status parcel_aim(struct parcel *parcel, const struct picture_place *place,
-                      enum padding padding);
-
-frl_status channel_decode(struct channel *channel, struct bytes packet, struct parcel *parcel,
-                          int32_t milliseconds);
-
-/* Finishes every parcel that is held. */
-void channel_drain(struct channel *channel);
-
-/* Drops every parcel of a decoder that is not started. */
-frl_status channel_reset(struct channel *channel);
-
-/* Decodes one file at once, with no channel. */
-frl_status parcel_decode_still(struct parcel *parcel, enum codec codec, struct span *file);
-
-/* ---- encoding.c ---- */
-
-/* Video's settings, as a program gives them. */
-struct video_request {
-    uint32_t profile; /* of H.264: baseline, main, high */
-    uint32_t width, height, frame_rate, key_interval;
-    enum {
-        RATE_CONSTANT,
-        RATE_VARIABLE,
-        RATE_BY_QUANTIZER
-    } rate_mode;
-    uint32_t kilobits, quantizer;
-};
-
-/* JPEG needs no request. */
-frl_status channel_make_encoder(struct channel *channel, enum codec codec,
-                                const struct video_request *request);
-
-/* `output` is optional, and `quality` for JPEG. */
-frl_status channel_encode(struct channel *channel, struct surface *picture, int quality,
-                          struct span *output, struct parcel *parcel, int32_t milliseconds);
-
-/* Encodes one JPEG at once, with no channel. */
-frl_status surface_encode_still(struct surface *picture, int quality, struct span *output,
-                                uint32_t *bytes);
 
 #endif

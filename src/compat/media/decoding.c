@@ -1,5 +1,7 @@
 /* From a parcel's packet to its picture. */
-#include "compat/media/channel.h"
+#include "compat/media/decoding.h"
+
+#include "compat/media/flow.h"
 
 frl_status parcel_aim(struct parcel *parcel, const struct picture_place *place,
                       enum padding padding)

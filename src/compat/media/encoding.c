@@ -1,7 +1,9 @@
 /* From a picture to a parcel's packet. */
+#include "compat/media/encoding.h"
+
 #include <string.h>
 
-#include "compat/media/channel.h"
+#include "compat/media/flow.h"
 
 enum {
     LEAST_BUFFER_BYTES = 2 << 20,

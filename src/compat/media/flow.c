@@ -1,8 +1,8 @@
 /* A parcel's way through a channel, and the waits at both ends. */
+#include "compat/media/flow.h"
+
 #include <stdio.h>
 #include <string.h>
-
-#include "compat/media/channel.h"
 
 enum {
     /* Programs read a packet after they have released it, which the hardware's ring allows. */

@@ -1,7 +1,7 @@
 /* Parcels, and lists of them. */
-#include <string.h>
+#include "compat/media/parcel.h"
 
-#include "compat/media/channel.h"
+#include <string.h>
 
 void parcel_destroy(struct object *object)
 {

@@ -1,7 +1,7 @@
 /* Control flow. A block reads and assigns the variables around it, while a subgraph is closed. So
  * a variable becomes an input of the subgraph when the block first names it, and an output if the
  * block ends with another value in it. */
-#include "formats/paddle/program.h"
+#include "formats/paddle/blocks.h"
 
 enum {
     DEEPEST_BLOCK = 32

@@ -1,6 +1,9 @@
 /* Paddle 3's programs. Jansson's getters give NULL or 0 for what is not there, so a damaged file
  * ends in one of the checks on names and values. */
-#include "formats/paddle/translation.h"
+#include "formats/paddle/blocks.h"
+#include "formats/paddle/translation/arguments.h"
+#include "formats/paddle/translation/table.h"
+#include "formats/paddle/translation/types.h"
 
 #ifndef FERRULE_JANSSON
 

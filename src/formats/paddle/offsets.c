@@ -1,9 +1,13 @@
 /* Following sequences' offsets through the graph. A variable names the one that holds its offsets.
  * Any feed may have some, but they join the graph only if something needs them. */
+#include "formats/paddle/offsets.h"
+
 #include <stdio.h>
 #include <string.h>
 
-#include "formats/paddle/translation.h"
+#include "formats/paddle/blocks.h"
+#include "formats/paddle/translation/arguments.h"
+#include "formats/paddle/translation/table.h"
 
 static const char suffix[] = "@lod";
 

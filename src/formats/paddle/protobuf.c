@@ -1,7 +1,12 @@
 /* ProgramDesc. Block 0 is the main graph, and the others belong to its control flow. */
 #include <string.h>
 
-#include "formats/paddle/translation.h"
+#include "formats/paddle/blocks.h"
+#include "formats/paddle/offsets.h"
+#include "formats/paddle/protobuf_values.h"
+#include "formats/paddle/translation/arguments.h"
+#include "formats/paddle/translation/table.h"
+#include "formats/paddle/translation/types.h"
 
 enum {
     PROGRAM_BLOCK = 1,

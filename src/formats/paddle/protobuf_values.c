@@ -1,9 +1,9 @@
 /* The numbers and the text of a ProgramDesc's attributes. */
+#include "formats/paddle/protobuf_values.h"
+
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "formats/paddle/program.h"
 
 enum attribute_field {
     FIELD_INT = 3,

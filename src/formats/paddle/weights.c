@@ -1,12 +1,14 @@
 /* Weights: records with no names, all in one file in the order of their variables' names, or each
  * in a file named after its variable. Nothing but their types and shapes ties them to a graph. */
+#include "formats/paddle/weights.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "formats/paddle/program.h"
+#include "formats/paddle/translation/types.h"
 
 static frl_status skip(struct wire *wire, uint64_t bytes, struct wire *skipped)
 {

@@ -7,12 +7,12 @@ import numpy as np
 from capi import ROOT
 from paddle_files import Program
 
-SOURCES = " ".join(path.read_text() for path in (ROOT / "src/formats/paddle").glob("*.c"))
+SOURCES = " ".join(path.read_text() for path in (ROOT / "src/formats/paddle").rglob("*.c"))
 WORDS = sorted({word for text in re.findall(r'"([\w ?]+)"', SOURCES) for word in text.split()})
 NUMBERS = [0, 0, 1, 1, 1, 2, 2, 3, -1, -1, -2, 9, 2**31 - 1, -(2**31)]
 TEXTS = "SAME VALID NHWC max element reflect upscale_in_train float32 int64 1e400".split()
 TEXTS += "SUM GRU RNN_RELU tanh identity nearest decode_center_size ij,jk ...i->i".split()
-TABLE = (ROOT / "src/formats/paddle/table.c").read_text()
+TABLE = (ROOT / "src/formats/paddle/translation/table.c").read_text()
 
 
 @functools.cache

@@ -1,5 +1,7 @@
 /* Version 1: memory, and the channels that descriptions stand for. */
+#include "compat/media/decoding.h"
 #include "compat/media/dvpp/desc.h"
+#include "compat/media/flow.h"
 
 /* How long a channel that is being destroyed waits for a thread outside aclrtProcessReport. */
 #define PARTING_PATIENCE_SECONDS 0.05

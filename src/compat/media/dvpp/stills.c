@@ -1,5 +1,7 @@
 /* Version 1: decoding JPEG and PNG, and encoding JPEG, as jobs on a stream. */
+#include "compat/media/decoding.h"
 #include "compat/media/dvpp/desc.h"
+#include "compat/media/encoding.h"
 
 enum {
     BEST_QUALITY = 100

@@ -1,5 +1,7 @@
 /* Version 1: decoding and encoding video, with callbacks. */
+#include "compat/media/decoding.h"
 #include "compat/media/dvpp/desc.h"
+#include "compat/media/encoding.h"
 
 enum {
     USUAL_FRAME_RATE = 30,

@@ -1,5 +1,7 @@
 /* Version 2: decoding video and JPEG. */
-#include "compat/media/channel.h"
+#include "compat/media/decoding.h"
+#include "compat/media/flow.h"
+#include "compat/media/mpi/poll.h"
 
 #define MODULE HI_ID_VDEC
 #define OWN(member) SETTING(CHANNEL_DECODER, mpi_decoder, member)

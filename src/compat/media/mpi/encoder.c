@@ -1,7 +1,9 @@
 /* Version 2: encoding video and JPEG. */
 #include <string.h>
 
-#include "compat/media/channel.h"
+#include "compat/media/encoding.h"
+#include "compat/media/flow.h"
+#include "compat/media/mpi/poll.h"
 
 #define MODULE HI_ID_VENC
 #define OWN(member) SETTING(CHANNEL_ENCODER, mpi_encoder, member)

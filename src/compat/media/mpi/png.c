@@ -1,5 +1,6 @@
 /* Version 2: decoding PNG. */
-#include "compat/media/channel.h"
+#include "compat/media/decoding.h"
+#include "compat/media/flow.h"
 
 #define MODULE HI_ID_PNGD
 

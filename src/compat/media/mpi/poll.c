@@ -1,5 +1,7 @@
 /* Version 2: waiting for several channels. A set is a channel too, and its members name it. */
-#include "compat/media/channel.h"
+#include "compat/media/mpi/poll.h"
+
+#include "compat/media/flow.h"
 
 #define MODULE HI_ID_SYS
 

@@ -1,7 +1,9 @@
 /* Selecting and assigning by index, ranking, and arrays of tensors. */
 #include <string.h>
 
-#include "formats/paddle/translation.h"
+#include "formats/paddle/translation/arguments.h"
+#include "formats/paddle/translation/movement.h"
+#include "formats/paddle/translation/translators.h"
 
 enum {
     LONGEST_EQUATION = 128

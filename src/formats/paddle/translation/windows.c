@@ -2,7 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "formats/paddle/translation.h"
+#include "formats/paddle/translation/arguments.h"
+#include "formats/paddle/translation/layers.h"
+#include "formats/paddle/translation/translators.h"
 
 /* The strides and the padding, as attributes of a line. */
 struct window_text {

@@ -1,7 +1,7 @@
 /* Paddle's element types. */
-#include <string.h>
+#include "formats/paddle/translation/types.h"
 
-#include "formats/paddle/program.h"
+#include <string.h>
 
 enum {
     TENSOR_TYPE = 1,

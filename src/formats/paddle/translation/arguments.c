@@ -1,8 +1,9 @@
 /* An operator's slots and attributes, for its translation. */
+#include "formats/paddle/translation/arguments.h"
+
 #include <string.h>
 
 #include "base/text.h"
-#include "formats/paddle/translation.h"
 #include "ops/operators.h"
 
 frl_string next_word(const char **list)

@@ -1,7 +1,10 @@
 /* Normalization, products and the other layers that have weights. */
+#include "formats/paddle/translation/layers.h"
+
 #include <string.h>
 
-#include "formats/paddle/translation.h"
+#include "formats/paddle/translation/arguments.h"
+#include "formats/paddle/translation/translators.h"
 
 static bool is_channels_last(const struct translator *t)
 {

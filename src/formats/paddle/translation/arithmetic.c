@@ -2,7 +2,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "formats/paddle/translation.h"
+#include "formats/paddle/translation/arguments.h"
+#include "formats/paddle/translation/translators.h"
+#include "formats/paddle/translation/types.h"
 
 static frl_dtype own_dtype(const struct translator *t)
 {

@@ -2,7 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "formats/paddle/translation.h"
+#include "formats/paddle/translation/arguments.h"
+#include "formats/paddle/translation/sequences.h"
+#include "formats/paddle/translation/translators.h"
 #include "ops/operators.h"
 
 enum {

@@ -1,7 +1,10 @@
 /* The operators that are supported. */
+#include "formats/paddle/translation/table.h"
+
 #include <string.h>
 
-#include "formats/paddle/translation.h"
+#include "formats/paddle/translation/arguments.h"
+#include "formats/paddle/translation/translators.h"
 
 #define BOTH(names) .protobuf_names = (names), .json_names = (names)
 #define UNARY(names, standard)                                                          \

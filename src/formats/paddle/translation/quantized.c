@@ -4,7 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "formats/paddle/translation.h"
+#include "formats/paddle/translation/arguments.h"
+#include "formats/paddle/translation/translators.h"
 #include "ops/operators.h"
 
 enum {

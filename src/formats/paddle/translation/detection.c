@@ -1,7 +1,9 @@
 /* The heads of detectors. A box is its corners: left, top, right and bottom. */
 #include <math.h>
 
-#include "formats/paddle/translation.h"
+#include "formats/paddle/translation/arguments.h"
+#include "formats/paddle/translation/sequences.h"
+#include "formats/paddle/translation/translators.h"
 
 enum {
     MOST_SIZES = 64,

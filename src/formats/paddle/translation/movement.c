@@ -1,7 +1,10 @@
 /* Operators that make, move and reshape elements. */
+#include "formats/paddle/translation/movement.h"
+
 #include <string.h>
 
-#include "formats/paddle/translation.h"
+#include "formats/paddle/translation/arguments.h"
+#include "formats/paddle/translation/translators.h"
 
 frl_status translate_shape(struct translator *t)
 {

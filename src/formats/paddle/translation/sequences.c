@@ -1,6 +1,9 @@
 /* Operators on sequences that lie end to end. Most list the rows that they want, and gather them.
  */
-#include "formats/paddle/translation.h"
+#include "formats/paddle/translation/sequences.h"
+
+#include "formats/paddle/translation/arguments.h"
+#include "formats/paddle/translation/translators.h"
 
 #define ROW_LISTS "owners positions starts lengths steps"
 
